@@ -1,0 +1,39 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* What the rest of the module may know about regions. */
+#ifndef OCM_REGION_INFO_H
+#define OCM_REGION_INFO_H
+
+#include <linux/oncilla_netlink.h>
+#include <linux/sched.h>
+#include <linux/uidgid.h>
+
+#include "store/store.h"
+
+struct ocm_region_info {
+	u64 id;
+	u64 length;
+	kuid_t uid;
+	pid_t pid;			/* the creator, in the initial namespace */
+	char comm[TASK_COMM_LEN];
+	struct ocm_store_status store;
+	u64 resident;
+	u64 dirty;
+	u64 faults;
+	u64 read;
+	u64 prefetched;
+	u64 written;
+	u64 stall_ns;
+};
+
+/* Describes the region with the lowest id at or above @id, if there is one. */
+bool ocm_region_info_next(u64 id, struct ocm_region_info *info);
+
+/* Counts the regions in use, after letting those already closed go. */
+unsigned int ocm_region_count(void);
+
+/* @notify may sleep. */
+int ocm_region_init(void (*notify)(enum ocm_region_event event,
+				   const struct ocm_region_info *info));
+void ocm_region_exit(void);
+
+#endif

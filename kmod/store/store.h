@@ -1,0 +1,114 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/*
+ * A store is the remote half of a region: bytes that can be read and written,
+ * whichever donors hold them and whatever happens to those. Everything here
+ * may sleep unless it says otherwise.
+ */
+#ifndef OCM_STORE_STORE_H
+#define OCM_STORE_STORE_H
+
+#include <linux/atomic.h>
+#include <linux/bvec.h>
+#include <linux/oncilla.h>
+
+struct ocm_store;
+
+#define OCM_ANY_NODE	U32_MAX
+
+/**
+ * struct ocm_store_params - what to create
+ * @length: bytes, in whole pages
+ * @copies: 0 for the site's default
+ * @node: rank to hold the first copy, or OCM_ANY_NODE
+ * @changed: the health changed, or more was lost. Runs in a work item, never
+ *	     twice at once, and may come before ocm_store_create() returns. It
+ *	     holds no lock, but repair waits for it: queue anything slow.
+ * @owner: for @changed
+ */
+struct ocm_store_params {
+	u64 length;
+	u32 copies;
+	u32 node;
+	void (*changed)(void *owner);
+	void *owner;
+};
+
+struct ocm_store_status {
+	u32 copies;
+	enum ocm_health health;
+	u64 degraded;
+	u64 lost;
+};
+
+enum ocm_io_kind {
+	OCM_IO_DEMAND,		/* a read that must not queue behind others */
+	OCM_IO_READ,
+	OCM_IO_WRITE,
+};
+
+/**
+ * struct ocm_io - a read or write of one range, of any size and alignment
+ * @kind: direction and urgency
+ * @offset: first byte in the store
+ * @length: bytes, not 0
+ * @vec: the local memory; an entry may span the pages of a folio
+ * @skip: bytes of @vec before the first one used
+ * @done: called once, when no device touches @vec any more: from a softirq, a
+ *	  work item or ocm_store_submit() itself. It must not sleep or submit.
+ * @error: for @done. -EIO: part of the range is lost. -ETIMEDOUT: its donors
+ *	   were silent for the timeout, and may come back. -ECANCELED: aborted.
+ *	   -ENOMEM: worth another try. After a failed write the range holds
+ *	   unspecified bytes until it is written again.
+ * @pending: the store's own
+ *
+ * A read sees every write whose @done was called before it was submitted.
+ * Overlapping I/O in flight has no order. Bytes never written read as zeros,
+ * without the network.
+ */
+struct ocm_io {
+	enum ocm_io_kind kind;
+	u64 offset;
+	u32 length;
+	u32 skip;
+	const struct bio_vec *vec;
+	void (*done)(struct ocm_io *io);
+	int error;
+	atomic_t pending;
+};
+
+/* Charges the caller's user and cgroup. Killable; errors as OCM_IOC_CREATE. */
+struct ocm_store *ocm_store_create(const struct ocm_store_params *params);
+
+/* Fails all waiting and future I/O. What is on the wire ends within seconds. */
+void ocm_store_abort(struct ocm_store *store);
+
+/* After the last @done was called. Waits out repair: call it from a work item. */
+void ocm_store_destroy(struct ocm_store *store);
+
+/*
+ * Never waits for the network or for other I/O, and allocates with GFP_NOIO: it
+ * can be called with folios locked and from reclaim. It queues without limit,
+ * so callers bound what they have in flight.
+ */
+void ocm_store_submit(struct ocm_store *store, struct ocm_io *io);
+
+/* Whole pages read as zeros again. Only for a lost range can it wait or fail. */
+int ocm_store_discard(struct ocm_store *store, u64 offset, u64 length);
+
+/* These do not sleep, but need interrupts on. */
+bool ocm_store_is_zero(struct ocm_store *store, u64 offset, u32 length);
+bool ocm_store_is_lost(struct ocm_store *store, u64 offset, u32 length);
+u64 ocm_store_lost_bytes(struct ocm_store *store);
+
+/* Finds the first lost range at or after *start, as [*start, *end). */
+bool ocm_store_next_lost(struct ocm_store *store, u64 *start, u64 *end);
+
+void ocm_store_status(struct ocm_store *store, struct ocm_store_status *status);
+
+/* How long an access may wait, in jiffies. Any context. */
+unsigned long ocm_store_timeout(void);
+
+int ocm_store_init(void);
+void ocm_store_exit(void);
+
+#endif

@@ -1,0 +1,346 @@
+/* SPDX-License-Identifier: GPL-2.0-only WITH Linux-syscall-note */
+#ifndef _UAPI_LINUX_ONCILLA_H
+#define _UAPI_LINUX_ONCILLA_H
+
+#include <linux/ioctl.h>
+#include <linux/types.h>
+
+/**
+ * DOC: Conventions
+ *
+ * One open file of /dev/oncilla is one region. Every ioctl takes a structure
+ * that starts with its own size, and is laid out alike for 32- and 64-bit
+ * callers. Structures grow at the end: the module reads missing fields as zero
+ * and accepts unknown ones that are zero. Outputs start with ``out_``.
+ *
+ * Any ioctl can fail with:
+ *
+ * - ENOTTY: no such ioctl.
+ * - EFAULT: a bad pointer.
+ * - EINVAL: @size is too small, or a field has a value that makes no sense.
+ * - E2BIG: a field unknown to this module is not zero, or a count is past its
+ *   limit.
+ * - EOPNOTSUPP: an unknown flag or operation, or a reserved field is not zero.
+ * - EOVERFLOW: a size, or an offset plus a length, does not fit in 63 bits.
+ * - ERANGE: a range ends past the region.
+ * - ENODATA: the file has no region yet. mmap() fails in the same way.
+ * - EIO: the range is lost, or its donors were silent for the node's timeout.
+ * - EINTR: the caller was killed.
+ */
+
+#define OCM_DEVICE_PATH		"/dev/oncilla"
+
+#define OCM_MAX_COPIES		3
+#define OCM_MAX_LENGTH		(1ULL << 46)	/* bytes in a region */
+#define OCM_MAX_BATCH		1024		/* transfers in one call */
+#define OCM_MAX_PENDING		4096		/* submitted and not yet reaped */
+#define OCM_MAX_BUFFERS		1024		/* pinned for one region */
+
+#define OCM_IOC_TYPE		0xBB
+
+enum {
+	OCM_NR_CREATE,
+	OCM_NR_QUERY,
+	OCM_NR_DISCARD,
+	OCM_NR_PREFETCH,
+	OCM_NR_EVICT,
+	OCM_NR_FLUSH,
+	OCM_NR_LOST,
+	OCM_NR_PIN,
+	OCM_NR_UNPIN,
+	OCM_NR_TRANSFER,
+	OCM_NR_SUBMIT,
+	OCM_NR_REAP,
+	OCM_NR_COUNT	/* grows with the interface */
+};
+
+#define OCM_CREATE_NODE		(1U << 0)
+
+/**
+ * struct ocm_ioc_create - ioctl(OCM_IOC_CREATE)
+ * @size: sizeof(struct ocm_ioc_create)
+ * @flags: OCM_CREATE_NODE puts the first copy of everything on @node
+ * @length: bytes in the region; mappings round it up to whole pages
+ * @copies: 1 to OCM_MAX_COPIES, or 0 for the site's default
+ * @node: a rank with OCM_CREATE_NODE, else 0
+ * @out_id: the region's number on this node
+ *
+ * Reserves all of the region on donors. It reads as zeros. Errors:
+ *
+ * - EINVAL: @length is 0, or @copies is too large.
+ * - EFBIG: @length is over OCM_MAX_LENGTH.
+ * - EEXIST: this file has a region already.
+ * - EBADF: the file is not open for reading and writing.
+ * - ENETDOWN: this node is not up.
+ * - ENODEV: this node's RDMA device is gone.
+ * - ENXIO: no node has the rank @node.
+ * - EHOSTUNREACH: no donor answers, or nobody listens there.
+ * - EKEYREJECTED: the donors that answer have another cluster key.
+ * - EPROTONOSUPPORT: the donors that answer share no protocol version with us.
+ * - ENOSPC: fewer donors, or failure domains, than @copies.
+ * - ENOMEM: the donors have too little to lend.
+ * - EDQUOT: a cap on the user, the cgroup or this node would be passed.
+ */
+struct ocm_ioc_create {
+	__u32 size;
+	__u32 flags;
+	__aligned_u64 length;
+	__u32 copies;
+	__u32 node;
+	__aligned_u64 out_id;
+};
+
+#define OCM_IOC_CREATE		_IO(OCM_IOC_TYPE, OCM_NR_CREATE)
+
+/**
+ * enum ocm_health - the state of a region's worst part
+ * @OCM_HEALTHY: every byte has all its copies, on donors that answer
+ * @OCM_DEGRADED: some copies are missing, silent or being rebuilt
+ * @OCM_LOST: some ranges have no copy left
+ */
+enum ocm_health {
+	OCM_HEALTHY,
+	OCM_DEGRADED,
+	OCM_LOST,
+};
+
+/**
+ * struct ocm_ioc_query - ioctl(OCM_IOC_QUERY)
+ * @size: sizeof(struct ocm_ioc_query)
+ * @flags: must be 0
+ * @out_id: the region's number on this node
+ * @out_length: bytes in the region
+ * @out_copies: copies that it should have
+ * @out_health: an &enum ocm_health
+ * @out_resident: bytes cached in local memory
+ * @out_dirty: bytes of those that the donors do not have yet
+ * @out_degraded: bytes short of a copy
+ * @out_lost: bytes with no copy
+ * @out_faults: faults that found their page missing
+ * @out_read: bytes read from donors
+ * @out_prefetched: bytes of those that were read ahead of use
+ * @out_written: bytes written to donors, counted once for all copies
+ * @out_stall_ns: time that faults spent waiting
+ */
+struct ocm_ioc_query {
+	__u32 size;
+	__u32 flags;
+	__aligned_u64 out_id;
+	__aligned_u64 out_length;
+	__u32 out_copies;
+	__u32 out_health;
+	__aligned_u64 out_resident;
+	__aligned_u64 out_dirty;
+	__aligned_u64 out_degraded;
+	__aligned_u64 out_lost;
+	__aligned_u64 out_faults;
+	__aligned_u64 out_read;
+	__aligned_u64 out_prefetched;
+	__aligned_u64 out_written;
+	__aligned_u64 out_stall_ns;
+};
+
+#define OCM_IOC_QUERY		_IO(OCM_IOC_TYPE, OCM_NR_QUERY)
+
+/**
+ * struct ocm_ioc_range - ioctl(OCM_IOC_DISCARD, _PREFETCH, _EVICT, _FLUSH)
+ * @size: sizeof(struct ocm_ioc_range)
+ * @flags: must be 0
+ * @offset: first byte
+ * @length: bytes; 0 does nothing
+ *
+ * DISCARD makes the range read as zeros, and keeps its reservation. The range
+ * must be whole pages, or end with the region (EINVAL). A lost range becomes
+ * usable again, which can fail as CREATE does.
+ *
+ * The others act on every page that the range touches. PREFETCH starts reading
+ * them into local memory and returns. FLUSH returns once every live copy has
+ * the stores made so far. EVICT flushes, then frees the local pages that are
+ * neither locked nor pinned.
+ */
+struct ocm_ioc_range {
+	__u32 size;
+	__u32 flags;
+	__aligned_u64 offset;
+	__aligned_u64 length;
+};
+
+#define OCM_IOC_DISCARD		_IO(OCM_IOC_TYPE, OCM_NR_DISCARD)
+#define OCM_IOC_PREFETCH	_IO(OCM_IOC_TYPE, OCM_NR_PREFETCH)
+#define OCM_IOC_EVICT		_IO(OCM_IOC_TYPE, OCM_NR_EVICT)
+#define OCM_IOC_FLUSH		_IO(OCM_IOC_TYPE, OCM_NR_FLUSH)
+
+/**
+ * struct ocm_ioc_span - a range of a region
+ * @offset: first byte
+ * @length: bytes
+ */
+struct ocm_ioc_span {
+	__aligned_u64 offset;
+	__aligned_u64 length;
+};
+
+/**
+ * struct ocm_ioc_lost - ioctl(OCM_IOC_LOST)
+ * @size: sizeof(struct ocm_ioc_lost)
+ * @flags: must be 0
+ * @offset: where to start looking
+ * @spans: pointer to an array of &struct ocm_ioc_span
+ * @max: its entries
+ * @out_count: entries filled, in rising order; if @max, there may be more
+ *
+ * Lists the ranges that have no copy left. While there are any, poll() reports
+ * POLLERR and POLLPRI.
+ */
+struct ocm_ioc_lost {
+	__u32 size;
+	__u32 flags;
+	__aligned_u64 offset;
+	__aligned_u64 spans;
+	__u32 max;
+	__u32 out_count;
+};
+
+#define OCM_IOC_LOST		_IO(OCM_IOC_TYPE, OCM_NR_LOST)
+
+/**
+ * struct ocm_ioc_pin - ioctl(OCM_IOC_PIN)
+ * @size: sizeof(struct ocm_ioc_pin)
+ * @flags: must be 0
+ * @addr: start of a writable buffer
+ * @length: its bytes, not 0
+ * @out_buffer: its handle, never 0
+ * @reserved: must be 0
+ *
+ * Pins a buffer for this region's transfers, until UNPIN or the last close.
+ * Fails with ENOMEM past RLIMIT_MEMLOCK, EMFILE past OCM_MAX_BUFFERS, and
+ * EFAULT for memory that cannot stay pinned, such as a region's mapping.
+ */
+struct ocm_ioc_pin {
+	__u32 size;
+	__u32 flags;
+	__aligned_u64 addr;
+	__aligned_u64 length;
+	__u32 out_buffer;
+	__u32 reserved;
+};
+
+#define OCM_IOC_PIN		_IO(OCM_IOC_TYPE, OCM_NR_PIN)
+
+/**
+ * struct ocm_ioc_unpin - ioctl(OCM_IOC_UNPIN)
+ * @size: sizeof(struct ocm_ioc_unpin)
+ * @buffer: a handle from PIN (else ENOENT)
+ *
+ * Transfers in flight keep the pages until they end.
+ */
+struct ocm_ioc_unpin {
+	__u32 size;
+	__u32 buffer;
+};
+
+#define OCM_IOC_UNPIN		_IO(OCM_IOC_TYPE, OCM_NR_UNPIN)
+
+/**
+ * enum ocm_xfer_op - the direction of a transfer
+ * @OCM_XFER_GET: from the region to memory
+ * @OCM_XFER_PUT: from memory to the region
+ * @OCM_XFER_COPY: from another region, or elsewhere in this one, to the region
+ */
+enum ocm_xfer_op {
+	OCM_XFER_GET = 1,
+	OCM_XFER_PUT,
+	OCM_XFER_COPY,
+};
+
+/**
+ * struct ocm_ioc_xfer - one transfer
+ * @op: an &enum ocm_xfer_op
+ * @handle: GET, PUT: the pinned buffer that holds @addr (else ENOENT, or EFAULT
+ *	    if it does not), or 0; COPY: the source's descriptor (else EBADF)
+ * @offset: first byte in the region
+ * @addr: GET, PUT: address in memory; COPY: first byte in the source
+ * @length: bytes; any alignment, and 0 does nothing
+ * @user_data: returned in the completion
+ *
+ * A COPY whose two ranges overlap in one region fails with EINVAL.
+ */
+struct ocm_ioc_xfer {
+	__u32 op;
+	__u32 handle;
+	__aligned_u64 offset;
+	__aligned_u64 addr;
+	__aligned_u64 length;
+	__aligned_u64 user_data;
+};
+
+/**
+ * struct ocm_ioc_batch - ioctl(OCM_IOC_TRANSFER, OCM_IOC_SUBMIT)
+ * @size: sizeof(struct ocm_ioc_batch)
+ * @flags: must be 0
+ * @xfers: pointer to an array of &struct ocm_ioc_xfer
+ * @count: its entries, at most OCM_MAX_BATCH
+ * @xfer_size: sizeof(struct ocm_ioc_xfer)
+ * @out_done: TRANSFER: bytes done, from the start of the batch and without a
+ *	      gap, also after an error; SUBMIT: transfers accepted
+ *
+ * The transfers of a batch run in no order. TRANSFER checks them all before it
+ * starts any, waits for them, and fails with the error of the first that failed.
+ * Past @out_done, the destination of a failed batch holds unspecified bytes.
+ *
+ * SUBMIT does not wait. Each transfer that it accepts, good or bad, yields one
+ * completion. It accepts fewer than @count once OCM_MAX_PENDING are unreaped,
+ * and fails with EAGAIN if that leaves none.
+ */
+struct ocm_ioc_batch {
+	__u32 size;
+	__u32 flags;
+	__aligned_u64 xfers;
+	__u32 count;
+	__u32 xfer_size;
+	__aligned_u64 out_done;
+};
+
+#define OCM_IOC_TRANSFER	_IO(OCM_IOC_TYPE, OCM_NR_TRANSFER)
+#define OCM_IOC_SUBMIT		_IO(OCM_IOC_TYPE, OCM_NR_SUBMIT)
+
+/**
+ * struct ocm_ioc_completion - the end of a submitted transfer
+ * @user_data: from the transfer
+ * @done: bytes done, from its start and without a gap
+ * @error: 0, or a positive errno
+ * @reserved: 0
+ */
+struct ocm_ioc_completion {
+	__aligned_u64 user_data;
+	__aligned_u64 done;
+	__u32 error;
+	__u32 reserved;
+};
+
+/**
+ * struct ocm_ioc_reap - ioctl(OCM_IOC_REAP)
+ * @size: sizeof(struct ocm_ioc_reap)
+ * @flags: must be 0
+ * @completions: pointer to an array of &struct ocm_ioc_completion
+ * @max: its entries
+ * @min: how many to wait for, at most @max; no more than are pending
+ * @timeout_ms: how long to wait at most, or -1 for as long as they take
+ * @out_count: entries filled
+ *
+ * Running out of time is no error. Any signal ends the wait, with EINTR if
+ * nothing was reaped. While completions wait, poll() reports POLLIN.
+ */
+struct ocm_ioc_reap {
+	__u32 size;
+	__u32 flags;
+	__aligned_u64 completions;
+	__u32 max;
+	__u32 min;
+	__s32 timeout_ms;
+	__u32 out_count;
+};
+
+#define OCM_IOC_REAP		_IO(OCM_IOC_TYPE, OCM_NR_REAP)
+
+#endif /* _UAPI_LINUX_ONCILLA_H */

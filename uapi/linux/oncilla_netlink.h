@@ -1,0 +1,161 @@
+/* SPDX-License-Identifier: GPL-2.0-only WITH Linux-syscall-note */
+#ifndef _UAPI_LINUX_ONCILLA_NETLINK_H
+#define _UAPI_LINUX_ONCILLA_NETLINK_H
+
+/**
+ * DOC: The generic netlink family
+ *
+ * All commands share one set of attributes. Addresses are 4 or 16 bytes in
+ * network order; numbers are in host order; sizes are in bytes. A refusal
+ * carries an extended-ack message. Commands that change something need
+ * CAP_SYS_ADMIN.
+ */
+
+#define OCM_GENL_NAME		"oncilla"
+#define OCM_GENL_VERSION	1
+#define OCM_GENL_GROUP_NODES	"nodes"
+#define OCM_GENL_GROUP_REGIONS	"regions"	/* needs CAP_NET_ADMIN */
+
+#define OCM_DEFAULT_PORT	18600
+#define OCM_KEY_SIZE		32
+#define OCM_MAX_NODES		65536
+#define OCM_MAX_NAME		255	/* bytes in a node's or a domain's name */
+#define OCM_MAX_CAPS		4096
+
+/**
+ * enum ocm_cmd - commands
+ * @OCM_CMD_UNSPEC: unused
+ * @OCM_CMD_UP: Join a cluster, or change the one joined. Takes one NODE for
+ *	each rank in order, this node's RANK, KEY (optional once up), and what SET
+ *	takes. Nodes are matched by ADDR and PORT; this node's own cannot change
+ *	(EBUSY). ENODEV: no RDMA device has the address. EADDRINUSE: the port is
+ *	taken. Replies as STATUS_GET.
+ * @OCM_CMD_SET: Change any of LEND, TIMEOUT_MS, LEASE_MS, SUSPICION_MS, COPIES,
+ *	TOS and KEY. The key before stays valid for KEY_GRACE_MS (default one hour);
+ *	KEY_GRACE_MS alone sets the time that it has left. When LEND falls below
+ *	what is lent, borrowers move the excess away. ENETDOWN unless up.
+ * @OCM_CMD_DOWN: Leave. EBUSY while anything is lent or borrowed, unless FORCE.
+ *	Leaving twice is no error.
+ * @OCM_CMD_STATUS_GET: Replies with VERSION_MIN and VERSION_MAX, and once up with
+ *	RANK, NAME, ADDR, PORT, NODES, DEVICE, DEVICE_PORT and MTU (these three only
+ *	while listening), the settings, KEY_GRACE_MS (while an old key is valid),
+ *	LENT, FREE, EXCESS, STUCK, BORROWED and REGIONS.
+ * @OCM_CMD_NODE_GET: Dump of the nodes: RANK (absent for one that was removed but
+ *	still holds our memory), NAME, ADDR, PORT, DOMAIN, STATE, ERROR, BORROWED, LENT,
+ *	READ, WRITTEN, CONNECTS, and as last heard, if ever: LEND, FREE, VERSION_MIN,
+ *	VERSION_MAX, MTU, RTT_NS, SILENT_MS.
+ * @OCM_CMD_NODE_PROBE: Start connecting to the node RANK, or to all, unless
+ *	connected. They show as connecting until the attempt ends. Anyone may ask.
+ * @OCM_CMD_NODE_NTF: A node's STATE changed; as NODE_GET.
+ * @OCM_CMD_REGION_GET: Dump of the regions that the caller owns, or of all with
+ *	CAP_SYS_ADMIN: ID, UID, PID, NAME (the creator's command), LENGTH, COPIES,
+ *	HEALTH, RESIDENT, DIRTY, DEGRADED, LOST, FAULTS, READ, WRITTEN.
+ * @OCM_CMD_REGION_NTF: EVENT, and as REGION_GET.
+ * @OCM_CMD_BORROWER_GET: Dump of those we lend to: ADDR, PORT, LENT, EXCESS, STUCK,
+ *	SILENT_MS, STATE (up, or down while its lease runs).
+ * @OCM_CMD_CAP_SET: Set the LIMIT of one of UID, CGROUP, ADDR (what that peer is
+ *	lent) or ANY_PEER (each peer with no cap of its own). Without LIMIT, remove
+ *	the cap. Caps count every copy, and last until the module is unloaded.
+ * @OCM_CMD_CAP_GET: Dump of the caps, as for CAP_SET, with USED (not for ANY_PEER).
+ */
+enum ocm_cmd {
+	OCM_CMD_UNSPEC,
+	OCM_CMD_UP,
+	OCM_CMD_SET,
+	OCM_CMD_DOWN,
+	OCM_CMD_STATUS_GET,
+	OCM_CMD_NODE_GET,
+	OCM_CMD_NODE_PROBE,
+	OCM_CMD_NODE_NTF,
+	OCM_CMD_REGION_GET,
+	OCM_CMD_REGION_NTF,
+	OCM_CMD_BORROWER_GET,
+	OCM_CMD_CAP_SET,
+	OCM_CMD_CAP_GET,
+};
+
+enum ocm_nlattr {
+	OCM_A_UNSPEC,
+	OCM_A_PAD,
+	OCM_A_NODE,		/* nest, repeated: NAME, ADDR, PORT, optional DOMAIN */
+	OCM_A_RANK,		/* u32 */
+	OCM_A_NAME,		/* string */
+	OCM_A_ADDR,		/* binary */
+	OCM_A_PORT,		/* u16, not 0 */
+	OCM_A_DOMAIN,		/* string: nodes that fail together */
+	OCM_A_KEY,		/* binary, OCM_KEY_SIZE; never sent back */
+	OCM_A_KEY_GRACE_MS,	/* u32, up to 7 days */
+	OCM_A_LEND,		/* u64: the offer; default 0 */
+	OCM_A_TIMEOUT_MS,	/* u32, 1 s to 1 day; default 30 s */
+	OCM_A_LEASE_MS,		/* u32, 1 s to 1 day; default 120 s */
+	OCM_A_SUSPICION_MS,	/* u32, 200 ms to 1 day; default 3 s; at most half the lease applies */
+	OCM_A_COPIES,		/* u32; default 1 */
+	OCM_A_TOS,		/* u8: RoCE traffic class of new connections */
+	OCM_A_FORCE,		/* flag */
+	OCM_A_NODES,		/* u32: how many are listed */
+	OCM_A_DEVICE,		/* string */
+	OCM_A_DEVICE_PORT,	/* u32 */
+	OCM_A_MTU,		/* u32: RDMA payload of a packet */
+	OCM_A_VERSION_MIN,	/* u32: of the wire protocol */
+	OCM_A_VERSION_MAX,	/* u32 */
+	OCM_A_LENT,		/* u64: by this node */
+	OCM_A_FREE,		/* u64: could still be lent */
+	OCM_A_EXCESS,		/* u64: lent, and wanted back */
+	OCM_A_STUCK,		/* u64: of the excess, what borrowers have no room for */
+	OCM_A_BORROWED,		/* u64: by this node */
+	OCM_A_REGIONS,		/* u32 */
+	OCM_A_STATE,		/* u32: enum ocm_node_state */
+	OCM_A_ERROR,		/* u32: see enum ocm_node_state */
+	OCM_A_READ,		/* u64 */
+	OCM_A_WRITTEN,		/* u64 */
+	OCM_A_CONNECTS,		/* u64: handshakes completed */
+	OCM_A_RTT_NS,		/* u64: of the last heartbeat */
+	OCM_A_SILENT_MS,	/* u64: since the last message */
+	OCM_A_ID,		/* u64 */
+	OCM_A_UID,		/* u32 */
+	OCM_A_PID,		/* u32 */
+	OCM_A_LENGTH,		/* u64 */
+	OCM_A_HEALTH,		/* u32: enum ocm_health */
+	OCM_A_RESIDENT,		/* u64 */
+	OCM_A_DIRTY,		/* u64 */
+	OCM_A_DEGRADED,		/* u64: of LENGTH, what repair has yet to do */
+	OCM_A_LOST,		/* u64 */
+	OCM_A_FAULTS,		/* u64 */
+	OCM_A_EVENT,		/* u32: enum ocm_region_event */
+	OCM_A_CGROUP,		/* u64: a cgroup v2 id, its directory's inode number */
+	OCM_A_ANY_PEER,		/* flag */
+	OCM_A_LIMIT,		/* u64 */
+	OCM_A_USED,		/* u64 */
+
+	__OCM_A_MAX,
+	OCM_A_MAX = __OCM_A_MAX - 1
+};
+
+/**
+ * enum ocm_node_state - what this node knows of another, as a donor
+ * @OCM_NODE_UNKNOWN: not tried, since links are made on demand
+ * @OCM_NODE_CONNECTING: being tried
+ * @OCM_NODE_UP: connected
+ * @OCM_NODE_IDLE: was connected, until the link had no more use
+ * @OCM_NODE_DOWN: failed; retried by itself only while it holds our memory
+ *
+ * ERROR is why the last attempt or connection failed: EHOSTUNREACH (no route or
+ * no answer), ECONNREFUSED (nobody listens), ENODEV (no RDMA device here),
+ * EKEYREJECTED, EPROTONOSUPPORT (see VERSION_MIN and VERSION_MAX), ETIMEDOUT
+ * (went silent), ECONNRESET (hung up), EPROTO (talks nonsense), or another errno.
+ */
+enum ocm_node_state {
+	OCM_NODE_UNKNOWN,
+	OCM_NODE_CONNECTING,
+	OCM_NODE_UP,
+	OCM_NODE_IDLE,
+	OCM_NODE_DOWN,
+};
+
+enum ocm_region_event {
+	OCM_REGION_CREATED,
+	OCM_REGION_HEALTH,
+	OCM_REGION_DESTROYED,
+};
+
+#endif /* _UAPI_LINUX_ONCILLA_NETLINK_H */
