@@ -1,0 +1,78 @@
+# SPDX-License-Identifier: GPL-2.0-only
+#
+#   make            the module for KDIR, the library and the tools
+#   make user       the library and the tools
+#   make install    honours DESTDIR and PREFIX
+#   make demo, test, bench, soak, lint: see Documentation/testing.rst
+#
+# Each directory has a build.mk, which adds to the four lists below.
+
+BUILD ?= build
+KDIR ?= /lib/modules/$(shell uname -r)/build
+PREFIX ?= /usr/local
+export BUILD
+
+CFLAGS ?= -O2 -g
+override CFLAGS += -std=gnu11 -Wall -Wextra
+override CPPFLAGS += -Iuapi -Ilibocm/include -D_GNU_SOURCE
+
+USER_TARGETS :=
+TEST_TARGETS :=
+HOST_TESTS :=
+INSTALL_TARGETS :=
+
+.DEFAULT_GOAL := all
+.DELETE_ON_ERROR:
+MAKEFLAGS += --no-print-directory
+
+# The kselftest framework and checkpatch come from the kernel's source package.
+KTOOLS := $(BUILD)/ktools
+KSFT_DIR := $(KTOOLS)/tools/testing/selftests
+$(KSFT_DIR) $(addprefix $(KSFT_DIR)/,lib.mk kselftest.h kselftest_harness.h) &:
+	@mkdir -p $(BUILD)
+	dir=$$(tools/cluster/kernel tools) && ln -sfn "$$dir" $(KTOOLS)
+
+-include libocm/build.mk
+-include tools/ocmctl/build.mk
+-include tools/cluster/build.mk
+-include tools/bench/build.mk
+-include selftests/build.mk
+
+all: kmod user
+user: $(USER_TARGETS)
+test-programs: user $(TEST_TARGETS) $(HOST_TESTS)
+
+kmod:
+	+@tools/build-kmod "$(KDIR)" $(BUILD)/kmod/kdir
+
+TEST_KMODS := kmod-6.1 kmod-6.12 kmod-debug kmod-host
+$(TEST_KMODS): kmod-%:
+	+@dir=$$(tools/cluster/kernel $*) && \
+		tools/build-kmod --strict "$$dir/build" $(BUILD)/kmod/$* $(KMOD_FLAGS)
+
+install: install-kmod install-user
+install-user: $(INSTALL_TARGETS)
+install-kmod: kmod
+	$(MAKE) -C "$(KDIR)" M="$(abspath $(BUILD))/kmod/kdir/src" \
+		INSTALL_MOD_PATH="$(abspath $(DESTDIR))" modules_install
+
+# These install what they need before they build anything.
+demo:
+	+@tools/cluster/demo
+test:
+	+@tools/cluster/suite selftests/plan
+soak:
+	+@tools/cluster/suite --no-host selftests/soak-plan
+bench:
+	+@tools/bench/bench $(BENCH)
+lint:
+	+@tools/lint
+
+print-%:
+	@echo $($*)
+
+clean:
+	rm -rf $(BUILD)
+
+.PHONY: all user test-programs kmod $(TEST_KMODS) install install-user install-kmod \
+	demo test soak bench lint clean

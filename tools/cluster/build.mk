@@ -1,0 +1,8 @@
+# SPDX-License-Identifier: GPL-2.0-only
+
+# Static, because a guest starts it for every remote command.
+$(BUILD)/cluster/rsh: tools/cluster/rsh.c
+	@mkdir -p $(@D)
+	$(CC) $(CPPFLAGS) -O2 -Wall -Wextra -static -pthread -o $@.$$$$ $< && mv $@.$$$$ $@
+
+TEST_TARGETS += $(BUILD)/cluster/rsh
