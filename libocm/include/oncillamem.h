@@ -1,0 +1,189 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * libocm: memory that lives in other machines. See libocm(7).
+ *
+ * Every function fails with -1 or NULL and sets errno. With OCM_VERBOSE in the
+ * environment it also says why on stderr.
+ */
+#ifndef ONCILLAMEM_H
+#define ONCILLAMEM_H
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <stdlib.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* Regions and mappings */
+
+#define OCM_ATTR_NODE	(1U << 0)	/* put the first copy on .node */
+
+struct ocm_attr {
+	uint32_t size;		/* sizeof(struct ocm_attr) */
+	uint32_t flags;
+	uint32_t copies;	/* 1 to 3; 0 for OCM_COPIES, else the site's default */
+	uint32_t node;		/* a rank with OCM_ATTR_NODE, else 0 */
+};
+
+/* Creates a region and maps it, until ocm_munmap(). attr may be NULL. */
+void *ocm_mmap(size_t size, const struct ocm_attr *attr);
+int ocm_munmap(void *addr);
+
+/*
+ * A region is a file descriptor: poll() it, pass it on, close() it. Its memory
+ * goes back to the donors with the last descriptor and the last mapping.
+ */
+int ocm_create(uint64_t size, const struct ocm_attr *attr);
+void *ocm_map(int region);
+
+int ocm_prefetch(int region, uint64_t offset, uint64_t length);
+int ocm_flush(int region, uint64_t offset, uint64_t length);
+int ocm_evict(int region, uint64_t offset, uint64_t length);
+int ocm_discard(int region, uint64_t offset, uint64_t length);
+
+enum ocm_state {
+	OCM_STATE_HEALTHY,
+	OCM_STATE_DEGRADED,
+	OCM_STATE_LOST
+};
+
+/* Amounts are in bytes. New fields go at the end. */
+struct ocm_info {
+	uint64_t id;
+	uint64_t length;
+	uint32_t copies;
+	uint32_t state;		/* an enum ocm_state */
+	uint64_t resident;	/* cached in local memory */
+	uint64_t dirty;		/* of those, not yet with the donors */
+	uint64_t degraded;	/* short of a copy */
+	uint64_t lost;		/* without any copy */
+	uint64_t faults;	/* how many found their page missing */
+	uint64_t read;		/* from donors */
+	uint64_t prefetched;	/* of those, ahead of use */
+	uint64_t written;	/* to donors, counted once for all copies */
+	uint64_t stall_ns;	/* time that faults spent waiting */
+};
+
+struct ocm_span {
+	uint64_t offset;
+	uint64_t length;
+};
+
+int ocm_query(int region, struct ocm_info *info, size_t info_size);
+/* Returns how many lost ranges it listed, from offset on. */
+int ocm_lost(int region, uint64_t offset, struct ocm_span *spans, unsigned int max);
+
+/*
+ * Transfers. Unless done is NULL, *done gets the bytes that were moved, from
+ * the start and without a gap, also after a failure.
+ */
+
+int ocm_put(int region, uint64_t offset, const void *buf, size_t length, uint64_t *done);
+int ocm_get(int region, uint64_t offset, void *buf, size_t length, uint64_t *done);
+int ocm_copy_range(int region, uint64_t offset, int src, uint64_t src_offset, uint64_t length,
+		   uint64_t *done);
+
+/* A stride runs from the start of one block to the start of the next. */
+struct ocm_stride {
+	size_t length;		/* of one block */
+	size_t count;		/* of blocks */
+	size_t buf_stride;
+	uint64_t region_stride;
+};
+
+int ocm_put_strided(int region, uint64_t offset, const void *buf, const struct ocm_stride *shape,
+		    uint64_t *done);
+int ocm_get_strided(int region, uint64_t offset, void *buf, const struct ocm_stride *shape,
+		    uint64_t *done);
+
+#define OCM_BATCH_MAX	1024	/* transfers in one call */
+#define OCM_PENDING_MAX	4096	/* submitted to one region and not yet reaped */
+
+enum ocm_op {
+	OCM_GET = 1,
+	OCM_PUT,
+	OCM_COPY
+};
+
+struct ocm_xfer {
+	enum ocm_op op;
+	uint64_t offset;	/* in the region */
+	void *buf;		/* OCM_GET and OCM_PUT */
+	uint64_t length;
+	uint32_t pin;		/* the pinned buffer that holds buf, or 0 */
+	int src;		/* OCM_COPY: the region to read */
+	uint64_t src_offset;
+	uint64_t user_data;	/* comes back in the completion */
+};
+
+struct ocm_completion {
+	uint64_t user_data;
+	uint64_t done;
+	int error;		/* 0, or an errno */
+	uint32_t reserved;
+};
+
+/* Scatter and gather: runs a batch, in no order, and waits for all of it. */
+int ocm_transfer(int region, const struct ocm_xfer *xfers, unsigned int count, uint64_t *done);
+
+/* Returns how many it accepted. The region polls readable while completions wait. */
+int ocm_submit(int region, const struct ocm_xfer *xfers, unsigned int count);
+/* Returns up to max completions, after waiting for min. A timeout of -1 is none. */
+int ocm_reap(int region, struct ocm_completion *completions, unsigned int max, unsigned int min,
+	     int timeout_ms);
+
+int ocm_pin(int region, void *buf, size_t length, uint32_t *pin);
+int ocm_unpin(int region, uint32_t pin);
+
+/* The original Oncilla's interface. See ocm_alloc(3) and ocm_copy(3). */
+
+typedef struct lib_alloc *ocm_alloc_t;
+
+enum ocm_kind {
+	OCM_LOCAL_HOST = 1,
+	OCM_LOCAL_RMA,
+	OCM_REMOTE_RMA,
+	OCM_LOCAL_RDMA,
+	OCM_REMOTE_RDMA,
+	OCM_LOCAL_GPU,
+	OCM_REMOTE_GPU
+};
+
+struct ocm_alloc_params {
+	uint64_t local_alloc_bytes;
+	uint64_t rem_alloc_bytes;
+	enum ocm_kind kind;
+};
+
+struct ocm_params {
+	uint64_t src_offset;
+	uint64_t dest_offset;
+	uint64_t src_offset_2;
+	uint64_t dest_offset_2;
+	uint64_t bytes;
+	int op_flag;		/* 0 reads, 1 writes */
+};
+
+typedef struct ocm_alloc_params *ocm_alloc_param_t;
+typedef struct ocm_params *ocm_param_t;
+
+int ocm_init(void);
+int ocm_tini(void);
+ocm_alloc_t ocm_alloc(ocm_alloc_param_t params);
+int ocm_free(ocm_alloc_t alloc);
+int ocm_localbuf(ocm_alloc_t alloc, void **buf, size_t *len);
+bool ocm_is_remote(ocm_alloc_t alloc);
+enum ocm_kind ocm_alloc_kind(ocm_alloc_t alloc);
+int ocm_remote_sz(ocm_alloc_t alloc, size_t *len);
+int ocm_copy_onesided(ocm_alloc_t alloc, ocm_param_t params);
+int ocm_copy(ocm_alloc_t dst, ocm_alloc_t src, ocm_param_t params);
+int ocm_copy_in(ocm_alloc_t dst, void *src);
+int ocm_copy_out(void *dst, ocm_alloc_t src);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif /* ONCILLAMEM_H */
