@@ -60,13 +60,17 @@ install-kmod: kmod
 demo:
 	+@tools/cluster/demo
 test:
-	+@tools/cluster/suite selftests/plan
+	+@tools/cluster/suite -k "$(KERNELS)" selftests/plan $(TESTS)
 soak:
-	+@tools/cluster/suite --no-host selftests/soak-plan
+	+@tools/cluster/suite -k "$(KERNELS)" -g selftests/soak-plan $(TESTS)
 bench:
 	+@tools/bench/bench $(BENCH)
 lint:
 	+@tools/lint
+
+# A build.mk may add to these the flags that its sources need.
+TIDY_FLAGS += $(CPPFLAGS) -isystem $(KSFT_DIR) \
+	$(patsubst -I%,-isystem %,$(shell pkg-config --cflags libnl-genl-3.0 smartcols))
 
 print-%:
 	@echo $($*)

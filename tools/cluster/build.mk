@@ -6,3 +6,4 @@ $(BUILD)/cluster/rsh: tools/cluster/rsh.c
 	$(CC) $(CPPFLAGS) -O2 -Wall -Wextra -static -pthread -o $@.$$$$ $< && mv $@.$$$$ $@
 
 TEST_TARGETS += $(BUILD)/cluster/rsh
+HOST_TESTS += tools/cluster/test-verdicts

@@ -43,6 +43,17 @@ plain_modules() {
 	echo "$dir"
 }
 
+find_busybox() {
+	local path
+
+	if on_debian; then
+		path=$("$here/kernel" busybox)/bin/busybox
+	elif ! path=$(command -v busybox) || ldd "$path" &>/dev/null; then
+		die "install a statically linked busybox"
+	fi
+	echo "$path"
+}
+
 write_hosts() {
 	local n
 
@@ -69,7 +80,7 @@ write_config() {
 # make_image KERNEL: fill $run/image/KERNEL. Our own programs are copied, so a
 # rebuild does not change them under a running cluster.
 make_image() {
-	local out=$run/image/$1 kernel_dir release plain module_dir root file
+	local out=$run/image/$1 kernel_dir release plain module_dir root busybox file
 
 	kernel_dir=$("$here/kernel" "$1")
 	release=$(<"$kernel_dir/release")
@@ -86,7 +97,8 @@ make_image() {
 	root=$out/root
 	mkdir -p "$root"/{bin,dev,proc,host,rw,new} \
 		"$root"/layer/{host,etc/oncilla,usr/local/{bin,lib},"usr/lib/modules/$release"}
-	cp "$(command -v busybox)" "$root/bin"
+	busybox=$(find_busybox)
+	cp "$busybox" "$root/bin/busybox"
 	cp "$here/init" "$root"
 	cp -r "$plain/boot" "$root/modules"
 	write_config >"$root/config"
