@@ -1,0 +1,169 @@
+// SPDX-License-Identifier: MIT
+/* The original interface: copies. Each checks all its ranges before it moves a byte. */
+#include <inttypes.h>
+#include <string.h>
+
+#include "original.h"
+
+static int check_range(const char *fn, const char *what, uint64_t size, uint64_t offset,
+		       uint64_t bytes)
+{
+	bool overflows = offset > INT64_MAX || bytes > INT64_MAX - offset;
+
+	if (!overflows && offset + bytes <= size)
+		return 0;
+	return ocm__fail(fn, overflows ? EOVERFLOW : ERANGE,
+			 "%" PRIu64 " bytes at %" PRIu64 " do not fit in the %s buffer of %" PRIu64,
+			 bytes, offset, what, size);
+}
+
+static int check_local(const char *fn, const struct lib_alloc *alloc, uint64_t offset,
+		       uint64_t bytes)
+{
+	return check_range(fn, alloc->remote_bytes ? "staging" : "host", alloc->local_bytes,
+			   offset, bytes);
+}
+
+static int check_remote(const char *fn, const struct lib_alloc *alloc, uint64_t offset,
+			uint64_t bytes)
+{
+	if (!alloc->remote_bytes)
+		return ocm__fail(fn, EINVAL, "a local allocation has no remote buffer");
+	if (alloc->region < 0)
+		return ocm__fail(fn, EBADF, "ocm_tini() has given the remote buffer back");
+	return check_range(fn, "remote", alloc->remote_bytes, offset, bytes);
+}
+
+static int move(const char *fn, const struct lib_alloc *alloc, enum ocm_op op, void *buf,
+		uint64_t offset, uint64_t bytes)
+{
+	struct ocm_xfer xfer = { .op = op, .offset = offset, .buf = buf, .length = bytes };
+
+	return ocm__transfer(fn, alloc->region, &xfer, 1, NULL);
+}
+
+static int onesided(const char *fn, const struct lib_alloc *alloc, enum ocm_op op,
+		    const struct ocm_params *p)
+{
+	if (check_remote(fn, alloc, p->dest_offset, p->bytes) ||
+	    check_local(fn, alloc, p->src_offset, p->bytes))
+		return -1;
+	return move(fn, alloc, op, alloc->local + p->src_offset, p->dest_offset, p->bytes);
+}
+
+int ocm_copy_onesided(ocm_alloc_t alloc, ocm_param_t params)
+{
+	int ret;
+
+	if (!params)
+		return ocm__fail(__func__, EINVAL, "params is NULL");
+	if (ocm__hold(__func__, alloc))
+		return -1;
+	ret = onesided(__func__, alloc, params->op_flag ? OCM_PUT : OCM_GET, params);
+	ocm__release(alloc);
+	return ret;
+}
+
+/* Between the local buffers, be they host or staging buffers. */
+static int copy_local(const char *fn, const struct lib_alloc *dst, const struct lib_alloc *src,
+		      const struct ocm_params *p)
+{
+	if (check_local(fn, src, p->src_offset, p->bytes) ||
+	    check_local(fn, dst, p->dest_offset, p->bytes))
+		return -1;
+	memmove(dst->local + p->dest_offset, src->local + p->src_offset, p->bytes);
+	return 0;
+}
+
+static int host_to_remote(const char *fn, const struct lib_alloc *dst, const struct lib_alloc *src,
+			  const struct ocm_params *p)
+{
+	if (check_remote(fn, dst, p->dest_offset_2, p->bytes) ||
+	    check_local(fn, dst, p->src_offset_2, p->bytes) || copy_local(fn, dst, src, p))
+		return -1;
+	return move(fn, dst, OCM_PUT, dst->local + p->src_offset_2, p->dest_offset_2, p->bytes);
+}
+
+static int remote_to_host(const char *fn, const struct lib_alloc *dst, const struct lib_alloc *src,
+			  const struct ocm_params *p)
+{
+	if (check_local(fn, dst, p->dest_offset, p->bytes) || onesided(fn, src, OCM_GET, p))
+		return -1;
+	return copy_local(fn, dst, src, p);
+}
+
+static int remote_to_remote(const char *fn, const struct lib_alloc *dst,
+			    const struct lib_alloc *src, const struct ocm_params *p)
+{
+	struct ocm_xfer xfer = {
+		.op = OCM_COPY,
+		.offset = p->dest_offset,
+		.length = p->bytes,
+		.src = src->region,
+		.src_offset = p->src_offset,
+	};
+
+	if (check_remote(fn, src, p->src_offset, p->bytes) ||
+	    check_remote(fn, dst, p->dest_offset, p->bytes))
+		return -1;
+	return ocm__transfer(fn, dst->region, &xfer, 1, NULL);
+}
+
+static int copy(const char *fn, const struct lib_alloc *dst, const struct lib_alloc *src,
+		const struct ocm_params *p)
+{
+	if (src->remote_bytes)
+		return dst->remote_bytes ? remote_to_remote(fn, dst, src, p) :
+					   remote_to_host(fn, dst, src, p);
+	return dst->remote_bytes ? host_to_remote(fn, dst, src, p) : copy_local(fn, dst, src, p);
+}
+
+int ocm_copy(ocm_alloc_t dst, ocm_alloc_t src, ocm_param_t params)
+{
+	int ret = -1;
+
+	if (!params)
+		return ocm__fail(__func__, EINVAL, "params is NULL");
+	if (ocm__hold(__func__, dst))
+		return -1;
+	if (!ocm__hold(__func__, src)) {
+		/* A read is a write from the other side. */
+		ocm_alloc_t to = params->op_flag ? dst : src;
+		ocm_alloc_t from = params->op_flag ? src : dst;
+
+		ret = copy(__func__, to, from, params);
+		ocm__release(src);
+	}
+	ocm__release(dst);
+	return ret;
+}
+
+static int copy_whole(const char *fn, struct lib_alloc *alloc, enum ocm_op op, void *buf)
+{
+	int ret = 0;
+
+	if (!buf)
+		return ocm__fail(fn, EFAULT, "the buffer is NULL");
+	if (ocm__hold(fn, alloc))
+		return -1;
+
+	if (!alloc->remote_bytes)
+		memmove(op == OCM_PUT ? alloc->local : buf, op == OCM_PUT ? buf : alloc->local,
+			alloc->local_bytes);
+	else if (check_remote(fn, alloc, 0, alloc->remote_bytes))
+		ret = -1;
+	else
+		ret = move(fn, alloc, op, buf, 0, alloc->remote_bytes);
+	ocm__release(alloc);
+	return ret;
+}
+
+int ocm_copy_in(ocm_alloc_t dst, void *src)
+{
+	return copy_whole(__func__, dst, OCM_PUT, src);
+}
+
+int ocm_copy_out(void *dst, ocm_alloc_t src)
+{
+	return copy_whole(__func__, src, OCM_GET, dst);
+}

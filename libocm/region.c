@@ -1,0 +1,202 @@
+// SPDX-License-Identifier: MIT
+/* Creating regions, asking about them, and acting on their ranges. */
+#include <assert.h>
+#include <ctype.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stddef.h>
+#include <string.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#include "internal.h"
+
+#define ATTR_SIZE_MIN	(offsetof(struct ocm_attr, node) + sizeof(uint32_t))
+#define ATTR_SIZE_MAX	4096
+#define INFO_SIZE_MIN	(offsetof(struct ocm_info, stall_ns) + sizeof(uint64_t))
+
+static_assert(sizeof(struct ocm_span) == sizeof(struct ocm_ioc_span) &&
+	      offsetof(struct ocm_span, length) == offsetof(struct ocm_ioc_span, length),
+	      "the module fills spans in place");
+static_assert((int)OCM_STATE_HEALTHY == OCM_HEALTHY && (int)OCM_STATE_DEGRADED == OCM_DEGRADED &&
+	      (int)OCM_STATE_LOST == OCM_LOST, "states pass through");
+
+int ocm__open(const char *fn)
+{
+	int fd = open(OCM_DEVICE_PATH, O_RDWR | O_CLOEXEC);
+
+	return fd < 0 ? ocm__explain(fn, STEP_OPEN) : fd;
+}
+
+/* Keeps errno, for error paths. */
+void ocm__close(int fd)
+{
+	int saved = errno;
+
+	close(fd);
+	errno = saved;
+}
+
+static int read_attr(const char *fn, const struct ocm_attr *attr, struct ocm_ioc_create *args)
+{
+	const unsigned char *bytes = (const unsigned char *)attr;
+
+	if (attr->size < ATTR_SIZE_MIN || attr->size > ATTR_SIZE_MAX)
+		return ocm__fail(fn, attr->size < ATTR_SIZE_MIN ? EINVAL : E2BIG,
+				 "attr.size is %u: set it to sizeof(struct ocm_attr)", attr->size);
+	for (size_t i = sizeof(*attr); i < attr->size; i++)
+		if (bytes[i])
+			return ocm__fail(fn, E2BIG, "attr sets a field that needs a newer libocm");
+	if (attr->flags & ~OCM_ATTR_NODE)
+		return ocm__fail(fn, EOPNOTSUPP, "attr.flags has unknown bits: %#x",
+				 attr->flags & ~OCM_ATTR_NODE);
+	if (attr->copies > OCM_MAX_COPIES)
+		return ocm__fail(fn, EINVAL, "attr.copies is %u: use 1 to %d, or 0 for the default",
+				 attr->copies, OCM_MAX_COPIES);
+
+	args->flags = attr->flags & OCM_ATTR_NODE ? OCM_CREATE_NODE : 0;
+	args->copies = attr->copies;
+	args->node = attr->node;
+	return 0;
+}
+
+static const char *skip_blanks(const char *s)
+{
+	while (isspace((unsigned char)*s))
+		s++;
+	return s;
+}
+
+/* An empty OCM_COPIES counts as unset. */
+static int read_environment(const char *fn, struct ocm_ioc_create *args)
+{
+	const char *value = secure_getenv("OCM_COPIES");
+	const char *digit = skip_blanks(value ? value : "");
+
+	if (!*digit)
+		return 0;
+	if (*digit < '1' || *digit > '0' + OCM_MAX_COPIES || *skip_blanks(digit + 1))
+		return ocm__fail(fn, EINVAL,
+				 "OCM_COPIES is '%.32s': set it to a number from 1 to %d, or unset it",
+				 value, OCM_MAX_COPIES);
+	args->copies = *digit - '0';
+	return 0;
+}
+
+int ocm__create(const char *fn, uint64_t size, const struct ocm_attr *attr)
+{
+	struct ocm_ioc_create args = { .size = sizeof(args), .length = size };
+	int region;
+
+	if (attr && read_attr(fn, attr, &args))
+		return -1;
+	if (!args.copies && read_environment(fn, &args))
+		return -1;
+
+	region = ocm__open(fn);
+	if (region < 0)
+		return -1;
+	if (ioctl(region, OCM_IOC_CREATE, &args)) {
+		ocm__close(region);
+		return ocm__explain(fn, STEP_CREATE);
+	}
+	ocm__say(fn, "created region %" PRIu64 " of %" PRIu64 " bytes",
+		 (uint64_t)args.out_id, size);
+	return region;
+}
+
+int ocm_create(uint64_t size, const struct ocm_attr *attr)
+{
+	return ocm__create(__func__, size, attr);
+}
+
+static int query(const char *fn, int region, struct ocm_info *info)
+{
+	struct ocm_ioc_query args = { .size = sizeof(args) };
+	int ret = ioctl(region, OCM_IOC_QUERY, &args);
+
+	*info = (struct ocm_info){
+		.id = args.out_id,
+		.length = args.out_length,
+		.copies = args.out_copies,
+		.state = args.out_health,
+		.resident = args.out_resident,
+		.dirty = args.out_dirty,
+		.degraded = args.out_degraded,
+		.lost = args.out_lost,
+		.faults = args.out_faults,
+		.read = args.out_read,
+		.prefetched = args.out_prefetched,
+		.written = args.out_written,
+		.stall_ns = args.out_stall_ns,
+	};
+	return ret ? ocm__explain(fn, STEP_OTHER) : 0;
+}
+
+int ocm__length(const char *fn, int region, uint64_t *length)
+{
+	struct ocm_info info;
+	int ret = query(fn, region, &info);
+
+	*length = info.length;
+	return ret;
+}
+
+int ocm_query(int region, struct ocm_info *info, size_t info_size)
+{
+	struct ocm_info known;
+
+	if (!info)
+		return ocm__fail(__func__, EFAULT, "info is NULL");
+	if (info_size < INFO_SIZE_MIN)
+		return ocm__fail(__func__, EINVAL, "info_size must be sizeof(struct ocm_info)");
+	if (query(__func__, region, &known))
+		return -1;
+
+	memset(info, 0, info_size);
+	memcpy(info, &known, info_size < sizeof(known) ? info_size : sizeof(known));
+	return 0;
+}
+
+int ocm_lost(int region, uint64_t offset, struct ocm_span *spans, unsigned int max)
+{
+	struct ocm_ioc_lost args = {
+		.size = sizeof(args),
+		.offset = offset,
+		.spans = (uintptr_t)spans,
+		.max = max,
+	};
+
+	if (ioctl(region, OCM_IOC_LOST, &args))
+		return ocm__explain(__func__, STEP_OTHER);
+	return (int)args.out_count;
+}
+
+static int act(const char *fn, unsigned long request, int region, uint64_t offset, uint64_t length)
+{
+	struct ocm_ioc_range args = { .size = sizeof(args), .offset = offset, .length = length };
+
+	if (ioctl(region, request, &args))
+		return ocm__explain(fn, request == OCM_IOC_DISCARD ? STEP_DISCARD : STEP_OTHER);
+	return 0;
+}
+
+int ocm_prefetch(int region, uint64_t offset, uint64_t length)
+{
+	return act(__func__, OCM_IOC_PREFETCH, region, offset, length);
+}
+
+int ocm_flush(int region, uint64_t offset, uint64_t length)
+{
+	return act(__func__, OCM_IOC_FLUSH, region, offset, length);
+}
+
+int ocm_evict(int region, uint64_t offset, uint64_t length)
+{
+	return act(__func__, OCM_IOC_EVICT, region, offset, length);
+}
+
+int ocm_discard(int region, uint64_t offset, uint64_t length)
+{
+	return act(__func__, OCM_IOC_DISCARD, region, offset, length);
+}
