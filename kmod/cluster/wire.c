@@ -1,0 +1,140 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* Everything that can be said about a message without knowing who sent it. */
+#include <linux/errno.h>
+#include <asm/byteorder.h>
+
+#include "wire.h"
+
+_Static_assert(sizeof(struct ocm_wire_connect) == 24, "wire format");
+_Static_assert(sizeof(struct ocm_wire_header) == 16, "wire format");
+_Static_assert(sizeof(struct ocm_wire_greeting) == 48, "wire format");
+_Static_assert(sizeof(struct ocm_wire_hello) == 64, "wire format");
+_Static_assert(sizeof(struct ocm_wire_welcome) == 72, "wire format");
+_Static_assert(sizeof(struct ocm_wire_alloc) == 16, "wire format");
+_Static_assert(sizeof(struct ocm_wire_reply) == 552, "wire format");
+_Static_assert(sizeof(struct ocm_wire_transcript) == 144, "wire format");
+_Static_assert(sizeof(struct ocm_wire_msg) <= OCM_WIRE_MSG_SIZE, "wire format");
+
+static const struct {
+	unsigned short fixed;
+	unsigned short item;
+} sizes[OCM_WIRE_TYPES] = {
+	[OCM_WIRE_HELLO]	= { sizeof(struct ocm_wire_hello), 0 },
+	[OCM_WIRE_CHALLENGE]	= { sizeof(struct ocm_wire_greeting), 0 },
+	[OCM_WIRE_PROOF]	= { sizeof(struct ocm_wire_proof), 0 },
+	[OCM_WIRE_WELCOME]	= { sizeof(struct ocm_wire_welcome), 0 },
+	[OCM_WIRE_PING]		= { sizeof(struct ocm_wire_ping), 0 },
+	[OCM_WIRE_ALLOC]	= { sizeof(struct ocm_wire_alloc), 0 },
+	[OCM_WIRE_GRANT]	= { sizeof(struct ocm_wire_grant), 0 },
+	[OCM_WIRE_FREE]		= { 0, sizeof(__le64) },
+	[OCM_WIRE_REPLY]	= { __builtin_offsetof(struct ocm_wire_reply, key),
+				    sizeof(__le32) },
+};
+
+static unsigned int size_of(unsigned int type, unsigned int count)
+{
+	return sizeof(struct ocm_wire_header) + sizes[type].fixed + count * sizes[type].item;
+}
+
+void ocm_wire_init(struct ocm_wire_msg *msg, enum ocm_wire_type type, unsigned int count)
+{
+	msg->header.magic = __cpu_to_le32(OCM_WIRE_MAGIC);
+	msg->header.type = __cpu_to_le16(type);
+	msg->header.length = __cpu_to_le16(size_of(type, count));
+	msg->header.tag = 0;
+}
+
+unsigned int ocm_wire_free_count(const struct ocm_wire_msg *msg)
+{
+	return (__le16_to_cpu(msg->header.length) - sizeof(msg->header)) / sizeof(__le64);
+}
+
+static int good_greeting(const struct ocm_wire_greeting *greeting)
+{
+	unsigned int mtu = __le16_to_cpu(greeting->mtu);
+
+	return greeting->port && mtu >= 256 && !(mtu & (mtu - 1)) &&
+	       __le16_to_cpu(greeting->version_min) <= __le16_to_cpu(greeting->version_max);
+}
+
+static int good_alloc(const struct ocm_wire_alloc *alloc)
+{
+	__u32 length = __le32_to_cpu(alloc->length);
+
+	return length && length <= 1U << OCM_WIRE_EXTENT_SHIFT &&
+	       !(length % OCM_WIRE_BLOCK) && !alloc->reserved;
+}
+
+static int good_reply(const struct ocm_wire_reply *reply)
+{
+	unsigned int shift = __le16_to_cpu(reply->key_shift);
+	__u32 status = __le32_to_cpu(reply->status);
+
+	if (!reply->nr_keys)
+		return status < OCM_WIRE_STATUSES && !shift;
+	return status == OCM_WIRE_OK && __le16_to_cpu(reply->nr_keys) <= OCM_WIRE_MAX_KEYS &&
+	       shift >= OCM_WIRE_KEY_SHIFT && shift <= OCM_WIRE_EXTENT_SHIFT;
+}
+
+static int good_fields(const struct ocm_wire_msg *msg, unsigned int type)
+{
+	switch (type) {
+	case OCM_WIRE_HELLO:
+		return good_greeting(&msg->hello.greeting);
+	case OCM_WIRE_CHALLENGE:
+		return good_greeting(&msg->challenge);
+	case OCM_WIRE_WELCOME:
+		return !(__le32_to_cpu(msg->welcome.flags) & ~OCM_WIRE_RESUMED) &&
+		       !msg->welcome.reserved;
+	case OCM_WIRE_PING:
+		return !(__le32_to_cpu(msg->ping.flags) & ~OCM_WIRE_STUCK) && !msg->ping.reserved;
+	case OCM_WIRE_ALLOC:
+		return good_alloc(&msg->alloc);
+	case OCM_WIRE_FREE:
+		return ocm_wire_free_count(msg) && ocm_wire_free_count(msg) <= OCM_WIRE_MAX_FREE;
+	case OCM_WIRE_REPLY:
+		return good_reply(&msg->reply);
+	default:
+		return 1;
+	}
+}
+
+int ocm_wire_check(const struct ocm_wire_msg *msg, unsigned long size)
+{
+	unsigned int type, count = 0;
+
+	if (size < sizeof(msg->header) || __le32_to_cpu(msg->header.magic) != OCM_WIRE_MAGIC ||
+	    __le16_to_cpu(msg->header.length) != size)
+		return -EPROTO;
+
+	type = __le16_to_cpu(msg->header.type);
+	if (!type || type >= OCM_WIRE_TYPES || size < size_of(type, 0))
+		return -EPROTO;
+
+	if (type == OCM_WIRE_FREE)
+		count = ocm_wire_free_count(msg);
+	else if (type == OCM_WIRE_REPLY)
+		count = __le16_to_cpu(msg->reply.nr_keys);
+
+	return size == size_of(type, count) && good_fields(msg, type) ? (int)type : -EPROTO;
+}
+
+int ocm_wire_check_connect(const struct ocm_wire_connect *request, unsigned long size)
+{
+	/* InfiniBand pads private data, so only a lower bound holds. */
+	if (size < sizeof(*request) || __le32_to_cpu(request->magic) != OCM_WIRE_MAGIC ||
+	    request->lane > OCM_WIRE_LANES ||
+	    request->reserved[0] || request->reserved[1] || request->reserved[2])
+		return -EPROTO;
+	return request->lane;
+}
+
+int ocm_wire_version(const struct ocm_wire_greeting *greeting)
+{
+	int min = __le16_to_cpu(greeting->version_min);
+	int max = __le16_to_cpu(greeting->version_max);
+
+	if (min > OCM_WIRE_VERSION_MAX || max < OCM_WIRE_VERSION_MIN)
+		return -EPROTONOSUPPORT;
+	return max < OCM_WIRE_VERSION_MAX ? max : OCM_WIRE_VERSION_MAX;
+}

@@ -1,0 +1,189 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/*
+ * The wire format; Documentation/protocol.rst has the exchanges. Numbers are
+ * little-endian, and reserved fields are zero. This file and wire.c also build
+ * in user space, for the tests.
+ */
+#ifndef OCM_CLUSTER_WIRE_H
+#define OCM_CLUSTER_WIRE_H
+
+#include <linux/types.h>
+
+#define OCM_WIRE_MAGIC		0x4c434e4f	/* "ONCL" */
+#define OCM_WIRE_VERSION_MIN	1
+#define OCM_WIRE_VERSION_MAX	1
+#define OCM_WIRE_FEATURES	0ULL
+
+#define OCM_WIRE_MSG_SIZE	1024
+#define OCM_WIRE_REQUESTS	8	/* unanswered, besides one heartbeat */
+#define OCM_WIRE_LANES		3
+
+#define OCM_WIRE_NONCE_SIZE	32
+#define OCM_WIRE_MAC_SIZE	32
+#define OCM_WIRE_TOKEN_SIZE	16
+#define OCM_WIRE_ACCOUNT_SIZE	16
+#define OCM_WIRE_PROOFS		2
+
+#define OCM_WIRE_BLOCK		4096
+#define OCM_WIRE_EXTENT_SHIFT	26	/* the longest extent */
+#define OCM_WIRE_KEY_SHIFT	19	/* the least that one key covers */
+#define OCM_WIRE_MAX_KEYS	(1 << (OCM_WIRE_EXTENT_SHIFT - OCM_WIRE_KEY_SHIFT))
+#define OCM_WIRE_MAX_FREE	64
+
+/* The private data of a connect request. */
+struct ocm_wire_connect {
+	__le32 magic;
+	__u8 lane;			/* 0: control; else a lane, from 1 */
+	__u8 reserved[3];
+	__u8 token[OCM_WIRE_TOKEN_SIZE];	/* lanes only */
+};
+
+enum ocm_wire_type {
+	OCM_WIRE_HELLO = 1,	/* borrower: hello */
+	OCM_WIRE_CHALLENGE,	/* donor: challenge */
+	OCM_WIRE_PROOF,		/* borrower: proof */
+	OCM_WIRE_WELCOME,	/* donor: welcome */
+	OCM_WIRE_REFUSED,	/* donor: nothing; the key is wrong */
+	OCM_WIRE_PING,		/* borrower: ping */
+	OCM_WIRE_ALLOC,		/* borrower: alloc */
+	OCM_WIRE_GRANT,		/* borrower: grant */
+	OCM_WIRE_FREE,		/* borrower: free */
+	OCM_WIRE_BYE,		/* borrower: nothing; frees everything */
+	OCM_WIRE_REPLY,		/* donor: reply */
+	OCM_WIRE_TYPES
+};
+
+enum ocm_wire_status {
+	OCM_WIRE_OK,
+	OCM_WIRE_NO_MEMORY,
+	OCM_WIRE_OVER_CAP,
+	OCM_WIRE_NO_EXTENT,
+	OCM_WIRE_EXISTS,
+	OCM_WIRE_STATUSES
+};
+
+struct ocm_wire_header {
+	__le32 magic;
+	__le16 type;
+	__le16 length;			/* of the whole message */
+	__le64 tag;			/* a reply repeats its request's */
+};
+
+/* The same in every version, so that any two nodes can tell whether they match. */
+struct ocm_wire_greeting {
+	__le16 version_min;
+	__le16 version_max;
+	__le16 port;			/* where the sender listens */
+	__le16 mtu;			/* the sender's RDMA MTU, in bytes */
+	__le64 features;		/* those that both sides set apply */
+	__u8 nonce[OCM_WIRE_NONCE_SIZE];
+};
+
+struct ocm_wire_hello {
+	struct ocm_wire_greeting greeting;
+	__u8 account[OCM_WIRE_ACCOUNT_SIZE];
+};
+
+/* One MAC for each key that the borrower holds, the newest first. */
+struct ocm_wire_proof {
+	__u8 mac[OCM_WIRE_PROOFS][OCM_WIRE_MAC_SIZE];
+};
+
+struct ocm_wire_offer {
+	__le64 lend;
+	__le64 free;
+	__le64 allowance;		/* what this borrower's cap has left */
+	__le64 excess;			/* what this borrower should give back */
+};
+
+#define OCM_WIRE_RESUMED	1U	/* the donor still has the account's extents */
+
+struct ocm_wire_welcome {
+	struct ocm_wire_offer offer;
+	__le32 flags;
+	__le32 reserved;
+	__u8 mac[OCM_WIRE_MAC_SIZE];
+};
+
+#define OCM_WIRE_STUCK		1U	/* no room elsewhere for the excess */
+
+struct ocm_wire_ping {
+	__le32 flags;
+	__le32 reserved;
+};
+
+struct ocm_wire_alloc {
+	__le64 id;			/* chosen by the borrower */
+	__le32 length;			/* whole blocks */
+	__le32 reserved;
+};
+
+struct ocm_wire_grant {
+	__le64 id;
+};
+
+/* As many ids as the message's length says. */
+struct ocm_wire_free {
+	__le64 id[OCM_WIRE_MAX_FREE];
+};
+
+/*
+ * A good reply to ALLOC or GRANT has keys. Byte n of the extent is at address n
+ * under key[n >> key_shift]. The message ends with its last key.
+ */
+struct ocm_wire_reply {
+	struct ocm_wire_offer offer;
+	__le32 status;
+	__le16 key_shift;
+	__le16 nr_keys;
+	__le32 key[OCM_WIRE_MAX_KEYS];
+};
+
+struct ocm_wire_msg {
+	struct ocm_wire_header header;
+	union {
+		struct ocm_wire_hello hello;
+		struct ocm_wire_greeting challenge;
+		struct ocm_wire_proof proof;
+		struct ocm_wire_welcome welcome;
+		struct ocm_wire_ping ping;
+		struct ocm_wire_alloc alloc;
+		struct ocm_wire_grant grant;
+		struct ocm_wire_free free;
+		struct ocm_wire_reply reply;
+	};
+};
+
+/* What a MAC is for: its first input byte. A lane's token adds the lane. */
+#define OCM_WIRE_FOR_PROOF	0x01
+#define OCM_WIRE_FOR_WELCOME	0x02
+#define OCM_WIRE_FOR_LANE	0x10
+
+/*
+ * Never sent. Every MAC is HMAC-SHA256 of its purpose and this; a welcome's
+ * goes on with the fields before it. Each side fills in the addresses as it
+ * sees them, so a handshake relayed through a third machine fails.
+ */
+struct ocm_wire_transcript {
+	struct ocm_wire_hello hello;
+	struct ocm_wire_greeting challenge;
+	__u8 borrower[16];		/* IPv6, or IPv4-mapped */
+	__u8 donor[16];
+};
+
+/* Fills in a header. @count is the number of ids or keys, else 0. */
+void ocm_wire_init(struct ocm_wire_msg *msg, enum ocm_wire_type type, unsigned int count);
+
+/* Returns the type of the @size bytes at @msg if they are well formed, else -EPROTO. */
+int ocm_wire_check(const struct ocm_wire_msg *msg, unsigned long size);
+
+/* Returns the lane that a connect request asks for, or -EPROTO. */
+int ocm_wire_check_connect(const struct ocm_wire_connect *request, unsigned long size);
+
+/* The ids in a FREE that passed ocm_wire_check(). */
+unsigned int ocm_wire_free_count(const struct ocm_wire_msg *msg);
+
+/* The version to speak with the sender of @greeting, or -EPROTONOSUPPORT. */
+int ocm_wire_version(const struct ocm_wire_greeting *greeting);
+
+#endif
