@@ -7,3 +7,9 @@ $(BUILD)/cluster/rsh: tools/cluster/rsh.c
 
 TEST_TARGETS += $(BUILD)/cluster/rsh
 HOST_TESTS += tools/cluster/test-verdicts
+
+$(BUILD)/cluster/demo: tools/cluster/demo.c $(BUILD)/lib/libocm.a
+	@mkdir -p $(@D)
+	$(CC) $(CPPFLAGS) $(CFLAGS) $(LDFLAGS) -o $@ $^ -pthread
+
+TEST_TARGETS += $(BUILD)/cluster/demo

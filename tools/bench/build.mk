@@ -1,0 +1,14 @@
+# SPDX-License-Identifier: GPL-2.0-only
+
+BENCH_PROGRAMS := $(addprefix $(BUILD)/bench/,paging resident transfer rebuild)
+
+$(BENCH_PROGRAMS): $(BUILD)/bench/%: tools/bench/%.c tools/bench/common.c tools/bench/common.h \
+		$(BUILD)/lib/libocm.a
+	@mkdir -p $(@D)
+	$(CC) $(CPPFLAGS) $(CFLAGS) $(LDFLAGS) -o $@ $(filter-out %.h,$^) -pthread
+
+bench-programs: $(BENCH_PROGRAMS)
+.PHONY: bench-programs
+
+TEST_TARGETS += $(BENCH_PROGRAMS)
+HOST_TESTS += tools/bench/test-report

@@ -1,0 +1,75 @@
+// SPDX-License-Identifier: GPL-2.0-only
+#include <sys/mman.h>
+#include <time.h>
+
+#include "common.h"
+
+double now(void)
+{
+	struct timespec time;
+
+	clock_gettime(CLOCK_MONOTONIC, &time);
+	return (double)time.tv_sec + (double)time.tv_nsec / 1e9;
+}
+
+size_t number(const char *text)
+{
+	char *end;
+	size_t n = strtoul(text, &end, 10);
+
+	if (end == text || *end)
+		errx(2, "\"%s\" is not a number", text);
+	return n;
+}
+
+void write_file(const char *path, const char *text)
+{
+	FILE *file = fopen(path, "w");
+
+	if (!file || fputs(text, file) < 0 || fclose(file))
+		err(1, "%s", path);
+}
+
+/* The program itself stays outside the limit, so that only its data is paged. */
+void enter_cgroup(const char *procs_file)
+{
+	if (mlockall(MCL_CURRENT))
+		err(1, "mlockall");
+	write_file(procs_file, "0");
+}
+
+void *map_local(size_t size)
+{
+	void *map = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+
+	if (map == MAP_FAILED)
+		err(1, "mmap");
+	return map;
+}
+
+/* @kind is "anon", or the number of copies for a region. */
+void *map_memory(const char *kind, size_t size)
+{
+	struct ocm_attr attr = { .size = sizeof(attr) };
+	void *map;
+
+	if (!strcmp(kind, "anon"))
+		return map_local(size);
+	attr.copies = number(kind);
+	map = ocm_mmap(size, &attr);
+	if (!map)
+		err(1, "ocm_mmap");
+	return map;
+}
+
+void fill_words(uint64_t *words, size_t count)
+{
+	for (size_t i = 0; i < count; i++)
+		words[i] = value(i);
+}
+
+void check_words(const uint64_t *words, size_t count)
+{
+	for (size_t i = 0; i < count; i++)
+		check(i, words[i], value(i));
+}
