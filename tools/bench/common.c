@@ -53,8 +53,12 @@ void *map_memory(const char *kind, size_t size)
 	struct ocm_attr attr = { .size = sizeof(attr) };
 	void *map;
 
-	if (!strcmp(kind, "anon"))
-		return map_local(size);
+	if (!strcmp(kind, "anon")) {
+		/* Small pages, as a region has. With huge ones, swap is OOM-killed. */
+		map = map_local(size);
+		madvise(map, size, MADV_NOHUGEPAGE);
+		return map;
+	}
 	attr.copies = number(kind);
 	map = ocm_mmap(size, &attr);
 	if (!map)

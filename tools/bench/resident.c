@@ -5,8 +5,6 @@
  * Random loads, then random increments, in memory that fits its cgroup. Prints
  * the nanoseconds for each.
  */
-#include <sys/mman.h>
-
 #include "common.h"
 
 #define BATCH	65536
@@ -46,9 +44,6 @@ int main(int argc, char **argv)
 	count = size / sizeof(*words);
 	enter_cgroup(argv[1]);
 	map = map_memory(argv[2], size);
-	/* Like with like: a region is mapped in small pages. */
-	if (!strcmp(argv[2], "anon"))
-		madvise(map, size, MADV_NOHUGEPAGE);
 	fill_words(map, count);
 	words = map;
 
