@@ -1,0 +1,45 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+#ifndef OCMCTL_COMMAND_H
+#define OCMCTL_COMMAND_H
+
+#include <getopt.h>
+
+#include "util.h"
+
+#define EXIT_USAGE	2
+
+struct command {
+	const char *name;
+	const char *summary;
+	const char *arguments;
+	const char *help;
+	const char *example;
+	/* The columns of its table, if it prints one; see table.h. */
+	const struct table *table;
+	int (*run)(int argc, char **argv);
+};
+
+/* Values of the long options that several commands share. */
+enum {
+	OPT_OWN = 0x100,	/* a command's own start here */
+	OPT_NAMING = 0x200,
+	OPT_SETTINGS = 0x300,
+};
+
+/*
+ * As getopt_long(), but deals with --help, mistakes and the options of the
+ * command's table. @options may be NULL.
+ */
+int next_option(int argc, char **argv, const struct option *options);
+/* The one argument left after the options, or NULL. */
+const char *optional_argument_of(int argc, char **argv);
+void expect_no_arguments(int argc, char **argv);
+
+void usage_error(const char *format, ...) __printf(1, 2) __attribute__((noreturn));
+
+extern const struct command borrowers_command, cap_command, doctor_command, down_command,
+	drain_command, keygen_command, launch_command, lend_command, monitor_command,
+	nodefile_command, nodes_command, regions_command, status_command, up_command,
+	wait_command;
+
+#endif

@@ -1,0 +1,163 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* Finding out which nodes answer, and saying why the others do not. */
+#include <errno.h>
+#include <inttypes.h>
+#include <string.h>
+
+#include "kernel.h"
+#include "peers.h"
+#include "util.h"
+
+#define MAX_REPORTED	8	/* nodes for each cause */
+
+static const struct cause {
+	int error;
+	const char *reason;
+	const char *fix;
+} causes[] = {
+	{ EKEYREJECTED, "has a different cluster key",
+	  "copy one key file to both nodes, and run 'ocmctl up --key FILE' on each" },
+	{ EPROTONOSUPPORT, "shares no protocol version with this node",
+	  "upgrade the older of the two modules" },
+	{ ECONNREFUSED, "is not listening",
+	  "run 'ocmctl up' there, with the same port" },
+	{ EHOSTUNREACH, "does not answer",
+	  "check that it is running, that the address is its RDMA address, and that 'rdma link' there shows an active port" },
+	{ ENODEV, "cannot be reached, since no RDMA device here leads to it",
+	  "check 'rdma link' and the route to its address on this node" },
+	{ ETIMEDOUT, "went silent",
+	  "check that it is running, and that the network between carries packets of the full MTU" },
+	{ ECONNRESET, "hung up", "run 'ocmctl up' there; if it is up, see its dmesg" },
+	{ EPROTO, "does not speak Oncilla's protocol", "check the address and the port" },
+	{ 0, "failed", "see dmesg on both nodes" },
+};
+
+void peers_probe(long rank)
+{
+	struct nl_msg *request = request_new(OCM_CMD_NODE_PROBE, 0);
+
+	if (rank != ALL_RANKS)
+		nla_put_u32(request, OCM_A_RANK, rank);
+	request_run(request, "try the nodes");
+}
+
+void peers_settle(struct records *nodes, uint32_t wait_ms)
+{
+	uint64_t deadline = now_ms() + wait_ms;
+
+	for (uint64_t pause = 10;; pause = pause < 200 ? 2 * pause : pause) {
+		bool connecting = false;
+
+		kernel_dump(OCM_CMD_NODE_GET, nodes);
+		for_each_record(node, nodes)
+			connecting |= in_state(node, OCM_NODE_CONNECTING);
+		if (!connecting || now_ms() >= deadline)
+			return;
+		sleep_ms(pause);
+	}
+}
+
+static const struct cause *cause_of(const struct record *node)
+{
+	int error = number_of(node, OCM_A_ERROR);
+	const struct cause *cause = causes;
+
+	if (in_state(node, OCM_NODE_CONNECTING))
+		error = error ?: EHOSTUNREACH;
+	else if (!in_state(node, OCM_NODE_DOWN))
+		return NULL;
+	while (cause->error && cause->error != error)
+		cause++;
+	return cause;
+}
+
+const char *peer_reason(const struct record *node)
+{
+	const struct cause *cause = cause_of(node);
+
+	if (!cause)
+		return NULL;
+	return cause->error ? cause->reason : strerror(number_of(node, OCM_A_ERROR));
+}
+
+char *peer_problem(const struct record *node, const struct record *status)
+{
+	const struct cause *cause = cause_of(node);
+	char *detail, *problem;
+
+	if (cause->error == EPROTONOSUPPORT && node->has[OCM_A_VERSION_MIN])
+		detail = xasprintf(": it speaks %" PRIu64 " to %" PRIu64 ", and this node %" PRIu64 " to %" PRIu64,
+				   number_of(node, OCM_A_VERSION_MIN),
+				   number_of(node, OCM_A_VERSION_MAX),
+				   number_of(status, OCM_A_VERSION_MIN),
+				   number_of(status, OCM_A_VERSION_MAX));
+	else if (!cause->error)
+		detail = xasprintf(": %s", peer_reason(node));
+	else
+		detail = xstrdup("");
+	problem = xasprintf("%s (%s port %" PRIu64 ") %s%s", text_of(node, OCM_A_NAME),
+			    addr_label(&node->addr).text, number_of(node, OCM_A_PORT),
+			    cause->reason, detail);
+	free(detail);
+	return problem;
+}
+
+char *peer_fix(const struct record *node)
+{
+	return xstrdup(cause_of(node)->fix);
+}
+
+bool peer_is_mismatched(const struct record *node)
+{
+	const struct cause *cause = cause_of(node);
+
+	return cause && (cause->error == EKEYREJECTED || cause->error == EPROTONOSUPPORT);
+}
+
+void peers_report(const struct records *nodes, const struct record *status, bool only_mismatched)
+{
+	for (const struct cause *cause = causes; cause < causes + ARRAY_SIZE(causes); cause++) {
+		size_t count = 0;
+
+		for_each_record(node, nodes) {
+			char *problem;
+
+			if (cause_of(node) != cause ||
+			    (only_mismatched && !peer_is_mismatched(node)) || ++count > MAX_REPORTED)
+				continue;
+			problem = peer_problem(node, status);
+			warnx("%s: %s", problem, cause->fix);
+			free(problem);
+		}
+		if (count > MAX_REPORTED)
+			warnx("and likewise %zu more: see 'ocmctl nodes'", count - MAX_REPORTED);
+	}
+}
+
+static int compare_addrs(const void *a, const void *b)
+{
+	return addr_compare(&((const struct record *)a)->addr, &((const struct record *)b)->addr);
+}
+
+void peers_name(struct records *records)
+{
+	struct records nodes = {};
+
+	if (records->count)
+		kernel_dump(OCM_CMD_NODE_GET, &nodes);
+	if (nodes.count)
+		qsort(nodes.at, nodes.count, sizeof(*nodes.at), compare_addrs);
+	for_each_record(record, records) {
+		const struct record *node = NULL;
+
+		if (!record->has[OCM_A_ADDR])
+			continue;
+		if (nodes.count)
+			node = bsearch(record, nodes.at, nodes.count, sizeof(*node), compare_addrs);
+		set_text(record, OCM_A_NAME,
+			 node ? text_of(node, OCM_A_NAME) : addr_label(&record->addr).text);
+		if (node && node->has[OCM_A_RANK])
+			set_number(record, OCM_A_RANK, number_of(node, OCM_A_RANK));
+	}
+	records_free(&nodes);
+}

@@ -1,0 +1,32 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+#ifndef OCMCTL_PEERS_H
+#define OCMCTL_PEERS_H
+
+#include "record.h"
+
+#define ALL_RANKS	(-1L)
+
+static inline bool in_state(const struct record *node, enum ocm_node_state state)
+{
+	return number_of(node, OCM_A_STATE) == state;
+}
+
+/* Starts connecting to one node, or to ALL_RANKS. */
+void peers_probe(long rank);
+/* Lists the nodes once none is connecting, or after @wait_ms. */
+void peers_settle(struct records *nodes, uint32_t wait_ms);
+
+/* A few words on why @node is not connected, or NULL if nothing is known to be wrong. */
+const char *peer_reason(const struct record *node);
+/* The same in full, with what to do about it; both are to be freed. */
+char *peer_problem(const struct record *node, const struct record *status);
+char *peer_fix(const struct record *node);
+/* Whether @node answered, but will never work with this one as things stand. */
+bool peer_is_mismatched(const struct record *node);
+/* Warns of the nodes with a problem, or only of the mismatched. Long lists are cut. */
+void peers_report(const struct records *nodes, const struct record *status, bool only_mismatched);
+
+/* Gives records that have only an address the name and rank of that node. */
+void peers_name(struct records *records);
+
+#endif

@@ -1,0 +1,26 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+#ifndef OCMCTL_RDMA_H
+#define OCMCTL_RDMA_H
+
+#include <stdbool.h>
+#include <net/if.h>
+
+#define RDMA_CLASS	"/sys/class/infiniband"
+
+struct rdma_port {
+	char device[64];
+	unsigned int number;
+};
+
+/* Finds the RDMA port that serves a network interface. */
+bool rdma_find_port(const char *interface, struct rdma_port *port);
+/* Whether @port is Soft-RoCE, and if so on which interface it was set up. */
+bool rdma_is_soft_roce(const struct rdma_port *port, char parent[IF_NAMESIZE]);
+/* The interface that Soft-RoCE must be set up on to serve @interface. */
+void soft_roce_parent(const char *interface, char parent[IF_NAMESIZE]);
+/* Sets Soft-RoCE up for @interface, unless it has an RDMA device. */
+void soft_roce_ensure(const char *interface);
+/* What to do about an interface that has no RDMA device, to be freed. */
+char *rdma_missing_advice(const char *interface);
+
+#endif

@@ -1,0 +1,87 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+#ifndef OCMCTL_RECORD_H
+#define OCMCTL_RECORD_H
+
+#include <linux/oncilla_netlink.h>
+
+#include "addr.h"
+
+/* A field is a netlink attribute, or one of these, which ocmctl works out. */
+enum {
+	FIELD_BANDWIDTH = OCM_A_MAX + 1,
+	FIELD_CHECK,
+	FIELD_FIX,
+	FIELD_KIND,
+	FIELD_LATENCY_NS,
+	FIELD_MESSAGE,
+	FIELD_PROGRESS,
+	FIELD_REASON,
+	FIELD_RESULT,
+	FIELD_TARGET,
+	FIELD_TIME,
+	FIELD_USER,
+	FIELD_COUNT
+};
+
+enum field_kind {
+	KIND_NONE,
+	KIND_NUMBER,
+	KIND_SIZE,
+	KIND_MS,
+	KIND_NS,
+	KIND_PERCENT,
+	KIND_FLAG,
+	KIND_WORD,	/* a number that is shown by its name */
+	KIND_ERRNO,
+	KIND_TEXT,
+	KIND_ADDR,
+};
+
+struct field {
+	const char *key;
+	enum field_kind kind;
+	const char *const *words;	/* ends with NULL */
+};
+
+extern const struct field fields[FIELD_COUNT];
+
+/* One netlink message, or one row of a table. Absent numbers are 0. */
+struct record {
+	bool has[FIELD_COUNT];
+	union {
+		uint64_t number;
+		char *text;
+	} value[FIELD_COUNT];
+	struct addr addr;
+};
+
+struct records {
+	struct record *at;
+	size_t count;
+};
+
+#define for_each_record(pos, list) \
+	for (struct record *(pos) = (list)->at; (pos) && (pos) < (list)->at + (list)->count; (pos)++)
+
+static inline uint64_t number_of(const struct record *record, int field)
+{
+	return record->value[field].number;
+}
+
+static inline const char *text_of(const struct record *record, int field)
+{
+	return record->has[field] ? record->value[field].text : "";
+}
+
+void set_number(struct record *record, int field, uint64_t number);
+void set_text(struct record *record, int field, const char *text);
+void set_addr(struct record *record, const struct addr *addr);
+void record_free(struct record *record);
+
+struct record *records_add(struct records *records);
+void records_free(struct records *records);
+
+/* A field as text, to be freed; NULL if absent. @raw leaves units out. */
+char *field_format(const struct record *record, int field, bool raw);
+
+#endif

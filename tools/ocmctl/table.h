@@ -1,0 +1,38 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+#ifndef OCMCTL_TABLE_H
+#define OCMCTL_TABLE_H
+
+#include <getopt.h>
+
+#include "record.h"
+
+struct table {
+	const char *name;	/* its key in JSON */
+	const int *columns;	/* fields, ending with 0 */
+	size_t shown;		/* how many of them people see unasked */
+};
+
+/* What the command line asked for. */
+struct table_format {
+	bool json;
+	bool raw;
+	bool no_headings;
+	int columns[FIELD_COUNT + 1];	/* empty without -o */
+};
+
+extern struct table_format table_format;
+
+#define TABLE_LETTERS	"Jbno:"
+extern const struct option table_options[];
+void table_set_option(const struct table *table, int option, const char *value);
+void table_print_help(const struct table *table);
+/* Whether the output is for a person who has not chosen its form. */
+bool table_is_plain(void);
+
+void table_print(const struct table *table, const struct records *rows);
+/* As table_print(), but the JSON holds an object rather than a list. */
+void table_print_one(const struct table *table, struct record *row);
+/* One JSON object, on one line that the caller ends. */
+void json_print_record(const struct record *record, const int *columns);
+
+#endif

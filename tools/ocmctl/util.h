@@ -1,0 +1,43 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+#ifndef OCMCTL_UTIL_H
+#define OCMCTL_UTIL_H
+
+#include <err.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <stdlib.h>
+#include <sys/types.h>
+
+#define ARRAY_SIZE(a)	(sizeof(a) / sizeof((a)[0]))
+#define __printf(a, b)	__attribute__((format(printf, a, b)))
+
+#define DIGITS		"0123456789"
+
+#define die(...)	errx(EXIT_FAILURE, __VA_ARGS__)
+#define die_errno(...)	err(EXIT_FAILURE, __VA_ARGS__)
+
+/* These end the program when memory runs out. */
+void *must(void *allocation) __attribute__((returns_nonnull));
+void *xcalloc(size_t count, size_t size);
+char *xstrdup(const char *text);
+char *xasprintf(const char *format, ...) __printf(1, 2);
+/* Returns @array with room for entry @count, which is zeroed. */
+void *grow(void *array, size_t count, size_t size);
+
+bool is_number(const char *text);
+const char *plural(uint64_t count);
+/* Replaces the bytes that a terminal would act on. */
+char *make_printable(char *text);
+
+/* The name of a user, or else the number; valid until the next call. */
+const char *user_name(uid_t uid);
+
+uint64_t now_ns(void);
+uint64_t now_ms(void);
+void sleep_ms(uint64_t ms);
+
+/* Reads a small file, less its final newline. False if it cannot be read. */
+bool read_text(char *text, size_t size, const char *path_format, ...) __printf(3, 4);
+
+#endif
