@@ -1,0 +1,125 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* Transfers whose donor goes silent, or goes away. */
+#include "transfer.h"
+
+#define SIZE	MiB
+#define TIMEOUT	((int)scaled(3, 8))
+
+FIXTURE(donor) {
+	struct region r;	/* on node 1 */
+	char *data, *buf;
+};
+
+FIXTURE_SETUP(donor)
+{
+	int fd;
+
+	pool_up("--timeout %d --suspicion 1", TIMEOUT);
+	fd = device_open();
+	ASSERT_EQ(0, region_create(fd, SIZE, 1, 1));
+	self->r = region_map(fd, SIZE);
+	self->data = noise(SIZE);
+	self->buf = buffer(SIZE);
+	ASSERT_EQ(0, transfer(fd, PUT(0, self->data, SIZE)));
+}
+
+FIXTURE_TEARDOWN_PARENT(donor)
+{
+	node_run(1, "tc qdisc del dev %s root 2>/dev/null", getenv("OCM_TEST_IFACE"));
+}
+
+static void on_signal(int sig)
+{
+	(void)sig;
+}
+
+TEST_F(donor, silence_gives_eio_and_loses_nothing)
+{
+	struct ocm_ioc_xfer get = GET(0, self->buf, SIZE / 2);
+	struct sigaction action = { .sa_handler = on_signal };
+	struct ocm_ioc_completion ends[2];
+	int fd = self->r.fd;
+	uint64_t done;
+
+	node_silence(1, true);
+	submit_all(fd, &GET(SIZE / 2, self->buf + SIZE / 2, SIZE / 2), 1);
+	ASSERT_EQ(0, reap(fd, ends, 2, 1, 50));
+	ASSERT_EQ(0, sigaction(SIGUSR1, &action, NULL));
+	spawn(sleep_ms(500); kill(getppid(), SIGUSR1));
+	ASSERT_EQ(-EINTR, reap(fd, ends, 2, 1, -1));
+
+	ASSERT_EQ(EIO, batch(fd, OCM_IOC_TRANSFER, &get, 1, &done));
+	ASSERT_EQ(0, done);
+	ASSERT_EQ(1, reap(fd, ends, 2, 1, -1));
+	ASSERT_EQ(EIO, ends[0].error);
+	ASSERT_EQ(0, ends[0].done);
+
+	/* The buffer is the program's again: no late answer may land in it. */
+	memset(self->buf, 0, SIZE);
+	node_silence(1, false);
+	ASSERT_TRUE(eventually(!transfer(fd, GET(0, buffer(PAGE), PAGE))));
+	ASSERT_TRUE(holds(fd, 0, self->data, SIZE));
+	ASSERT_TRUE(same(self->buf, buffer(SIZE), SIZE));
+}
+
+TEST_F(donor, failed_put_changes_nothing_outside_its_range)
+{
+	const size_t first = 5000, end = SIZE - 5000;
+	int fd = self->r.fd;
+
+	node_silence(1, true);
+	ASSERT_EQ(EIO, transfer(fd, PUT(first, self->buf, end - first)));
+	node_silence(1, false);
+	ASSERT_TRUE(eventually(!transfer(fd, GET(0, self->buf, 1))));
+	ASSERT_TRUE(holds(fd, 0, self->data, first));
+	ASSERT_TRUE(holds(fd, end, self->data + end, SIZE - end));
+
+	ASSERT_EQ(0, transfer(fd, PUT(0, self->data, SIZE)));
+	ASSERT_TRUE(same(self->r.p, self->data, SIZE));
+}
+
+TEST_F(donor, waiter_yields_to_sigkill_and_close_does_not_wait)
+{
+	volatile int *started = shared_memory(sizeof(*started));
+	int64_t pins = pages_pinned();
+	pid_t pid;
+
+	node_silence(1, true);
+	submit_all(self->r.fd, &PUT(0, self->data, SIZE), 1);
+	pid = spawn(*started = 1; transfer(self->r.fd, GET(0, self->buf, SIZE)));
+	ASSERT_TRUE(eventually(*started));
+	sleep_ms(200);
+	kill(pid, SIGKILL);
+	ASSERT_EQ(128 + SIGKILL, wait_child(pid));
+	/* The put, which began earlier, has not timed out yet. */
+	ASSERT_EQ(0, poll_events(self->r.fd, 0) & POLLIN);
+
+	region_free(&self->r);
+	ASSERT_TRUE(eventually(pages_pinned() <= pins));
+}
+
+TEST_F(donor, loss_gives_eio_and_says_how_much_was_done)
+{
+	int fd = self->r.fd, safe = device_open();
+	struct ocm_ioc_xfer xfers[] = { PUT(0, self->data, 5000), COPY(5000, fd, 0, PAGE) };
+	uint64_t done;
+
+	ASSERT_EQ(0, region_create(safe, SIZE, 1, 0));
+	node_up(1, "--timeout %d --suspicion 1", TIMEOUT);
+	ASSERT_TRUE(eventually(region_query(fd).out_lost == SIZE));
+
+	EXPECT_EQ(EIO, transfer(fd, GET(1, self->buf, 100)));
+	EXPECT_EQ(EIO, transfer(fd, PUT(1, self->data, 100)));
+	EXPECT_EQ(EIO, transfer_async(fd, GET(0, self->buf, SIZE)));
+	EXPECT_EQ(EIO, transfer_async(fd, COPY(0, safe, 0, SIZE)));
+	EXPECT_EQ(EIO, batch(safe, OCM_IOC_TRANSFER, xfers, 2, &done));
+	EXPECT_EQ(5000, done);
+	ASSERT_TRUE(holds(safe, 0, self->data, 5000));
+
+	ASSERT_EQ(0, region_range(fd, OCM_IOC_DISCARD, 0, SIZE));
+	ASSERT_TRUE(holds(fd, 0, buffer(SIZE), SIZE));
+	ASSERT_EQ(0, transfer(fd, PUT(0, self->data, SIZE)));
+	ASSERT_TRUE(holds(fd, 0, self->data, SIZE));
+}
+
+TEST_MAIN(require_disturb(); require_nodes(2))
