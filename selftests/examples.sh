@@ -2,7 +2,7 @@
 # SPDX-License-Identifier: GPL-2.0-only
 #
 # The examples that ship with libocm give the right answers.
-# shellcheck source=selftests/lib.sh disable=SC2317
+# shellcheck source=selftests/lib.sh disable=SC2317,SC2119
 . "$(dirname "$0")/lib.sh"
 
 size=$(scaled 16 3)

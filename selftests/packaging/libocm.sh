@@ -69,9 +69,9 @@ test_links_by_both_names_shared_and_static() {
 
 	for compiler in cc c++; do
 		for name in ocm oncillamem; do
-			$compiler "${strict[@]}" "$source" -l$name -o "$root/shared"
+			$compiler "${strict[@]}" "$source" -l"$name" -o "$root/shared"
 			[[ $(readelf -d "$root/shared") == *"[libocm.so.1]"* ]]
-			$compiler "${strict[@]}" -static "$source" -l$name -o "$root/static"
+			$compiler "${strict[@]}" -static "$source" -l"$name" -o "$root/static"
 		done
 	done
 }
