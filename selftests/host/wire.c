@@ -1,0 +1,317 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/*
+ * The message decoder. Layouts are spelt out here as numbers, apart from
+ * wire.h, so that a change to version 1 of the protocol fails a test.
+ */
+#include <kselftest_harness.h>
+
+#include "../../kmod/cluster/wire.h"
+#include "../common/util.h"
+
+#define FUZZ_ROUNDS	1000000
+#define ROOM		1100
+
+struct bytes {
+	size_t size;
+	uint8_t at[ROOM];
+};
+
+enum { HELLO = 1, CHALLENGE, PROOF, WELCOME, REFUSED, PING, ALLOC, GRANT, FREE, BYE, REPLY };
+
+static const size_t least_size[] = {
+	[HELLO] = 80, [CHALLENGE] = 64, [PROOF] = 80, [WELCOME] = 88, [REFUSED] = 16, [PING] = 24,
+	[ALLOC] = 32, [GRANT] = 24, [FREE] = 24, [BYE] = 16, [REPLY] = 56,
+};
+
+static void put(struct bytes *b, size_t offset, size_t width, uint64_t value)
+{
+	for (size_t i = 0; i < width; i++)
+		b->at[offset + i] = value >> 8 * i;
+}
+
+static uint64_t get(const struct bytes *b, size_t offset, size_t width)
+{
+	uint64_t value = 0;
+
+	for (size_t i = 0; i < width; i++)
+		value |= (uint64_t)b->at[offset + i] << 8 * i;
+	return value;
+}
+
+static void resize(struct bytes *b, size_t size)
+{
+	b->size = size;
+	put(b, 6, 2, size);
+}
+
+/* A good message. @count is of a FREE's ids after the first, or of a REPLY's keys. */
+static struct bytes good(int type, size_t count)
+{
+	struct bytes b = { .at = "ONCL" };
+
+	put(&b, 4, 2, type);
+	resize(&b, least_size[type] + count * (type == FREE ? 8 : 4));
+	if (type == HELLO || type == CHALLENGE) {
+		put(&b, 16, 2, 1);
+		put(&b, 18, 2, 1);
+		put(&b, 20, 2, 18600);
+		put(&b, 22, 2, 1024);
+	} else if (type == ALLOC) {
+		put(&b, 24, 4, 4096);
+	} else if (type == REPLY && count) {
+		put(&b, 52, 2, 19);
+		put(&b, 54, 2, count);
+	}
+	return b;
+}
+
+/* From a buffer of exactly its size, so that reading past the end is caught. */
+static int decode(const struct bytes *b, bool connect)
+{
+	void *copy = malloc(b->size ?: 1);
+	int result;
+
+	must(copy);
+	memcpy(copy, b->at, b->size);
+	result = connect ? ocm_wire_check_connect(copy, b->size) : ocm_wire_check(copy, b->size);
+	free(copy);
+	return result;
+}
+
+TEST(each_type_has_only_its_own_sizes)
+{
+	for (int type = HELLO; type <= REPLY; type++) {
+		for (size_t size = 0; size <= ROOM; size++) {
+			struct bytes b = good(type, 0);
+			bool fits = size == b.size;
+
+			if (type == FREE)
+				fits = size >= 24 && size <= 16 + 64 * 8 && size % 8 == 0;
+			resize(&b, size);
+			ASSERT_EQ(fits ? type : -EPROTO, decode(&b, false))
+				TH_LOG("type %d, size %zu", type, size);
+		}
+	}
+}
+
+TEST(the_length_must_be_what_arrived)
+{
+	for (int type = HELLO; type <= REPLY; type++) {
+		for (size_t size = 0; size <= ROOM; size++) {
+			struct bytes b = good(type, 0);
+
+			b.size = size;
+			ASSERT_EQ(size == least_size[type] ? type : -EPROTO, decode(&b, false));
+		}
+	}
+}
+
+TEST(a_reply_has_as_many_keys_as_it_says)
+{
+	for (size_t keys = 1; keys <= 200; keys++) {
+		struct bytes b = good(REPLY, keys);
+
+		ASSERT_EQ(keys <= 128 ? REPLY : -EPROTO, decode(&b, false));
+		put(&b, 54, 2, keys + 1);
+		ASSERT_EQ(-EPROTO, decode(&b, false));
+		put(&b, 54, 2, keys - 1);
+		ASSERT_EQ(-EPROTO, decode(&b, false));
+	}
+}
+
+TEST(fields_are_checked)
+{
+	static const struct {
+		const char *name;
+		int type, count, offset, width;
+		uint64_t value;
+		bool good;
+	} rows[] = {
+		{ "magic",		BYE, 0,		0, 4, 0x4f4e434c, false },
+		{ "type 0",		BYE, 0,		4, 2, 0, false },
+		{ "type 12",		BYE, 0,		4, 2, 12, false },
+		{ "type's high byte",	BYE, 0,		5, 1, 1, false },
+		{ "any tag",		BYE, 0,		8, 8, UINT64_MAX, true },
+		{ "versions reversed",	HELLO, 0,	16, 2, 2, false },
+		{ "later versions",	HELLO, 0,	18, 2, 0xffff, true },
+		{ "port 0",		HELLO, 0,	20, 2, 0, false },
+		{ "MTU 0",		HELLO, 0,	22, 2, 0, false },
+		{ "MTU 128",		HELLO, 0,	22, 2, 128, false },
+		{ "MTU 256",		HELLO, 0,	22, 2, 256, true },
+		{ "MTU 1500",		HELLO, 0,	22, 2, 1500, false },
+		{ "MTU 4096",		HELLO, 0,	22, 2, 4096, true },
+		{ "unknown features",	HELLO, 0,	24, 8, UINT64_MAX, true },
+		{ "versions reversed",	CHALLENGE, 0,	18, 2, 0, false },
+		{ "port 0",		CHALLENGE, 0,	20, 2, 0, false },
+		{ "MTU 257",		CHALLENGE, 0,	22, 2, 257, false },
+		{ "resumed",		WELCOME, 0,	48, 4, 1, true },
+		{ "unknown flag",	WELCOME, 0,	48, 4, 2, false },
+		{ "reserved",		WELCOME, 0,	55, 1, 1, false },
+		{ "stuck",		PING, 0,	16, 4, 1, true },
+		{ "unknown flag",	PING, 0,	16, 4, 1U << 31, false },
+		{ "reserved",		PING, 0,	20, 4, 1, false },
+		{ "length 0",		ALLOC, 0,	24, 4, 0, false },
+		{ "part of a block",	ALLOC, 0,	24, 4, 4097, false },
+		{ "64 MiB",		ALLOC, 0,	24, 4, 64 * MiB, true },
+		{ "past 64 MiB",	ALLOC, 0,	24, 4, 64 * MiB + 4096, false },
+		{ "negative length",	ALLOC, 0,	24, 4, 0xfffff000, false },
+		{ "reserved",		ALLOC, 0,	28, 4, 1, false },
+		{ "last status",	REPLY, 0,	48, 4, 4, true },
+		{ "unknown status",	REPLY, 0,	48, 4, 5, false },
+		{ "negative status",	REPLY, 0,	48, 4, UINT32_MAX, false },
+		{ "shift without keys",	REPLY, 0,	52, 2, 19, false },
+		{ "error with keys",	REPLY, 1,	48, 4, 1, false },
+		{ "shift 18",		REPLY, 1,	52, 2, 18, false },
+		{ "shift 26",		REPLY, 1,	52, 2, 26, true },
+		{ "shift 27",		REPLY, 1,	52, 2, 27, false },
+		{ "65535 keys",		REPLY, 1,	54, 2, 0xffff, false },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(rows); i++) {
+		struct bytes b = good(rows[i].type, rows[i].count);
+
+		put(&b, rows[i].offset, rows[i].width, rows[i].value);
+		EXPECT_EQ(rows[i].good ? rows[i].type : -EPROTO, decode(&b, false))
+			TH_LOG("type %d: %s", rows[i].type, rows[i].name);
+	}
+}
+
+TEST(init_writes_the_header)
+{
+	for (int type = HELLO; type <= REPLY; type++) {
+		struct bytes b = good(type, type == FREE || type == REPLY ? 2 : 0);
+		struct ocm_wire_msg msg;
+
+		memset(&msg, 0xff, sizeof(msg));
+		ocm_wire_init(&msg, type, type == FREE ? 3 : type == REPLY ? 2 : 0);
+		ASSERT_EQ(0, memcmp(&msg, b.at, 16));
+		if (type == FREE)
+			ASSERT_EQ(3, ocm_wire_free_count(&msg));
+	}
+}
+
+TEST(connect_requests_are_checked)
+{
+	struct bytes b = { .at = "ONCL" };
+
+	for (b.size = 0; b.size <= 196; b.size++)
+		ASSERT_EQ(b.size < 24 ? -EPROTO : 0, decode(&b, true));
+
+	for (size_t at = 0; at < 24; at++) {
+		for (int value = 0; value < 256; value++) {
+			struct bytes changed = { .size = 24, .at = "ONCL" };
+			int wanted = at >= 8 || changed.at[at] == value ? 0 : -EPROTO;
+
+			if (at == 4 && value <= 3)
+				wanted = value;
+			changed.at[at] = value;
+			ASSERT_EQ(wanted, decode(&changed, true));
+		}
+	}
+}
+
+TEST(the_highest_common_version_is_spoken)
+{
+	for (int min = 0; min <= OCM_WIRE_VERSION_MAX + 2; min++) {
+		for (int max = min; max <= OCM_WIRE_VERSION_MAX + 2; max++) {
+			struct ocm_wire_greeting greeting = {
+				.version_min = htole16(min),
+				.version_max = htole16(max),
+			};
+			int wanted = -EPROTONOSUPPORT;
+
+			for (int v = OCM_WIRE_VERSION_MIN; v <= OCM_WIRE_VERSION_MAX; v++)
+				if (v >= min && v <= max)
+					wanted = v;
+			ASSERT_EQ(wanted, ocm_wire_version(&greeting));
+		}
+	}
+}
+
+/* The protocol's rules a second time, over bytes. */
+static bool allowed(const struct bytes *b)
+{
+	uint64_t type = get(b, 4, 2), length = get(b, 24, 4), keys = get(b, 54, 2);
+
+	if (memcmp(b->at, "ONCL", 4) != 0 || get(b, 6, 2) != b->size || type < HELLO || type > REPLY)
+		return false;
+	if (type == FREE)
+		return b->size >= 24 && b->size <= 528 && b->size % 8 == 0;
+	if (b->size != least_size[type] + (type == REPLY ? 4 * keys : 0))
+		return false;
+
+	switch (type) {
+	case HELLO:
+	case CHALLENGE:
+		return get(b, 16, 2) <= get(b, 18, 2) && get(b, 20, 2) && !b->at[22] &&
+		       __builtin_popcount(b->at[23]) == 1;
+	case WELCOME:
+		return get(b, 48, 8) <= 1;
+	case PING:
+		return get(b, 16, 8) <= 1;
+	case ALLOC:
+		return length && length % 4096 == 0 && get(b, 24, 8) <= 64 * MiB;
+	case REPLY:
+		if (!keys)
+			return get(b, 48, 8) <= 4;
+		return !get(b, 48, 4) && keys <= 128 && get(b, 52, 2) >= 19 && get(b, 52, 2) <= 26;
+	default:
+		return true;
+	}
+}
+
+static void mutate(struct bytes *b, uint64_t *rng)
+{
+	size_t width = 1 << random_below(rng, 4);
+	size_t offset = random_below(rng, 96 / width) * width;
+
+	switch (random_below(rng, 6)) {
+	case 0:
+		b->at[random_below(rng, 96)] ^= 1 << random_below(rng, 8);
+		break;
+	case 1:
+		put(b, offset, width, random_next(rng));
+		break;
+	case 2:
+		put(b, offset, width, (1ULL << random_below(rng, 8 * width)) - random_below(rng, 2));
+		break;
+	case 3:
+		put(b, offset, width, random_below(rng, 32));
+		break;
+	case 4:
+		resize(b, (b->size + ROOM - 8 + random_below(rng, 17)) % ROOM);
+		break;
+	default:
+		put(b, 4, 2, random_below(rng, 14));
+		break;
+	}
+}
+
+TEST(fuzz)
+{
+	size_t taken[REPLY + 1] = {}, refused = 0;
+	uint64_t rng = test_seed();
+
+	for (int round = 0; round < FUZZ_ROUNDS; round++) {
+		int type = HELLO + random_below(&rng, REPLY), result;
+		struct bytes b = good(type, type == FREE ? random_below(&rng, 70) :
+				      type == REPLY ? random_below(&rng, 3) * random_below(&rng, 70) : 0);
+
+		for (int n = 1 + random_below(&rng, 3); n; n--)
+			mutate(&b, &rng);
+		result = decode(&b, false);
+		ASSERT_EQ(allowed(&b) ? (int)get(&b, 4, 2) : -EPROTO, result)
+			TH_LOG("round %d", round);
+		if (result < 0)
+			refused++;
+		else
+			taken[result]++;
+	}
+
+	/* A fuzzer that never gets past the header proves little. */
+	ASSERT_GT(refused, FUZZ_ROUNDS / 10);
+	for (int type = HELLO; type <= REPLY; type++)
+		ASSERT_GT(taken[type], FUZZ_ROUNDS / 200);
+}
+
+TEST_HARNESS_MAIN
