@@ -6,6 +6,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/syscall.h>
 
 #include <kselftest.h>
 
@@ -27,6 +28,13 @@
 
 static char *names[MAX_NODES];
 static int count;
+
+/* A pool that is taken as it is may have other users. */
+static struct {
+	uint64_t regions;
+	uint64_t borrowed;
+	uint64_t lent;
+} baseline;
 
 static bool is_set(const char *variable)
 {
@@ -151,6 +159,11 @@ void pool_up(const char *options, ...)
 
 	format(text, options);
 	call_lib("pool_up", "", text);
+	if (may_disturb())
+		return;
+	baseline.regions = status_number(OCM_A_REGIONS);
+	baseline.borrowed = status_number(OCM_A_BORROWED);
+	baseline.lent = pool_lent();
 }
 
 void node_up(int node, const char *options, ...)
@@ -168,6 +181,12 @@ void pool_unload(void)
 	call_lib("pool_unload", "", "");
 }
 
+int module_remove(void)
+{
+	must(may_disturb());
+	return errno_of(syscall(SYS_delete_module, "oncilla", O_NONBLOCK));
+}
+
 uint64_t pool_lent(void)
 {
 	uint64_t lent = status_number(OCM_A_LENT);
@@ -175,6 +194,17 @@ uint64_t pool_lent(void)
 	for (int node = 1; node < count; node++)
 		lent += node_counter(node, "lent");
 	return lent;
+}
+
+bool node_settles(void)
+{
+	return eventually(status_number(OCM_A_REGIONS) == baseline.regions &&
+			  status_number(OCM_A_BORROWED) == baseline.borrowed);
+}
+
+bool pool_settles(void)
+{
+	return node_settles() && eventually(pool_lent() == baseline.lent);
 }
 
 void require_nodes(int wanted)

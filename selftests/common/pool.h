@@ -28,9 +28,15 @@ void node_silence(int node, bool silent);
 PRINTF(1) void pool_up(const char *options, ...);
 PRINTF(2) void node_up(int node, const char *options, ...);
 void pool_unload(void);
+/* rmmod on this node, with no "ocmctl down" first. Returns 0 or an errno. */
+int module_remove(void);
 
 /* What all nodes lend, by their own account. */
 uint64_t pool_lent(void);
+/* Whether this node's regions and debt come back to what they were at pool_up(). */
+bool node_settles(void);
+/* The same, and the donors agree. */
+bool pool_settles(void);
 
 /* These end the whole program as skipped. */
 void require_nodes(int count);

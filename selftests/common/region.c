@@ -82,6 +82,18 @@ void region_evict(const struct region *r)
 		die("%llu bytes cannot be evicted", region_query(r->fd).out_resident);
 }
 
+bool donors_hold(const struct region *r, size_t offset, size_t length, unsigned int seed)
+{
+	uint64_t before;
+
+	region_evict(r);
+	before = region_query(r->fd).out_read;
+	if (!pattern_ok(r->p, offset, length, seed))
+		return false;
+	must(region_query(r->fd).out_read - before >= length);
+	return true;
+}
+
 void region_free(struct region *r)
 {
 	must(!munmap(r->p, r->length));

@@ -28,6 +28,8 @@ struct region region_new(size_t length);
 struct region region_new_remote(size_t length, unsigned int seed);
 /* Moves all of it to the donors, and dies if anything stays behind. */
 void region_evict(const struct region *r);
+/* Evicts, then checks the pattern, and that it came over the network. */
+bool donors_hold(const struct region *r, size_t offset, size_t length, unsigned int seed);
 void region_free(struct region *r);
 
 #endif

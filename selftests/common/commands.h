@@ -1,0 +1,56 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* A good call of every ioctl, for the tests that must cover them all. */
+#ifndef SELFTESTS_COMMANDS_H
+#define SELFTESTS_COMMANDS_H
+
+#include "region.h"
+
+/* The region of a call holds this many pages of this pattern, none of them local. */
+#define CALL_PAGES	8
+#define CALL_SEED	7
+
+union call_args {
+	struct {
+		uint32_t size;
+		uint32_t flags;
+	};
+	struct ocm_ioc_create create;
+	struct ocm_ioc_query query;
+	struct ocm_ioc_range range;
+	struct ocm_ioc_lost lost;
+	struct ocm_ioc_pin pin;
+	struct ocm_ioc_unpin unpin;
+	struct ocm_ioc_batch batch;
+	struct ocm_ioc_reap reap;
+	unsigned char bytes[256];
+};
+
+struct call {
+	const struct command *command;
+	struct region region;	/* for CREATE, only an open file */
+	union call_args args;
+	/* What the arguments point to. */
+	char *buffer;
+	struct ocm_ioc_xfer xfers[3];
+	struct ocm_ioc_completion completions[3];
+	struct ocm_ioc_span span;
+};
+
+struct command {
+	const char *name;
+	unsigned long request;
+	uint32_t size;
+	bool has_output;
+	uint32_t known_flags;	/* all ones if the structure has no flags */
+	void (*prepare)(struct call *call);
+	/* Whether the call, having succeeded, did its job. */
+	bool (*done)(struct call *call);
+};
+
+/* Dies if the ioctl numbered @nr has no entry here. */
+void call_prepare(struct call *call, unsigned int nr);
+/* Returns 0 or an errno. */
+int call_with(const struct call *call, const void *args);
+void call_free(struct call *call);
+
+#endif

@@ -1,0 +1,65 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* The module can be unloaded as soon as its users are gone, and no sooner. */
+#include "common/churn.h"
+#include "common/harness.h"
+
+FIXTURE(unload) {
+	struct cgroup cg;
+};
+
+FIXTURE_SETUP(unload)
+{
+	self->cg = cgroup_new(NULL, CHURN_LIMIT);
+	node_up(0, "%s", "");
+}
+
+FIXTURE_TEARDOWN_PARENT(unload)
+{
+	cgroup_remove(&self->cg);
+	/* Long before the lease would do it. */
+	EXPECT_TRUE(eventually(node_counter(1, "lent") == 0));
+}
+
+TEST_F(unload, not_while_it_is_open_or_mapped)
+{
+	int fd = device_open();
+	struct region r;
+
+	EXPECT_EQ(EWOULDBLOCK, module_remove());
+	close(fd);
+	r = region_new_remote(MiB, 1);
+	close(r.fd);
+	EXPECT_EQ(EWOULDBLOCK, module_remove());
+	EXPECT_TRUE(pattern_ok(r.p, 0, MiB, 1));
+	pattern_fill(r.p, 0, MiB, 2);
+	munmap(r.p, MiB);
+	EXPECT_EQ(0, module_remove());
+	EXPECT_EQ(ENOENT, errno_of(access(OCM_DEVICE_PATH, F_OK)));
+}
+
+TEST_F(unload, right_after_sigkill)
+{
+	uint64_t random = test_seed();
+
+	for (size_t round = 0; round < scaled(4, 1); round++) {
+		pid_t jobs[2];
+
+		if (round)
+			node_up(0, "%s", "");
+		for (size_t i = 0; i < ARRAY_SIZE(jobs); i++) {
+			uint64_t seed = random_next(&random);
+
+			jobs[i] = spawn(cgroup_enter(&self->cg); churn(seed));
+		}
+		ASSERT_TRUE(eventually(status_number(OCM_A_BORROWED)));
+		churn_wait(&random);
+		for (size_t i = 0; i < ARRAY_SIZE(jobs); i++)
+			kill(jobs[i], SIGKILL);
+		for (size_t i = 0; i < ARRAY_SIZE(jobs); i++)
+			ASSERT_EQ(128 + SIGKILL, wait_child(jobs[i]));
+		ASSERT_EQ(0, module_remove());
+		ASSERT_TRUE(eventually(node_counter(1, "lent") == 0));
+	}
+}
+
+TEST_MAIN(require_disturb(); require_nodes(2); pool_default())
