@@ -12,3 +12,21 @@ $(BUILD)/tools/ocmctl/%.o: tools/ocmctl/%.c $(wildcard tools/ocmctl/*.h uapi/lin
 $(BUILD)/bin/ocmctl: $(OCMCTL_OBJECTS)
 	@mkdir -p $(@D)
 	$(CC) $(CFLAGS) $(LDFLAGS) -pthread -o $@ $^ $$(pkg-config --libs $(OCMCTL_PACKAGES))
+
+MANDIR ?= $(PREFIX)/share/man
+UDEVDIR ?= $(PREFIX)/lib/udev/rules.d
+SYSUSERSDIR ?= $(PREFIX)/lib/sysusers.d
+
+# The rule needs its group. A package leaves that to systemd-sysusers.
+install-ocmctl: $(BUILD)/bin/ocmctl
+	install -D -m 755 -t "$(DESTDIR)$(PREFIX)/bin" $<
+	install -D -m 644 -t "$(DESTDIR)$(MANDIR)/man8" tools/ocmctl/ocmctl.8
+	install -D -m 644 -t "$(DESTDIR)$(UDEVDIR)" tools/ocmctl/60-oncilla.rules
+	install -D -m 644 tools/ocmctl/oncilla.sysusers "$(DESTDIR)$(SYSUSERSDIR)/oncilla.conf"
+ifneq ($(filter /usr /usr/local,$(DESTDIR)$(PREFIX)),)
+	groupadd --system --force oncilla
+	if [ -S /run/udev/control ]; then udevadm control --reload; fi
+endif
+
+.PHONY: install-ocmctl
+INSTALL_TARGETS += install-ocmctl

@@ -1,9 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* Talking to the module over generic netlink. */
 #include <errno.h>
+#include <poll.h>
 #include <spawn.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <sys/utsname.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -20,6 +22,7 @@
 
 static struct nl_sock *sock;
 static int family;
+static ino_t instance;	/* of the module that @family belongs to */
 static char ack_message[256];
 
 bool module_is_loaded(void)
@@ -28,6 +31,14 @@ bool module_is_loaded(void)
 
 	return read_text(state, sizeof(state), "/sys/module/oncilla/initstate") &&
 	       !strcmp(state, "live");
+}
+
+/* Differs each time that the module is loaded, and is 0 while it is not. */
+static ino_t module_instance(void)
+{
+	struct stat directory;
+
+	return stat("/sys/module/oncilla", &directory) ? 0 : directory.st_ino;
 }
 
 void module_load(void)
@@ -68,8 +79,10 @@ static void kernel_open(void)
 	/* Looking the family up would load the module. */
 	if (!module_is_loaded())
 		die(NOT_LOADED_MESSAGE);
-	if (sock)
+	if (sock && instance == module_instance())
 		return;
+	instance = module_instance();
+	nl_socket_free(sock);
 	sock = must(nl_socket_alloc());
 	error = genl_connect(sock);
 	if (error)
@@ -266,8 +279,14 @@ int kernel_subscribe(const char *group)
 
 int kernel_next_events(struct records *events)
 {
-	int error = receive(&(struct reply){ .records = events });
+	struct pollfd ready = { .fd = nl_socket_get_fd(sock), .events = POLLIN };
+	int error;
 
+	/* Unloading ends the subscription without a word. */
+	while (poll(&ready, 1, 500) <= 0)
+		if (module_instance() != instance)
+			return ENODEV;
+	error = receive(&(struct reply){ .records = events });
 	if (error && error != ENOBUFS)
 		die("cannot receive events: %s", strerror(error));
 	return error;

@@ -36,7 +36,10 @@ static inline bool is_up(const struct record *record)
 
 /* Returns 0 or an errno. */
 int kernel_subscribe(const char *group);
-/* Waits for events, and adds them to @events. Returns 0, or ENOBUFS if some were lost. */
+/*
+ * Waits for events, and adds them to @events. Returns 0, ENOBUFS if some were
+ * lost, or ENODEV once the module is gone.
+ */
 int kernel_next_events(struct records *events);
 
 #endif

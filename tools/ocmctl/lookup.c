@@ -25,6 +25,15 @@ struct batch {
 	atomic_bool failed;
 };
 
+bool same_host(const char *a, const char *b)
+{
+	size_t len = strcspn(a, ".");
+
+	if (strchr(a, '.') && strchr(b, '.'))
+		return !strcasecmp(a, b);
+	return len == strcspn(b, ".") && !strncasecmp(a, b, len);
+}
+
 static void add_addr(struct lookup *lookup, const struct addr *addr)
 {
 	for (size_t i = 0; i < lookup->count; i++)
@@ -37,10 +46,6 @@ static void add_addr(struct lookup *lookup, const struct addr *addr)
 static int compare_names(const void *a, const void *b)
 {
 	return strcasecmp(((const struct lookup *)a)->name, ((const struct lookup *)b)->name);
-}
-
-static void keep(void *lookup __attribute__((unused)))
-{
 }
 
 static void read_hosts_file(void *const *by_name)
@@ -109,7 +114,7 @@ const struct lookup *lookup_all(struct lookup *lookups, size_t count)
 	}
 	if (by_name)
 		read_hosts_file(&by_name);
-	tdestroy(by_name, keep);
+	tdestroy(by_name, free_nothing);
 
 	for (size_t i = 0; i < count; i++)
 		unknown += !lookups[i].count;

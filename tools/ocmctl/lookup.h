@@ -13,6 +13,9 @@ struct lookup {
 	int error;		/* from getaddrinfo() */
 };
 
+/* Whether two names are the same, or one is the short form of the other. */
+bool same_host(const char *a, const char *b);
+
 /* Fills in all, and returns NULL; or stops early, and returns the first that failed. */
 const struct lookup *lookup_all(struct lookup *lookups, size_t count);
 

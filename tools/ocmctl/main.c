@@ -16,13 +16,18 @@ static const struct command *const commands[] = {
 	&keygen_command,
 	&nodefile_command,
 	&up_command,
+	&launch_command,
+	&wait_command,
 	&down_command,
 	&lend_command,
 	&drain_command,
+	&cap_command,
 	&status_command,
 	&nodes_command,
 	&regions_command,
 	&borrowers_command,
+	&monitor_command,
+	&doctor_command,
 };
 
 static const struct command *current;

@@ -189,7 +189,7 @@ static bool measure_pattern(struct parser *p, const char *pattern, size_t *names
 	*names = 1;
 	for (const char *at = strchr(pattern, '['); at; at = strchr(at, '[')) {
 		uint64_t choices = 0;
-		int widest = 0;
+		int widest = 0, width;
 
 		while (*at++ != ']') {
 			if (!read_range(&at, &range))
@@ -201,8 +201,8 @@ static bool measure_pattern(struct parser *p, const char *pattern, size_t *names
 			if (choices > OCM_MAX_NODES / *names)
 				return fail(p, "'%.80s' names more than %d nodes", pattern,
 					    OCM_MAX_NODES);
-			if (widest < snprintf(NULL, 0, "%0*ju", range.width, (uintmax_t)range.last))
-				widest = snprintf(NULL, 0, "%0*ju", range.width, (uintmax_t)range.last);
+			width = snprintf(NULL, 0, "%0*ju", range.width, (uintmax_t)range.last);
+			widest = width > widest ? width : widest;
 		}
 		*names *= choices;
 		len += widest + strcspn(at, "[");
@@ -367,7 +367,7 @@ static bool parse_ranked(struct parser *p, char *rank, char *rest, char address[
 static bool is_binding(const char *word)
 {
 	return !strcasecmp(word, "UNDEFINED") || !strcasecmp(word, "<NULL>") ||
-	       !word[strspn(word, DIGITS ",:-")];
+	       (!word[strspn(word, DIGITS ",:-")] && !is_number(word));
 }
 
 static bool parse_unranked(struct parser *p, char *hosts, char *rest)

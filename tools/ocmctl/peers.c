@@ -102,9 +102,9 @@ char *peer_problem(const struct record *node, const struct record *status)
 	return problem;
 }
 
-char *peer_fix(const struct record *node)
+const char *peer_fix(const struct record *node)
 {
-	return xstrdup(cause_of(node)->fix);
+	return cause_of(node)->fix;
 }
 
 bool peer_is_mismatched(const struct record *node)

@@ -18,9 +18,9 @@ void peers_settle(struct records *nodes, uint32_t wait_ms);
 
 /* A few words on why @node is not connected, or NULL if nothing is known to be wrong. */
 const char *peer_reason(const struct record *node);
-/* The same in full, with what to do about it; both are to be freed. */
+/* For a node with a reason: the same in full, to be freed, and what to do about it. */
 char *peer_problem(const struct record *node, const struct record *status);
-char *peer_fix(const struct record *node);
+const char *peer_fix(const struct record *node);
 /* Whether @node answered, but will never work with this one as things stand. */
 bool peer_is_mismatched(const struct record *node);
 /* Warns of the nodes with a problem, or only of the mismatched. Long lists are cut. */

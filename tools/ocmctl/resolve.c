@@ -45,16 +45,6 @@ static char *name_to_look_up(const struct node *node, const char *suffix)
 			 strchr(suffix, '.') ? "" : node->name + label);
 }
 
-/* Whether two names are the same, or one is the short form of the other. */
-static bool same_host(const char *a, const char *b)
-{
-	size_t len = strcspn(a, ".");
-
-	if (strchr(a, '.') && strchr(b, '.'))
-		return !strcasecmp(a, b);
-	return len == strcspn(b, ".") && !strncasecmp(a, b, len);
-}
-
 /* The first address of @lookup that is this machine's, one with an RDMA device if any has. */
 static const struct local_addr *local_addr_of(const struct lookup *lookup)
 {
@@ -211,10 +201,6 @@ static struct addr choose_addr(const struct resolver *r, size_t rank)
 	       node->name, addr_label(best).text, r->naming->interface);
 }
 
-static void keep(void *addr __attribute__((unused)))
-{
-}
-
 /* Two names for one address are one node, whose rank is the first's. */
 static void drop_repeats(struct resolver *r)
 {
@@ -240,7 +226,7 @@ static void drop_repeats(struct resolver *r)
 		      nodes[kept].line, nodes[kept].name, first->name);
 		node_free(&nodes[kept]);
 	}
-	tdestroy(by_addr, keep);
+	tdestroy(by_addr, free_nothing);
 	r->file->count = kept;
 }
 

@@ -8,7 +8,7 @@
 #include "command.h"
 #include "kernel.h"
 #include "peers.h"
-#include "table.h"
+#include "show.h"
 
 #define PROBE_MS	3000
 
@@ -113,6 +113,14 @@ const struct table nodes_table = {
 	.shown = 11,
 };
 
+void complete_node(struct record *node)
+{
+	if (peer_reason(node))
+		set_text(node, FIELD_REASON, peer_reason(node));
+	else if (!node->has[OCM_A_RANK])
+		set_text(node, FIELD_REASON, "was removed, but still holds our memory");
+}
+
 static int run_nodes(int argc, char **argv)
 {
 	enum { OPT_NO_PROBE = OPT_OWN, OPT_WAIT };
@@ -139,8 +147,7 @@ static int run_nodes(int argc, char **argv)
 		peers_probe(ALL_RANKS);
 	peers_settle(&nodes, probe ? wait : 0);
 	for_each_record(node, &nodes)
-		set_text(node, FIELD_REASON, peer_reason(node) ?:
-			 node->has[OCM_A_RANK] ? NULL : "removed, but still holds our memory");
+		complete_node(node);
 	table_print(&nodes_table, &nodes);
 	if (table_is_plain())
 		peers_report(&nodes, &status, true);
@@ -172,6 +179,17 @@ const struct table regions_table = {
 	.shown = 12,
 };
 
+void complete_region(struct record *region)
+{
+	uint64_t length = number_of(region, OCM_A_LENGTH);
+	uint64_t degraded = number_of(region, OCM_A_DEGRADED);
+
+	set_text(region, FIELD_USER, user_name(number_of(region, OCM_A_UID)));
+	if (number_of(region, OCM_A_HEALTH) == OCM_DEGRADED)
+		set_number(region, FIELD_PROGRESS,
+			   degraded < length ? 100 * (length - degraded) / length : 0);
+}
+
 static int run_regions(int argc, char **argv)
 {
 	struct records regions = {};
@@ -179,15 +197,8 @@ static int run_regions(int argc, char **argv)
 	next_option(argc, argv, NULL);
 	expect_no_arguments(argc, argv);
 	kernel_dump(OCM_CMD_REGION_GET, &regions);
-	for_each_record(region, &regions) {
-		uint64_t length = number_of(region, OCM_A_LENGTH);
-		uint64_t degraded = number_of(region, OCM_A_DEGRADED);
-
-		set_text(region, FIELD_USER, user_name(number_of(region, OCM_A_UID)));
-		if (number_of(region, OCM_A_HEALTH) == OCM_DEGRADED && length)
-			set_number(region, FIELD_PROGRESS,
-				   degraded < length ? 100 * (length - degraded) / length : 0);
-	}
+	for_each_record(region, &regions)
+		complete_region(region);
 	table_print(&regions_table, &regions);
 	records_free(&regions);
 	return EXIT_SUCCESS;

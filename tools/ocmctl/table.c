@@ -128,16 +128,19 @@ static void json_print_string(const char *text)
 {
 	putchar('"');
 	for (const unsigned char *c = (const unsigned char *)text; *c; c++) {
+		size_t len = utf8_length(c);
+
 		if (*c == '"' || *c == '\\')
 			printf("\\%c", *c);
 		else if (*c < ' ' || *c == 0x7f)
 			printf("\\u%04x", *c);
 		else if (*c < 0x80)
 			putchar(*c);
-		else if (utf8_length(c))
-			c += printf("%.*s", (int)utf8_length(c), c) > 0 ? utf8_length(c) - 1 : 0;
+		else if (len)
+			fwrite(c, 1, len, stdout);
 		else
 			fputs("\\ufffd", stdout);
+		c += len ? len - 1 : 0;
 	}
 	putchar('"');
 }

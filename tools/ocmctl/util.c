@@ -48,6 +48,10 @@ void *grow(void *array, size_t count, size_t size)
 	return array;
 }
 
+void free_nothing(void *item __attribute__((unused)))
+{
+}
+
 bool is_number(const char *text)
 {
 	return *text && !text[strspn(text, DIGITS)];

@@ -24,6 +24,8 @@ char *xstrdup(const char *text);
 char *xasprintf(const char *format, ...) __printf(1, 2);
 /* Returns @array with room for entry @count, which is zeroed. */
 void *grow(void *array, size_t count, size_t size);
+/* For tdestroy(), when the tree does not own its items. */
+void free_nothing(void *item);
 
 bool is_number(const char *text);
 const char *plural(uint64_t count);
