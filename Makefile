@@ -32,11 +32,11 @@ $(KSFT_DIR) $(addprefix $(KSFT_DIR)/,lib.mk kselftest.h kselftest_harness.h) &:
 	@mkdir -p $(BUILD)
 	dir=$$(tools/cluster/kernel tools) && ln -sfn "$$dir" $(KTOOLS)
 
--include libocm/build.mk
--include tools/ocmctl/build.mk
--include tools/cluster/build.mk
--include tools/bench/build.mk
--include selftests/build.mk
+include libocm/build.mk
+include tools/ocmctl/build.mk
+include tools/cluster/build.mk
+include tools/bench/build.mk
+include selftests/build.mk
 
 all: kmod user
 user: $(USER_TARGETS)
