@@ -37,9 +37,9 @@ static bool key_parse(struct key *key, const char *text, size_t len)
 		return false;
 	memset(key, 0, sizeof(*key));
 	for (size_t i = 0; i < 2 * OCM_KEY_SIZE; i++) {
-		const char *digit = memchr(hex_digits, tolower((unsigned char)text[i]), 16);
+		const char *digit = strchr(hex_digits, tolower((unsigned char)text[i]));
 
-		if (!digit)
+		if (!digit || !*digit)
 			return false;
 		key->bytes[i / 2] |= (digit - hex_digits) << (i % 2 ? 0 : 4);
 	}

@@ -198,7 +198,7 @@ static bool measure_pattern(struct parser *p, const char *pattern, size_t *names
 			if (range.last < range.first)
 				return fail(p, "'%.80s' has a range that runs backwards", pattern);
 			choices += range.last - range.first + 1;
-			if (choices > OCM_MAX_NODES / *names)
+			if (choices > OCM_MAX_NODES || choices * *names > OCM_MAX_NODES)
 				return fail(p, "'%.80s' names more than %d nodes", pattern,
 					    OCM_MAX_NODES);
 			width = snprintf(NULL, 0, "%0*ju", range.width, (uintmax_t)range.last);

@@ -181,7 +181,7 @@ static void report_peers(const struct record *status, bool quiet)
 	uint64_t tried = count - 1 < MAX_TRIED ? count - 1 : MAX_TRIED, answered = 0;
 	struct records nodes = {};
 
-	if (!tried)
+	if (count < 2)
 		return;
 	/* The neighbours in rank, on both sides. */
 	for (uint64_t i = 0; i < tried; i++)

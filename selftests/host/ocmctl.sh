@@ -1,0 +1,241 @@
+#!/bin/bash
+# SPDX-License-Identifier: GPL-2.0-only
+#
+# What ocmctl does without the module. Runs on the host, from the top of the tree.
+# "launch" meets only stand-ins for ssh, srun and ocmctl, and no name is looked up.
+# shellcheck disable=SC2317,SC2016 # the tests are called by name; shell code is test data
+export LC_ALL=C
+ocmctl=$(realpath "${BUILD:-build}/bin/ocmctl")
+top=$PWD
+root=$(mktemp -d)
+trap 'rm -rf "$root"' EXIT
+
+# same SEEN WANTED
+same() {
+	[[ $1 == "$2" ]] || { echo "line ${BASH_LINENO[0]}: got \"$1\", wanted \"$2\""; exit 1; }
+}
+
+# refuses STATUS REGEX ARGUMENT...
+refuses() {
+	local said status=0
+
+	said=$("$ocmctl" "${@:3}" 2>&1 >out) || status=$?
+	[[ $status == "$1" && $said =~ $2 ]] || { echo "${*:3}: status $status: $said"; exit 1; }
+}
+
+commands() {
+	"$ocmctl" --help | sed -n 's/^  \([a-z]*\)  *[A-Z].*/\1/p'
+}
+
+# The stand-in for ssh joins its words for a shell, as the real one does. That for
+# ocmctl leaves its arguments in HOST.args, one a line, and its input in HOST.input.
+mocks() {
+	mkdir bin
+	cat >bin/ssh <<-'END'
+		#!/bin/sh
+		while [ "$1" = -o ]; do shift 2; done
+		export HOST="$1"
+		shift
+		exec sh -c "$*"
+	END
+	cat >bin/srun <<-'END'
+		#!/bin/sh
+		while [ "$1" != --nodelist ]; do shift; done
+		export HOST="$2"
+		shift 2
+		exec "$@"
+	END
+	cat >bin/ocmctl <<-'END'
+		#!/bin/sh
+		printf '%s\n' "$@" >"$HOST.args"
+		cat >"$HOST.input"
+		case $HOST in
+		*.201) printf 'ocmctl: no "card"\033[2J \377\n' >&2; exit 1 ;;
+		*.202) exec sleep 600 ;;
+		*.203) exit 3 ;;
+		*.21?) until [ -e 192.0.2.210.args ] && [ -e 192.0.2.219.args ]; do sleep 0.05; done ;;
+		esac
+		echo "$HOST is up."
+	END
+	chmod +x bin/*
+	PATH=$PWD/bin:$PATH
+	printf '%s\n' '192.0.2.1 slots=2 domain=a' '2001:db8::2 rdma_port=7' >hosts
+}
+
+test_every_command_has_help_and_a_manual() {
+	local command word
+
+	same "$(commands | wc -l)" "$(cat "$top"/tools/ocmctl/*.c | grep -c '^const struct command ')"
+	sed 's/\\-/-/g' "$top/tools/ocmctl/ocmctl.8" >manual
+	for command in $(commands); do
+		"$ocmctl" "$command" --help >help
+		grep -A1 '^Example:' help | grep -q "ocmctl $command"
+		grep -q "^\.SS \"\?$command\b" manual
+		while read -r word; do
+			grep -qe "$word\b" manual || same "$word" "an option in the manual"
+		done < <(grep -oe '--[a-z-]*' help)
+	done
+	same "$(man --warnings -l "$top/tools/ocmctl/ocmctl.8" 2>&1 >/dev/null)" ""
+}
+
+test_mistakes_in_usage() {
+	refuses 2 "unknown command 'frob'" frob
+	refuses 2 "unknown option '--frob'" nodes --frob
+	refuses 2 "unknown option '-x'" nodes -nx
+	refuses 2 "--timeout needs a value" wait --timeout
+	refuses 2 "unexpected argument 'x'" regions x
+	refuses 2 "no column 'frob'" status -o lent,frob
+	refuses 2 "say whom to cap" cap 1G
+	refuses 2 "one user, cgroup or peer" cap --user 0 --peer all 1G
+	refuses 2 "not a number from 1 to 65536" wait 0
+}
+
+test_install() {
+	MAKEFLAGS='' make -s -C "$top" install-ocmctl DESTDIR="$PWD" PREFIX=/usr
+	usr/bin/ocmctl --version
+	test -s usr/share/man/man8/ocmctl.8
+	grep -q 'KERNEL=="oncilla", GROUP="oncilla", MODE="0660"' usr/lib/udev/rules.d/*.rules
+	grep -qx 'g oncilla -' usr/lib/sysusers.d/oncilla.conf
+}
+
+test_keygen() {
+	umask 0
+	"$ocmctl" keygen new/key >said
+	same "$(stat -c %a new/key)" 600
+	grep -qxE '[0-9a-f]{64}' new/key
+	same "$(grep -cFf new/key said)" 0
+	cp new/key first
+	refuses 1 "exists.*--force" keygen new/key
+	cmp new/key first
+	"$ocmctl" keygen new/key --force
+	same "$(sort -u first new/key | wc -l)" 2
+	same "$(ls new)" key
+	ln -s first link
+	refuses 1 "not a regular file" keygen link --force
+}
+
+test_nodefile_output() {
+	printf 'b[1-2] domain=r1\n192.0.2.1 rdma_port=7\n' >hosts
+	same "$("$ocmctl" nodefile hosts | cut -d' ' -f1,2 | xargs)" "0 b1 1 b2 2 192.0.2.1"
+	same "$("$ocmctl" nodefile - --json <hosts | jq -c '.nodefile[1:] | map([.rank, .addr, .port, .domain])')" \
+		'[[1,null,null,"r1"],[2,"192.0.2.1",7,null]]'
+	same "$("$ocmctl" nodefile hosts -no port)" $'-\n-\n7'
+	same "$("$ocmctl" nodefile hosts -o NAME,rank | head -n 2 | xargs)" "NAME RANK b1 0"
+	same "$(echo 'n[1-65536]' | "$ocmctl" nodefile - | tail -n 1)" "65535 n65536"
+}
+
+test_nodefile_errors() {
+	printf 'alpha\nbeta gamma\n' >hosts
+	refuses 1 "hosts:2: 'gamma'" nodefile hosts
+	same "$(<out)" ""
+	refuses 1 "cannot read the node file none: No such file" nodefile none
+	refuses 1 "Is a directory" nodefile .
+	refuses 1 "larger than 16 MiB" nodefile /dev/zero
+	echo alpha >hosts
+	same "$("$ocmctl" nodefile hosts 2>&1 >/dev/full)" "ocmctl: cannot write the output"
+}
+
+test_one_address_is_one_node() {
+	printf '%s\n' 'a addr=192.0.2.1' 'b addr=192.0.2.1' 'c addr=2001:db8::3' >hosts
+	same "$("$ocmctl" nodefile --resolve hosts 2>said)" $'0 a 192.0.2.1\n1 c 2001:db8::3'
+	grep -q 'hosts:2: b has the address of a' said
+}
+
+test_launch_passes_nodes_and_options() {
+	local how
+
+	mocks
+	for how in --parallel=1 --srun --ssh="ssh -o 'A B'"; do
+		rm -f ./*.args ./*.input
+		"$ocmctl" launch hosts "$how" --lend 25% --soft-roce --timeout 1.5 -no name,result >out
+		same "$(xargs <out)" "192.0.2.1 up 2001:db8::2 up"
+		same "$(xargs <2001:db8::2.args)" "up - --quiet --lend=25% --soft-roce --timeout=1.5"
+		same "$(<192.0.2.1.input)" $'0 192.0.2.1 domain=a\n1 2001:db8::2 rdma_port=7'
+	done
+}
+
+test_launch_keeps_text_as_text() {
+	local text='a b'\''; touch ran; "$(touch ran)" `touch ran` \ ! * ~' how
+
+	mocks
+	for how in --ssh=ssh --srun; do
+		"$ocmctl" launch hosts "$how" --key "$text" --interface "-$text"
+		same "$(tail -n 3 192.0.2.1.args)" "--interface=-$text"$'\n--key\n'"$text"
+	done
+	rm ./*.args ./*.input
+	for text in '-oProxyCommand' '192.0.2.2;touch' '$(touch)' 'me@-x' '[-1]'; do
+		printf '192.0.2.1\n%s\n' "$text" >hosts
+		refuses 1 "hosts:2: " launch hosts
+	done
+	refuses 2 "not a plain command" launch hosts --ssh 'ssh $(touch ran)'
+	same "$(echo *)" "bin hosts out"
+}
+
+test_launch_has_a_result_for_each() {
+	mocks
+	echo '192.0.2.[200-203]' >hosts
+	refuses 1 "3 of 4 nodes did not come up" launch hosts --deadline 5 --json
+	same "$(jq -ac '.launch[] | [.result, .message]' out)" '["up","192.0.2.200 is up."]
+["failed","no \"card\"?[2J \ufffd"]
+["timeout","no result after 5s"]
+["failed","exit status 3"]'
+	iconv -f UTF-8 -t UTF-8 out
+	refuses 1 "4 of 4" launch hosts --ssh ./none
+	grep -q 'cannot run ./none' out
+}
+
+# The first node does not finish before the last has started.
+test_launch_is_parallel() {
+	mocks
+	echo '192.0.2.[210-219]' | "$ocmctl" launch - --deadline 30
+}
+
+test_launch_sends_the_key_only_as_input() {
+	mocks
+	"$ocmctl" keygen key
+	"$ocmctl" launch hosts --send-key --key key >said
+	same "$(head -n 1 192.0.2.1.input)" "$(<key)"
+	same "$(xargs <192.0.2.1.args)" "up - --quiet --key -"
+	same "$(grep -cFf key said)" 0
+
+	(umask 77 && printf '\xef\xbb\xbf%s \r\n\r\n' "$(tr a-f A-F <key)" >saved)
+	"$ocmctl" launch hosts --send-key --key saved
+	same "$(head -n 1 192.0.2.1.input)" "$(<key)"
+	head -c 63 key >saved
+	refuses 1 "saved does not hold a key" launch hosts --send-key --key saved
+	chmod g+r key
+	refuses 1 "others can read.*chmod 600 key" launch hosts --send-key --key key
+	refuses 1 "no key in none.*keygen" launch hosts --send-key --key none
+}
+
+test_launch_checks_options_first() {
+	local option
+
+	mocks
+	for option in --lend={,1X,-1G,1.5,1GG,1e3,1\,5G,8E,101%,%,5%%} --copies={0,4,1x} \
+		--port={0,65536} --tos={256,-1} --timeout={0.9,86401,x,nan} --suspicion=0.1; do
+		refuses 2 "${option%%=*}: '" launch hosts "$option"
+	done
+	same "$(echo *)" "bin hosts out"
+}
+
+mapfile -t tests < <(compgen -A function test_)
+failed=0
+echo "1..${#tests[@]}"
+for i in "${!tests[@]}"; do
+	(
+		set -eEu -o pipefail
+		trap '((BASH_SUBSHELL > 1)) || echo "line $LINENO failed: $BASH_COMMAND"' ERR
+		mkdir "$root/$i"
+		cd "$root/$i"
+		"${tests[i]}"
+	) </dev/null &>"$root/log"
+	status=$?
+	if ((status)); then
+		sed 's/^/# /' "$root/log"
+		printf 'not '
+		failed=1
+	fi
+	echo "ok $((i + 1)) ${tests[i]#test_}"
+done
+exit $failed
