@@ -119,6 +119,7 @@ TEST(shares_follow_free_capacity)
 			add(&pool, n, (1 + random_below(&rng, 200)) * EXTENT, NO_CAP);
 			all += pool.donor[pool.count - 1].free / EXTENT;
 		}
+		must(all);
 		extents = 1 + random_below(&rng, all);
 		for (uint64_t i = 0; i < extents; i++)
 			ASSERT_EQ(0, place(&pool, 1));

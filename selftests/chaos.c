@@ -1,0 +1,331 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/*
+ * One fault after another, while two regions, of two and of three copies, are
+ * used and checked against a model. No byte may be wrong, no access may fail, and
+ * none may take MAX_STALL_MS.
+ *
+ *   OCM_TEST_SEED     picks the faults, their victims and their lengths
+ *   OCM_TEST_FAULTS   how many: by default one of each kind, which always come first
+ *   OCM_TEST_SOAK     makes the default SOAK_FAULTS
+ */
+#include "common/donors.h"
+#include "common/harness.h"
+#include "common/load.h"
+
+#define DONORS		3
+#define SIZE		(2 * MiB)
+#define OFFER		(16 * MiB)
+#define MAX_STALL_MS	5000
+#define SOAK_FAULTS	200
+/* Stretches a repair or a drain over a second or two. */
+#define SLOWLY		"rate 8mbit"
+
+static struct region two, three;
+static struct load *loads[2];
+static uint64_t rng;
+
+static uint64_t borrowed(int node)
+{
+	return node_number(node, OCM_A_BORROWED);
+}
+
+static void await_health(const struct region *r)
+{
+	if (!eventually(region_health(r) == OCM_HEALTHY))
+		die("the region of %u copies is not repaired", region_query(r->fd).out_copies);
+}
+
+static void await_silence(int node)
+{
+	must(eventually(node_number(node, OCM_A_STATE) != OCM_NODE_UP));
+}
+
+static int other_than(int node)
+{
+	return 1 + (node + random_below(&rng, DONORS - 1)) % DONORS;
+}
+
+/* Half of the outages end before the donor is suspected, or just as it is. */
+static void outlast(int node)
+{
+	unsigned int ms = random_below(&rng, 3200);
+
+	if (random_below(&rng, 2)) {
+		sleep_ms(ms);
+	} else {
+		await_silence(node);
+		sleep_ms(ms / 8);
+	}
+}
+
+static void kill_donor(int node)
+{
+	donor_kill(node);
+	await_silence(node);
+	await_health(&two);
+	donor_boot(node);
+}
+
+static void restart(int node)
+{
+	donor_restart(node, "");
+}
+
+static void freeze(int node)
+{
+	donor_freeze(node, true);
+	outlast(node);
+	donor_freeze(node, false);
+}
+
+static void cut(int node, enum direction direction)
+{
+	path_cut(node, direction);
+	outlast(node);
+	path_restore(node);
+}
+
+static void partition(int node)
+{
+	cut(node, BOTH_WAYS);
+}
+
+static void deafen(int node)
+{
+	cut(node, TO_DONOR);
+}
+
+static void mute(int node)
+{
+	cut(node, FROM_DONOR);
+}
+
+static void impair(int node, const char *format, unsigned int most)
+{
+	char options[64];
+
+	snprintf(options, sizeof(options), format, 1 + (unsigned int)random_below(&rng, most));
+	path_shape(node, TO_DONOR + random_below(&rng, BOTH_WAYS), options);
+	sleep_ms(1000);
+	path_restore(node);
+}
+
+static void lose(int node)
+{
+	impair(node, "loss %u%%", 20);
+}
+
+static void delay(int node)
+{
+	impair(node, "delay %ums", 300);
+}
+
+static void reorder(int node)
+{
+	impair(node, "delay 5ms reorder %u%%", 50);
+}
+
+static void unplug(int node)
+{
+	rdma_link(node, false);
+	sleep_ms(random_below(&rng, 500));
+	rdma_link(node, true);
+}
+
+/* Returns with @target part of the way to holding the third copy again. */
+static void begin_repair(int target)
+{
+	donor_restart(target, "--lend 0");
+	must(eventually(region_query(three.fd).out_degraded == SIZE));
+	await_health(&two);
+	path_shape(target, TO_DONOR, SLOWLY);
+	donor_lend(target, OFFER);
+	must(eventually(region_query(three.fd).out_degraded < SIZE));
+	must(region_health(&three) == OCM_DEGRADED);
+}
+
+static void kill_repair_target(int node)
+{
+	begin_repair(node);
+	donor_kill(node);
+	path_restore(node);
+	donor_boot(node);
+}
+
+static void kill_repair_source(int node)
+{
+	int target = other_than(node);
+
+	begin_repair(target);
+	donor_kill(node);
+	path_restore(target);
+	donor_boot(node);
+}
+
+/* Returns with the two-copy region part of the way from @source to @target. */
+static void begin_drain(int source, int target)
+{
+	/* First move it all off the target. The other region has nowhere to go. */
+	donor_lend(target, SIZE);
+	must(eventually(borrowed(target) == SIZE && borrowed(source) == 2 * SIZE));
+	donor_lend(target, OFFER);
+
+	path_shape(target, TO_DONOR, SLOWLY);
+	donor_lend(source, 0);
+	must(eventually(borrowed(target) > SIZE));
+	must(borrowed(source) > SIZE);
+}
+
+static void kill_drain_source(int node)
+{
+	int target = other_than(node);
+
+	begin_drain(node, target);
+	donor_kill(node);
+	path_restore(target);
+	donor_boot(node);
+}
+
+static void kill_drain_target(int node)
+{
+	int source = other_than(node);
+
+	begin_drain(source, node);
+	donor_kill(node);
+	path_restore(node);
+	donor_lend(source, OFFER);
+	donor_boot(node);
+}
+
+static const struct kind {
+	const char *name;
+	void (*inflict)(int node);
+	unsigned int weight;		/* low for those that wait for a boot */
+} kinds[] = {
+	{ "kill", kill_donor, 1 },
+	{ "reboot", donor_boot, 1 },
+	{ "kill a repair's source", kill_repair_source, 1 },
+	{ "kill a repair's target", kill_repair_target, 1 },
+	{ "kill a drain's source", kill_drain_source, 1 },
+	{ "kill a drain's target", kill_drain_target, 1 },
+	{ "restart", restart, 6 },
+	{ "delete the device", unplug, 5 },
+	{ "freeze", freeze, 4 },
+	{ "partition", partition, 3 },
+	{ "partition, to the donor", deafen, 3 },
+	{ "partition, from the donor", mute, 3 },
+	{ "lose packets", lose, 5 },
+	{ "delay packets", delay, 5 },
+	{ "reorder packets", reorder, 5 },
+};
+
+static const struct kind *choose(size_t fault)
+{
+	static bool used[ARRAY_SIZE(kinds)];
+
+	for (;;) {
+		size_t i = random_below(&rng, ARRAY_SIZE(kinds));
+
+		if (fault < ARRAY_SIZE(kinds) ? !used[i] : random_below(&rng, 8) < kinds[i].weight) {
+			used[i] = true;
+			return &kinds[i];
+		}
+	}
+}
+
+static void start(void)
+{
+	rng = test_seed();
+	donors_up("--lend %zu --lease 10", OFFER);
+	two = region_filled(SIZE, 2, -1, 1);
+	three = region_filled(SIZE, 3, -1, 1 << 22);
+	loads[0] = load_start(&two, 1, random_next(&rng));
+	loads[1] = load_start(&three, 1 << 22, random_next(&rng));
+}
+
+/* Waits until the next fault would be the only one, and returns the longest stall. */
+static uint64_t settle(int node)
+{
+	uint64_t longest = 0;
+
+	/* Writes go to every donor, so these make sure that the fault was noticed. */
+	load_advance(loads[1]);
+	must(eventually(node_number(node, OCM_A_STATE) == OCM_NODE_UP));
+	await_health(&two);
+	await_health(&three);
+	for (int i = 0; i < 2; i++) {
+		uint64_t stall;
+
+		load_verify(loads[i]);
+		stall = load_stall(loads[i]);
+		longest = stall > longest ? stall : longest;
+	}
+	return longest;
+}
+
+/* Nothing may stay behind on a donor, from a copy that was given up or half built. */
+static uint64_t finish(void)
+{
+	uint64_t operations = load_stop(loads[0]) + load_stop(loads[1]);
+
+	region_free(&two);
+	region_free(&three);
+	for (int node = 1; node <= DONORS; node++)
+		must(eventually(!node_counter(node, "lent")));
+	return operations;
+}
+
+FIXTURE(chaos) {};
+FIXTURE_SETUP(chaos) {}
+FIXTURE_TEARDOWN(chaos) {}
+
+TEST_F_TIMEOUT(chaos, faults, 24 * 3600)
+{
+	const char *wanted = getenv("OCM_TEST_FAULTS");
+	size_t faults = wanted ? strtoul(wanted, NULL, 10) :
+			getenv("OCM_TEST_SOAK") ? SOAK_FAULTS : ARRAY_SIZE(kinds);
+	uint64_t longest = 0;
+
+	setvbuf(stdout, NULL, _IOLBF, 0);
+	start();
+	for (size_t fault = 0; fault < faults; fault++) {
+		const struct kind *kind = choose(fault);
+		int node = 1 + random_below(&rng, DONORS);
+		uint64_t began = now_ms(), stall;
+
+		printf("# fault %zu: %s, %s\n", fault + 1, node_name(node), kind->name);
+		kind->inflict(node);
+		stall = settle(node);
+		printf("#   over after %ju ms, longest stall %ju ms\n", now_ms() - began, stall);
+		EXPECT_LT(stall, MAX_STALL_MS);
+		longest = stall > longest ? stall : longest;
+	}
+	printf("# %zu faults, %ju operations checked, longest stall %ju ms\n", faults, finish(),
+	       longest);
+}
+
+TEST(rolling_reboot)
+{
+	struct region one;
+	struct load *load;
+
+	/* Draining first is what keeps a single copy. */
+	donors_up("--lend %zu", OFFER);
+	one = region_filled(SIZE, 1, -1, 1);
+	two = region_filled(SIZE, 2, -1, 1 << 22);
+	load = load_start(&one, 1, 1);
+	loads[0] = load_start(&two, 1 << 22, 2);
+	for (int node = 1; node <= DONORS; node++) {
+		ASSERT_NE(0, borrowed(node));
+		ASSERT_EQ(0, node_run(node, "exec ocmctl drain >/dev/null"));
+		donor_boot(node);
+		ASSERT_EQ(OCM_HEALTHY, region_health(&one));
+		ASSERT_EQ(OCM_HEALTHY, region_health(&two));
+	}
+	EXPECT_LT(load_stall(load), MAX_STALL_MS);
+	EXPECT_LT(load_stall(loads[0]), MAX_STALL_MS);
+	load_stop(load);
+	load_stop(loads[0]);
+}
+
+TEST_MAIN(require_power(); require_donors(DONORS))

@@ -1,0 +1,127 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* Copies are rebuilt and moved while a program goes on writing. */
+#include "common/donors.h"
+#include "common/harness.h"
+#include "common/load.h"
+
+#define SIZE	scaled(4 * MiB, 2 * MiB)
+/* About two seconds for all of it. */
+#define SLOWLY	(scaled(true, false) ? "rate 16mbit" : "rate 8mbit")
+
+static uint64_t borrowed(int node)
+{
+	return node_number(node, OCM_A_BORROWED);
+}
+
+/* With the copies on the first donors, and the others offering nothing yet. */
+static struct region start(unsigned int copies)
+{
+	donors_up("--lend 0");
+	for (unsigned int node = 1; node <= copies; node++)
+		donor_lend(node, SIZE);
+	return region_filled(SIZE, copies, -1, 1);
+}
+
+static bool partly_repaired(const struct region *r)
+{
+	uint64_t degraded = region_query(r->fd).out_degraded;
+
+	return degraded && degraded < r->length;
+}
+
+TEST(a_lost_copy_is_rebuilt_under_writes)
+{
+	struct region r = start(2);
+	struct load *load = load_start(&r, 1, test_seed());
+
+	ASSERT_EQ(OCM_HEALTHY, region_health(&r));
+	donor_restart(1, "");
+	ASSERT_TRUE(eventually(region_query(r.fd).out_degraded == SIZE));
+	ASSERT_EQ(0, node_run(0, "ocmctl regions | grep -q degraded"));
+	load_advance(load);
+
+	path_shape(3, TO_DONOR, SLOWLY);
+	donor_lend(3, SIZE);
+	ASSERT_TRUE(eventually(partly_repaired(&r)));
+	ASSERT_TRUE(eventually(region_health(&r) == OCM_HEALTHY));
+	path_restore(3);
+	ASSERT_EQ(0, region_query(r.fd).out_degraded);
+	ASSERT_EQ(0, node_run(0, "ocmctl regions | grep -q healthy"));
+	ASSERT_EQ(SIZE, borrowed(3));
+
+	/* The new copy has every write. */
+	donor_restart(2, "");
+	load_stop(load);
+}
+
+TEST(a_half_built_copy_is_never_read)
+{
+	struct region r = start(2);
+	size_t lost = 0;
+
+	donor_restart(1, "");
+	path_shape(2, FROM_DONOR, "rate 4mbit");
+	donor_lend(3, SIZE);
+	ASSERT_TRUE(eventually(borrowed(3) && partly_repaired(&r)));
+	donor_restart(2, "");
+	path_restore(2);
+	ASSERT_TRUE(eventually(region_health(&r) == OCM_LOST));
+
+	for (size_t at = 0; at < SIZE; at += PAGE) {
+		bool gone = try_load(r.p + at, NULL);
+
+		ASSERT_TRUE(gone || pattern_ok(r.p, at, PAGE, 1));
+		lost += gone ? PAGE : 0;
+	}
+	ASSERT_NE(0, lost);
+	ASSERT_EQ(lost, region_query(r.fd).out_lost);
+}
+
+TEST(drain_empties_a_donor_under_writes)
+{
+	struct region r = start(1);
+	struct load *load = load_start(&r, 1, test_seed());
+
+	donor_lend(2, SIZE / 2);
+	donor_lend(3, SIZE / 2);
+	path_shape(1, FROM_DONOR, SLOWLY);
+	ASSERT_EQ(0, node_run(1, "ocmctl drain >/dev/null && ocmctl down >/dev/null"));
+	ASSERT_TRUE(eventually(!borrowed(1)));
+	ASSERT_EQ(SIZE, borrowed(2) + borrowed(3));
+	ASSERT_EQ(OCM_HEALTHY, region_health(&r));
+	load_stop(load);
+}
+
+TEST(drain_without_room_says_so_and_loses_nothing)
+{
+	struct region r = start(2);
+
+	/* Node 2 has room, but it holds the other copy. */
+	donor_lend(2, 2 * SIZE);
+	donor_lend(3, SIZE / 2);
+	ASSERT_NE(NULL, strstr(node_output(1, "! ocmctl drain 2>&1"), "room"));
+	ASSERT_TRUE(eventually(node_counter(1, "lent") == SIZE / 2));
+	ASSERT_EQ(OCM_HEALTHY, region_health(&r));
+	ASSERT_TRUE(region_holds(&r, 1));
+
+	donor_lend(3, SIZE);
+	ASSERT_EQ(0, node_run(1, "exec ocmctl drain >/dev/null"));
+	donor_restart(2, "");
+	ASSERT_TRUE(region_holds(&r, 1));
+}
+
+TEST(a_smaller_offer_moves_only_the_excess)
+{
+	struct region r = start(1);
+	struct load *load = load_start(&r, 1, test_seed());
+
+	donor_lend(2, SIZE);
+	donor_lend(1, SIZE - 2 * STRIPE);
+	ASSERT_TRUE(eventually(node_counter(1, "lent") <= SIZE - 2 * STRIPE));
+	load_stop(load);
+	ASSERT_EQ(SIZE - 2 * STRIPE, borrowed(1));
+	ASSERT_EQ(2 * STRIPE, borrowed(2));
+	ASSERT_EQ(0, node_counter(1, "excess"));
+}
+
+TEST_MAIN(require_donors(3))
