@@ -22,7 +22,7 @@
  *   limit.
  * - EOPNOTSUPP: an unknown flag or operation, or a reserved field is not zero.
  * - EOVERFLOW: a size, or an offset plus a length, does not fit in 63 bits.
- * - ERANGE: a range ends past the region.
+ * - ERANGE: a range ends past the region. mmap() fails in the same way.
  * - ENODATA: the file has no region yet. mmap() fails in the same way.
  * - EIO: the range is lost, or its donors were silent for the node's timeout.
  * - EINTR: the caller was killed.
@@ -153,10 +153,11 @@ struct ocm_ioc_query {
  * must be whole pages, or end with the region (EINVAL). A lost range becomes
  * usable again, which can fail as CREATE does.
  *
- * The others act on every page that the range touches. PREFETCH starts reading
- * them into local memory and returns. FLUSH returns once every live copy has
- * the stores made so far. EVICT flushes, then frees the local pages that are
- * neither locked nor pinned.
+ * The others act on every page that the range touches. PREFETCH returns once it
+ * has started reading as many of them as fit in local memory. FLUSH returns once
+ * every live copy has the stores made so far. EVICT flushes, then frees the
+ * local pages that are neither locked nor pinned; it may take the rest of a
+ * 64 KiB block with them.
  */
 struct ocm_ioc_range {
 	__u32 size;
@@ -263,7 +264,9 @@ enum ocm_xfer_op {
  * @length: bytes; any alignment, and 0 does nothing
  * @user_data: returned in the completion
  *
- * A COPY whose two ranges overlap in one region fails with EINVAL.
+ * A COPY whose two ranges overlap in one region fails with EINVAL. So does a GET
+ * or PUT whose memory is a mapping of its own range, shifted. A handle serves
+ * only the address space that pinned it.
  */
 struct ocm_ioc_xfer {
 	__u32 op;

@@ -1,0 +1,184 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* /dev/oncilla: one open file, one region. */
+
+#include <linux/file.h>
+#include <linux/miscdevice.h>
+#include <linux/mm.h>
+#include <linux/module.h>
+#include <linux/nospec.h>
+#include <linux/slab.h>
+#include <linux/uaccess.h>
+
+#include "api/device.h"
+#include "api/device_ioctl.h"
+#include "region/fault.h"
+
+/**
+ * struct ocm_ioctl - how to run an ioctl
+ * @size: of its structure
+ * @min_size: of the structure's first version
+ * @run: does the rest
+ */
+struct ocm_ioctl {
+	u32 size;
+	u32 min_size;
+	int (*run)(struct ocm_call *call);
+};
+
+#define OCM_IOCTL(nr, fn, type, last)						\
+	[nr] = {								\
+		.size = sizeof(struct type),					\
+		.min_size = offsetofend(struct type, last),			\
+		.run = fn,							\
+	}
+
+static const struct ocm_ioctl ioctls[OCM_NR_COUNT] = {
+	OCM_IOCTL(OCM_NR_CREATE, ocm_ioctl_create, ocm_ioc_create, out_id),
+	OCM_IOCTL(OCM_NR_QUERY, ocm_ioctl_query, ocm_ioc_query, out_stall_ns),
+	OCM_IOCTL(OCM_NR_DISCARD, ocm_ioctl_discard, ocm_ioc_range, length),
+	OCM_IOCTL(OCM_NR_PREFETCH, ocm_ioctl_prefetch, ocm_ioc_range, length),
+	OCM_IOCTL(OCM_NR_EVICT, ocm_ioctl_evict, ocm_ioc_range, length),
+	OCM_IOCTL(OCM_NR_FLUSH, ocm_ioctl_flush, ocm_ioc_range, length),
+	OCM_IOCTL(OCM_NR_LOST, ocm_ioctl_lost, ocm_ioc_lost, out_count),
+	OCM_IOCTL(OCM_NR_PIN, ocm_ioctl_pin, ocm_ioc_pin, reserved),
+	OCM_IOCTL(OCM_NR_UNPIN, ocm_ioctl_unpin, ocm_ioc_unpin, buffer),
+	OCM_IOCTL(OCM_NR_TRANSFER, ocm_ioctl_transfer, ocm_ioc_batch, out_done),
+	OCM_IOCTL(OCM_NR_SUBMIT, ocm_ioctl_submit, ocm_ioc_batch, out_done),
+	OCM_IOCTL(OCM_NR_REAP, ocm_ioctl_reap, ocm_ioc_reap, out_count),
+};
+
+static struct ocm_region *file_region(struct file *file)
+{
+	struct ocm_file *ofile = file->private_data;
+
+	/* Pairs with ocm_ioctl_create(). */
+	return smp_load_acquire(&ofile->region);
+}
+
+int ocm_call_respond(struct ocm_call *call)
+{
+	return copy_to_user(call->user, &call->arg, call->size) ? -EFAULT : 0;
+}
+
+static long device_ioctl(struct file *file, unsigned int cmd, unsigned long arg)
+{
+	struct ocm_call call = { .file = file, .user = (void __user *)arg };
+	unsigned int nr = _IOC_NR(cmd);
+	const struct ocm_ioctl *ioctl;
+	u32 size;
+	int err;
+
+	if (nr >= ARRAY_SIZE(ioctls) || cmd != _IO(OCM_IOC_TYPE, nr))
+		return -ENOTTY;
+	ioctl = &ioctls[array_index_nospec(nr, ARRAY_SIZE(ioctls))];
+
+	if (get_user(size, (u32 __user *)call.user))
+		return -EFAULT;
+	if (size < ioctl->min_size)
+		return -EINVAL;
+	if (size > PAGE_SIZE)
+		return -E2BIG;
+	err = copy_struct_from_user(&call.arg, ioctl->size, call.user, size);
+	if (err)
+		return err;
+	call.size = min(size, ioctl->size);
+
+	call.region = file_region(file);
+	if (!call.region && nr != OCM_NR_CREATE)
+		return -ENODATA;
+
+	err = ioctl->run(&call);
+	return err == -ERESTARTSYS ? -EINTR : err;
+}
+
+static int device_open(struct inode *inode, struct file *file)
+{
+	struct ocm_file *ofile = kzalloc(sizeof(*ofile), GFP_KERNEL_ACCOUNT);
+
+	if (!ofile)
+		return -ENOMEM;
+	mutex_init(&ofile->create_lock);
+	init_waitqueue_head(&ofile->poll_wait);
+	file->private_data = ofile;
+	return 0;
+}
+
+static int device_release(struct inode *inode, struct file *file)
+{
+	struct ocm_file *ofile = file->private_data;
+
+	if (ofile->region)
+		ocm_region_close(ofile->region);
+	mutex_destroy(&ofile->create_lock);
+	kfree(ofile);
+	return 0;
+}
+
+static int device_mmap(struct file *file, struct vm_area_struct *vma)
+{
+	struct ocm_region *region = file_region(file);
+
+	return region ? ocm_fault_mmap(region, vma) : -ENODATA;
+}
+
+static int device_fsync(struct file *file, loff_t start, loff_t last, int datasync)
+{
+	struct ocm_region *region = file_region(file);
+
+	return region ? vfs_fsync_range(region->file, start, last, datasync) : -ENODATA;
+}
+
+static __poll_t device_poll(struct file *file, poll_table *table)
+{
+	struct ocm_file *ofile = file->private_data;
+	struct ocm_region *region;
+
+	poll_wait(file, &ofile->poll_wait, table);
+	region = file_region(file);
+	return region ? ocm_region_poll(region) : 0;
+}
+
+static const struct file_operations device_fops = {
+	.owner = THIS_MODULE,
+	.open = device_open,
+	.release = device_release,
+	.unlocked_ioctl = device_ioctl,
+	.compat_ioctl = compat_ptr_ioctl,
+	.mmap = device_mmap,
+	/* Lines blocks up with the runs of pages that one fault maps. */
+	.get_unmapped_area = thp_get_unmapped_area,
+	.fsync = device_fsync,
+	.poll = device_poll,
+};
+
+struct ocm_region *ocm_device_region(unsigned int fd)
+{
+	struct ocm_region *region = ERR_PTR(-EBADF);
+	struct file *file = fget(fd);
+
+	if (!file)
+		return region;
+	if (file->f_op == &device_fops)
+		region = file_region(file) ?: ERR_PTR(-ENODATA);
+	if (!IS_ERR(region))
+		ocm_region_get(region);
+	fput(file);
+	return region;
+}
+
+static struct miscdevice device = {
+	.minor = MISC_DYNAMIC_MINOR,
+	.name = "oncilla",
+	.fops = &device_fops,
+	.mode = 0660,
+};
+
+int ocm_device_init(void)
+{
+	return misc_register(&device);
+}
+
+void ocm_device_exit(void)
+{
+	misc_deregister(&device);
+}

@@ -1,0 +1,70 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* What the files behind /dev/oncilla share. */
+#ifndef OCM_API_DEVICE_IOCTL_H
+#define OCM_API_DEVICE_IOCTL_H
+
+#include <linux/mutex.h>
+#include <linux/oncilla.h>
+
+#include "region/region.h"
+
+/**
+ * struct ocm_file - an open file of the device
+ * @create_lock: taken to set @region
+ * @region: set once, and read without the lock
+ * @poll_wait: for poll(), which may begin before there is a region
+ */
+struct ocm_file {
+	struct mutex create_lock;
+	struct ocm_region *region;
+	wait_queue_head_t poll_wait;
+};
+
+/**
+ * struct ocm_call - an ioctl in progress
+ * @file: its file
+ * @region: the file's region; NULL only for OCM_IOC_CREATE
+ * @user: the caller's structure
+ * @size: how much of it we know
+ * @arg: our copy
+ */
+struct ocm_call {
+	struct file *file;
+	struct ocm_region *region;
+	void __user *user;
+	size_t size;
+	union {
+		struct ocm_ioc_create create;
+		struct ocm_ioc_query query;
+		struct ocm_ioc_range range;
+		struct ocm_ioc_lost lost;
+		struct ocm_ioc_pin pin;
+		struct ocm_ioc_unpin unpin;
+		struct ocm_ioc_batch batch;
+		struct ocm_ioc_reap reap;
+	} arg;
+};
+
+/* Copies the structure back to the caller. */
+int ocm_call_respond(struct ocm_call *call);
+
+/* Fails with -EOVERFLOW or -ERANGE. */
+int ocm_check_range(struct ocm_region *region, u64 offset, u64 length);
+
+/* Returns a reference to the region behind a descriptor, -EBADF or -ENODATA. */
+struct ocm_region *ocm_device_region(unsigned int fd);
+
+int ocm_ioctl_create(struct ocm_call *call);
+int ocm_ioctl_query(struct ocm_call *call);
+int ocm_ioctl_discard(struct ocm_call *call);
+int ocm_ioctl_prefetch(struct ocm_call *call);
+int ocm_ioctl_evict(struct ocm_call *call);
+int ocm_ioctl_flush(struct ocm_call *call);
+int ocm_ioctl_lost(struct ocm_call *call);
+int ocm_ioctl_pin(struct ocm_call *call);
+int ocm_ioctl_unpin(struct ocm_call *call);
+int ocm_ioctl_transfer(struct ocm_call *call);
+int ocm_ioctl_submit(struct ocm_call *call);
+int ocm_ioctl_reap(struct ocm_call *call);
+
+#endif

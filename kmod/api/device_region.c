@@ -1,0 +1,166 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* The ioctls that create a region, describe it and act on its ranges. */
+
+#include <linux/mm.h>
+#include <linux/uaccess.h>
+
+#include "api/device_ioctl.h"
+#include "region/cache.h"
+#include "region/prefetch.h"
+#include "region/writeback.h"
+
+int ocm_check_range(struct ocm_region *region, u64 offset, u64 length)
+{
+	if (offset > S64_MAX || length > S64_MAX - offset)
+		return -EOVERFLOW;
+	return offset + length > region->length ? -ERANGE : 0;
+}
+
+static int check_create(struct file *file, const struct ocm_ioc_create *create)
+{
+	if (create->flags & ~OCM_CREATE_NODE)
+		return -EOPNOTSUPP;
+	if (!create->length || create->copies > OCM_MAX_COPIES)
+		return -EINVAL;
+	if (create->node && !(create->flags & OCM_CREATE_NODE))
+		return -EINVAL;
+	if (create->length > S64_MAX)
+		return -EOVERFLOW;
+	if (create->length > OCM_MAX_LENGTH)
+		return -EFBIG;
+	if (!(file->f_mode & FMODE_READ) || !(file->f_mode & FMODE_WRITE))
+		return -EBADF;
+	return create->node == OCM_ANY_NODE ? -ENXIO : 0;
+}
+
+static int create_locked(struct ocm_call *call, struct ocm_file *ofile)
+{
+	struct ocm_ioc_create *create = &call->arg.create;
+	u32 node = create->flags & OCM_CREATE_NODE ? create->node : OCM_ANY_NODE;
+	struct ocm_region *region;
+	int err;
+
+	if (ofile->region)
+		return -EEXIST;
+
+	region = ocm_region_create(create->length, create->copies, node, &ofile->poll_wait);
+	if (IS_ERR(region))
+		return PTR_ERR(region);
+
+	create->out_id = region->id;
+	err = ocm_call_respond(call);
+	if (err) {
+		ocm_region_close(region);
+		return err;
+	}
+
+	ocm_region_publish(region);
+	/* Pairs with file_region(). */
+	smp_store_release(&ofile->region, region);
+	return 0;
+}
+
+int ocm_ioctl_create(struct ocm_call *call)
+{
+	struct ocm_file *ofile = call->file->private_data;
+	int err = check_create(call->file, &call->arg.create);
+
+	if (err)
+		return err;
+	if (mutex_lock_killable(&ofile->create_lock))
+		return -EINTR;
+	err = create_locked(call, ofile);
+	mutex_unlock(&ofile->create_lock);
+	return err;
+}
+
+int ocm_ioctl_query(struct ocm_call *call)
+{
+	struct ocm_ioc_query *query = &call->arg.query;
+	struct ocm_region_info info;
+
+	if (query->flags)
+		return -EOPNOTSUPP;
+
+	ocm_region_describe(call->region, &info);
+	query->out_id = info.id;
+	query->out_length = info.length;
+	query->out_copies = info.store.copies;
+	query->out_health = info.store.health;
+	query->out_resident = info.resident;
+	query->out_dirty = info.dirty;
+	query->out_degraded = info.store.degraded;
+	query->out_lost = info.store.lost;
+	query->out_faults = info.faults;
+	query->out_read = info.read;
+	query->out_prefetched = info.prefetched;
+	query->out_written = info.written;
+	query->out_stall_ns = info.stall_ns;
+	return ocm_call_respond(call);
+}
+
+static int on_range(struct ocm_call *call, int (*act)(struct ocm_region *, u64, u64))
+{
+	struct ocm_ioc_range *range = &call->arg.range;
+	int err;
+
+	if (range->flags)
+		return -EOPNOTSUPP;
+	err = ocm_check_range(call->region, range->offset, range->length);
+	if (err || !range->length)
+		return err;
+	return ocm_user_error(act(call->region, range->offset, range->offset + range->length));
+}
+
+static int discard_pages(struct ocm_region *region, u64 start, u64 end)
+{
+	if (!PAGE_ALIGNED(start) || (!PAGE_ALIGNED(end) && end != region->length))
+		return -EINVAL;
+	return ocm_cache_discard(region, start, round_up(end, PAGE_SIZE));
+}
+
+int ocm_ioctl_discard(struct ocm_call *call)
+{
+	return on_range(call, discard_pages);
+}
+
+int ocm_ioctl_prefetch(struct ocm_call *call)
+{
+	return on_range(call, ocm_prefetch_range);
+}
+
+int ocm_ioctl_evict(struct ocm_call *call)
+{
+	return on_range(call, ocm_cache_evict);
+}
+
+int ocm_ioctl_flush(struct ocm_call *call)
+{
+	return on_range(call, ocm_writeback_flush);
+}
+
+int ocm_ioctl_lost(struct ocm_call *call)
+{
+	struct ocm_ioc_lost *lost = &call->arg.lost;
+	struct ocm_ioc_span __user *spans = u64_to_user_ptr(lost->spans);
+	struct ocm_region *region = call->region;
+	u64 start = lost->offset, end;
+	int err;
+
+	if (lost->flags)
+		return -EOPNOTSUPP;
+	err = ocm_check_range(region, start, 0);
+	if (err)
+		return err;
+
+	lost->out_count = 0;
+	while (lost->out_count < lost->max && start < region->length &&
+	       ocm_store_next_lost(region->store, &start, &end)) {
+		struct ocm_ioc_span span = { start, min(end, region->length) - start };
+
+		if (copy_to_user(&spans[lost->out_count++], &span, sizeof(span)))
+			return -EFAULT;
+		start = end;
+	}
+	return ocm_call_respond(call);
+}

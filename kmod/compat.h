@@ -1,0 +1,123 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* Every difference between the supported kernels. See compat.mk. */
+#ifndef OCM_COMPAT_H
+#define OCM_COMPAT_H
+
+#include <linux/list_lru.h>
+#include <linux/mm.h>
+#include <linux/pagevec.h>
+#include <linux/slab.h>
+#include <linux/version.h>
+#include <net/genetlink.h>
+
+#include "probed.h"
+
+/*
+ * No probe can see behaviour. Dirty tracking needs a write fault to make one
+ * page writable, and later kernels map a whole folio at once.
+ */
+#if LINUX_VERSION_MAJOR != 6 || LINUX_VERSION_PATCHLEVEL < 1 || LINUX_VERSION_PATCHLEVEL > 17
+#error "This kernel is not supported. Oncilla is tested on Linux 6.1 and 6.12."
+#endif
+
+#ifdef GENL_MCAST_CAP_NET_ADMIN
+#define OCM_MCAST_ADMIN		GENL_MCAST_CAP_NET_ADMIN
+#else
+#define OCM_MCAST_ADMIN		GENL_UNS_ADMIN_PERM
+#endif
+
+#ifdef OCM_HAVE_MNT_IDMAP
+#define ocm_idmap		mnt_idmap
+#else
+#define ocm_idmap		user_namespace
+#endif
+
+#ifdef OCM_HAVE_LIST_LRU_ADD_OBJ
+#define ocm_list_lru_add	list_lru_add_obj
+#define ocm_list_lru_del	list_lru_del_obj
+#else
+#define ocm_list_lru_add	list_lru_add
+#define ocm_list_lru_del	list_lru_del
+#endif
+
+/* Returns a shrinker to fill in and start. */
+static inline struct shrinker *ocm_shrinker_alloc(unsigned int flags)
+{
+#ifdef OCM_HAVE_SHRINKER_ALLOC
+	return shrinker_alloc(flags, KBUILD_MODNAME);
+#else
+	struct shrinker *shrinker = kzalloc(sizeof(*shrinker), GFP_KERNEL);
+
+	if (shrinker)
+		shrinker->flags = flags;
+	return shrinker;
+#endif
+}
+
+/* Frees the shrinker if it fails. */
+static inline int ocm_shrinker_start(struct shrinker *shrinker)
+{
+#ifdef OCM_HAVE_SHRINKER_ALLOC
+	shrinker_register(shrinker);
+	return 0;
+#else
+	int err = register_shrinker(shrinker, KBUILD_MODNAME);
+
+	if (err)
+		kfree(shrinker);
+	return err;
+#endif
+}
+
+static inline void ocm_shrinker_free(struct shrinker *shrinker)
+{
+#ifdef OCM_HAVE_SHRINKER_ALLOC
+	shrinker_free(shrinker);
+#else
+	unregister_shrinker(shrinker);
+	kfree(shrinker);
+#endif
+}
+
+/* Unmaps a locked folio and takes it out of the page cache, dirty or not. */
+static inline void ocm_folio_remove(struct folio *folio)
+{
+#ifdef OCM_HAVE_ERROR_REMOVE_FOLIO
+	generic_error_remove_folio(folio->mapping, folio);
+#else
+	generic_error_remove_page(folio->mapping, &folio->page);
+#endif
+}
+
+/* Releasing a batch is the exported way to empty this CPU's LRU caches. */
+static inline void ocm_lru_drain(void)
+{
+	struct folio_batch batch;
+
+	folio_batch_init(&batch);
+#ifdef OCM_HAVE_FOLIO_BATCH_RELEASE
+	__folio_batch_release(&batch);
+#else
+	__pagevec_release((struct pagevec *)&batch);
+#endif
+}
+
+static inline void ocm_vm_flags_set(struct vm_area_struct *vma, vm_flags_t flags)
+{
+#ifdef OCM_HAVE_VM_FLAGS_SET
+	vm_flags_set(vma, flags);
+#else
+	vma->vm_flags |= flags;
+#endif
+}
+
+static inline void ocm_release_fault_lock(struct vm_fault *vmf)
+{
+#ifdef OCM_HAVE_RELEASE_FAULT_LOCK
+	release_fault_lock(vmf);
+#else
+	mmap_read_unlock(vmf->vma->vm_mm);
+#endif
+}
+
+#endif

@@ -1,0 +1,308 @@
+// SPDX-License-Identifier: GPL-2.0-only
+
+#include <linux/sched/mm.h>
+
+#include "compat.h"
+#include "region/budget.h"
+#include "region/dirty.h"
+#include "region/room.h"
+
+#define MIN_WINDOW	((long)OCM_BLOCK_PAGES)
+#define MAX_WINDOW	((long)(SZ_4M >> PAGE_SHIFT))
+#define MAX_READING	((long)(SZ_64M >> PAGE_SHIFT))
+
+/* The oldest of a few accounts is nearly as good as the oldest of all. */
+#define PICK_SAMPLE	8
+
+static LIST_HEAD(budgets);
+static DEFINE_SPINLOCK(budgets_lock);
+static struct kmem_cache *budget_cache;
+static struct list_lru anchors;
+static work_func_t cleaner_fn;
+
+static struct ocm_budget *budget_find_locked(struct mem_cgroup *memcg)
+{
+	struct ocm_budget *budget;
+
+	lockdep_assert_held(&budgets_lock);
+	list_for_each_entry(budget, &budgets, link) {
+		if (budget->memcg == memcg) {
+			refcount_inc(&budget->refs);
+			return budget;
+		}
+	}
+	return NULL;
+}
+
+struct ocm_budget *ocm_budget_find(struct mem_cgroup *memcg)
+{
+	struct ocm_budget *budget;
+
+	spin_lock(&budgets_lock);
+	budget = budget_find_locked(memcg);
+	spin_unlock(&budgets_lock);
+	return budget;
+}
+
+static struct ocm_budget *budget_alloc(struct mem_cgroup *memcg)
+{
+	gfp_t gfp = GFP_KERNEL | __GFP_ZERO | __GFP_RETRY_MAYFAIL | __GFP_NOWARN;
+	struct mem_cgroup *old;
+	struct ocm_budget *budget;
+
+	/* The cgroup that the object is charged to decides whose list it is on. */
+	old = set_active_memcg(memcg);
+	budget = kmem_cache_alloc_lru(budget_cache, &anchors, memcg ? gfp | __GFP_ACCOUNT : gfp);
+	set_active_memcg(old);
+	if (!budget)
+		return NULL;
+
+	refcount_set(&budget->refs, 1);
+	budget->memcg = memcg;
+	INIT_LIST_HEAD(&budget->accounts);
+	INIT_LIST_HEAD(&budget->anchor);
+	budget->room = ocm_room_measure(memcg);
+	budget->measured = jiffies;
+	INIT_WORK(&budget->cleaner, cleaner_fn);
+	init_waitqueue_head(&budget->wait);
+	return budget;
+}
+
+/* Takes over the reference to @parent. */
+static struct ocm_budget *budget_get_child(struct ocm_budget *parent, struct mem_cgroup *memcg)
+{
+	struct ocm_budget *budget = ocm_budget_find(memcg);
+	struct ocm_budget *fresh = budget ? NULL : budget_alloc(memcg);
+
+	if (fresh) {
+		spin_lock(&budgets_lock);
+		budget = budget_find_locked(memcg);
+		if (!budget) {
+			ocm_room_get(memcg);
+			fresh->parent = parent;
+			list_add(&fresh->link, &budgets);
+			ocm_list_lru_add(&anchors, &fresh->anchor);
+			spin_unlock(&budgets_lock);
+			return fresh;
+		}
+		spin_unlock(&budgets_lock);
+		kmem_cache_free(budget_cache, fresh);
+	}
+	ocm_budget_put(parent);
+	return budget;
+}
+
+struct ocm_budget *ocm_budget_get(struct mem_cgroup *memcg)
+{
+	struct ocm_budget *budget = budget_get_child(NULL, NULL);
+
+	/* From the top down, without recursion: cgroups nest to any depth. */
+	while (budget && budget->memcg != memcg) {
+		struct mem_cgroup *child = memcg;
+
+		while (ocm_room_parent(child) != budget->memcg)
+			child = ocm_room_parent(child);
+		budget = budget_get_child(budget, child);
+	}
+	return budget;
+}
+
+static bool budget_unlink_if_last(struct ocm_budget *budget)
+{
+	bool last;
+
+	spin_lock(&budgets_lock);
+	last = refcount_dec_and_test(&budget->refs);
+	if (last)
+		list_del(&budget->link);
+	spin_unlock(&budgets_lock);
+	return last;
+}
+
+void ocm_budget_put(struct ocm_budget *budget)
+{
+	while (budget && !refcount_dec_not_one(&budget->refs) && budget_unlink_if_last(budget)) {
+		struct ocm_budget *parent = budget->parent;
+
+		ocm_list_lru_del(&anchors, &budget->anchor);
+		mem_cgroup_put(budget->memcg);
+		kmem_cache_free(budget_cache, budget);
+		budget = parent;
+	}
+}
+
+void ocm_budget_join(struct ocm_account *account)
+{
+	spin_lock(&budgets_lock);
+	list_add_tail(&account->budget_link, &account->budget->accounts);
+	spin_unlock(&budgets_lock);
+}
+
+void ocm_budget_leave(struct ocm_account *account)
+{
+	spin_lock(&budgets_lock);
+	list_del(&account->budget_link);
+	spin_unlock(&budgets_lock);
+}
+
+static bool budget_is_below(struct ocm_budget *budget, struct ocm_budget *level)
+{
+	while (budget && budget != level)
+		budget = budget->parent;
+	return budget;
+}
+
+static struct ocm_account *budget_sample(struct ocm_budget *budget, long window,
+					 struct ocm_account *best)
+{
+	struct ocm_account *account;
+	unsigned int seen = 0;
+
+	list_for_each_entry(account, &budget->accounts, budget_link) {
+		if (!ocm_account_can_write(account, window))
+			continue;
+		if (!best || time_before(READ_ONCE(account->oldest), READ_ONCE(best->oldest)))
+			best = account;
+		if (++seen == PICK_SAMPLE) {
+			/* The next sample starts after this one. */
+			list_move(&budget->accounts, &account->budget_link);
+			break;
+		}
+	}
+	return best;
+}
+
+struct ocm_account *ocm_budget_pick(struct ocm_budget *level)
+{
+	long window = ocm_budget_window(level);
+	struct ocm_account *best = NULL;
+	struct ocm_budget *budget;
+
+	spin_lock(&budgets_lock);
+	list_for_each_entry(budget, &budgets, link)
+		if (budget_is_below(budget, level))
+			best = budget_sample(budget, window, best);
+	if (best && !ocm_region_try_hold(best->region))
+		best = NULL;
+	spin_unlock(&budgets_lock);
+	return best;
+}
+
+void ocm_budget_charge(struct ocm_budget *budget, long dirty, long writing)
+{
+	struct ocm_budget *level;
+
+	ocm_for_each_level(level, budget) {
+		if (dirty)
+			atomic_long_add(dirty, &level->dirty);
+		if (writing)
+			atomic_long_add(writing, &level->writing);
+		if (writing < 0)
+			ocm_wake(&level->wait);
+	}
+}
+
+void ocm_budget_charge_reading(struct ocm_budget *budget, long pages)
+{
+	struct ocm_budget *level;
+
+	ocm_for_each_level(level, budget) {
+		atomic_long_add(pages, &level->reading);
+		if (pages < 0)
+			ocm_wake(&level->wait);
+	}
+}
+
+static long budget_measure(struct ocm_budget *level)
+{
+	long room = ocm_room_measure(level->memcg);
+
+	WRITE_ONCE(level->room, room);
+	WRITE_ONCE(level->measured, jiffies);
+	return room;
+}
+
+static long budget_room(struct ocm_budget *level)
+{
+	if (time_after(jiffies, READ_ONCE(level->measured)))
+		return budget_measure(level);
+	return READ_ONCE(level->room);
+}
+
+static long window_for(long room)
+{
+	return clamp(room / 16, MIN_WINDOW, MAX_WINDOW);
+}
+
+long ocm_budget_window(struct ocm_budget *level)
+{
+	return window_for(budget_room(level));
+}
+
+enum ocm_pressure ocm_budget_pressure(struct ocm_budget *level)
+{
+	long room = budget_room(level), limit = room * 3 / 4;
+	long dirty = atomic_long_read(&level->dirty);
+
+	if (dirty + atomic_long_read(&level->writing) > limit)
+		return OCM_PRESSURE_WAIT;
+	if (dirty && dirty + window_for(room) > limit)
+		return OCM_PRESSURE_WRITE;
+	return OCM_PRESSURE_NONE;
+}
+
+bool ocm_budget_starves(struct ocm_budget *level)
+{
+	long unclean = atomic_long_read(&level->dirty) + atomic_long_read(&level->writing);
+	long stuck = unclean + atomic_long_read(&level->reading);
+	long room;
+
+	if (!stuck)
+		return false;
+
+	/* Writers and prefetch stay just below these by themselves. */
+	room = budget_measure(level);
+	return unclean > room * 13 / 16 || stuck > room * 15 / 16;
+}
+
+struct ocm_budget *ocm_budget_tightest(struct ocm_budget *budget)
+{
+	struct ocm_budget *level, *tightest = budget;
+
+	ocm_for_each_level(level, budget)
+		if (budget_room(level) < READ_ONCE(tightest->room))
+			tightest = level;
+	return tightest;
+}
+
+long ocm_budget_readable(struct ocm_budget *budget)
+{
+	long pages = MAX_READING - atomic_long_read(&budget->reading);
+	struct ocm_budget *level;
+
+	ocm_for_each_level(level, budget)
+		pages = min(pages, budget_room(level) / 8 - atomic_long_read(&level->reading));
+	return pages;
+}
+
+int ocm_budget_init(struct shrinker *shrinker, work_func_t cleaner)
+{
+	int err;
+
+	cleaner_fn = cleaner;
+	budget_cache = KMEM_CACHE(ocm_budget, 0);
+	if (!budget_cache)
+		return -ENOMEM;
+
+	err = list_lru_init_memcg(&anchors, shrinker);
+	if (err)
+		kmem_cache_destroy(budget_cache);
+	return err;
+}
+
+void ocm_budget_exit(void)
+{
+	WARN_ON_ONCE(!list_empty(&budgets));
+	list_lru_destroy(&anchors);
+	kmem_cache_destroy(budget_cache);
+}

@@ -1,0 +1,242 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/*
+ * Moves bytes between a store and pinned pages. A read first flushes what is
+ * dirty in its range. A write goes through the cache: pages that are there get
+ * the same bytes in place, which suits locked and pinned ones too.
+ */
+
+#include <linux/kthread.h>
+#include <linux/pagemap.h>
+#include <linux/sched/mm.h>
+#include <linux/sched/signal.h>
+#include <linux/slab.h>
+
+#include "region/cache.h"
+#include "region/chunk.h"
+#include "region/inode.h"
+#include "region/writeback.h"
+
+#define MAX_PAGES	(OCM_CHUNK_SIZE / PAGE_SIZE + 1)
+
+/* Shortens a range to what precedes its first lost byte. */
+static u32 length_before_loss(struct ocm_region *region, u64 offset, u32 length)
+{
+	u64 start = offset, end;
+
+	if (!ocm_store_lost_bytes(region->store) ||
+	    !ocm_store_next_lost(region->store, &start, &end))
+		return length;
+	return min_t(u64, length, max(start, offset) - offset);
+}
+
+static void chunk_add_pages(struct ocm_chunk *chunk, struct page **pages, unsigned int offset)
+{
+	struct bio_vec *vec = NULL;
+	u32 left, length;
+
+	for (left = chunk->io.length; left; left -= length, pages++, offset = 0) {
+		length = min_t(u32, left, PAGE_SIZE - offset);
+		if (vec && page_folio(*pages) == page_folio(vec->bv_page) &&
+		    page_to_pfn(*pages) == page_to_pfn(pages[-1]) + 1) {
+			vec->bv_len += length;
+			continue;
+		}
+		vec = &chunk->vec[chunk->nr_vecs++];
+		*vec = (struct bio_vec){ .bv_page = *pages, .bv_len = length, .bv_offset = offset };
+	}
+}
+
+static int pin_pages(struct ocm_job *job, unsigned long addr, int nr, struct page **pages)
+{
+	unsigned int flags = job->op == OCM_XFER_GET ? FOLL_WRITE : 0;
+	int got;
+
+	if (!job->mm || job->mm == current->mm)
+		return pin_user_pages_fast(addr, nr, flags, pages);
+
+	if (!mmget_not_zero(job->mm))
+		return -EFAULT;
+	kthread_use_mm(job->mm);
+	got = pin_user_pages_fast(addr, nr, flags, pages);
+	kthread_unuse_mm(job->mm);
+	mmput(job->mm);
+	return got;
+}
+
+/* Whether the memory is another part of the very range that the job moves. */
+static bool chunk_overlaps_job(struct ocm_chunk *chunk, struct ocm_region *region)
+{
+	struct ocm_job *job = chunk->job;
+	u64 offset = job->offset + chunk->at;
+	unsigned int i;
+
+	for (i = 0; i < chunk->nr_vecs; offset += chunk->vec[i++].bv_len) {
+		struct bio_vec *vec = &chunk->vec[i];
+		struct folio *folio = page_folio(vec->bv_page);
+		u64 pos;
+
+		if (!ocm_inode_owns(folio))
+			continue;
+		chunk->mapped = true;
+		pos = folio_pos(folio) + folio_page_idx(folio, vec->bv_page) * PAGE_SIZE +
+		      vec->bv_offset;
+		if (READ_ONCE(folio->mapping) == region->mapping && pos != offset &&
+		    pos < job->offset + job->length && job->offset < pos + vec->bv_len)
+			return true;
+	}
+	return false;
+}
+
+static int chunk_pin(struct ocm_chunk *chunk, struct ocm_region *region, int nr)
+{
+	unsigned long addr = chunk->job->addr + chunk->at;
+	struct page *pages[MAX_PAGES];
+	int got = pin_pages(chunk->job, addr & PAGE_MASK, nr, pages);
+
+	if (got <= 0) {
+		if (fatal_signal_pending(current))
+			return -EINTR;
+		return got == -ENOMEM ? -ENOMEM : -EFAULT;
+	}
+
+	/* Move what can be moved. The next chunk meets the bad page. */
+	if (got < nr)
+		chunk->io.length = got * PAGE_SIZE - offset_in_page(addr);
+	chunk_add_pages(chunk, pages, offset_in_page(addr));
+	return chunk_overlaps_job(chunk, region) ? -EINVAL : 0;
+}
+
+static int chunk_bounce(struct ocm_chunk *chunk)
+{
+	u32 left, length;
+
+	for (left = chunk->io.length; left; left -= length) {
+		struct page *page = alloc_page(GFP_KERNEL | __GFP_RETRY_MAYFAIL | __GFP_NOWARN);
+
+		if (!page)
+			return -ENOMEM;
+		length = min_t(u32, left, PAGE_SIZE);
+		chunk->vec[chunk->nr_vecs++] = (struct bio_vec){ .bv_page = page, .bv_len = length };
+	}
+	return 0;
+}
+
+struct ocm_chunk *ocm_chunk_alloc(struct ocm_region *region, struct ocm_job *job)
+{
+	u64 offset = job->offset + job->started, addr = job->addr + job->started;
+	u32 length = min(job->length - job->started, OCM_CHUNK_SIZE - offset % OCM_CHUNK_SIZE);
+	struct ocm_buffer *buffer = job->buffer;
+	struct ocm_chunk *chunk;
+	int nr, err = 0;
+
+	length = length_before_loss(region, offset, length);
+	if (job->source)
+		length = length_before_loss(job->source, addr, length);
+	if (!length)
+		return ERR_PTR(-EIO);
+
+	nr = DIV_ROUND_UP(offset_in_page(addr) + length, PAGE_SIZE);
+	chunk = kzalloc(struct_size(chunk, vec, nr), GFP_KERNEL);
+	if (!chunk)
+		return ERR_PTR(-ENOMEM);
+	chunk->job = job;
+	chunk->at = job->started;
+	chunk->io.length = length;
+
+	if (job->source) {
+		chunk->memory = OCM_CHUNK_BOUNCE;
+		err = chunk_bounce(chunk);
+	} else if (buffer) {
+		unsigned long first = (addr >> PAGE_SHIFT) - (buffer->addr >> PAGE_SHIFT);
+
+		chunk->memory = OCM_CHUNK_BUFFER;
+		chunk_add_pages(chunk, buffer->pages + first, offset_in_page(addr));
+	} else {
+		chunk->memory = OCM_CHUNK_PINNED;
+		err = chunk_pin(chunk, region, nr);
+	}
+	if (err) {
+		ocm_chunk_free(chunk);
+		return ERR_PTR(err);
+	}
+	return chunk;
+}
+
+void ocm_chunk_free(struct ocm_chunk *chunk)
+{
+	unsigned int i;
+
+	for (i = 0; i < chunk->nr_vecs && chunk->memory != OCM_CHUNK_BUFFER; i++) {
+		struct bio_vec *vec = &chunk->vec[i];
+		unsigned int nr = DIV_ROUND_UP(vec->bv_offset + vec->bv_len, PAGE_SIZE);
+
+		if (chunk->memory == OCM_CHUNK_BOUNCE)
+			__free_page(vec->bv_page);
+		else
+			unpin_user_page_range_dirty_lock(vec->bv_page, nr,
+							 chunk->job->op == OCM_XFER_GET);
+	}
+	kfree(chunk);
+}
+
+static void chunk_done(struct ocm_io *io)
+{
+	struct ocm_chunk *chunk = container_of(io, struct ocm_chunk, io);
+	struct ocm_region *region = chunk->region;
+	bool write = io->kind == OCM_IO_WRITE;
+
+	if (!io->error) {
+		atomic64_add(io->length, write ? &region->written : &region->read);
+		ocm_region_progress(region);
+	}
+	if (write)
+		ocm_fence_lift(region, &chunk->fence);
+	chunk->landed(chunk);
+	ocm_region_unhold(region);
+}
+
+static void chunk_submit(struct ocm_chunk *chunk, struct ocm_region *region, u64 offset,
+			 enum ocm_io_kind kind)
+{
+	chunk->io = (struct ocm_io){
+		.kind = kind,
+		.offset = offset,
+		.length = chunk->io.length,
+		.vec = chunk->vec,
+		.done = chunk_done,
+	};
+	chunk->region = region;
+	ocm_region_hold(region);
+	ocm_store_submit(region->store, &chunk->io);
+}
+
+int ocm_chunk_read(struct ocm_chunk *chunk, struct ocm_region *region, u64 offset, bool urgent)
+{
+	int err = 0;
+
+	if (!mapping_empty(region->mapping))
+		err = ocm_writeback_flush(region, offset, offset + chunk->io.length);
+	if (!err)
+		chunk_submit(chunk, region, offset, urgent ? OCM_IO_DEMAND : OCM_IO_READ);
+	return err;
+}
+
+int ocm_chunk_write(struct ocm_chunk *chunk, struct ocm_region *region, u64 offset)
+{
+	struct ocm_deadline deadline = ocm_deadline();
+	struct iov_iter from;
+	int err;
+
+	err = ocm_fence_raise(region, &chunk->fence, OCM_FENCE_PUT, offset,
+			      offset + chunk->io.length, &deadline);
+	if (err)
+		return err;
+
+	iov_iter_bvec(&from, WRITE, chunk->vec, chunk->nr_vecs, chunk->io.length);
+	err = ocm_cache_update(region, offset, &from, &deadline);
+	if (err)
+		ocm_fence_lift(region, &chunk->fence);
+	else
+		chunk_submit(chunk, region, offset, OCM_IO_WRITE);
+	return err;
+}

@@ -1,0 +1,54 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+#ifndef OCM_REGION_CHUNK_H
+#define OCM_REGION_CHUNK_H
+
+#include "region/fence.h"
+#include "region/job.h"
+
+#define OCM_CHUNK_SIZE	SZ_256K
+
+enum ocm_chunk_memory {
+	OCM_CHUNK_BUFFER,	/* a pinned buffer's pages */
+	OCM_CHUNK_PINNED,	/* pinned for this chunk */
+	OCM_CHUNK_BOUNCE,	/* allocated for a copy */
+};
+
+/**
+ * struct ocm_chunk - the part of a job that is one I/O, or two for a copy
+ * @io: the I/O
+ * @region: where @io goes; held while it is in flight
+ * @fence: raised while a write is in flight
+ * @landed: called when @io has ended, as &ocm_io.done is
+ * @engine: for @landed
+ * @link: for the engine
+ * @job: its job
+ * @at: bytes of the job before it
+ * @memory: what @vec is
+ * @mapped: some of @vec belongs to a region, where pinned pages take scarce room
+ * @nr_vecs: entries in @vec
+ * @vec: the local memory
+ */
+struct ocm_chunk {
+	struct ocm_io io;
+	struct ocm_region *region;
+	struct ocm_fence fence;
+	void (*landed)(struct ocm_chunk *chunk);
+	struct ocm_engine *engine;
+	struct list_head link;
+	struct ocm_job *job;
+	u64 at;
+	enum ocm_chunk_memory memory;
+	bool mapped;
+	unsigned int nr_vecs;
+	struct bio_vec vec[];
+};
+
+/* Gets memory for the next bytes of the job: io.length of them, at least one. */
+struct ocm_chunk *ocm_chunk_alloc(struct ocm_region *region, struct ocm_job *job);
+void ocm_chunk_free(struct ocm_chunk *chunk);
+
+/* These start the I/O in step with the region's cache, or fail without it. */
+int ocm_chunk_read(struct ocm_chunk *chunk, struct ocm_region *region, u64 offset, bool urgent);
+int ocm_chunk_write(struct ocm_chunk *chunk, struct ocm_region *region, u64 offset);
+
+#endif

@@ -1,0 +1,200 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/*
+ * Keeps dirty pages within their budgets. Writers start writeback themselves as
+ * they near a limit. When the room shrinks under them instead, reclaim calls
+ * the shrinker, which sets a cleaner to work and waits for it.
+ */
+
+#include <linux/swap.h>
+
+#include "compat.h"
+#include "region/budget.h"
+#include "region/clean.h"
+#include "region/room.h"
+#include "region/writeback.h"
+
+/* A region may always have this much, even if another's donor is silent. */
+#define FLOOR_PAGES	((long)(2 * OCM_BLOCK_PAGES))
+
+/* A writer that waited for this much goes on, so that others cannot starve it. */
+#define FAIR_PAGES	256
+
+#define RECLAIM_WAIT	(HZ / 10)
+
+static struct workqueue_struct *clean_wq;
+static struct shrinker *shrinker;
+
+/* Returns the pages started, or -ENOENT if no account can write just now. */
+static long clean_batch(struct ocm_budget *level)
+{
+	struct ocm_account *account = ocm_budget_pick(level);
+	long pages;
+
+	if (!account)
+		return -ENOENT;
+	pages = ocm_writeback_oldest(account, ocm_budget_window(level));
+	ocm_region_unhold(account->region);
+	return pages;
+}
+
+/* Starts writeback where it is due. Returns a level that is over its limit. */
+static struct ocm_budget *clean_levels(struct ocm_budget *budget)
+{
+	struct ocm_budget *level, *over = NULL;
+
+	ocm_for_each_level(level, budget) {
+		enum ocm_pressure pressure = ocm_budget_pressure(level);
+
+		if (pressure != OCM_PRESSURE_NONE)
+			clean_batch(level);
+		if (pressure == OCM_PRESSURE_WAIT && !over)
+			over = level;
+	}
+	return over;
+}
+
+int ocm_clean_throttle(struct ocm_account *account, struct ocm_deadline *deadline)
+{
+	unsigned long cleaned = READ_ONCE(account->cleaned), landings;
+	struct ocm_region *region = account->region;
+	struct ocm_budget *level;
+	int err = 0;
+
+	while (!err && (level = clean_levels(account->budget))) {
+		if (READ_ONCE(account->held) + READ_ONCE(account->flying) <= FLOOR_PAGES ||
+		    READ_ONCE(account->cleaned) - cleaned >= FAIR_PAGES)
+			break;
+
+		/* Wait only for our own writes: other regions have other donors. */
+		landings = READ_ONCE(account->landings);
+		if (READ_ONCE(account->failing))
+			deadline->strict = true;
+		if (READ_ONCE(account->flying)) {
+			err = ocm_region_wait(region, &region->wait,
+					      READ_ONCE(account->landings) != landings ||
+					      !READ_ONCE(account->flying), deadline);
+		} else if (!ocm_writeback_oldest(account, ocm_budget_window(level))) {
+			/* If it is all pinned, no wait will help. */
+			if (!READ_ONCE(account->failing) && !READ_ONCE(account->flying))
+				break;
+			err = ocm_deadline_pause(region, deadline, 2);
+		}
+	}
+	return err;
+}
+
+int ocm_clean_squeeze(struct ocm_region *region, struct ocm_deadline *deadline)
+{
+	struct ocm_account *account = ocm_account_of_current(region);
+
+	if (account)
+		clean_batch(ocm_budget_tightest(account->budget));
+	return ocm_deadline_pause(region, deadline, 2);
+}
+
+static void clean_work(struct work_struct *work)
+{
+	struct ocm_budget *level = container_of(work, struct ocm_budget, cleaner);
+	long fruitless = 0;
+
+	while (ocm_budget_pressure(level) != OCM_PRESSURE_NONE || ocm_budget_starves(level)) {
+		long pages = clean_batch(level);
+		long busy = atomic_long_read(&level->writing) + atomic_long_read(&level->reading);
+
+		if (pages > 0) {
+			fruitless = 0;
+		} else if (!pages) {
+			/* Give up after one round of the queues: the rest is pinned. */
+			if (++fruitless > atomic_long_read(&level->dirty) / 64)
+				break;
+		} else if (busy) {
+			wait_event_idle_timeout(level->wait, atomic_long_read(&level->writing) +
+						atomic_long_read(&level->reading) != busy,
+						RECLAIM_WAIT);
+		} else {
+			break;
+		}
+		cond_resched();
+	}
+
+	atomic_set(&level->cleaning, 0);
+	wake_up_all(&level->wait);
+	ocm_budget_put(level);
+}
+
+static struct ocm_budget *clean_starving_level(struct ocm_budget *budget)
+{
+	struct ocm_budget *level;
+
+	ocm_for_each_level(level, budget)
+		if (ocm_budget_starves(level))
+			break;
+	return level;
+}
+
+static unsigned long clean_count(struct shrinker *unused, struct shrink_control *sc)
+{
+	struct ocm_budget *budget = ocm_budget_find(ocm_room_level(sc->memcg));
+	bool starves = clean_starving_level(budget);
+
+	ocm_budget_put(budget);
+	/* Enough to be called at any priority. One call does all that we can. */
+	return starves ? SWAP_CLUSTER_MAX : 0;
+}
+
+static unsigned long clean_scan(struct shrinker *unused, struct shrink_control *sc)
+{
+	struct ocm_budget *budget = ocm_budget_find(ocm_room_level(sc->memcg));
+	struct ocm_budget *level = clean_starving_level(budget);
+
+	if (level && !atomic_xchg(&level->cleaning, 1)) {
+		refcount_inc(&level->refs);
+		queue_work(clean_wq, &level->cleaner);
+	}
+
+	/* Reclaim would run through its retries in no time, and then kill. */
+	if (level && sc->gfp_mask & __GFP_FS && !current_is_kswapd())
+		wait_event_killable_timeout(level->wait, !atomic_read(&level->cleaning) ||
+					    !ocm_budget_starves(level), RECLAIM_WAIT);
+	ocm_budget_put(budget);
+	return SHRINK_STOP;
+}
+
+int ocm_clean_init(void)
+{
+	int err = -ENOMEM;
+
+	clean_wq = alloc_workqueue("ocm_clean", WQ_UNBOUND | WQ_MEM_RECLAIM, 0);
+	if (!clean_wq)
+		return -ENOMEM;
+
+	shrinker = ocm_shrinker_alloc(SHRINKER_MEMCG_AWARE | SHRINKER_NONSLAB);
+	if (!shrinker)
+		goto err_wq;
+
+	shrinker->count_objects = clean_count;
+	shrinker->scan_objects = clean_scan;
+	shrinker->seeks = 0;
+	shrinker->batch = 1;
+	err = ocm_shrinker_start(shrinker);
+	if (err)
+		goto err_wq;
+
+	err = ocm_budget_init(shrinker, clean_work);
+	if (err)
+		goto err_shrinker;
+	return 0;
+
+err_shrinker:
+	ocm_shrinker_free(shrinker);
+err_wq:
+	destroy_workqueue(clean_wq);
+	return err;
+}
+
+void ocm_clean_exit(void)
+{
+	ocm_shrinker_free(shrinker);
+	destroy_workqueue(clean_wq);
+	ocm_budget_exit();
+}

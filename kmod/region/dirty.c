@@ -1,0 +1,306 @@
+// SPDX-License-Identifier: GPL-2.0-only
+
+#include <linux/rculist.h>
+#include <linux/slab.h>
+
+#include "region/budget.h"
+#include "region/dirty.h"
+#include "region/room.h"
+
+/* Not charged: a full cgroup must still be able to dirty and clean its pages. */
+#define DIRTY_GFP	(GFP_NOFS | __GFP_RETRY_MAYFAIL | __GFP_NOWARN)
+
+static_assert(BITS_PER_TYPE(u16) >= OCM_BLOCK_PAGES);
+
+static struct ocm_account *account_find(struct ocm_region *region, struct mem_cgroup *memcg)
+{
+	struct ocm_account *account;
+
+	ocm_for_each_account(account, region)
+		if (account->budget->memcg == memcg)
+			return account;
+	return NULL;
+}
+
+static struct ocm_account *account_create(struct ocm_region *region, struct mem_cgroup *memcg)
+{
+	struct ocm_account *account, *fresh = kzalloc(sizeof(*fresh), DIRTY_GFP);
+
+	if (!fresh)
+		return NULL;
+
+	fresh->budget = ocm_budget_get(memcg);
+	if (!fresh->budget) {
+		kfree(fresh);
+		return NULL;
+	}
+	fresh->region = region;
+	xa_init_flags(&fresh->blocks, XA_FLAGS_LOCK_BH);
+	INIT_LIST_HEAD(&fresh->queue);
+
+	spin_lock(&region->lock);
+	account = account_find(region, memcg);
+	if (!account) {
+		ocm_budget_join(fresh);
+		list_add_tail_rcu(&fresh->region_link, &region->accounts);
+	}
+	spin_unlock(&region->lock);
+	if (!account)
+		return fresh;
+
+	ocm_budget_put(fresh->budget);
+	kfree(fresh);
+	return account;
+}
+
+static struct ocm_account *account_of(struct ocm_region *region, struct mem_cgroup *memcg)
+{
+	memcg = ocm_room_level(memcg);
+	return account_find(region, memcg) ?: account_create(region, memcg);
+}
+
+struct ocm_account *ocm_account_of_folio(struct ocm_region *region, struct folio *folio)
+{
+	return account_of(region, folio_memcg(folio));
+}
+
+struct ocm_account *ocm_account_of_current(struct ocm_region *region)
+{
+	struct mem_cgroup *memcg = get_mem_cgroup_from_mm(current->mm);
+	struct ocm_account *account = account_of(region, memcg);
+
+	mem_cgroup_put(memcg);
+	return account;
+}
+
+void ocm_block_set(struct ocm_account *account, struct ocm_block *block,
+		   u16 dirty, u16 held, u16 writing, u16 flying)
+{
+	long more_unwritten = (long)hweight16(dirty | writing) -
+			      (long)hweight16(block->dirty | block->writing);
+	long more_held = (long)hweight16(held) - (long)hweight16(block->held);
+	long more_flying = (long)hweight16(flying) - (long)hweight16(block->flying);
+
+	lockdep_assert_held(&account->blocks.xa_lock);
+	block->dirty = dirty;
+	block->held = held;
+	block->writing = writing;
+	block->flying = flying;
+
+	WRITE_ONCE(account->unwritten, account->unwritten + more_unwritten);
+	WRITE_ONCE(account->held, account->held + more_held);
+	WRITE_ONCE(account->flying, account->flying + more_flying);
+	if (more_held || more_flying)
+		ocm_budget_charge(account->budget, more_held, more_flying);
+}
+
+void ocm_block_settle(struct ocm_account *account, struct ocm_block *block)
+{
+	bool waits = block->held && !block->claimed;
+	struct ocm_block *first;
+
+	lockdep_assert_held(&account->blocks.xa_lock);
+	if (waits && !list_empty(&block->link))
+		return;
+
+	if (waits) {
+		block->queued = jiffies;
+		list_add_tail(&block->link, &account->queue);
+	} else {
+		list_del_init(&block->link);
+		if (!block->claimed) {
+			__xa_erase(&account->blocks, block->nr);
+			kfree(block);
+		}
+	}
+
+	first = list_first_entry_or_null(&account->queue, struct ocm_block, link);
+	if (first)
+		WRITE_ONCE(account->oldest, first->queued);
+}
+
+/* May drop the account's lock for a while. */
+static struct ocm_block *block_create(struct ocm_account *account, unsigned long nr)
+{
+	struct ocm_block *block, *fresh;
+
+	xa_unlock_bh(&account->blocks);
+	fresh = kzalloc(sizeof(*fresh), DIRTY_GFP);
+	xa_lock_bh(&account->blocks);
+	if (!fresh)
+		return NULL;
+
+	INIT_LIST_HEAD(&fresh->link);
+	fresh->nr = nr;
+	block = __xa_cmpxchg(&account->blocks, nr, NULL, fresh, DIRTY_GFP);
+	if (!block)
+		return fresh;
+
+	kfree(fresh);
+	return xa_is_err(block) ? NULL : block;
+}
+
+int ocm_dirty_mark(struct ocm_account *account, struct folio *folio, u16 pages)
+{
+	unsigned long nr = folio->index >> OCM_BLOCK_ORDER;
+	struct ocm_block *block;
+
+	xa_lock_bh(&account->blocks);
+	block = xa_load(&account->blocks, nr) ?: block_create(account, nr);
+	if (block) {
+		if (!block->held && !block->claimed)
+			block->dirty_since = atomic64_read(&account->region->epoch);
+		ocm_block_set(account, block, block->dirty | pages,
+			      block->held | ocm_folio_mask(folio), block->writing, block->flying);
+		ocm_block_settle(account, block);
+		folio_set_dirty(folio);
+	}
+	xa_unlock_bh(&account->blocks);
+	return block ? 0 : -ENOMEM;
+}
+
+void ocm_dirty_forget(struct ocm_region *region, struct folio *folio)
+{
+	u16 keep = ~ocm_folio_mask(folio);
+	struct ocm_account *account;
+	struct ocm_block *block;
+
+	ocm_for_each_account(account, region) {
+		xa_lock_bh(&account->blocks);
+		block = xa_load(&account->blocks, folio->index >> OCM_BLOCK_ORDER);
+		if (block) {
+			ocm_block_set(account, block, block->dirty & keep, block->held & keep,
+				      block->writing, block->flying);
+			ocm_block_settle(account, block);
+		}
+		xa_unlock_bh(&account->blocks);
+	}
+}
+
+/* The caller holds one reference. */
+bool ocm_folio_is_pinned(struct folio *folio)
+{
+	int maps, refs;
+
+	/* After the PTEs changed. Pairs with the recheck in fast GUP. */
+	smp_mb();
+	if (folio_maybe_dma_pinned(folio))
+		return true;
+
+	/*
+	 * Whoever writes through a plain reference dirties the folio afterwards,
+	 * and ocm_dirty_folio() hears of it. That does not work for a large
+	 * folio, which may be dirty already on account of another page.
+	 */
+	if (!folio_test_large(folio))
+		return false;
+
+	maps = folio_mapcount(folio);
+	smp_rmb();	/* A mapping comes after its reference, and goes before it. */
+	refs = folio_ref_count(folio);
+	smp_rmb();	/* Likewise. */
+	maps = min(maps, folio_mapcount(folio));
+	return refs > folio_nr_pages(folio) + maps + 1;
+}
+
+/*
+ * A folio that faults dirtied has its flag set by now. For any other we may not
+ * sleep here, so tag it for ocm_dirty_adopt().
+ */
+bool ocm_dirty_folio(struct address_space *mapping, struct folio *folio)
+{
+	struct ocm_region *region = ocm_region_of(mapping);
+	unsigned long flags;
+
+	if (folio_test_set_dirty(folio))
+		return false;
+
+	xa_lock_irqsave(&mapping->i_pages, flags);
+	if (folio->mapping == mapping) {
+		__xa_set_mark(&mapping->i_pages, folio->index, PAGECACHE_TAG_DIRTY);
+		queue_work(ocm_region_wq, &region->adopt_work);
+	}
+	xa_unlock_irqrestore(&mapping->i_pages, flags);
+	return true;
+}
+
+static int adopt_folio(struct ocm_region *region, struct folio *folio)
+{
+	struct ocm_account *account = ocm_account_of_folio(region, folio);
+	struct address_space *mapping = region->mapping;
+	int err = 0;
+
+	if (!account)
+		return -ENOMEM;
+	if (folio_lock_killable(folio))
+		return -EINTR;
+
+	if (folio->mapping == mapping) {
+		err = ocm_dirty_mark(account, folio, ocm_folio_mask(folio));
+		if (!err) {
+			xa_lock_irq(&mapping->i_pages);
+			__xa_clear_mark(&mapping->i_pages, folio->index, PAGECACHE_TAG_DIRTY);
+			xa_unlock_irq(&mapping->i_pages);
+		}
+	}
+	folio_unlock(folio);
+	return err;
+}
+
+int ocm_dirty_adopt(struct ocm_region *region, pgoff_t first, pgoff_t last)
+{
+	struct address_space *mapping = region->mapping;
+	struct folio *folio;
+	int err = 0;
+
+	while (!err && mapping_tagged(mapping, PAGECACHE_TAG_DIRTY) &&
+	       xa_find(&mapping->i_pages, &first, last, PAGECACHE_TAG_DIRTY)) {
+		folio = filemap_get_folio(mapping, first);
+		if (!IS_ERR_OR_NULL(folio)) {
+			err = adopt_folio(region, folio);
+			folio_put(folio);
+		}
+		cond_resched();
+	}
+	return err;
+}
+
+void ocm_dirty_adopt_work(struct work_struct *work)
+{
+	struct ocm_region *region = container_of(work, struct ocm_region, adopt_work);
+
+	if (!ocm_region_try_hold(region))
+		return;
+	while (ocm_dirty_adopt(region, 0, region->pages - 1) && !READ_ONCE(region->dying))
+		schedule_timeout_idle(HZ / 10);
+	ocm_region_unhold(region);
+}
+
+unsigned long ocm_dirty_pages(struct ocm_region *region)
+{
+	struct ocm_account *account;
+	unsigned long pages = 0;
+
+	ocm_for_each_account(account, region)
+		pages += READ_ONCE(account->unwritten);
+	return pages;
+}
+
+void ocm_dirty_destroy(struct ocm_region *region)
+{
+	struct ocm_account *account, *next;
+	struct ocm_block *block;
+	unsigned long nr;
+
+	list_for_each_entry_safe(account, next, &region->accounts, region_link) {
+		ocm_budget_leave(account);
+		xa_for_each(&account->blocks, nr, block) {
+			kfree(block);
+			cond_resched();
+		}
+		xa_destroy(&account->blocks);
+		ocm_budget_charge(account->budget, -account->held, 0);
+		ocm_budget_put(account->budget);
+		kfree(account);
+	}
+}

@@ -1,0 +1,130 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/*
+ * Which pages the store does not have yet.
+ *
+ * A page becomes writable only through ocm_dirty_mark(), and its mark is taken
+ * away only under the folio's lock, after every mapping was write-protected and
+ * while nobody has it pinned. Marks go by index rather than by folio, so they
+ * survive migration and splitting.
+ */
+#ifndef OCM_REGION_DIRTY_H
+#define OCM_REGION_DIRTY_H
+
+#include <linux/pagemap.h>
+#include <linux/xarray.h>
+
+#include "region/region.h"
+
+/**
+ * struct ocm_block - a block with pages that are dirty or being written
+ * @link: in the account's queue, while @held is set and @claimed is not
+ * @nr: its number in the region
+ * @queued: when it joined the queue
+ * @dirty_since: the region's epoch at the oldest store in @dirty
+ * @writing_since: likewise for @writing
+ * @dirty: pages that were stored to
+ * @held: pages in dirty folios, which reclaim cannot free; covers @dirty
+ * @writing: pages on their way to the store
+ * @flying: pages in folios under writeback; covers @writing
+ * @claimed: a write owns the block, and keeps it from being freed
+ * @failed: the last write failed
+ */
+struct ocm_block {
+	struct list_head link;
+	unsigned long nr;
+	unsigned long queued;
+	u64 dirty_since;
+	u64 writing_since;
+	u16 dirty;
+	u16 held;
+	u16 writing;
+	u16 flying;
+	bool claimed;
+	bool failed;
+};
+
+/**
+ * struct ocm_account - a region's pages in one cgroup; lives as long as it
+ * @region: the region
+ * @budget: the cgroup's, held
+ * @region_link: in @region's list
+ * @budget_link: in @budget's list
+ * @blocks: by number. Its lock, taken with softirqs off, guards the blocks and
+ *	    all that follows; the counts are also read without it.
+ * @queue: blocks to write, oldest first
+ * @oldest: when the first of them joined
+ * @unwritten: pages that are dirty or being written
+ * @held: sum over the blocks
+ * @flying: likewise
+ * @cleaned: pages whose writeback has succeeded
+ * @landings: writes that have ended, well or not
+ * @failing: the last write failed
+ * @retry_at: if so, when to try again
+ */
+struct ocm_account {
+	struct ocm_region *region;
+	struct ocm_budget *budget;
+	struct list_head region_link;
+	struct list_head budget_link;
+	struct xarray blocks;
+	struct list_head queue;
+	unsigned long oldest;
+	long unwritten;
+	long held;
+	long flying;
+	unsigned long cleaned;
+	unsigned long landings;
+	bool failing;
+	unsigned long retry_at;
+};
+
+#define ocm_for_each_account(account, region) \
+	list_for_each_entry_lockless(account, &(region)->accounts, region_link)
+
+/* These create the account if need be, and return NULL if they cannot. */
+struct ocm_account *ocm_account_of_folio(struct ocm_region *region, struct folio *folio);
+struct ocm_account *ocm_account_of_current(struct ocm_region *region);
+
+static inline bool ocm_account_can_write(struct ocm_account *account, long window)
+{
+	if (READ_ONCE(account->failing) && time_before(jiffies, READ_ONCE(account->retry_at)))
+		return false;
+	return !list_empty(&account->queue) && READ_ONCE(account->flying) < window &&
+	       !READ_ONCE(account->region->dying);
+}
+
+/* The bits of @nr pages from @index, which lie in one block. */
+static inline u16 ocm_block_mask(pgoff_t index, unsigned long nr)
+{
+	return (BIT(nr) - 1) << (index % OCM_BLOCK_PAGES);
+}
+
+static inline u16 ocm_folio_mask(struct folio *folio)
+{
+	return ocm_block_mask(folio->index, folio_nr_pages(folio));
+}
+
+/* Under the account's lock: the only way to change a block's masks. */
+void ocm_block_set(struct ocm_account *account, struct ocm_block *block,
+		   u16 dirty, u16 held, u16 writing, u16 flying);
+
+/* Under the account's lock: queues, dequeues or frees it as its state asks. */
+void ocm_block_settle(struct ocm_account *account, struct ocm_block *block);
+
+/* The folio is locked. Fails only with -ENOMEM. */
+int ocm_dirty_mark(struct ocm_account *account, struct folio *folio, u16 pages);
+
+/* The folio is locked, not under writeback, and about to be removed. */
+void ocm_dirty_forget(struct ocm_region *region, struct folio *folio);
+
+/* Whether a device or the kernel may store to a locked folio without a fault. */
+bool ocm_folio_is_pinned(struct folio *folio);
+
+bool ocm_dirty_folio(struct address_space *mapping, struct folio *folio);
+int ocm_dirty_adopt(struct ocm_region *region, pgoff_t first, pgoff_t last);
+void ocm_dirty_adopt_work(struct work_struct *work);
+
+unsigned long ocm_dirty_pages(struct ocm_region *region);
+void ocm_dirty_destroy(struct ocm_region *region);
+
+#endif

@@ -1,0 +1,347 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/*
+ * Page faults. A read takes microseconds, so a fault first waits briefly with
+ * the caller's lock held. Only if that is not enough does it drop the lock, wait
+ * for the timeout and have the fault retried.
+ */
+
+#include <linux/file.h>
+#include <linux/ktime.h>
+#include <linux/memcontrol.h>
+#include <linux/pagemap.h>
+
+#include "compat.h"
+#include "region/clean.h"
+#include "region/fault.h"
+#include "region/fence.h"
+#include "region/fetch.h"
+#include "region/prefetch.h"
+
+#define BRIEF_WAIT	(HZ / 25)
+#define REREAD_PAUSE	(HZ / 25)
+#define VERDICT_LIFE	(HZ / 2)
+
+/**
+ * struct ocm_fault - a fault in progress
+ * @region: the region
+ * @vmf: NULL once the caller's lock is dropped
+ * @index: the page
+ * @dirties: it is a store to a shared mapping
+ * @missed: the page was not in the cache
+ * @read_failed: a read of it has failed
+ * @stalled: when the first wait began, or 0
+ * @deadline: for all its waits
+ */
+struct ocm_fault {
+	struct ocm_region *region;
+	struct vm_fault *vmf;
+	pgoff_t index;
+	bool dirties;
+	bool missed;
+	bool read_failed;
+	u64 stalled;
+	struct ocm_deadline deadline;
+};
+
+/*
+ * One access can fault several times: when it is retried, and in the kernel's
+ * copy routines. A verdict keeps it from waiting for a timeout in each.
+ */
+struct ocm_verdict {
+	struct list_head link;
+	pid_t pid;
+	pgoff_t index;
+	bool user;
+	unsigned long expires;
+};
+
+static void verdict_record(struct ocm_region *region, pgoff_t index, bool user)
+{
+	struct ocm_verdict *verdict = kmalloc(sizeof(*verdict), GFP_NOWAIT | __GFP_NOWARN);
+
+	if (!verdict)
+		return;
+	verdict->pid = current->pid;
+	verdict->index = index;
+	verdict->user = user;
+	verdict->expires = jiffies + VERDICT_LIFE;
+	spin_lock(&region->lock);
+	list_add(&verdict->link, &region->verdicts);
+	spin_unlock(&region->lock);
+}
+
+static bool verdict_stands(struct ocm_region *region, pgoff_t index, bool user)
+{
+	struct ocm_verdict *verdict, *next;
+	bool stands = false;
+
+	spin_lock(&region->lock);
+	list_for_each_entry_safe(verdict, next, &region->verdicts, link) {
+		bool expired = time_after(jiffies, verdict->expires);
+		bool ours = !expired && verdict->pid == current->pid && verdict->index == index &&
+			    verdict->user == user;
+
+		stands |= ours;
+		/* A program sees its SIGBUS, and what it does next is a new access. */
+		if (expired || (ours && user)) {
+			list_del(&verdict->link);
+			kfree(verdict);
+		}
+	}
+	spin_unlock(&region->lock);
+	return stands;
+}
+
+void ocm_fault_destroy(struct ocm_region *region)
+{
+	struct ocm_verdict *verdict, *next;
+
+	list_for_each_entry_safe(verdict, next, &region->verdicts, link)
+		kfree(verdict);
+}
+
+static void fault_note_stall(struct ocm_fault *fault)
+{
+	if (!fault->stalled)
+		fault->stalled = ktime_get_ns();
+}
+
+static int fault_fetch(struct ocm_fault *fault)
+{
+	struct ocm_region *region = fault->region;
+	u64 start = (u64)fault->index << PAGE_SHIFT;
+	struct ocm_fetch how = { .urgent = true };
+	struct ocm_fence fence;
+	int err;
+
+	if (!fault->missed) {
+		fault->missed = true;
+		atomic64_inc(&region->faults);
+		if (fault->vmf)
+			ocm_prefetch_fault(region, fault->vmf, true);
+	}
+
+	err = ocm_fetch(region, fault->index, 1, &how);
+	if (err == -EBUSY) {
+		fault_note_stall(fault);
+		err = ocm_fence_raise(region, &fence, OCM_FENCE_PASS, start, start + PAGE_SIZE,
+				      &fault->deadline);
+		if (err)
+			return err;
+		how.past_fences = true;
+		err = ocm_fetch(region, fault->index, 1, &how);
+		ocm_fence_lift(region, &fence);
+	}
+	if (err == -ENOMEM) {
+		fault_note_stall(fault);
+		err = ocm_clean_squeeze(region, &fault->deadline);
+	}
+	return err;
+}
+
+static int fault_throttle(struct ocm_region *region, struct folio *folio,
+			  struct ocm_deadline *deadline)
+{
+	struct ocm_account *account = ocm_account_of_folio(region, folio);
+
+	return account ? ocm_clean_throttle(account, deadline) : 0;
+}
+
+/* Returns 0 with the folio locked and up to date, or -EAGAIN to look again. */
+static int fault_claim(struct ocm_fault *fault, struct folio *folio)
+{
+	struct ocm_region *region = fault->region;
+	int err = 0;
+
+	/* During writeback the same flag is PG_reclaim. */
+	if (fault->vmf && folio_test_readahead(folio) && !folio_test_writeback(folio)) {
+		folio_clear_readahead(folio);
+		ocm_prefetch_fault(region, fault->vmf, false);
+	}
+
+	if (folio_test_checked(folio)) {
+		fault_note_stall(fault);
+		err = ocm_fetch_wait(region, folio, &fault->deadline);
+	}
+	if (!err && fault->dirties)
+		err = fault_throttle(region, folio, &fault->deadline);
+	if (err)
+		return err;
+
+	if (folio_lock_killable(folio))
+		return -EINTR;
+	if (folio->mapping != region->mapping) {
+		folio_unlock(folio);
+		return -EAGAIN;
+	}
+	if (folio_test_uptodate(folio))
+		return 0;
+
+	/* Its read failed. The donor may yet come back within our own time. */
+	ocm_folio_remove(folio);
+	folio_unlock(folio);
+	if (ocm_store_is_lost(region->store, (u64)fault->index << PAGE_SHIFT, PAGE_SIZE))
+		return -EIO;
+	fault->deadline.strict = true;
+	err = ocm_deadline_pause(region, &fault->deadline, fault->read_failed ? REREAD_PAUSE : 0);
+	fault->read_failed = true;
+	return err ?: -EAGAIN;
+}
+
+/* Returns the folio locked and up to date, with a reference. */
+static struct folio *fault_resolve(struct ocm_fault *fault)
+{
+	for (;;) {
+		struct folio *folio = filemap_get_folio(fault->region->mapping, fault->index);
+		int err;
+
+		if (IS_ERR_OR_NULL(folio)) {
+			err = fatal_signal_pending(current) ? -EINTR : fault_fetch(fault);
+			if (err)
+				return ERR_PTR(err);
+			continue;
+		}
+
+		err = fault_claim(fault, folio);
+		if (!err)
+			return folio;
+		folio_put(folio);
+		if (err != -EAGAIN)
+			return ERR_PTR(err);
+	}
+}
+
+static void fault_account(struct ocm_fault *fault)
+{
+	if (fault->stalled)
+		atomic64_add(ktime_get_ns() - fault->stalled, &fault->region->stall_ns);
+}
+
+static void fault_be_patient(struct ocm_fault *fault)
+{
+	fault_note_stall(fault);
+	fault->deadline.limit = ocm_store_timeout();
+	fault->deadline.strict = fault->read_failed;
+}
+
+/* Waits for the page without the caller's lock. The retry finds the outcome. */
+static vm_fault_t fault_wait_unlocked(struct ocm_fault *fault)
+{
+	struct file *file = get_file(fault->vmf->vma->vm_file);
+	bool user = fault->vmf->flags & FAULT_FLAG_USER;
+	struct folio *folio;
+
+	ocm_release_fault_lock(fault->vmf);
+	fault->vmf = NULL;
+
+	folio = fault_resolve(fault);
+	if (!IS_ERR(folio)) {
+		folio_unlock(folio);
+		folio_put(folio);
+	} else if (PTR_ERR(folio) == -ETIMEDOUT) {
+		verdict_record(fault->region, fault->index, user);
+	}
+	fault_account(fault);
+	fput(file);
+	return VM_FAULT_RETRY | VM_FAULT_MAJOR;
+}
+
+static vm_fault_t region_fault(struct vm_fault *vmf)
+{
+	struct ocm_region *region = vmf->vma->vm_file->private_data;
+	bool may_retry = fault_flag_allow_retry_first(vmf->flags);
+	bool nowait = may_retry && vmf->flags & FAULT_FLAG_RETRY_NOWAIT;
+	bool user = vmf->flags & FAULT_FLAG_USER;
+	struct ocm_fault fault = {
+		.region = region,
+		.vmf = vmf,
+		.index = vmf->pgoff,
+		.dirties = vmf->flags & FAULT_FLAG_WRITE && vmf->vma->vm_flags & VM_SHARED,
+		.deadline = { .start = jiffies, .limit = nowait ? 0 : BRIEF_WAIT, .strict = true },
+	};
+	struct folio *folio;
+	bool doomed;
+
+	if (fault.index >= region->pages)
+		return VM_FAULT_SIGBUS;
+
+	doomed = !list_empty(&region->verdicts) && verdict_stands(region, fault.index, user);
+	folio = fault_resolve(&fault);
+	if (folio == ERR_PTR(-ETIMEDOUT) && !doomed) {
+		if (nowait)
+			return VM_FAULT_RETRY;
+
+		fault_be_patient(&fault);
+		if (may_retry)
+			return fault_wait_unlocked(&fault);
+
+		folio = fault_resolve(&fault);
+		if (folio == ERR_PTR(-ETIMEDOUT) && !user)
+			verdict_record(region, fault.index, user);
+	}
+	fault_account(&fault);
+	if (IS_ERR(folio))
+		return VM_FAULT_SIGBUS;
+
+	vmf->page = folio_file_page(folio, fault.index);
+	if (!fault.missed || !fault.stalled)
+		return VM_FAULT_LOCKED;
+
+	count_vm_event(PGMAJFAULT);
+	return VM_FAULT_LOCKED | VM_FAULT_MAJOR;
+}
+
+static vm_fault_t region_page_mkwrite(struct vm_fault *vmf)
+{
+	struct ocm_deadline deadline = { .start = jiffies, .limit = BRIEF_WAIT, .strict = true };
+	struct ocm_region *region = vmf->vma->vm_file->private_data;
+	struct folio *folio = page_folio(vmf->page);
+	struct ocm_account *account;
+	int err = 0;
+
+	account = ocm_account_of_folio(region, folio);
+	if (!account)
+		goto no_memory;
+
+	/*
+	 * A page that was mapped already has not been through region_fault().
+	 * The caller's lock cannot be dropped here, so for a long wait go there.
+	 */
+	if (pte_present(vmf->orig_pte) && ocm_clean_throttle(account, &deadline)) {
+		unmap_mapping_pages(region->mapping, vmf->pgoff, 1, false);
+		return VM_FAULT_NOPAGE;
+	}
+
+	if (folio_lock_killable(folio))
+		return VM_FAULT_NOPAGE;
+	if (folio->mapping == region->mapping) {
+		err = ocm_dirty_mark(account, folio, ocm_block_mask(vmf->pgoff, 1));
+		if (!err)
+			return VM_FAULT_LOCKED;
+	}
+	folio_unlock(folio);
+	if (!err)
+		return VM_FAULT_NOPAGE;
+
+no_memory:
+	ocm_clean_squeeze(region, &deadline);
+	return VM_FAULT_NOPAGE;
+}
+
+static const struct vm_operations_struct region_vm_ops = {
+	.fault = region_fault,
+	.map_pages = filemap_map_pages,
+	.page_mkwrite = region_page_mkwrite,
+};
+
+int ocm_fault_mmap(struct ocm_region *region, struct vm_area_struct *vma)
+{
+	if (vma->vm_pgoff > region->pages || vma_pages(vma) > region->pages - vma->vm_pgoff)
+		return -ERANGE;
+
+	/* A core dump would pull in all of the region, perhaps from a silent donor. */
+	ocm_vm_flags_set(vma, VM_DONTDUMP);
+	vma_set_file(vma, region->file);
+	vma->vm_ops = &region_vm_ops;
+	return 0;
+}

@@ -1,0 +1,16 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+#ifndef OCM_REGION_INODE_H
+#define OCM_REGION_INODE_H
+
+#include "region/region.h"
+
+/* Sets region->mapping and region->file, each with a reference. */
+int ocm_inode_create(struct ocm_region *region);
+
+/* Whether a folio that the caller has pinned belongs to some region. */
+bool ocm_inode_owns(struct folio *folio);
+
+int ocm_inode_init(void);
+void ocm_inode_exit(void);
+
+#endif

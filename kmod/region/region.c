@@ -1,0 +1,359 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* The life of a region, and the list of them all. */
+
+#include <linux/cred.h>
+#include <linux/file.h>
+#include <linux/pagemap.h>
+#include <linux/sched/signal.h>
+#include <linux/slab.h>
+
+#include "region/cache.h"
+#include "region/clean.h"
+#include "region/dirty.h"
+#include "region/fault.h"
+#include "region/inode.h"
+#include "region/prefetch.h"
+#include "region/queue.h"
+#include "region/region.h"
+
+struct workqueue_struct *ocm_region_wq;
+
+/* Apart from ocm_region_wq, because teardown waits for that one's items. */
+static struct workqueue_struct *teardown_wq;
+
+static DEFINE_XARRAY(regions);
+static atomic_long_t last_id;
+static atomic_t nr_regions;
+static void (*notify_hook)(enum ocm_region_event event, const struct ocm_region_info *info);
+
+long ocm_deadline_left(struct ocm_region *region, const struct ocm_deadline *deadline)
+{
+	unsigned long from = deadline->start, progress = READ_ONCE(region->progress);
+	long left;
+
+	if (fatal_signal_pending(current))
+		return -EINTR;
+	if (READ_ONCE(region->dying))
+		return -ECANCELED;
+	if (!deadline->strict && time_after(progress, from))
+		from = progress;
+	left = from + deadline->limit - jiffies;
+	return left > 0 ? left : -ETIMEDOUT;
+}
+
+int ocm_deadline_pause(struct ocm_region *region, const struct ocm_deadline *deadline,
+		       long pause)
+{
+	long left = ocm_deadline_left(region, deadline);
+
+	if (left < 0)
+		return left;
+	schedule_timeout_killable(min(left, pause));
+	return 0;
+}
+
+void ocm_region_describe(struct ocm_region *region, struct ocm_region_info *info)
+{
+	*info = (struct ocm_region_info){
+		.id = region->id,
+		.length = region->length,
+		.uid = region->uid,
+		.pid = region->pid,
+		.resident = (u64)READ_ONCE(region->mapping->nrpages) << PAGE_SHIFT,
+		.dirty = (u64)ocm_dirty_pages(region) << PAGE_SHIFT,
+		.faults = atomic64_read(&region->faults),
+		.read = atomic64_read(&region->read),
+		.prefetched = atomic64_read(&region->prefetched),
+		.written = atomic64_read(&region->written),
+		.stall_ns = atomic64_read(&region->stall_ns),
+	};
+	memcpy(info->comm, region->comm, sizeof(info->comm));
+	ocm_store_status(region->store, &info->store);
+}
+
+bool ocm_region_info_next(u64 id, struct ocm_region_info *info)
+{
+	struct ocm_region *region;
+	unsigned long index;
+
+	if (id > ULONG_MAX)
+		return false;
+
+	xa_lock(&regions);
+	xa_for_each_start(&regions, index, region, id)
+		if (ocm_region_try_hold(region))
+			break;
+	xa_unlock(&regions);
+	if (!region)
+		return false;
+
+	ocm_region_describe(region, info);
+	ocm_region_unhold(region);
+	return true;
+}
+
+unsigned int ocm_region_count(void)
+{
+	flush_workqueue(teardown_wq);
+	return atomic_read(&nr_regions);
+}
+
+void ocm_region_wake_watcher(struct ocm_region *region, __poll_t events)
+{
+	spin_lock(&region->lock);
+	if (region->watcher)
+		wake_up_poll(region->watcher, events);
+	spin_unlock(&region->lock);
+}
+
+__poll_t ocm_region_poll(struct ocm_region *region)
+{
+	__poll_t events = 0;
+
+	if (ocm_store_lost_bytes(region->store))
+		events |= EPOLLERR | EPOLLPRI;
+	if (ocm_queue_ready(region->queue))
+		events |= EPOLLIN | EPOLLRDNORM;
+	return events;
+}
+
+static void region_health_work(struct work_struct *work)
+{
+	struct ocm_region *region = container_of(work, struct ocm_region, health_work);
+	struct ocm_region_info info;
+
+	if (!ocm_region_try_hold(region))
+		return;
+
+	if (ocm_store_lost_bytes(region->store)) {
+		ocm_cache_purge(region);
+		ocm_region_wake_watcher(region, EPOLLERR | EPOLLPRI);
+	}
+
+	ocm_region_describe(region, &info);
+	if (info.store.health != region->health && xa_load(&regions, region->id)) {
+		region->health = info.store.health;
+		notify_hook(OCM_REGION_HEALTH, &info);
+	}
+	ocm_region_unhold(region);
+}
+
+static void region_changed(void *owner)
+{
+	struct ocm_region *region = owner;
+
+	queue_work(ocm_region_wq, &region->health_work);
+}
+
+static void region_abort(struct ocm_region *region)
+{
+	unsigned int i;
+
+	if (region->dying)
+		return;
+	WRITE_ONCE(region->dying, true);
+	ocm_store_abort(region->store);
+	wake_up_all(&region->wait);
+	for (i = 0; i < OCM_READ_WAITS; i++)
+		wake_up_all(&region->read_waits[i]);
+}
+
+static void region_free_work(struct work_struct *work)
+{
+	struct ocm_region *region = container_of(work, struct ocm_region, free_work);
+	bool published = xa_erase(&regions, region->id);
+	struct ocm_region_info info;
+
+	region_abort(region);
+	ocm_region_unhold(region);
+	/* Excludes I/O, transfers and the cleaner; work items now do nothing. */
+	wait_var_event(&region->busy, !atomic_read(&region->busy));
+
+	ocm_region_describe(region, &info);
+	ocm_store_destroy(region->store);
+	/* Excludes those who dirty a pinned page late. */
+	truncate_inode_pages(region->mapping, 0);
+	cancel_work_sync(&region->adopt_work);
+	cancel_work_sync(&region->health_work);
+
+	ocm_dirty_destroy(region);
+	ocm_prefetch_destroy(region);
+	ocm_fault_destroy(region);
+	ocm_queue_free(region->queue);
+	iput(region->mapping->host);
+	kfree(region);
+	atomic_dec(&nr_regions);
+
+	if (published)
+		notify_hook(OCM_REGION_DESTROYED, &info);
+}
+
+static void region_release(struct kref *users)
+{
+	struct ocm_region *region = container_of(users, struct ocm_region, users);
+
+	queue_work(teardown_wq, &region->free_work);
+}
+
+void ocm_region_put(struct ocm_region *region)
+{
+	kref_put(&region->users, region_release);
+}
+
+static struct ocm_region *region_alloc(u64 length, wait_queue_head_t *watcher)
+{
+	struct ocm_region *region = kzalloc(sizeof(*region), GFP_KERNEL_ACCOUNT);
+	unsigned int i;
+
+	if (!region)
+		return NULL;
+
+	kref_init(&region->users);
+	region->id = atomic_long_inc_return(&last_id);
+	region->length = length;
+	region->pages = DIV_ROUND_UP_ULL(length, PAGE_SIZE);
+	region->progress = jiffies;
+	INIT_LIST_HEAD(&region->accounts);
+	init_waitqueue_head(&region->wait);
+	for (i = 0; i < OCM_READ_WAITS; i++)
+		init_waitqueue_head(&region->read_waits[i]);
+	spin_lock_init(&region->fence_lock);
+	INIT_LIST_HEAD(&region->fences);
+	spin_lock_init(&region->lock);
+	INIT_LIST_HEAD(&region->verdicts);
+	region->watcher = watcher;
+	region->health = OCM_HEALTHY;
+	INIT_WORK(&region->health_work, region_health_work);
+	INIT_WORK(&region->adopt_work, ocm_dirty_adopt_work);
+	INIT_WORK(&region->free_work, region_free_work);
+	region->uid = current_euid();
+	region->pid = task_tgid_nr(current);
+	get_task_comm(region->comm, current->group_leader);
+	return region;
+}
+
+struct ocm_region *ocm_region_create(u64 length, u32 copies, u32 node,
+				     wait_queue_head_t *watcher)
+{
+	struct ocm_store_params params = {
+		.length = round_up(length, PAGE_SIZE),
+		.copies = copies,
+		.node = node,
+		.changed = region_changed,
+	};
+	struct ocm_region *region;
+	int err = -ENOMEM;
+
+	if (params.length > MAX_LFS_FILESIZE)
+		return ERR_PTR(-EFBIG);
+
+	region = region_alloc(length, watcher);
+	if (!region)
+		return ERR_PTR(-ENOMEM);
+
+	region->queue = ocm_queue_alloc(region);
+	if (!region->queue)
+		goto err_region;
+
+	err = xa_reserve(&regions, region->id, GFP_KERNEL);
+	if (err)
+		goto err_queue;
+
+	err = ocm_inode_create(region);
+	if (err)
+		goto err_id;
+
+	params.owner = region;
+	region->store = ocm_store_create(&params);
+	if (IS_ERR(region->store)) {
+		err = PTR_ERR(region->store);
+		goto err_inode;
+	}
+
+	/* From here the inner file owns the region, and its work items may run. */
+	region->file->private_data = region;
+	atomic_inc(&nr_regions);
+	atomic_set_release(&region->busy, 1);
+	ocm_queue_open(region->queue);
+	return region;
+
+err_inode:
+	cancel_work_sync(&region->health_work);
+	iput(region->mapping->host);
+	fput(region->file);
+err_id:
+	xa_release(&regions, region->id);
+err_queue:
+	ocm_queue_free(region->queue);
+err_region:
+	kfree(region);
+	return ERR_PTR(err);
+}
+
+void ocm_region_publish(struct ocm_region *region)
+{
+	struct ocm_region_info info;
+
+	ocm_region_describe(region, &info);
+	notify_hook(OCM_REGION_CREATED, &info);
+	/* The slot is reserved, so this cannot fail. */
+	xa_store(&regions, region->id, region, GFP_KERNEL);
+	/* Catch up with what happened before anyone could be told. */
+	region_changed(region);
+}
+
+void ocm_region_close(struct ocm_region *region)
+{
+	spin_lock(&region->lock);
+	region->watcher = NULL;
+	spin_unlock(&region->lock);
+
+	/* With no mapping and no copy left, nobody needs what is in flight. */
+	if (file_count(region->file) == 1 && kref_read(&region->users) == 1)
+		region_abort(region);
+	ocm_queue_close(region->queue);
+	fput(region->file);
+}
+
+int ocm_region_init(void (*notify)(enum ocm_region_event event,
+				   const struct ocm_region_info *info))
+{
+	int err = -ENOMEM;
+
+	notify_hook = notify;
+	ocm_region_wq = alloc_workqueue("ocm_region", WQ_UNBOUND, 0);
+	if (!ocm_region_wq)
+		return -ENOMEM;
+
+	teardown_wq = alloc_workqueue("ocm_teardown", WQ_UNBOUND, 0);
+	if (!teardown_wq)
+		goto err_region_wq;
+
+	err = ocm_clean_init();
+	if (err)
+		goto err_teardown_wq;
+
+	err = ocm_inode_init();
+	if (err)
+		goto err_clean;
+	return 0;
+
+err_clean:
+	ocm_clean_exit();
+err_teardown_wq:
+	destroy_workqueue(teardown_wq);
+err_region_wq:
+	destroy_workqueue(ocm_region_wq);
+	return err;
+}
+
+void ocm_region_exit(void)
+{
+	/* A cancelled copy lets go of its source from ocm_region_wq. */
+	flush_workqueue(teardown_wq);
+	destroy_workqueue(teardown_wq);
+	destroy_workqueue(ocm_region_wq);
+	ocm_inode_exit();
+	ocm_clean_exit();
+	xa_destroy(&regions);
+}

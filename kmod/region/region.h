@@ -1,0 +1,218 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/*
+ * A region is an inode whose page cache holds part of a store.
+ *
+ * A block is an aligned run of OCM_BLOCK_PAGES pages, and no folio crosses one.
+ * Ranges are bytes, [start, end), unless they are typed pgoff_t.
+ *
+ * Lock order:
+ *
+ *	mmap_lock or a VMA's lock
+ *	  a fence (fence.h)
+ *	    folio lock
+ *	      an account's lock (dirty.h)
+ *
+ * Nothing faults on user memory while it holds a fence that is not on the wire.
+ */
+#ifndef OCM_REGION_REGION_H
+#define OCM_REGION_REGION_H
+
+#include <linux/fs.h>
+#include <linux/jiffies.h>
+#include <linux/kref.h>
+#include <linux/poll.h>
+#include <linux/sizes.h>
+#include <linux/wait.h>
+#include <linux/workqueue.h>
+
+#include "region/info.h"
+
+#define OCM_BLOCK_SHIFT		16
+#define OCM_BLOCK_ORDER		(OCM_BLOCK_SHIFT - PAGE_SHIFT)
+#define OCM_BLOCK_PAGES		(1UL << OCM_BLOCK_ORDER)
+#define OCM_BLOCK_SIZE		(1UL << OCM_BLOCK_SHIFT)
+
+#define OCM_READ_WAITS		8
+#define OCM_READERS		8
+
+/**
+ * struct ocm_region - the local half of a region
+ * @users: the inner file, and copies from this region. The last one gone
+ *	   aborts the store.
+ * @busy: one for all @users, and one for each I/O or work item that may outlive
+ *	  them. The region is freed when it reaches zero.
+ * @dying: the store is aborted, so waiting is pointless
+ * @id: its number on this node
+ * @length: bytes, as asked for
+ * @pages: @length in pages, rounded up
+ * @store: the remote half
+ * @mapping: the local pages; holds a reference to its inode
+ * @file: the inner file, which VMAs and the device's file hold
+ * @queue: asynchronous transfers and pinned buffers
+ * @progress: when I/O last succeeded
+ * @epoch: counts flushes
+ * @accounts: only grows, under @lock, and is read without it
+ * @wait: woken when a write ends or a fence is lifted
+ * @read_waits: woken when a read ends, by block number
+ * @readers: stride detectors, by thread
+ * @fence_lock: guards @fences and @nr_gates
+ * @fences: in order of arrival
+ * @nr_gates: fences that are not OCM_FENCE_PUT
+ * @lock: guards @verdicts and @watcher
+ * @verdicts: faults that have had their timeout
+ * @watcher: where poll() waits, while the device's file is open
+ * @health: as last reported; belongs to @health_work
+ * @health_work: drops lost pages and tells whoever watches
+ * @adopt_work: records folios that were dirtied without a fault
+ * @free_work: teardown, whose waits are not killable
+ * @uid: the creator
+ * @pid: the creator
+ * @comm: the creator
+ * @faults: see &struct ocm_ioc_query
+ * @read: likewise
+ * @prefetched: likewise
+ * @written: likewise
+ * @stall_ns: likewise
+ */
+struct ocm_region {
+	struct kref users;
+	atomic_t busy;
+	bool dying;
+	u64 id;
+	u64 length;
+	pgoff_t pages;
+	struct ocm_store *store;
+	struct address_space *mapping;
+	struct file *file;
+	struct ocm_queue *queue;
+
+	unsigned long progress;
+	atomic64_t epoch;
+	struct list_head accounts;
+	wait_queue_head_t wait;
+	wait_queue_head_t read_waits[OCM_READ_WAITS];
+	struct ocm_reader *readers[OCM_READERS];
+
+	spinlock_t fence_lock;
+	struct list_head fences;
+	unsigned int nr_gates;
+
+	spinlock_t lock;
+	struct list_head verdicts;
+	wait_queue_head_t *watcher;
+
+	enum ocm_health health;
+	struct work_struct health_work;
+	struct work_struct adopt_work;
+	struct work_struct free_work;
+
+	kuid_t uid;
+	pid_t pid;
+	char comm[TASK_COMM_LEN];
+	atomic64_t faults;
+	atomic64_t read;
+	atomic64_t prefetched;
+	atomic64_t written;
+	atomic64_t stall_ns;
+};
+
+extern struct workqueue_struct *ocm_region_wq;
+
+/* The caller must end with ocm_region_close(), published or not. */
+struct ocm_region *ocm_region_create(u64 length, u32 copies, u32 node,
+				     wait_queue_head_t *watcher);
+void ocm_region_publish(struct ocm_region *region);
+void ocm_region_close(struct ocm_region *region);
+
+void ocm_region_put(struct ocm_region *region);
+void ocm_region_describe(struct ocm_region *region, struct ocm_region_info *info);
+void ocm_region_wake_watcher(struct ocm_region *region, __poll_t events);
+__poll_t ocm_region_poll(struct ocm_region *region);
+
+static inline void ocm_region_get(struct ocm_region *region)
+{
+	kref_get(&region->users);
+}
+
+static inline void ocm_region_hold(struct ocm_region *region)
+{
+	atomic_inc(&region->busy);
+}
+
+static inline bool ocm_region_try_hold(struct ocm_region *region)
+{
+	return !READ_ONCE(region->dying) && atomic_inc_not_zero(&region->busy);
+}
+
+/* Any context. */
+static inline void ocm_region_unhold(struct ocm_region *region)
+{
+	if (atomic_dec_and_test(&region->busy))
+		wake_up_var(&region->busy);
+}
+
+static inline void ocm_region_progress(struct ocm_region *region)
+{
+	if (time_after(jiffies, READ_ONCE(region->progress)))
+		WRITE_ONCE(region->progress, jiffies);
+}
+
+static inline void ocm_wake(wait_queue_head_t *queue)
+{
+	if (wq_has_sleeper(queue))
+		wake_up_all(queue);
+}
+
+static inline struct ocm_region *ocm_region_of(struct address_space *mapping)
+{
+	return mapping->host->i_private;
+}
+
+/* Of the ways in which I/O fails, users see only these. */
+static inline int ocm_user_error(int err)
+{
+	return err == -ETIMEDOUT || err == -ECANCELED ? -EIO : err;
+}
+
+/**
+ * struct ocm_deadline - one limit for all the waits of an operation
+ * @start: when it began
+ * @limit: how long it may wait, in jiffies
+ * @strict: count from @start. Otherwise count from the region's last
+ *	    successful I/O, since a long queue is not a silent donor.
+ */
+struct ocm_deadline {
+	unsigned long start;
+	unsigned long limit;
+	bool strict;
+};
+
+static inline struct ocm_deadline ocm_deadline(void)
+{
+	return (struct ocm_deadline){ .start = jiffies, .limit = ocm_store_timeout() };
+}
+
+/* Returns the jiffies left, or -EINTR, -ETIMEDOUT or -ECANCELED. */
+long ocm_deadline_left(struct ocm_region *region, const struct ocm_deadline *deadline);
+
+/* Sleeps before another try. Returns 0, or an error as above. */
+int ocm_deadline_pause(struct ocm_region *region, const struct ocm_deadline *deadline,
+		       long pause);
+
+/* Waits on one of the region's queues. Returns 0, or an error as above. */
+#define ocm_region_wait(region, queue, condition, deadline)			\
+({										\
+	long __left = 0;							\
+										\
+	while (!(condition)) {							\
+		__left = ocm_deadline_left(region, deadline);			\
+		if (__left < 0)							\
+			break;							\
+		wait_event_killable_timeout(*(queue),				\
+			(condition) || READ_ONCE((region)->dying), __left);	\
+		__left = 0;							\
+	}									\
+	(int)__left;								\
+})
+
+#endif

@@ -1,0 +1,56 @@
+// SPDX-License-Identifier: GPL-2.0-only
+
+#include <linux/cgroup.h>
+#include <linux/mm.h>
+
+#include "region/room.h"
+
+#ifdef CONFIG_MEMCG
+/*
+ * A cgroup's statistics are private and seconds old, so read the sizes of its
+ * LRU lists. Only one of the two kinds of list is in use at a time.
+ */
+static long room_file_pages(struct mem_cgroup_per_node *node)
+{
+	long pages = 0;
+	int zone;
+
+	for (zone = 0; zone < MAX_NR_ZONES; zone++) {
+		pages += READ_ONCE(node->lru_zone_size[zone][LRU_INACTIVE_FILE]);
+		pages += READ_ONCE(node->lru_zone_size[zone][LRU_ACTIVE_FILE]);
+#ifdef CONFIG_LRU_GEN
+		for (int gen = 0; gen < MAX_NR_GENS; gen++)
+			pages += READ_ONCE(node->lruvec.lrugen.nr_pages[gen][LRU_GEN_FILE][zone]);
+#endif
+	}
+	return pages;
+}
+
+static long room_in_cgroup(struct mem_cgroup *memcg)
+{
+	long limit = min(READ_ONCE(memcg->memory.max), READ_ONCE(memcg->memory.high));
+	struct cgroup_subsys_state *css;
+	long other;
+	int nid;
+
+	if (limit >= totalram_pages())
+		return OCM_ROOM_UNLIMITED;
+
+	other = page_counter_read(&memcg->memory);
+	rcu_read_lock();
+	css_for_each_descendant_pre(css, &memcg->css)
+		for_each_node_state(nid, N_MEMORY)
+			other -= room_file_pages(mem_cgroup_from_css(css)->nodeinfo[nid]);
+	rcu_read_unlock();
+	return limit - clamp(other, 0L, limit);
+}
+#endif
+
+long ocm_room_measure(struct mem_cgroup *memcg)
+{
+#ifdef CONFIG_MEMCG
+	if (memcg)
+		return room_in_cgroup(memcg);
+#endif
+	return si_mem_available();
+}

@@ -1,0 +1,34 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/*
+ * All that we know of memory cgroups. NULL stands for the whole machine, and is
+ * the parent of the topmost cgroups.
+ */
+#ifndef OCM_REGION_ROOM_H
+#define OCM_REGION_ROOM_H
+
+#include <linux/memcontrol.h>
+
+#define OCM_ROOM_UNLIMITED	(LONG_MAX / 16)
+
+/* Pages that the page cache could fill before it met @memcg's own limit. */
+long ocm_room_measure(struct mem_cgroup *memcg);
+
+static inline struct mem_cgroup *ocm_room_level(struct mem_cgroup *memcg)
+{
+	return memcg && parent_mem_cgroup(memcg) ? memcg : NULL;
+}
+
+static inline struct mem_cgroup *ocm_room_parent(struct mem_cgroup *memcg)
+{
+	return ocm_room_level(parent_mem_cgroup(memcg));
+}
+
+static inline void ocm_room_get(struct mem_cgroup *memcg)
+{
+#ifdef CONFIG_MEMCG
+	if (memcg)
+		css_get(&memcg->css);
+#endif
+}
+
+#endif

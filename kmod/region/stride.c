@@ -1,0 +1,162 @@
+// SPDX-License-Identifier: GPL-2.0-only
+
+#include "stride.h"
+
+/* A stream may step over this many pages that were in memory already. */
+#define SLACK		16
+
+/* Each step of a strided run is a request of its own. */
+#define MAX_STRIDED	64
+
+static bool is_sequential(long stride)
+{
+	return stride == 1 || stride == -1;
+}
+
+static bool stream_is_live(const struct ocm_stride *detector, const struct ocm_stream *stream)
+{
+	unsigned long idle = detector->clock - stream->used;
+
+	return stream->stride && idle < 4 * (unsigned long)stream->batch + 64;
+}
+
+/* Finds the stream that @page continues, and how many steps it has planned past it. */
+static struct ocm_stream *stream_find(struct ocm_stride *detector, long page, long *ahead)
+{
+	for (int i = 0; i < OCM_STRIDE_STREAMS; i++) {
+		struct ocm_stream *stream = &detector->streams[i];
+		long slack;
+
+		if (!stream_is_live(detector, stream))
+			continue;
+		if (stream->stride > 0 ? page < stream->pos : page > stream->pos)
+			continue;
+		if ((stream->next - page) % stream->stride)
+			continue;
+
+		slack = is_sequential(stream->stride) ? SLACK : 2;
+		*ahead = (stream->next - page) / stream->stride;
+		if (*ahead >= -slack)
+			return stream;
+	}
+	return NULL;
+}
+
+static long *stray_find(struct ocm_stride *detector, long page)
+{
+	for (int i = 0; page >= 0 && i < OCM_STRIDE_HISTORY; i++)
+		if (detector->strays[i] == page + 1)
+			return &detector->strays[i];
+	return NULL;
+}
+
+/*
+ * Returns the stride of a run of strays that leads to @page, and forgets them.
+ * Chance makes evenly spaced triples often enough, so only neighbours are
+ * believed that early.
+ */
+static long strays_take_run(struct ocm_stride *detector, long page)
+{
+	for (unsigned int age = 1; age <= OCM_STRIDE_HISTORY; age++) {
+		unsigned int slot = detector->nr_strays + OCM_STRIDE_HISTORY - age;
+		long *last = &detector->strays[slot % OCM_STRIDE_HISTORY];
+		long stride = page - (*last - 1);
+		long *second, *third;
+
+		if (!*last || !stride)
+			continue;
+		second = stray_find(detector, page - 2 * stride);
+		if (!second)
+			continue;
+		third = is_sequential(stride) ? second : stray_find(detector, page - 3 * stride);
+		if (!third)
+			continue;
+
+		*last = 0;
+		*second = 0;
+		*third = 0;
+		return stride;
+	}
+	return 0;
+}
+
+static struct ocm_stream *stream_start(struct ocm_stride *detector, long page)
+{
+	struct ocm_stream *stream = &detector->streams[0];
+	long stride = strays_take_run(detector, page);
+
+	if (!stride) {
+		detector->strays[detector->nr_strays] = page + 1;
+		detector->nr_strays = (detector->nr_strays + 1) % OCM_STRIDE_HISTORY;
+		return NULL;
+	}
+
+	for (int i = 1; i < OCM_STRIDE_STREAMS && stream_is_live(detector, stream); i++) {
+		struct ocm_stream *other = &detector->streams[i];
+
+		if (!stream_is_live(detector, other) ||
+		    detector->clock - other->used > detector->clock - stream->used)
+			stream = other;
+	}
+	stream->stride = stride;
+	stream->batch = OCM_STRIDE_MIN_BATCH;
+	return stream;
+}
+
+static void stream_plan(struct ocm_stream *stream, const struct ocm_stride_limits *limits,
+			struct ocm_stride_plan *plan)
+{
+	long most = limits->max_batch;
+
+	if (!is_sequential(stream->stride) && most > MAX_STRIDED)
+		most = MAX_STRIDED;
+	if (stream->batch > most)
+		stream->batch = most;
+	if (stream->batch < OCM_STRIDE_MIN_BATCH)
+		stream->batch = OCM_STRIDE_MIN_BATCH;
+
+	plan->first = stream->next;
+	plan->stride = stream->stride;
+	plan->count = stream->batch;
+	if (stream->stride == 1 && stream->batch >= limits->align)
+		plan->count += -(plan->first + plan->count) & (limits->align - 1);
+	if (stream->stride == -1 && stream->batch >= limits->align)
+		plan->count += (plan->first - plan->count + 1) & (limits->align - 1);
+	stream->next += plan->count * stream->stride;
+}
+
+bool ocm_stride_fault(struct ocm_stride *detector, long page, bool miss,
+		      const struct ocm_stride_limits *limits, struct ocm_stride_plan *plan)
+{
+	long ahead = 0;
+	struct ocm_stream *stream = stream_find(detector, page, &ahead);
+
+	detector->clock++;
+	if (!stream) {
+		if (miss)
+			stream = stream_start(detector, page);
+		if (!stream)
+			return false;
+	} else if (!miss) {
+		/* The mark of an earlier batch, or of someone else's. */
+		if (ahead > stream->batch + limits->align)
+			return false;
+		stream->batch *= 2;
+	} else if (ahead > 0) {
+		/* What we planned was evicted, or there was no room for it. */
+		stream->batch /= 2;
+	} else if (!ahead) {
+		stream->batch *= 2;
+	}
+
+	stream->pos = page;
+	stream->used = detector->clock;
+	if (miss)
+		stream->next = page;
+	else if (ahead <= 0)
+		stream->next = page + stream->stride;
+
+	stream_plan(stream, limits, plan);
+	plan->mark = miss ? plan->count / 2 : 0;
+	return true;
+}
