@@ -53,6 +53,6 @@ $(OUTPUT)/%: helpers/%.c $(OUTPUT)/common.a $(HEADERS)
 
 $(OUTPUT)/%_32: %.c $(COMMON) $(HEADERS)
 	$(call msg,CC,32,$@)
-	$(Q)$(LINK.c) -m32 -static $(filter %.c,$^) -o $@
+	$(Q)$(LINK.c) -m32 -static -Wno-psabi $(filter %.c,$^) -o $@
 
 include $(filter-out build.mk,$(wildcard *.mk))
