@@ -3,6 +3,9 @@
 
 #include "placement.h"
 
+/* More than any region, and small enough to add up whatever peers claim. */
+#define MAX_ROOM	(1ULL << 47)
+
 static __u64 lesser(__u64 a, __u64 b)
 {
 	return a < b ? a : b;
@@ -10,36 +13,33 @@ static __u64 lesser(__u64 a, __u64 b)
 
 static __u64 room(const struct ocm_candidate *donor)
 {
-	return lesser(donor->free, donor->allowance);
+	return lesser(lesser(donor->free, donor->allowance), MAX_ROOM);
 }
 
-static int first_of_domain(const struct ocm_candidate *donors, unsigned int index)
+/* Returns the index after the last donor in the domain of donors[@first]. */
+static unsigned int domain_end(const struct ocm_candidate *donors, unsigned int nr_donors,
+			       unsigned int first)
 {
-	unsigned int i;
+	unsigned int end = first + 1;
 
-	for (i = 0; i < index; i++)
-		if (donors[i].domain == donors[index].domain)
-			return 0;
-	return 1;
+	while (end < nr_donors && donors[end].domain == donors[first].domain)
+		end++;
+	return end;
 }
 
 int ocm_placement_check(const struct ocm_candidate *donors, unsigned int nr_donors,
 			__u64 length, unsigned int copies)
 {
 	__u64 all_free = 0, all_room = 0;
-	unsigned int i, j, domains = 0;
+	unsigned int i = 0, end, domains = 0;
 
-	for (i = 0; i < nr_donors; i++) {
+	while (i < nr_donors) {
 		__u64 in_free = 0, in_room = 0;
 
-		if (!first_of_domain(donors, i))
-			continue;
-		/* A domain holds one copy at most. That also bounds what peers claim. */
-		for (j = i; j < nr_donors; j++) {
-			if (donors[j].domain != donors[i].domain)
-				continue;
-			in_free += lesser(donors[j].free, length - in_free);
-			in_room += lesser(room(&donors[j]), length - in_room);
+		/* A domain holds one copy at most. */
+		for (end = domain_end(donors, nr_donors, i); i < end; i++) {
+			in_free += lesser(donors[i].free, length - in_free);
+			in_room += lesser(room(&donors[i]), length - in_room);
 		}
 		all_free += in_free;
 		all_room += in_room;
@@ -64,29 +64,43 @@ static int excluded(const struct ocm_candidate *donor, const struct ocm_neighbou
 	return 0;
 }
 
+/* The highest-averages rule: whoever is left least full wins. Never 0. */
+static __u64 score(__u64 space, __u64 filled)
+{
+	return space / (filled / 4096 + 1) + 1;
+}
+
 int ocm_placement_pick(const struct ocm_candidate *donors, unsigned int nr_donors, __u32 length,
 		       const struct ocm_neighbour *avoid, unsigned int nr_avoid)
 {
 	int best = -1, error = -ENOSPC;
+	unsigned int i = 0, end;
 	__u64 best_score = 0;
-	unsigned int i;
 
-	for (i = 0; i < nr_donors; i++) {
-		const struct ocm_candidate *donor = &donors[i];
-		__u64 after = donor->planned + length, score;
+	/* Domains compete as wholes, or a large one would be left over at the end. */
+	while (i < nr_donors) {
+		__u64 space = 0, filled = length, top = 0;
+		int choice = -1;
 
-		if (excluded(donor, avoid, nr_avoid))
-			continue;
-		if (after > room(donor)) {
-			if (error != -EDQUOT)
-				error = after > donor->free ? -ENOMEM : -EDQUOT;
-			continue;
+		for (end = domain_end(donors, nr_donors, i); i < end; i++) {
+			const struct ocm_candidate *donor = &donors[i];
+			__u64 after = donor->planned + length;
+
+			space += room(donor);
+			filled += donor->planned;
+			if (excluded(donor, avoid, nr_avoid))
+				continue;
+			if (after > room(donor)) {
+				if (error != -EDQUOT)
+					error = after > donor->free ? -ENOMEM : -EDQUOT;
+			} else if (score(room(donor), after) > top) {
+				top = score(room(donor), after);
+				choice = (int)i;
+			}
 		}
-		/* The highest-averages rule: the donor left least full wins. */
-		score = room(donor) / (after / 4096 + 1);
-		if (best < 0 || score > best_score) {
-			best = (int)i;
-			best_score = score;
+		if (choice >= 0 && score(space, filled) > best_score) {
+			best_score = score(space, filled);
+			best = choice;
 		}
 	}
 	return best < 0 ? error : best;

@@ -8,7 +8,7 @@
 /**
  * struct ocm_candidate - a donor, as placement sees it
  * @node: tells donors apart
- * @domain: equal for donors that fail together
+ * @domain: equal for donors that fail together, who must be next to each other
  * @free: bytes that it could lend
  * @allowance: bytes that its cap on us has left
  * @planned: bytes placed on it since those were read

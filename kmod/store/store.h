@@ -92,10 +92,10 @@ void ocm_store_destroy(struct ocm_store *store);
  */
 void ocm_store_submit(struct ocm_store *store, struct ocm_io *io);
 
-/* Whole pages read as zeros again. Only for a lost range can it wait or fail. */
+/* Whole pages read as zeros again. Only a lost range makes it wait, or fail with no effect. */
 int ocm_store_discard(struct ocm_store *store, u64 offset, u64 length);
 
-/* These do not sleep, but need interrupts on. */
+/* These do not sleep, but need interrupts on. A range being written is not zero. */
 bool ocm_store_is_zero(struct ocm_store *store, u64 offset, u32 length);
 bool ocm_store_is_lost(struct ocm_store *store, u64 offset, u32 length);
 u64 ocm_store_lost_bytes(struct ocm_store *store);
@@ -104,6 +104,10 @@ u64 ocm_store_lost_bytes(struct ocm_store *store);
 bool ocm_store_next_lost(struct ocm_store *store, u64 *start, u64 *end);
 
 void ocm_store_status(struct ocm_store *store, struct ocm_store_status *status);
+
+/* Stores that exist or are being created. While suspended, creating fails with -ENETDOWN. */
+unsigned int ocm_store_count(void);
+void ocm_store_suspend_creation(bool suspend);
 
 /* How long an access may wait, in jiffies. Any context. */
 unsigned long ocm_store_timeout(void);

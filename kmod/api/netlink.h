@@ -1,0 +1,43 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+#ifndef OCM_API_NETLINK_H
+#define OCM_API_NETLINK_H
+
+#include <net/genetlink.h>
+
+#include "fabric/addr.h"
+#include "region/info.h"
+
+int ocm_netlink_init(void);
+void ocm_netlink_exit(void);
+
+void ocm_netlink_region_event(enum ocm_region_event event, const struct ocm_region_info *info);
+
+/* Leaves the cluster, whatever that loses. */
+void ocm_admin_leave(void);
+
+/* Between the netlink files. */
+extern struct genl_family ocm_family;
+extern const struct nla_policy ocm_node_policy[OCM_A_DOMAIN + 1];
+
+enum { OCM_GROUP_NODES, OCM_GROUP_REGIONS };
+
+struct ocm_node;
+
+int ocm_nl_up(struct sk_buff *skb, struct genl_info *info);
+int ocm_nl_set(struct sk_buff *skb, struct genl_info *info);
+int ocm_nl_down(struct sk_buff *skb, struct genl_info *info);
+int ocm_nl_status(struct sk_buff *skb, struct genl_info *info);
+int ocm_nl_probe(struct sk_buff *skb, struct genl_info *info);
+int ocm_nl_cap_set(struct sk_buff *skb, struct genl_info *info);
+
+int ocm_nl_dump_nodes(struct sk_buff *skb, struct netlink_callback *cb);
+int ocm_nl_dump_regions(struct sk_buff *skb, struct netlink_callback *cb);
+int ocm_nl_dump_borrowers(struct sk_buff *skb, struct netlink_callback *cb);
+int ocm_nl_dump_caps(struct sk_buff *skb, struct netlink_callback *cb);
+
+/* With the configuration held still. */
+int ocm_nl_reply_status(struct genl_info *info);
+
+void ocm_netlink_node_event(struct ocm_node *node);
+
+#endif

@@ -1,0 +1,87 @@
+// SPDX-License-Identifier: GPL-2.0-only
+#include "caps.h"
+#include "cluster.h"
+#include "discover.h"
+
+const struct ocm_settings ocm_default_settings = {
+	.timeout_ms = 30 * MSEC_PER_SEC,
+	.lease_ms = 120 * MSEC_PER_SEC,
+	.suspicion_ms = 3 * MSEC_PER_SEC,
+	.copies = 1,
+};
+
+struct ocm_settings ocm_settings;
+union ocm_addr ocm_self;
+const struct ocm_donor_ops *ocm_donor;
+struct workqueue_struct *ocm_cluster_wq;
+
+static struct ocm_listener *listener;
+
+void ocm_settings_apply(const struct ocm_settings *settings)
+{
+	WRITE_ONCE(ocm_settings.timeout_ms, settings->timeout_ms);
+	WRITE_ONCE(ocm_settings.lease_ms, settings->lease_ms);
+	WRITE_ONCE(ocm_settings.suspicion_ms, settings->suspicion_ms);
+	WRITE_ONCE(ocm_settings.copies, settings->copies);
+	WRITE_ONCE(ocm_settings.tos, settings->tos);
+}
+
+static void stop_serving(void)
+{
+	ocm_listener_destroy(listener);
+	listener = NULL;
+	ocm_sessions_close();
+}
+
+int ocm_cluster_up(const struct ocm_node_spec *specs, unsigned int count, u32 self)
+{
+	struct ocm_listener *new;
+	int err;
+
+	if (listener)
+		return ocm_addr_cmp(&specs[self].addr, &ocm_self) ? -EBUSY :
+		       ocm_roster_set(specs, count, self);
+
+	ocm_self = specs[self].addr;
+	new = ocm_listener_create(&ocm_self, ocm_session_incoming);
+	if (IS_ERR(new))
+		return PTR_ERR(new);
+	listener = new;
+
+	err = ocm_roster_set(specs, count, self);
+	if (err)
+		stop_serving();
+	return err;
+}
+
+void ocm_cluster_down(void)
+{
+	if (!listener)
+		return;
+	ocm_roster_set(NULL, 0, 0);
+	stop_serving();
+}
+
+bool ocm_cluster_port(struct ocm_port_info *info)
+{
+	return listener && ocm_listener_port(listener, info);
+}
+
+int ocm_cluster_init(const struct ocm_donor_ops *donor)
+{
+	/* Its items wait for the network and for each other, so it must not run short. */
+	ocm_cluster_wq = alloc_workqueue("ocm_cluster", WQ_UNBOUND, WQ_MAX_ACTIVE);
+	if (!ocm_cluster_wq)
+		return -ENOMEM;
+	ocm_settings = ocm_default_settings;
+	ocm_donor = donor;
+	ocm_discover_init();
+	return 0;
+}
+
+void ocm_cluster_exit(void)
+{
+	ocm_discover_exit();
+	destroy_workqueue(ocm_cluster_wq);
+	ocm_caps_exit();
+}

@@ -1,0 +1,35 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* Joining and leaving. One caller at a time, except where it says otherwise. */
+#ifndef OCM_CLUSTER_CLUSTER_H
+#define OCM_CLUSTER_CLUSTER_H
+
+#include "auth.h"
+#include "config.h"
+#include "fabric/listener.h"
+#include "roster.h"
+#include "session.h"
+
+/*
+ * Starts to listen, or only changes the list. -EBUSY if that would move this
+ * node; else errors from the roster and the listener, with nothing changed.
+ */
+int ocm_cluster_up(const struct ocm_node_spec *specs, unsigned int count, u32 self);
+
+/* Every loan is lost, and every session ends. */
+void ocm_cluster_down(void);
+
+/* Any caller. */
+static inline bool ocm_cluster_is_up(void)
+{
+	return ocm_roster_size(NULL);
+}
+
+bool ocm_cluster_port(struct ocm_port_info *info);
+
+void ocm_settings_apply(const struct ocm_settings *settings);
+extern const struct ocm_settings ocm_default_settings;
+
+int ocm_cluster_init(const struct ocm_donor_ops *donor);
+void ocm_cluster_exit(void);
+
+#endif

@@ -1,0 +1,107 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* The borrower's side of the handshake. */
+#include <linux/slab.h>
+
+#include "config.h"
+#include "link.h"
+#include "node.h"
+
+/* Until the donor has told us its MTU. Fits any Ethernet. */
+#define CONTROL_MTU	1024
+
+static int resolve(struct ocm_link *link, struct ocm_conn *conn, unsigned int max_mtu)
+{
+	struct in6_addr self = ocm_addr_ip(&ocm_self);
+	struct ocm_route route = {
+		.to = link->node->addr,
+		.max_mtu = max_mtu,
+		.tos = READ_ONCE(ocm_settings.tos),
+		.timeout = ocm_suspicion(),
+	};
+
+	ocm_addr_set(&route.from, &self, 0);
+	return ocm_conn_resolve(conn, &route);
+}
+
+static int connect_control(struct ocm_link *link)
+{
+	struct ocm_wire_connect request = { .magic = cpu_to_le32(OCM_WIRE_MAGIC) };
+	struct ocm_conn *conn = &link->control.conn;
+
+	return resolve(link, conn, CONTROL_MTU) ?: ocm_mailbox_open(&link->control) ?:
+	       ocm_conn_connect(conn, &request, sizeof(request), ocm_suspicion());
+}
+
+static int greet(struct ocm_link *link, struct ocm_wire_msg *msg, const u8 *account)
+{
+	struct ocm_wire_transcript *transcript = &link->handshake.transcript;
+	struct ocm_conn *conn = &link->control.conn;
+	int type;
+
+	ocm_auth_greet(&transcript->hello.greeting, conn);
+	memcpy(transcript->hello.account, account, OCM_WIRE_ACCOUNT_SIZE);
+	ocm_auth_bind(&link->handshake, ocm_conn_local_ip(conn), ocm_addr_ip(&link->node->addr));
+
+	ocm_wire_init(msg, OCM_WIRE_HELLO, 0);
+	msg->hello = transcript->hello;
+	type = ocm_link_call(link, msg, ocm_suspicion());
+	if (type != OCM_WIRE_CHALLENGE)
+		return type < 0 ? type : -EPROTO;
+	transcript->challenge = msg->challenge;
+
+	if (ocm_wire_version(&msg->challenge) < 0)
+		return -EPROTONOSUPPORT;
+	return le16_to_cpu(msg->challenge.port) == ocm_addr_port(&link->node->addr) ? 0 : -EPROTO;
+}
+
+static int prove(struct ocm_link *link, struct ocm_wire_msg *msg)
+{
+	int err, type;
+
+	ocm_wire_init(msg, OCM_WIRE_PROOF, 0);
+	err = ocm_auth_make_proof(&link->handshake, &msg->proof);
+	if (err)
+		return err;
+
+	type = ocm_link_call(link, msg, ocm_suspicion());
+	if (type == OCM_WIRE_REFUSED)
+		return -EKEYREJECTED;
+	if (type != OCM_WIRE_WELCOME)
+		return type < 0 ? type : -EPROTO;
+	return ocm_auth_check_welcome(&link->handshake, &msg->welcome);
+}
+
+static int connect_lane(struct ocm_link *link, unsigned int index)
+{
+	unsigned int mtu = le16_to_cpu(link->handshake.transcript.challenge.mtu);
+	struct ocm_wire_connect request = {
+		.magic = cpu_to_le32(OCM_WIRE_MAGIC),
+		.lane = index + 1,
+	};
+	struct ocm_lane *lane = &link->lane[index];
+
+	/* The borrower grants nothing, so its lanes can share the mailbox's domain. */
+	return ocm_auth_token(&link->handshake, request.lane, request.token) ?:
+	       resolve(link, &lane->conn, mtu) ?:
+	       ocm_lane_open(lane, link->control.conn.domain) ?:
+	       ocm_conn_connect(&lane->conn, &request, sizeof(request), ocm_suspicion());
+}
+
+int ocm_link_dial(struct ocm_link *link, const u8 *account, struct ocm_wire_welcome *welcome)
+{
+	struct ocm_wire_msg msg;
+	unsigned int i;
+	int err;
+
+	err = connect_control(link) ?: greet(link, &msg, account) ?: prove(link, &msg);
+	for (i = 0; !err && i < OCM_WIRE_LANES; i++)
+		err = connect_lane(link, i);
+	if (err) {
+		/* Whatever failed first is the cause. */
+		ocm_link_fail(link, err);
+		return READ_ONCE(link->error);
+	}
+	*welcome = msg.welcome;
+	WRITE_ONCE(link->authenticated, true);
+	return 0;
+}

@@ -1,0 +1,292 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/*
+ * A list can name thousands of nodes, most of which we never need, and most of
+ * which may be off. So a sweep tries those nearest to our rank first, in
+ * batches, and stops when enough are up. A node that failed is left alone until
+ * it greets us, an administrator asks, or we are short of memory.
+ */
+#include <linux/slab.h>
+
+#include "config.h"
+#include "discover.h"
+#include "roster.h"
+
+/* Links enough to spread a region over. */
+#define FEW		8
+/* Probes at once. Each dead node takes a place in the neighbour table for a while. */
+#define MAX_BATCH	128
+/* Failed nodes tried again when memory is short. */
+#define MAX_RETRIED	32
+/* With few links up, one failed node is tried again this often, without waiting for it. */
+#define RETRY_INTERVAL	(10 * HZ)
+
+static DEFINE_MUTEX(discover_lock);
+static unsigned int goal;		/* links wanted; 0 while no sweep is looking for any */
+static unsigned long batches;		/* ended so far */
+static unsigned int swept;		/* the roster version that has no untried node left */
+static unsigned int retry_cursor;
+static unsigned long last_retry;
+
+static void sweep(struct work_struct *work);
+static DECLARE_WORK(sweep_work, sweep);
+
+bool ocm_node_may_lend(const struct ocm_node *node)
+{
+	return ocm_addr_cmp(&node->addr, &ocm_self) || ocm_roster_size(NULL) == 1;
+}
+
+static bool untried(const struct ocm_node *node)
+{
+	enum ocm_node_state state = ocm_node_state(node);
+
+	return (state == OCM_NODE_UNKNOWN || state == OCM_NODE_IDLE) && ocm_node_may_lend(node);
+}
+
+static bool asked(const struct ocm_node *node)
+{
+	return READ_ONCE(node->asked);
+}
+
+/* Probes up to @max nodes that @test likes, nearest first, and adds them to @batch. */
+static unsigned int probe_nearest(bool (*test)(const struct ocm_node *node),
+				  struct ocm_node **batch, unsigned int max)
+{
+	unsigned int count = 0, size, i;
+	u32 self;
+
+	size = ocm_roster_size(&self);
+	for (i = 0; i < size && count < max; i++) {
+		unsigned int offset = i % 2 ? (i + 1) / 2 : size - i / 2;
+		struct ocm_node *node = ocm_roster_at((self + offset) % size);
+
+		if (!node)
+			break;
+		if (test(node)) {
+			ocm_node_probe(node);
+			batch[count++] = node;
+		} else {
+			ocm_node_put(node);
+		}
+	}
+	return count;
+}
+
+/* Drops the references. */
+static void wait_for_probes(struct ocm_node **batch, unsigned int count)
+{
+	unsigned long deadline = jiffies + ocm_patience();
+
+	while (count--) {
+		wait_event_killable_timeout(ocm_node_wait, !ocm_node_probing(batch[count]),
+					    max_t(long, deadline - jiffies, 0));
+		ocm_node_put(batch[count]);
+	}
+}
+
+static void sweep(struct work_struct *work)
+{
+	static struct ocm_node *batch[MAX_BATCH];
+	unsigned int width = FEW, count;
+
+	do {
+		mutex_lock(&discover_lock);
+		count = probe_nearest(asked, batch, MAX_BATCH);
+		if (!count && ocm_nodes_nr_up() < goal) {
+			unsigned int version = ocm_roster_version();
+
+			count = probe_nearest(untried, batch, width);
+			if (!count)
+				WRITE_ONCE(swept, version);
+			width = min(2 * width, (unsigned int)MAX_BATCH);
+		}
+		if (!count)
+			WRITE_ONCE(goal, 0);
+		mutex_unlock(&discover_lock);
+
+		wait_for_probes(batch, count);
+		WRITE_ONCE(batches, batches + 1);
+		wake_up_all(&ocm_node_wait);
+	} while (count);
+}
+
+/* Returns whether it was not looking already. */
+static bool start_sweep(unsigned int links)
+{
+	bool started;
+
+	mutex_lock(&discover_lock);
+	started = !goal;
+	WRITE_ONCE(goal, max(goal, links));
+	queue_work(ocm_cluster_wq, &sweep_work);
+	mutex_unlock(&discover_lock);
+	return started;
+}
+
+static void wait_for_batch(unsigned long seen)
+{
+	wait_event_killable_timeout(ocm_node_wait, READ_ONCE(batches) != seen, ocm_patience());
+}
+
+static bool all_tried(void)
+{
+	return READ_ONCE(swept) == ocm_roster_version();
+}
+
+/* Probes up to @max failed nodes, going round the list from call to call. */
+static unsigned int probe_failed(struct ocm_node **batch, unsigned int max)
+{
+	unsigned int size = ocm_roster_size(NULL), count = 0, i;
+
+	mutex_lock(&discover_lock);
+	WRITE_ONCE(last_retry, jiffies);
+	for (i = 0; i < size && count < max; i++) {
+		struct ocm_node *node = ocm_roster_at(retry_cursor++ % size);
+
+		if (!node)
+			break;
+		if (ocm_node_state(node) == OCM_NODE_DOWN && ocm_node_may_lend(node)) {
+			ocm_node_probe(node);
+			batch[count++] = node;
+		} else {
+			ocm_node_put(node);
+		}
+	}
+	mutex_unlock(&discover_lock);
+	return count;
+}
+
+void ocm_discover_some(void)
+{
+	unsigned long seen = READ_ONCE(batches);
+	struct ocm_node *node;
+
+	if (ocm_nodes_nr_up() >= FEW)
+		return;
+	if (!all_tried()) {
+		if (start_sweep(FEW))
+			wait_for_batch(seen);
+	} else if (time_after(jiffies, READ_ONCE(last_retry) + RETRY_INTERVAL) &&
+		   probe_failed(&node, 1)) {
+		ocm_node_put(node);
+	}
+}
+
+void ocm_discover_refresh(void)
+{
+	unsigned int max = ocm_nodes_nr_up(), count, i;
+	struct ocm_node **nodes;
+
+	nodes = kvmalloc_array(max, sizeof(*nodes), GFP_KERNEL);
+	if (!nodes)
+		return;
+	count = ocm_nodes_up(nodes, max);
+	for (i = 0; i < count; i++) {
+		ocm_node_refresh(nodes[i]);
+		ocm_node_put(nodes[i]);
+	}
+	kvfree(nodes);
+}
+
+bool ocm_discover_more(unsigned int round)
+{
+	unsigned long seen = READ_ONCE(batches);
+	struct ocm_node *batch[MAX_RETRIED];
+
+	/* Cheapest first. */
+	if (round == 0) {
+		ocm_discover_refresh();
+	} else if (round == 1) {
+		wait_for_probes(batch, probe_failed(batch, MAX_RETRIED));
+	} else {
+		/* Every batch tries at least one node. */
+		if (all_tried() || round > ocm_roster_size(NULL) + 2)
+			return false;
+		start_sweep(2 * ocm_nodes_nr_up() + FEW);
+		wait_for_batch(seen);
+	}
+	return true;
+}
+
+/* The order in which causes are worth reporting. */
+static const int causes[] = { -EKEYREJECTED, -EPROTONOSUPPORT, -ENODEV, -EHOSTUNREACH };
+
+static unsigned int cause_of(const struct ocm_node *node)
+{
+	unsigned int i = 0;
+
+	while (i < ARRAY_SIZE(causes) - 1 && causes[i] != READ_ONCE(node->error))
+		i++;
+	return i;
+}
+
+int ocm_discover_node(struct ocm_node *node)
+{
+	ocm_node_probe(node);
+	if (wait_event_killable_timeout(ocm_node_wait, !ocm_node_probing(node), ocm_patience()) < 0)
+		return -EINTR;
+	return ocm_node_is_up(node) ? 0 : causes[cause_of(node)];
+}
+
+int ocm_discover_error(void)
+{
+	unsigned int size = ocm_roster_size(NULL), cause = ARRAY_SIZE(causes) - 1, i;
+	struct ocm_node *node;
+
+	for (i = 0; i < size && (node = ocm_roster_at(i)); i++) {
+		if (ocm_node_may_lend(node))
+			cause = min(cause, cause_of(node));
+		ocm_node_put(node);
+	}
+	return size ? causes[cause] : -ENETDOWN;
+}
+
+void ocm_discover_all(void)
+{
+	unsigned int size = ocm_roster_size(NULL), i;
+	struct ocm_node *node;
+
+	for (i = 0; i < size && (node = ocm_roster_at(i)); i++) {
+		if (size <= MAX_BATCH)
+			ocm_node_probe(node);
+		else if (!ocm_node_is_up(node))
+			WRITE_ONCE(node->asked, true);
+		ocm_node_put(node);
+	}
+	if (size > MAX_BATCH)
+		queue_work(ocm_cluster_wq, &sweep_work);
+}
+
+void ocm_discover_greeted(const union ocm_addr *addr)
+{
+	struct ocm_node *node = ocm_roster_find(addr);
+
+	if (!node)
+		return;
+	if (ocm_node_state(node) == OCM_NODE_DOWN || ocm_nodes_nr_up() < FEW)
+		ocm_node_probe(node);
+	ocm_node_put(node);
+}
+
+static int node_event(struct notifier_block *block, unsigned long event, void *node)
+{
+	if (event == OCM_NODE_STATE_CHANGED && untried(node)) {
+		mutex_lock(&discover_lock);
+		WRITE_ONCE(swept, 0);
+		mutex_unlock(&discover_lock);
+	}
+	return NOTIFY_DONE;
+}
+
+static struct notifier_block node_listener = { .notifier_call = node_event };
+
+void ocm_discover_init(void)
+{
+	last_retry = jiffies;
+	blocking_notifier_chain_register(&ocm_node_notifier, &node_listener);
+}
+
+void ocm_discover_exit(void)
+{
+	blocking_notifier_chain_unregister(&ocm_node_notifier, &node_listener);
+	cancel_work_sync(&sweep_work);
+}

@@ -1,0 +1,321 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/*
+ * We choose the id of a loan and list it before we ask for it. So whatever
+ * becomes of the request or its reply, freeing that id leaves nothing behind.
+ *
+ * Keys die with the link that they were granted on. After a reconnect, the first
+ * access to each loan waits for new ones; asking for all at once would make the
+ * stall as long as we are large.
+ */
+#include <linux/slab.h>
+
+#include "config.h"
+#include "loan.h"
+
+static void loan_free(struct ocm_loan *loan)
+{
+	ocm_node_put(loan->node);
+	kfree(loan->keys);
+	kfree(loan);
+}
+
+static void set_leaving(struct ocm_loan *loan, bool leaving)
+{
+	lockdep_assert_held(&loan->node->lock);
+
+	if (leaving && !loan->leaving)
+		loan->node->leaving += loan->length;
+	else if (!leaving && loan->leaving)
+		loan->node->leaving -= loan->length;
+	loan->leaving = leaving;
+}
+
+/* The donor no longer has it. */
+static void write_off(struct ocm_loan *loan)
+{
+	struct ocm_node *node = loan->node;
+
+	set_leaving(loan, false);
+	WRITE_ONCE(node->borrowed, node->borrowed - loan->length);
+	WRITE_ONCE(loan->lost, true);
+	list_del_init(&loan->entry);
+}
+
+void ocm_loan_put(struct ocm_loan *loan)
+{
+	struct ocm_node *node = loan->node;
+	bool lost;
+
+	if (!refcount_dec_and_test(&loan->ref))
+		return;
+
+	/* Once it is returning, it and its hold on the node can go at any time. */
+	ocm_node_get(node);
+	spin_lock_bh(&node->lock);
+	lost = loan->lost;
+	if (!lost) {
+		set_leaving(loan, true);
+		list_move_tail(&loan->entry, &node->returning);
+		if (node->state == OCM_NODE_UP)
+			queue_work(ocm_cluster_wq, &node->chores);
+	}
+	spin_unlock_bh(&node->lock);
+	ocm_node_put(node);
+	if (lost)
+		loan_free(loan);
+}
+
+/* Sends an ALLOC or a GRANT, and keeps the keys. */
+static int fetch_keys(struct ocm_link *link, struct ocm_loan *loan, struct ocm_wire_msg *msg)
+{
+	struct ocm_node *node = loan->node;
+	unsigned int count, shift, i;
+	u32 *keys;
+	int err;
+
+	err = ocm_link_request(link, msg, ocm_patience());
+	if (err)
+		return err;
+
+	count = le16_to_cpu(msg->reply.nr_keys);
+	shift = le16_to_cpu(msg->reply.key_shift);
+	if (!count || count != DIV_ROUND_UP(loan->length, 1U << shift)) {
+		ocm_link_fail(link, -EPROTO);
+		return -ENOTCONN;
+	}
+	keys = kmalloc_array(count, sizeof(*keys), GFP_NOIO);
+	if (!keys)
+		return -ENOMEM;
+	for (i = 0; i < count; i++)
+		keys[i] = le32_to_cpu(msg->reply.key[i]);
+
+	/* There is no next link, and so no next generation, while we use this one. */
+	spin_lock_bh(&node->lock);
+	swap(loan->keys, keys);
+	loan->key_shift = shift;
+	loan->generation = node->generation;
+	spin_unlock_bh(&node->lock);
+	kfree(keys);
+	return 0;
+}
+
+struct ocm_loan *ocm_loan_create(struct ocm_node *node, u32 length)
+{
+	struct ocm_link *link = NULL;
+	struct ocm_wire_msg msg;
+	struct ocm_loan *loan;
+	int err;
+
+	loan = kzalloc(sizeof(*loan), GFP_KERNEL);
+	if (!loan)
+		return ERR_PTR(-ENOMEM);
+	refcount_set(&loan->ref, 1);
+	loan->node = ocm_node_get(node);
+	loan->length = length;
+
+	spin_lock_bh(&node->lock);
+	if (node->rank != OCM_NO_RANK && !node->closing)
+		link = ocm_node_link_locked(node);
+	if (link) {
+		loan->id = ++node->last_loan_id;
+		list_add_tail(&loan->entry, &node->loans);
+		WRITE_ONCE(node->borrowed, node->borrowed + length);
+	}
+	spin_unlock_bh(&node->lock);
+	if (!link) {
+		loan_free(loan);
+		return ERR_PTR(-ENOTCONN);
+	}
+
+	ocm_wire_init(&msg, OCM_WIRE_ALLOC, 0);
+	msg.alloc = (struct ocm_wire_alloc){
+		.id = cpu_to_le64(loan->id),
+		.length = cpu_to_le32(length),
+	};
+	err = fetch_keys(link, loan, &msg);
+	ocm_link_put(link);
+	if (err) {
+		ocm_loan_put(loan);
+		return ERR_PTR(err == -ENOENT ? -ENOMEM : err);
+	}
+	return loan;
+}
+
+void ocm_loan_submit(struct ocm_access *access)
+{
+	struct ocm_rdma *rdma = &access->rdma;
+	struct ocm_loan *loan = access->loan;
+	struct ocm_node *node = loan->node;
+	struct ocm_link *link;
+
+	spin_lock_bh(&node->lock);
+	if (unlikely(node->state != OCM_NODE_UP || loan->lost)) {
+		spin_unlock_bh(&node->lock);
+		rdma->done(rdma, -ENOTCONN);
+		return;
+	}
+	if (unlikely(loan->generation != node->generation)) {
+		list_add_tail(&rdma->entry, &node->ungranted);
+		queue_work(ocm_cluster_wq, &node->chores);
+		spin_unlock_bh(&node->lock);
+		return;
+	}
+	rdma->key = loan->keys[rdma->addr >> loan->key_shift];
+	link = ocm_node_link_locked(node);
+	spin_unlock_bh(&node->lock);
+
+	atomic64_add(access->length, rdma->dir == DMA_TO_DEVICE ? &node->written : &node->read);
+	ocm_lane_submit(&link->lane[access->lane], rdma);
+	ocm_link_put(link);
+}
+
+bool ocm_loan_claim(struct ocm_loan *loan)
+{
+	struct ocm_node *node = loan->node;
+	bool claimed;
+
+	spin_lock_bh(&node->lock);
+	claimed = !loan->lost && (node->rank == OCM_NO_RANK || node->offer.excess > node->leaving);
+	if (claimed)
+		set_leaving(loan, true);
+	spin_unlock_bh(&node->lock);
+	return claimed;
+}
+
+void ocm_loan_stay(struct ocm_loan *loan)
+{
+	spin_lock_bh(&loan->node->lock);
+	set_leaving(loan, false);
+	spin_unlock_bh(&loan->node->lock);
+}
+
+/* Submits @accesses again, or with an @error ends them. */
+static void resume(struct list_head *accesses, int error)
+{
+	struct ocm_access *access, *next;
+
+	list_for_each_entry_safe(access, next, accesses, rdma.entry) {
+		list_del(&access->rdma.entry);
+		if (error)
+			access->rdma.done(&access->rdma, error);
+		else
+			ocm_loan_submit(access);
+	}
+}
+
+/* Each chore returns whether there may be more to do. */
+static bool regrant_one(struct ocm_node *node, struct ocm_link *link, struct ocm_wire_msg *msg)
+{
+	struct ocm_access *access, *next;
+	struct ocm_loan *loan;
+	LIST_HEAD(ready);
+	int err;
+
+	spin_lock_bh(&node->lock);
+	access = list_first_entry_or_null(&node->ungranted, struct ocm_access, rdma.entry);
+	spin_unlock_bh(&node->lock);
+	if (!access)
+		return false;
+	loan = access->loan;
+
+	ocm_wire_init(msg, OCM_WIRE_GRANT, 0);
+	msg->grant.id = cpu_to_le64(loan->id);
+	err = fetch_keys(link, loan, msg);
+
+	spin_lock_bh(&node->lock);
+	if (err == -ENOENT)
+		write_off(loan);
+	list_for_each_entry_safe(access, next, &node->ungranted, rdma.entry)
+		if (access->loan == loan)
+			list_move_tail(&access->rdma.entry, &ready);
+	spin_unlock_bh(&node->lock);
+
+	if (err == -ENOENT)
+		ocm_node_notify(node, OCM_NODE_LOANS_CHANGED);
+	resume(&ready, err == -ENOMEM || !err ? err : -ENOTCONN);
+	return err != -ENOTCONN;
+}
+
+static void free_returned(struct ocm_node *node, unsigned int count)
+{
+	struct ocm_loan *loan;
+
+	while (count--) {
+		spin_lock_bh(&node->lock);
+		loan = list_first_entry_or_null(&node->returning, struct ocm_loan, entry);
+		if (loan)
+			write_off(loan);
+		spin_unlock_bh(&node->lock);
+		if (!loan)
+			break;
+		loan_free(loan);
+	}
+	wake_up_all(&ocm_node_wait);
+}
+
+static bool return_some(struct ocm_node *node, struct ocm_link *link, struct ocm_wire_msg *msg)
+{
+	unsigned int count = 0;
+	struct ocm_loan *loan;
+	u64 bytes = 0;
+
+	spin_lock_bh(&node->lock);
+	list_for_each_entry(loan, &node->returning, entry) {
+		msg->free.id[count++] = cpu_to_le64(loan->id);
+		bytes += loan->length;
+		/* The donor serves requests in order, and a fault may be next in line. */
+		if (count == OCM_WIRE_MAX_FREE || bytes >= SZ_256M)
+			break;
+	}
+	spin_unlock_bh(&node->lock);
+	if (!count)
+		return false;
+
+	ocm_wire_init(msg, OCM_WIRE_FREE, count);
+	if (ocm_link_request(link, msg, ocm_patience())) {
+		/* FREE has no reason to fail, and the next link tries again. */
+		ocm_link_fail(link, -EPROTO);
+		return false;
+	}
+	free_returned(node, count);
+	return true;
+}
+
+void ocm_loan_chores(struct work_struct *work)
+{
+	struct ocm_node *node = container_of(work, struct ocm_node, chores);
+	struct ocm_link *link = ocm_node_link(node);
+	struct ocm_wire_msg msg;
+
+	if (!link)
+		return;
+	while (regrant_one(node, link, &msg) || return_some(node, link, &msg))
+		cond_resched();
+	ocm_link_put(link);
+}
+
+void ocm_loans_hang_up(struct ocm_node *node)
+{
+	LIST_HEAD(waiting);
+
+	spin_lock_bh(&node->lock);
+	list_splice_init(&node->ungranted, &waiting);
+	spin_unlock_bh(&node->lock);
+	resume(&waiting, -ENOTCONN);
+}
+
+/* Returns the bytes that were in use. */
+u64 ocm_loans_forfeit(struct ocm_node *node)
+{
+	struct ocm_loan *loan, *next;
+	u64 lost = 0;
+
+	spin_lock_bh(&node->lock);
+	list_for_each_entry_safe(loan, next, &node->loans, entry) {
+		lost += loan->length;
+		write_off(loan);
+	}
+	spin_unlock_bh(&node->lock);
+	free_returned(node, UINT_MAX);
+	return lost;
+}

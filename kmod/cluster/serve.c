@@ -1,0 +1,89 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* Turns the requests of an authenticated borrower into calls to the donor. */
+#include "session.h"
+
+void ocm_serve_offer(struct ocm_account *account, struct ocm_wire_offer *out)
+{
+	struct ocm_offer offer;
+
+	ocm_donor->offer(account, &offer);
+	out->lend = cpu_to_le64(offer.lend);
+	out->free = cpu_to_le64(offer.free);
+	out->allowance = cpu_to_le64(offer.allowance);
+	out->excess = cpu_to_le64(offer.excess);
+}
+
+static enum ocm_wire_status status_of(int err)
+{
+	switch (err) {
+	case 0:
+		return OCM_WIRE_OK;
+	case -EDQUOT:
+		return OCM_WIRE_OVER_CAP;
+	case -ENOENT:
+		return OCM_WIRE_NO_EXTENT;
+	case -EEXIST:
+		return OCM_WIRE_EXISTS;
+	default:
+		return OCM_WIRE_NO_MEMORY;
+	}
+}
+
+static const struct ocm_window *alloc(struct ocm_session *session, struct ocm_account *account,
+				      const struct ocm_wire_alloc *request)
+{
+	u64 id = le64_to_cpu(request->id);
+	const struct ocm_window *window;
+	int err;
+
+	err = ocm_donor->alloc(account, id, le32_to_cpu(request->length));
+	if (err)
+		return ERR_PTR(err);
+	window = ocm_donor->grant(account, id, session);
+	if (IS_ERR(window))
+		ocm_donor->free(account, id);
+	return window;
+}
+
+int ocm_serve(struct ocm_session *session, struct ocm_account *account, struct ocm_wire_msg *msg)
+{
+	struct ocm_wire_reply *reply = &msg->reply;
+	const struct ocm_window *window = NULL;
+	unsigned int i, nr_keys = 0;
+	__le64 tag = msg->header.tag;
+
+	switch (le16_to_cpu(msg->header.type)) {
+	case OCM_WIRE_PING:
+		ocm_donor->set_stuck(account, le32_to_cpu(msg->ping.flags) & OCM_WIRE_STUCK);
+		break;
+	case OCM_WIRE_ALLOC:
+		window = alloc(session, account, &msg->alloc);
+		break;
+	case OCM_WIRE_GRANT:
+		window = ocm_donor->grant(account, le64_to_cpu(msg->grant.id), session);
+		break;
+	case OCM_WIRE_FREE:
+		for (i = 0; i < ocm_wire_free_count(msg); i++)
+			ocm_donor->free(account, le64_to_cpu(msg->free.id[i]));
+		break;
+	case OCM_WIRE_BYE:
+		ocm_donor->free_all(account);
+		break;
+	default:
+		return -EPROTO;
+	}
+
+	reply->key_shift = 0;
+	if (!IS_ERR_OR_NULL(window)) {
+		nr_keys = window->nr_panes;
+		reply->key_shift = cpu_to_le16(window->shift);
+		for (i = 0; i < nr_keys; i++)
+			reply->key[i] = cpu_to_le32(ocm_window_key(window, i));
+	}
+	reply->nr_keys = cpu_to_le16(nr_keys);
+	reply->status = cpu_to_le32(status_of(PTR_ERR_OR_ZERO(window)));
+	ocm_serve_offer(account, &reply->offer);
+	ocm_wire_init(msg, OCM_WIRE_REPLY, nr_keys);
+	msg->header.tag = tag;
+	return 0;
+}

@@ -1,0 +1,103 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/*
+ * One reliable connection: a cm id, a queue pair and its completion queue.
+ *
+ * It has one owner, who calls everything here from one thread at a time, except
+ * that anyone may call ocm_conn_fail(). A connection never recovers: the owner
+ * hears of the first failure, stops it and destroys it. Both are safe at any
+ * point after ocm_conn_init().
+ */
+#ifndef OCM_FABRIC_CONN_H
+#define OCM_FABRIC_CONN_H
+
+#include <rdma/rdma_cm.h>
+
+#include "addr.h"
+#include "device.h"
+
+enum ocm_conn_stage {
+	OCM_CONN_NEW,
+	OCM_CONN_HAS_ADDR,
+	OCM_CONN_HAS_ROUTE,
+	OCM_CONN_ESTABLISHED,
+};
+
+struct ocm_conn {
+	struct rdma_cm_id *id;
+	struct ocm_domain *domain;
+	struct ib_cq *cq;
+	struct list_head entry;		/* in its device */
+	wait_queue_head_t wait;
+	enum ocm_conn_stage stage;
+	int error;
+	bool receives;
+	bool stopped;
+	u8 peer_reads;			/* how many READs the peer would have in flight */
+	void (*failed)(void *owner, int error);	/* any context */
+	void *owner;
+};
+
+struct ocm_route {
+	union ocm_addr from;		/* with port 0 */
+	union ocm_addr to;
+	unsigned int max_mtu;
+	u8 tos;
+	unsigned long timeout;		/* of each step, in jiffies */
+};
+
+/* A connect request, valid while the listener's callback runs. */
+struct ocm_incoming {
+	struct rdma_cm_id *id;
+	const void *data;
+	unsigned int size;
+	u8 reads;
+};
+
+void ocm_conn_init(struct ocm_conn *conn, void (*failed)(void *owner, int error), void *owner);
+
+/* One of these two finds the device. */
+int ocm_conn_resolve(struct ocm_conn *conn, const struct ocm_route *route);
+void ocm_conn_adopt(struct ocm_conn *conn, const struct ocm_incoming *incoming);
+
+/* A new, empty domain on that device. */
+static inline struct ocm_domain *ocm_conn_new_domain(struct ocm_conn *conn)
+{
+	return ocm_domain_create(conn->id->device);
+}
+
+/* For the kinds of connection built on this one. Adds room for draining to @cap. */
+int ocm_conn_create_qp(struct ocm_conn *conn, struct ocm_domain *domain,
+		       const struct ib_qp_cap *cap, enum ib_poll_context context);
+
+/* -EAGAIN: the peer took this for a connection from before a reboot. */
+int ocm_conn_connect(struct ocm_conn *conn, const void *data, u8 size, unsigned long timeout);
+int ocm_conn_accept(struct ocm_conn *conn, u8 tos);
+
+void ocm_conn_fail(struct ocm_conn *conn, int error);
+
+/* After this, every completion has run and the peer can reach nothing. */
+void ocm_conn_stop(struct ocm_conn *conn);
+void ocm_conn_destroy(struct ocm_conn *conn);
+
+static inline int ocm_conn_error(const struct ocm_conn *conn)
+{
+	return READ_ONCE(conn->error);
+}
+
+static inline struct in6_addr ocm_conn_local_ip(const struct ocm_conn *conn)
+{
+	return ocm_addr_ip((const union ocm_addr *)&conn->id->route.addr.src_addr);
+}
+
+static inline struct in6_addr ocm_incoming_ip(const struct ocm_incoming *incoming)
+{
+	return ocm_addr_ip((const union ocm_addr *)&incoming->id->route.addr.dst_addr);
+}
+
+/* The RDMA MTU of the port that @id is bound to, in bytes. */
+unsigned int ocm_port_mtu(const struct rdma_cm_id *id);
+
+/* What a failed completion says about the connection. */
+int ocm_wc_error(const struct ib_wc *wc);
+
+#endif

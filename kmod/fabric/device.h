@@ -1,0 +1,31 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+#ifndef OCM_FABRIC_DEVICE_H
+#define OCM_FABRIC_DEVICE_H
+
+#include <linux/kref.h>
+#include <rdma/ib_verbs.h>
+
+struct ocm_conn;
+struct ocm_device;
+
+/* A protection domain. Its device cannot finish going away while it exists. */
+struct ocm_domain {
+	struct kref ref;
+	struct ocm_device *device;
+	struct ib_pd *pd;
+};
+
+struct ocm_domain *ocm_domain_create(struct ib_device *ib);
+void ocm_domain_put(struct ocm_domain *domain);
+
+/* Between these, the removal of the device fails @conn. */
+int ocm_domain_attach(struct ocm_domain *domain, struct ocm_conn *conn);
+void ocm_domain_detach(struct ocm_conn *conn);
+
+/* For work that moves data, and so must go on under memory pressure. */
+extern struct workqueue_struct *ocm_io_wq;
+
+int ocm_fabric_init(void);
+void ocm_fabric_exit(void);
+
+#endif

@@ -1,0 +1,66 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* A connection that carries one-sided reads and writes, seen from the end that asks. */
+#ifndef OCM_FABRIC_LANE_H
+#define OCM_FABRIC_LANE_H
+
+#include <rdma/rw.h>
+
+#include "conn.h"
+
+#define OCM_RDMA_MAX_SEGMENTS	34
+/* With its ends unaligned, still one fast registration on any device that we can use. */
+#define OCM_RDMA_MAX_BYTES	SZ_256K
+
+/**
+ * struct ocm_rdma - one read or write
+ * @sg: local memory. A read's may need registering, so only its start and its
+ *	end can be off a page boundary.
+ * @nents: entries of @sg
+ * @dir: DMA_TO_DEVICE writes
+ * @key: remote key
+ * @addr: remote address
+ * @done: called once, when the device is finished with @sg, possibly from a
+ *	  softirq. After a good write, a read on any lane sees it. -ENOTCONN: the
+ *	  lane failed. -ENOMEM: only this operation did.
+ * @entry: the caller's until it submits, then the lane's
+ * @cqe: the lane's
+ * @ctx: the lane's
+ */
+struct ocm_rdma {
+	struct scatterlist *sg;
+	unsigned int nents;
+	enum dma_data_direction dir;
+	u32 key;
+	u64 addr;
+	void (*done)(struct ocm_rdma *rdma, int error);
+	struct list_head entry;
+	struct ib_cqe cqe;
+	struct rdma_rw_ctx ctx;
+};
+
+struct ocm_lane {
+	struct ocm_conn conn;
+	bool fence_writes;
+	spinlock_t lock;		/* protects the rest; taken from softirqs */
+	struct list_head queued;	/* waiting for a credit */
+	struct list_head posted;
+	unsigned int credits;		/* operations that the send queue still has room for */
+	unsigned long progress;		/* when the oldest wait for a completion began */
+	struct work_struct refill;
+};
+
+void ocm_lane_init(struct ocm_lane *lane, void (*failed)(void *owner, int error), void *owner);
+
+/* Once the connection has its device, and before it connects. */
+int ocm_lane_open(struct ocm_lane *lane, struct ocm_domain *domain);
+
+/* Sleeps only to allocate, without I/O. */
+void ocm_lane_submit(struct ocm_lane *lane, struct ocm_rdma *rdma);
+
+/* A dead peer need not cause an error, so the owner has to look. */
+bool ocm_lane_stalled(struct ocm_lane *lane, unsigned long timeout);
+
+/* Ends every operation. Nobody may be submitting. */
+void ocm_lane_stop(struct ocm_lane *lane);
+
+#endif

@@ -1,0 +1,28 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+#ifndef OCM_FABRIC_LISTENER_H
+#define OCM_FABRIC_LISTENER_H
+
+#include "conn.h"
+
+struct ocm_listener;
+
+struct ocm_port_info {
+	char device[IB_DEVICE_NAME_MAX];
+	u32 port;
+	u32 mtu;
+};
+
+/*
+ * Listens on @addr until destroyed, again and again if its device comes and
+ * goes. @incoming may sleep; it returns whether it adopted the request.
+ */
+struct ocm_listener *ocm_listener_create(const union ocm_addr *addr,
+					 bool (*incoming)(const struct ocm_incoming *incoming));
+
+/* Waits for @incoming to return. */
+void ocm_listener_destroy(struct ocm_listener *listener);
+
+/* Returns false while there is no device. */
+bool ocm_listener_port(struct ocm_listener *listener, struct ocm_port_info *info);
+
+#endif

@@ -1,0 +1,67 @@
+// SPDX-License-Identifier: GPL-2.0-only
+#include <linux/module.h>
+
+#include "api/device.h"
+#include "api/netlink.h"
+#include "cluster/cluster.h"
+#include "donor/donor.h"
+
+/* Offsets and the peers' ids are used as unsigned longs. */
+static_assert(BITS_PER_LONG == 64, "Oncilla needs a 64-bit kernel");
+
+static int __init ocm_init(void)
+{
+	int err;
+
+	err = ocm_fabric_init();
+	if (err)
+		return err;
+	err = ocm_cluster_init(&ocm_donor_ops);
+	if (err)
+		goto exit_fabric;
+	err = ocm_store_init();
+	if (err)
+		goto exit_cluster;
+	err = ocm_region_init(ocm_netlink_region_event);
+	if (err)
+		goto exit_store;
+	err = ocm_netlink_init();
+	if (err)
+		goto exit_region;
+	err = ocm_device_init();
+	if (err)
+		goto exit_netlink;
+	return 0;
+
+exit_netlink:
+	ocm_netlink_exit();
+	ocm_admin_leave();
+exit_region:
+	ocm_region_exit();
+exit_store:
+	ocm_store_exit();
+exit_cluster:
+	ocm_cluster_exit();
+exit_fabric:
+	ocm_fabric_exit();
+	return err;
+}
+
+static void __exit ocm_exit(void)
+{
+	ocm_device_exit();
+	/* The last regions send events as they go, so they must before the family does. */
+	WARN_ON(ocm_region_count());
+	ocm_netlink_exit();
+	ocm_admin_leave();
+	ocm_region_exit();
+	ocm_store_exit();
+	ocm_cluster_exit();
+	ocm_fabric_exit();
+}
+
+module_init(ocm_init);
+module_exit(ocm_exit);
+MODULE_DESCRIPTION("Map the memory of other machines over RDMA");
+MODULE_LICENSE("GPL");
+MODULE_SOFTDEP("pre: hmac sha256");

@@ -1,0 +1,94 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/*
+ * An extent and its copies. What always holds:
+ *
+ * - Every good copy has every completed write. A copy that misses one is
+ *   dropped before that write completes, and never comes back.
+ * - A page that is not "written" reads as zeros, whatever the donors hold.
+ * - With no good copy left, every page is "lost".
+ *
+ * Writes and repair keep out of each other's way by pages. A write holds its
+ * pages, usually shared with other writes; repair fences off the pages that it
+ * copies, once those who held them are done.
+ */
+#ifndef OCM_STORE_EXTENT_H
+#define OCM_STORE_EXTENT_H
+
+#include <linux/oncilla.h>
+
+#include "cluster/loan.h"
+
+/* One more than a store can want, to move a copy without first losing it. */
+#define OCM_COPY_SLOTS	(OCM_MAX_COPIES + 1)
+
+struct ocm_copy {
+	struct ocm_loan *loan;
+	bool good;			/* else it is being built: written, never read */
+};
+
+/* Bytes [start, end) of the extent. */
+struct ocm_hold {
+	struct list_head entry;
+	u32 start;
+	u32 end;
+	/* Set when granted: it must write zeros up to the page boundary there. */
+	bool pad_head;
+	bool pad_tail;
+};
+
+struct ocm_extent {
+	u32 length;
+
+	spinlock_t lock;		/* protects the rest; from softirqs; before a node's lock */
+	unsigned int nr_copies;
+	struct ocm_copy copy[OCM_COPY_SLOTS];
+	unsigned int nr_lost;
+	unsigned int nr_padding;	/* of the holds */
+	struct list_head holds;
+	struct list_head waiting;
+	unsigned int fence_first;	/* pages; empty if there is no fence */
+	unsigned int fence_end;
+	struct completion *fence_ready;	/* until the fence has no holds inside */
+	unsigned long *lost;
+	unsigned long written[];
+};
+
+struct ocm_extent *ocm_extent_create(u32 length);
+void ocm_extent_destroy(struct ocm_extent *extent);
+
+/* These need the lock. */
+struct ocm_copy *ocm_extent_find(struct ocm_extent *extent, const struct ocm_loan *loan);
+void ocm_extent_add(struct ocm_extent *extent, struct ocm_loan *loan, bool good);
+void ocm_extent_drop(struct ocm_extent *extent, struct ocm_copy *copy);
+bool ocm_extent_any_lost(struct ocm_extent *extent, u32 start, u32 end);
+bool ocm_extent_writing(struct ocm_extent *extent, u32 start, u32 end);
+
+/* Good copies on donors that are connected. */
+unsigned int ocm_extent_readable(struct ocm_extent *extent);
+
+/* One of those, by @choice, with a reference; or NULL. */
+struct ocm_loan *ocm_extent_source(struct ocm_extent *extent, unsigned int choice);
+
+/* Returns how far from @start, up to @end, pages are all written or all not. */
+u32 ocm_extent_run(struct ocm_extent *extent, u32 start, u32 end, bool *written);
+
+/* Returns whether @hold was granted; else a later release hands it over. */
+bool ocm_extent_hold(struct ocm_extent *extent, struct ocm_hold *hold);
+
+/* Calls @granted, under the lock, for each hold that can now go ahead. */
+void ocm_extent_release(struct ocm_extent *extent, struct ocm_hold *hold, bool wrote,
+			void (*granted)(struct ocm_hold *hold));
+
+/* These take the lock. */
+
+/* Drops copies that their donors no longer have. Returns whether @lost_bytes grew. */
+bool ocm_extent_prune(struct ocm_extent *extent, atomic64_t *lost_bytes);
+
+/* Whole pages. Lost ones stay lost unless the extent has a copy again. */
+void ocm_extent_discard(struct ocm_extent *extent, u32 start, u32 end, atomic64_t *lost_bytes);
+
+/* One fence at a time, and to be lifted even if this timed out and returned false. */
+bool ocm_extent_fence(struct ocm_extent *extent, u32 start, u32 end, unsigned long timeout);
+void ocm_extent_unfence(struct ocm_extent *extent, void (*granted)(struct ocm_hold *hold));
+
+#endif

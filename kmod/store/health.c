@@ -1,0 +1,123 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* What a store has, and what it has lost. */
+#include "internal.h"
+
+/* Calls @test under the lock for each piece of the range. Returns whether any said yes. */
+static bool any_piece(struct ocm_store *store, u64 offset, u32 length,
+		      bool (*test)(struct ocm_extent *extent, u32 start, u32 end))
+{
+	struct ocm_piece piece = { .next = offset };
+	bool found = false;
+
+	while (!found && ocm_store_walk(store, &piece, offset + length)) {
+		spin_lock_bh(&piece.extent->lock);
+		found = test(piece.extent, piece.start, piece.end);
+		spin_unlock_bh(&piece.extent->lock);
+	}
+	return found;
+}
+
+static bool not_zero(struct ocm_extent *extent, u32 start, u32 end)
+{
+	bool written;
+
+	return ocm_extent_run(extent, start, end, &written) < end - start || written ||
+	       ocm_extent_any_lost(extent, start, end) || ocm_extent_writing(extent, start, end);
+}
+
+bool ocm_store_is_zero(struct ocm_store *store, u64 offset, u32 length)
+{
+	return !any_piece(store, offset, length, not_zero);
+}
+
+bool ocm_store_is_lost(struct ocm_store *store, u64 offset, u32 length)
+{
+	return any_piece(store, offset, length, ocm_extent_any_lost);
+}
+
+u64 ocm_store_lost_bytes(struct ocm_store *store)
+{
+	return atomic64_read(&store->lost_bytes);
+}
+
+/* Returns the first page at or after @offset whose state is @lost, or the length. */
+static u64 seek(struct ocm_store *store, u64 offset, bool lost)
+{
+	struct ocm_piece piece = { .next = offset };
+
+	while (ocm_store_walk(store, &piece, store->geo.length)) {
+		unsigned long page = PFN_DOWN(piece.start), end = PFN_DOWN(piece.end);
+
+		spin_lock_bh(&piece.extent->lock);
+		if (lost)
+			page = find_next_bit(piece.extent->lost, end, page);
+		else
+			page = find_next_zero_bit(piece.extent->lost, end, page);
+		spin_unlock_bh(&piece.extent->lock);
+		if (page < end)
+			return piece.next - PFN_PHYS(end - page);
+		cond_resched();
+	}
+	return store->geo.length;
+}
+
+bool ocm_store_next_lost(struct ocm_store *store, u64 *start, u64 *end)
+{
+	u64 first = seek(store, PAGE_ALIGN_DOWN(*start), true);
+
+	if (max(first, *start) >= store->geo.length)
+		return false;
+	*start = max(first, *start);
+	*end = seek(store, first + PAGE_SIZE, false);
+	return true;
+}
+
+void ocm_store_status(struct ocm_store *store, struct ocm_store_status *status)
+{
+	unsigned int i;
+
+	*status = (struct ocm_store_status){ .copies = store->copies };
+	for (i = 0; i < store->geo.nr_extents; i++) {
+		struct ocm_extent *extent = store->extent[i];
+
+		spin_lock_bh(&extent->lock);
+		status->lost += PFN_PHYS(extent->nr_lost);
+		if (ocm_extent_readable(extent) < store->copies)
+			status->degraded += extent->length - PFN_PHYS(extent->nr_lost);
+		spin_unlock_bh(&extent->lock);
+	}
+	if (status->lost)
+		status->health = OCM_LOST;
+	else
+		status->health = status->degraded ? OCM_DEGRADED : OCM_HEALTHY;
+}
+
+void ocm_review_work(struct work_struct *work)
+{
+	struct ocm_store *store = container_of(work, struct ocm_store, review);
+	struct ocm_store_status status;
+	bool loss = false;
+	unsigned int i;
+
+	if (READ_ONCE(store->aborted))
+		return;
+
+	for (i = 0; i < store->geo.nr_extents; i++) {
+		loss |= ocm_extent_prune(store->extent[i], &store->lost_bytes);
+		cond_resched();
+	}
+	if (loss)
+		ocm_io_retry_now();
+
+	ocm_store_status(store, &status);
+	if (loss || status.health != store->reported) {
+		store->reported = status.health;
+		store->changed(store->owner);
+	}
+	ocm_repair_kick(store);
+}
+
+void ocm_store_review(struct ocm_store *store)
+{
+	queue_work(system_unbound_wq, &store->review);
+}

@@ -1,0 +1,159 @@
+// SPDX-License-Identifier: GPL-2.0-only
+#include <linux/sched/signal.h>
+#include <linux/slab.h>
+#include <linux/sort.h>
+
+#include "cluster/cluster.h"
+#include "cluster/discover.h"
+#include "pool.h"
+
+void ocm_pool_close(struct ocm_pool *pool)
+{
+	while (pool->nr_donors)
+		ocm_node_put(pool->donors[--pool->nr_donors].node);
+	kvfree(pool->donors);
+	pool->donors = NULL;
+}
+
+static int by_domain(const void *a, const void *b)
+{
+	const struct ocm_candidate *x = a, *y = b;
+
+	return (x->domain > y->domain) - (x->domain < y->domain);
+}
+
+/* Returns false if @node takes no loans. */
+static bool describe(struct ocm_node *node, struct ocm_candidate *donor)
+{
+	struct ocm_offer offer;
+
+	if (!ocm_node_offer(node, &offer, &donor->domain))
+		return false;
+	donor->node = node;
+	donor->free = offer.free;
+	donor->allowance = offer.allowance;
+	donor->planned = 0;
+	return true;
+}
+
+static bool welcome(const struct ocm_pool *pool, const struct ocm_node *node)
+{
+	if (pool->flags & OCM_POOL_NO_SELF)
+		return ocm_addr_cmp(&node->addr, &ocm_self);
+	return ocm_node_may_lend(node);
+}
+
+static int gather(struct ocm_pool *pool)
+{
+	unsigned int max = ocm_nodes_nr_up(), count, i;
+	struct ocm_node **nodes;
+
+	ocm_pool_close(pool);
+	pool->donors = kvmalloc_array(max, sizeof(*pool->donors), GFP_KERNEL);
+	nodes = kvmalloc_array(max, sizeof(*nodes), GFP_KERNEL);
+	if (!pool->donors || !nodes) {
+		kvfree(nodes);
+		return -ENOMEM;
+	}
+
+	count = ocm_nodes_up(nodes, max);
+	for (i = 0; i < count; i++) {
+		if (welcome(pool, nodes[i]) && describe(nodes[i], &pool->donors[pool->nr_donors]))
+			pool->nr_donors++;
+		else
+			ocm_node_put(nodes[i]);
+	}
+	kvfree(nodes);
+	sort(pool->donors, pool->nr_donors, sizeof(*pool->donors), by_domain, NULL);
+	return 0;
+}
+
+int ocm_pool_open(struct ocm_pool *pool, unsigned int flags)
+{
+	*pool = (struct ocm_pool){ .flags = flags };
+	if (!ocm_cluster_is_up())
+		return -ENETDOWN;
+	if (!(flags & OCM_POOL_NO_SEARCH))
+		ocm_discover_some();
+	return gather(pool);
+}
+
+/* Returns 0 if there is something new to try; else @error, or a better reason. */
+static int widen(struct ocm_pool *pool, int error)
+{
+	if (fatal_signal_pending(current))
+		return -EINTR;
+	if (!(pool->flags & OCM_POOL_NO_SEARCH) && ocm_discover_more(pool->round++))
+		return gather(pool);
+	return pool->nr_donors ? error : ocm_discover_error();
+}
+
+int ocm_pool_check(struct ocm_pool *pool, u64 length, unsigned int copies)
+{
+	int err;
+
+	while ((err = ocm_placement_check(pool->donors, pool->nr_donors, length, copies))) {
+		err = widen(pool, err);
+		if (err)
+			break;
+	}
+	return err;
+}
+
+struct ocm_loan *ocm_pool_borrow(struct ocm_pool *pool, u32 length,
+				 const struct ocm_neighbour *avoid, unsigned int nr_avoid)
+{
+	for (;;) {
+		int index = ocm_placement_pick(pool->donors, pool->nr_donors, length, avoid,
+					       nr_avoid);
+		struct ocm_candidate *donor;
+		struct ocm_loan *loan;
+
+		if (index < 0) {
+			index = widen(pool, index);
+			if (index)
+				return ERR_PTR(index);
+			continue;
+		}
+
+		donor = &pool->donors[index];
+		loan = ocm_loan_create(donor->node, length);
+		if (!IS_ERR(loan))
+			donor->planned += length;
+		if (!IS_ERR(loan) || PTR_ERR(loan) == -EINTR)
+			return loan;
+
+		/* Its offer was out of date. Leave it out until the next gathering. */
+		if (PTR_ERR(loan) == -EDQUOT)
+			donor->allowance = 0;
+		else
+			donor->free = 0;
+	}
+}
+
+static int check_named(struct ocm_node *node, u64 length)
+{
+	struct ocm_candidate donor;
+
+	return describe(node, &donor) ? ocm_placement_check(&donor, 1, length, 1) : -EHOSTUNREACH;
+}
+
+struct ocm_node *ocm_pool_named(u32 rank, u64 length)
+{
+	struct ocm_node *node = rank < ocm_roster_size(NULL) ? ocm_roster_at(rank) : NULL;
+	int err;
+
+	if (!node)
+		return ERR_PTR(ocm_cluster_is_up() ? -ENXIO : -ENETDOWN);
+
+	err = ocm_discover_node(node);
+	if (!err && check_named(node, length)) {
+		ocm_node_refresh(node);
+		err = check_named(node, length);
+	}
+	if (err) {
+		ocm_node_put(node);
+		return ERR_PTR(err);
+	}
+	return node;
+}

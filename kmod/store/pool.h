@@ -1,0 +1,39 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* The donors that one caller is placing copies on, widened when they fall short. */
+#ifndef OCM_STORE_POOL_H
+#define OCM_STORE_POOL_H
+
+#include "cluster/loan.h"
+#include "placement.h"
+
+enum ocm_pool_flags {
+	OCM_POOL_NO_SEARCH = BIT(0),	/* make do with the links that are up */
+	OCM_POOL_NO_SELF = BIT(1),	/* not this node, even if it is alone */
+};
+
+struct ocm_pool {
+	unsigned int flags;
+	unsigned int round;		/* of searching */
+	unsigned int nr_donors;
+	struct ocm_candidate *donors;
+};
+
+/* Errors are as for OCM_IOC_CREATE. Close the pool even if opening failed. */
+int ocm_pool_open(struct ocm_pool *pool, unsigned int flags);
+void ocm_pool_close(struct ocm_pool *pool);
+
+/* Refuses early what cannot fit. */
+int ocm_pool_check(struct ocm_pool *pool, u64 length, unsigned int copies);
+
+struct ocm_loan *ocm_pool_borrow(struct ocm_pool *pool, u32 length,
+				 const struct ocm_neighbour *avoid, unsigned int nr_avoid);
+
+/* Connects to the node @rank, and checks that it has @length to lend. */
+struct ocm_node *ocm_pool_named(u32 rank, u64 length);
+
+static inline struct ocm_neighbour ocm_neighbour_of(const struct ocm_loan *loan)
+{
+	return (struct ocm_neighbour){ loan->node, READ_ONCE(loan->node->domain) };
+}
+
+#endif

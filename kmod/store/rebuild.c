@@ -1,0 +1,184 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/*
+ * Copies an extent to a new donor, a window at a time, through local memory.
+ * Writes already go to the new copy too; the fence keeps one from landing
+ * between our read and our write, where we would undo it.
+ */
+#include <linux/slab.h>
+
+#include "internal.h"
+
+#define CHUNK_PAGES	32
+#define CHUNK_SIZE	min_t(u32, CHUNK_PAGES * PAGE_SIZE, OCM_RDMA_MAX_BYTES)
+#define WINDOW_CHUNKS	16
+
+struct chunk {
+	struct ocm_access access;
+	struct completion done;
+	int error;
+	struct page *page[CHUNK_PAGES];
+	struct scatterlist sg[CHUNK_PAGES];
+};
+
+struct rebuild {
+	struct ocm_extent *extent;
+	struct ocm_loan *target;
+	struct chunk chunk[WINDOW_CHUNKS];
+};
+
+static void chunk_done(struct ocm_rdma *rdma, int error)
+{
+	struct chunk *chunk = container_of(rdma, struct chunk, access.rdma);
+
+	chunk->error = error;
+	complete(&chunk->done);
+}
+
+static void chunk_submit(struct chunk *chunk, struct ocm_loan *loan, bool write)
+{
+	struct ocm_rdma *rdma = &chunk->access.rdma;
+	unsigned int i;
+
+	rdma->sg = chunk->sg;
+	rdma->nents = PFN_DOWN(chunk->access.length);
+	rdma->dir = write ? DMA_TO_DEVICE : DMA_FROM_DEVICE;
+	rdma->done = chunk_done;
+	sg_init_table(chunk->sg, rdma->nents);
+	for (i = 0; i < rdma->nents; i++)
+		sg_set_page(&chunk->sg[i], chunk->page[i], PAGE_SIZE, 0);
+	chunk->access.loan = loan;
+	chunk->access.lane = write ? OCM_LANE_WRITE : OCM_LANE_READ;
+	init_completion(&chunk->done);
+	ocm_loan_submit(&chunk->access);
+}
+
+/* The link's watchdog is the deadline, and the pages are the device's until then. */
+static int chunk_wait(struct chunk *chunk)
+{
+	wait_for_completion_state(&chunk->done, TASK_IDLE);
+	return chunk->error;
+}
+
+/* Sets a chunk for each part of the window that has written pages, and counts them. */
+static unsigned int plan(struct rebuild *job, u32 start, u32 end)
+{
+	const unsigned long *written = job->extent->written;
+	unsigned int count = 0;
+
+	lockdep_assert_held(&job->extent->lock);
+
+	for (; start < end; start += CHUNK_SIZE) {
+		unsigned long stop = PFN_DOWN(min(start + CHUNK_SIZE, end));
+		unsigned long first = find_next_bit(written, stop, PFN_DOWN(start));
+		struct ocm_access *access = &job->chunk[count].access;
+
+		if (first == stop)
+			continue;
+		/* What lies in the gaps between written pages does not matter. */
+		access->rdma.addr = PFN_PHYS(first);
+		access->length = PFN_PHYS(find_last_bit(written, stop) + 1 - first);
+		count++;
+	}
+	return count;
+}
+
+static int copy_chunks(struct rebuild *job, struct ocm_loan *source, unsigned int count)
+{
+	unsigned int i, sent = 0;
+	int err = 0;
+
+	for (i = 0; i < count; i++)
+		chunk_submit(&job->chunk[i], source, false);
+	for (i = 0; i < count; i++) {
+		err = chunk_wait(&job->chunk[i]) ?: err;
+		if (!err)
+			chunk_submit(&job->chunk[sent++], job->target, true);
+	}
+	for (i = 0; i < sent; i++)
+		err = chunk_wait(&job->chunk[i]) ?: err;
+	return err;
+}
+
+static int copy_window(struct rebuild *job, u32 start, u32 end)
+{
+	struct ocm_extent *extent = job->extent;
+	struct ocm_loan *source = NULL;
+	unsigned int count = 0;
+	int err = -ENOTCONN;
+
+	if (ocm_extent_fence(extent, start, end, ocm_suspicion())) {
+		spin_lock_bh(&extent->lock);
+		if (ocm_extent_find(extent, job->target)) {
+			source = ocm_extent_source(extent, start / (WINDOW_CHUNKS * CHUNK_SIZE));
+			count = plan(job, start, end);
+		}
+		spin_unlock_bh(&extent->lock);
+	}
+	if (source) {
+		err = copy_chunks(job, source, count);
+		ocm_loan_put(source);
+	}
+	ocm_extent_unfence(extent, ocm_io_granted);
+	return err;
+}
+
+static void job_free(struct rebuild *job)
+{
+	unsigned int i, j;
+
+	for (i = 0; i < WINDOW_CHUNKS; i++)
+		for (j = 0; j < CHUNK_PAGES && job->chunk[i].page[j]; j++)
+			__free_page(job->chunk[i].page[j]);
+	kvfree(job);
+}
+
+static struct rebuild *job_create(struct ocm_extent *extent, struct ocm_loan *target)
+{
+	const gfp_t gfp = GFP_KERNEL | __GFP_RETRY_MAYFAIL | __GFP_NOWARN;
+	unsigned int pages = PFN_DOWN(CHUNK_SIZE), i, j;
+	struct rebuild *job;
+
+	job = kvzalloc(sizeof(*job), gfp);
+	if (!job)
+		return NULL;
+	job->extent = extent;
+	job->target = target;
+	for (i = 0; i < WINDOW_CHUNKS && i * CHUNK_SIZE < extent->length; i++) {
+		for (j = 0; j < pages; j++) {
+			job->chunk[i].page[j] = alloc_page(gfp);
+			if (!job->chunk[i].page[j]) {
+				job_free(job);
+				return NULL;
+			}
+		}
+	}
+	return job;
+}
+
+int ocm_rebuild(struct ocm_store *store, struct ocm_extent *extent, struct ocm_loan *target)
+{
+	struct rebuild *job = job_create(extent, target);
+	int err = job ? 0 : -ENOMEM;
+	struct ocm_copy *copy;
+	u32 start, end;
+
+	for (start = 0; !err && start < extent->length; start = end) {
+		end = min(start + WINDOW_CHUNKS * CHUNK_SIZE, extent->length);
+		err = READ_ONCE(store->aborted) ? -ECANCELED : copy_window(job, start, end);
+		cond_resched();
+	}
+	if (job)
+		job_free(job);
+
+	/* If it is gone, it missed a write. */
+	spin_lock_bh(&extent->lock);
+	copy = ocm_extent_find(extent, target);
+	if (!copy)
+		err = -ENOTCONN;
+	else if (err)
+		ocm_extent_drop(extent, copy);
+	else
+		copy->good = true;
+	spin_unlock_bh(&extent->lock);
+	return err;
+}

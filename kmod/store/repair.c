@@ -1,0 +1,210 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/*
+ * Gives every extent the copies that it should have, where it should have them.
+ * Repair and drain are one job: build a new copy, and only then drop the one that
+ * is silent or unwanted. A silent copy that has missed no write is still good, and
+ * may yet be the last.
+ */
+#include "internal.h"
+#include "pool.h"
+
+#define RETRY_INTERVAL		HZ
+/* Stores repaired at once. Each takes a window of local memory. */
+#define MAX_REPAIRS		4
+/* However many stores are short of room, the cluster is searched only this often. */
+#define SEARCH_INTERVAL		(2 * HZ)
+
+static struct workqueue_struct *repair_wq;
+static unsigned long last_search;
+
+struct survey {
+	unsigned int sound;		/* good copies whose donors are not suspect */
+	unsigned int readable;
+	struct ocm_neighbour avoid[OCM_COPY_SLOTS];
+	unsigned int nr_avoid;
+};
+
+static bool silent(const struct ocm_copy *copy)
+{
+	return ocm_loan_lost(copy->loan) || ocm_node_suspect(copy->loan->node);
+}
+
+/* All copies are good here: only repair has others, while it builds them. */
+static void take_survey(struct ocm_extent *extent, const struct ocm_loan *leaving,
+			struct survey *survey)
+{
+	unsigned int i;
+
+	lockdep_assert_held(&extent->lock);
+
+	survey->sound = 0;
+	survey->readable = ocm_extent_readable(extent);
+	survey->nr_avoid = extent->nr_copies;
+	for (i = 0; i < extent->nr_copies; i++) {
+		struct ocm_copy *copy = &extent->copy[i];
+
+		survey->avoid[i] = ocm_neighbour_of(copy->loan);
+		/* The copy that replaces it may be in its domain. */
+		if (silent(copy) || copy->loan == leaving)
+			survey->avoid[i].domain = 0;
+		else
+			survey->sound++;
+	}
+}
+
+/* Drops one copy too many, if another is there to be read. The least useful goes. */
+static bool drop_surplus(struct ocm_extent *extent, unsigned int wanted,
+			 const struct ocm_loan *leaving)
+{
+	struct ocm_copy *victim = NULL;
+	unsigned int i;
+
+	lockdep_assert_held(&extent->lock);
+
+	if (extent->nr_copies <= wanted)
+		return false;
+	for (i = 0; i < extent->nr_copies && !victim; i++)
+		if (silent(&extent->copy[i]))
+			victim = &extent->copy[i];
+	/* If all answer, then one that was silent came back: the oldest will do. */
+	victim = victim ?: ocm_extent_find(extent, leaving) ?: extent->copy;
+	if (ocm_extent_readable(extent) <= ocm_loan_reachable(victim->loan))
+		return false;
+	ocm_extent_drop(extent, victim);
+	return true;
+}
+
+static struct ocm_loan *borrow(u32 length, const struct survey *survey, unsigned int flags)
+{
+	struct ocm_loan *loan;
+	struct ocm_pool pool;
+	int err;
+
+	err = ocm_pool_open(&pool, flags | OCM_POOL_NO_SELF);
+	loan = err ? ERR_PTR(err) : ocm_pool_borrow(&pool, length, survey->avoid, survey->nr_avoid);
+	ocm_pool_close(&pool);
+	return loan;
+}
+
+static struct ocm_loan *find_room(u32 length, const struct survey *survey)
+{
+	struct ocm_loan *loan = borrow(length, survey, OCM_POOL_NO_SEARCH);
+
+	if (IS_ERR(loan) && time_after(jiffies, READ_ONCE(last_search) + SEARCH_INTERVAL)) {
+		WRITE_ONCE(last_search, jiffies);
+		loan = borrow(length, survey, 0);
+		WRITE_ONCE(last_search, jiffies);
+	}
+	return loan;
+}
+
+static int add_copy(struct ocm_store *store, struct ocm_extent *extent,
+		    const struct survey *survey, struct ocm_loan *leaving)
+{
+	struct ocm_loan *target = find_room(extent->length, survey);
+	int err = -ENOTCONN;
+	bool added;
+
+	if (leaving)
+		ocm_loan_set_stuck(leaving, IS_ERR(target));
+	if (IS_ERR(target))
+		return PTR_ERR(target);
+
+	spin_lock_bh(&extent->lock);
+	added = ocm_extent_readable(extent) && extent->nr_copies < OCM_COPY_SLOTS;
+	if (added)
+		ocm_extent_add(extent, ocm_loan_get(target), false);
+	spin_unlock_bh(&extent->lock);
+
+	if (added)
+		err = ocm_rebuild(store, extent, target);
+	ocm_loan_put(target);
+	return err;
+}
+
+/* Returns a copy that its donor wants back, with a reference. */
+static struct ocm_loan *claim_unwanted(struct ocm_extent *extent)
+{
+	unsigned int i;
+
+	for (i = 0; i < extent->nr_copies; i++) {
+		struct ocm_loan *loan = extent->copy[i].loan;
+
+		if (ocm_loan_reachable(loan) && ocm_loan_claim(loan))
+			return ocm_loan_get(loan);
+	}
+	return NULL;
+}
+
+/* Returns 1 after progress, 0 if there is nothing to do, or an error to try again later. */
+static int improve(struct ocm_store *store, struct ocm_extent *extent)
+{
+	struct ocm_loan *leaving;
+	struct survey survey;
+	int result;
+
+	spin_lock_bh(&extent->lock);
+	leaving = claim_unwanted(extent);
+	if (drop_surplus(extent, store->copies, leaving)) {
+		result = 1;
+	} else {
+		take_survey(extent, leaving, &survey);
+		if (!extent->nr_copies)
+			result = 0;
+		else if (survey.sound >= store->copies || !survey.readable)
+			result = survey.readable == store->copies ? 0 : -ENOTCONN;
+		else
+			result = -EAGAIN;
+	}
+	spin_unlock_bh(&extent->lock);
+
+	if (result == -EAGAIN)
+		result = add_copy(store, extent, &survey, leaving) ?: 1;
+
+	if (leaving) {
+		spin_lock_bh(&extent->lock);
+		if (result > 0)
+			drop_surplus(extent, store->copies, leaving);
+		if (ocm_extent_find(extent, leaving))
+			ocm_loan_stay(leaving);
+		spin_unlock_bh(&extent->lock);
+		ocm_loan_put(leaving);
+	}
+	return result;
+}
+
+void ocm_repair_work(struct work_struct *work)
+{
+	struct ocm_store *store = container_of(work, struct ocm_store, repair.work);
+	bool again = false, progress = false;
+	unsigned int i;
+	int result;
+
+	for (i = 0; i < store->geo.nr_extents && !READ_ONCE(store->aborted); i++) {
+		while ((result = improve(store, store->extent[i])) > 0)
+			progress = true;
+		again |= result < 0;
+		cond_resched();
+	}
+	if (progress)
+		ocm_store_review(store);
+	if (again && !READ_ONCE(store->aborted))
+		queue_delayed_work(repair_wq, &store->repair, RETRY_INTERVAL);
+}
+
+void ocm_repair_kick(struct ocm_store *store)
+{
+	mod_delayed_work(repair_wq, &store->repair, 0);
+}
+
+int ocm_repair_init(void)
+{
+	last_search = jiffies - SEARCH_INTERVAL;
+	repair_wq = alloc_workqueue("ocm_repair", WQ_UNBOUND, MAX_REPAIRS);
+	return repair_wq ? 0 : -ENOMEM;
+}
+
+void ocm_repair_exit(void)
+{
+	destroy_workqueue(repair_wq);
+}
