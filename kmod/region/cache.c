@@ -116,9 +116,11 @@ static void cache_change(struct ocm_walk *walk, void (*change)(struct ocm_walk *
 	pgoff_t index = walk->start >> PAGE_SHIFT, last = (walk->end - 1) >> PAGE_SHIFT;
 	struct xarray *pages = &walk->region->mapping->i_pages;
 	struct folio *folio;
+	void *entry;
 
-	while (index <= last && xa_find(pages, &index, last, XA_PRESENT)) {
-		folio = filemap_lock_folio(walk->region->mapping, index++);
+	while (index <= last && (entry = xa_find(pages, &index, last, XA_PRESENT))) {
+		folio = xa_is_value(entry) ? NULL : filemap_lock_folio(walk->region->mapping, index);
+		index++;
 		if (!IS_ERR_OR_NULL(folio)) {
 			index = folio_next_index(folio);
 			change(walk, folio);

@@ -20,6 +20,8 @@
 #define FAIR_PAGES	256
 
 #define RECLAIM_WAIT	(HZ / 10)
+#define EXPIRE_AGE	(30 * HZ)
+#define EXPIRE_PACE	SZ_1M
 
 static struct workqueue_struct *clean_wq;
 static struct shrinker *shrinker;
@@ -90,6 +92,31 @@ int ocm_clean_squeeze(struct ocm_region *region, struct ocm_deadline *deadline)
 	if (account)
 		clean_batch(ocm_budget_tightest(account->budget));
 	return ocm_deadline_pause(region, deadline, 2);
+}
+
+void ocm_clean_expire(struct ocm_region *region)
+{
+	unsigned long read = atomic64_read(&region->read);
+	struct ocm_account *account;
+	struct ocm_budget *level;
+
+	if (read - READ_ONCE(region->expired_at) < EXPIRE_PACE)
+		return;
+	WRITE_ONCE(region->expired_at, read);
+
+	account = ocm_account_of_current(region);
+	if (!account)
+		return;
+	level = ocm_budget_tightest(account->budget);
+	if (atomic_long_read(&level->dirty) <= READ_ONCE(level->room) / 8)
+		return;
+
+	account = ocm_budget_pick(level);
+	if (!account)
+		return;
+	if (time_after(jiffies, READ_ONCE(account->oldest) + EXPIRE_AGE))
+		ocm_writeback_oldest(account, ocm_budget_window(level));
+	ocm_region_unhold(account->region);
 }
 
 static void clean_work(struct work_struct *work)

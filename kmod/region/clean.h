@@ -10,6 +10,12 @@ int ocm_clean_throttle(struct ocm_account *account, struct ocm_deadline *deadlin
 /* Call when an allocation failed and must be tried again. Errors likewise. */
 int ocm_clean_squeeze(struct ocm_region *region, struct ocm_deadline *deadline);
 
+/*
+ * Call on faults. Pages that were dirtied long ago would keep their room for
+ * ever from a program that now only reads, so some are written as it does.
+ */
+void ocm_clean_expire(struct ocm_region *region);
+
 int ocm_clean_init(void);
 void ocm_clean_exit(void);
 

@@ -27,7 +27,7 @@
  * @writing: pages on their way to the store
  * @flying: pages in folios under writeback; covers @writing
  * @claimed: a write owns the block, and keeps it from being freed
- * @failed: the last write failed
+ * @timed_out: the last write did
  */
 struct ocm_block {
 	struct list_head link;
@@ -40,7 +40,7 @@ struct ocm_block {
 	u16 writing;
 	u16 flying;
 	bool claimed;
-	bool failed;
+	bool timed_out;
 };
 
 /**
@@ -58,6 +58,7 @@ struct ocm_block {
  * @flying: likewise
  * @cleaned: pages whose writeback has succeeded
  * @landings: writes that have ended, well or not
+ * @timeouts: those of them that timed out
  * @failing: the last write failed
  * @retry_at: if so, when to try again
  */
@@ -74,6 +75,7 @@ struct ocm_account {
 	long flying;
 	unsigned long cleaned;
 	unsigned long landings;
+	unsigned long timeouts;
 	bool failing;
 	unsigned long retry_at;
 };

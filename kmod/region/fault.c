@@ -265,6 +265,7 @@ static vm_fault_t region_fault(struct vm_fault *vmf)
 	if (fault.index >= region->pages)
 		return VM_FAULT_SIGBUS;
 
+	ocm_clean_expire(region);
 	doomed = !list_empty(&region->verdicts) && verdict_stands(region, fault.index, user);
 	folio = fault_resolve(&fault);
 	if (folio == ERR_PTR(-ETIMEDOUT) && !doomed) {

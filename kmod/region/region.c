@@ -182,7 +182,8 @@ static void region_free_work(struct work_struct *work)
 	ocm_queue_free(region->queue);
 	iput(region->mapping->host);
 	kfree(region);
-	atomic_dec(&nr_regions);
+	if (atomic_dec_and_test(&nr_regions))
+		wake_up_var(&nr_regions);
 
 	if (published)
 		notify_hook(OCM_REGION_DESTROYED, &info);
@@ -349,8 +350,8 @@ err_region_wq:
 
 void ocm_region_exit(void)
 {
-	/* A cancelled copy lets go of its source from ocm_region_wq. */
-	flush_workqueue(teardown_wq);
+	/* The source of a cancelled copy may not have begun its teardown yet. */
+	wait_var_event(&nr_regions, !atomic_read(&nr_regions));
 	destroy_workqueue(teardown_wq);
 	destroy_workqueue(ocm_region_wq);
 	ocm_inode_exit();

@@ -50,6 +50,7 @@
  * @file: the inner file, which VMAs and the device's file hold
  * @queue: asynchronous transfers and pinned buffers
  * @progress: when I/O last succeeded
+ * @expired_at: @read when ocm_clean_expire() last acted
  * @epoch: counts flushes
  * @accounts: only grows, under @lock, and is read without it
  * @wait: woken when a write ends or a fence is lifted
@@ -87,6 +88,7 @@ struct ocm_region {
 	struct ocm_queue *queue;
 
 	unsigned long progress;
+	unsigned long expired_at;
 	atomic64_t epoch;
 	struct list_head accounts;
 	wait_queue_head_t wait;

@@ -72,23 +72,24 @@ static void write_put(struct ocm_write *write)
 		return;
 
 	xa_lock_bh(&account->blocks);
-	if (write->error || write->partial)
-		block->dirty_since = block->writing_since;
-	if (write->error) {
-		block->failed = true;
-		account_back_off(account);
-		ocm_block_set(account, block, block->dirty | block->writing,
-			      block->held | block->flying, 0, 0);
-	} else if (block->flying) {
-		block->failed = false;
-		WRITE_ONCE(account->failing, false);
-		WRITE_ONCE(account->cleaned, account->cleaned + hweight16(block->flying));
-		ocm_block_set(account, block, block->dirty, block->held, 0, 0);
-	}
 	for (i = 0; i < write->nr_folios; i++) {
 		if (write->error)
 			folio_set_dirty(write->folios[i]);
 		folio_end_writeback(write->folios[i]);
+	}
+	if (write->error || write->partial)
+		block->dirty_since = block->writing_since;
+	if (write->error) {
+		block->timed_out = write->error == -ETIMEDOUT;
+		WRITE_ONCE(account->timeouts, account->timeouts + block->timed_out);
+		account_back_off(account);
+		ocm_block_set(account, block, block->dirty | block->writing,
+			      block->held | block->flying, 0, 0);
+	} else if (block->flying) {
+		block->timed_out = false;
+		WRITE_ONCE(account->failing, false);
+		WRITE_ONCE(account->cleaned, account->cleaned + hweight16(block->flying));
+		ocm_block_set(account, block, block->dirty, block->held, 0, 0);
 	}
 	block->claimed = false;
 	ocm_block_settle(account, block);
@@ -310,6 +311,7 @@ long ocm_writeback_oldest(struct ocm_account *account, long window)
  * @first: the first page
  * @last: the last page
  * @epoch: stores from before it must reach the store
+ * @timeouts: of the account being walked, when that walk began
  * @deadline: for all its waits
  */
 struct ocm_flush {
@@ -317,6 +319,7 @@ struct ocm_flush {
 	pgoff_t first;
 	pgoff_t last;
 	u64 epoch;
+	unsigned long timeouts;
 	struct ocm_deadline deadline;
 };
 
@@ -342,7 +345,7 @@ static enum flush_need flush_need(struct ocm_flush *flush, struct ocm_account *a
 		if (block->claimed && block->writing_since < flush->epoch)
 			need = FLUSH_WAIT;
 		else if (!block->claimed && block->dirty_since < flush->epoch)
-			need = block->failed ? FLUSH_RETRY : FLUSH_WRITE;
+			need = block->timed_out ? FLUSH_RETRY : FLUSH_WRITE;
 	}
 	xa_unlock_bh(&account->blocks);
 	return need;
@@ -369,9 +372,12 @@ static bool flush_block_is_lost(struct ocm_flush *flush, unsigned long nr)
 static int flush_start(struct ocm_flush *flush, struct ocm_account *account, unsigned long nr)
 {
 	struct ocm_region *region = flush->region;
+	enum flush_need need = flush_need(flush, account, nr);
 	int err;
 
-	if (flush_need(flush, account, nr) != FLUSH_WRITE)
+	/* Behind a silent donor each windowful would take another timeout. */
+	if (need == FLUSH_DONE || need == FLUSH_WAIT ||
+	    READ_ONCE(account->timeouts) != flush->timeouts)
 		return 0;
 
 	err = ocm_region_wait(region, &region->wait, READ_ONCE(account->flying) < FLUSH_WINDOW,
@@ -386,6 +392,7 @@ static int flush_finish(struct ocm_flush *flush, struct ocm_account *account, un
 {
 	struct ocm_region *region = flush->region;
 	u64 start = (u64)nr << OCM_BLOCK_SHIFT;
+	struct ocm_deadline deadline = flush->deadline;
 	struct ocm_fence fence;
 	enum flush_need need;
 	bool tried = false;
@@ -394,19 +401,19 @@ static int flush_finish(struct ocm_flush *flush, struct ocm_account *account, un
 	for (;;) {
 		err = ocm_region_wait(region, &region->wait,
 				      (need = flush_need(flush, account, nr)) != FLUSH_WAIT,
-				      &flush->deadline);
+				      &deadline);
 		if (err || need == FLUSH_DONE || flush_block_is_lost(flush, nr))
 			return err;
 
 		if (tried || need == FLUSH_RETRY) {
-			flush->deadline.strict |= need == FLUSH_RETRY;
-			err = ocm_deadline_pause(region, &flush->deadline, tried ? 2 : 0);
+			deadline.strict |= need == FLUSH_RETRY;
+			err = ocm_deadline_pause(region, &deadline, tried ? 2 : 0);
 			if (err)
 				return err;
 		}
 
 		err = ocm_fence_raise(region, &fence, OCM_FENCE_PASS, start, start + OCM_BLOCK_SIZE,
-				      &flush->deadline);
+				      &deadline);
 		if (err)
 			return err;
 		write_block(account, nr, WRITE_PAST_FENCES);
@@ -424,6 +431,7 @@ static int flush_each(struct ocm_flush *flush,
 	int err;
 
 	ocm_for_each_account(account, flush->region) {
+		flush->timeouts = READ_ONCE(account->timeouts);
 		xa_for_each_range(&account->blocks, nr, block, flush->first >> OCM_BLOCK_ORDER,
 				  flush->last >> OCM_BLOCK_ORDER) {
 			err = fatal_signal_pending(current) ? -EINTR : step(flush, account, nr);
