@@ -89,6 +89,20 @@ static inline void ocm_folio_remove(struct folio *folio)
 #endif
 }
 
+/* For a large folio that no PMD maps. */
+static inline int ocm_folio_mapcount(struct folio *folio)
+{
+#ifdef OCM_HAVE_LARGE_MAPCOUNT
+	return folio_large_mapcount(folio);
+#else
+	int i, maps = 0;
+
+	for (i = 0; i < folio_nr_pages(folio); i++)
+		maps += page_mapcount(folio_page(folio, i));
+	return maps;
+#endif
+}
+
 /* Releasing a batch is the exported way to empty this CPU's LRU caches. */
 static inline void ocm_lru_drain(void)
 {

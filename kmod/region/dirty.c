@@ -3,6 +3,7 @@
 #include <linux/rculist.h>
 #include <linux/slab.h>
 
+#include "compat.h"
 #include "region/budget.h"
 #include "region/dirty.h"
 #include "region/room.h"
@@ -195,11 +196,11 @@ bool ocm_folio_is_pinned(struct folio *folio)
 	if (!folio_test_large(folio))
 		return false;
 
-	maps = folio_mapcount(folio);
+	maps = ocm_folio_mapcount(folio);
 	smp_rmb();	/* A mapping comes after its reference, and goes before it. */
 	refs = folio_ref_count(folio);
 	smp_rmb();	/* Likewise. */
-	maps = min(maps, folio_mapcount(folio));
+	maps = min(maps, ocm_folio_mapcount(folio));
 	return refs > folio_nr_pages(folio) + maps + 1;
 }
 

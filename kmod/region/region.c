@@ -24,6 +24,7 @@ static struct workqueue_struct *teardown_wq;
 static DEFINE_XARRAY(regions);
 static atomic_long_t last_id;
 static atomic_t nr_regions;
+static atomic_t nr_closing;
 static void (*notify_hook)(enum ocm_region_event event, const struct ocm_region_info *info);
 
 long ocm_deadline_left(struct ocm_region *region, const struct ocm_deadline *deadline)
@@ -182,6 +183,7 @@ static void region_free_work(struct work_struct *work)
 	ocm_queue_free(region->queue);
 	iput(region->mapping->host);
 	kfree(region);
+	atomic_dec(&nr_closing);
 	if (atomic_dec_and_test(&nr_regions))
 		wake_up_var(&nr_regions);
 
@@ -193,6 +195,7 @@ static void region_release(struct kref *users)
 {
 	struct ocm_region *region = container_of(users, struct ocm_region, users);
 
+	atomic_inc(&nr_closing);
 	queue_work(teardown_wq, &region->free_work);
 }
 
@@ -233,6 +236,18 @@ static struct ocm_region *region_alloc(u64 length, wait_queue_head_t *watcher)
 	return region;
 }
 
+/* Memory that the caller has just given up must count as free. */
+static struct ocm_store *region_create_store(const struct ocm_store_params *params)
+{
+	bool closing = atomic_read(&nr_closing);
+	struct ocm_store *store = ocm_store_create(params);
+
+	if (!closing || (store != ERR_PTR(-ENOMEM) && store != ERR_PTR(-EDQUOT)))
+		return store;
+	flush_workqueue(teardown_wq);
+	return ocm_store_create(params);
+}
+
 struct ocm_region *ocm_region_create(u64 length, u32 copies, u32 node,
 				     wait_queue_head_t *watcher)
 {
@@ -265,7 +280,7 @@ struct ocm_region *ocm_region_create(u64 length, u32 copies, u32 node,
 		goto err_id;
 
 	params.owner = region;
-	region->store = ocm_store_create(&params);
+	region->store = region_create_store(&params);
 	if (IS_ERR(region->store)) {
 		err = PTR_ERR(region->store);
 		goto err_inode;
