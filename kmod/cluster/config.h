@@ -30,16 +30,23 @@ static inline unsigned long ocm_lease(void)
 	return msecs_to_jiffies(READ_ONCE(ocm_settings.lease_ms));
 }
 
-/* A link has to be given up, and tried again, before its lease runs out. */
+/* Another copy, or another link, must get its chance before the other clocks run out. */
 static inline unsigned long ocm_suspicion(void)
 {
-	return min(msecs_to_jiffies(READ_ONCE(ocm_settings.suspicion_ms)), ocm_lease() / 2);
+	return min(msecs_to_jiffies(READ_ONCE(ocm_settings.suspicion_ms)),
+		   min(ocm_timeout(), ocm_lease()) / 2);
+}
+
+/* For each step of connecting. Nothing is gained by giving up on one early. */
+static inline unsigned long ocm_dial_time(void)
+{
+	return msecs_to_jiffies(max_t(u32, READ_ONCE(ocm_settings.suspicion_ms), 3 * MSEC_PER_SEC));
 }
 
 /* For a step that makes the peer work, while heartbeats say that it lives. */
 static inline unsigned long ocm_patience(void)
 {
-	return max(ocm_timeout(), 10 * ocm_suspicion());
+	return max(ocm_timeout(), 10 * ocm_dial_time());
 }
 
 #endif

@@ -16,7 +16,7 @@ static int resolve(struct ocm_link *link, struct ocm_conn *conn, unsigned int ma
 		.to = link->node->addr,
 		.max_mtu = max_mtu,
 		.tos = READ_ONCE(ocm_settings.tos),
-		.timeout = ocm_suspicion(),
+		.timeout = ocm_dial_time(),
 	};
 
 	ocm_addr_set(&route.from, &self, 0);
@@ -29,7 +29,7 @@ static int connect_control(struct ocm_link *link)
 	struct ocm_conn *conn = &link->control.conn;
 
 	return resolve(link, conn, CONTROL_MTU) ?: ocm_mailbox_open(&link->control) ?:
-	       ocm_conn_connect(conn, &request, sizeof(request), ocm_suspicion());
+	       ocm_conn_connect(conn, &request, sizeof(request), ocm_dial_time());
 }
 
 static int greet(struct ocm_link *link, struct ocm_wire_msg *msg, const u8 *account)
@@ -44,7 +44,7 @@ static int greet(struct ocm_link *link, struct ocm_wire_msg *msg, const u8 *acco
 
 	ocm_wire_init(msg, OCM_WIRE_HELLO, 0);
 	msg->hello = transcript->hello;
-	type = ocm_link_call(link, msg, ocm_suspicion());
+	type = ocm_link_call(link, msg, ocm_dial_time());
 	if (type != OCM_WIRE_CHALLENGE)
 		return type < 0 ? type : -EPROTO;
 	transcript->challenge = msg->challenge;
@@ -63,7 +63,7 @@ static int prove(struct ocm_link *link, struct ocm_wire_msg *msg)
 	if (err)
 		return err;
 
-	type = ocm_link_call(link, msg, ocm_suspicion());
+	type = ocm_link_call(link, msg, ocm_dial_time());
 	if (type == OCM_WIRE_REFUSED)
 		return -EKEYREJECTED;
 	if (type != OCM_WIRE_WELCOME)
@@ -84,7 +84,7 @@ static int connect_lane(struct ocm_link *link, unsigned int index)
 	return ocm_auth_token(&link->handshake, request.lane, request.token) ?:
 	       resolve(link, &lane->conn, mtu) ?:
 	       ocm_lane_open(lane, link->control.conn.domain) ?:
-	       ocm_conn_connect(&lane->conn, &request, sizeof(request), ocm_suspicion());
+	       ocm_conn_connect(&lane->conn, &request, sizeof(request), ocm_dial_time());
 }
 
 int ocm_link_dial(struct ocm_link *link, const u8 *account, struct ocm_wire_welcome *welcome)

@@ -102,18 +102,18 @@ static bool unneeded(const struct ocm_node *node)
 /* Returns whether the link is still there. */
 static bool keep_or_hang_up(struct ocm_node *node)
 {
+	bool closing = READ_ONCE(node->closing), keep;
 	struct ocm_link *link = node->link;
-	bool keep;
 	int err;
 
-	if (READ_ONCE(node->closing) && READ_ONCE(node->borrowed))
+	if (closing && READ_ONCE(node->borrowed))
 		say_goodbye(link);
 	if (time_after(jiffies, READ_ONCE(node->last_heard) + ocm_suspicion()))
 		ocm_link_fail(link, -ETIMEDOUT);
 	err = ocm_link_check(link);
 
 	spin_lock_bh(&node->lock);
-	keep = !err && !node->closing && !unneeded(node);
+	keep = !err && !closing && !unneeded(node);
 	if (!keep) {
 		set_state(node, err ? OCM_NODE_DOWN : OCM_NODE_IDLE, err);
 		node->link = NULL;

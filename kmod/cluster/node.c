@@ -186,8 +186,12 @@ void ocm_node_heard(struct ocm_node *node, const struct ocm_wire_offer *offer)
 	node->offer.excess = le64_to_cpu(offer->excess);
 	if (!node->offer.excess)
 		WRITE_ONCE(node->stuck, false);
-	/* Once stuck, repair keeps trying by itself. */
-	wants_more = node->offer.excess > node->leaving && !node->stuck;
+	wants_more = node->offer.excess > node->leaving;
+	/* Searching for room brings replies too, which must not start the next search. */
+	if (node->stuck && time_before(jiffies, node->last_reminder + HZ))
+		wants_more = false;
+	if (wants_more)
+		node->last_reminder = jiffies;
 	spin_unlock_bh(&node->lock);
 
 	if (wants_more)

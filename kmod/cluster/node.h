@@ -54,6 +54,7 @@ struct ocm_node {
 	unsigned long last_heard;
 	unsigned long last_used;
 	unsigned long last_dial;
+	unsigned long last_reminder;	/* that the donor wants memory back */
 	u16 version_min;
 	u16 version_max;
 	u16 mtu;

@@ -117,6 +117,13 @@ unsigned int ocm_port_mtu(const struct rdma_cm_id *id)
 	return max(ib_mtu_enum_to_int(port.active_mtu), 256);
 }
 
+/* Setting even 0 would override the site's default for RoCE. */
+static void set_tos(struct rdma_cm_id *id, u8 tos)
+{
+	if (tos)
+		rdma_set_service_type(id, tos);
+}
+
 int ocm_conn_resolve(struct ocm_conn *conn, const struct ocm_route *route)
 {
 	union ocm_addr from = route->from, to = route->to;
@@ -128,7 +135,7 @@ int ocm_conn_resolve(struct ocm_conn *conn, const struct ocm_route *route)
 	if (IS_ERR(id))
 		return PTR_ERR(id);
 	conn->id = id;
-	rdma_set_service_type(id, route->tos);
+	set_tos(id, route->tos);
 
 	err = rdma_resolve_addr(id, same_family ? &from.sa : NULL, &to.sa, ADDR_TIMEOUT_MS);
 	if (err == -ENODEV || err == -EADDRNOTAVAIL)
@@ -220,9 +227,13 @@ int ocm_conn_accept(struct ocm_conn *conn, u8 tos)
 					     conn->peer_reads),
 		.rnr_retry_count = MAX_RETRIES,
 	};
+	int err;
 
-	rdma_set_service_type(id, tos);
-	return rdma_accept(id, &param);
+	set_tos(id, tos);
+	rdma_lock_handler(id);
+	err = rdma_accept(id, &param);
+	rdma_unlock_handler(id);
+	return err;
 }
 
 void ocm_conn_stop(struct ocm_conn *conn)

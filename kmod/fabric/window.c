@@ -6,6 +6,8 @@
 
 /* Registrations posted at once. */
 #define BATCH	16
+/* Drivers kmalloc() the page list, and a regrant must work on a donor with no large blocks left. */
+#define MAX_PANE_PAGES	2048
 
 struct registration {
 	struct ib_cqe cqe;
@@ -111,7 +113,7 @@ static int register_panes(struct ocm_conn *conn, struct ocm_window *window, unsi
 
 struct ocm_window *ocm_window_open(struct ocm_conn *conn, struct page **pages,
 				   unsigned int nr_pages, unsigned int min_shift,
-				   unsigned int max_shift, unsigned long timeout)
+				   unsigned long timeout)
 {
 	struct ib_pd *pd = conn->domain->pd;
 	unsigned int most = pd->device->attrs.max_fast_reg_page_list_len;
@@ -124,7 +126,7 @@ struct ocm_window *ocm_window_open(struct ocm_conn *conn, struct page **pages,
 				   dev_name(&pd->device->dev), most);
 		return ERR_PTR(-EOPNOTSUPP);
 	}
-	shift = min_t(unsigned int, ilog2(most) + PAGE_SHIFT, max_shift);
+	shift = ilog2(min_t(unsigned int, most, MAX_PANE_PAGES)) + PAGE_SHIFT;
 	span = 1U << (shift - PAGE_SHIFT);
 	count = DIV_ROUND_UP(nr_pages, span);
 

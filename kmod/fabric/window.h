@@ -28,12 +28,12 @@ static inline u32 ocm_window_key(const struct ocm_window *window, unsigned int p
 int ocm_window_serve(struct ocm_conn *conn, struct ocm_domain *domain);
 
 /*
- * Opens @pages to every connection in the domain of @conn, in panes of between
- * 1 << @min_shift and 1 << @max_shift bytes. A failure may stop @conn.
+ * Opens @pages to every connection in the domain of @conn, in panes of at least
+ * 1 << @min_shift bytes. A failure may stop @conn.
  */
 struct ocm_window *ocm_window_open(struct ocm_conn *conn, struct page **pages,
 				   unsigned int nr_pages, unsigned int min_shift,
-				   unsigned int max_shift, unsigned long timeout);
+				   unsigned long timeout);
 
 /* Revokes the keys. The domain must still exist. */
 void ocm_window_close(struct ocm_window *window);

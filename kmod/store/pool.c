@@ -68,9 +68,9 @@ static int gather(struct ocm_pool *pool)
 	return 0;
 }
 
-int ocm_pool_open(struct ocm_pool *pool, unsigned int flags)
+int ocm_pool_open(struct ocm_pool *pool, unsigned int flags, const bool *aborted)
 {
-	*pool = (struct ocm_pool){ .flags = flags };
+	*pool = (struct ocm_pool){ .flags = flags, .aborted = aborted };
 	if (!ocm_cluster_is_up())
 		return -ENETDOWN;
 	if (!(flags & OCM_POOL_NO_SEARCH))
@@ -81,7 +81,7 @@ int ocm_pool_open(struct ocm_pool *pool, unsigned int flags)
 /* Returns 0 if there is something new to try; else @error, or a better reason. */
 static int widen(struct ocm_pool *pool, int error)
 {
-	if (fatal_signal_pending(current))
+	if (fatal_signal_pending(current) || READ_ONCE(*pool->aborted))
 		return -EINTR;
 	if (!(pool->flags & OCM_POOL_NO_SEARCH) && ocm_discover_more(pool->round++))
 		return gather(pool);

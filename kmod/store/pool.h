@@ -13,13 +13,14 @@ enum ocm_pool_flags {
 
 struct ocm_pool {
 	unsigned int flags;
+	const bool *aborted;		/* ends a search, as a fatal signal does */
 	unsigned int round;		/* of searching */
 	unsigned int nr_donors;
 	struct ocm_candidate *donors;
 };
 
 /* Errors are as for OCM_IOC_CREATE. Close the pool even if opening failed. */
-int ocm_pool_open(struct ocm_pool *pool, unsigned int flags);
+int ocm_pool_open(struct ocm_pool *pool, unsigned int flags, const bool *aborted);
 void ocm_pool_close(struct ocm_pool *pool);
 
 /* Refuses early what cannot fit. */

@@ -74,25 +74,26 @@ static bool drop_surplus(struct ocm_extent *extent, unsigned int wanted,
 	return true;
 }
 
-static struct ocm_loan *borrow(u32 length, const struct survey *survey, unsigned int flags)
+static struct ocm_loan *borrow(struct ocm_store *store, u32 length, const struct survey *survey,
+			       unsigned int flags)
 {
 	struct ocm_loan *loan;
 	struct ocm_pool pool;
 	int err;
 
-	err = ocm_pool_open(&pool, flags | OCM_POOL_NO_SELF);
+	err = ocm_pool_open(&pool, flags | OCM_POOL_NO_SELF, &store->aborted);
 	loan = err ? ERR_PTR(err) : ocm_pool_borrow(&pool, length, survey->avoid, survey->nr_avoid);
 	ocm_pool_close(&pool);
 	return loan;
 }
 
-static struct ocm_loan *find_room(u32 length, const struct survey *survey)
+static struct ocm_loan *find_room(struct ocm_store *store, u32 length, const struct survey *survey)
 {
-	struct ocm_loan *loan = borrow(length, survey, OCM_POOL_NO_SEARCH);
+	struct ocm_loan *loan = borrow(store, length, survey, OCM_POOL_NO_SEARCH);
 
 	if (IS_ERR(loan) && time_after(jiffies, READ_ONCE(last_search) + SEARCH_INTERVAL)) {
 		WRITE_ONCE(last_search, jiffies);
-		loan = borrow(length, survey, 0);
+		loan = borrow(store, length, survey, 0);
 		WRITE_ONCE(last_search, jiffies);
 	}
 	return loan;
@@ -101,7 +102,7 @@ static struct ocm_loan *find_room(u32 length, const struct survey *survey)
 static int add_copy(struct ocm_store *store, struct ocm_extent *extent,
 		    const struct survey *survey, struct ocm_loan *leaving)
 {
-	struct ocm_loan *target = find_room(extent->length, survey);
+	struct ocm_loan *target = find_room(store, extent->length, survey);
 	int err = -ENOTCONN;
 	bool added;
 

@@ -96,7 +96,7 @@ static int place(struct ocm_store *store, u32 rank)
 			return PTR_ERR(named);
 	}
 	if (!named || store->copies > 1)
-		err = ocm_pool_open(&pool, 0);
+		err = ocm_pool_open(&pool, 0, &store->aborted);
 	if (!err && !named)
 		err = ocm_pool_check(&pool, store->geo.length, store->copies);
 
@@ -185,13 +185,13 @@ void ocm_store_destroy(struct ocm_store *store)
 }
 
 /* Gives a lost extent one fresh copy. Repair adds the others. */
-static int revive(struct ocm_extent *extent)
+static int revive(struct ocm_store *store, struct ocm_extent *extent)
 {
 	struct ocm_loan *loan;
 	struct ocm_pool pool;
 	int err;
 
-	err = ocm_pool_open(&pool, 0);
+	err = ocm_pool_open(&pool, 0, &store->aborted);
 	loan = err ? ERR_PTR(err) : ocm_pool_borrow(&pool, extent->length, NULL, 0);
 	ocm_pool_close(&pool);
 	if (IS_ERR(loan))
@@ -215,7 +215,7 @@ int ocm_store_discard(struct ocm_store *store, u64 offset, u64 length)
 	/* What can fail comes first, and leaves the pages as they are. */
 	for (piece.next = offset; had_losses && !err && ocm_store_walk(store, &piece, end);) {
 		if (!READ_ONCE(piece.extent->nr_copies))
-			err = revive(piece.extent);
+			err = revive(store, piece.extent);
 		cond_resched();
 	}
 	for (piece.next = offset; !err && ocm_store_walk(store, &piece, end);) {

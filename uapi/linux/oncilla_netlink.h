@@ -88,9 +88,9 @@ enum ocm_nlattr {
 	OCM_A_LEND,		/* u64: the offer; default 0 */
 	OCM_A_TIMEOUT_MS,	/* u32, 1 s to 1 day; default 30 s */
 	OCM_A_LEASE_MS,		/* u32, 1 s to 1 day; default 120 s */
-	OCM_A_SUSPICION_MS,	/* u32, 200 ms to 1 day; default 3 s; at most half the lease applies */
+	OCM_A_SUSPICION_MS,	/* u32, 200 ms to 1 day; default 3 s; acts as at most half of those two */
 	OCM_A_COPIES,		/* u32; default 1 */
-	OCM_A_TOS,		/* u8: RoCE traffic class of new connections */
+	OCM_A_TOS,		/* u8: RoCE traffic class of new connections; 0 is the system's */
 	OCM_A_FORCE,		/* flag */
 	OCM_A_NODES,		/* u32: how many are listed */
 	OCM_A_DEVICE,		/* string */
