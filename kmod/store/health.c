@@ -35,6 +35,16 @@ bool ocm_store_is_lost(struct ocm_store *store, u64 offset, u32 length)
 	return any_piece(store, offset, length, ocm_extent_any_lost);
 }
 
+static bool out_of_reach(struct ocm_extent *extent, u32 start, u32 end)
+{
+	return extent->nr_copies && !ocm_extent_readable(extent);
+}
+
+bool ocm_store_is_silent(struct ocm_store *store, u64 offset, u32 length)
+{
+	return any_piece(store, offset, length, out_of_reach);
+}
+
 u64 ocm_store_lost_bytes(struct ocm_store *store)
 {
 	return atomic64_read(&store->lost_bytes);

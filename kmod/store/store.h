@@ -100,6 +100,9 @@ bool ocm_store_is_zero(struct ocm_store *store, u64 offset, u32 length);
 bool ocm_store_is_lost(struct ocm_store *store, u64 offset, u32 length);
 u64 ocm_store_lost_bytes(struct ocm_store *store);
 
+/* Likewise. Is some of the range only on donors that are not connected, so that I/O would wait? */
+bool ocm_store_is_silent(struct ocm_store *store, u64 offset, u32 length);
+
 /* Finds the first lost range at or after *start, as [*start, *end). */
 bool ocm_store_next_lost(struct ocm_store *store, u64 *start, u64 *end);
 
