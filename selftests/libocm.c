@@ -136,11 +136,24 @@ TEST(copies_come_from_the_attribute_then_the_environment)
 
 	setenv("OCM_COPIES", " 2\r\n", 1);
 	EXPECT_EQ(1, info_of(ocm_create(1, ATTR(.copies = 1))).copies);
-	if (node_count() < 2) {
+	/* The borrower's own node is no place for a copy. */
+	if (node_count() < 3) {
 		EXPECT_EQ(ENOSPC, mmap_errno(1, NULL));
 	} else {
 		EXPECT_EQ(2, info_of(ocm_create(1, ATTR())).copies);
 	}
+}
+
+TEST(environment_overrides_the_site)
+{
+	if (!may_disturb())
+		SKIP(return, "needs a node that may be disturbed");
+	ASSERT_TRUE(eventually(!pool_lent()));
+	node_up(0, "--copies 3");
+	EXPECT_EQ(node_count() < 4 ? ENOSPC : 0, mmap_errno(1, NULL));
+	setenv("OCM_COPIES", "1", 1);
+	EXPECT_EQ(0, mmap_errno(1, NULL));
+	node_up(0, "%s", "");
 }
 
 static void *map_often(void *arg)

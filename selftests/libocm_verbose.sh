@@ -41,9 +41,9 @@ test_nobody_listening() {
 
 test_wrong_key() {
 	pool_unload
-	ocmctl keygen "$tmp/key"
+	ocmctl keygen "$tmp/key" >/dev/null
 	node_up "${NODES[1]}"
-	node_up "$here" --lend 0 --key "$tmp/key"
+	node_up "$here" --lend 0 --key "$tmp/key" 2>/dev/null
 	refused ".*another cluster key.*Key was rejected"
 }
 

@@ -311,6 +311,8 @@ TEST_F(xfer, bad_operands_change_nothing)
 	EXPECT_EQ(ENODATA, self->run(fd, COPY(0, empty, 0, 1)));
 	EXPECT_EQ(EINVAL, self->run(fd, COPY(99, fd, 0, 100)));
 	EXPECT_EQ(EINVAL, self->run(fd, COPY(0, dup(fd), 99, 100)));
+	EXPECT_EQ(EINVAL, self->run(fd, GET(0, self->r.p + 99, 100)));
+	EXPECT_EQ(EINVAL, self->run(fd, PUT(0, self->r.p + 99, 100)));
 	ASSERT_TRUE(same(read_only, before, PAGE));
 	ASSERT_TRUE(holds(fd, 0, self->model, SIZE));
 

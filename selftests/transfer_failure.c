@@ -78,7 +78,7 @@ TEST_F(donor, failed_put_changes_nothing_outside_its_range)
 	ASSERT_TRUE(same(self->r.p, self->data, SIZE));
 }
 
-TEST_F(donor, waiter_yields_to_sigkill_and_close_does_not_wait)
+TEST_F(donor, waiter_yields_to_sigkill_and_close_unpins)
 {
 	volatile int *started = shared_memory(sizeof(*started));
 	int64_t pins = pages_pinned();

@@ -143,7 +143,7 @@ TEST(one_transfer_of_over_4_gib_takes_bounded_memory)
 	       (long long)((most_pinned - pins) * PAGE / KiB), (long long)(most_kernel - kernel) >> 10);
 	EXPECT_LE(most_pinned - pins, (int64_t)(64 * MiB / PAGE));
 	/* A mere array of the buffer's pages would take 8 MiB. */
-	EXPECT_LT(most_kernel - kernel, (int64_t)(8 * MiB));
+	EXPECT_LT(most_kernel - kernel, (int64_t)(4 * MiB));
 	EXPECT_EQ(0, region_query(fd).out_resident);
 }
 
