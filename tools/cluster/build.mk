@@ -5,7 +5,11 @@ $(BUILD)/cluster/rsh: tools/cluster/rsh.c
 	@mkdir -p $(@D)
 	$(CC) $(CPPFLAGS) -O2 -Wall -Wextra -static -pthread -o $@.$$$$ $< && mv $@.$$$$ $@
 
-TEST_TARGETS += $(BUILD)/cluster/rsh
+$(BUILD)/cluster/tsc-khz: tools/cluster/tsc-khz.c
+	@mkdir -p $(@D)
+	$(CC) $(CPPFLAGS) -O2 -Wall -Wextra -o $@.$$$$ $< && mv $@.$$$$ $@
+
+TEST_TARGETS += $(BUILD)/cluster/rsh $(BUILD)/cluster/tsc-khz
 HOST_TESTS += tools/cluster/test-verdicts
 
 $(BUILD)/cluster/demo: tools/cluster/demo.c $(BUILD)/lib/libocm.a
