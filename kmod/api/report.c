@@ -224,7 +224,7 @@ int ocm_nl_dump_regions(struct sk_buff *skb, struct netlink_callback *cb)
 
 	for (; ocm_region_info_next(cb->args[0], &info); cb->args[0] = info.id + 1) {
 		cond_resched();
-		if (!all && !uid_eq(info.uid, NETLINK_CREDS(cb->skb)->uid))
+		if (!all && !uid_eq(info.uid, current_euid()))
 			continue;
 		if (!dump_one(skb, cb, OCM_CMD_REGION_GET, put_region, &info))
 			break;

@@ -77,7 +77,7 @@ static struct ocm_charge *charge_create(u64 bytes)
 	charge = kzalloc(struct_size(charge, cgroup, cgroup->level + 1), GFP_KERNEL);
 	if (charge) {
 		charge->bytes = bytes;
-		charge->uid = from_kuid(&init_user_ns, current_uid());
+		charge->uid = from_kuid(&init_user_ns, current_euid());
 		for (; cgroup; cgroup = cgroup_parent(cgroup))
 			charge->cgroup[charge->depth++] = cgroup_id(cgroup);
 	}
