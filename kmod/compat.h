@@ -14,9 +14,9 @@
 
 /*
  * No probe can see behaviour. Dirty tracking needs a write fault to make one
- * page writable, and later kernels map a whole folio at once.
+ * page writable, and later kernels make more and more PTEs of a folio alike.
  */
-#if LINUX_VERSION_MAJOR != 6 || LINUX_VERSION_PATCHLEVEL < 1 || LINUX_VERSION_PATCHLEVEL > 17
+#if LINUX_VERSION_MAJOR != 6 || LINUX_VERSION_PATCHLEVEL < 1 || LINUX_VERSION_PATCHLEVEL > 12
 #error "This kernel is not supported. Oncilla is tested on Linux 6.1 and 6.12."
 #endif
 
@@ -89,11 +89,11 @@ static inline void ocm_folio_remove(struct folio *folio)
 #endif
 }
 
-/* For a large folio that no PMD maps. */
+/* For a folio that no PMD maps. */
 static inline int ocm_folio_mapcount(struct folio *folio)
 {
 #ifdef OCM_HAVE_LARGE_MAPCOUNT
-	return folio_large_mapcount(folio);
+	return folio_mapcount(folio);
 #else
 	int i, maps = 0;
 

@@ -61,7 +61,7 @@ static struct ocm_budget *budget_alloc(struct mem_cgroup *memcg)
 	budget->memcg = memcg;
 	INIT_LIST_HEAD(&budget->accounts);
 	INIT_LIST_HEAD(&budget->anchor);
-	budget->room = ocm_room_measure(memcg);
+	budget->room = ocm_room_measure(memcg, &budget->unevictable);
 	budget->measured = jiffies;
 	INIT_WORK(&budget->cleaner, cleaner_fn);
 	init_waitqueue_head(&budget->wait);
@@ -188,13 +188,15 @@ struct ocm_account *ocm_budget_pick(struct ocm_budget *level)
 	return best;
 }
 
-void ocm_budget_charge(struct ocm_budget *budget, long dirty, long writing)
+void ocm_budget_charge(struct ocm_budget *budget, long dirty, long locked, long writing)
 {
 	struct ocm_budget *level;
 
 	ocm_for_each_level(level, budget) {
 		if (dirty)
 			atomic_long_add(dirty, &level->dirty);
+		if (locked)
+			atomic_long_add(locked, &level->locked);
 		if (writing)
 			atomic_long_add(writing, &level->writing);
 		if (writing < 0)
@@ -215,8 +217,9 @@ void ocm_budget_charge_reading(struct ocm_budget *budget, long pages)
 
 static long budget_measure(struct ocm_budget *level)
 {
-	long room = ocm_room_measure(level->memcg);
+	long unevictable, room = ocm_room_measure(level->memcg, &unevictable);
 
+	WRITE_ONCE(level->unevictable, unevictable);
 	WRITE_ONCE(level->room, room);
 	WRITE_ONCE(level->measured, jiffies);
 	return room;
@@ -227,6 +230,16 @@ static long budget_room(struct ocm_budget *level)
 	if (time_after(jiffies, READ_ONCE(level->measured)))
 		return budget_measure(level);
 	return READ_ONCE(level->room);
+}
+
+/*
+ * Locked pages are missing from the room already, and writing them frees nothing.
+ * Nobody tells us of munlock(), but it shrinks the unevictable list.
+ */
+static long budget_dirty(struct ocm_budget *level)
+{
+	return atomic_long_read(&level->dirty) -
+	       min(atomic_long_read(&level->locked), READ_ONCE(level->unevictable));
 }
 
 static long window_for(long room)
@@ -242,27 +255,28 @@ long ocm_budget_window(struct ocm_budget *level)
 enum ocm_pressure ocm_budget_pressure(struct ocm_budget *level)
 {
 	long room = budget_room(level), limit = room * 3 / 4;
-	long dirty = atomic_long_read(&level->dirty);
+	long dirty = budget_dirty(level);
 
 	if (dirty + atomic_long_read(&level->writing) > limit)
 		return OCM_PRESSURE_WAIT;
-	if (dirty && dirty + window_for(room) > limit)
+	if (dirty > 0 && dirty + window_for(room) > limit)
 		return OCM_PRESSURE_WRITE;
 	return OCM_PRESSURE_NONE;
 }
 
 bool ocm_budget_starves(struct ocm_budget *level)
 {
-	long unclean = atomic_long_read(&level->dirty) + atomic_long_read(&level->writing);
-	long stuck = unclean + atomic_long_read(&level->reading);
-	long room;
+	long writing = atomic_long_read(&level->writing);
+	long reading = atomic_long_read(&level->reading);
+	long room, unclean;
 
-	if (!stuck)
+	if (!writing && !reading && !atomic_long_read(&level->dirty))
 		return false;
 
 	/* Writers and prefetch stay just below these by themselves. */
 	room = budget_measure(level);
-	return unclean > room * 13 / 16 || stuck > room * 15 / 16;
+	unclean = budget_dirty(level) + writing;
+	return unclean > room * 13 / 16 || unclean + reading > room * 15 / 16;
 }
 
 struct ocm_budget *ocm_budget_tightest(struct ocm_budget *budget)

@@ -24,11 +24,14 @@ struct ocm_account;
  * @accounts: of this very cgroup, under the same lock
  * @anchor: in a list_lru, which makes this cgroup's reclaim call our shrinker
  * @dirty: in dirty folios
+ * @locked: the part of @dirty that was mlocked when it was dirtied
  * @writing: in folios under writeback
  * @reading: being read ahead
  * @room: what ocm_room_measure() said
+ * @unevictable: likewise
  * @measured: when it did
  * @cleaning: @cleaner is queued or running
+ * @hopeful: until when it counts as making progress
  * @cleaner: writes on behalf of reclaim
  * @wait: woken when a write ends or @cleaner does
  */
@@ -40,11 +43,14 @@ struct ocm_budget {
 	struct list_head accounts;
 	struct list_head anchor;
 	atomic_long_t dirty;
+	atomic_long_t locked;
 	atomic_long_t writing;
 	atomic_long_t reading;
 	long room;
+	long unevictable;
 	unsigned long measured;
 	atomic_t cleaning;
+	unsigned long hopeful;
 	struct work_struct cleaner;
 	wait_queue_head_t wait;
 };
@@ -69,7 +75,7 @@ void ocm_budget_leave(struct ocm_account *account);
 /* Picks an account below @level with old dirty pages, and holds its region. */
 struct ocm_account *ocm_budget_pick(struct ocm_budget *level);
 
-void ocm_budget_charge(struct ocm_budget *budget, long dirty, long writing);
+void ocm_budget_charge(struct ocm_budget *budget, long dirty, long locked, long writing);
 void ocm_budget_charge_reading(struct ocm_budget *budget, long pages);
 
 enum ocm_pressure ocm_budget_pressure(struct ocm_budget *level);

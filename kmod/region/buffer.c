@@ -1,9 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0-only
 
 #include <linux/capability.h>
+#include <linux/cred.h>
 #include <linux/mm.h>
 #include <linux/sched/mm.h>
 #include <linux/sched/signal.h>
+#include <linux/sched/user.h>
 #include <linux/slab.h>
 #include <linux/uaccess.h>
 
@@ -49,12 +51,41 @@ static int buffer_pin_pages(struct ocm_buffer *buffer)
 	return err;
 }
 
+/* The user is charged, not the process: a buffer can outlive the one that pinned it. */
+static int buffer_charge(struct ocm_buffer *buffer)
+{
+	struct user_struct *user = current_user();
+
+	buffer->user = NULL;
+	if (!capable(CAP_IPC_LOCK)) {
+		if (atomic_long_add_return(buffer->nr_pages, &user->locked_vm) >
+		    rlimit(RLIMIT_MEMLOCK) >> PAGE_SHIFT) {
+			atomic_long_sub(buffer->nr_pages, &user->locked_vm);
+			return -ENOMEM;
+		}
+		buffer->user = get_uid(user);
+	}
+	buffer->mm = current->mm;
+	mmgrab(buffer->mm);
+	atomic64_add(buffer->nr_pages, &buffer->mm->pinned_vm);
+	return 0;
+}
+
+static void buffer_uncharge(struct ocm_buffer *buffer)
+{
+	atomic64_sub(buffer->nr_pages, &buffer->mm->pinned_vm);
+	mmdrop(buffer->mm);
+	if (buffer->user) {
+		atomic_long_sub(buffer->nr_pages, &buffer->user->locked_vm);
+		free_uid(buffer->user);
+	}
+}
+
 struct ocm_buffer *ocm_buffer_pin(u64 addr, u64 length)
 {
-	struct mm_struct *mm = current->mm;
 	struct ocm_buffer *buffer;
 	unsigned long nr_pages;
-	int err = -ENOMEM;
+	int err;
 
 	if (!ocm_is_user_range(addr, length))
 		return ERR_PTR(-EFAULT);
@@ -62,35 +93,31 @@ struct ocm_buffer *ocm_buffer_pin(u64 addr, u64 length)
 	nr_pages = DIV_ROUND_UP(offset_in_page(addr) + (unsigned long)length, PAGE_SIZE);
 	if (nr_pages > totalram_pages())
 		return ERR_PTR(-ENOMEM);
-	if (atomic64_add_return(nr_pages, &mm->pinned_vm) > rlimit(RLIMIT_MEMLOCK) >> PAGE_SHIFT &&
-	    !capable(CAP_IPC_LOCK))
-		goto err_uncharge;
 
 	buffer = kmalloc(sizeof(*buffer), GFP_KERNEL_ACCOUNT);
 	if (!buffer)
-		goto err_uncharge;
+		return ERR_PTR(-ENOMEM);
 	kref_init(&buffer->refs);
-	buffer->mm = mm;
 	buffer->addr = addr;
 	buffer->length = length;
 	buffer->nr_pages = nr_pages;
-	buffer->pages = kvmalloc_array(nr_pages, sizeof(*buffer->pages),
-				       GFP_KERNEL_ACCOUNT | __GFP_NOWARN);
-	if (!buffer->pages)
+
+	err = buffer_charge(buffer);
+	if (err)
 		goto err_buffer;
 
-	err = buffer_pin_pages(buffer);
+	buffer->pages = kvmalloc_array(nr_pages, sizeof(*buffer->pages),
+				       GFP_KERNEL_ACCOUNT | __GFP_NOWARN);
+	err = buffer->pages ? buffer_pin_pages(buffer) : -ENOMEM;
 	if (err)
-		goto err_pages;
-	mmgrab(mm);
+		goto err_charge;
 	return buffer;
 
-err_pages:
+err_charge:
 	kvfree(buffer->pages);
+	buffer_uncharge(buffer);
 err_buffer:
 	kfree(buffer);
-err_uncharge:
-	atomic64_sub(nr_pages, &mm->pinned_vm);
 	return ERR_PTR(err);
 }
 
@@ -104,8 +131,7 @@ static void buffer_release(struct kref *refs)
 					    min(buffer->nr_pages - done, PIN_STEP), true);
 		cond_resched();
 	}
-	atomic64_sub(buffer->nr_pages, &buffer->mm->pinned_vm);
-	mmdrop(buffer->mm);
+	buffer_uncharge(buffer);
 	kvfree(buffer->pages);
 	kfree(buffer);
 }

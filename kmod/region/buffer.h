@@ -8,7 +8,8 @@
 /**
  * struct ocm_buffer - user memory that stays pinned between transfers
  * @refs: its handle, and the transfers that use it
- * @mm: whose memory it is, and who is charged for it
+ * @mm: whose memory it is
+ * @user: who is charged for it, or NULL
  * @addr: first byte
  * @length: bytes
  * @nr_pages: entries in @pages
@@ -17,6 +18,7 @@
 struct ocm_buffer {
 	struct kref refs;
 	struct mm_struct *mm;
+	struct user_struct *user;
 	unsigned long addr;
 	unsigned long length;
 	unsigned long nr_pages;

@@ -18,7 +18,6 @@
  * @end: the byte after the last
  * @deadline: for visitors that wait
  * @from: for cache_copy_in()
- * @left: for cache_unmap(): it met a folio that should go
  */
 struct ocm_walk {
 	struct ocm_region *region;
@@ -26,7 +25,6 @@ struct ocm_walk {
 	u64 end;
 	const struct ocm_deadline *deadline;
 	const struct iov_iter *from;
-	bool left;
 };
 
 static int cache_walk(struct ocm_walk *walk, int (*visit)(struct ocm_walk *, struct folio *))
@@ -195,7 +193,7 @@ int ocm_cache_discard(struct ocm_region *region, u64 start, u64 end)
 	struct ocm_fence fence;
 	int err;
 
-	err = ocm_fence_raise(region, &fence, OCM_FENCE_DISCARD, start, end, &deadline);
+	err = ocm_fence_raise(region, &fence, OCM_FENCE_CHANGE, start, end, &deadline);
 	if (err)
 		return err;
 
@@ -215,11 +213,8 @@ static int cache_unmap(struct ocm_walk *walk, struct folio *folio)
 	if (ocm_fetch_wait(walk->region, folio, walk->deadline) || !cache_lock(walk, folio))
 		return 0;
 
-	if (!folio_test_dirty(folio) && !folio_maybe_dma_pinned(folio) &&
-	    !cache_is_mlocked(folio)) {
+	if (!folio_test_dirty(folio) && !folio_maybe_dma_pinned(folio) && !cache_is_mlocked(folio))
 		cache_unmap_folio(folio);
-		walk->left = true;
-	}
 	folio_unlock(folio);
 	return 0;
 }
@@ -252,34 +247,37 @@ static void cache_widen(struct ocm_walk *walk, u64 pos)
 	folio_put(folio);
 }
 
+static int cache_evict_once(struct ocm_walk *walk)
+{
+	int err = ocm_writeback_flush(walk->region, walk->start, walk->end) ?:
+		  cache_walk(walk, cache_unmap);
+
+	if (!err)
+		invalidate_mapping_pages(walk->region->mapping, walk->start >> PAGE_SHIFT,
+					 (walk->end - 1) >> PAGE_SHIFT);
+	return err;
+}
+
 int ocm_cache_evict(struct ocm_region *region, u64 start, u64 end)
 {
-	struct ocm_deadline deadline;
+	struct ocm_deadline deadline = ocm_deadline();
 	struct ocm_walk walk = {
 		.region = region,
 		.start = start,
 		.end = end,
 		.deadline = &deadline,
 	};
-	int err, round;
+	int err;
 
 	cache_widen(&walk, start);
 	cache_widen(&walk, end - 1);
-	err = ocm_writeback_flush(region, walk.start, walk.end);
-	deadline = ocm_deadline();
+	err = cache_evict_once(&walk);
+	if (err || !filemap_range_has_page(region->mapping, walk.start, walk.end - 1))
+		return err;
 
-	for (round = 0; round < 2 && !err; round++) {
-		walk.left = false;
-		err = cache_walk(&walk, cache_unmap);
-		if (!walk.left)
-			break;
-		/* What survived the first round may sit in another CPU's LRU cache. */
-		if (round)
-			cache_drain_all();
-		invalidate_mapping_pages(region->mapping, walk.start >> PAGE_SHIFT,
-					 (walk.end - 1) >> PAGE_SHIFT);
-	}
-	return err;
+	/* What is left may only have been waiting in another CPU's LRU cache. */
+	cache_drain_all();
+	return cache_evict_once(&walk);
 }
 
 static void cache_drop_lost(struct ocm_walk *walk, struct folio *folio)

@@ -23,7 +23,7 @@ static u32 length_before_loss(struct ocm_region *region, u64 offset, u32 length)
 {
 	u64 start = offset, end;
 
-	if (!ocm_store_lost_bytes(region->store) ||
+	if (!length || !ocm_store_is_lost(region->store, offset, length) ||
 	    !ocm_store_next_lost(region->store, &start, &end))
 		return length;
 	return min_t(u64, length, max(start, offset) - offset);
@@ -46,18 +46,33 @@ static void chunk_add_pages(struct ocm_chunk *chunk, struct page **pages, unsign
 	}
 }
 
-static int pin_pages(struct ocm_job *job, unsigned long addr, int nr, struct page **pages)
+/* Takes little at a time from a region's mapping, where pins use up scarce room. */
+static int pin_some(unsigned long addr, int nr, unsigned int flags, struct page **pages)
+{
+	int first = min_t(int, nr, OCM_BLOCK_PAGES), got;
+
+	got = pin_user_pages_fast(addr, first, flags, pages);
+	if (got < first || got == nr || ocm_inode_owns(page_folio(pages[got - 1])))
+		return got;
+	got = pin_user_pages_fast(addr + first * PAGE_SIZE, nr - first, flags, pages + first);
+	return first + max(got, 0);
+}
+
+static int pin_pages(struct ocm_job *job, unsigned long addr, int nr, bool may_fault,
+		     struct page **pages)
 {
 	unsigned int flags = job->op == OCM_XFER_GET ? FOLL_WRITE : 0;
 	int got;
 
-	if (!job->mm || job->mm == current->mm)
-		return pin_user_pages_fast(addr, nr, flags, pages);
+	if (!may_fault)
+		flags |= FOLL_NOFAULT;
+	if (!job->mm)
+		return pin_some(addr, nr, flags, pages);
 
 	if (!mmget_not_zero(job->mm))
 		return -EFAULT;
 	kthread_use_mm(job->mm);
-	got = pin_user_pages_fast(addr, nr, flags, pages);
+	got = pin_some(addr, nr, flags, pages);
 	kthread_unuse_mm(job->mm);
 	mmput(job->mm);
 	return got;
@@ -87,15 +102,17 @@ static bool chunk_overlaps_job(struct ocm_chunk *chunk, struct ocm_region *regio
 	return false;
 }
 
-static int chunk_pin(struct ocm_chunk *chunk, struct ocm_region *region, int nr)
+static int chunk_pin(struct ocm_chunk *chunk, struct ocm_region *region, int nr, bool may_fault)
 {
 	unsigned long addr = chunk->job->addr + chunk->at;
 	struct page *pages[MAX_PAGES];
-	int got = pin_pages(chunk->job, addr & PAGE_MASK, nr, pages);
+	int got = pin_pages(chunk->job, addr & PAGE_MASK, nr, may_fault, pages);
 
 	if (got <= 0) {
 		if (fatal_signal_pending(current))
 			return -EINTR;
+		if (!may_fault)
+			return -EAGAIN;
 		return got == -ENOMEM ? -ENOMEM : -EFAULT;
 	}
 
@@ -121,7 +138,7 @@ static int chunk_bounce(struct ocm_chunk *chunk)
 	return 0;
 }
 
-struct ocm_chunk *ocm_chunk_alloc(struct ocm_region *region, struct ocm_job *job)
+struct ocm_chunk *ocm_chunk_alloc(struct ocm_region *region, struct ocm_job *job, bool may_fault)
 {
 	u64 offset = job->offset + job->started, addr = job->addr + job->started;
 	u32 length = min(job->length - job->started, OCM_CHUNK_SIZE - offset % OCM_CHUNK_SIZE);
@@ -153,7 +170,7 @@ struct ocm_chunk *ocm_chunk_alloc(struct ocm_region *region, struct ocm_job *job
 		chunk_add_pages(chunk, buffer->pages + first, offset_in_page(addr));
 	} else {
 		chunk->memory = OCM_CHUNK_PINNED;
-		err = chunk_pin(chunk, region, nr);
+		err = chunk_pin(chunk, region, nr, may_fault);
 	}
 	if (err) {
 		ocm_chunk_free(chunk);
@@ -189,6 +206,10 @@ static void chunk_done(struct ocm_io *io)
 		atomic64_add(io->length, write ? &region->written : &region->read);
 		ocm_region_progress(region);
 	}
+	/* The cache has bytes that the store may lack, and must not go back on them. */
+	if (write && io->error)
+		ocm_dirty_range(region, io->offset >> PAGE_SHIFT,
+				(io->offset + io->length - 1) >> PAGE_SHIFT);
 	if (write)
 		ocm_fence_lift(region, &chunk->fence);
 	chunk->landed(chunk);
@@ -227,7 +248,7 @@ int ocm_chunk_write(struct ocm_chunk *chunk, struct ocm_region *region, u64 offs
 	struct iov_iter from;
 	int err;
 
-	err = ocm_fence_raise(region, &chunk->fence, OCM_FENCE_PUT, offset,
+	err = ocm_fence_raise(region, &chunk->fence, OCM_FENCE_CHANGE, offset,
 			      offset + chunk->io.length, &deadline);
 	if (err)
 		return err;

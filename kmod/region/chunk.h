@@ -43,8 +43,11 @@ struct ocm_chunk {
 	struct bio_vec vec[];
 };
 
-/* Gets memory for the next bytes of the job: io.length of them, at least one. */
-struct ocm_chunk *ocm_chunk_alloc(struct ocm_region *region, struct ocm_job *job);
+/*
+ * Gets memory for the next bytes of the job: io.length of them, at least one.
+ * Fails with -EAGAIN if that takes a fault, unless @may_fault.
+ */
+struct ocm_chunk *ocm_chunk_alloc(struct ocm_region *region, struct ocm_job *job, bool may_fault);
 void ocm_chunk_free(struct ocm_chunk *chunk);
 
 /* These start the I/O in step with the region's cache, or fail without it. */

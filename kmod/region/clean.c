@@ -20,6 +20,7 @@
 #define FAIR_PAGES	256
 
 #define RECLAIM_WAIT	(HZ / 10)
+#define SILENT_PAUSE	(HZ / 25)
 #define EXPIRE_AGE	(30 * HZ)
 #define EXPIRE_PACE	SZ_1M
 
@@ -55,34 +56,49 @@ static struct ocm_budget *clean_levels(struct ocm_budget *budget)
 	return over;
 }
 
-int ocm_clean_throttle(struct ocm_account *account, struct ocm_deadline *deadline)
+/* Waits only for the region's own writes: other regions have other donors. */
+static int throttle_wait(struct ocm_account *account, struct ocm_budget *level,
+			 struct ocm_deadline *deadline)
 {
-	unsigned long cleaned = READ_ONCE(account->cleaned), landings;
+	unsigned long landings = READ_ONCE(account->landings);
+	struct ocm_region *region = account->region;
+
+	if (READ_ONCE(account->moving))
+		return ocm_region_wait(region, &region->wait,
+				       READ_ONCE(account->landings) != landings ||
+				       !ocm_writeback_moving(account), deadline);
+	if (ocm_writeback_oldest(account, ocm_budget_window(level)))
+		return 0;
+	if (READ_ONCE(account->failing) || READ_ONCE(account->moving))
+		return ocm_deadline_pause(region, deadline, 2);
+	return -EBUSY;
+}
+
+int ocm_clean_throttle(struct ocm_account *account, pgoff_t index, struct ocm_deadline *deadline)
+{
+	unsigned long cleaned = READ_ONCE(account->cleaned);
 	struct ocm_region *region = account->region;
 	struct ocm_budget *level;
 	int err = 0;
 
 	while (!err && (level = clean_levels(account->budget))) {
-		if (READ_ONCE(account->held) + READ_ONCE(account->flying) <= FLOOR_PAGES ||
-		    READ_ONCE(account->cleaned) - cleaned >= FAIR_PAGES)
+		long held = READ_ONCE(account->held);
+
+		if (held + READ_ONCE(account->flying) <= FLOOR_PAGES)
 			break;
 
-		/* Wait only for our own writes: other regions have other donors. */
-		landings = READ_ONCE(account->landings);
-		if (READ_ONCE(account->failing))
+		if (ocm_store_is_silent(region->store, (u64)index << PAGE_SHIFT, PAGE_SIZE)) {
 			deadline->strict = true;
-		if (READ_ONCE(account->flying)) {
-			err = ocm_region_wait(region, &region->wait,
-					      READ_ONCE(account->landings) != landings ||
-					      !READ_ONCE(account->flying), deadline);
-		} else if (!ocm_writeback_oldest(account, ocm_budget_window(level))) {
-			/* If it is all pinned, no wait will help. */
-			if (!READ_ONCE(account->failing) && !READ_ONCE(account->flying))
-				break;
-			err = ocm_deadline_pause(region, deadline, 2);
+			err = ocm_deadline_pause(region, deadline, SILENT_PAUSE);
+		} else if (held + ocm_writeback_moving(account) <= FLOOR_PAGES ||
+			   READ_ONCE(account->cleaned) - cleaned >= FAIR_PAGES) {
+			break;
+		} else {
+			err = throttle_wait(account, level, deadline);
 		}
 	}
-	return err;
+	/* If it is all pinned, no wait will help. */
+	return err == -EBUSY ? 0 : err;
 }
 
 int ocm_clean_squeeze(struct ocm_region *region, struct ocm_deadline *deadline)
@@ -130,6 +146,7 @@ static void clean_work(struct work_struct *work)
 
 		if (pages > 0) {
 			fruitless = 0;
+			WRITE_ONCE(level->hopeful, jiffies + HZ);
 		} else if (!pages) {
 			/* Give up after one round of the queues: the rest is pinned. */
 			if (++fruitless > atomic_long_read(&level->dirty) / 64)
@@ -169,6 +186,14 @@ static unsigned long clean_count(struct shrinker *unused, struct shrink_control 
 	return starves ? SWAP_CLUSTER_MAX : 0;
 }
 
+static bool clean_should_wait(struct ocm_budget *level, struct shrink_control *sc)
+{
+	if (!(sc->gfp_mask & __GFP_FS) || current_is_kswapd())
+		return false;
+	/* Only the cgroup's own tasks have to sit out its silent donors. */
+	return time_before(jiffies, READ_ONCE(level->hopeful)) || ocm_room_has_current(level->memcg);
+}
+
 static unsigned long clean_scan(struct shrinker *unused, struct shrink_control *sc)
 {
 	struct ocm_budget *budget = ocm_budget_find(ocm_room_level(sc->memcg));
@@ -176,11 +201,12 @@ static unsigned long clean_scan(struct shrinker *unused, struct shrink_control *
 
 	if (level && !atomic_xchg(&level->cleaning, 1)) {
 		refcount_inc(&level->refs);
+		WRITE_ONCE(level->hopeful, jiffies + HZ);
 		queue_work(clean_wq, &level->cleaner);
 	}
 
 	/* Reclaim would run through its retries in no time, and then kill. */
-	if (level && sc->gfp_mask & __GFP_FS && !current_is_kswapd())
+	if (level && clean_should_wait(level, sc))
 		wait_event_killable_timeout(level->wait, !atomic_read(&level->cleaning) ||
 					    !ocm_budget_starves(level), RECLAIM_WAIT);
 	ocm_budget_put(budget);

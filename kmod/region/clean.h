@@ -5,7 +5,7 @@
 #include "region/dirty.h"
 
 /* Call with no folio locked, before dirtying a page. Errors as ocm_region_wait(). */
-int ocm_clean_throttle(struct ocm_account *account, struct ocm_deadline *deadline);
+int ocm_clean_throttle(struct ocm_account *account, pgoff_t index, struct ocm_deadline *deadline);
 
 /* Call when an allocation failed and must be tried again. Errors likewise. */
 int ocm_clean_squeeze(struct ocm_region *region, struct ocm_deadline *deadline);

@@ -38,6 +38,7 @@ static struct ocm_account *account_create(struct ocm_region *region, struct mem_
 	fresh->region = region;
 	xa_init_flags(&fresh->blocks, XA_FLAGS_LOCK_BH);
 	INIT_LIST_HEAD(&fresh->queue);
+	INIT_LIST_HEAD(&fresh->writes);
 
 	spin_lock(&region->lock);
 	account = account_find(region, memcg);
@@ -81,8 +82,10 @@ void ocm_block_set(struct ocm_account *account, struct ocm_block *block,
 			      (long)hweight16(block->dirty | block->writing);
 	long more_held = (long)hweight16(held) - (long)hweight16(block->held);
 	long more_flying = (long)hweight16(flying) - (long)hweight16(block->flying);
+	long unlocked = hweight16(block->locked & ~held);
 
 	lockdep_assert_held(&account->blocks.xa_lock);
+	block->locked &= held;
 	block->dirty = dirty;
 	block->held = held;
 	block->writing = writing;
@@ -92,7 +95,7 @@ void ocm_block_set(struct ocm_account *account, struct ocm_block *block,
 	WRITE_ONCE(account->held, account->held + more_held);
 	WRITE_ONCE(account->flying, account->flying + more_flying);
 	if (more_held || more_flying)
-		ocm_budget_charge(account->budget, more_held, more_flying);
+		ocm_budget_charge(account->budget, more_held, -unlocked, more_flying);
 }
 
 void ocm_block_settle(struct ocm_account *account, struct ocm_block *block)
@@ -143,6 +146,7 @@ static struct ocm_block *block_create(struct ocm_account *account, unsigned long
 
 int ocm_dirty_mark(struct ocm_account *account, struct folio *folio, u16 pages)
 {
+	u16 locked = folio_test_mlocked(folio) ? ocm_folio_mask(folio) : 0;
 	unsigned long nr = folio->index >> OCM_BLOCK_ORDER;
 	struct ocm_block *block;
 
@@ -154,6 +158,10 @@ int ocm_dirty_mark(struct ocm_account *account, struct folio *folio, u16 pages)
 		ocm_block_set(account, block, block->dirty | pages,
 			      block->held | ocm_folio_mask(folio), block->writing, block->flying);
 		ocm_block_settle(account, block);
+		if (locked & ~block->locked) {
+			ocm_budget_charge(account->budget, 0, hweight16(locked & ~block->locked), 0);
+			block->locked |= locked;
+		}
 		folio_set_dirty(folio);
 	}
 	xa_unlock_bh(&account->blocks);
@@ -178,30 +186,61 @@ void ocm_dirty_forget(struct ocm_region *region, struct folio *folio)
 	}
 }
 
-/* The caller holds one reference. */
-bool ocm_folio_is_pinned(struct folio *folio)
+static bool folio_has_extra_refs(struct folio *folio)
 {
-	int maps, refs;
+	/* On its way to an LRU list, or off it for a while, it has one more. */
+	bool listed = folio_test_lru(folio);
+	int maps = ocm_folio_mapcount(folio), refs;
 
-	/* After the PTEs changed. Pairs with the recheck in fast GUP. */
-	smp_mb();
-	if (folio_maybe_dma_pinned(folio))
-		return true;
-
-	/*
-	 * Whoever writes through a plain reference dirties the folio afterwards,
-	 * and ocm_dirty_folio() hears of it. That does not work for a large
-	 * folio, which may be dirty already on account of another page.
-	 */
-	if (!folio_test_large(folio))
-		return false;
-
-	maps = ocm_folio_mapcount(folio);
 	smp_rmb();	/* A mapping comes after its reference, and goes before it. */
 	refs = folio_ref_count(folio);
 	smp_rmb();	/* Likewise. */
 	maps = min(maps, ocm_folio_mapcount(folio));
+
+	/*
+	 * If this is wrong about a single page, whoever writes to it dirties it
+	 * afterwards and ocm_dirty_folio() hears of it. A large folio may then be
+	 * dirty already, on account of another page.
+	 */
+	if (!listed && !folio_test_lru(folio) && !folio_test_large(folio))
+		refs--;
 	return refs > folio_nr_pages(folio) + maps + 1;
+}
+
+/* The caller holds one reference. Direct I/O may hold plain ones rather than pins. */
+bool ocm_folio_is_pinned(struct folio *folio)
+{
+	/* After the PTEs changed. Pairs with the recheck in fast GUP. */
+	smp_mb();
+	if (folio_maybe_dma_pinned(folio))
+		return true;
+	if (!folio_has_extra_refs(folio))
+		return false;
+	ocm_lru_drain();
+	return folio_has_extra_refs(folio);
+}
+
+static void dirty_tag(struct ocm_region *region, struct folio *folio)
+{
+	__xa_set_mark(&region->mapping->i_pages, folio->index, PAGECACHE_TAG_DIRTY);
+	queue_work(ocm_region_wq, &region->adopt_work);
+}
+
+void ocm_dirty_range(struct ocm_region *region, pgoff_t first, pgoff_t last)
+{
+	struct xarray *pages = &region->mapping->i_pages;
+	unsigned long flags, index;
+	struct folio *folio;
+
+	/* This lock keeps the folios from being reclaimed, split or migrated. */
+	xa_lock_irqsave(pages, flags);
+	xa_for_each_range(pages, index, folio, first, last) {
+		if (!xa_is_value(folio) && folio_test_uptodate(folio)) {
+			folio_set_dirty(folio);
+			dirty_tag(region, folio);
+		}
+	}
+	xa_unlock_irqrestore(pages, flags);
 }
 
 /*
@@ -210,17 +249,14 @@ bool ocm_folio_is_pinned(struct folio *folio)
  */
 bool ocm_dirty_folio(struct address_space *mapping, struct folio *folio)
 {
-	struct ocm_region *region = ocm_region_of(mapping);
 	unsigned long flags;
 
 	if (folio_test_set_dirty(folio))
 		return false;
 
 	xa_lock_irqsave(&mapping->i_pages, flags);
-	if (folio->mapping == mapping) {
-		__xa_set_mark(&mapping->i_pages, folio->index, PAGECACHE_TAG_DIRTY);
-		queue_work(ocm_region_wq, &region->adopt_work);
-	}
+	if (folio->mapping == mapping)
+		dirty_tag(ocm_region_of(mapping), folio);
 	xa_unlock_irqrestore(&mapping->i_pages, flags);
 	return true;
 }
@@ -296,11 +332,12 @@ void ocm_dirty_destroy(struct ocm_region *region)
 	list_for_each_entry_safe(account, next, &region->accounts, region_link) {
 		ocm_budget_leave(account);
 		xa_for_each(&account->blocks, nr, block) {
+			ocm_budget_charge(account->budget, -(long)hweight16(block->held),
+					  -(long)hweight16(block->locked), 0);
 			kfree(block);
 			cond_resched();
 		}
 		xa_destroy(&account->blocks);
-		ocm_budget_charge(account->budget, -account->held, 0);
 		ocm_budget_put(account->budget);
 		kfree(account);
 	}

@@ -24,6 +24,7 @@
  * @writing_since: likewise for @writing
  * @dirty: pages that were stored to
  * @held: pages in dirty folios, which reclaim cannot free; covers @dirty
+ * @locked: the part of @held that was mlocked
  * @writing: pages on their way to the store
  * @flying: pages in folios under writeback; covers @writing
  * @claimed: a write owns the block, and keeps it from being freed
@@ -37,6 +38,7 @@ struct ocm_block {
 	u64 writing_since;
 	u16 dirty;
 	u16 held;
+	u16 locked;
 	u16 writing;
 	u16 flying;
 	bool claimed;
@@ -56,6 +58,8 @@ struct ocm_block {
  * @unwritten: pages that are dirty or being written
  * @held: sum over the blocks
  * @flying: likewise
+ * @writes: in flight, oldest first, but for those found to wait for a silent donor
+ * @moving: the part of @flying that is in @writes
  * @cleaned: pages whose writeback has succeeded
  * @landings: writes that have ended, well or not
  * @timeouts: those of them that timed out
@@ -73,6 +77,8 @@ struct ocm_account {
 	long unwritten;
 	long held;
 	long flying;
+	struct list_head writes;
+	long moving;
 	unsigned long cleaned;
 	unsigned long landings;
 	unsigned long timeouts;
@@ -91,7 +97,7 @@ static inline bool ocm_account_can_write(struct ocm_account *account, long windo
 {
 	if (READ_ONCE(account->failing) && time_before(jiffies, READ_ONCE(account->retry_at)))
 		return false;
-	return !list_empty(&account->queue) && READ_ONCE(account->flying) < window &&
+	return !list_empty(&account->queue) && READ_ONCE(account->moving) < window &&
 	       !READ_ONCE(account->region->dying);
 }
 
@@ -121,6 +127,9 @@ void ocm_dirty_forget(struct ocm_region *region, struct folio *folio);
 
 /* Whether a device or the kernel may store to a locked folio without a fault. */
 bool ocm_folio_is_pinned(struct folio *folio);
+
+/* Dirties what is cached of a short range, from any context. */
+void ocm_dirty_range(struct ocm_region *region, pgoff_t first, pgoff_t last);
 
 bool ocm_dirty_folio(struct address_space *mapping, struct folio *folio);
 int ocm_dirty_adopt(struct ocm_region *region, pgoff_t first, pgoff_t last);

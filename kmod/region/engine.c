@@ -72,7 +72,7 @@ static void engine_kick(struct ocm_engine *engine)
 	if (engine->driver)
 		wake_up_process(engine->driver);
 	else
-		queue_work(ocm_region_wq, &engine->work);
+		queue_work(ocm_engine_wq, &engine->work);
 }
 
 static void chunk_landed(struct ocm_chunk *chunk)
@@ -91,7 +91,9 @@ static void chunk_end(struct ocm_engine *engine, struct ocm_chunk *chunk, int er
 
 	if (err)
 		job_fail(job, chunk->at, err);
-	engine->timed_out = err == -ETIMEDOUT;
+	engine->timed_out |= err == -ETIMEDOUT;
+	engine->nr_mapped -= chunk->mapped;
+	engine->blocked = false;
 	engine->load -= chunk_weight(chunk);
 	ocm_chunk_free(chunk);
 	job->nr_chunks--;
@@ -118,15 +120,24 @@ static void engine_land(struct ocm_engine *engine, struct ocm_chunk *chunk)
 	chunk_end(engine, chunk, err);
 }
 
+static bool job_is_stuck(struct ocm_region *region, struct ocm_job *job)
+{
+	return ocm_store_is_silent(region->store, job->offset + job->started, 1) ||
+	       (job->source && ocm_store_is_silent(job->source->store, job->addr + job->started, 1));
+}
+
 static struct ocm_chunk *engine_next_chunk(struct ocm_engine *engine, struct ocm_job *job)
 {
 	if (fatal_signal_pending(current))
 		return ERR_PTR(-EINTR);
 
 	/* Those that queued behind a silent donor have had their timeout too. */
-	if (engine->timed_out && time_after_eq(jiffies, job->submitted + ocm_store_timeout() / 2))
+	if (engine->timed_out && time_after_eq(jiffies, job->submitted + ocm_store_timeout() / 2) &&
+	    job_is_stuck(engine->region, job))
 		return ERR_PTR(-ETIMEDOUT);
-	return ocm_chunk_alloc(engine->region, job);
+
+	/* A fault could need the very room that our pinned region pages take. */
+	return ocm_chunk_alloc(engine->region, job, !engine->nr_mapped);
 }
 
 static void engine_start(struct ocm_engine *engine, struct ocm_job *job)
@@ -141,6 +152,10 @@ static void engine_start(struct ocm_engine *engine, struct ocm_job *job)
 	}
 
 	chunk = engine_next_chunk(engine, job);
+	if (chunk == ERR_PTR(-EAGAIN)) {
+		engine->blocked = true;
+		return;
+	}
 	if (IS_ERR(chunk)) {
 		job_fail(job, job->started, PTR_ERR(chunk));
 		job_settle(engine, job);
@@ -151,6 +166,7 @@ static void engine_start(struct ocm_engine *engine, struct ocm_job *job)
 	chunk->engine = engine;
 	chunk->landed = chunk_landed;
 	engine->load += chunk_weight(chunk);
+	engine->nr_mapped += chunk->mapped;
 	job->started += chunk->io.length;
 	job->nr_chunks++;
 	job_settle(engine, job);
@@ -198,12 +214,14 @@ static bool engine_drive(struct ocm_engine *engine)
 			engine_cancel(engine);
 		if (chunk)
 			engine_land(engine, chunk);
-		else if (!list_empty(&engine->waiting) && engine->load < WINDOW)
+		else if (!list_empty(&engine->waiting) && engine->load < WINDOW && !engine->blocked)
 			engine_start(engine, list_first_entry(&engine->waiting, struct ocm_job, link));
 		else
-			return engine->load;
+			break;
 		cond_resched();
 	}
+	engine->timed_out &= !!engine->load;
+	return engine->load;
 }
 
 static void engine_work(struct work_struct *work)

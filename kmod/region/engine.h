@@ -34,8 +34,10 @@ struct ocm_engine_ops {
  * @waiting: jobs with bytes to start. This and the rest belong to the driver.
  * @running: jobs that only wait for their chunks
  * @load: the weight of the chunks that have not ended
+ * @nr_mapped: those of them that pin region pages
+ * @blocked: the next chunk must wait for one to end
  * @urgent: somebody waits for just one small read
- * @timed_out: the last chunk to end did so for want of an answer
+ * @timed_out: a chunk has, since the engine was last idle
  */
 struct ocm_engine {
 	struct ocm_region *region;
@@ -49,6 +51,8 @@ struct ocm_engine {
 	struct list_head waiting;
 	struct list_head running;
 	unsigned int load;
+	unsigned int nr_mapped;
+	bool blocked;
 	bool urgent;
 	bool timed_out;
 };

@@ -9,6 +9,7 @@
 #include <linux/ktime.h>
 #include <linux/memcontrol.h>
 #include <linux/pagemap.h>
+#include <linux/userfaultfd_k.h>
 
 #include "compat.h"
 #include "region/clean.h"
@@ -116,7 +117,8 @@ static int fault_fetch(struct ocm_fault *fault)
 
 	if (!fault->missed) {
 		fault->missed = true;
-		atomic64_inc(&region->faults);
+		if (!ocm_store_is_zero(region->store, start, PAGE_SIZE))
+			atomic64_inc(&region->faults);
 		if (fault->vmf)
 			ocm_prefetch_fault(region, fault->vmf, true);
 	}
@@ -139,12 +141,11 @@ static int fault_fetch(struct ocm_fault *fault)
 	return err;
 }
 
-static int fault_throttle(struct ocm_region *region, struct folio *folio,
-			  struct ocm_deadline *deadline)
+static int fault_throttle(struct ocm_fault *fault, struct folio *folio)
 {
-	struct ocm_account *account = ocm_account_of_folio(region, folio);
+	struct ocm_account *account = ocm_account_of_folio(fault->region, folio);
 
-	return account ? ocm_clean_throttle(account, deadline) : 0;
+	return account ? ocm_clean_throttle(account, fault->index, &fault->deadline) : 0;
 }
 
 /* Returns 0 with the folio locked and up to date, or -EAGAIN to look again. */
@@ -164,7 +165,7 @@ static int fault_claim(struct ocm_fault *fault, struct folio *folio)
 		err = ocm_fetch_wait(region, folio, &fault->deadline);
 	}
 	if (!err && fault->dirties)
-		err = fault_throttle(region, folio, &fault->deadline);
+		err = fault_throttle(fault, folio);
 	if (err)
 		return err;
 
@@ -308,7 +309,7 @@ static vm_fault_t region_page_mkwrite(struct vm_fault *vmf)
 	 * A page that was mapped already has not been through region_fault().
 	 * The caller's lock cannot be dropped here, so for a long wait go there.
 	 */
-	if (pte_present(vmf->orig_pte) && ocm_clean_throttle(account, &deadline)) {
+	if (pte_present(vmf->orig_pte) && ocm_clean_throttle(account, vmf->pgoff, &deadline)) {
 		unmap_mapping_pages(region->mapping, vmf->pgoff, 1, false);
 		return VM_FAULT_NOPAGE;
 	}
@@ -316,7 +317,9 @@ static vm_fault_t region_page_mkwrite(struct vm_fault *vmf)
 	if (folio_lock_killable(folio))
 		return VM_FAULT_NOPAGE;
 	if (folio->mapping == region->mapping) {
-		err = ocm_dirty_mark(account, folio, ocm_block_mask(vmf->pgoff, 1));
+		/* fork() copies the PTEs of such a VMA, and makes whole folios writable. */
+		err = ocm_dirty_mark(account, folio, userfaultfd_wp(vmf->vma) ? ocm_folio_mask(folio) :
+				     ocm_block_mask(vmf->pgoff, 1));
 		if (!err)
 			return VM_FAULT_LOCKED;
 	}

@@ -17,7 +17,8 @@ static bool fence_has_turn(struct ocm_region *region, struct ocm_fence *fence)
 	list_for_each_entry(other, &region->fences, link) {
 		if (other == fence)
 			break;
-		if (other->kind != fence->kind && fence_overlaps(other, fence->start, fence->end))
+		if ((other->kind == OCM_FENCE_CHANGE || fence->kind == OCM_FENCE_CHANGE) &&
+		    fence_overlaps(other, fence->start, fence->end))
 			break;
 	}
 	spin_unlock_bh(&region->fence_lock);
@@ -27,7 +28,6 @@ static bool fence_has_turn(struct ocm_region *region, struct ocm_fence *fence)
 int ocm_fence_raise(struct ocm_region *region, struct ocm_fence *fence, enum ocm_fence_kind kind,
 		    u64 start, u64 end, const struct ocm_deadline *deadline)
 {
-	bool only_puts;
 	int err;
 
 	fence->kind = kind;
@@ -36,13 +36,9 @@ int ocm_fence_raise(struct ocm_region *region, struct ocm_fence *fence, enum ocm
 
 	spin_lock_bh(&region->fence_lock);
 	list_add_tail(&fence->link, &region->fences);
-	region->nr_gates += kind != OCM_FENCE_PUT;
-	only_puts = !region->nr_gates;
 	spin_unlock_bh(&region->fence_lock);
 	/* Before the caller looks at the cache. Pairs with ocm_fenced(). */
 	smp_mb();
-	if (only_puts)
-		return 0;
 
 	err = ocm_region_wait(region, &region->wait, fence_has_turn(region, fence), deadline);
 	if (err)
@@ -54,7 +50,6 @@ void ocm_fence_lift(struct ocm_region *region, struct ocm_fence *fence)
 {
 	spin_lock_bh(&region->fence_lock);
 	list_del(&fence->link);
-	region->nr_gates -= fence->kind != OCM_FENCE_PUT;
 	spin_unlock_bh(&region->fence_lock);
 	ocm_wake(&region->wait);
 }
@@ -72,7 +67,7 @@ bool ocm_fenced(struct ocm_region *region, struct folio *folio)
 
 	spin_lock_bh(&region->fence_lock);
 	list_for_each_entry(fence, &region->fences, link) {
-		fenced = fence->kind != OCM_FENCE_PASS && fence_overlaps(fence, start, end);
+		fenced = fence->kind == OCM_FENCE_CHANGE && fence_overlaps(fence, start, end);
 		if (fenced)
 			break;
 	}

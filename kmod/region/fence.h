@@ -14,10 +14,9 @@
 
 #include "region/region.h"
 
-/* Overlapping fences of different kinds take turns, in order of arrival. */
+/* Overlapping fences take turns in order of arrival, unless both are passes. */
 enum ocm_fence_kind {
-	OCM_FENCE_PUT,
-	OCM_FENCE_DISCARD,
+	OCM_FENCE_CHANGE,
 	OCM_FENCE_PASS,
 };
 

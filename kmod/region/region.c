@@ -3,6 +3,7 @@
 
 #include <linux/cred.h>
 #include <linux/file.h>
+#include <linux/module.h>
 #include <linux/pagemap.h>
 #include <linux/sched/signal.h>
 #include <linux/slab.h>
@@ -16,23 +17,35 @@
 #include "region/queue.h"
 #include "region/region.h"
 
-struct workqueue_struct *ocm_region_wq;
+/* An aborted store lets go of its I/O within seconds. */
+#define TEARDOWN_WAIT	(10 * HZ)
 
-/* Apart from ocm_region_wq, because teardown waits for that one's items. */
+/* Each of these can wait for the items of those before it. */
+struct workqueue_struct *ocm_region_wq;
+struct workqueue_struct *ocm_engine_wq;
 static struct workqueue_struct *teardown_wq;
 
 static DEFINE_XARRAY(regions);
 static atomic_long_t last_id;
 static atomic_t nr_regions;
 static atomic_t nr_closing;
+static DECLARE_WAIT_QUEUE_HEAD(closed_wait);
 static void (*notify_hook)(enum ocm_region_event event, const struct ocm_region_info *info);
+
+/* An engine's worker that faults for a process gets no signal when that one dies. */
+static bool caller_is_gone(void)
+{
+	if (current->flags & PF_KTHREAD)
+		return current->mm && atomic_read(&current->mm->mm_users) == 1;
+	return fatal_signal_pending(current);
+}
 
 long ocm_deadline_left(struct ocm_region *region, const struct ocm_deadline *deadline)
 {
 	unsigned long from = deadline->start, progress = READ_ONCE(region->progress);
 	long left;
 
-	if (fatal_signal_pending(current))
+	if (caller_is_gone())
 		return -EINTR;
 	if (READ_ONCE(region->dying))
 		return -ECANCELED;
@@ -93,9 +106,19 @@ bool ocm_region_info_next(u64 id, struct ocm_region_info *info)
 	return true;
 }
 
+static void wait_for_closing(void)
+{
+	wait_event_killable_timeout(closed_wait, !atomic_read(&nr_closing),
+				    ocm_store_timeout() + TEARDOWN_WAIT);
+}
+
 unsigned int ocm_region_count(void)
 {
-	flush_workqueue(teardown_wq);
+	/* No file is left when the module goes, so every region is on its way out. */
+	if (module_is_live(THIS_MODULE))
+		wait_for_closing();
+	else
+		wait_event(closed_wait, !atomic_read(&nr_regions));
 	return atomic_read(&nr_regions);
 }
 
@@ -183,12 +206,13 @@ static void region_free_work(struct work_struct *work)
 	ocm_queue_free(region->queue);
 	iput(region->mapping->host);
 	kfree(region);
-	atomic_dec(&nr_closing);
-	if (atomic_dec_and_test(&nr_regions))
-		wake_up_var(&nr_regions);
 
 	if (published)
 		notify_hook(OCM_REGION_DESTROYED, &info);
+	atomic_dec(&nr_regions);
+	smp_mb__before_atomic();	/* for ocm_region_count() */
+	atomic_dec(&nr_closing);
+	wake_up_all(&closed_wait);
 }
 
 static void region_release(struct kref *users)
@@ -244,7 +268,7 @@ static struct ocm_store *region_create_store(const struct ocm_store_params *para
 
 	if (!closing || (store != ERR_PTR(-ENOMEM) && store != ERR_PTR(-EDQUOT)))
 		return store;
-	flush_workqueue(teardown_wq);
+	wait_for_closing();
 	return ocm_store_create(params);
 }
 
@@ -341,9 +365,13 @@ int ocm_region_init(void (*notify)(enum ocm_region_event event,
 	if (!ocm_region_wq)
 		return -ENOMEM;
 
+	ocm_engine_wq = alloc_workqueue("ocm_transfer", WQ_UNBOUND, 0);
+	if (!ocm_engine_wq)
+		goto err_region_wq;
+
 	teardown_wq = alloc_workqueue("ocm_teardown", WQ_UNBOUND, 0);
 	if (!teardown_wq)
-		goto err_region_wq;
+		goto err_engine_wq;
 
 	err = ocm_clean_init();
 	if (err)
@@ -358,6 +386,8 @@ err_clean:
 	ocm_clean_exit();
 err_teardown_wq:
 	destroy_workqueue(teardown_wq);
+err_engine_wq:
+	destroy_workqueue(ocm_engine_wq);
 err_region_wq:
 	destroy_workqueue(ocm_region_wq);
 	return err;
@@ -365,9 +395,9 @@ err_region_wq:
 
 void ocm_region_exit(void)
 {
-	/* The source of a cancelled copy may not have begun its teardown yet. */
-	wait_var_event(&nr_regions, !atomic_read(&nr_regions));
+	wait_event(closed_wait, !atomic_read(&nr_regions));
 	destroy_workqueue(teardown_wq);
+	destroy_workqueue(ocm_engine_wq);
 	destroy_workqueue(ocm_region_wq);
 	ocm_inode_exit();
 	ocm_clean_exit();

@@ -56,9 +56,8 @@
  * @wait: woken when a write ends or a fence is lifted
  * @read_waits: woken when a read ends, by block number
  * @readers: stride detectors, by thread
- * @fence_lock: guards @fences and @nr_gates
+ * @fence_lock: guards @fences
  * @fences: in order of arrival
- * @nr_gates: fences that are not OCM_FENCE_PUT
  * @lock: guards @verdicts and @watcher
  * @verdicts: faults that have had their timeout
  * @watcher: where poll() waits, while the device's file is open
@@ -97,7 +96,6 @@ struct ocm_region {
 
 	spinlock_t fence_lock;
 	struct list_head fences;
-	unsigned int nr_gates;
 
 	spinlock_t lock;
 	struct list_head verdicts;
@@ -118,7 +116,7 @@ struct ocm_region {
 	atomic64_t stall_ns;
 };
 
-extern struct workqueue_struct *ocm_region_wq;
+extern struct workqueue_struct *ocm_region_wq, *ocm_engine_wq;
 
 /* The caller must end with ocm_region_close(), published or not. */
 struct ocm_region *ocm_region_create(u64 length, u32 copies, u32 node,
@@ -201,6 +199,9 @@ long ocm_deadline_left(struct ocm_region *region, const struct ocm_deadline *dea
 int ocm_deadline_pause(struct ocm_region *region, const struct ocm_deadline *deadline,
 		       long pause);
 
+/* Nothing wakes a waiter when a donor falls silent, so it looks up this often. */
+#define OCM_WAIT_SLICE	((long)HZ / 4)
+
 /* Waits on one of the region's queues. Returns 0, or an error as above. */
 #define ocm_region_wait(region, queue, condition, deadline)			\
 ({										\
@@ -210,6 +211,7 @@ int ocm_deadline_pause(struct ocm_region *region, const struct ocm_deadline *dea
 		__left = ocm_deadline_left(region, deadline);			\
 		if (__left < 0)							\
 			break;							\
+		__left = min(__left, OCM_WAIT_SLICE);				\
 		wait_event_killable_timeout(*(queue),				\
 			(condition) || READ_ONCE((region)->dying), __left);	\
 		__left = 0;							\

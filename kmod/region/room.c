@@ -10,12 +10,13 @@
  * A cgroup's statistics are private and seconds old, so read the sizes of its
  * LRU lists. Only one of the two kinds of list is in use at a time.
  */
-static long room_file_pages(struct mem_cgroup_per_node *node)
+static long room_file_pages(struct mem_cgroup_per_node *node, long *unevictable)
 {
 	long pages = 0;
 	int zone;
 
 	for (zone = 0; zone < MAX_NR_ZONES; zone++) {
+		*unevictable += READ_ONCE(node->lru_zone_size[zone][LRU_UNEVICTABLE]);
 		pages += READ_ONCE(node->lru_zone_size[zone][LRU_INACTIVE_FILE]);
 		pages += READ_ONCE(node->lru_zone_size[zone][LRU_ACTIVE_FILE]);
 #ifdef CONFIG_LRU_GEN
@@ -26,13 +27,14 @@ static long room_file_pages(struct mem_cgroup_per_node *node)
 	return pages;
 }
 
-static long room_in_cgroup(struct mem_cgroup *memcg)
+static long room_in_cgroup(struct mem_cgroup *memcg, long *unevictable)
 {
 	long limit = min(READ_ONCE(memcg->memory.max), READ_ONCE(memcg->memory.high));
 	struct cgroup_subsys_state *css;
 	long other;
 	int nid;
 
+	*unevictable = 0;
 	if (limit >= totalram_pages())
 		return OCM_ROOM_UNLIMITED;
 
@@ -40,17 +42,24 @@ static long room_in_cgroup(struct mem_cgroup *memcg)
 	rcu_read_lock();
 	css_for_each_descendant_pre(css, &memcg->css)
 		for_each_node_state(nid, N_MEMORY)
-			other -= room_file_pages(mem_cgroup_from_css(css)->nodeinfo[nid]);
+			other -= room_file_pages(mem_cgroup_from_css(css)->nodeinfo[nid],
+						 unevictable);
 	rcu_read_unlock();
 	return limit - clamp(other, 0L, limit);
 }
 #endif
 
-long ocm_room_measure(struct mem_cgroup *memcg)
+long ocm_room_measure(struct mem_cgroup *memcg, long *unevictable)
 {
 #ifdef CONFIG_MEMCG
 	if (memcg)
-		return room_in_cgroup(memcg);
+		return room_in_cgroup(memcg, unevictable);
 #endif
+	*unevictable = global_node_page_state(NR_UNEVICTABLE);
 	return si_mem_available();
+}
+
+bool ocm_room_has_current(struct mem_cgroup *memcg)
+{
+	return !memcg || (current->mm && mm_match_cgroup(current->mm, memcg));
 }

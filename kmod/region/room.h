@@ -10,8 +10,14 @@
 
 #define OCM_ROOM_UNLIMITED	(LONG_MAX / 16)
 
-/* Pages that the page cache could fill before it met @memcg's own limit. */
-long ocm_room_measure(struct mem_cgroup *memcg);
+/*
+ * Pages that the page cache could fill before it met @memcg's own limit. The
+ * @unevictable ones that are there now do not count as room.
+ */
+long ocm_room_measure(struct mem_cgroup *memcg, long *unevictable);
+
+/* Whether the caller is in @memcg or below. */
+bool ocm_room_has_current(struct mem_cgroup *memcg);
 
 static inline struct mem_cgroup *ocm_room_level(struct mem_cgroup *memcg)
 {

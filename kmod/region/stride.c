@@ -132,6 +132,12 @@ bool ocm_stride_fault(struct ocm_stride *detector, long page, bool miss,
 	struct ocm_stream *stream = stream_find(detector, page, &ahead);
 
 	detector->clock++;
+	if (stream && miss && ahead > 0) {
+		/* The run is over, or what we planned found no room. Start small again. */
+		stream->stride = 0;
+		stream = NULL;
+	}
+
 	if (!stream) {
 		if (miss)
 			stream = stream_start(detector, page);
@@ -142,9 +148,6 @@ bool ocm_stride_fault(struct ocm_stride *detector, long page, bool miss,
 		if (ahead > stream->batch + limits->align)
 			return false;
 		stream->batch *= 2;
-	} else if (ahead > 0) {
-		/* What we planned was evicted, or there was no room for it. */
-		stream->batch /= 2;
 	} else if (!ahead) {
 		stream->batch *= 2;
 	}

@@ -33,6 +33,7 @@ struct ocm_write_run {
  * struct ocm_write - the write of one block
  * @account: its account
  * @block: claimed
+ * @link: in the account's writes
  * @reason: why it is written
  * @partial: some dirty folio was left out
  * @error: from any run
@@ -45,6 +46,7 @@ struct ocm_write_run {
 struct ocm_write {
 	struct ocm_account *account;
 	struct ocm_block *block;
+	struct list_head link;
 	enum write_reason reason;
 	bool partial;
 	int error;
@@ -61,6 +63,37 @@ static void account_back_off(struct ocm_account *account)
 	WRITE_ONCE(account->failing, true);
 }
 
+static void write_unlist(struct ocm_write *write)
+{
+	struct ocm_account *account = write->account;
+
+	lockdep_assert_held(&account->blocks.xa_lock);
+	if (list_empty(&write->link))
+		return;
+	list_del_init(&write->link);
+	WRITE_ONCE(account->moving, account->moving - hweight16(write->block->flying));
+}
+
+static bool write_is_stuck(struct ocm_write *write)
+{
+	return ocm_store_is_silent(write->account->region->store,
+				   (u64)write->block->nr << OCM_BLOCK_SHIFT, PAGE_SIZE);
+}
+
+long ocm_writeback_moving(struct ocm_account *account)
+{
+	struct ocm_write *write, *next;
+
+	xa_lock_bh(&account->blocks);
+	list_for_each_entry_safe(write, next, &account->writes, link) {
+		if (!write_is_stuck(write))
+			break;
+		write_unlist(write);
+	}
+	xa_unlock_bh(&account->blocks);
+	return READ_ONCE(account->moving);
+}
+
 static void write_put(struct ocm_write *write)
 {
 	struct ocm_account *account = write->account;
@@ -72,6 +105,7 @@ static void write_put(struct ocm_write *write)
 		return;
 
 	xa_lock_bh(&account->blocks);
+	write_unlist(write);
 	for (i = 0; i < write->nr_folios; i++) {
 		if (write->error)
 			folio_set_dirty(write->folios[i]);
@@ -132,6 +166,10 @@ static bool write_take_folio(struct ocm_write *write, struct folio *folio)
 	if (!folio_test_uptodate(folio) || folio_test_writeback(folio))
 		return false;
 	if (write->reason != WRITE_PAST_FENCES && ocm_fenced(account->region, folio))
+		return false;
+	/* It has dirty pages that are not marked yet. */
+	if (mapping_tagged(folio->mapping, PAGECACHE_TAG_DIRTY) &&
+	    xa_get_mark(&folio->mapping->i_pages, folio->index, PAGECACHE_TAG_DIRTY))
 		return false;
 	if (write->reason == WRITE_TO_CLEAN && folio_maybe_dma_pinned(folio))
 		return false;
@@ -281,8 +319,12 @@ static long write_block(struct ocm_account *account, unsigned long nr, enum writ
 	atomic_set(&write->pending, 1);
 
 	write_take_folios(write, held);
-	write_submit(write);
 	pages = hweight16(block->flying);
+	xa_lock_bh(&account->blocks);
+	list_add_tail(&write->link, &account->writes);
+	WRITE_ONCE(account->moving, account->moving + pages);
+	xa_unlock_bh(&account->blocks);
+	write_submit(write);
 	write_put(write);
 	return pages;
 }
@@ -354,10 +396,14 @@ static enum flush_need flush_need(struct ocm_flush *flush, struct ocm_account *a
 static bool flush_is_lost(struct ocm_flush *flush)
 {
 	struct ocm_store *store = flush->region->store;
-	u64 start = (u64)flush->first << PAGE_SHIFT, end;
+	u64 at = (u64)flush->first << PAGE_SHIFT, end = ((u64)flush->last + 1) << PAGE_SHIFT;
 
-	return ocm_store_lost_bytes(store) && ocm_store_next_lost(store, &start, &end) &&
-	       start >> PAGE_SHIFT <= flush->last;
+	for (; at < end && ocm_store_lost_bytes(store); at += SZ_64M) {
+		if (ocm_store_is_lost(store, at, min_t(u64, end - at, SZ_64M)))
+			return true;
+		cond_resched();
+	}
+	return false;
 }
 
 static bool flush_block_is_lost(struct ocm_flush *flush, unsigned long nr)
@@ -380,7 +426,7 @@ static int flush_start(struct ocm_flush *flush, struct ocm_account *account, uns
 	    READ_ONCE(account->timeouts) != flush->timeouts)
 		return 0;
 
-	err = ocm_region_wait(region, &region->wait, READ_ONCE(account->flying) < FLUSH_WINDOW,
+	err = ocm_region_wait(region, &region->wait, ocm_writeback_moving(account) < FLUSH_WINDOW,
 			      &flush->deadline);
 	if (!err)
 		write_block(account, nr, WRITE_TO_FLUSH);

@@ -116,7 +116,7 @@ enum ocm_health {
  * @out_dirty: bytes of those that the donors do not have yet
  * @out_degraded: bytes short of a copy
  * @out_lost: bytes with no copy
- * @out_faults: faults that found their page missing
+ * @out_faults: faults that had to fetch their page from a donor
  * @out_read: bytes read from donors
  * @out_prefetched: bytes of those that were read ahead of use
  * @out_written: bytes written to donors, counted once for all copies
