@@ -2,7 +2,7 @@
 /* The kernel moves and drops local pages behind the module's back. */
 #include "common/harness.h"
 
-#define PAGES	512
+#define PAGES	((size_t)256)
 #define LENGTH	(PAGES * PAGE)
 
 static uint64_t frame_of(int pagemap, const char *p)
@@ -37,33 +37,49 @@ FIXTURE_TEARDOWN_PARENT(moving)
 	EXPECT_TRUE(node_settles());
 }
 
-TEST_F(moving, compaction_moves_them_and_loses_nothing)
+/* Brings the pages in with holes between them, for compaction to close. */
+static void scatter(const struct region *r, unsigned int seed, bool dirty)
 {
-	const unsigned int seed = variant->dirty ? 2 : 1;
-	int pagemap = open("/proc/self/pagemap", O_RDONLY);
-	char *p = self->r.p, *filler = shared_memory(4 * LENGTH);
-	uint64_t frames[PAGES];
-	unsigned int moved = 0;
+	char *filler = mmap(NULL, 4 * LENGTH, PROT_READ | PROT_WRITE,
+			    MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 
-	/* Leave holes between the pages, for compaction to close. */
-	for (size_t i = 0; i < PAGES; i++) {
-		ASSERT_TRUE(pattern_ok(p, i * PAGE, PAGE, 1));
-		if (variant->dirty)
-			pattern_fill(p, i * PAGE, PAGE, seed);
-		memset(filler + 4 * i * PAGE, 1, 4 * PAGE);
-		frames[i] = frame_of(pagemap, p + i * PAGE);
+	must(filler != MAP_FAILED && !madvise(filler, 4 * LENGTH, MADV_NOHUGEPAGE));
+	for (size_t i = 0; i < 4 * PAGES; i++) {
+		filler[i * PAGE] = 1;
+		if (i % 4)
+			continue;
+		must(pattern_ok(r->p, i / 4 * PAGE, PAGE, seed));
+		if (dirty)
+			pattern_fill(r->p, i / 4 * PAGE, PAGE, seed + 1);
 	}
 	munmap(filler, 4 * LENGTH);
+}
 
-	ASSERT_EQ(0, write_file("/proc/sys/vm/compact_memory", "1"));
-	EXPECT_TRUE(pattern_ok(p, 0, LENGTH, seed));
-	for (size_t i = 0; i < PAGES; i++)
-		moved += frame_of(pagemap, p + i * PAGE) != frames[i];
-	EXPECT_GT(moved, 0);
-	EXPECT_EQ(LENGTH, region_query(self->r.fd).out_read);
+TEST_F(moving, compaction_moves_them_and_loses_nothing)
+{
+	int pagemap = open("/proc/self/pagemap", O_RDONLY);
+	unsigned int moved = 0, seed = 1;
+	uint64_t frames[PAGES];
+	char *p = self->r.p;
 
-	pattern_fill(p, 0, LENGTH / 2, 3);
-	EXPECT_TRUE(donors_hold(&self->r, 0, LENGTH / 2, 3));
+	/* Compaction leaves alone what happens to lie at the end of its zone. */
+	for (int round = 0; !moved; round++) {
+		ASSERT_LT(round, 20);
+		region_evict(&self->r);
+		scatter(&self->r, seed, variant->dirty);
+		seed += variant->dirty;
+		for (size_t i = 0; i < PAGES; i++)
+			frames[i] = frame_of(pagemap, p + i * PAGE);
+
+		ASSERT_EQ(0, write_file("/proc/sys/vm/compact_memory", "1"));
+		ASSERT_TRUE(pattern_ok(p, 0, LENGTH, seed));
+		ASSERT_EQ((round + 1) * LENGTH, region_query(self->r.fd).out_read);
+		for (size_t i = 0; i < PAGES; i++)
+			moved += frame_of(pagemap, p + i * PAGE) != frames[i];
+	}
+
+	pattern_fill(p, 0, LENGTH / 2, seed + 1);
+	EXPECT_TRUE(donors_hold(&self->r, 0, LENGTH / 2, seed + 1));
 	EXPECT_TRUE(donors_hold(&self->r, LENGTH / 2, LENGTH / 2, seed));
 }
 

@@ -95,7 +95,7 @@ node_up() {
 # taken as it is.
 pool_up() {
 	if [[ ${OCM_TEST_DISTURB-} ]]; then
-		make_key && each_node node_up "$@"
+		make_key && each_node node_up --no-probe "$@"
 	elif [[ $(ocmctl status -nbo rank) != *[0-9]* ]]; then
 		echo "bring the pool up, or set OCM_TEST_DISTURB=1 to let the tests do so" >&2
 		return 1

@@ -291,11 +291,13 @@ TEST_F(mapping, madv_pageout_loses_nothing_and_frees_clean_pages)
 
 TEST_F(mapping, madv_willneed_fetches_the_range)
 {
+	const uint64_t faults = region_query(self->r.fd).out_faults;
+
 	ASSERT_EQ(0, madvise(self->r.p + HALF, HALF, MADV_WILLNEED));
 	EXPECT_TRUE(eventually(pages_in_core(self->r.p + HALF, HALF) == PAGES / 2));
 	EXPECT_EQ(0, pages_in_core(self->r.p, HALF));
 	EXPECT_TRUE(pattern_ok(self->r.p, HALF, HALF, 1));
-	EXPECT_EQ(0, region_query(self->r.fd).out_faults);
+	EXPECT_EQ(faults, region_query(self->r.fd).out_faults);
 }
 
 TEST_F(mapping, madv_remove_zeroes_the_range)
@@ -322,6 +324,7 @@ TEST_F(mapping, mincore_tells_what_is_local)
 {
 	char *p = self->r.p;
 
+	ASSERT_EQ(0, madvise(p, LENGTH, MADV_RANDOM));
 	EXPECT_EQ(0, pages_in_core(p, LENGTH));
 	EXPECT_TRUE(pattern_ok(p, 37 * PAGE, PAGE, 1));
 	EXPECT_EQ(1, pages_in_core(p + 37 * PAGE, PAGE));

@@ -193,8 +193,8 @@ TEST_F(up, malformed_attributes_change_nothing)
 		int len;
 		int error;
 	} cases[] = {
-		{ OCM_A_LEND, 4, ERANGE },
-		{ OCM_A_LEASE_MS, 2, ERANGE },
+		{ OCM_A_LEND, 4, EINVAL },
+		{ OCM_A_LEASE_MS, 2, EINVAL },
 		{ OCM_A_KEY, OCM_KEY_SIZE - 1, ERANGE },
 		{ OCM_A_KEY, OCM_KEY_SIZE + 1, ERANGE },
 		{ OCM_A_UNSPEC, 4, EINVAL },

@@ -119,7 +119,10 @@ TEST_F(traffic, random_access_fetches_single_pages)
 	const size_t touches = PAGES / 16;
 	uint64_t random = 1;
 
+	/* Otherwise the fill is a run, which a random page may seem to resume. */
+	ASSERT_EQ(0, madvise(self->r.p, LENGTH, MADV_RANDOM));
 	make_remote(&self->r);
+	ASSERT_EQ(0, madvise(self->r.p, LENGTH, MADV_NORMAL));
 	for (size_t i = 0; i < ARRAY_SIZE(advice); i++) {
 		uint64_t before = region_query(self->r.fd).out_read, pages;
 
@@ -136,12 +139,15 @@ TEST_F(traffic, random_access_fetches_single_pages)
 
 TEST_F(traffic, madv_random_stops_reading_ahead)
 {
+	uint64_t faults;
+
 	make_remote(&self->r);
+	faults = region_query(self->r.fd).out_faults;
 	ASSERT_EQ(0, madvise(self->r.p, LENGTH, MADV_RANDOM));
 	for (size_t page = 0; page < 32; page++)
 		touch(&self->r, page);
 	EXPECT_EQ(32 * PAGE, region_query(self->r.fd).out_read);
-	EXPECT_EQ(32, region_query(self->r.fd).out_faults);
+	EXPECT_EQ(faults + 32, region_query(self->r.fd).out_faults);
 }
 
 TEST_F(traffic, new_memory_is_zero_without_the_network)

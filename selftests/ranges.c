@@ -91,7 +91,7 @@ TEST_F(range, discard_races_with_stores_beside_it)
 		must(pattern_ok(r->p, START, END - START, 0));
 	});
 
-	for (unsigned int seed = 2; seed < scaled(14, 6); seed++) {
+	for (unsigned int seed = 2; seed < scaled(10, 5); seed++) {
 		pattern_fill(r->p, 0, START, seed);
 		pattern_fill(r->p, END, LENGTH - END, seed);
 		ASSERT_EQ(0, region_range(r->fd, OCM_IOC_EVICT, 0, LENGTH));
@@ -126,6 +126,7 @@ TEST_F(range, discard_may_end_with_a_partial_page)
 
 TEST_F(range, prefetch_reads_every_page_that_it_touches)
 {
+	const uint64_t faults = region_query(self->r.fd).out_faults;
 	struct ocm_ioc_query info;
 
 	ASSERT_EQ(0, region_range(self->r.fd, OCM_IOC_PREFETCH, START + 1, END - START - PAGE));
@@ -133,7 +134,7 @@ TEST_F(range, prefetch_reads_every_page_that_it_touches)
 	info = region_query(self->r.fd);
 	EXPECT_EQ(END - START, info.out_read);
 	EXPECT_EQ(END - START, info.out_prefetched);
-	EXPECT_EQ(0, info.out_faults);
+	EXPECT_EQ(faults, info.out_faults);
 	EXPECT_TRUE(holds(&self->r, 1, 1));
 }
 

@@ -1,5 +1,4 @@
 // SPDX-License-Identifier: GPL-2.0-only
-#include <arpa/inet.h>
 #include <libgen.h>
 #include <limits.h>
 #include <stdarg.h>
@@ -12,7 +11,9 @@
 #include "pattern.h"
 #include "pool.h"
 
-#define MAX_NODES 8
+#define MAX_NODES	8
+/* Of our prio qdisc. Those up to it carry the traffic that is no donor's. */
+#define FIRST_BAND	3
 
 /* Shared, since the test case that disturbed a node may die before it can undo that. */
 static struct {
@@ -24,6 +25,7 @@ static struct {
 } *state;
 
 static int donors;
+static bool shapers;
 
 static const char *interface(void)
 {
@@ -34,19 +36,81 @@ static const char *interface(void)
 	return name;
 }
 
+/*
+ * While a root qdisc is being replaced, the interface refuses packets, and Soft-RoCE
+ * stops for good the queue pair that sent one, even the connection manager's own. So
+ * the qdiscs are put in once, under a new device, and afterwards only changed.
+ */
+static void set_qdiscs(int node, const char *commands)
+{
+	must(!node_run(node, "dev=%s type=%s; %s && { [ -z \"$type\" ] || printf '%%s\\n' "
+		       "\"link delete ${type}0\" \"link add ${type}0 type $type netdev $dev\" | "
+		       "rdma -batch -; }", interface(), getenv("OCM_TEST_PROVIDER") ?: "", commands));
+}
+
+static void add_shapers(int node)
+{
+	char commands[4000];
+	int len;
+
+	if (node) {
+		set_qdiscs(node, "tc qdisc replace dev $dev root handle 1: netem limit 10000");
+		return;
+	}
+	len = snprintf(commands, sizeof(commands), "{ echo qdisc add dev $dev root handle 1: prio bands %d",
+		       FIRST_BAND + donors);
+	for (node = 1; node <= donors; node++)
+		len += snprintf(commands + len, sizeof(commands) - len,
+				"; echo qdisc add dev $dev parent 1:%1$d handle %2$d: netem limit 10000"
+				"; set -- $(getent ahostsv4 %3$.255s)"
+				"; echo filter add dev $dev parent 1: u32 match ip dst $1 flowid 1:%1$d",
+				FIRST_BAND + node, 10 + node, node_name(node));
+	snprintf(commands + len, sizeof(commands) - len, "; } | tc -batch -");
+	set_qdiscs(0, commands);
+}
+
+static void remove_shapers(int node)
+{
+	set_qdiscs(node, "tc qdisc del dev $dev root");
+}
+
+static void on_all_nodes(void (*action)(int node))
+{
+	pid_t children[MAX_NODES];
+	int count = donors + 1;
+
+	for (int node = 0; node < count; node++)
+		children[node] = spawn(action(node));
+	for (int node = 0; node < count; node++)
+		must(!wait_child(children[node]));
+}
+
+static void boot(int node)
+{
+	node_power(node, "boot");
+	state->node[node].off = false;
+	if (shapers)
+		add_shapers(node);
+}
+
 static void undo_all(void)
 {
 	for (int node = 0; node <= donors; node++) {
-		if (state->node[node].off) {
-			node_power(node, "boot");
-			state->node[node].off = false;
-		}
+		if (state->node[node].off)
+			boot(node);
 		if (state->node[node].frozen)
 			donor_freeze(node, false);
 		if (state->node[node].unlinked)
 			rdma_link(node, true);
 		path_restore(node);
 	}
+}
+
+static void clean_up(void)
+{
+	undo_all();
+	if (shapers)
+		on_all_nodes(remove_shapers);
 }
 
 void require_donors(int count)
@@ -62,7 +126,13 @@ void require_donors(int count)
 		len += snprintf(list + len, sizeof(list) - len, "%.255s ", node_name(node));
 	must(!setenv("OCM_TEST_NODES", list, 1));
 	state = shared_memory(sizeof(*state));
-	must(!atexit(undo_all));
+	must(!atexit(clean_up));
+}
+
+void require_shaping(void)
+{
+	on_all_nodes(add_shapers);
+	shapers = true;
 }
 
 void donors_up(const char *options, ...)
@@ -108,8 +178,7 @@ void donor_kill(int node)
 void donor_boot(int node)
 {
 	forget_disturbances(node);
-	node_power(node, "boot");
-	state->node[node].off = false;
+	boot(node);
 	donor_restart(node, "");
 }
 
@@ -147,42 +216,25 @@ int node_probe(int node)
 	return node_number(node, OCM_A_STATE) == OCM_NODE_UP ? 0 : (int)node_number(node, OCM_A_ERROR);
 }
 
-static void shape_outgoing(int node, const char *options)
-{
-	const struct nlattr *attr = genl_find(node_message(node), OCM_A_ADDR);
-	bool v4 = attr->nla_len == NLA_HDRLEN + 4;
-	char addr[INET6_ADDRSTRLEN];
-
-	must(inet_ntop(v4 ? AF_INET : AF_INET6, genl_data(attr), addr, sizeof(addr)));
-	must(!node_run(0, "exec tc -batch - <<.\n"
-		       "qdisc add dev %1$s root handle 1: prio bands 4\n"
-		       "qdisc add dev %1$s parent 1:4 netem limit 10000 %2$s\n"
-		       "filter add dev %1$s parent 1: u32 match %3$s dst %4$s flowid 1:4\n.",
-		       interface(), options, v4 ? "ip" : "ip6", addr));
-}
-
 void path_shape(int node, enum direction direction, const char *options)
 {
-	if (direction & FROM_DONOR) {
-		must(!node_run(node, "exec tc qdisc replace dev %s root netem limit 10000 %s",
-			       interface(), options));
-		state->node[node].shaped |= FROM_DONOR;
-	}
-	if (direction & TO_DONOR) {
-		shape_outgoing(node, options);
-		state->node[node].shaped |= TO_DONOR;
-	}
+	const char *change = "exec tc qdisc change dev %s handle %d: %s netem limit 10000 rate 0bit %s";
+	char parent[16];
+
+	must(shapers);
+	state->node[node].shaped |= direction;
+	snprintf(parent, sizeof(parent), "parent 1:%d", FIRST_BAND + node);
+	if (direction & FROM_DONOR)
+		must(!node_run(node, change, interface(), 1, "root", options));
+	if (direction & TO_DONOR)
+		must(!node_run(0, change, interface(), 10 + node, parent, options));
 }
 
 void path_restore(int node)
 {
-	enum direction shaped = state->node[node].shaped;
-
+	if (state->node[node].shaped)
+		path_shape(node, state->node[node].shaped, "");
 	state->node[node].shaped = 0;
-	if (shaped & TO_DONOR)
-		node_silence(0, false);
-	if (shaped & FROM_DONOR)
-		node_silence(node, false);
 }
 
 void rdma_link(int node, bool present)

@@ -18,6 +18,8 @@
 
 /* Skips the program unless it may disturb @count donors. Later nodes are left out. */
 void require_donors(int count);
+/* After that, in a program that uses path_shape(). The nodes' names must give IPv4 addresses. */
+void require_shaping(void);
 
 /* Starts every node afresh with these options of "ocmctl up"; node 0 lends nothing. */
 PRINTF(1) void donors_up(const char *options, ...);
@@ -32,7 +34,7 @@ void donor_freeze(int node, bool frozen);
 
 enum direction { TO_DONOR = 1, FROM_DONOR = 2, BOTH_WAYS = 3 };
 
-/* Puts netem with @options between us and @node. TO_DONOR is for one node at a time. */
+/* Puts netem with @options between us and @node. */
 void path_shape(int node, enum direction direction, const char *options);
 void path_restore(int node);
 
