@@ -110,11 +110,20 @@ static void qp_event(struct ib_event *event, void *context)
 
 unsigned int ocm_port_mtu(const struct rdma_cm_id *id)
 {
+	const struct rdma_dev_addr *addr = &id->route.addr.dev_addr;
+	enum ib_mtu mtu = IB_MTU_256;
 	struct ib_port_attr port;
+	struct net_device *net;
 
-	if (ib_query_port(id->device, id->port_num, &port))
-		port.active_mtu = IB_MTU_256;
-	return max(ib_mtu_enum_to_int(port.active_mtu), 256);
+	/* A VLAN can have less than its port; and on Ethernet the query takes the rtnl lock. */
+	net = rdma_protocol_ib(id->device, id->port_num) ? NULL :
+	      dev_get_by_index(addr->net, addr->bound_dev_if);
+	if (net)
+		mtu = iboe_get_mtu(READ_ONCE(net->mtu));
+	else if (!ib_query_port(id->device, id->port_num, &port))
+		mtu = port.active_mtu;
+	dev_put(net);
+	return max(ib_mtu_enum_to_int(mtu), 256);
 }
 
 /* Setting even 0 would override the site's default for RoCE. */
