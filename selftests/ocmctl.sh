@@ -88,11 +88,13 @@ test_lend_and_drain() {
 test_drain_names_a_silent_borrower() {
 	pool_up --suspicion 1
 	hold 2 1 1
-	ip link set "$OCM_TEST_IFACE" down
-	defer ip link set "$OCM_TEST_IFACE" up
-	expect_failure "$here holds 2M but has been silent.*timed out" on "$second" ocmctl drain --timeout 3
-	ip link set "$OCM_TEST_IFACE" up
-	expect_match "$(on "$second" ocmctl drain)" "100%  2M of 2M moved.*is drained"
+	(
+		tc qdisc replace dev "$OCM_TEST_IFACE" root netem loss 100%
+		trap 'tc qdisc del dev "$OCM_TEST_IFACE" root' EXIT
+		expect_failure "$here holds 2M but has been silent.*timed out" \
+			on "$second" ocmctl drain --timeout 2
+	)
+	expect_match "$(on "$second" ocmctl drain --timeout "$PATIENCE")" "100%  2M of 2M moved.*is drained"
 	release
 }
 
@@ -183,21 +185,46 @@ test_doctor() {
 	(($(json '.nodes[1].read' nodes --no-probe) >= before + 4 * MiB))
 	eventually counter_is "$second" lent 0
 
-	on "$second" ocmctl lend 0
+	node_up "$second" --lend 0
 	on "$third" ocmctl down
 	install -m 644 "$POOL_KEY" "$tmp/key"
 	expect_match "$(! ocmctl doctor --key "$tmp/key")" \
 		"fix: run 'chmod 600.*$second answers; it lends nothing.*$third .*fix: run 'ocmctl up' there.*2 problems"
 
-	ip link set "$OCM_TEST_IFACE" down
-	defer ip link set "$OCM_TEST_IFACE" up
-	expect_match "$(! ocmctl doctor "$second")" "port 1 is DOWN.*fix: run 'ip link set $OCM_TEST_IFACE up'"
-	ip link set "$OCM_TEST_IFACE" up
-
 	node_unload "$here"
 	expect_eq "$(json "$failed" doctor --key "$POOL_KEY")" '["module","node"]'
 }
 
+# In a mount namespace, with stand-ins for the group file, the device and the module list.
+test_doctor_checks_permissions_and_stack() {
+	local said
+
+	node_up "$here" --no-probe
+	echo 'oncilla:x:4711:' >"$tmp/group"
+	mkdir "$tmp/modules"
+	echo 'updates/dkms/ib_core.ko: updates/dkms/mlx_compat.ko' >"$tmp/modules/modules.dep"
+	cp -a /dev/oncilla "$tmp/device"
+	chgrp 4711 "$tmp/device"
+	chmod 660 "$tmp/device"
+	said=$(unshare -m sh -ec "mount --bind $tmp/group /etc/group; mount --bind $tmp/device /dev/oncilla
+		mount --bind $tmp/modules /lib/modules/$(uname -r)
+		setpriv --reuid 65534 --regid 65534 --clear-groups ocmctl doctor 0 || :
+		chmod 666 /dev/oncilla; ocmctl doctor 0 || :")
+	expect_match "$said" "ib_core is replaced by updates/dkms/ib_core.ko.*remove the vendor's stack"
+	expect_match "$said" "fail +permissions +nobody is not in the group oncilla.*usermod"
+	expect_match "$said" "warn +permissions +every user can borrow"
+}
+
+test_key_rotation() {
+	pool_up
+	ocmctl keygen "$tmp/key"
+	expect_eq "$(ocmctl launch "$POOL_NODEFILE" --ssh "$rsh" --send-key --key "$tmp/key" \
+		--key-grace 9000 | grep -c 'The key before stays valid for 2.5h')" 3
+	on "$third" ocmctl up --key-grace 0
+	expect_match "$(node_up "$second" 2>&1)" "$third .* has a different cluster key"
+	expect_match "$(on "$second" ocmctl nodes -no state,error | xargs)" "^up - up - down EKEYREJECTED$"
+}
+
 run_tests test_launch test_up_keeps_what_it_is_not_told test_up_refuses_and_changes_nothing \
 	test_listings test_lend_and_drain test_drain_names_a_silent_borrower test_wait test_monitor \
-	test_cap test_doctor
+	test_cap test_doctor test_doctor_checks_permissions_and_stack test_key_rotation

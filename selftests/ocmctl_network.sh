@@ -32,7 +32,8 @@ data_crosses() {
 
 remove_rdma() {
 	both 'ocmctl down --force; rdma link delete rxe0'
-	defer both "ocmctl down --force; rdma link delete rxe0 || :; rdma link add rxe0 type rxe netdev $iface"
+	defer both "ocmctl down --force; rdma link delete rxe0 2>/dev/null || :
+		rdma link add rxe0 type rxe netdev $iface"
 }
 
 test_sources() {
@@ -94,6 +95,15 @@ test_largest_cluster() {
 	expect_eq "$(ocmctl nodes --no-probe -no name,addr | sed -n '65535p' | xargs)" "n65535 2001:db8::ffff"
 }
 
+test_wait_reaches_past_dead_neighbours() {
+	pool_up
+	ip address add 198.51.100.254/24 dev "$iface"
+	defer ip address delete 198.51.100.254/24 dev "$iface"
+	POOL_LINES="$here,198.51.100.[1-100],$second,198.51.100.[101-200]" node_up "$here"
+	defer ocmctl down
+	ocmctl wait 2 --timeout $((2 * PATIENCE))
+}
+
 test_one_machine_alone() {
 	make_key
 	node_unload "$here"
@@ -105,6 +115,21 @@ test_one_machine_alone() {
 	ocmctl down
 	expect_match "$(ocmctl up - --key "$POOL_KEY" --soft-roce <<<localhost)" "^localhost is up .* on rxe0 .$iface"
 	hold 2 1 -1
+	release
+}
+
+# Whether Soft-RoCE outlives this depends on the kernel. The doctor's fixes must do on any.
+test_doctor_cures_an_interface_that_was_down() {
+	local fixes='.doctor[] | select(.result == "fail" and .check != "peer") | .fix | split("\u0027")[1]'
+
+	pool_up
+	hold 2 1 1
+	ip link set "$iface" down
+	defer ip link set "$iface" up
+	expect_eq "$(json "$fixes" doctor || :)" "ip link set $iface up"
+	ip link set "$iface" up
+	sh -ec "$(json "$fixes" doctor || :)"
+	eventually ocmctl doctor >/dev/null
 	release
 }
 
@@ -133,7 +158,8 @@ test_bond() {
 		ip link set $iface master ocm-bond
 		ip link set ocm-bond up
 		ip address add 198.51.100.\$n/24 dev ocm-bond"
-	defer both "ocmctl down --force; ip link delete ocm-bond; ip link set $iface up"
+	defer both "ocmctl down --force; rdma link delete rxe0 || :
+		ip link delete ocm-bond; ip link set $iface up"
 	export POOL_LINES='198.51.100.[1-2]'
 
 	rdma link add rxe0 type rxe netdev "$iface"
@@ -145,5 +171,6 @@ test_bond() {
 	data_crosses
 }
 
-run_tests test_sources test_names_of_another_network test_largest_cluster test_one_machine_alone \
-	test_ipv6 test_vlan test_bond
+run_tests test_sources test_names_of_another_network test_largest_cluster \
+	test_wait_reaches_past_dead_neighbours test_one_machine_alone \
+	test_doctor_cures_an_interface_that_was_down test_ipv6 test_vlan test_bond

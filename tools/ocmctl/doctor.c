@@ -21,7 +21,9 @@
 #include "table.h"
 
 #define GROUP		"oncilla"
-#define PROBE_MS	6000
+#define PROBE_MS	8000
+/* The module tries a long list a part at a time. */
+#define PROBE_EACH_MS	20
 #define FULL_MTU	4096
 
 enum verdict { OK, WARN, FAIL };
@@ -32,8 +34,6 @@ struct doctor {
 	struct record status;
 	struct utsname system;
 	const char *key_path;
-	char **only;		/* the nodes to check, or none for all */
-	int only_count;
 };
 
 static const struct table doctor_table = {
@@ -178,7 +178,7 @@ static void check_permissions(struct doctor *doctor)
 		find(doctor, OK, "permissions", NULL, OCM_DEVICE_PATH " is open to the group " GROUP);
 }
 
-static void check_port(struct doctor *doctor, const struct rdma_port *port, const char *interface)
+static bool check_port(struct doctor *doctor, const struct rdma_port *port, const char *interface)
 {
 	char state[32], *fix;
 	const char *name;
@@ -187,7 +187,7 @@ static void check_port(struct doctor *doctor, const struct rdma_port *port, cons
 	name = strchr(state, ' ') ? strchr(state, ' ') + 1 : "in an unknown state";
 	if (!strcmp(name, "ACTIVE")) {
 		find(doctor, OK, "port", NULL, "%s port %u is active", port->device, port->number);
-		return;
+		return true;
 	}
 	if (!strcmp(name, "INIT"))
 		fix = xstrdup("start a subnet manager, such as opensm");
@@ -195,6 +195,7 @@ static void check_port(struct doctor *doctor, const struct rdma_port *port, cons
 		fix = xasprintf("run 'ip link set %s up', and check the cable and the switch", interface);
 	find(doctor, FAIL, "port", fix, "%s port %u is %s", port->device, port->number, name);
 	free(fix);
+	return false;
 }
 
 static void check_mtu(struct doctor *doctor, const char *interface)
@@ -211,7 +212,8 @@ static void check_mtu(struct doctor *doctor, const char *interface)
 	free(fix);
 }
 
-static void check_device(struct doctor *doctor, const struct rdma_port *port, const char *interface)
+/* Returns whether the port is active. */
+static bool check_device(struct doctor *doctor, const struct rdma_port *port, const char *interface)
 {
 	char parent[IF_NAMESIZE], wanted[IF_NAMESIZE], *fix;
 	bool soft = rdma_is_soft_roce(port, parent);
@@ -225,7 +227,7 @@ static void check_device(struct doctor *doctor, const struct rdma_port *port, co
 		find(doctor, OK, "device", NULL, "%s serves %s%s", port->device, interface,
 		     soft ? ", in software (Soft-RoCE)" : "");
 	free(fix);
-	check_port(doctor, port, interface);
+	return check_port(doctor, port, interface);
 }
 
 /* With no address to go by, any interface that has a device will do. */
@@ -245,6 +247,28 @@ static void check_any_device(struct doctor *doctor)
 	free(fix);
 }
 
+/* Some kernels' rxe stops for good when its interface goes down, yet shows an active port. */
+static void check_soft_roce_works(struct doctor *doctor, const struct rdma_port *port)
+{
+	uint64_t rank = number_of(&doctor->status, OCM_A_RANK);
+	char parent[IF_NAMESIZE], *fix;
+	struct records nodes = {};
+
+	if (!rdma_is_soft_roce(port, parent))
+		return;
+	fix = xasprintf("run 'rdma link delete %s && rdma link add %s type rxe netdev %s'",
+			port->device, port->device, parent);
+	peers_probe(rank);
+	peers_settle(&nodes, rank, PROBE_MS);
+	for_each_record(node, &nodes)
+		if (has_rank(node, rank) && peer_reason(node))
+			find(doctor, FAIL, "device", fix,
+			     "%s cannot even connect this node to itself, as happens once %s has been down",
+			     port->device, parent);
+	records_free(&nodes);
+	free(fix);
+}
+
 static void check_own_device(struct doctor *doctor)
 {
 	const struct record *status = &doctor->status;
@@ -261,7 +285,8 @@ static void check_own_device(struct doctor *doctor)
 		free(fix);
 	} else {
 		snprintf(port.device, sizeof(port.device), "%s", text_of(status, OCM_A_DEVICE));
-		check_device(doctor, &port, local->interface);
+		if (check_device(doctor, &port, local->interface))
+			check_soft_roce_works(doctor, &port);
 		check_mtu(doctor, local->interface);
 	}
 }
@@ -322,47 +347,45 @@ static bool is_named(const struct record *node, const char *name)
 	if (!node->has[OCM_A_RANK])
 		return false;
 	if (is_number(name))
-		return strtoull(name, NULL, 10) == number_of(node, OCM_A_RANK);
+		return has_rank(node, strtoull(name, NULL, 10));
 	if (addr_parse(&addr, name))
 		return !addr_compare(&addr, &node->addr);
 	return same_host(text_of(node, OCM_A_NAME), name);
 }
 
-static bool is_chosen(const struct doctor *doctor, const struct record *node)
-{
-	for (int i = 0; i < doctor->only_count; i++)
-		if (is_named(node, doctor->only[i]))
-			return true;
-	/* A node lends to itself only when it is alone. */
-	return !doctor->only_count && node->has[OCM_A_RANK] &&
-	       (number_of(node, OCM_A_RANK) != number_of(&doctor->status, OCM_A_RANK) ||
-		number_of(&doctor->status, OCM_A_NODES) == 1);
-}
-
-static void check_peers(struct doctor *doctor)
+static void check_named_peer(struct doctor *doctor, const char *name)
 {
 	struct records nodes = {};
+	long rank = -1;
 
-	if (doctor->only_count)
-		kernel_dump(OCM_CMD_NODE_GET, &nodes);
-	else
-		peers_probe(ALL_RANKS);
-	for (int i = 0; i < doctor->only_count; i++) {
-		bool listed = false;
-
-		for_each_record(node, &nodes) {
-			if (is_named(node, doctor->only[i])) {
-				peers_probe(number_of(node, OCM_A_RANK));
-				listed = true;
-			}
-		}
-		if (!listed)
-			find(doctor, FAIL, "peer", "name a node or a rank in 'ocmctl nodes'",
-			     "%s is not listed", doctor->only[i]);
-	}
-	peers_settle(&nodes, PROBE_MS);
+	kernel_dump(OCM_CMD_NODE_GET, &nodes);
 	for_each_record(node, &nodes)
-		if (is_chosen(doctor, node))
+		if (rank < 0 && is_named(node, name))
+			rank = number_of(node, OCM_A_RANK);
+	if (rank < 0) {
+		find(doctor, FAIL, "peer", "name a node or a rank in 'ocmctl nodes'",
+		     "%s is not listed", name);
+	} else {
+		peers_probe(rank);
+		peers_settle(&nodes, rank, PROBE_MS);
+	}
+	for_each_record(node, &nodes)
+		if (has_rank(node, rank))
+			check_peer(doctor, node);
+	records_free(&nodes);
+}
+
+static void check_all_peers(struct doctor *doctor)
+{
+	uint64_t count = number_of(&doctor->status, OCM_A_NODES);
+	struct records nodes = {};
+
+	peers_probe(ALL_RANKS);
+	peers_settle(&nodes, ALL_RANKS, PROBE_MS + count * PROBE_EACH_MS);
+	/* A node lends to itself only when it is alone. */
+	for_each_record(node, &nodes)
+		if (node->has[OCM_A_RANK] &&
+		    (count == 1 || !has_rank(node, number_of(&doctor->status, OCM_A_RANK))))
 			check_peer(doctor, node);
 	records_free(&nodes);
 }
@@ -374,8 +397,6 @@ static int run_doctor(int argc, char **argv)
 
 	while (next_option(argc, argv, options) != -1)
 		doctor.key_path = optarg;
-	doctor.only = argv + optind;
-	doctor.only_count = argc - optind;
 	uname(&doctor.system);
 
 	check_module(&doctor);
@@ -385,7 +406,10 @@ static int run_doctor(int argc, char **argv)
 		check_permissions(&doctor);
 	if (is_up(&doctor.status)) {
 		check_own_device(&doctor);
-		check_peers(&doctor);
+		if (optind == argc)
+			check_all_peers(&doctor);
+		while (optind < argc)
+			check_named_peer(&doctor, argv[optind++]);
 	} else {
 		check_any_device(&doctor);
 		find(&doctor, FAIL, "node", "run 'ocmctl up NODEFILE' as root",

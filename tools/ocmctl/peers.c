@@ -23,6 +23,8 @@ static const struct cause {
 	  "run 'ocmctl up' there, with the same port" },
 	{ EHOSTUNREACH, "does not answer",
 	  "check that it is running, that the address is its RDMA address, and that 'rdma link' there shows an active port" },
+	{ EINPROGRESS, "does not answer yet",
+	  "it is still being tried; 'ocmctl wait' tells how that ends" },
 	{ ENODEV, "cannot be reached, since no RDMA device here leads to it",
 	  "check 'rdma link' and the route to its address on this node" },
 	{ ETIMEDOUT, "went silent",
@@ -41,7 +43,7 @@ void peers_probe(long rank)
 	request_run(request, "try the nodes");
 }
 
-void peers_settle(struct records *nodes, uint32_t wait_ms)
+void peers_settle(struct records *nodes, long rank, uint32_t wait_ms)
 {
 	uint64_t deadline = now_ms() + wait_ms;
 
@@ -50,7 +52,8 @@ void peers_settle(struct records *nodes, uint32_t wait_ms)
 
 		kernel_dump(OCM_CMD_NODE_GET, nodes);
 		for_each_record(node, nodes)
-			connecting |= in_state(node, OCM_NODE_CONNECTING);
+			if (rank == ALL_RANKS || has_rank(node, rank))
+				connecting |= in_state(node, OCM_NODE_CONNECTING);
 		if (!connecting || now_ms() >= deadline)
 			return;
 		sleep_ms(pause);
@@ -63,7 +66,7 @@ static const struct cause *cause_of(const struct record *node)
 	const struct cause *cause = causes;
 
 	if (in_state(node, OCM_NODE_CONNECTING))
-		error = error ?: EHOSTUNREACH;
+		error = error ?: EINPROGRESS;
 	else if (!in_state(node, OCM_NODE_DOWN))
 		return NULL;
 	while (cause->error && cause->error != error)

@@ -11,10 +11,15 @@ static inline bool in_state(const struct record *node, enum ocm_node_state state
 	return number_of(node, OCM_A_STATE) == state;
 }
 
+static inline bool has_rank(const struct record *node, uint64_t rank)
+{
+	return node->has[OCM_A_RANK] && number_of(node, OCM_A_RANK) == rank;
+}
+
 /* Starts connecting to one node, or to ALL_RANKS. */
 void peers_probe(long rank);
-/* Lists the nodes once none is connecting, or after @wait_ms. */
-void peers_settle(struct records *nodes, uint32_t wait_ms);
+/* Lists the nodes once @rank, or each of ALL_RANKS, is no longer connecting, or after @wait_ms. */
+void peers_settle(struct records *nodes, long rank, uint32_t wait_ms);
 
 /* A few words on why @node is not connected, or NULL if nothing is known to be wrong. */
 const char *peer_reason(const struct record *node);

@@ -145,7 +145,7 @@ static int run_nodes(int argc, char **argv)
 	kernel_status_up(&status);
 	if (probe)
 		peers_probe(ALL_RANKS);
-	peers_settle(&nodes, probe ? wait : 0);
+	peers_settle(&nodes, ALL_RANKS, probe ? wait : 0);
 	for_each_record(node, &nodes)
 		complete_node(node);
 	table_print(&nodes_table, &nodes);
@@ -160,8 +160,8 @@ const struct command nodes_command = {
 	.name = "nodes",
 	.summary = "List the nodes, and whether they answer",
 	.arguments = "[OPTION...]",
-	.help = "LEND and FREE are what each node offers and has left. BORROWED is what this\n"
-		"node holds there, and LENT what that node holds here.\n\n"
+	.help = "LEND and FREE are what each node offers and has left, as last heard. BORROWED\n"
+		"is what this node holds there, and LENT what that node holds here.\n\n"
 		"  --no-probe           show what is known, without trying the nodes\n"
 		"  --timeout SECONDS    how long to wait for their answers (3)\n",
 	.example = "ocmctl nodes -o name,state,free",
@@ -224,6 +224,16 @@ static const struct table borrowers_table = {
 	.shown = 8,
 };
 
+/* Those that are not listed come last. */
+static int compare_ranks(const void *a, const void *b)
+{
+	const struct record *x = a, *y = b;
+
+	if (x->has[OCM_A_RANK] != y->has[OCM_A_RANK])
+		return y->has[OCM_A_RANK] - x->has[OCM_A_RANK];
+	return (int)number_of(x, OCM_A_RANK) - (int)number_of(y, OCM_A_RANK);
+}
+
 static int run_borrowers(int argc, char **argv)
 {
 	struct records borrowers = {};
@@ -232,6 +242,8 @@ static int run_borrowers(int argc, char **argv)
 	expect_no_arguments(argc, argv);
 	kernel_dump(OCM_CMD_BORROWER_GET, &borrowers);
 	peers_name(&borrowers);
+	if (borrowers.count)
+		qsort(borrowers.at, borrowers.count, sizeof(*borrowers.at), compare_ranks);
 	table_print(&borrowers_table, &borrowers);
 	records_free(&borrowers);
 	return EXIT_SUCCESS;
@@ -239,7 +251,7 @@ static int run_borrowers(int argc, char **argv)
 
 const struct command borrowers_command = {
 	.name = "borrowers",
-	.summary = "List the nodes that this one lends to",
+	.summary = "List the nodes that borrow from this one, or are ready to",
 	.arguments = "[OPTION...]",
 	.help = "EXCESS is what a borrower was asked to move away, and STUCK what it finds no\n"
 		"room for. One that is down keeps its memory until its lease ends.\n\n",

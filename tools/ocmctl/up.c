@@ -186,10 +186,9 @@ static void report_peers(const struct record *status, bool quiet)
 	/* The neighbours in rank, on both sides. */
 	for (uint64_t i = 0; i < tried; i++)
 		peers_probe((i % 2 ? self + count - 1 - i / 2 : self + 1 + i / 2) % count);
-	peers_settle(&nodes, TRY_MS);
+	peers_settle(&nodes, ALL_RANKS, TRY_MS);
 	for_each_record(node, &nodes)
-		answered += is_up(node) && node->has[OCM_A_RANK] &&
-			    number_of(node, OCM_A_RANK) != self;
+		answered += is_up(node) && node->has[OCM_A_RANK] && !has_rank(node, self);
 	if (!quiet && tried < count - 1)
 		printf("%" PRIu64 " other node%s answered, of %" PRIu64 " tried; 'ocmctl nodes' tries them all.\n",
 		       answered, plural(answered), tried);

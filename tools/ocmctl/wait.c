@@ -9,6 +9,7 @@
 
 #define DEFAULT_TIMEOUT_MS	60000
 #define ROUND_MS		250
+#define SHORT_LIST		64
 #define MAX_NAMED		8
 
 struct waiter {
@@ -23,7 +24,7 @@ struct waiter {
 static bool counts(const struct waiter *waiter, const struct record *node)
 {
 	return node->has[OCM_A_RANK] &&
-	       !(waiter->down && number_of(node, OCM_A_RANK) == number_of(&waiter->status, OCM_A_RANK));
+	       !(waiter->down && has_rank(node, number_of(&waiter->status, OCM_A_RANK)));
 }
 
 static bool has_arrived(const struct waiter *waiter, const struct record *node)
@@ -31,13 +32,28 @@ static bool has_arrived(const struct waiter *waiter, const struct record *node)
 	return in_state(node, waiter->down ? OCM_NODE_DOWN : OCM_NODE_UP);
 }
 
-static bool look(struct waiter *waiter, bool first)
+static bool should_try_all(const struct waiter *waiter)
+{
+	if (!waiter->nodes.count)
+		return true;
+	/* Trying a node again would hide that it is down, for as long as that takes. */
+	if (waiter->down)
+		return false;
+	/* The module tries a long list from near to far, and would start again. */
+	for_each_record(node, &waiter->nodes)
+		if (waiter->nodes.count > SHORT_LIST && in_state(node, OCM_NODE_CONNECTING))
+			return false;
+	return true;
+}
+
+static bool look(struct waiter *waiter)
 {
 	if (module_is_loaded())
 		kernel_status(&waiter->status);
 	else
 		record_free(&waiter->status);
 	if (!is_up(&waiter->status)) {
+		records_free(&waiter->nodes);
 		if (waiter->down && waiter->wanted)
 			die("this node is down, so it cannot count the others");
 		return waiter->down;
@@ -48,10 +64,9 @@ static bool look(struct waiter *waiter, bool first)
 		    waiter->goal, number_of(&waiter->status, OCM_A_NODES) - waiter->down,
 		    waiter->down ? " besides this one" : "");
 
-	/* Trying a node again would hide that it is down, for as long as that takes. */
-	if (first || !waiter->down)
+	if (should_try_all(waiter))
 		peers_probe(ALL_RANKS);
-	peers_settle(&waiter->nodes, ROUND_MS);
+	peers_settle(&waiter->nodes, ALL_RANKS, ROUND_MS);
 	waiter->reached = 0;
 	for_each_record(node, &waiter->nodes) {
 		if (!counts(waiter, node))
@@ -104,7 +119,7 @@ static int run_wait(int argc, char **argv)
 	if (count)
 		waiter.wanted = parse_count("wait", count, 1, OCM_MAX_NODES);
 
-	for (bool first = true; !look(&waiter, first); first = false) {
+	while (!look(&waiter)) {
 		if (now_ms() - start >= timeout)
 			explain_timeout(&waiter, timeout);
 		sleep_ms(ROUND_MS);
