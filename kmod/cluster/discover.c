@@ -24,6 +24,7 @@ static DEFINE_MUTEX(discover_lock);
 static unsigned int goal;		/* links wanted; 0 while no sweep is looking for any */
 static unsigned long batches;		/* ended so far */
 static unsigned int swept;		/* the roster version that has no untried node left */
+static bool asking;			/* a probe of all nodes is under way */
 static unsigned int retry_cursor;
 static unsigned long last_retry;
 
@@ -90,7 +91,8 @@ static void sweep(struct work_struct *work)
 
 	do {
 		mutex_lock(&discover_lock);
-		count = probe_nearest(asked, batch, MAX_BATCH);
+		count = asking ? probe_nearest(asked, batch, MAX_BATCH) : 0;
+		asking = count;
 		if (!count && ocm_nodes_nr_up() < goal) {
 			unsigned int version = ocm_roster_version();
 
@@ -245,15 +247,20 @@ void ocm_discover_all(void)
 	unsigned int size = ocm_roster_size(NULL), i;
 	struct ocm_node *node;
 
+	mutex_lock(&discover_lock);
 	for (i = 0; i < size && (node = ocm_roster_at(i)); i++) {
 		if (size <= MAX_BATCH)
 			ocm_node_probe(node);
-		else if (!ocm_node_is_up(node))
+		/* Starting over would keep the far ones waiting for ever. */
+		else if (!asking && !ocm_node_is_up(node))
 			WRITE_ONCE(node->asked, true);
 		ocm_node_put(node);
 	}
-	if (size > MAX_BATCH)
+	if (size > MAX_BATCH) {
+		asking = true;
 		queue_work(ocm_cluster_wq, &sweep_work);
+	}
+	mutex_unlock(&discover_lock);
 }
 
 void ocm_discover_greeted(const union ocm_addr *addr)
