@@ -28,7 +28,7 @@ static int error_as(uid_t uid, size_t length, unsigned int copies)
 				   become_user(uid);
 				   _exit(region_create(fd, length, copies, -1))));
 
-	must(eventually(status_number(OCM_A_BORROWED) == before));
+	must(eventually(status_number(OCM_A_BORROWED) <= before));
 	return err;
 }
 

@@ -328,4 +328,4 @@ TEST(rolling_reboot)
 	load_stop(loads[0]);
 }
 
-TEST_MAIN(require_power(); require_donors(DONORS))
+TEST_MAIN(require_power(); require_donors(DONORS); require_shaping())

@@ -115,4 +115,4 @@ TEST(a_copy_that_missed_a_write_is_not_read)
 	ASSERT_TRUE(region_holds(&r, 2));
 }
 
-TEST_MAIN(require_donors(3))
+TEST_MAIN(require_donors(3); require_shaping())

@@ -168,4 +168,4 @@ TEST(a_silent_donor_is_given_up_after_the_lease)
 	ASSERT_EQ(SIZE / 2, region_query(r.fd).out_lost);
 }
 
-TEST_MAIN(require_donors(2))
+TEST_MAIN(require_donors(2); require_shaping())

@@ -174,4 +174,4 @@ TEST(the_key_rotates_under_load)
 	ASSERT_EQ(EKEYREJECTED, borrow(3, 2));
 }
 
-TEST_MAIN(require_donors(3))
+TEST_MAIN(require_donors(3); require_shaping())

@@ -79,4 +79,4 @@ TEST(the_lease_of_a_dead_or_rebooted_borrower_runs_out)
 	ASSERT_TRUE(eventually(!status_number(OCM_A_LENT)));
 }
 
-TEST_MAIN(require_power(); require_donors(3))
+TEST_MAIN(require_power(); require_donors(3); require_shaping())

@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* This node's module borrows from a mock donor, in user space, that gets things wrong. */
-#include <netdb.h>
 #include <pthread.h>
 
 #include "peer/served.h"
@@ -225,8 +224,18 @@ TEST_F(served, a_bad_reply_ends_the_link)
 	}
 }
 
+static void set_timeout(uint32_t ms)
+{
+	struct genl_msg msg;
+
+	genl_start(&msg, OCM_CMD_SET, 0);
+	genl_put_u32(&msg, OCM_A_TIMEOUT_MS, ms);
+	must(!genl_call(&msg)->error);
+}
+
 TEST_F(served, keys_that_open_nothing_give_an_error)
 {
+	uint32_t timeout = status_number(OCM_A_TIMEOUT_MS);
 	int fd = device_open();
 	struct region r;
 
@@ -234,21 +243,24 @@ TEST_F(served, keys_that_open_nothing_give_an_error)
 	ASSERT_EQ(0, region_create(fd, PAGE, 1, MOCK_RANK));
 	r = region_map(fd, PAGE);
 	pattern_fill(r.p, 0, PAGE, 1);
-	ASSERT_EQ(EIO, errno_of(msync(r.p, PAGE, MS_SYNC)));
+	set_timeout(timeout / scaled(8, 4));
+	EXPECT_EQ(EIO, errno_of(msync(r.p, PAGE, MS_SYNC)));
+	set_timeout(timeout);
 	region_free(&r);
 	check_recovery();
 }
 
+/* At this machine's address, which a nodefile would take for a repeat. */
 static void list_mock(void)
 {
-	struct sockaddr_storage self = node_address(0);
-	char addr[NI_MAXHOST];
+	struct genl_msg msg;
 
-	must(!getnameinfo((struct sockaddr *)&self, sizeof(self), addr, sizeof(addr), NULL, 0,
-			  NI_NUMERICHOST));
-	must(!node_run(0, "printf '%%s\\n' %s %s 'mock addr=%s rdma_port=%d' | "
-		       "ocmctl up - --key " POOL_KEY " --suspicion %zu --no-probe >/dev/null",
-		       node_name(0), node_name(1), addr, MOCK_PORT, SUSPICION));
+	genl_start(&msg, OCM_CMD_UP, 0);
+	genl_put_u32(&msg, OCM_A_RANK, 0);
+	put_node(&msg, 0, node_name(0), OCM_DEFAULT_PORT);
+	put_node(&msg, 1, node_name(1), OCM_DEFAULT_PORT);
+	put_node(&msg, 0, "mock", MOCK_PORT);
+	must(!genl_call(&msg)->error);
 }
 
 TEST_MAIN(served_init(); list_mock())

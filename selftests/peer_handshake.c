@@ -228,7 +228,8 @@ TEST_F(served, unfinished_handshakes_time_out)
 static void set_suspicion(size_t seconds)
 {
 	must(!node_run(1, "exec ocmctl up " POOL_NODEFILE " --key " POOL_KEY
-		       " --lend %zu --lease 600 --suspicion %zu >/dev/null", OFFER, seconds));
+		       " --lend %zu --timeout 600 --lease 600 --suspicion %zu >/dev/null",
+		       OFFER, seconds));
 }
 
 TEST_F(served, idlers_lock_nobody_out)

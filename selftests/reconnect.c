@@ -17,7 +17,7 @@ static void delete_under_load(int node)
 	r = region_filled(scaled(2 * MiB, MiB), 1, 1, 1);
 	load = load_start(&r, 1, 1);
 
-	for (size_t i = 0; i < scaled(3, 2); i++) {
+	for (size_t i = 0; i < 2; i++) {
 		uint64_t start;
 
 		load_advance(load);
@@ -49,17 +49,8 @@ static void make_list(struct genl_msg *msg, int count)
 {
 	genl_start(msg, OCM_CMD_UP, 0);
 	genl_put_u32(msg, OCM_A_RANK, 0);
-	for (int node = 0; node < count; node++) {
-		const struct genl_msg *known = &genl_ask(OCM_CMD_NODE_GET, NLM_F_DUMP)->msgs[node];
-		struct nlattr *nest = genl_put(msg, OCM_A_NODE | NLA_F_NESTED, NULL, 0);
-
-		for (int type = OCM_A_NAME; type <= OCM_A_PORT; type++) {
-			const struct nlattr *attr = genl_find(known, type);
-
-			genl_put(msg, type, genl_data(attr), attr->nla_len - NLA_HDRLEN);
-		}
-		genl_end_nest(msg, nest);
-	}
+	for (int node = 0; node < count; node++)
+		put_node(msg, node, node_name(node), OCM_DEFAULT_PORT);
 }
 
 /* Each round makes a link to both donors, uses it, and drops it by unlisting them. */

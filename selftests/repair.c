@@ -124,4 +124,4 @@ TEST(a_smaller_offer_moves_only_the_excess)
 	ASSERT_EQ(0, node_counter(1, "excess"));
 }
 
-TEST_MAIN(require_donors(3))
+TEST_MAIN(require_donors(3); require_shaping())

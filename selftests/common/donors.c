@@ -43,9 +43,11 @@ static const char *interface(void)
  */
 static void set_qdiscs(int node, const char *commands)
 {
-	must(!node_run(node, "dev=%s type=%s; %s && { [ -z \"$type\" ] || printf '%%s\\n' "
-		       "\"link delete ${type}0\" \"link add ${type}0 type $type netdev $dev\" | "
-		       "rdma -batch -; }", interface(), getenv("OCM_TEST_PROVIDER") ?: "", commands));
+	must(!node_run(node, "dev=%s; %s", interface(), commands));
+	if (getenv("OCM_TEST_PROVIDER")) {
+		rdma_link(node, false);
+		rdma_link(node, true);
+	}
 }
 
 static void add_shapers(int node)
@@ -57,7 +59,8 @@ static void add_shapers(int node)
 		set_qdiscs(node, "tc qdisc replace dev $dev root handle 1: netem limit 10000");
 		return;
 	}
-	len = snprintf(commands, sizeof(commands), "{ echo qdisc add dev $dev root handle 1: prio bands %d",
+	len = snprintf(commands, sizeof(commands),
+		       "{ echo qdisc replace dev $dev root handle 1: prio bands %d",
 		       FIRST_BAND + donors);
 	for (node = 1; node <= donors; node++)
 		len += snprintf(commands + len, sizeof(commands) - len,
@@ -204,6 +207,18 @@ uint64_t node_number(int node, int type)
 	return genl_number(node_message(node), type);
 }
 
+void put_node(struct genl_msg *msg, int node, const char *name, uint16_t port)
+{
+	const struct genl_msg *known = node_message(node);
+	const struct nlattr *addr = genl_find(known, OCM_A_ADDR);
+	struct nlattr *nest = genl_put(msg, OCM_A_NODE | NLA_F_NESTED, NULL, 0);
+
+	genl_put(msg, OCM_A_NAME, name, strlen(name) + 1);
+	genl_put(msg, OCM_A_ADDR, genl_data(addr), addr->nla_len - NLA_HDRLEN);
+	genl_put(msg, OCM_A_PORT, &port, sizeof(port));
+	genl_end_nest(msg, nest);
+}
+
 int node_probe(int node)
 {
 	uint32_t rank = node_number(node, OCM_A_RANK);
@@ -219,7 +234,7 @@ int node_probe(int node)
 void path_shape(int node, enum direction direction, const char *options)
 {
 	const char *change = "exec tc qdisc change dev %s handle %d: %s netem limit 10000 rate 0bit %s";
-	char parent[16];
+	char parent[32];
 
 	must(shapers);
 	state->node[node].shaped |= direction;

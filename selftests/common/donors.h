@@ -7,6 +7,7 @@
 #ifndef SELFTESTS_DONORS_H
 #define SELFTESTS_DONORS_H
 
+#include "genl.h"
 #include "region.h"
 
 /* As in lib.sh. */
@@ -48,6 +49,8 @@ void rdma_link(int node, bool present);
 
 /* An attribute of @node as this machine sees it, such as OCM_A_BORROWED. */
 uint64_t node_number(int node, int type);
+/* Adds a node at the address of @node to an UP request. */
+void put_node(struct genl_msg *msg, int node, const char *name, uint16_t port);
 /* Tries @node once, and returns 0 or why it failed. */
 int node_probe(int node);
 

@@ -139,9 +139,11 @@ TEST(picks_and_the_check_agree)
 	for (int round = 0; round < 20000; round++) {
 		unsigned int copies = 1 + random_below(&rng, 3), most = 0, extents = 0;
 		struct pool pool = {};
+		uint64_t domain = 1;
 
+		/* The donors of a domain must be next to each other. */
 		for (int n = 1 + random_below(&rng, 6); n; n--)
-			add(&pool, round % 2 ? (uint64_t)n : 1 + random_below(&rng, 4),
+			add(&pool, domain += round % 2 || random_below(&rng, 2),
 			    random_below(&rng, 50) * EXTENT,
 			    random_below(&rng, 4) ? NO_CAP : random_below(&rng, 50) * EXTENT);
 		while (!check(&pool, (most + 1) * EXTENT, copies))
