@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* Transfers whose donor goes silent, or goes away. */
+#include "common/donors.h"
 #include "transfer.h"
 
 #define SIZE	MiB
@@ -14,7 +15,7 @@ FIXTURE_SETUP(donor)
 {
 	int fd;
 
-	pool_up("--timeout %d --suspicion 1", TIMEOUT);
+	donors_up("--timeout %d --suspicion 1", TIMEOUT);
 	fd = device_open();
 	ASSERT_EQ(0, region_create(fd, SIZE, 1, 1));
 	self->r = region_map(fd, SIZE);
@@ -23,9 +24,9 @@ FIXTURE_SETUP(donor)
 	ASSERT_EQ(0, transfer(fd, PUT(0, self->data, SIZE)));
 }
 
-FIXTURE_TEARDOWN_PARENT(donor)
+FIXTURE_TEARDOWN(donor)
 {
-	node_run(1, "tc qdisc del dev %s root 2>/dev/null", getenv("OCM_TEST_IFACE"));
+	path_restore(1);
 }
 
 static void on_signal(int sig)
@@ -41,7 +42,7 @@ TEST_F(donor, silence_gives_eio_and_loses_nothing)
 	int fd = self->r.fd;
 	uint64_t done;
 
-	node_silence(1, true);
+	path_cut(1, FROM_DONOR);
 	submit_all(fd, &GET(SIZE / 2, self->buf + SIZE / 2, SIZE / 2), 1);
 	ASSERT_EQ(0, reap(fd, ends, 2, 1, 50));
 	ASSERT_EQ(0, sigaction(SIGUSR1, &action, NULL));
@@ -56,7 +57,7 @@ TEST_F(donor, silence_gives_eio_and_loses_nothing)
 
 	/* The buffer is the program's again: no late answer may land in it. */
 	memset(self->buf, 0, SIZE);
-	node_silence(1, false);
+	path_restore(1);
 	ASSERT_TRUE(eventually(!transfer(fd, GET(0, buffer(PAGE), PAGE))));
 	ASSERT_TRUE(holds(fd, 0, self->data, SIZE));
 	ASSERT_TRUE(same(self->buf, buffer(SIZE), SIZE));
@@ -67,9 +68,9 @@ TEST_F(donor, failed_put_changes_nothing_outside_its_range)
 	const size_t first = 5000, end = SIZE - 5000;
 	int fd = self->r.fd;
 
-	node_silence(1, true);
+	path_cut(1, FROM_DONOR);
 	ASSERT_EQ(EIO, transfer(fd, PUT(first, self->buf, end - first)));
-	node_silence(1, false);
+	path_restore(1);
 	ASSERT_TRUE(eventually(!transfer(fd, GET(0, self->buf, 1))));
 	ASSERT_TRUE(holds(fd, 0, self->data, first));
 	ASSERT_TRUE(holds(fd, end, self->data + end, SIZE - end));
@@ -84,7 +85,7 @@ TEST_F(donor, waiter_yields_to_sigkill_and_close_unpins)
 	int64_t pins = pages_pinned();
 	pid_t pid;
 
-	node_silence(1, true);
+	path_cut(1, FROM_DONOR);
 	submit_all(self->r.fd, &PUT(0, self->data, SIZE), 1);
 	pid = spawn(*started = 1; transfer(self->r.fd, GET(0, self->buf, SIZE)));
 	ASSERT_TRUE(eventually(*started));
@@ -104,8 +105,9 @@ TEST_F(donor, loss_gives_eio_and_says_how_much_was_done)
 	struct ocm_ioc_xfer xfers[] = { PUT(0, self->data, 5000), COPY(5000, fd, 0, PAGE) };
 	uint64_t done;
 
+	ASSERT_EQ(0, node_run(0, "ocmctl lend 16M >/dev/null"));
 	ASSERT_EQ(0, region_create(safe, SIZE, 1, 0));
-	node_up(1, "--timeout %d --suspicion 1", TIMEOUT);
+	donor_restart(1, "");
 	ASSERT_TRUE(eventually(region_query(fd).out_lost == SIZE));
 
 	EXPECT_EQ(EIO, transfer(fd, GET(1, self->buf, 100)));
@@ -122,4 +124,4 @@ TEST_F(donor, loss_gives_eio_and_says_how_much_was_done)
 	ASSERT_TRUE(holds(fd, 0, self->data, SIZE));
 }
 
-TEST_MAIN(require_disturb(); require_nodes(2))
+TEST_MAIN(require_donors(1); require_shaping())

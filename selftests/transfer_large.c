@@ -17,18 +17,9 @@ static const uint64_t places[] = {
 	0, 2 * GiB - 70001, 2 * GiB + MiB + 1, 4 * GiB - 70001, 4 * GiB + MiB + 1, SIZE - PIECE,
 };
 
-static int large_region(void)
-{
-	int fd = ocm_create(SIZE, NULL);
-
-	must(fd >= 0);
-	return fd;
-}
-
-TEST(offsets_past_2_and_4_gib)
+static void check_offsets(struct __test_metadata *_metadata, int fd)
 {
 	char *data = noise(2 * PIECE), *zeros = buffer(PIECE);
-	int fd = large_region();
 	char *p = ocm_map(fd);
 
 	must(p);
@@ -57,7 +48,6 @@ TEST(original_api_past_2_and_4_gib)
 	ocm_alloc_t alloc;
 	size_t len;
 
-	ASSERT_TRUE(nothing_borrowed() && eventually(!pool_lent()));
 	alloc = ocm_alloc(&params);
 	must(alloc);
 	ASSERT_EQ(0, ocm_remote_sz(alloc, &len));
@@ -113,16 +103,13 @@ static void *watch(void *unused)
 }
 
 /* Most of the region was never written, so that the network has little to do. */
-TEST(one_transfer_of_over_4_gib_takes_bounded_memory)
+static void check_one_huge_transfer(struct __test_metadata *_metadata, int fd)
 {
 	const size_t tile = 16 * MiB, tail = SIZE - 4 * GiB;
 	char *buf = tiled(4 * GiB + tile, tile), *data = noise(tail);
 	int64_t pins, kernel;
 	pthread_t watcher;
-	int fd;
 
-	ASSERT_TRUE(nothing_borrowed() && eventually(!pool_lent()));
-	fd = large_region();
 	must(mmap(buf + 4 * GiB, tile, PROT_READ | PROT_WRITE,
 		  MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0) != MAP_FAILED);
 	memset(buf, 1, tile);
@@ -135,16 +122,28 @@ TEST(one_transfer_of_over_4_gib_takes_bounded_memory)
 	ASSERT_EQ(0, transfer(fd, GET(0, buf, SIZE)));
 	ASSERT_TRUE(same(buf, buffer(tile), tile));
 	ASSERT_TRUE(same(buf + 4 * GiB, data, tail));
-	ASSERT_EQ(0, transfer_async(fd, PUT(0, buf, 256 * MiB)));
+	ASSERT_EQ(0, transfer_async(fd, PUT(0, buf, 96 * MiB)));
 	watching = false;
 	ASSERT_EQ(0, pthread_join(watcher, NULL));
 
 	TH_LOG("peak: %lld KiB pinned, %lld KiB more of kernel memory",
 	       (long long)((most_pinned - pins) * PAGE / KiB), (long long)(most_kernel - kernel) >> 10);
-	EXPECT_LE(most_pinned - pins, (int64_t)(64 * MiB / PAGE));
+	EXPECT_LE(most_pinned - pins, (int64_t)(32 * MiB / PAGE));
 	/* A mere array of the buffer's pages would take 8 MiB. */
 	EXPECT_LT(most_kernel - kernel, (int64_t)(4 * MiB));
 	EXPECT_EQ(0, region_query(fd).out_resident);
+}
+
+/* One region serves both, since the donor takes long to clear it. */
+TEST(transfers_past_4_gib_are_exact_and_take_bounded_memory)
+{
+	int fd;
+
+	ASSERT_TRUE(nothing_borrowed() && eventually(!pool_lent()));
+	fd = ocm_create(SIZE, NULL);
+	ASSERT_LE(0, fd);
+	check_one_huge_transfer(_metadata, fd);
+	check_offsets(_metadata, fd);
 }
 
 TEST_MAIN(require_disturb(); require_nodes(2); pool_up("--lend 0"); node_up(1, "--lend 4400M"))
