@@ -31,7 +31,8 @@ static void prepare(void)
 	ram = (read_number("/proc/meminfo", "MemTotal") / KiB + 1) * MiB;
 	if (ram > 1024 * MiB)
 		ksft_exit_skip("this machine has over 1 GiB of memory\n");
-	pool_up("--lend %zu", 2 * ram + 64 * MiB);
+	for (int node = 0; node < node_count(); node++)
+		node_up(node, "--no-probe --lend %zu", node ? 2 * ram + 64 * MiB : 0);
 }
 
 TEST_MAIN(prepare())

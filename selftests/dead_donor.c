@@ -48,7 +48,7 @@ TEST_F(dead, never_gives_wrong_data)
 	if (self->off)
 		node_power(1, "boot");
 	self->off = false;
-	node_up(1, "%s", "");
+	node_up(1, "--no-probe");
 
 	/* It may well get the same memory and keys. */
 	ASSERT_TRUE(eventually(!region_create(next_fd, LENGTH, 1, 1)));

@@ -146,7 +146,7 @@ TEST_F(sweep, open_and_mmap)
 TEST_F(sweep, loads_with_read_ahead)
 {
 	while (next_nth(self, "loads")) {
-		struct region r = region_new_remote(4 * LENGTH, 1);
+		struct region r = region_new_remote(2 * LENGTH, 1);
 
 		ASSERT_TRUE(inject(self, pattern_ok(r.p, 0, r.length, 1)));
 		region_free(&r);

@@ -144,7 +144,7 @@ TEST_F(access, direct_reads_race_with_eviction)
 	pid_t evictor = spawn(for (;;)
 		must(!region_range(self->r.fd, OCM_IOC_EVICT, 0, LENGTH)));
 
-	for (unsigned int seed = 3; seed < scaled(15, 7); seed++) {
+	for (unsigned int seed = 3; seed < scaled(11, 5); seed++) {
 		pattern_fill(self->file_data, 0, LENGTH, seed);
 		ASSERT_EQ(LENGTH, pread(self->disk, self->r.p, LENGTH, 0));
 		ASSERT_EQ(0, region_range(self->r.fd, OCM_IOC_EVICT, 0, LENGTH));

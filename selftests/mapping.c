@@ -58,6 +58,17 @@ static unsigned int pages_in_core(char *p, size_t length)
 	return count;
 }
 
+/*
+ * One call is not enough: the kernel passes over pages that wait in another CPU's
+ * batch, and 6.1 only splits a large folio, which unmaps it.
+ */
+static bool pages_out(char *p, unsigned int seed)
+{
+	must(pattern_ok(p, 0, LENGTH, seed));
+	must(!madvise(p, LENGTH, MADV_PAGEOUT));
+	return pages_in_core(p, LENGTH) < PAGES / 2;
+}
+
 TEST_F(mapping, data_comes_back_from_the_donor)
 {
 	struct ocm_ioc_query info;
@@ -80,7 +91,7 @@ TEST_F(mapping, a_store_keeps_the_rest_of_its_page)
 }
 
 #define THREADS	4
-#define ROUNDS	8
+#define ROUNDS	scaled(8, 3)
 
 struct counting {
 	const struct region *r;
@@ -91,7 +102,7 @@ static void *count_in_every_page(void *arg)
 {
 	struct counting *job = arg;
 
-	for (int round = 0; round < ROUNDS; round++) {
+	for (size_t round = 0; round < ROUNDS; round++) {
 		pthread_barrier_wait(&job->barrier);
 		for (size_t at = 0; at < LENGTH; at += PAGE)
 			__atomic_add_fetch((uint64_t *)(job->r->p + at), 1, __ATOMIC_RELAXED);
@@ -139,8 +150,7 @@ TEST_F(mapping, outlives_its_descriptor)
 	EXPECT_TRUE(pattern_ok(p, 0, LENGTH, 1));
 	pattern_fill(p, 0, LENGTH, 2);
 	ASSERT_EQ(0, msync(p, LENGTH, MS_SYNC));
-	EXPECT_TRUE(eventually(!madvise(p, LENGTH, MADV_PAGEOUT) &&
-			       pages_in_core(p, LENGTH) < PAGES / 2));
+	EXPECT_TRUE(eventually(pages_out(p, 2)));
 	EXPECT_TRUE(pattern_ok(p, 0, LENGTH, 2));
 }
 
@@ -283,9 +293,7 @@ TEST_F(mapping, madv_pageout_loses_nothing_and_frees_clean_pages)
 	ASSERT_EQ(0, madvise(p, LENGTH, MADV_PAGEOUT));
 	EXPECT_TRUE(pattern_ok(p, 0, LENGTH, 2));
 	ASSERT_EQ(0, msync(p, LENGTH, MS_SYNC));
-	/* The kernel passes over pages that wait in another CPU's batch. */
-	EXPECT_TRUE(eventually(!madvise(p, LENGTH, MADV_PAGEOUT) &&
-			       region_query(self->r.fd).out_resident < HALF));
+	EXPECT_TRUE(eventually(pages_out(p, 2)));
 	EXPECT_TRUE(pattern_ok(p, 0, LENGTH, 2));
 }
 

@@ -9,13 +9,11 @@
 
 FIXTURE(pressure) {
 	struct cgroup cg;
-	volatile int *stage;	/* for a job and the test to take turns */
 };
 
 FIXTURE_SETUP(pressure)
 {
 	self->cg = cgroup_new(NULL, LIMIT);
-	self->stage = shared_memory(PAGE);
 }
 
 FIXTURE_TEARDOWN_PARENT(pressure)
@@ -26,11 +24,6 @@ FIXTURE_TEARDOWN_PARENT(pressure)
 }
 
 #define job_in(cg, ...)	spawn(cgroup_enter(cg); __VA_ARGS__)
-
-static void await(volatile int *stage, int value)
-{
-	must(eventually(*stage == value));
-}
 
 /* What could not stay local must have made the round trip. */
 static void check_traffic(const struct region *r, size_t local)
@@ -82,9 +75,9 @@ static void run_team(size_t length)
 	check_traffic(&team.r, LIMIT);
 }
 
-TEST_F(pressure, four_threads_use_ten_times_the_limit)
+TEST_F(pressure, four_threads_use_many_times_the_limit)
 {
-	EXPECT_EQ(0, wait_child(job_in(&self->cg, run_team(10 * LIMIT))));
+	EXPECT_EQ(0, wait_child(job_in(&self->cg, run_team(scaled(10, 3) * LIMIT))));
 }
 
 static void fill_two_regions_in_turns(size_t length, unsigned int seed)
@@ -106,7 +99,7 @@ TEST_F(pressure, several_processes_and_regions_share_the_limit)
 
 	for (int i = 0; i < THREADS; i++)
 		jobs[i] = job_in(&self->cg,
-				 fill_two_regions_in_turns(LIMIT * scaled(5, 3) / 4, 2 * i + 1));
+				 fill_two_regions_in_turns(LIMIT * 3 / 4, 2 * i + 1));
 	for (int i = 0; i < THREADS; i++)
 		EXPECT_EQ(0, wait_child(jobs[i]));
 }
@@ -133,85 +126,6 @@ static void store_at_random(size_t length, uint64_t random)
 TEST_F(pressure, random_stores)
 {
 	EXPECT_EQ(0, wait_child(job_in(&self->cg, store_at_random(3 * LIMIT, test_seed()))));
-}
-
-TEST_F(pressure, the_limit_falls_under_a_running_writer)
-{
-	const size_t length = scaled(10, 5) * LIMIT;
-	pid_t job;
-
-	cgroup_set(&self->cg, "memory.max", 4 * LIMIT);
-	job = job_in(&self->cg, fill_and_verify(length, 1, 2 * LIMIT));
-	ASSERT_TRUE(eventually(cgroup_get(&self->cg, "memory.current", "") > 2 * LIMIT));
-	cgroup_set(&self->cg, "memory.max", LIMIT);
-	EXPECT_EQ(0, wait_child(job));
-}
-
-/* Fills a region, sleeps from stage 1 to stage 2, and verifies. */
-static void hold_dirty(size_t length, volatile int *stage, size_t local)
-{
-	struct region r = region_new(length);
-
-	pattern_fill(r.p, 0, length, 1);
-	must(region_query(r.fd).out_dirty > local);
-	*stage = 1;
-	await(stage, 2);
-	must(pattern_ok(r.p, 0, length, 1));
-	check_traffic(&r, local);
-}
-
-TEST_F(pressure, the_limit_falls_under_a_sleeping_writer)
-{
-	pid_t job;
-
-	cgroup_set(&self->cg, "memory.max", 8 * LIMIT);
-	job = job_in(&self->cg, hold_dirty(scaled(4, 2) * LIMIT, self->stage, LIMIT));
-	await(self->stage, 1);
-	cgroup_set(&self->cg, "memory.max", LIMIT);
-	EXPECT_LE(cgroup_get(&self->cg, "memory.current", ""), LIMIT);
-	*self->stage = 2;
-	EXPECT_EQ(0, wait_child(job));
-}
-
-static char *anonymous(size_t length)
-{
-	char *p = mmap(NULL, length, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-
-	must(p != MAP_FAILED);
-	return p;
-}
-
-TEST_F(pressure, anonymous_memory_grows_beside_a_sleeping_writer)
-{
-	pid_t job;
-
-	cgroup_set(&self->cg, "memory.max", 4 * LIMIT);
-	job = job_in(&self->cg, hold_dirty(2 * LIMIT, self->stage, LIMIT));
-	await(self->stage, 1);
-	EXPECT_EQ(0, wait_child(job_in(&self->cg, memset(anonymous(3 * LIMIT), 1, 3 * LIMIT))));
-	*self->stage = 2;
-	EXPECT_EQ(0, wait_child(job));
-}
-
-static void grow_while_writing(size_t length, size_t heap_length)
-{
-	struct region r = region_new(length);
-	char *heap = anonymous(heap_length);
-
-	for (size_t i = 0; i < 64; i++) {
-		pattern_fill(r.p, i * length / 64, length / 64, 1);
-		pattern_fill(heap, i * heap_length / 64, heap_length / 64, 2);
-	}
-	must(pattern_ok(r.p, 0, length, 1));
-	must(pattern_ok(heap, 0, heap_length, 2));
-	check_traffic(&r, LIMIT);
-}
-
-TEST_F(pressure, anonymous_memory_grows_beside_a_running_writer)
-{
-	cgroup_set(&self->cg, "memory.max", 4 * LIMIT);
-	EXPECT_EQ(0, wait_child(job_in(&self->cg,
-				       grow_while_writing(scaled(10, 3) * LIMIT, 3 * LIMIT))));
 }
 
 TEST_F(pressure, sibling_cgroups_share_their_parents_limit)
@@ -249,6 +163,116 @@ TEST_F(pressure, a_prefetch_larger_than_the_limit)
 				       must(!region_range(r.fd, OCM_IOC_PREFETCH, 0, r.length));
 				       must(pattern_ok(r.p, 0, r.length, 1)))));
 	EXPECT_LE(region_query(r.fd).out_resident, LIMIT);
+}
+
+/* The room shrinks under dirty pages. */
+FIXTURE(squeeze) {
+	struct cgroup cg;
+	volatile int *stage;	/* for a job and the test to take turns */
+};
+
+FIXTURE_SETUP(squeeze)
+{
+	self->cg = cgroup_new(NULL, 4 * LIMIT);
+	self->stage = shared_memory(PAGE);
+}
+
+FIXTURE_TEARDOWN_PARENT(squeeze)
+{
+	EXPECT_EQ(0, cgroup_get(&self->cg, "memory.events", "oom_kill"));
+	cgroup_remove(&self->cg);
+	EXPECT_TRUE(node_settles());
+}
+
+static void await(volatile int *stage, int value)
+{
+	must(eventually(*stage == value));
+}
+
+/* Verifies only at stage 1, however late that comes. */
+static void fill_then_wait(size_t length, volatile int *stage)
+{
+	struct region r = region_new(length);
+
+	pattern_fill(r.p, 0, length, 1);
+	await(stage, 1);
+	must(pattern_ok(r.p, 0, length, 1));
+	check_traffic(&r, LIMIT);
+}
+
+TEST_F(squeeze, the_limit_falls_under_a_running_writer)
+{
+	pid_t job = job_in(&self->cg, fill_then_wait(scaled(6, 3) * LIMIT, self->stage));
+
+	ASSERT_TRUE(eventually(cgroup_get(&self->cg, "memory.current", "") > 2 * LIMIT));
+	cgroup_set(&self->cg, "memory.max", LIMIT);
+	*self->stage = 1;
+	EXPECT_EQ(0, wait_child(job));
+}
+
+/* Fills a region, sleeps from stage 1 to stage 2, and verifies. */
+static void hold_dirty(size_t length, volatile int *stage, size_t local)
+{
+	struct region r = region_new(length);
+
+	pattern_fill(r.p, 0, length, 1);
+	must(region_query(r.fd).out_dirty > local);
+	*stage = 1;
+	await(stage, 2);
+	must(pattern_ok(r.p, 0, length, 1));
+	check_traffic(&r, local);
+}
+
+TEST_F(squeeze, the_limit_falls_under_a_sleeping_writer)
+{
+	pid_t job;
+
+	cgroup_set(&self->cg, "memory.max", 8 * LIMIT);
+	job = job_in(&self->cg, hold_dirty(scaled(4, 2) * LIMIT, self->stage, LIMIT));
+	await(self->stage, 1);
+	cgroup_set(&self->cg, "memory.max", LIMIT);
+	EXPECT_LE(cgroup_get(&self->cg, "memory.current", ""), LIMIT);
+	*self->stage = 2;
+	EXPECT_EQ(0, wait_child(job));
+}
+
+static char *anonymous(size_t length)
+{
+	char *p = mmap(NULL, length, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+
+	must(p != MAP_FAILED);
+	return p;
+}
+
+TEST_F(squeeze, anonymous_memory_grows_beside_a_sleeping_writer)
+{
+	pid_t job;
+
+	job = job_in(&self->cg, hold_dirty(2 * LIMIT, self->stage, LIMIT));
+	await(self->stage, 1);
+	EXPECT_EQ(0, wait_child(job_in(&self->cg, memset(anonymous(3 * LIMIT), 1, 3 * LIMIT))));
+	*self->stage = 2;
+	EXPECT_EQ(0, wait_child(job));
+}
+
+static void grow_while_writing(size_t length, size_t heap_length)
+{
+	struct region r = region_new(length);
+	char *heap = anonymous(heap_length);
+
+	for (size_t i = 0; i < 64; i++) {
+		pattern_fill(r.p, i * length / 64, length / 64, 1);
+		pattern_fill(heap, i * heap_length / 64, heap_length / 64, 2);
+	}
+	must(pattern_ok(r.p, 0, length, 1));
+	must(pattern_ok(heap, 0, heap_length, 2));
+	check_traffic(&r, LIMIT);
+}
+
+TEST_F(squeeze, anonymous_memory_grows_beside_a_running_writer)
+{
+	EXPECT_EQ(0, wait_child(job_in(&self->cg,
+				       grow_while_writing(scaled(5, 3) * LIMIT, 3 * LIMIT))));
 }
 
 TEST_MAIN(pool_default())

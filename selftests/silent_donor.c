@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* A donor that stops answering causes SIGBUS in time, and no loss. */
+#include "common/donors.h"
 #include "common/harness.h"
 
 #define LENGTH		(64 * PAGE)
@@ -10,7 +11,6 @@
 FIXTURE(silent) {
 	struct cgroup cg;
 	struct region r;
-	bool silenced;
 };
 
 static void set_timeout(uint32_t ms)
@@ -22,26 +22,11 @@ static void set_timeout(uint32_t ms)
 	must(!genl_call(&msg)->error);
 }
 
-static void silence(FIXTURE_DATA(silent) *self, bool silent)
-{
-	if (self->silenced != silent)
-		node_silence(1, silent);
-	self->silenced = silent;
-}
-
-static struct region region_on_donor(size_t length)
-{
-	int fd = device_open();
-
-	must(!region_create(fd, length, 1, 1));
-	return region_map(fd, length);
-}
-
 FIXTURE_SETUP(silent)
 {
-	node_up(0, "--suspicion %zu", scaled(1, 4));
+	node_up(0, "--no-probe --suspicion %zu", scaled(1, 4));
 	self->cg = cgroup_new(NULL, 4 * MiB);
-	self->r = region_on_donor(LENGTH);
+	self->r = region_with(LENGTH, 1, 1);
 	pattern_fill(self->r.p, 0, LENGTH, 1);
 	region_evict(&self->r);
 	ASSERT_EQ(0, madvise(self->r.p, LENGTH, MADV_RANDOM));
@@ -49,7 +34,7 @@ FIXTURE_SETUP(silent)
 
 FIXTURE_TEARDOWN_PARENT(silent)
 {
-	silence(self, false);
+	path_restore(1);
 	EXPECT_EQ(0, cgroup_get(&self->cg, "memory.events", "oom_kill"));
 	cgroup_remove(&self->cg);
 }
@@ -63,7 +48,7 @@ TEST_F(silent, sigbus_after_the_timeout_and_data_after_the_return)
 
 	ASSERT_EQ(0, pipe(ends));
 	pattern_fill(p, 0, HALF, 2);
-	silence(self, true);
+	path_cut(1, FROM_DONOR);
 	set_timeout(TIMEOUT_MS);
 
 	syncer = spawn(_exit(errno_of(msync(p, LENGTH, MS_SYNC))));
@@ -82,7 +67,7 @@ TEST_F(silent, sigbus_after_the_timeout_and_data_after_the_return)
 	EXPECT_EQ(OCM_DEGRADED, region_query(self->r.fd).out_health);
 
 	set_timeout(LONG_TIMEOUT_MS);
-	silence(self, false);
+	path_restore(1);
 	EXPECT_TRUE(donors_hold(&self->r, HALF, HALF, 1));
 	EXPECT_TRUE(donors_hold(&self->r, 0, HALF, 2));
 	EXPECT_TRUE(eventually(region_query(self->r.fd).out_health == OCM_HEALTHY));
@@ -92,10 +77,10 @@ TEST_F(silent, sigbus_after_the_timeout_and_data_after_the_return)
 
 TEST_F(silent, a_writer_out_of_room_gets_sigbus_and_loses_nothing)
 {
-	struct region r = region_on_donor(16 * MiB);
+	struct region r = region_with(16 * MiB, 1, 1);
 	volatile size_t *stored = shared_memory(PAGE);
 
-	silence(self, true);
+	path_cut(1, FROM_DONOR);
 	set_timeout(TIMEOUT_MS);
 	EXPECT_EQ(128 + SIGBUS, wait_child(spawn(
 		cgroup_enter(&self->cg);
@@ -104,19 +89,19 @@ TEST_F(silent, a_writer_out_of_room_gets_sigbus_and_loses_nothing)
 	EXPECT_GT(*stored, 0);
 
 	set_timeout(LONG_TIMEOUT_MS);
-	silence(self, false);
+	path_restore(1);
 	EXPECT_TRUE(donors_hold(&r, 0, *stored, 2));
 }
 
 TEST_F(silent, waiters_can_be_killed_and_the_module_unloaded)
 {
-	struct region r = self->r, large = region_on_donor(16 * MiB);
+	struct region r = self->r, large = region_with(16 * MiB, 1, 1);
 	pid_t waiters[7];
 	uint64_t start;
 
 	pattern_fill(r.p, 0, HALF, 2);
 	set_timeout(LONG_TIMEOUT_MS);
-	silence(self, true);
+	path_cut(1, FROM_DONOR);
 	waiters[0] = spawn(try_load(r.p + HALF, NULL));
 	waiters[1] = spawn(try_store(r.p + HALF, 0));
 	waiters[2] = spawn(msync(r.p, LENGTH, MS_SYNC));
@@ -142,4 +127,4 @@ TEST_F(silent, waiters_can_be_killed_and_the_module_unloaded)
 	EXPECT_LT(now_ms() - start, LONG_TIMEOUT_MS / 2);
 }
 
-TEST_MAIN(require_disturb(); require_nodes(2); pool_default())
+TEST_MAIN(require_donors(1); require_shaping(); pool_default())

@@ -37,7 +37,7 @@ FIXTURE_SETUP(topology)
 	}
 	setenv("POOL_LINES", lines, 1);
 	for (int node = 0; node < variant->nodes; node++)
-		node_up(node, "%s", "");
+		node_up(node, "--no-probe");
 	self->cg = cgroup_new(NULL, LIMIT);
 }
 

@@ -10,7 +10,7 @@ FIXTURE(unload) {
 FIXTURE_SETUP(unload)
 {
 	self->cg = cgroup_new(NULL, CHURN_LIMIT);
-	node_up(0, "%s", "");
+	node_up(0, "--no-probe");
 }
 
 FIXTURE_TEARDOWN_PARENT(unload)
@@ -45,7 +45,7 @@ TEST_F(unload, right_after_sigkill)
 		pid_t jobs[2];
 
 		if (round)
-			node_up(0, "%s", "");
+			node_up(0, "--no-probe");
 		for (size_t i = 0; i < ARRAY_SIZE(jobs); i++) {
 			uint64_t seed = random_next(&random);
 

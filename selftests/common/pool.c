@@ -135,13 +135,6 @@ void node_power(int node, const char *action)
 	must(!node_run(0, "exec $OCM_TEST_POWER %s %s", action, node_name(node)));
 }
 
-void node_silence(int node, bool silent)
-{
-	must(may_disturb() && is_set("OCM_TEST_IFACE"));
-	must(!node_run(node, "tc qdisc %s dev %s root %s", silent ? "replace" : "del",
-		       getenv("OCM_TEST_IFACE"), silent ? "netem loss 100%" : ""));
-}
-
 static void call_lib(const char *function, const char *host, const char *options)
 {
 	char self[PATH_MAX], command[MAX_COMMAND + 512];

@@ -21,8 +21,6 @@ uint64_t node_counter(int node, const char *column);
 
 /* @action is kill, boot, freeze or thaw. */
 void node_power(int node, const char *action);
-/* Drops all that @node sends on its RDMA interface, or stops doing so. */
-void node_silence(int node, bool silent);
 
 /* As their namesakes in lib.sh. @options are those of "ocmctl up". */
 PRINTF(1) void pool_up(const char *options, ...);
