@@ -6,8 +6,11 @@
  *
  *   OCM_TEST_SEED     picks the faults, their victims and their lengths
  *   OCM_TEST_FAULTS   how many: by default one of each kind, which always come first
+ *   OCM_TEST_KINDS    a regular expression: leaves out faults of other names
  *   OCM_TEST_SOAK     makes the default SOAK_FAULTS
  */
+#include <regex.h>
+
 #include "common/donors.h"
 #include "common/harness.h"
 #include "common/load.h"
@@ -16,6 +19,7 @@
 #define SIZE		(2 * MiB)
 #define OFFER		(16 * MiB)
 #define MAX_STALL_MS	5000
+#define PACE_MS		50
 #define SOAK_FAULTS	200
 /* Stretches a repair or a drain over a second or two. */
 #define SLOWLY		"rate 8mbit"
@@ -58,12 +62,26 @@ static void outlast(int node)
 	}
 }
 
+static void pace(unsigned int ms)
+{
+	load_pace(loads[0], ms);
+	load_pace(loads[1], ms);
+}
+
+/* An emulated guest boots several times faster if it has a CPU to itself. */
+static void boot(int node)
+{
+	pace(8 * PACE_MS);
+	donor_boot(node);
+	pace(PACE_MS);
+}
+
 static void kill_donor(int node)
 {
 	donor_kill(node);
 	await_silence(node);
 	await_health(&two);
-	donor_boot(node);
+	boot(node);
 }
 
 static void restart(int node)
@@ -149,7 +167,7 @@ static void kill_repair_target(int node)
 	begin_repair(node);
 	donor_kill(node);
 	path_restore(node);
-	donor_boot(node);
+	boot(node);
 }
 
 static void kill_repair_source(int node)
@@ -159,7 +177,7 @@ static void kill_repair_source(int node)
 	begin_repair(target);
 	donor_kill(node);
 	path_restore(target);
-	donor_boot(node);
+	boot(node);
 }
 
 /* Returns with the two-copy region part of the way from @source to @target. */
@@ -183,7 +201,7 @@ static void kill_drain_source(int node)
 	begin_drain(node, target);
 	donor_kill(node);
 	path_restore(target);
-	donor_boot(node);
+	boot(node);
 }
 
 static void kill_drain_target(int node)
@@ -194,7 +212,7 @@ static void kill_drain_target(int node)
 	donor_kill(node);
 	path_restore(node);
 	donor_lend(source, OFFER);
-	donor_boot(node);
+	boot(node);
 }
 
 static const struct kind {
@@ -203,20 +221,20 @@ static const struct kind {
 	unsigned int weight;		/* low for those that wait for a boot */
 } kinds[] = {
 	{ "kill", kill_donor, 1 },
-	{ "reboot", donor_boot, 1 },
+	{ "reboot", boot, 1 },
 	{ "kill a repair's source", kill_repair_source, 1 },
 	{ "kill a repair's target", kill_repair_target, 1 },
 	{ "kill a drain's source", kill_drain_source, 1 },
 	{ "kill a drain's target", kill_drain_target, 1 },
-	{ "restart", restart, 6 },
-	{ "delete the device", unplug, 5 },
-	{ "freeze", freeze, 4 },
-	{ "partition", partition, 3 },
-	{ "partition, to the donor", deafen, 3 },
-	{ "partition, from the donor", mute, 3 },
-	{ "lose packets", lose, 5 },
-	{ "delay packets", delay, 5 },
-	{ "reorder packets", reorder, 5 },
+	{ "restart", restart, 12 },
+	{ "delete the device", unplug, 10 },
+	{ "freeze", freeze, 8 },
+	{ "partition", partition, 6 },
+	{ "partition, to the donor", deafen, 6 },
+	{ "partition, from the donor", mute, 6 },
+	{ "lose packets", lose, 10 },
+	{ "delay packets", delay, 10 },
+	{ "reorder packets", reorder, 10 },
 };
 
 static const struct kind *choose(size_t fault)
@@ -226,11 +244,22 @@ static const struct kind *choose(size_t fault)
 	for (;;) {
 		size_t i = random_below(&rng, ARRAY_SIZE(kinds));
 
-		if (fault < ARRAY_SIZE(kinds) ? !used[i] : random_below(&rng, 8) < kinds[i].weight) {
+		if (fault < ARRAY_SIZE(kinds) ? !used[i] : random_below(&rng, 12) < kinds[i].weight) {
 			used[i] = true;
 			return &kinds[i];
 		}
 	}
+}
+
+static bool wanted_kind(const struct kind *kind)
+{
+	regex_t pattern;
+	bool wanted;
+
+	must(!regcomp(&pattern, getenv("OCM_TEST_KINDS") ?: ".", REG_EXTENDED | REG_NOSUB));
+	wanted = !regexec(&pattern, kind->name, 0, NULL, 0);
+	regfree(&pattern);
+	return wanted;
 }
 
 static void start(void)
@@ -241,6 +270,7 @@ static void start(void)
 	three = region_filled(SIZE, 3, -1, 1 << 22);
 	loads[0] = load_start(&two, 1, random_next(&rng));
 	loads[1] = load_start(&three, 1 << 22, random_next(&rng));
+	pace(PACE_MS);
 }
 
 /* Waits until the next fault would be the only one, and returns the longest stall. */
@@ -285,6 +315,7 @@ TEST_F_TIMEOUT(chaos, faults, 24 * 3600)
 	size_t faults = wanted ? strtoul(wanted, NULL, 10) :
 			getenv("OCM_TEST_SOAK") ? SOAK_FAULTS : ARRAY_SIZE(kinds);
 	uint64_t longest = 0;
+	size_t done = 0;
 
 	setvbuf(stdout, NULL, _IOLBF, 0);
 	start();
@@ -293,38 +324,40 @@ TEST_F_TIMEOUT(chaos, faults, 24 * 3600)
 		int node = 1 + random_below(&rng, DONORS);
 		uint64_t began = now_ms(), stall;
 
-		printf("# fault %zu: %s, %s\n", fault + 1, node_name(node), kind->name);
+		if (!wanted_kind(kind))
+			continue;
+		printf("# fault %zu: %s, %s\n", ++done, node_name(node), kind->name);
 		kind->inflict(node);
 		stall = settle(node);
 		printf("#   over after %ju ms, longest stall %ju ms\n", now_ms() - began, stall);
 		EXPECT_LT(stall, MAX_STALL_MS);
 		longest = stall > longest ? stall : longest;
 	}
-	printf("# %zu faults, %ju operations checked, longest stall %ju ms\n", faults, finish(),
+	ASSERT_NE(0, done);
+	printf("# %zu faults, %ju operations checked, longest stall %ju ms\n", done, finish(),
 	       longest);
 }
 
 TEST(rolling_reboot)
 {
 	struct region one;
-	struct load *load;
 
 	/* Draining first is what keeps a single copy. */
 	donors_up("--lend %zu", OFFER);
 	one = region_filled(SIZE, 1, -1, 1);
 	two = region_filled(SIZE, 2, -1, 1 << 22);
-	load = load_start(&one, 1, 1);
+	loads[1] = load_start(&one, 1, 1);
 	loads[0] = load_start(&two, 1 << 22, 2);
 	for (int node = 1; node <= DONORS; node++) {
 		ASSERT_NE(0, borrowed(node));
 		ASSERT_EQ(0, node_run(node, "exec ocmctl drain >/dev/null"));
-		donor_boot(node);
+		boot(node);
 		ASSERT_EQ(OCM_HEALTHY, region_health(&one));
 		ASSERT_EQ(OCM_HEALTHY, region_health(&two));
 	}
-	EXPECT_LT(load_stall(load), MAX_STALL_MS);
+	EXPECT_LT(load_stall(loads[1]), MAX_STALL_MS);
 	EXPECT_LT(load_stall(loads[0]), MAX_STALL_MS);
-	load_stop(load);
+	load_stop(loads[1]);
 	load_stop(loads[0]);
 }
 

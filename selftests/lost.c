@@ -114,6 +114,7 @@ TEST(discarding_makes_a_lost_range_usable)
 	donor_lend(2, SIZE);
 	ASSERT_EQ(0, region_range(r.fd, OCM_IOC_DISCARD, span.offset + PAGE, PAGE));
 	ASSERT_TRUE(pattern_ok(r.p, span.offset + PAGE, PAGE, 0));
+	pattern_fill(r.p, span.offset + PAGE, PAGE, 1);
 	ASSERT_EQ(SIGBUS, try_load(r.p + span.offset, NULL));
 	ASSERT_EQ(SIGBUS, try_load(r.p + span.offset + 2 * PAGE, NULL));
 	ASSERT_EQ(PAGE, next_lost(&r, 0).length);

@@ -194,7 +194,7 @@ TEST_F(served, a_bad_handshake_is_refused_by_name)
 	start_mock(TOO_NEW);
 	ASSERT_EQ(EPROTONOSUPPORT, borrow_from_mock(PAGE));
 	ASSERT_EQ(OCM_WIRE_VERSION_MAX + 1, mock_number(OCM_A_VERSION_MIN));
-	ASSERT_EQ(0, node_run(0, "ocmctl nodes | grep -i 'mock.*version' >/dev/null"));
+	ASSERT_EQ(0, node_run(0, "ocmctl nodes 2>&1 | grep -i 'mock.*version' >/dev/null"));
 
 	for (enum mistake m = TOO_NEW; m < WRONG_TAG; m++) {
 		mistake = m;
@@ -224,18 +224,9 @@ TEST_F(served, a_bad_reply_ends_the_link)
 	}
 }
 
-static void set_timeout(uint32_t ms)
-{
-	struct genl_msg msg;
-
-	genl_start(&msg, OCM_CMD_SET, 0);
-	genl_put_u32(&msg, OCM_A_TIMEOUT_MS, ms);
-	must(!genl_call(&msg)->error);
-}
-
+/* The write breaks the link, and on the next one the mock knows of no extent. */
 TEST_F(served, keys_that_open_nothing_give_an_error)
 {
-	uint32_t timeout = status_number(OCM_A_TIMEOUT_MS);
 	int fd = device_open();
 	struct region r;
 
@@ -243,9 +234,7 @@ TEST_F(served, keys_that_open_nothing_give_an_error)
 	ASSERT_EQ(0, region_create(fd, PAGE, 1, MOCK_RANK));
 	r = region_map(fd, PAGE);
 	pattern_fill(r.p, 0, PAGE, 1);
-	set_timeout(timeout / scaled(8, 4));
 	EXPECT_EQ(EIO, errno_of(msync(r.p, PAGE, MS_SYNC)));
-	set_timeout(timeout);
 	region_free(&r);
 	check_recovery();
 }

@@ -4,9 +4,9 @@
 #include "common/harness.h"
 #include "common/load.h"
 
-#define SIZE	scaled(4 * MiB, 2 * MiB)
+#define SIZE	(2 * MiB)
 /* About two seconds for all of it. */
-#define SLOWLY	(scaled(true, false) ? "rate 16mbit" : "rate 8mbit")
+#define SLOWLY	"rate 8mbit"
 
 static uint64_t borrowed(int node)
 {

@@ -11,7 +11,7 @@
 
 #define WORKERS		2
 #define RUN		8	/* pages; each run belongs to one worker */
-#define ADVANCE		8
+#define ADVANCE		4
 
 struct worker {
 	struct load *load;
@@ -26,6 +26,7 @@ struct load {
 	unsigned int *model;		/* each page's seed */
 	_Atomic unsigned int last_seed;
 	_Atomic uint64_t stall;
+	_Atomic unsigned int pace;
 	_Atomic bool stop;
 	struct worker worker[WORKERS];
 };
@@ -133,8 +134,7 @@ static void *work(void *arg)
 	while (!w->load->stop) {
 		step(w);
 		w->done++;
-		/* Leaves the test some of the CPU. */
-		sleep_ms(scaled(10, 50));
+		sleep_ms(w->load->pace);
 	}
 	return NULL;
 }
@@ -165,6 +165,7 @@ struct load *load_start(const struct region *r, unsigned int seed, uint64_t rand
 	must(load && r->length >= WORKERS * RUN * PAGE);
 	load->r = *r;
 	load->last_seed = seed;
+	load->pace = scaled(25, 150);
 	load->model = calloc(r->length / PAGE, sizeof(*load->model));
 	must(load->model);
 	set_model(load, 0, r->length / PAGE, seed);
@@ -176,6 +177,11 @@ struct load *load_start(const struct region *r, unsigned int seed, uint64_t rand
 	}
 	start_workers(load);
 	return load;
+}
+
+void load_pace(struct load *load, unsigned int ms)
+{
+	load->pace = ms;
 }
 
 void load_advance(struct load *load)

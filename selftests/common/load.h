@@ -12,6 +12,8 @@ struct load;
 
 /* @r holds the pattern @seed, and is the load's until load_stop(). */
 struct load *load_start(const struct region *r, unsigned int seed, uint64_t random_seed);
+/* Sets the pause between a thread's operations, which leaves the CPU to others. */
+void load_pace(struct load *load, unsigned int ms);
 /* Returns once every thread has made a few more round trips. */
 void load_advance(struct load *load);
 /* The longest that an access or a call took since the last time, in ms. */

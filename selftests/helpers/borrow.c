@@ -9,15 +9,32 @@
 #include "common/pattern.h"
 #include "common/region.h"
 
+/* Returns in a child. The parent exits once the child writes to the descriptor, or dies. */
+static int detach(void)
+{
+	int ends[2];
+	pid_t pid;
+	char byte;
+
+	must(!pipe(ends));
+	pid = fork();
+	must(pid >= 0);
+	if (!pid)
+		return ends[1];
+	close(ends[1]);
+	_exit(read(ends[0], &byte, 1) == 1 ? 0 : wait_child(pid));
+}
+
 int main(int argc, char **argv)
 {
 	struct region r;
 	size_t length;
-	int fd, err;
+	int fd, err, ready;
 
 	if (argc < 3)
 		die("usage: borrow BYTES RANK [hold]");
 	length = strtoull(argv[1], NULL, 0);
+	ready = argc > 3 ? detach() : -1;
 	fd = device_open();
 	err = region_create(fd, length, 1, (int)strtol(argv[2], NULL, 0));
 	if (err)
@@ -27,8 +44,11 @@ int main(int argc, char **argv)
 	pattern_fill(r.p, 0, length, 1);
 	region_evict(&r);
 	must(pattern_ok(r.p, 0, length, 1));
-	if (argc > 3) {
-		must(!daemon(1, 0));
+	if (ready >= 0) {
+		setsid();
+		for (fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
+			close(fd);
+		must(write(ready, "", 1) == 1);
 		pause();
 	}
 	return 0;
