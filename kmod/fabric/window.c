@@ -7,7 +7,7 @@
 /* Registrations posted at once. */
 #define BATCH	16
 /* Drivers kmalloc() the page list, and a regrant must work on a donor with no large blocks left. */
-#define MAX_PANE_PAGES	2048
+#define MAX_PANE_PAGES	(SZ_8M >> PAGE_SHIFT)
 
 struct registration {
 	struct ib_cqe cqe;
