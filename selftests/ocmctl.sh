@@ -86,11 +86,15 @@ test_lend_and_drain() {
 }
 
 test_drain_names_a_silent_borrower() {
+	local addr
+
 	pool_up --suspicion 1
 	hold 2 1 1
+	addr=$(on "$second" ocmctl status -no addr)
 	(
-		tc qdisc replace dev "$OCM_TEST_IFACE" root netem loss 100%
-		trap 'tc qdisc del dev "$OCM_TEST_IFACE" root' EXIT
+		# Not netem: changing the root qdisc under traffic can stop Soft-RoCE for good.
+		ip neighbour replace "$addr" lladdr 02:00:00:00:00:01 dev "$OCM_TEST_IFACE"
+		trap 'ip neighbour delete "$addr" dev "$OCM_TEST_IFACE"' EXIT
 		expect_failure "$here holds 2M but has been silent.*timed out" \
 			on "$second" ocmctl drain --timeout 2
 	)
