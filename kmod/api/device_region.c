@@ -6,8 +6,8 @@
 
 #include "api/device_ioctl.h"
 #include "region/cache.h"
+#include "region/flush.h"
 #include "region/prefetch.h"
-#include "region/writeback.h"
 
 int ocm_check_range(struct ocm_region *region, u64 offset, u64 length)
 {
@@ -136,7 +136,7 @@ int ocm_ioctl_evict(struct ocm_call *call)
 
 int ocm_ioctl_flush(struct ocm_call *call)
 {
-	return on_range(call, ocm_writeback_flush);
+	return on_range(call, ocm_flush);
 }
 
 int ocm_ioctl_lost(struct ocm_call *call)

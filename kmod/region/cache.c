@@ -7,9 +7,10 @@
 
 #include "compat.h"
 #include "region/cache.h"
+#include "region/dirty.h"
 #include "region/fence.h"
 #include "region/fetch.h"
-#include "region/writeback.h"
+#include "region/flush.h"
 
 /**
  * struct ocm_walk - a visit to each cached folio that touches a range
@@ -249,7 +250,7 @@ static void cache_widen(struct ocm_walk *walk, u64 pos)
 
 static int cache_evict_once(struct ocm_walk *walk)
 {
-	int err = ocm_writeback_flush(walk->region, walk->start, walk->end) ?:
+	int err = ocm_flush(walk->region, walk->start, walk->end) ?:
 		  cache_walk(walk, cache_unmap);
 
 	if (!err)

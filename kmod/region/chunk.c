@@ -13,8 +13,9 @@
 
 #include "region/cache.h"
 #include "region/chunk.h"
+#include "region/dirty.h"
+#include "region/flush.h"
 #include "region/inode.h"
-#include "region/writeback.h"
 
 #define MAX_PAGES	(OCM_CHUNK_SIZE / PAGE_SIZE + 1)
 
@@ -236,7 +237,7 @@ int ocm_chunk_read(struct ocm_chunk *chunk, struct ocm_region *region, u64 offse
 	int err = 0;
 
 	if (!mapping_empty(region->mapping))
-		err = ocm_writeback_flush(region, offset, offset + chunk->io.length);
+		err = ocm_flush(region, offset, offset + chunk->io.length);
 	if (!err)
 		chunk_submit(chunk, region, offset, urgent ? OCM_IO_DEMAND : OCM_IO_READ);
 	return err;

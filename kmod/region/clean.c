@@ -90,12 +90,12 @@ int ocm_clean_throttle(struct ocm_account *account, pgoff_t index, struct ocm_de
 		if (ocm_store_is_silent(region->store, (u64)index << PAGE_SHIFT, PAGE_SIZE)) {
 			deadline->strict = true;
 			err = ocm_deadline_pause(region, deadline, SILENT_PAUSE);
-		} else if (held + ocm_writeback_moving(account) <= FLOOR_PAGES ||
-			   READ_ONCE(account->cleaned) - cleaned >= FAIR_PAGES) {
-			break;
-		} else {
-			err = throttle_wait(account, level, deadline);
+			continue;
 		}
+		if (held + ocm_writeback_moving(account) <= FLOOR_PAGES ||
+		    READ_ONCE(account->cleaned) - cleaned >= FAIR_PAGES)
+			break;
+		err = throttle_wait(account, level, deadline);
 	}
 	/* If it is all pinned, no wait will help. */
 	return err == -EBUSY ? 0 : err;

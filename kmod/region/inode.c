@@ -13,9 +13,9 @@
 #include "compat.h"
 #include "region/cache.h"
 #include "region/dirty.h"
+#include "region/flush.h"
 #include "region/inode.h"
 #include "region/prefetch.h"
-#include "region/writeback.h"
 
 #define OCM_FS_MAGIC	0x4f434d52	/* "OCMR" */
 
@@ -54,7 +54,7 @@ static int inner_fsync(struct file *file, loff_t start, loff_t last, int datasyn
 	struct ocm_region *region = file->private_data;
 	u64 end = min_t(u64, (u64)last + 1, region->length);
 
-	return start < end ? ocm_user_error(ocm_writeback_flush(region, start, end)) : 0;
+	return start < end ? ocm_user_error(ocm_flush(region, start, end)) : 0;
 }
 
 /* Serves MADV_REMOVE, which passes whole pages. */

@@ -14,15 +14,8 @@
 
 #define BATCH_PAGES	((long)(SZ_256K >> PAGE_SHIFT))
 #define BATCH_BLOCKS	64
-#define FLUSH_WINDOW	((long)(SZ_4M >> PAGE_SHIFT))
 #define RETRY_PAUSE	(HZ / 10)
 #define MAX_RUNS	DIV_ROUND_UP(OCM_BLOCK_PAGES, 2)
-
-enum write_reason {
-	WRITE_TO_CLEAN,		/* pinned folios are left alone */
-	WRITE_TO_FLUSH,
-	WRITE_PAST_FENCES,	/* a flush that holds OCM_FENCE_PASS */
-};
 
 struct ocm_write_run {
 	struct ocm_io io;
@@ -47,7 +40,7 @@ struct ocm_write {
 	struct ocm_account *account;
 	struct ocm_block *block;
 	struct list_head link;
-	enum write_reason reason;
+	enum ocm_write_reason reason;
 	bool partial;
 	int error;
 	atomic_t pending;
@@ -165,18 +158,18 @@ static bool write_take_folio(struct ocm_write *write, struct folio *folio)
 		return true;
 	if (!folio_test_uptodate(folio) || folio_test_writeback(folio))
 		return false;
-	if (write->reason != WRITE_PAST_FENCES && ocm_fenced(account->region, folio))
+	if (write->reason != OCM_WRITE_PAST_FENCES && ocm_fenced(account->region, folio))
 		return false;
 	/* It has dirty pages that are not marked yet. */
 	if (mapping_tagged(folio->mapping, PAGECACHE_TAG_DIRTY) &&
 	    xa_get_mark(&folio->mapping->i_pages, folio->index, PAGECACHE_TAG_DIRTY))
 		return false;
-	if (write->reason == WRITE_TO_CLEAN && folio_maybe_dma_pinned(folio))
+	if (write->reason == OCM_WRITE_TO_CLEAN && folio_maybe_dma_pinned(folio))
 		return false;
 
 	folio_mkclean(folio);
 	keep = ocm_folio_is_pinned(folio) ? U16_MAX : ~mask;
-	if (keep & mask && write->reason == WRITE_TO_CLEAN)
+	if (keep & mask && write->reason == OCM_WRITE_TO_CLEAN)
 		return false;
 
 	xa_lock_bh(&account->blocks);
@@ -188,7 +181,7 @@ static bool write_take_folio(struct ocm_write *write, struct folio *folio)
 	if (!(keep & mask))
 		folio_clear_dirty(folio);
 	/* It is our oldest, so let reclaim have it first. */
-	if (write->reason == WRITE_TO_CLEAN)
+	if (write->reason == OCM_WRITE_TO_CLEAN)
 		folio_set_reclaim(folio);
 
 	write->folios[write->nr_folios++] = folio;
@@ -276,11 +269,7 @@ static void write_submit(struct ocm_write *write)
 	}
 }
 
-/*
- * Writes block @nr, or the oldest if that is ULONG_MAX. Returns the pages put
- * under writeback, -ENOENT if there is no such block to claim, or -ENOMEM.
- */
-static long write_block(struct ocm_account *account, unsigned long nr, enum write_reason reason)
+long ocm_writeback_block(struct ocm_account *account, unsigned long nr, enum ocm_write_reason reason)
 {
 	struct ocm_write *write = kmalloc(sizeof(*write), GFP_NOIO | __GFP_NORETRY | __GFP_NOWARN);
 	struct ocm_block *block;
@@ -339,174 +328,10 @@ long ocm_writeback_oldest(struct ocm_account *account, long window)
 
 		if (!ocm_account_can_write(account, window))
 			break;
-		pages = write_block(account, ULONG_MAX, WRITE_TO_CLEAN);
+		pages = ocm_writeback_block(account, ULONG_MAX, OCM_WRITE_TO_CLEAN);
 		if (pages < 0)
 			break;
 		started += pages;
 	}
 	return started;
-}
-
-/**
- * struct ocm_flush - a flush in progress
- * @region: the region
- * @first: the first page
- * @last: the last page
- * @epoch: stores from before it must reach the store
- * @timeouts: of the account being walked, when that walk began
- * @deadline: for all its waits
- */
-struct ocm_flush {
-	struct ocm_region *region;
-	pgoff_t first;
-	pgoff_t last;
-	u64 epoch;
-	unsigned long timeouts;
-	struct ocm_deadline deadline;
-};
-
-enum flush_need {
-	FLUSH_DONE,
-	FLUSH_WRITE,
-	FLUSH_RETRY,
-	FLUSH_WAIT,
-};
-
-static enum flush_need flush_need(struct ocm_flush *flush, struct ocm_account *account,
-				  unsigned long nr)
-{
-	pgoff_t first = max(flush->first, nr << OCM_BLOCK_ORDER);
-	pgoff_t last = min(flush->last, first | (OCM_BLOCK_PAGES - 1));
-	u16 mask = ocm_block_mask(first, last - first + 1);
-	enum flush_need need = FLUSH_DONE;
-	struct ocm_block *block;
-
-	xa_lock_bh(&account->blocks);
-	block = xa_load(&account->blocks, nr);
-	if (block && (block->held | block->flying) & mask) {
-		if (block->claimed && block->writing_since < flush->epoch)
-			need = FLUSH_WAIT;
-		else if (!block->claimed && block->dirty_since < flush->epoch)
-			need = block->timed_out ? FLUSH_RETRY : FLUSH_WRITE;
-	}
-	xa_unlock_bh(&account->blocks);
-	return need;
-}
-
-static bool flush_is_lost(struct ocm_flush *flush)
-{
-	struct ocm_store *store = flush->region->store;
-	u64 at = (u64)flush->first << PAGE_SHIFT, end = ((u64)flush->last + 1) << PAGE_SHIFT;
-
-	for (; at < end && ocm_store_lost_bytes(store); at += SZ_64M) {
-		if (ocm_store_is_lost(store, at, min_t(u64, end - at, SZ_64M)))
-			return true;
-		cond_resched();
-	}
-	return false;
-}
-
-static bool flush_block_is_lost(struct ocm_flush *flush, unsigned long nr)
-{
-	struct ocm_flush part = *flush;
-
-	part.first = max(flush->first, nr << OCM_BLOCK_ORDER);
-	part.last = min(flush->last, part.first | (OCM_BLOCK_PAGES - 1));
-	return flush_is_lost(&part);
-}
-
-static int flush_start(struct ocm_flush *flush, struct ocm_account *account, unsigned long nr)
-{
-	struct ocm_region *region = flush->region;
-	enum flush_need need = flush_need(flush, account, nr);
-	int err;
-
-	/* Behind a silent donor each windowful would take another timeout. */
-	if (need == FLUSH_DONE || need == FLUSH_WAIT ||
-	    READ_ONCE(account->timeouts) != flush->timeouts)
-		return 0;
-
-	err = ocm_region_wait(region, &region->wait, ocm_writeback_moving(account) < FLUSH_WINDOW,
-			      &flush->deadline);
-	if (!err)
-		write_block(account, nr, WRITE_TO_FLUSH);
-	return err;
-}
-
-/* Finishes what flush_start() could not: the block was busy, fenced or failed. */
-static int flush_finish(struct ocm_flush *flush, struct ocm_account *account, unsigned long nr)
-{
-	struct ocm_region *region = flush->region;
-	u64 start = (u64)nr << OCM_BLOCK_SHIFT;
-	struct ocm_deadline deadline = flush->deadline;
-	struct ocm_fence fence;
-	enum flush_need need;
-	bool tried = false;
-	int err;
-
-	for (;;) {
-		err = ocm_region_wait(region, &region->wait,
-				      (need = flush_need(flush, account, nr)) != FLUSH_WAIT,
-				      &deadline);
-		if (err || need == FLUSH_DONE || flush_block_is_lost(flush, nr))
-			return err;
-
-		if (tried || need == FLUSH_RETRY) {
-			deadline.strict |= need == FLUSH_RETRY;
-			err = ocm_deadline_pause(region, &deadline, tried ? 2 : 0);
-			if (err)
-				return err;
-		}
-
-		err = ocm_fence_raise(region, &fence, OCM_FENCE_PASS, start, start + OCM_BLOCK_SIZE,
-				      &deadline);
-		if (err)
-			return err;
-		write_block(account, nr, WRITE_PAST_FENCES);
-		ocm_fence_lift(region, &fence);
-		tried = true;
-	}
-}
-
-static int flush_each(struct ocm_flush *flush,
-		      int (*step)(struct ocm_flush *, struct ocm_account *, unsigned long))
-{
-	struct ocm_account *account;
-	struct ocm_block *block;
-	unsigned long nr;
-	int err;
-
-	ocm_for_each_account(account, flush->region) {
-		flush->timeouts = READ_ONCE(account->timeouts);
-		xa_for_each_range(&account->blocks, nr, block, flush->first >> OCM_BLOCK_ORDER,
-				  flush->last >> OCM_BLOCK_ORDER) {
-			err = fatal_signal_pending(current) ? -EINTR : step(flush, account, nr);
-			if (err)
-				return err;
-			cond_resched();
-		}
-	}
-	return 0;
-}
-
-int ocm_writeback_flush(struct ocm_region *region, u64 start, u64 end)
-{
-	struct ocm_flush flush = {
-		.region = region,
-		.first = start >> PAGE_SHIFT,
-		.last = (end - 1) >> PAGE_SHIFT,
-		.deadline = ocm_deadline(),
-	};
-	int err;
-
-	while ((err = ocm_dirty_adopt(region, flush.first, flush.last)) == -ENOMEM) {
-		err = ocm_deadline_pause(region, &flush.deadline, RETRY_PAUSE);
-		if (err)
-			break;
-	}
-	if (!err && ocm_dirty_pages(region)) {
-		flush.epoch = atomic64_inc_return(&region->epoch);
-		err = flush_each(&flush, flush_start) ?: flush_each(&flush, flush_finish);
-	}
-	return err ?: flush_is_lost(&flush) ? -EIO : 0;
 }

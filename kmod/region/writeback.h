@@ -4,6 +4,18 @@
 
 #include "region/dirty.h"
 
+enum ocm_write_reason {
+	OCM_WRITE_TO_CLEAN,		/* pinned folios are left alone */
+	OCM_WRITE_TO_FLUSH,
+	OCM_WRITE_PAST_FENCES,	/* a flush that holds OCM_FENCE_PASS */
+};
+
+/*
+ * Writes block @nr, or the oldest if that is ULONG_MAX. Returns the pages put
+ * under writeback, -ENOENT if there is no such block to claim, or -ENOMEM.
+ */
+long ocm_writeback_block(struct ocm_account *account, unsigned long nr, enum ocm_write_reason reason);
+
 /*
  * Starts a batch of the account's oldest blocks, as far as @window allows, and
  * waits for nothing. Returns the pages that will become clean.
@@ -15,8 +27,5 @@ long ocm_writeback_oldest(struct ocm_account *account, long window);
  * fill the window, so that one silent donor does not hold up the others.
  */
 long ocm_writeback_moving(struct ocm_account *account);
-
-/* Returns once the store has every store made so far; -EIO if any is lost. */
-int ocm_writeback_flush(struct ocm_region *region, u64 start, u64 end);
 
 #endif
