@@ -6,6 +6,7 @@
 #include "region/budget.h"
 #include "region/dirty.h"
 #include "region/room.h"
+#include "region/writeback.h"
 
 #define MIN_WINDOW	((long)OCM_BLOCK_PAGES)
 #define MAX_WINDOW	((long)(SZ_4M >> PAGE_SHIFT))
@@ -159,6 +160,9 @@ static struct ocm_account *budget_sample(struct ocm_budget *budget, long window,
 	unsigned int seen = 0;
 
 	list_for_each_entry(account, &budget->accounts, budget_link) {
+		/* Writes to a silent donor must not keep those to the others from starting. */
+		if (READ_ONCE(account->moving) >= window)
+			ocm_writeback_moving(account);
 		if (!ocm_account_can_write(account, window))
 			continue;
 		if (!best || time_before(READ_ONCE(account->oldest), READ_ONCE(best->oldest)))
@@ -275,7 +279,8 @@ bool ocm_budget_starves(struct ocm_budget *level)
 
 	/* Writers and prefetch stay just below these by themselves. */
 	room = budget_measure(level);
-	unclean = budget_dirty(level) + writing;
+	/* Locked ones too: they may have been unlocked since, and writing them tells. */
+	unclean = atomic_long_read(&level->dirty) + writing;
 	return unclean > room * 13 / 16 || unclean + reading > room * 15 / 16;
 }
 

@@ -232,7 +232,7 @@ void ocm_dirty_range(struct ocm_region *region, pgoff_t first, pgoff_t last)
 	unsigned long flags, index;
 	struct folio *folio;
 
-	/* This lock keeps the folios from being reclaimed, split or migrated. */
+	/* Keeps folios from being reclaimed or split. One in mid-migration is missed. */
 	xa_lock_irqsave(pages, flags);
 	xa_for_each_range(pages, index, folio, first, last) {
 		if (!xa_is_value(folio) && folio_test_uptodate(folio)) {

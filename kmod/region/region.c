@@ -35,9 +35,16 @@ static void (*notify_hook)(enum ocm_region_event event, const struct ocm_region_
 /* An engine's worker that faults for a process gets no signal when that one dies. */
 static bool caller_is_gone(void)
 {
-	if (current->flags & PF_KTHREAD)
-		return current->mm && atomic_read(&current->mm->mm_users) == 1;
-	return fatal_signal_pending(current);
+	if (!(current->flags & PF_KTHREAD))
+		return fatal_signal_pending(current);
+	if (!current->mm)
+		return false;
+#ifdef CONFIG_MEMCG
+	/* Unlike the count, this sees through other workers on the same process. */
+	return !rcu_access_pointer(current->mm->owner);
+#else
+	return atomic_read(&current->mm->mm_users) == 1;
+#endif
 }
 
 long ocm_deadline_left(struct ocm_region *region, const struct ocm_deadline *deadline)
