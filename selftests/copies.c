@@ -54,16 +54,23 @@ TEST(copies_are_in_distinct_domains)
 	ASSERT_TRUE(region_holds(&r, 1));
 }
 
+/* A request sent before the news arrives would count as borrowed until the lease ends. */
+static void take_down(int node)
+{
+	must(!node_run(node, "exec ocmctl down >/dev/null"));
+	must(eventually(node_number(node, OCM_A_STATE) != OCM_NODE_UP));
+}
+
 TEST(too_few_donors_is_an_error)
 {
 	donors_up("--lend 8M");
-	ASSERT_EQ(0, node_run(3, "exec ocmctl down >/dev/null"));
+	take_down(3);
 	ASSERT_EQ(ENOSPC, create_error(PAGE, 3, -1));
 	ASSERT_EQ(0, create_error(PAGE, 2, -1));
-	ASSERT_EQ(0, node_run(2, "exec ocmctl down >/dev/null"));
+	take_down(2);
 	ASSERT_EQ(ENOSPC, create_error(PAGE, 2, -1));
 	ASSERT_EQ(0, create_error(PAGE, 1, -1));
-	ASSERT_EQ(0, node_run(1, "exec ocmctl down >/dev/null"));
+	take_down(1);
 	ASSERT_EQ(EHOSTUNREACH, create_error(PAGE, 1, -1));
 }
 

@@ -148,6 +148,21 @@ test_monitor() {
 	eventually grep -q "was unloaded" "$tmp/text"
 }
 
+test_monitor_follows_health() {
+	pool_up --no-probe
+	ocmctl monitor --json >"$tmp/json" 2>"$tmp/said" &
+	defer end_job $!
+	eventually grep -q listening "$tmp/said"
+
+	hold 1 1 1
+	on "$second" ocmctl down --force
+	eventually grep -q '"degraded"[,}]' "$tmp/json"
+	node_up "$second"
+	eventually grep -q '"lost"[,}]' "$tmp/json"
+	expect_eq "$(jq -sc 'map(select(.event == "health") | .health) | unique' "$tmp/json")" \
+		'["degraded","lost"]'
+}
+
 test_cap() {
 	local group=/sys/fs/cgroup/ocmctl-test id
 
@@ -200,6 +215,17 @@ test_doctor() {
 }
 
 # In a mount namespace, with stand-ins for the group file, the device and the module list.
+test_doctor_checks_the_mtu() {
+	local mtu='.doctor[] | select(.check == "mtu") | .result'
+
+	node_up "$here" --no-probe
+	defer ip link set "$OCM_TEST_IFACE" mtu "$(<"/sys/class/net/$OCM_TEST_IFACE/mtu")"
+	ip link set "$OCM_TEST_IFACE" mtu 9000
+	expect_eq "$(json "$mtu" doctor 0 || :)" ok
+	ip link set "$OCM_TEST_IFACE" mtu 1500
+	expect_eq "$(json "$mtu" doctor 0 || :)" warn
+}
+
 test_doctor_checks_permissions_and_stack() {
 	local said
 
@@ -231,4 +257,5 @@ test_key_rotation() {
 
 run_tests test_launch test_up_keeps_what_it_is_not_told test_up_refuses_and_changes_nothing \
 	test_listings test_lend_and_drain test_drain_names_a_silent_borrower test_wait test_monitor \
-	test_cap test_doctor test_doctor_checks_permissions_and_stack test_key_rotation
+	test_monitor_follows_health test_cap test_doctor test_doctor_checks_the_mtu \
+	test_doctor_checks_permissions_and_stack test_key_rotation

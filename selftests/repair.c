@@ -41,8 +41,10 @@ TEST(a_lost_copy_is_rebuilt_under_writes)
 	load_advance(load);
 
 	path_shape(3, TO_DONOR, SLOWLY);
+	donor_lend(3, SIZE / 2);
+	ASSERT_TRUE(eventually(region_query(r.fd).out_degraded == SIZE / 2));
+	ASSERT_EQ(0, node_run(0, "ocmctl regions | grep -q 'degraded *50%%'"));
 	donor_lend(3, SIZE);
-	ASSERT_TRUE(eventually(partly_repaired(&r)));
 	ASSERT_TRUE(eventually(region_health(&r) == OCM_HEALTHY));
 	path_restore(3);
 	ASSERT_EQ(0, region_query(r.fd).out_degraded);

@@ -45,6 +45,12 @@ mocks() {
 		shift 2
 		exec "$@"
 	END
+	cat >bin/sudo <<-'END'
+		#!/bin/sh
+		echo "$1" >"$HOST.sudo"
+		shift
+		exec "$@"
+	END
 	cat >bin/ocmctl <<-'END'
 		#!/bin/sh
 		printf '%s\n' "$@" >"$HOST.args"
@@ -152,6 +158,9 @@ test_launch_passes_nodes_and_options() {
 		same "$(xargs <2001:db8::2.args)" "up - --quiet --lend=25% --soft-roce --timeout=1.5"
 		same "$(<192.0.2.1.input)" $'0 192.0.2.1 domain=a\n1 2001:db8::2 rdma_port=7'
 	done
+	same "$(echo ./*.sudo)" './*.sudo'
+	"$ocmctl" launch hosts --sudo
+	same "$(<192.0.2.1.sudo)" -n
 }
 
 test_launch_keeps_text_as_text() {
