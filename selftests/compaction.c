@@ -4,6 +4,8 @@
 
 #define PAGES	((size_t)256)
 #define LENGTH	(PAGES * PAGE)
+/* Compaction moves pages only between partly free blocks of 2 MiB, so use dozens. */
+#define SPACING	64
 
 static uint64_t frame_of(int pagemap, const char *p)
 {
@@ -29,7 +31,9 @@ FIXTURE_VARIANT_ADD(moving, dirty_folios) { true, MADV_NORMAL };
 FIXTURE_SETUP(moving)
 {
 	self->r = region_new_remote(LENGTH, 1);
-	ASSERT_EQ(0, madvise(self->r.p, LENGTH, variant->advice));
+	/* Half are always single pages: 6.1 compacts no others. */
+	ASSERT_EQ(0, madvise(self->r.p, LENGTH / 2, MADV_RANDOM));
+	ASSERT_EQ(0, madvise(self->r.p + LENGTH / 2, LENGTH / 2, variant->advice));
 }
 
 FIXTURE_TEARDOWN_PARENT(moving)
@@ -40,19 +44,19 @@ FIXTURE_TEARDOWN_PARENT(moving)
 /* Brings the pages in with holes between them, for compaction to close. */
 static void scatter(const struct region *r, unsigned int seed, bool dirty)
 {
-	char *filler = mmap(NULL, 4 * LENGTH, PROT_READ | PROT_WRITE,
+	char *filler = mmap(NULL, SPACING * LENGTH, PROT_READ | PROT_WRITE,
 			    MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 
-	must(filler != MAP_FAILED && !madvise(filler, 4 * LENGTH, MADV_NOHUGEPAGE));
-	for (size_t i = 0; i < 4 * PAGES; i++) {
+	must(filler != MAP_FAILED && !madvise(filler, SPACING * LENGTH, MADV_NOHUGEPAGE));
+	for (size_t i = 0; i < SPACING * PAGES; i++) {
 		filler[i * PAGE] = 1;
-		if (i % 4)
+		if (i % SPACING)
 			continue;
-		must(pattern_ok(r->p, i / 4 * PAGE, PAGE, seed));
+		must(pattern_ok(r->p, i / SPACING * PAGE, PAGE, seed));
 		if (dirty)
-			pattern_fill(r->p, i / 4 * PAGE, PAGE, seed + 1);
+			pattern_fill(r->p, i / SPACING * PAGE, PAGE, seed + 1);
 	}
-	munmap(filler, 4 * LENGTH);
+	munmap(filler, SPACING * LENGTH);
 }
 
 TEST_F(moving, compaction_moves_them_and_loses_nothing)
@@ -78,6 +82,7 @@ TEST_F(moving, compaction_moves_them_and_loses_nothing)
 			moved += frame_of(pagemap, p + i * PAGE) != frames[i];
 	}
 
+	TH_LOG("%u of %zu pages moved", moved, PAGES);
 	pattern_fill(p, 0, LENGTH / 2, seed + 1);
 	EXPECT_TRUE(donors_hold(&self->r, 0, LENGTH / 2, seed + 1));
 	EXPECT_TRUE(donors_hold(&self->r, LENGTH / 2, LENGTH / 2, seed));
