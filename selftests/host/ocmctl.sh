@@ -47,7 +47,7 @@ mocks() {
 	END
 	cat >bin/sudo <<-'END'
 		#!/bin/sh
-		echo "$1" >"$HOST.sudo"
+		printf '%s' "$1" >"$HOST.sudo"
 		shift
 		exec "$@"
 	END
