@@ -3,6 +3,7 @@
 #include "cluster/node.h"
 #include "compat.h"
 #include "netlink.h"
+#include "swap.h"
 
 #define DAY_MS		(24 * 3600 * MSEC_PER_SEC)
 
@@ -54,6 +55,15 @@ static const struct nla_policy cap_policy[] = {
 	[OCM_A_LIMIT]		= { .type = NLA_U64 },
 };
 
+static const struct nla_policy swap_add_policy[] = {
+	[OCM_A_COPIES]		= NLA_POLICY_RANGE(NLA_U32, 1, OCM_MAX_COPIES),
+	[OCM_A_LENGTH]		= { .type = NLA_U64 },
+};
+
+static const struct nla_policy swap_del_policy[] = {
+	[OCM_A_ID]		= { .type = NLA_U64 },
+};
+
 #define TAKES(attributes)	.policy = (attributes), .maxattr = ARRAY_SIZE(attributes) - 1
 
 static const struct genl_ops ops[] = {
@@ -67,6 +77,9 @@ static const struct genl_ops ops[] = {
 	{ .cmd = OCM_CMD_BORROWER_GET, .dumpit = ocm_nl_dump_borrowers },
 	{ .cmd = OCM_CMD_CAP_SET, .doit = ocm_nl_cap_set, TAKES(cap_policy) },
 	{ .cmd = OCM_CMD_CAP_GET, .dumpit = ocm_nl_dump_caps },
+	{ .cmd = OCM_CMD_SWAP_ADD, .doit = ocm_nl_swap_add, TAKES(swap_add_policy) },
+	{ .cmd = OCM_CMD_SWAP_DEL, .doit = ocm_nl_swap_del, TAKES(swap_del_policy) },
+	{ .cmd = OCM_CMD_SWAP_GET, .dumpit = ocm_nl_dump_swaps },
 };
 
 static const struct genl_multicast_group groups[] = {

@@ -15,9 +15,20 @@ struct ocm_store;
 
 #define OCM_ANY_NODE	U32_MAX
 
+enum ocm_store_flags {
+	/* Takes memory as it is written or reserved. */
+	OCM_STORE_THIN = BIT(0),
+	/*
+	 * Thin, but must fit when it is created; never placed on this node; and its
+	 * I/O may use the kernel's emergency reserves.
+	 */
+	OCM_STORE_SWAP = BIT(1),
+};
+
 /**
  * struct ocm_store_params - what to create
  * @length: bytes, in whole pages
+ * @flags: of &enum ocm_store_flags
  * @copies: 0 for the site's default
  * @node: rank to hold the first copy, or OCM_ANY_NODE
  * @changed: the health changed, or more was lost. Runs in a work item, never
@@ -27,6 +38,7 @@ struct ocm_store;
  */
 struct ocm_store_params {
 	u64 length;
+	u32 flags;
 	u32 copies;
 	u32 node;
 	void (*changed)(void *owner);
@@ -36,6 +48,7 @@ struct ocm_store_params {
 struct ocm_store_status {
 	u32 copies;
 	enum ocm_health health;
+	u64 placed;		/* bytes that have donors, counted once for all copies */
 	u64 degraded;
 	u64 lost;
 };
@@ -57,7 +70,8 @@ enum ocm_io_kind {
  *	  work item or ocm_store_submit() itself. It must not sleep or submit.
  * @error: for @done. -EIO: part of the range is lost. -ETIMEDOUT: its donors
  *	   were silent for the timeout, and may come back. -ECANCELED: aborted.
- *	   -ENOMEM: worth another try. After a failed write the range holds
+ *	   -ENOMEM: worth another try. -ENOSPC: a write needed more memory from
+ *	   donors, and there is none. After a failed write the range holds
  *	   unspecified bytes until it is written again.
  * @pending: the store's own
  *
@@ -79,6 +93,10 @@ struct ocm_io {
 /* Charges the caller's user and cgroup. Killable; errors as OCM_IOC_CREATE. */
 struct ocm_store *ocm_store_create(const struct ocm_store_params *params);
 
+/* A store with what @source's completed writes left. Of @params, only the owner's part counts. */
+struct ocm_store *ocm_store_snapshot(struct ocm_store *source,
+				     const struct ocm_store_params *params);
+
 /* Fails all waiting and future I/O. What is on the wire ends within seconds. */
 void ocm_store_abort(struct ocm_store *store);
 
@@ -94,6 +112,20 @@ void ocm_store_submit(struct ocm_store *store, struct ocm_io *io);
 
 /* Whole pages read as zeros again. Only a lost range makes it wait, or fail with no effect. */
 int ocm_store_discard(struct ocm_store *store, u64 offset, u64 length);
+
+/* Of a thin store: discards, and returns the extents that are left unused. Needs no network. */
+void ocm_store_unreserve(struct ocm_store *store, u64 offset, u64 length);
+
+/*
+ * Gets now the memory that writes to the range would need. Killable. Fails as
+ * creation does, or with -ENOTCONN while the donors to copy from are silent.
+ */
+int ocm_store_reserve(struct ocm_store *store, u64 offset, u64 length);
+
+/* Reserves one page, and makes do with fewer copies. Unless it may @wait, -EAGAIN. */
+int ocm_store_prepare(struct ocm_store *store, u64 offset, bool wait);
+
+bool ocm_store_is_thin(const struct ocm_store *store);
 
 /* These do not sleep, but need interrupts on. A range being written is not zero. */
 bool ocm_store_is_zero(struct ocm_store *store, u64 offset, u32 length);

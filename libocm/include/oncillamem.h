@@ -19,6 +19,7 @@ extern "C" {
 /* Regions and mappings */
 
 #define OCM_ATTR_NODE	(1U << 0)	/* put the first copy on .node */
+#define OCM_ATTR_THIN	(1U << 1)	/* take memory as it is stored to or reserved */
 
 struct ocm_attr {
 	uint32_t size;		/* sizeof(struct ocm_attr) */
@@ -37,11 +38,15 @@ int ocm_munmap(void *addr);
  */
 int ocm_create(uint64_t size, const struct ocm_attr *attr);
 void *ocm_map(int region);
+/* A new region with the same bytes, which donors copy only as either is stored to. */
+int ocm_snapshot(int region);
 
 int ocm_prefetch(int region, uint64_t offset, uint64_t length);
 int ocm_flush(int region, uint64_t offset, uint64_t length);
 int ocm_evict(int region, uint64_t offset, uint64_t length);
 int ocm_discard(int region, uint64_t offset, uint64_t length);
+int ocm_reserve(int region, uint64_t offset, uint64_t length);
+int ocm_unreserve(int region, uint64_t offset, uint64_t length);
 
 enum ocm_state {
 	OCM_STATE_HEALTHY,

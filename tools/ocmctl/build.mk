@@ -1,17 +1,18 @@
 # SPDX-License-Identifier: GPL-2.0-only
 
-OCMCTL_PACKAGES := libnl-genl-3.0 smartcols
-OCMCTL_OBJECTS := $(patsubst %.c,$(BUILD)/%.o,$(wildcard tools/ocmctl/*.c))
+OCMCTL_PACKAGES := libnl-genl-3.0 smartcols ncursesw
+OCMCTL_OBJECTS := $(patsubst %.c,$(BUILD)/%.o,$(wildcard tools/ocmctl/*.c tools/ocmctl/*/*.c))
 
 USER_TARGETS += $(BUILD)/bin/ocmctl
 
-$(BUILD)/tools/ocmctl/%.o: tools/ocmctl/%.c $(wildcard tools/ocmctl/*.h uapi/linux/*.h)
+$(BUILD)/tools/ocmctl/%.o: tools/ocmctl/%.c $(wildcard tools/ocmctl/*.h tools/ocmctl/*/*.h \
+		uapi/linux/*.h libocm/include/*.h)
 	@mkdir -p $(@D)
 	$(CC) $(CPPFLAGS) $(CFLAGS) $$(pkg-config --cflags $(OCMCTL_PACKAGES)) -pthread -c -o $@ $<
 
-$(BUILD)/bin/ocmctl: $(OCMCTL_OBJECTS)
+$(BUILD)/bin/ocmctl: $(OCMCTL_OBJECTS) $(LIBOCM_A)
 	@mkdir -p $(@D)
-	$(CC) $(CFLAGS) $(LDFLAGS) -pthread -o $@ $^ $$(pkg-config --libs $(OCMCTL_PACKAGES))
+	$(CC) $(CFLAGS) $(LDFLAGS) -pthread -o $@ $^ -lm $$(pkg-config --libs $(OCMCTL_PACKAGES))
 
 MANDIR ?= $(PREFIX)/share/man
 UDEVDIR ?= $(PREFIX)/lib/udev/rules.d
@@ -20,7 +21,7 @@ SYSUSERSDIR ?= $(PREFIX)/lib/sysusers.d
 # The rule needs its group. A package leaves that to systemd-sysusers.
 install-ocmctl: $(BUILD)/bin/ocmctl
 	install -D -m 755 -t "$(DESTDIR)$(PREFIX)/bin" $<
-	install -D -m 644 -t "$(DESTDIR)$(MANDIR)/man8" tools/ocmctl/ocmctl.8
+	install -D -m 644 -t "$(DESTDIR)$(MANDIR)/man8" tools/ocmctl/*.8
 	install -D -m 644 -t "$(DESTDIR)$(UDEVDIR)" tools/ocmctl/60-oncilla.rules
 	install -D -m 644 tools/ocmctl/oncilla.sysusers "$(DESTDIR)$(SYSUSERSDIR)/oncilla.conf"
 ifneq ($(filter /usr /usr/local,$(DESTDIR)$(PREFIX)),)

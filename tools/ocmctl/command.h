@@ -3,6 +3,7 @@
 #define OCMCTL_COMMAND_H
 
 #include <getopt.h>
+#include <stdbool.h>
 
 #include "util.h"
 
@@ -16,6 +17,10 @@ struct command {
 	const char *example;
 	/* The columns of its table, if it prints one; see table.h. */
 	const struct table *table;
+	/* Its own short options, as for getopt(). */
+	const char *letters;
+	/* It runs another program, so its options end at the first other word. */
+	bool wraps;
 	int (*run)(int argc, char **argv);
 };
 
@@ -41,5 +46,21 @@ extern const struct command borrowers_command, cap_command, doctor_command, down
 	drain_command, keygen_command, launch_command, lend_command, monitor_command,
 	nodefile_command, nodes_command, regions_command, status_command, up_command,
 	wait_command;
+/* SCAFFOLD */
+extern const struct command run_command __attribute__((weak));
+extern const struct command swapon_command __attribute__((weak));
+extern const struct command swapoff_command __attribute__((weak));
+extern const struct command put_command __attribute__((weak));
+extern const struct command get_command __attribute__((weak));
+extern const struct command ls_command __attribute__((weak));
+extern const struct command rm_command __attribute__((weak));
+extern const struct command ps_command __attribute__((weak));
+extern const struct command jobs_command __attribute__((weak));
+extern const struct command release_command __attribute__((weak));
+extern const struct command queues_command __attribute__((weak));
+extern const struct command top_command __attribute__((weak));
+extern const struct command metrics_command __attribute__((weak));
+extern const struct command memlog_command __attribute__((weak));
+extern const struct command memplot_command __attribute__((weak));
 
 #endif

@@ -28,6 +28,21 @@ static const struct command *const commands[] = {
 	&borrowers_command,
 	&monitor_command,
 	&doctor_command,
+	&run_command,
+	&swapon_command,
+	&swapoff_command,
+	&put_command,
+	&get_command,
+	&ls_command,
+	&rm_command,
+	&ps_command,
+	&jobs_command,
+	&release_command,
+	&queues_command,
+	&top_command,
+	&metrics_command,
+	&memlog_command,
+	&memplot_command,
 };
 
 static const struct command *current;
@@ -49,6 +64,7 @@ static void print_overview(void)
 	puts("Usage: ocmctl [COMMAND] [OPTION...]\n"
 	     "Pool the memory of several machines. With no command, show this node's status.\n");
 	for (size_t i = 0; i < ARRAY_SIZE(commands); i++)
+		if (commands[i]) /* SCAFFOLD */
 		printf("  %-10s %s\n", commands[i]->name, commands[i]->summary);
 	puts("\nSee 'ocmctl COMMAND --help' and ocmctl(8).\n\n"
 	     "Example:\n  ocmctl keygen && ocmctl launch hosts.txt --send-key --lend 25%");
@@ -73,8 +89,11 @@ static size_t add_options(struct option *all, size_t count, const struct option 
 int next_option(int argc, char **argv, const struct option *options)
 {
 	struct option all[MAX_OPTIONS + 1] = { { "help", no_argument, NULL, 'h' } };
-	const char *letters = current->table ? ":h" TABLE_LETTERS : ":h";
+	const char *own = current->letters ?: "";
+	char letters[2 * MAX_OPTIONS];
 
+	snprintf(letters, sizeof(letters), "%s:h%s%s", current->wraps ? "+" : "", own,
+		 current->table ? TABLE_LETTERS : "");
 	add_options(all, add_options(all, 1, options), current->table ? table_options : NULL);
 	for (;;) {
 		int option = getopt_long(argc, argv, letters, all, NULL);
@@ -91,6 +110,8 @@ int next_option(int argc, char **argv, const struct option *options)
 			usage_error("unknown option '-%c'", optopt);
 		if (option == '?')
 			usage_error("unknown option '%s'", argv[optind - 1]);
+		if (strchr(own, option))
+			return option;
 		table_set_option(current->table, option, optarg);
 	}
 }
@@ -112,7 +133,7 @@ const char *optional_argument_of(int argc, char **argv)
 static const struct command *find_command(const char *name)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(commands); i++)
-		if (!strcmp(commands[i]->name, name))
+		if (commands[i] /* SCAFFOLD */ && !strcmp(commands[i]->name, name))
 			return commands[i];
 	usage_error("unknown command '%s'", name);
 }

@@ -32,6 +32,7 @@
 
 #define OCM_MAX_COPIES		3
 #define OCM_MAX_LENGTH		(1ULL << 46)	/* bytes in a region */
+#define OCM_THIN_UNIT		(4U << 20)
 #define OCM_MAX_BATCH		1024		/* transfers in one call */
 #define OCM_MAX_PENDING		4096		/* submitted and not yet reaped */
 #define OCM_MAX_BUFFERS		1024		/* pinned for one region */
@@ -51,21 +52,32 @@ enum {
 	OCM_NR_TRANSFER,
 	OCM_NR_SUBMIT,
 	OCM_NR_REAP,
+	OCM_NR_RESERVE,
+	OCM_NR_UNRESERVE,
+	OCM_NR_SNAPSHOT,
 	OCM_NR_COUNT	/* grows with the interface */
 };
 
 #define OCM_CREATE_NODE		(1U << 0)
+#define OCM_CREATE_THIN		(1U << 1)
 
 /**
  * struct ocm_ioc_create - ioctl(OCM_IOC_CREATE)
  * @size: sizeof(struct ocm_ioc_create)
- * @flags: OCM_CREATE_NODE puts the first copy of everything on @node
+ * @flags: OCM_CREATE_NODE puts the first copy of everything on @node.
+ *	   OCM_CREATE_THIN reserves nothing; the two do not go together.
  * @length: bytes in the region; mappings round it up to whole pages
  * @copies: 1 to OCM_MAX_COPIES, or 0 for the site's default
  * @node: a rank with OCM_CREATE_NODE, else 0
  * @out_id: the region's number on this node
  *
- * Reserves all of the region on donors. It reads as zeros. Errors:
+ * Reserves all of the region on donors. It reads as zeros.
+ *
+ * A thin region takes memory from donors in aligned pieces of OCM_THIN_UNIT, as
+ * it is stored to or reserved. When there is none to be had, a store raises
+ * SIGBUS and a put fails with ENOSPC; what the region holds is unharmed.
+ *
+ * Errors:
  *
  * - EINVAL: @length is 0, or @copies is too large.
  * - EFBIG: @length is over OCM_MAX_LENGTH.
@@ -143,7 +155,8 @@ struct ocm_ioc_query {
 #define OCM_IOC_QUERY		_IO(OCM_IOC_TYPE, OCM_NR_QUERY)
 
 /**
- * struct ocm_ioc_range - ioctl(OCM_IOC_DISCARD, _PREFETCH, _EVICT, _FLUSH)
+ * struct ocm_ioc_range - ioctl(OCM_IOC_DISCARD, _PREFETCH, _EVICT, _FLUSH,
+ *			  _RESERVE, _UNRESERVE)
  * @size: sizeof(struct ocm_ioc_range)
  * @flags: must be 0
  * @offset: first byte
@@ -153,7 +166,15 @@ struct ocm_ioc_query {
  * must be whole pages, or end with the region (EINVAL). A lost range becomes
  * usable again, which can fail as CREATE does.
  *
- * The others act on every page that the range touches. PREFETCH returns once it
+ * UNRESERVE is for thin regions (else EINVAL). It is a DISCARD that also drops
+ * the reservation, and a piece goes back to its donors when none of its pages is
+ * reserved or stored to any more.
+ *
+ * RESERVE takes now whatever stores to the range would take later, in a thin
+ * region or after a SNAPSHOT. It fails as CREATE does, perhaps with a part of
+ * the range reserved.
+ *
+ * It and the others act on every page that the range touches. PREFETCH returns once it
  * has started reading as many of them as fit in local memory. FLUSH returns once
  * every live copy has the stores made so far. EVICT flushes, then frees the
  * local pages that are neither locked nor pinned; it may take the rest of a
@@ -170,6 +191,34 @@ struct ocm_ioc_range {
 #define OCM_IOC_PREFETCH	_IO(OCM_IOC_TYPE, OCM_NR_PREFETCH)
 #define OCM_IOC_EVICT		_IO(OCM_IOC_TYPE, OCM_NR_EVICT)
 #define OCM_IOC_FLUSH		_IO(OCM_IOC_TYPE, OCM_NR_FLUSH)
+#define OCM_IOC_RESERVE		_IO(OCM_IOC_TYPE, OCM_NR_RESERVE)
+#define OCM_IOC_UNRESERVE	_IO(OCM_IOC_TYPE, OCM_NR_UNRESERVE)
+
+/**
+ * struct ocm_ioc_snapshot - ioctl(OCM_IOC_SNAPSHOT)
+ * @size: sizeof(struct ocm_ioc_snapshot)
+ * @flags: must be 0
+ * @source: the descriptor of a region (else EBADF) that has no name (else EINVAL)
+ * @reserved: must be 0
+ * @out_id: the new region's number on this node
+ *
+ * Gives this file a region like @source, with every store made to that so far.
+ * Stores made during the call may be in it or not. From then on neither sees
+ * the other's.
+ *
+ * Only dirty pages cross the network. The two share the donors' memory, and a
+ * donor copies an extent when either first stores to it. That can fail as it
+ * does in a thin region, in both of them.
+ */
+struct ocm_ioc_snapshot {
+	__u32 size;
+	__u32 flags;
+	__s32 source;
+	__u32 reserved;
+	__aligned_u64 out_id;
+};
+
+#define OCM_IOC_SNAPSHOT	_IO(OCM_IOC_TYPE, OCM_NR_SNAPSHOT)
 
 /**
  * struct ocm_ioc_span - a range of a region

@@ -57,6 +57,11 @@
  *	lent) or ANY_PEER (each peer with no cap of its own). Without LIMIT, remove
  *	the cap. Caps count every copy, and last until the module is unloaded.
  * @OCM_CMD_CAP_GET: Dump of the caps, as for CAP_SET, with USED (not for ANY_PEER).
+ * @OCM_CMD_SWAP_ADD: Make a block device of LENGTH bytes, with optional COPIES.
+ *	Replies as SWAP_GET.
+ * @OCM_CMD_SWAP_DEL: Remove the block device ID. EBUSY while it is open.
+ * @OCM_CMD_SWAP_GET: Dump of the block devices: ID, NAME (under /dev), LENGTH, COPIES,
+ *	HEALTH, USED (taken from donors), DEGRADED, LOST, READ, WRITTEN.
  */
 enum ocm_cmd {
 	OCM_CMD_UNSPEC,
@@ -72,6 +77,9 @@ enum ocm_cmd {
 	OCM_CMD_BORROWER_GET,
 	OCM_CMD_CAP_SET,
 	OCM_CMD_CAP_GET,
+	OCM_CMD_SWAP_ADD,
+	OCM_CMD_SWAP_DEL,
+	OCM_CMD_SWAP_GET,
 };
 
 enum ocm_nlattr {
