@@ -1,6 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0-only
 
-BENCH_PROGRAMS := $(addprefix $(BUILD)/bench/,paging resident transfer rebuild)
+BENCH_PROGRAMS := $(patsubst tools/%.c,$(BUILD)/%,$(filter-out %/common.c,$(wildcard tools/bench/*.c)))
 
 $(BENCH_PROGRAMS): $(BUILD)/bench/%: tools/bench/%.c tools/bench/common.c tools/bench/common.h \
 		$(BUILD)/lib/libocm.a
