@@ -9,7 +9,7 @@
 #define ANY_STEP	(~0U)
 #define AT(step)	(1U << (step))
 /* Discarding a lost range finds donors for it again. */
-#define PLACING		(AT(STEP_CREATE) | AT(STEP_DISCARD))
+#define PLACING		(AT(STEP_CREATE) | AT(STEP_SNAPSHOT) | AT(STEP_DISCARD) | AT(STEP_RESERVE))
 
 #define NO_MODULE	"the oncilla module is not loaded: run 'modprobe oncilla' as root"
 #define NO_ACCESS	"no permission to open " OCM_DEVICE_PATH \
@@ -52,6 +52,9 @@ static const struct reason {
 	  "this would pass a cap on the user, cgroup or node: free a region, or have it raised" },
 	{ AT(STEP_DISCARD), EINVAL,
 	  "the range must start on a page, and end on one or with the region" },
+	{ AT(STEP_UNRESERVE), EINVAL,
+	  "the region must be thin, and the range start on a page and end on one or with the region" },
+	{ AT(STEP_SNAPSHOT), EINVAL, "a named region has no snapshots: copy it with ocm_copy_range()" },
 
 	{ AT(STEP_MAP), ENOMEM,
 	  "no room in the address space: check 'ulimit -v' and vm.max_map_count" },
@@ -70,6 +73,8 @@ static const struct reason {
 	  "a buffer is not mapped, is read-only, or lies outside the pinned buffer that it names" },
 	{ AT(STEP_TRANSFER), EINVAL, "source and destination must not overlap within one region" },
 	{ AT(STEP_TRANSFER), EOPNOTSUPP, "op must be OCM_GET, OCM_PUT or OCM_COPY" },
+	{ AT(STEP_TRANSFER), ENOSPC,
+	  "the donors have no memory for a thin region or a snapshot to grow: see 'ocmctl nodes'" },
 	{ AT(STEP_TRANSFER), EAGAIN, "4096 transfers are pending: call ocm_reap() first" },
 	{ AT(STEP_REAP), EINVAL, "min must be at most max, and the timeout at least -1" },
 	{ AT(STEP_REAP), EINTR, "a signal ended the wait: call it again" },

@@ -13,6 +13,7 @@
 
 #define ATTR_SIZE_MIN	(offsetof(struct ocm_attr, node) + sizeof(uint32_t))
 #define ATTR_SIZE_MAX	4096
+#define ATTR_FLAGS	(OCM_ATTR_NODE | OCM_ATTR_THIN)
 #define INFO_SIZE_MIN	(offsetof(struct ocm_info, stall_ns) + sizeof(uint64_t))
 
 static_assert(sizeof(struct ocm_span) == sizeof(struct ocm_ioc_span) &&
@@ -47,14 +48,17 @@ static int read_attr(const char *fn, const struct ocm_attr *attr, struct ocm_ioc
 	for (size_t i = sizeof(*attr); i < attr->size; i++)
 		if (bytes[i])
 			return ocm__fail(fn, E2BIG, "attr sets a field that needs a newer libocm");
-	if (attr->flags & ~OCM_ATTR_NODE)
+	if (attr->flags & ~ATTR_FLAGS)
 		return ocm__fail(fn, EOPNOTSUPP, "attr.flags has unknown bits: %#x",
-				 attr->flags & ~OCM_ATTR_NODE);
+				 attr->flags & ~ATTR_FLAGS);
+	if ((attr->flags & OCM_ATTR_NODE) && (attr->flags & OCM_ATTR_THIN))
+		return ocm__fail(fn, EINVAL, "OCM_ATTR_NODE and OCM_ATTR_THIN do not go together");
 	if (attr->copies > OCM_MAX_COPIES)
 		return ocm__fail(fn, EINVAL, "attr.copies is %u: use 1 to %d, or 0 for the default",
 				 attr->copies, OCM_MAX_COPIES);
 
-	args->flags = attr->flags & OCM_ATTR_NODE ? OCM_CREATE_NODE : 0;
+	args->flags = (attr->flags & OCM_ATTR_NODE ? OCM_CREATE_NODE : 0) |
+		      (attr->flags & OCM_ATTR_THIN ? OCM_CREATE_THIN : 0);
 	args->copies = attr->copies;
 	args->node = attr->node;
 	return 0;
@@ -108,6 +112,24 @@ int ocm__create(const char *fn, uint64_t size, const struct ocm_attr *attr)
 int ocm_create(uint64_t size, const struct ocm_attr *attr)
 {
 	return ocm__create(__func__, size, attr);
+}
+
+int ocm_snapshot(int region)
+{
+	struct ocm_ioc_snapshot args = { .size = sizeof(args), .source = region };
+	int snapshot = ocm__open(__func__);
+
+	if (snapshot < 0)
+		return -1;
+	if (ioctl(snapshot, OCM_IOC_SNAPSHOT, &args)) {
+		/* A closed descriptor's number may just have been given to the new file. */
+		if (snapshot == region)
+			errno = EBADF;
+		ocm__close(snapshot);
+		return ocm__explain(__func__, STEP_SNAPSHOT);
+	}
+	ocm__say(__func__, "created region %" PRIu64 " as a snapshot", (uint64_t)args.out_id);
+	return snapshot;
 }
 
 static int query(const char *fn, int region, struct ocm_info *info)
@@ -172,31 +194,40 @@ int ocm_lost(int region, uint64_t offset, struct ocm_span *spans, unsigned int m
 	return (int)args.out_count;
 }
 
-static int act(const char *fn, unsigned long request, int region, uint64_t offset, uint64_t length)
+static int act(const char *fn, unsigned long request, enum ocm__step step, int region,
+	       uint64_t offset, uint64_t length)
 {
 	struct ocm_ioc_range args = { .size = sizeof(args), .offset = offset, .length = length };
 
-	if (ioctl(region, request, &args))
-		return ocm__explain(fn, request == OCM_IOC_DISCARD ? STEP_DISCARD : STEP_OTHER);
-	return 0;
+	return ioctl(region, request, &args) ? ocm__explain(fn, step) : 0;
 }
 
 int ocm_prefetch(int region, uint64_t offset, uint64_t length)
 {
-	return act(__func__, OCM_IOC_PREFETCH, region, offset, length);
+	return act(__func__, OCM_IOC_PREFETCH, STEP_OTHER, region, offset, length);
 }
 
 int ocm_flush(int region, uint64_t offset, uint64_t length)
 {
-	return act(__func__, OCM_IOC_FLUSH, region, offset, length);
+	return act(__func__, OCM_IOC_FLUSH, STEP_OTHER, region, offset, length);
 }
 
 int ocm_evict(int region, uint64_t offset, uint64_t length)
 {
-	return act(__func__, OCM_IOC_EVICT, region, offset, length);
+	return act(__func__, OCM_IOC_EVICT, STEP_OTHER, region, offset, length);
 }
 
 int ocm_discard(int region, uint64_t offset, uint64_t length)
 {
-	return act(__func__, OCM_IOC_DISCARD, region, offset, length);
+	return act(__func__, OCM_IOC_DISCARD, STEP_DISCARD, region, offset, length);
+}
+
+int ocm_reserve(int region, uint64_t offset, uint64_t length)
+{
+	return act(__func__, OCM_IOC_RESERVE, STEP_RESERVE, region, offset, length);
+}
+
+int ocm_unreserve(int region, uint64_t offset, uint64_t length)
+{
+	return act(__func__, OCM_IOC_UNRESERVE, STEP_UNRESERVE, region, offset, length);
 }
