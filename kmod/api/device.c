@@ -71,6 +71,8 @@ static long device_ioctl(struct file *file, unsigned int cmd, unsigned long arg)
 	if (nr >= ARRAY_SIZE(ioctls) || cmd != _IO(OCM_IOC_TYPE, nr))
 		return -ENOTTY;
 	ioctl = &ioctls[array_index_nospec(nr, ARRAY_SIZE(ioctls))];
+	if (!ioctl->run)
+		return -ENOTTY;
 
 	if (get_user(size, (u32 __user *)call.user))
 		return -EFAULT;

@@ -24,6 +24,7 @@
  * - EOVERFLOW: a size, or an offset plus a length, does not fit in 63 bits.
  * - ERANGE: a range ends past the region. mmap() fails in the same way.
  * - ENODATA: the file has no region yet. mmap() fails in the same way.
+ * - EBADF: it would change a named region that was opened without OCM_OPEN_WRITE.
  * - EIO: the range is lost, or its donors were silent for the node's timeout.
  * - EINTR: the caller was killed.
  */
@@ -35,7 +36,8 @@
 #define OCM_THIN_UNIT		(4U << 20)
 #define OCM_MAX_BATCH		1024		/* transfers in one call */
 #define OCM_MAX_PENDING		4096		/* submitted and not yet reaped */
-#define OCM_MAX_BUFFERS		1024		/* pinned for one region */
+#define OCM_MAX_BUFFERS		1024		/* pinned for one open file */
+#define OCM_MAX_NAME		255		/* bytes in a name */
 
 #define OCM_IOC_TYPE		0xBB
 
@@ -55,6 +57,14 @@ enum {
 	OCM_NR_RESERVE,
 	OCM_NR_UNRESERVE,
 	OCM_NR_SNAPSHOT,
+	OCM_NR_OPEN,
+	OCM_NR_COMMIT,
+	OCM_NR_UNLINK,
+	OCM_NR_LIST,
+	OCM_NR_ACQUIRE,
+	OCM_NR_ATOMIC,
+	OCM_NR_WAIT,
+	OCM_NR_MEMBER,
 	OCM_NR_COUNT	/* grows with the interface */
 };
 
@@ -156,7 +166,7 @@ struct ocm_ioc_query {
 
 /**
  * struct ocm_ioc_range - ioctl(OCM_IOC_DISCARD, _PREFETCH, _EVICT, _FLUSH,
- *			  _RESERVE, _UNRESERVE)
+ *			  _RESERVE, _UNRESERVE, _ACQUIRE)
  * @size: sizeof(struct ocm_ioc_range)
  * @flags: must be 0
  * @offset: first byte
@@ -179,6 +189,11 @@ struct ocm_ioc_query {
  * every live copy has the stores made so far. EVICT flushes, then frees the
  * local pages that are neither locked nor pinned; it may take the rest of a
  * 64 KiB block with them.
+ *
+ * In a named region FLUSH, like msync(), is a release. After ACQUIRE, loads from
+ * the range see all that any node had released, put or changed atomically before
+ * the call, except in bytes that this node has stored to and not yet released.
+ * In other regions ACQUIRE does nothing.
  */
 struct ocm_ioc_range {
 	__u32 size;
@@ -193,6 +208,7 @@ struct ocm_ioc_range {
 #define OCM_IOC_FLUSH		_IO(OCM_IOC_TYPE, OCM_NR_FLUSH)
 #define OCM_IOC_RESERVE		_IO(OCM_IOC_TYPE, OCM_NR_RESERVE)
 #define OCM_IOC_UNRESERVE	_IO(OCM_IOC_TYPE, OCM_NR_UNRESERVE)
+#define OCM_IOC_ACQUIRE		_IO(OCM_IOC_TYPE, OCM_NR_ACQUIRE)
 
 /**
  * struct ocm_ioc_snapshot - ioctl(OCM_IOC_SNAPSHOT)
@@ -394,5 +410,234 @@ struct ocm_ioc_reap {
 };
 
 #define OCM_IOC_REAP		_IO(OCM_IOC_TYPE, OCM_NR_REAP)
+
+#define OCM_OPEN_WRITE		(1U << 0)
+#define OCM_OPEN_CREATE		(1U << 1)
+#define OCM_OPEN_EXCL		(1U << 2)
+#define OCM_OPEN_PERSISTENT	(1U << 3)
+#define OCM_OPEN_DRAFT		(1U << 4)
+
+/**
+ * struct ocm_ioc_open - ioctl(OCM_IOC_OPEN)
+ * @size: sizeof(struct ocm_ioc_open)
+ * @flags: OCM_OPEN_WRITE asks to write as well as read. OCM_OPEN_CREATE creates
+ *	   the region if the name is free, and with OCM_OPEN_EXCL fails if it is
+ *	   not. OCM_OPEN_PERSISTENT makes a new region outlive its members.
+ *	   OCM_OPEN_DRAFT, which needs WRITE and EXCL, keeps all others out of it
+ *	   until OCM_IOC_COMMIT. The last three need OCM_OPEN_CREATE.
+ * @name: pointer to the name: any bytes but NUL, and no terminator
+ * @name_length: its bytes, 1 to OCM_MAX_NAME
+ * @mode: permissions of a new region, at most 0777, less the caller's umask
+ * @length: bytes in a new region
+ * @copies: of a new region, as for CREATE
+ * @reserved: must be 0
+ * @out_id: the region's number on this node
+ * @out_length: bytes in the region; not @length if it was there already
+ * @out_member: this open file's number: never 0, and unique among the region's
+ *		members on all nodes
+ * @out_created: 1 if this call created the region, else 0
+ *
+ * Gives this file the region that has a name, which is the same on every node.
+ * The file is a *member* of the region until it is closed and all that was mapped
+ * through it is unmapped. Closing a writable member releases the node's stores.
+ * A region ends with its last member, unless it is persistent and has its name.
+ *
+ * The owner and group are the creator's. Without OCM_OPEN_WRITE, a shared
+ * mapping cannot be or become writable (EACCES).
+ *
+ * It fails as CREATE does, and with:
+ *
+ * - EINVAL: the name is empty or holds a NUL, or @mode has other bits.
+ * - ENAMETOOLONG: @name_length is over OCM_MAX_NAME.
+ * - ENOENT: no region has the name.
+ * - EEXIST: with OCM_OPEN_EXCL, one has.
+ * - EISCONN: this file has a region already.
+ * - EACCES: the region's mode refuses the caller.
+ * - EINPROGRESS: the region is a draft.
+ * - EBUSY: the region has several copies, and another node is writing to it.
+ * - EHOSTUNREACH: a node that could know the name does not answer.
+ */
+struct ocm_ioc_open {
+	__u32 size;
+	__u32 flags;
+	__aligned_u64 name;
+	__u32 name_length;
+	__u32 mode;
+	__aligned_u64 length;
+	__u32 copies;
+	__u32 reserved;
+	__aligned_u64 out_id;
+	__aligned_u64 out_length;
+	__u32 out_member;
+	__u32 out_created;
+};
+
+#define OCM_IOC_OPEN		_IO(OCM_IOC_TYPE, OCM_NR_OPEN)
+
+/**
+ * struct ocm_ioc_commit - ioctl(OCM_IOC_COMMIT)
+ * @size: sizeof(struct ocm_ioc_commit)
+ * @flags: must be 0
+ *
+ * Releases all of a draft (else EINVAL), then lets others open it. Only now does
+ * OCM_OPEN_PERSISTENT take effect, so a draft whose creator dies leaves nothing.
+ */
+struct ocm_ioc_commit {
+	__u32 size;
+	__u32 flags;
+};
+
+#define OCM_IOC_COMMIT		_IO(OCM_IOC_TYPE, OCM_NR_COMMIT)
+
+/**
+ * struct ocm_ioc_unlink - ioctl(OCM_IOC_UNLINK)
+ * @size: sizeof(struct ocm_ioc_unlink)
+ * @flags: must be 0
+ * @name: as for OPEN
+ * @name_length: as for OPEN
+ * @reserved: must be 0
+ *
+ * Frees a name. Its region lives until the last member has gone. The file needs
+ * no region. Only the owner and root may do this (else EACCES); other errors are
+ * those of OPEN.
+ */
+struct ocm_ioc_unlink {
+	__u32 size;
+	__u32 flags;
+	__aligned_u64 name;
+	__u32 name_length;
+	__u32 reserved;
+};
+
+#define OCM_IOC_UNLINK		_IO(OCM_IOC_TYPE, OCM_NR_UNLINK)
+
+/**
+ * struct ocm_ioc_name - a named region
+ * @length: bytes in it
+ * @copies: copies that it should have
+ * @flags: OCM_OPEN_PERSISTENT and OCM_OPEN_DRAFT
+ * @uid: its owner
+ * @gid: its group
+ * @mode: its permissions
+ * @name_length: bytes in @name
+ * @name: padded with at least one NUL
+ */
+struct ocm_ioc_name {
+	__aligned_u64 length;
+	__u32 copies;
+	__u32 flags;
+	__u32 uid;
+	__u32 gid;
+	__u32 mode;
+	__u32 name_length;
+	char name[OCM_MAX_NAME + 1];
+};
+
+/**
+ * struct ocm_ioc_list - ioctl(OCM_IOC_LIST)
+ * @size: sizeof(struct ocm_ioc_list)
+ * @flags: must be 0
+ * @names: pointer to an array of &struct ocm_ioc_name
+ * @max: its entries
+ * @name_size: sizeof(struct ocm_ioc_name)
+ * @out_count: names found, in no order; only the first @max are filled in
+ * @out_silent: nodes that did not answer, and whose names may be missing
+ *
+ * Lists the cluster's named regions. The file needs no region.
+ */
+struct ocm_ioc_list {
+	__u32 size;
+	__u32 flags;
+	__aligned_u64 names;
+	__u32 max;
+	__u32 name_size;
+	__u32 out_count;
+	__u32 out_silent;
+};
+
+#define OCM_IOC_LIST		_IO(OCM_IOC_TYPE, OCM_NR_LIST)
+
+/**
+ * enum ocm_atomic_op - what to do to a word
+ * @OCM_ATOMIC_LOAD: nothing; a read-only member may do this
+ * @OCM_ATOMIC_ADD: add to it, modulo 2^64
+ * @OCM_ATOMIC_CAS: replace it if it has the expected value
+ */
+enum ocm_atomic_op {
+	OCM_ATOMIC_LOAD = 1,
+	OCM_ATOMIC_ADD,
+	OCM_ATOMIC_CAS,
+};
+
+/**
+ * struct ocm_ioc_atomic - ioctl(OCM_IOC_ATOMIC)
+ * @size: sizeof(struct ocm_ioc_atomic)
+ * @op: an &enum ocm_atomic_op
+ * @offset: of a 64-bit word in a named region, a multiple of 8 (else EINVAL)
+ * @value: ADD: what to add; CAS: the new value; LOAD: must be 0
+ * @expected: CAS: the value to replace; else must be 0
+ * @out_old: what the word held before
+ *
+ * Atomic among all nodes. It acts on the donor's word, not on the local page:
+ * it sees a store once that is released, and a mapping sees its result after an
+ * acquire. It is itself neither a release nor an acquire. After EIO or EINTR the
+ * word may have been changed or not.
+ */
+struct ocm_ioc_atomic {
+	__u32 size;
+	__u32 op;
+	__aligned_u64 offset;
+	__aligned_u64 value;
+	__aligned_u64 expected;
+	__aligned_u64 out_old;
+};
+
+#define OCM_IOC_ATOMIC		_IO(OCM_IOC_TYPE, OCM_NR_ATOMIC)
+
+/**
+ * struct ocm_ioc_wait - ioctl(OCM_IOC_WAIT)
+ * @size: sizeof(struct ocm_ioc_wait)
+ * @flags: must be 0
+ * @offset: as for ATOMIC
+ * @value: sleep while the word has this value
+ * @timeout_ms: how long to wait at most, or -1 for no limit
+ * @reserved: must be 0
+ * @out_value: the word's other value
+ *
+ * Loads the word until it differs, sleeping longer each time, up to 16 ms. An
+ * atomic on this node ends the sleep at once. A value that lasts only between two
+ * loads is missed. Fails with ETIMEDOUT, after at least one load, and with EINTR
+ * on any signal.
+ */
+struct ocm_ioc_wait {
+	__u32 size;
+	__u32 flags;
+	__aligned_u64 offset;
+	__aligned_u64 value;
+	__s32 timeout_ms;
+	__u32 reserved;
+	__aligned_u64 out_value;
+};
+
+#define OCM_IOC_WAIT		_IO(OCM_IOC_TYPE, OCM_NR_WAIT)
+
+/**
+ * struct ocm_ioc_member - ioctl(OCM_IOC_MEMBER)
+ * @size: sizeof(struct ocm_ioc_member)
+ * @flags: must be 0
+ * @member: a number from OPEN of this named region (else EINVAL), on any node
+ * @out_alive: 1 if it is still a member, else 0
+ *
+ * A member on a silent node is alive until the lease ends. Once it is reported
+ * gone it stays so, and has made its last release.
+ */
+struct ocm_ioc_member {
+	__u32 size;
+	__u32 flags;
+	__u32 member;
+	__u32 out_alive;
+};
+
+#define OCM_IOC_MEMBER		_IO(OCM_IOC_TYPE, OCM_NR_MEMBER)
 
 #endif /* _UAPI_LINUX_ONCILLA_H */
