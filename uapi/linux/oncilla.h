@@ -37,7 +37,7 @@
 #define OCM_MAX_BATCH		1024		/* transfers in one call */
 #define OCM_MAX_PENDING		4096		/* submitted and not yet reaped */
 #define OCM_MAX_BUFFERS		1024		/* pinned for one open file */
-#define OCM_MAX_NAME		255		/* bytes in a name */
+#define OCM_MAX_REGION_NAME	255		/* bytes in a name */
 
 #define OCM_IOC_TYPE		0xBB
 
@@ -426,7 +426,7 @@ struct ocm_ioc_reap {
  *	   OCM_OPEN_DRAFT, which needs WRITE and EXCL, keeps all others out of it
  *	   until OCM_IOC_COMMIT. The last three need OCM_OPEN_CREATE.
  * @name: pointer to the name: any bytes but NUL, and no terminator
- * @name_length: its bytes, 1 to OCM_MAX_NAME
+ * @name_length: its bytes, 1 to OCM_MAX_REGION_NAME
  * @mode: permissions of a new region, at most 0777, less the caller's umask
  * @length: bytes in a new region
  * @copies: of a new region, as for CREATE
@@ -448,7 +448,7 @@ struct ocm_ioc_reap {
  * It fails as CREATE does, and with:
  *
  * - EINVAL: the name is empty or holds a NUL, or @mode has other bits.
- * - ENAMETOOLONG: @name_length is over OCM_MAX_NAME.
+ * - ENAMETOOLONG: @name_length is over OCM_MAX_REGION_NAME.
  * - ENOENT: no region has the name.
  * - EEXIST: with OCM_OPEN_EXCL, one has.
  * - EISCONN: this file has a region already.
@@ -530,7 +530,7 @@ struct ocm_ioc_name {
 	__u32 gid;
 	__u32 mode;
 	__u32 name_length;
-	char name[OCM_MAX_NAME + 1];
+	char name[OCM_MAX_REGION_NAME + 1];
 };
 
 /**
