@@ -65,6 +65,7 @@ enum {
 	OCM_NR_ATOMIC,
 	OCM_NR_WAIT,
 	OCM_NR_MEMBER,
+	OCM_NR_JOIN,
 	OCM_NR_COUNT	/* grows with the interface */
 };
 
@@ -416,6 +417,7 @@ struct ocm_ioc_reap {
 #define OCM_OPEN_EXCL		(1U << 2)
 #define OCM_OPEN_PERSISTENT	(1U << 3)
 #define OCM_OPEN_DRAFT		(1U << 4)
+#define OCM_OPEN_NODE		(1U << 5)
 
 /**
  * struct ocm_ioc_open - ioctl(OCM_IOC_OPEN)
@@ -424,13 +426,14 @@ struct ocm_ioc_reap {
  *	   the region if the name is free, and with OCM_OPEN_EXCL fails if it is
  *	   not. OCM_OPEN_PERSISTENT makes a new region outlive its members.
  *	   OCM_OPEN_DRAFT, which needs WRITE and EXCL, keeps all others out of it
- *	   until OCM_IOC_COMMIT. The last three need OCM_OPEN_CREATE.
+ *	   until OCM_IOC_COMMIT. OCM_OPEN_NODE is like OCM_CREATE_NODE. The last
+ *	   four need OCM_OPEN_CREATE.
  * @name: pointer to the name: any bytes but NUL, and no terminator
  * @name_length: its bytes, 1 to OCM_MAX_REGION_NAME
  * @mode: permissions of a new region, at most 0777, less the caller's umask
- * @length: bytes in a new region
+ * @length: bytes in a new region, which may be 0
  * @copies: of a new region, as for CREATE
- * @reserved: must be 0
+ * @node: a rank with OCM_OPEN_NODE, else 0
  * @out_id: the region's number on this node
  * @out_length: bytes in the region; not @length if it was there already
  * @out_member: this open file's number: never 0, and unique among the region's
@@ -465,7 +468,7 @@ struct ocm_ioc_open {
 	__u32 mode;
 	__aligned_u64 length;
 	__u32 copies;
-	__u32 reserved;
+	__u32 node;
 	__aligned_u64 out_id;
 	__aligned_u64 out_length;
 	__u32 out_member;
@@ -473,6 +476,25 @@ struct ocm_ioc_open {
 };
 
 #define OCM_IOC_OPEN		_IO(OCM_IOC_TYPE, OCM_NR_OPEN)
+
+/**
+ * struct ocm_ioc_join - ioctl(OCM_IOC_JOIN)
+ * @size: sizeof(struct ocm_ioc_join)
+ * @flags: must be 0
+ * @source: the descriptor of a region (else EBADF) from OPEN or JOIN (else EINVAL)
+ * @out_member: as for OPEN
+ *
+ * Makes this file another member of @source's region, with the same access, even
+ * if the name is gone. It fails as OPEN does.
+ */
+struct ocm_ioc_join {
+	__u32 size;
+	__u32 flags;
+	__s32 source;
+	__u32 out_member;
+};
+
+#define OCM_IOC_JOIN		_IO(OCM_IOC_TYPE, OCM_NR_JOIN)
 
 /**
  * struct ocm_ioc_commit - ioctl(OCM_IOC_COMMIT)
