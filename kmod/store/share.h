@@ -21,6 +21,7 @@
 #include "store.h"
 
 #define OCM_SHARE_NAME_MAX	255
+#define OCM_SHARE_JOB_SIZE	128
 /* Finding a name can mean asking every node. */
 #define OCM_SHARE_MAX_NODES	4096
 
@@ -32,6 +33,7 @@ enum ocm_share_flags {
 	OCM_SHARE_EXCL = BIT(1),
 	OCM_SHARE_WRITE = BIT(2),
 	OCM_SHARE_PERSISTENT = BIT(3),	/* stays without members, until it is unlinked */
+	OCM_SHARE_DRAFT = BIT(4),	/* until ocm_share_commit(): not persistent, not opened */
 };
 
 /**
@@ -42,6 +44,7 @@ enum ocm_share_flags {
  * @copies: 0 for the site's default. With more than one, one node writes at a time.
  * @node: rank to hold the first copy, or OCM_ANY_NODE
  * @mode: permission bits, after the umask. The owner is the caller's fsuid and fsgid.
+ * @job: a note of the creator's job, or NULL; cut to fit
  */
 struct ocm_share_params {
 	const char *name;
@@ -50,9 +53,10 @@ struct ocm_share_params {
 	u32 copies;
 	u32 node;
 	u32 mode;
+	const char *job;
 };
 
-/* What never changes. The ids are those of the initial user namespace. */
+/* Only @draft ever changes, and only a list has it fresh. The ids are the kernel's. */
 struct ocm_share_info {
 	uuid_t uuid;
 	u64 size;
@@ -62,7 +66,9 @@ struct ocm_share_info {
 	u32 gid;
 	u32 mode;
 	bool persistent;
+	bool draft;
 	char name[OCM_SHARE_NAME_MAX + 1];
+	char job[OCM_SHARE_JOB_SIZE];
 };
 
 /*
@@ -70,6 +76,7 @@ struct ocm_share_info {
  *
  * -ENOENT, -EEXIST, -EACCES, -ENAMETOOLONG, -EINVAL	as shm_open()
  * -EHOSTUNREACH  nodes are silent, and the answer depends on them
+ * -EINPROGRESS	  it is a draft
  * -EBUSY	  it has several copies, and another node has it open for writing
  * -EIO		  part of it is gone with its donor; it can still be unlinked
  * -ENOTUNIQ	  a long partition left two of that name; unlinking removes both
@@ -78,6 +85,12 @@ struct ocm_share_info {
  * -ENFILE	  a donor has too many names or members, or the member ids ran out
  */
 struct ocm_member *ocm_share_open(const struct ocm_share_params *params, bool *created);
+
+/* Another member with the rights of @member, even if unlinked. -ETIMEDOUT, -EIO or -ENFILE. */
+struct ocm_member *ocm_member_clone(struct ocm_member *member);
+
+/* Ends a draft, and does nothing to other shares. Write back first. -ETIMEDOUT or -EIO. */
+int ocm_share_commit(struct ocm_share *share);
 
 /*
  * Others see the member as dead from now on, and with the last writing member the
