@@ -15,7 +15,7 @@
 static DEFINE_MUTEX(admin_lock);
 
 /* The core's own flag asks only for CAP_NET_ADMIN. */
-static int require_admin(struct sk_buff *skb, struct genl_info *info)
+int ocm_nl_require_admin(struct sk_buff *skb, struct genl_info *info)
 {
 	if (!netlink_capable(skb, CAP_SYS_ADMIN))
 		return refuse(info, -EPERM, "changing the configuration takes CAP_SYS_ADMIN");
@@ -25,7 +25,7 @@ static int require_admin(struct sk_buff *skb, struct genl_info *info)
 static int as_admin(struct sk_buff *skb, struct genl_info *info,
 		    int (*command)(struct genl_info *info))
 {
-	int err = require_admin(skb, info) ?: mutex_lock_killable(&admin_lock);
+	int err = ocm_nl_require_admin(skb, info) ?: mutex_lock_killable(&admin_lock);
 
 	if (err)
 		return err;
@@ -292,7 +292,7 @@ int ocm_nl_cap_set(struct sk_buff *skb, struct genl_info *info)
 {
 	struct ocm_cap_key key = { .kind = OCM_CAP_ANY_PEER };
 	struct nlattr **attrs = info->attrs;
-	int err = require_admin(skb, info);
+	int err = ocm_nl_require_admin(skb, info);
 
 	if (err)
 		return err;

@@ -58,6 +58,7 @@ static const struct nla_policy cap_policy[] = {
 static const struct nla_policy swap_add_policy[] = {
 	[OCM_A_COPIES]		= NLA_POLICY_RANGE(NLA_U32, 1, OCM_MAX_COPIES),
 	[OCM_A_LENGTH]		= { .type = NLA_U64 },
+	[OCM_A_RESERVE]		= { .type = NLA_FLAG },
 };
 
 static const struct nla_policy swap_del_policy[] = {

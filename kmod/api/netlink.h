@@ -35,6 +35,12 @@ int ocm_nl_dump_regions(struct sk_buff *skb, struct netlink_callback *cb);
 int ocm_nl_dump_borrowers(struct sk_buff *skb, struct netlink_callback *cb);
 int ocm_nl_dump_caps(struct sk_buff *skb, struct netlink_callback *cb);
 
+int ocm_nl_require_admin(struct sk_buff *skb, struct genl_info *info);
+
+/* Returns false if @item has to wait for the next part of the dump. */
+bool ocm_nl_dump_one(struct sk_buff *skb, struct netlink_callback *cb, u8 cmd,
+		     bool (*put)(struct sk_buff *skb, const void *item), const void *item);
+
 /* With the configuration held still. */
 int ocm_nl_reply_status(struct genl_info *info);
 

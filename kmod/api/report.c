@@ -182,8 +182,7 @@ int ocm_nl_reply_status(struct genl_info *info)
 	return genlmsg_reply(skb, info);
 }
 
-/* Returns false if @item has to wait for the next part of the dump. */
-static bool dump_one(struct sk_buff *skb, struct netlink_callback *cb, u8 cmd,
+bool ocm_nl_dump_one(struct sk_buff *skb, struct netlink_callback *cb, u8 cmd,
 		     bool (*put)(struct sk_buff *skb, const void *item), const void *item)
 {
 	void *header = genlmsg_put(skb, NETLINK_CB(cb->skb).portid, cb->nlh->nlmsg_seq,
@@ -211,7 +210,7 @@ int ocm_nl_dump_nodes(struct sk_buff *skb, struct netlink_callback *cb)
 		ocm_node_put(node);
 		if (info.rank == OCM_NO_RANK && !info.borrowed)
 			continue;
-		if (!dump_one(skb, cb, OCM_CMD_NODE_GET, put_node, &info))
+		if (!ocm_nl_dump_one(skb, cb, OCM_CMD_NODE_GET, put_node, &info))
 			break;
 	}
 	return skb->len;
@@ -226,7 +225,7 @@ int ocm_nl_dump_regions(struct sk_buff *skb, struct netlink_callback *cb)
 		cond_resched();
 		if (!all && !uid_eq(info.uid, current_euid()))
 			continue;
-		if (!dump_one(skb, cb, OCM_CMD_REGION_GET, put_region, &info))
+		if (!ocm_nl_dump_one(skb, cb, OCM_CMD_REGION_GET, put_region, &info))
 			break;
 	}
 	return skb->len;
@@ -237,7 +236,7 @@ int ocm_nl_dump_borrowers(struct sk_buff *skb, struct netlink_callback *cb)
 	struct ocm_borrower_info info;
 
 	while (ocm_borrower_next(cb->args[0], &info) &&
-	       dump_one(skb, cb, OCM_CMD_BORROWER_GET, put_borrower, &info))
+	       ocm_nl_dump_one(skb, cb, OCM_CMD_BORROWER_GET, put_borrower, &info))
 		cb->args[0] = info.serial + 1;
 	return skb->len;
 }
@@ -247,7 +246,7 @@ int ocm_nl_dump_caps(struct sk_buff *skb, struct netlink_callback *cb)
 	struct cap_info cap;
 
 	while (ocm_cap_at(cb->args[0], &cap.key, &cap.limit) &&
-	       dump_one(skb, cb, OCM_CMD_CAP_GET, put_cap, &cap))
+	       ocm_nl_dump_one(skb, cb, OCM_CMD_CAP_GET, put_cap, &cap))
 		cb->args[0]++;
 	return skb->len;
 }

@@ -201,6 +201,11 @@ int request_send(struct nl_msg *request)
 	return exchange(request, &(struct reply){});
 }
 
+int request_ask(struct nl_msg *request, struct records *replies)
+{
+	return exchange(request, &(struct reply){ .records = replies });
+}
+
 const char *kernel_error(int error)
 {
 	if (error == EPERM)

@@ -19,6 +19,8 @@ void module_load(void);
 struct nl_msg *request_new(enum ocm_cmd cmd, size_t extra);
 /* Sends and frees @request. Returns 0 or an errno, which kernel_error() explains. */
 int request_send(struct nl_msg *request);
+/* Likewise, and adds what the module replies to @replies. */
+int request_ask(struct nl_msg *request, struct records *replies);
 const char *kernel_error(int error);
 /* As request_send(), but a refusal ends the program: "cannot @action: why". */
 void request_run(struct nl_msg *request, const char *action);

@@ -78,6 +78,7 @@ const struct field fields[FIELD_COUNT] = {
 	[OCM_A_ANY_PEER]	= { "any_peer", KIND_FLAG, NULL },
 	[OCM_A_LIMIT]		= { "limit", KIND_SIZE, NULL },
 	[OCM_A_USED]		= { "used", KIND_SIZE, NULL },
+	[OCM_A_RESERVE]		= { "reserve", KIND_FLAG, NULL },
 
 	[FIELD_BANDWIDTH]	= { "bandwidth", KIND_SIZE, NULL },
 	[FIELD_CHECK]		= { "check", KIND_TEXT, NULL },
@@ -88,6 +89,7 @@ const struct field fields[FIELD_COUNT] = {
 	[FIELD_PROGRESS]	= { "progress", KIND_PERCENT, NULL },
 	[FIELD_REASON]		= { "reason", KIND_TEXT, NULL },
 	[FIELD_RESULT]		= { "result", KIND_TEXT, NULL },
+	[FIELD_SWAPPED]		= { "swapped", KIND_SIZE, NULL },
 	[FIELD_TARGET]		= { "target", KIND_TEXT, NULL },
 	[FIELD_TIME]		= { "time", KIND_TEXT, NULL },
 	[FIELD_USER]		= { "user", KIND_TEXT, NULL },

@@ -57,11 +57,12 @@
  *	lent) or ANY_PEER (each peer with no cap of its own). Without LIMIT, remove
  *	the cap. Caps count every copy, and last until the module is unloaded.
  * @OCM_CMD_CAP_GET: Dump of the caps, as for CAP_SET, with USED (not for ANY_PEER).
- * @OCM_CMD_SWAP_ADD: Make a block device of LENGTH bytes, with optional COPIES.
- *	Replies as SWAP_GET.
- * @OCM_CMD_SWAP_DEL: Remove the block device ID. EBUSY while it is open.
+ * @OCM_CMD_SWAP_ADD: Make a block device of LENGTH bytes, with optional COPIES. With
+ *	RESERVE it takes all its memory now, and has no discard. Fails as OCM_IOC_CREATE,
+ *	or with EMFILE past 32 devices. Replies as SWAP_GET.
+ * @OCM_CMD_SWAP_DEL: Remove the block device ID. EBUSY while it is open; ENOENT.
  * @OCM_CMD_SWAP_GET: Dump of the block devices: ID, NAME (under /dev), LENGTH, COPIES,
- *	HEALTH, USED (taken from donors), DEGRADED, LOST, READ, WRITTEN.
+ *	RESERVE, HEALTH, USED (by each copy), DEGRADED, LOST, READ, WRITTEN.
  */
 enum ocm_cmd {
 	OCM_CMD_UNSPEC,
@@ -134,6 +135,7 @@ enum ocm_nlattr {
 	OCM_A_ANY_PEER,		/* flag */
 	OCM_A_LIMIT,		/* u64 */
 	OCM_A_USED,		/* u64 */
+	OCM_A_RESERVE,		/* flag */
 
 	__OCM_A_MAX,
 	OCM_A_MAX = __OCM_A_MAX - 1
