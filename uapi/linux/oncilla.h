@@ -459,6 +459,10 @@ struct ocm_ioc_reap {
  * - EINPROGRESS: the region is a draft.
  * - EBUSY: the region has several copies, and another node is writing to it.
  * - EHOSTUNREACH: a node that could know the name does not answer.
+ * - EIO: part of the region is gone with its donor. It can still be unlinked.
+ * - ENOTUNIQ: a long partition left two of that name. UNLINK removes both.
+ * - ETIMEDOUT: other nodes kept the name locked for the whole timeout.
+ * - ENFILE: a donor has too many names or members.
  */
 struct ocm_ioc_open {
 	__u32 size;
@@ -543,6 +547,7 @@ struct ocm_ioc_unlink {
  * @mode: its permissions
  * @name_length: bytes in @name
  * @name: padded with at least one NUL
+ * @job: the creator's batch job, if any; padded likewise
  */
 struct ocm_ioc_name {
 	__aligned_u64 length;
@@ -553,6 +558,7 @@ struct ocm_ioc_name {
 	__u32 mode;
 	__u32 name_length;
 	char name[OCM_MAX_REGION_NAME + 1];
+	char job[128];
 };
 
 /**
@@ -562,8 +568,8 @@ struct ocm_ioc_name {
  * @names: pointer to an array of &struct ocm_ioc_name
  * @max: its entries
  * @name_size: sizeof(struct ocm_ioc_name)
- * @out_count: names found, in no order; only the first @max are filled in
- * @out_silent: nodes that did not answer, and whose names may be missing
+ * @out_count: names found, in order; only the first @max are filled in
+ * @out_silent: 1 if some nodes did not answer, so that names may be missing
  *
  * Lists the cluster's named regions. The file needs no region.
  */
@@ -602,8 +608,10 @@ enum ocm_atomic_op {
  *
  * Atomic among all nodes. It acts on the donor's word, not on the local page:
  * it sees a store once that is released, and a mapping sees its result after an
- * acquire. It is itself neither a release nor an acquire. After EIO or EINTR the
- * word may have been changed or not.
+ * acquire. It is itself neither a release nor an acquire. It is never repeated: after
+ * ECONNRESET (the link failed on the way) or EINTR the word may have been changed
+ * or not. EOPNOTSUPP also means that the donor's device does atomics and ours
+ * does not.
  */
 struct ocm_ioc_atomic {
 	__u32 size;
@@ -651,7 +659,8 @@ struct ocm_ioc_wait {
  * @out_alive: 1 if it is still a member, else 0
  *
  * A member on a silent node is alive until the lease ends. Once it is reported
- * gone it stays so, and has made its last release.
+ * gone it stays so, and has made its last release. Fails with EAGAIN while the
+ * donors cannot tell.
  */
 struct ocm_ioc_member {
 	__u32 size;
