@@ -103,7 +103,7 @@ static int send(struct ocm_link *link, const struct ocm_wire_msg *msg)
 	return ocm_mailbox_send(&link->control, msg, le16_to_cpu(msg->header.length));
 }
 
-int ocm_link_call(struct ocm_link *link, struct ocm_wire_msg *msg, unsigned long timeout)
+int ocm_link_try(struct ocm_link *link, struct ocm_wire_msg *msg, unsigned long timeout)
 {
 	struct ocm_call call = { .msg = msg };
 	int slot = -1;
@@ -125,8 +125,16 @@ int ocm_link_call(struct ocm_link *link, struct ocm_wire_msg *msg, unsigned long
 		return call.answer;
 	if (left < 0)
 		return -EINTR;
-	if (!left)
-		ocm_link_fail(link, -ETIMEDOUT);
+	return left ? -ENOTCONN : -ETIMEDOUT;
+}
+
+int ocm_link_call(struct ocm_link *link, struct ocm_wire_msg *msg, unsigned long timeout)
+{
+	int type = ocm_link_try(link, msg, timeout);
+
+	if (type != -ETIMEDOUT)
+		return type;
+	ocm_link_fail(link, -ETIMEDOUT);
 	return -ENOTCONN;
 }
 

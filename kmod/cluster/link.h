@@ -53,7 +53,10 @@ int ocm_link_dial(struct ocm_link *link, const u8 *account, struct ocm_wire_welc
  */
 int ocm_link_call(struct ocm_link *link, struct ocm_wire_msg *msg, unsigned long timeout);
 
-/* The same for a request that takes a REPLY. Returns its status as 0 or an errno. */
+/* The same, but running out of time is only -ETIMEDOUT. */
+int ocm_link_try(struct ocm_link *link, struct ocm_wire_msg *msg, unsigned long timeout);
+
+/* As ocm_link_call(), for a request that takes a REPLY. Returns its status as an errno. */
 int ocm_link_request(struct ocm_link *link, struct ocm_wire_msg *msg, unsigned long timeout);
 
 /* Does not wait, and does nothing while the last one is unanswered. */

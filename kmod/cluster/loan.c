@@ -65,7 +65,7 @@ void ocm_loan_put(struct ocm_loan *loan)
 		loan_free(loan);
 }
 
-/* Sends an ALLOC or a GRANT, and keeps the keys. */
+/* Sends an ALLOC, a CLONE or a GRANT, and keeps the keys. */
 static int fetch_keys(struct ocm_link *link, struct ocm_loan *loan, struct ocm_wire_msg *msg)
 {
 	struct ocm_node *node = loan->node;
@@ -99,7 +99,7 @@ static int fetch_keys(struct ocm_link *link, struct ocm_loan *loan, struct ocm_w
 	return 0;
 }
 
-struct ocm_loan *ocm_loan_create(struct ocm_node *node, u32 length)
+static struct ocm_loan *borrow(struct ocm_node *node, u32 length, const struct ocm_loan *source)
 {
 	struct ocm_link *link = NULL;
 	struct ocm_wire_msg msg;
@@ -127,11 +127,17 @@ struct ocm_loan *ocm_loan_create(struct ocm_node *node, u32 length)
 		return ERR_PTR(-ENOTCONN);
 	}
 
-	ocm_wire_init(&msg, OCM_WIRE_ALLOC, 0);
-	msg.alloc = (struct ocm_wire_alloc){
-		.id = cpu_to_le64(loan->id),
-		.length = cpu_to_le32(length),
-	};
+	if (source) {
+		ocm_wire_init(&msg, OCM_WIRE_CLONE, 0);
+		msg.clone.id = cpu_to_le64(loan->id);
+		msg.clone.source = cpu_to_le64(source->id);
+	} else {
+		ocm_wire_init(&msg, OCM_WIRE_ALLOC, 0);
+		msg.alloc = (struct ocm_wire_alloc){
+			.id = cpu_to_le64(loan->id),
+			.length = cpu_to_le32(length),
+		};
+	}
 	err = fetch_keys(link, loan, &msg);
 	ocm_link_put(link);
 	if (err) {
@@ -141,6 +147,16 @@ struct ocm_loan *ocm_loan_create(struct ocm_node *node, u32 length)
 	return loan;
 }
 
+struct ocm_loan *ocm_loan_create(struct ocm_node *node, u32 length)
+{
+	return borrow(node, length, NULL);
+}
+
+struct ocm_loan *ocm_loan_clone(struct ocm_loan *source)
+{
+	return borrow(source->node, source->length, source);
+}
+
 void ocm_loan_submit(struct ocm_access *access)
 {
 	struct ocm_rdma *rdma = &access->rdma;
@@ -148,6 +164,7 @@ void ocm_loan_submit(struct ocm_access *access)
 	struct ocm_node *node = loan->node;
 	struct ocm_link *link;
 
+	rdma->submitted = jiffies;
 	spin_lock_bh(&node->lock);
 	if (unlikely(node->state != OCM_NODE_UP || loan->lost)) {
 		spin_unlock_bh(&node->lock);
@@ -175,7 +192,9 @@ bool ocm_loan_claim(struct ocm_loan *loan)
 	bool claimed;
 
 	spin_lock_bh(&node->lock);
-	claimed = !loan->lost && (node->rank == OCM_NO_RANK || node->offer.excess > node->leaving);
+	/* A loan that snapshots share goes only when all of them have left it. */
+	claimed = !loan->lost && (node->rank == OCM_NO_RANK ||
+				  node->offer.excess > node->leaving - loan->leaving * loan->length);
 	if (claimed)
 		set_leaving(loan, true);
 	spin_unlock_bh(&node->lock);
@@ -291,6 +310,25 @@ void ocm_loan_chores(struct work_struct *work)
 		return;
 	while (regrant_one(node, link, &msg) || return_some(node, link, &msg))
 		cond_resched();
+	ocm_link_put(link);
+}
+
+void ocm_loans_visit(struct ocm_node *node,
+		     void (*visit)(const struct ocm_rdma *rdma, bool posted, void *data), void *data)
+{
+	struct ocm_rdma *rdma;
+	struct ocm_link *link;
+	unsigned int i;
+
+	spin_lock_bh(&node->lock);
+	list_for_each_entry(rdma, &node->ungranted, entry)
+		visit(rdma, false, data);
+	link = ocm_node_link_locked(node);
+	spin_unlock_bh(&node->lock);
+	if (!link)
+		return;
+	for (i = 0; i < OCM_WIRE_LANES; i++)
+		ocm_lane_visit(&link->lane[i], visit, data);
 	ocm_link_put(link);
 }
 

@@ -35,6 +35,9 @@ struct ocm_access {
 /* Zeroed memory. Fails with -ENOMEM, -EDQUOT, -EINTR, or -ENOTCONN if the node is not up. */
 struct ocm_loan *ocm_loan_create(struct ocm_node *node, u32 length);
 
+/* Likewise, but the donor of @source copies that. Nobody may be writing to it. */
+struct ocm_loan *ocm_loan_clone(struct ocm_loan *source);
+
 static inline struct ocm_loan *ocm_loan_get(struct ocm_loan *loan)
 {
 	refcount_inc(&loan->ref);
@@ -69,6 +72,10 @@ static inline void ocm_loan_set_stuck(struct ocm_loan *loan, bool stuck)
 {
 	WRITE_ONCE(loan->node->stuck, stuck);
 }
+
+/* Calls @visit, which must not sleep, for the &struct ocm_access.rdma of each access under way. */
+void ocm_loans_visit(struct ocm_node *node,
+		     void (*visit)(const struct ocm_rdma *rdma, bool posted, void *data), void *data);
 
 /* For the node's work, when its link has no users left. */
 void ocm_loans_hang_up(struct ocm_node *node);

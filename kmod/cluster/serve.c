@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* Turns the requests of an authenticated borrower into calls to the donor. */
+#include "ask.h"
 #include "session.h"
 
 void ocm_serve_offer(struct ocm_account *account, struct ocm_wire_offer *out)
@@ -29,14 +30,21 @@ static enum ocm_wire_status status_of(int err)
 	}
 }
 
+/* Serves ALLOC and CLONE. */
 static const struct ocm_window *alloc(struct ocm_session *session, struct ocm_account *account,
-				      const struct ocm_wire_alloc *request)
+				      const struct ocm_wire_msg *msg)
 {
-	u64 id = le64_to_cpu(request->id);
 	const struct ocm_window *window;
 	int err;
+	u64 id;
 
-	err = ocm_donor->alloc(account, id, le32_to_cpu(request->length));
+	if (le16_to_cpu(msg->header.type) == OCM_WIRE_CLONE) {
+		id = le64_to_cpu(msg->clone.id);
+		err = ocm_donor->clone(account, id, le64_to_cpu(msg->clone.source));
+	} else {
+		id = le64_to_cpu(msg->alloc.id);
+		err = ocm_donor->alloc(account, id, le32_to_cpu(msg->alloc.length));
+	}
 	if (err)
 		return ERR_PTR(err);
 	window = ocm_donor->grant(account, id, session);
@@ -56,8 +64,11 @@ int ocm_serve(struct ocm_session *session, struct ocm_account *account, struct o
 	case OCM_WIRE_PING:
 		ocm_donor->set_stuck(account, le32_to_cpu(msg->ping.flags) & OCM_WIRE_STUCK);
 		break;
+	case OCM_WIRE_ASK:
+		return ocm_ask_serve(msg);
 	case OCM_WIRE_ALLOC:
-		window = alloc(session, account, &msg->alloc);
+	case OCM_WIRE_CLONE:
+		window = alloc(session, account, msg);
 		break;
 	case OCM_WIRE_GRANT:
 		window = ocm_donor->grant(account, le64_to_cpu(msg->grant.id), session);

@@ -22,6 +22,8 @@ struct ocm_donor_ops {
 
 	/* -EEXIST, -EDQUOT or -ENOMEM. */
 	int (*alloc)(struct ocm_account *account, u64 id, u32 length);
+	/* Likewise, or -ENOENT. */
+	int (*clone)(struct ocm_account *account, u64 id, u64 source);
 	/* -ENOENT, or an error from ocm_session_open_window(). */
 	const struct ocm_window *(*grant)(struct ocm_account *account, u64 id,
 					  struct ocm_session *session);

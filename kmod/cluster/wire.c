@@ -29,6 +29,9 @@ static const struct {
 	[OCM_WIRE_FREE]		= { 0, sizeof(__le64) },
 	[OCM_WIRE_REPLY]	= { __builtin_offsetof(struct ocm_wire_reply, key),
 				    sizeof(__le32) },
+	[OCM_WIRE_CLONE]	= { sizeof(struct ocm_wire_clone), 0 },
+	[OCM_WIRE_ASK]		= { 0, 1 },
+	[OCM_WIRE_ANSWER]	= { 0, 1 },
 };
 
 static unsigned int size_of(unsigned int type, unsigned int count)
@@ -47,6 +50,11 @@ void ocm_wire_init(struct ocm_wire_msg *msg, enum ocm_wire_type type, unsigned i
 unsigned int ocm_wire_free_count(const struct ocm_wire_msg *msg)
 {
 	return (__le16_to_cpu(msg->header.length) - sizeof(msg->header)) / sizeof(__le64);
+}
+
+unsigned int ocm_wire_text_size(const struct ocm_wire_msg *msg)
+{
+	return __le16_to_cpu(msg->header.length) - sizeof(msg->header);
 }
 
 static int good_greeting(const struct ocm_wire_greeting *greeting)
@@ -94,6 +102,9 @@ static int good_fields(const struct ocm_wire_msg *msg, unsigned int type)
 		return ocm_wire_free_count(msg) && ocm_wire_free_count(msg) <= OCM_WIRE_MAX_FREE;
 	case OCM_WIRE_REPLY:
 		return good_reply(&msg->reply);
+	case OCM_WIRE_ASK:
+	case OCM_WIRE_ANSWER:
+		return ocm_wire_text_size(msg) <= OCM_WIRE_MAX_TEXT;
 	default:
 		return 1;
 	}
@@ -115,6 +126,8 @@ int ocm_wire_check(const struct ocm_wire_msg *msg, unsigned long size)
 		count = ocm_wire_free_count(msg);
 	else if (type == OCM_WIRE_REPLY)
 		count = __le16_to_cpu(msg->reply.nr_keys);
+	else if (type == OCM_WIRE_ASK || type == OCM_WIRE_ANSWER)
+		count = ocm_wire_text_size(msg);
 
 	return size == size_of(type, count) && good_fields(msg, type) ? (int)type : -EPROTO;
 }

@@ -29,6 +29,7 @@
 #define OCM_WIRE_KEY_SHIFT	19	/* the least that one key covers */
 #define OCM_WIRE_MAX_KEYS	(1 << (OCM_WIRE_EXTENT_SHIFT - OCM_WIRE_KEY_SHIFT))
 #define OCM_WIRE_MAX_FREE	64
+#define OCM_WIRE_MAX_TEXT	896
 
 /* The private data of a connect request. */
 struct ocm_wire_connect {
@@ -50,6 +51,9 @@ enum ocm_wire_type {
 	OCM_WIRE_FREE,		/* borrower: free */
 	OCM_WIRE_BYE,		/* borrower: nothing; frees everything */
 	OCM_WIRE_REPLY,		/* donor: reply */
+	OCM_WIRE_CLONE,		/* borrower: clone */
+	OCM_WIRE_ASK,		/* borrower: text */
+	OCM_WIRE_ANSWER,	/* donor: text */
 	OCM_WIRE_TYPES
 };
 
@@ -118,6 +122,17 @@ struct ocm_wire_alloc {
 	__le32 reserved;
 };
 
+/* As ALLOC, but the new extent is a copy of @source. */
+struct ocm_wire_clone {
+	__le64 id;
+	__le64 source;
+};
+
+/* As many bytes as the message's length says. They are the business of whoever asks. */
+struct ocm_wire_text {
+	__u8 byte[OCM_WIRE_MAX_TEXT];
+};
+
 struct ocm_wire_grant {
 	__le64 id;
 };
@@ -128,7 +143,7 @@ struct ocm_wire_free {
 };
 
 /*
- * A good reply to ALLOC or GRANT has keys. Byte n of the extent is at address n
+ * A good reply to ALLOC, CLONE or GRANT has keys. Byte n of the extent is at address n
  * under key[n >> key_shift]. The message ends with its last key.
  */
 struct ocm_wire_reply {
@@ -148,6 +163,8 @@ struct ocm_wire_msg {
 		struct ocm_wire_welcome welcome;
 		struct ocm_wire_ping ping;
 		struct ocm_wire_alloc alloc;
+		struct ocm_wire_clone clone;
+		struct ocm_wire_text text;
 		struct ocm_wire_grant grant;
 		struct ocm_wire_free free;
 		struct ocm_wire_reply reply;
@@ -171,7 +188,7 @@ struct ocm_wire_transcript {
 	__u8 donor[16];
 };
 
-/* Fills in a header. @count is the number of ids or keys, else 0. */
+/* Fills in a header. @count is the number of ids, keys or bytes of text, else 0. */
 void ocm_wire_init(struct ocm_wire_msg *msg, enum ocm_wire_type type, unsigned int count);
 
 /* Returns the type of the @size bytes at @msg if they are well formed, else -EPROTO. */
@@ -182,6 +199,9 @@ int ocm_wire_check_connect(const struct ocm_wire_connect *request, unsigned long
 
 /* The ids in a FREE that passed ocm_wire_check(). */
 unsigned int ocm_wire_free_count(const struct ocm_wire_msg *msg);
+
+/* Likewise, the bytes of text in an ASK or an ANSWER. */
+unsigned int ocm_wire_text_size(const struct ocm_wire_msg *msg);
 
 /* The version to speak with the sender of @greeting, or -EPROTONOSUPPORT. */
 int ocm_wire_version(const struct ocm_wire_greeting *greeting);

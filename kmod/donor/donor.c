@@ -181,6 +181,21 @@ static int account_alloc(struct ocm_account *account, u64 id, u32 length)
 	return err;
 }
 
+static int account_clone(struct ocm_account *account, u64 id, u64 source)
+{
+	struct extent *from = xa_load(&account->extents, source), *to;
+	int err;
+
+	if (!from)
+		return -ENOENT;
+	err = account_alloc(account, id, PFN_PHYS(from->nr_pages));
+	if (err)
+		return err;
+	to = xa_load(&account->extents, id);
+	ocm_memory_copy(to->pages, from->pages, from->nr_pages);
+	return 0;
+}
+
 static const struct ocm_window *account_grant(struct ocm_account *account, u64 id,
 					      struct ocm_session *session)
 {
@@ -284,6 +299,7 @@ const struct ocm_donor_ops ocm_donor_ops = {
 	.offer = account_offer,
 	.set_stuck = account_set_stuck,
 	.alloc = account_alloc,
+	.clone = account_clone,
 	.grant = account_grant,
 	.free = account_free,
 	.free_all = account_free_all,

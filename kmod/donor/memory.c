@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
+#include <linux/highmem.h>
 #include <linux/mm.h>
 #include <linux/sizes.h>
 #include <linux/slab.h>
@@ -68,6 +69,16 @@ struct page **ocm_memory_alloc(unsigned int nr_pages)
 		cond_resched();
 	}
 	return pages;
+}
+
+void ocm_memory_copy(struct page **to, struct page **from, unsigned int nr_pages)
+{
+	unsigned int i;
+
+	for (i = 0; i < nr_pages; i++) {
+		memcpy_page(to[i], 0, from[i], 0, PAGE_SIZE);
+		cond_resched();
+	}
 }
 
 void ocm_memory_free(struct page **pages, unsigned int nr_pages)

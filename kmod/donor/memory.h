@@ -7,6 +7,7 @@
 
 /* Zeroed pages, or NULL: never at the cost of the reserve, or of the OOM killer. */
 struct page **ocm_memory_alloc(unsigned int nr_pages);
+void ocm_memory_copy(struct page **to, struct page **from, unsigned int nr_pages);
 void ocm_memory_free(struct page **pages, unsigned int nr_pages);
 
 /* Bytes that could be lent, and bytes that this machine needs back. One of them is 0. */

@@ -73,10 +73,13 @@ static void post(struct ocm_lane *lane, struct ocm_rdma *rdma)
 	unsigned int flags;
 	int err;
 
-	flags = memalloc_noio_save();
+	flags = rdma->reserves ? memalloc_noreclaim_save() : memalloc_noio_save();
 	err = rdma_rw_ctx_init(&rdma->ctx, id->qp, id->port_num, rdma->sg, rdma->nents, 0,
 			       rdma->addr, rdma->key, rdma->dir);
-	memalloc_noio_restore(flags);
+	if (rdma->reserves)
+		memalloc_noreclaim_restore(flags);
+	else
+		memalloc_noio_restore(flags);
 	if (err < 0) {
 		retire(lane, rdma, -ENOMEM);
 		return;
@@ -142,6 +145,19 @@ bool ocm_lane_stalled(struct ocm_lane *lane, unsigned long timeout)
 	stalled = !list_empty(&lane->posted) && time_after(jiffies, lane->progress + timeout);
 	spin_unlock_bh(&lane->lock);
 	return stalled;
+}
+
+void ocm_lane_visit(struct ocm_lane *lane,
+		    void (*visit)(const struct ocm_rdma *rdma, bool posted, void *data), void *data)
+{
+	struct ocm_rdma *rdma;
+
+	spin_lock_bh(&lane->lock);
+	list_for_each_entry(rdma, &lane->posted, entry)
+		visit(rdma, true, data);
+	list_for_each_entry(rdma, &lane->queued, entry)
+		visit(rdma, false, data);
+	spin_unlock_bh(&lane->lock);
 }
 
 void ocm_lane_init(struct ocm_lane *lane, void (*failed)(void *owner, int error), void *owner)

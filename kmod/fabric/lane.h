@@ -22,6 +22,8 @@
  * @done: called once, when the device is finished with @sg, possibly from a
  *	  softirq. After a good write, a read on any lane sees it. -ENOTCONN: the
  *	  lane failed. -ENOMEM: only this operation did.
+ * @reserves: memory is freed by it, so it may use the kernel's emergency reserves
+ * @submitted: when, for reports
  * @entry: the caller's until it submits, then the lane's
  * @cqe: the lane's
  * @ctx: the lane's
@@ -33,6 +35,8 @@ struct ocm_rdma {
 	u32 key;
 	u64 addr;
 	void (*done)(struct ocm_rdma *rdma, int error);
+	bool reserves;
+	unsigned long submitted;
 	struct list_head entry;
 	struct ib_cqe cqe;
 	struct rdma_rw_ctx ctx;
@@ -59,6 +63,10 @@ void ocm_lane_submit(struct ocm_lane *lane, struct ocm_rdma *rdma);
 
 /* A dead peer need not cause an error, so the owner has to look. */
 bool ocm_lane_stalled(struct ocm_lane *lane, unsigned long timeout);
+
+/* Calls @visit, which must not sleep, for each operation. */
+void ocm_lane_visit(struct ocm_lane *lane,
+		    void (*visit)(const struct ocm_rdma *rdma, bool posted, void *data), void *data);
 
 /* Ends every operation. Nobody may be submitting. */
 void ocm_lane_stop(struct ocm_lane *lane);

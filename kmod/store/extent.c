@@ -1,23 +1,26 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include <linux/bitmap.h>
 #include <linux/pfn.h>
+#include <linux/sched/signal.h>
 #include <linux/slab.h>
 
 #include "extent.h"
 
-struct ocm_extent *ocm_extent_create(u32 length)
+struct ocm_extent *ocm_extent_create(u32 length, gfp_t gfp)
 {
 	unsigned int longs = BITS_TO_LONGS(PFN_DOWN(length));
 	struct ocm_extent *extent;
 
-	extent = kzalloc(struct_size(extent, written, 2 * longs), GFP_KERNEL);
+	extent = kzalloc(struct_size(extent, written, 3 * longs), gfp);
 	if (!extent)
 		return NULL;
 	extent->length = length;
+	mutex_init(&extent->supply_lock);
 	spin_lock_init(&extent->lock);
 	INIT_LIST_HEAD(&extent->holds);
 	INIT_LIST_HEAD(&extent->waiting);
 	extent->lost = extent->written + longs;
+	extent->taken = extent->lost + longs;
 	return extent;
 }
 
@@ -29,6 +32,8 @@ void ocm_extent_destroy(struct ocm_extent *extent)
 		return;
 	for (i = 0; i < extent->nr_copies; i++)
 		ocm_loan_put(extent->copy[i].loan);
+	ocm_ticket_put(extent->ticket);
+	mutex_destroy(&extent->supply_lock);
 	kfree(extent);
 }
 
@@ -74,6 +79,48 @@ bool ocm_extent_any_lost(struct ocm_extent *extent, u32 start, u32 end)
 static bool readable(const struct ocm_copy *copy)
 {
 	return copy->good && ocm_loan_reachable(copy->loan);
+}
+
+void ocm_extent_take(struct ocm_extent *extent, u32 start, u32 end)
+{
+	lockdep_assert_held(&extent->lock);
+
+	bitmap_set(extent->taken, PFN_DOWN(start), PFN_UP(end) - PFN_DOWN(start));
+}
+
+static void share_copies(struct ocm_extent *extent, struct ocm_extent *to, bool reachable)
+{
+	unsigned int i;
+
+	for (i = 0; i < extent->nr_copies && to->nr_copies < OCM_MAX_COPIES; i++) {
+		struct ocm_copy *copy = &extent->copy[i];
+		bool known = false;
+		unsigned int j;
+
+		for (j = 0; j < to->nr_copies; j++)
+			known |= to->copy[j].loan == copy->loan;
+		if (!known && (reachable ? readable(copy) : copy->good))
+			to->copy[to->nr_copies++] = (struct ocm_copy){ ocm_loan_get(copy->loan), true };
+	}
+}
+
+void ocm_extent_share(struct ocm_extent *extent, struct ocm_extent *to)
+{
+	unsigned int pages = PFN_DOWN(extent->length);
+
+	lockdep_assert_held(&extent->lock);
+
+	if (!extent->ticket)
+		return;
+	refcount_inc(&extent->ticket->ref);
+	to->ticket = extent->ticket;
+	/* Halfway through a move there is one too many, and it must not be one that answers. */
+	share_copies(extent, to, true);
+	share_copies(extent, to, false);
+	to->nr_lost = extent->nr_lost;
+	bitmap_copy(to->written, extent->written, pages);
+	bitmap_copy(to->lost, extent->lost, pages);
+	bitmap_copy(to->taken, extent->taken, pages);
 }
 
 unsigned int ocm_extent_readable(struct ocm_extent *extent)
@@ -150,7 +197,7 @@ static bool try_grant(struct ocm_extent *extent, struct ocm_hold *hold)
 {
 	struct ocm_hold *other;
 
-	if (touches(hold, extent->fence_first, extent->fence_end))
+	if (extent->frozen || touches(hold, extent->fence_first, extent->fence_end))
 		return false;
 
 	hold->pad_head = offset_in_page(hold->start) &&
@@ -204,8 +251,11 @@ void ocm_extent_release(struct ocm_extent *extent, struct ocm_hold *hold, bool w
 
 	lockdep_assert_held(&extent->lock);
 
-	if (wrote && first < end)
+	if (wrote && first < end) {
 		bitmap_set(extent->written, first, end - first);
+		/* Again, in case they were unreserved meanwhile. */
+		bitmap_set(extent->taken, first, end - first);
+	}
 	list_del(&hold->entry);
 	extent->nr_padding -= pads(hold);
 
@@ -244,6 +294,42 @@ void ocm_extent_unfence(struct ocm_extent *extent, void (*granted)(struct ocm_ho
 	spin_unlock_bh(&extent->lock);
 }
 
+bool ocm_extent_is_writable(struct ocm_extent *extent)
+{
+	bool writable;
+
+	spin_lock_bh(&extent->lock);
+	writable = ocm_extent_writable(extent);
+	spin_unlock_bh(&extent->lock);
+	return writable;
+}
+
+int ocm_extent_snapshot(struct ocm_extent *extent, struct ocm_extent *to, unsigned long timeout,
+			void (*granted)(struct ocm_hold *hold))
+{
+	unsigned long deadline = jiffies + timeout;
+	int err = 0;
+
+	spin_lock_bh(&extent->lock);
+	extent->frozen++;
+	while (!err && !list_empty(&extent->holds)) {
+		spin_unlock_bh(&extent->lock);
+		/* The caller has just flushed, so this is rare. */
+		schedule_timeout_killable(1);
+		if (fatal_signal_pending(current))
+			err = -EINTR;
+		else if (time_after(jiffies, deadline))
+			err = -ETIMEDOUT;
+		spin_lock_bh(&extent->lock);
+	}
+	if (!err)
+		ocm_extent_share(extent, to);
+	extent->frozen--;
+	grant_waiting(extent, 0, PFN_DOWN(extent->length), granted);
+	spin_unlock_bh(&extent->lock);
+	return err;
+}
+
 bool ocm_extent_prune(struct ocm_extent *extent, atomic64_t *lost_bytes)
 {
 	unsigned int pages = PFN_DOWN(extent->length), good = 0, newly = 0, i;
@@ -255,30 +341,54 @@ bool ocm_extent_prune(struct ocm_extent *extent, atomic64_t *lost_bytes)
 		else
 			good += extent->copy[i].good;
 	}
-	if (!good) {
+	if (!good && extent->ticket) {
 		while (extent->nr_copies)
 			ocm_extent_drop(extent, extent->copy);
 		bitmap_zero(extent->written, pages);
-		bitmap_set(extent->lost, 0, pages);
-		newly = pages - extent->nr_lost;
-		extent->nr_lost = pages;
+		bitmap_copy(extent->lost, extent->taken, pages);
+		newly = bitmap_weight(extent->lost, pages) - extent->nr_lost;
+		extent->nr_lost += newly;
 		atomic64_add(PFN_PHYS(newly), lost_bytes);
 	}
 	spin_unlock_bh(&extent->lock);
 	return newly;
 }
 
-void ocm_extent_discard(struct ocm_extent *extent, u32 start, u32 end, atomic64_t *lost_bytes)
+static void forget_losses(struct ocm_extent *extent, u32 start, u32 end, atomic64_t *lost_bytes)
 {
-	unsigned int page = PFN_DOWN(start);
+	unsigned int page;
 
-	spin_lock_bh(&extent->lock);
-	bitmap_clear(extent->written, page, PFN_DOWN(end) - page);
-	for (; extent->nr_copies && extent->nr_lost && page < PFN_DOWN(end); page++) {
+	for (page = PFN_DOWN(start); extent->nr_lost && page < PFN_DOWN(end); page++) {
 		if (__test_and_clear_bit(page, extent->lost)) {
 			extent->nr_lost--;
 			atomic64_sub(PAGE_SIZE, lost_bytes);
 		}
 	}
+}
+
+void ocm_extent_discard(struct ocm_extent *extent, u32 start, u32 end, atomic64_t *lost_bytes)
+{
+	spin_lock_bh(&extent->lock);
+	bitmap_clear(extent->written, PFN_DOWN(start), PFN_DOWN(end - start));
+	if (extent->nr_copies)
+		forget_losses(extent, start, end, lost_bytes);
 	spin_unlock_bh(&extent->lock);
+}
+
+void ocm_extent_unreserve(struct ocm_extent *extent, u32 start, u32 end, atomic64_t *lost_bytes)
+{
+	struct ocm_ticket *ticket = NULL;
+
+	spin_lock_bh(&extent->lock);
+	bitmap_clear(extent->written, PFN_DOWN(start), PFN_DOWN(end - start));
+	bitmap_clear(extent->taken, PFN_DOWN(start), PFN_DOWN(end - start));
+	forget_losses(extent, start, end, lost_bytes);
+	/* A write that is on the wire finds its copies gone, and starts over. */
+	if (bitmap_empty(extent->taken, PFN_DOWN(extent->length))) {
+		while (extent->nr_copies)
+			ocm_extent_drop(extent, extent->copy);
+		swap(ticket, extent->ticket);
+	}
+	spin_unlock_bh(&extent->lock);
+	ocm_ticket_put(ticket);
 }

@@ -5,7 +5,10 @@
  * - Every good copy has every completed write. A copy that misses one is
  *   dropped before that write completes, and never comes back.
  * - A page that is not "written" reads as zeros, whatever the donors hold.
- * - With no good copy left, every page is "lost".
+ * - With no good copy left, every page that is "taken" is "lost". A page is
+ *   taken once it was reserved or written: in a store that is not thin, always.
+ * - Extents that share a copy share their ticket, and nobody writes to an extent
+ *   whose ticket is shared. Without a ticket nothing is taken.
  *
  * Writes and repair keep out of each other's way by pages. A write holds its
  * pages, usually shared with other writes; repair fences off the pages that it
@@ -17,6 +20,7 @@
 #include <linux/oncilla.h>
 
 #include "cluster/loan.h"
+#include "quota.h"
 
 /* One more than a store can want, to move a copy without first losing it. */
 #define OCM_COPY_SLOTS	(OCM_MAX_COPIES + 1)
@@ -38,8 +42,10 @@ struct ocm_hold {
 
 struct ocm_extent {
 	u32 length;
+	struct mutex supply_lock;	/* so that one caller gets the copies for all */
 
 	spinlock_t lock;		/* protects the rest; from softirqs; before a node's lock */
+	struct ocm_ticket *ticket;
 	unsigned int nr_copies;
 	struct ocm_copy copy[OCM_COPY_SLOTS];
 	unsigned int nr_lost;
@@ -49,11 +55,13 @@ struct ocm_extent {
 	unsigned int fence_first;	/* pages; empty if there is no fence */
 	unsigned int fence_end;
 	struct completion *fence_ready;	/* until the fence has no holds inside */
+	unsigned int frozen;		/* by snapshots: no hold is granted */
+	unsigned long *taken;
 	unsigned long *lost;
 	unsigned long written[];
 };
 
-struct ocm_extent *ocm_extent_create(u32 length);
+struct ocm_extent *ocm_extent_create(u32 length, gfp_t gfp);
 void ocm_extent_destroy(struct ocm_extent *extent);
 
 /* These need the lock. */
@@ -62,6 +70,17 @@ void ocm_extent_add(struct ocm_extent *extent, struct ocm_loan *loan, bool good)
 void ocm_extent_drop(struct ocm_extent *extent, struct ocm_copy *copy);
 bool ocm_extent_any_lost(struct ocm_extent *extent, u32 start, u32 end);
 bool ocm_extent_writing(struct ocm_extent *extent, u32 start, u32 end);
+
+void ocm_extent_take(struct ocm_extent *extent, u32 start, u32 end);
+
+/* Has copies, and has them to itself. */
+static inline bool ocm_extent_writable(const struct ocm_extent *extent)
+{
+	return extent->nr_copies && refcount_read(&extent->ticket->ref) == 1;
+}
+
+/* Makes the new extent @to share all of @extent, which has no write on the wire. */
+void ocm_extent_share(struct ocm_extent *extent, struct ocm_extent *to);
 
 /* Good copies on donors that are connected. */
 unsigned int ocm_extent_readable(struct ocm_extent *extent);
@@ -81,11 +100,20 @@ void ocm_extent_release(struct ocm_extent *extent, struct ocm_hold *hold, bool w
 
 /* These take the lock. */
 
+bool ocm_extent_is_writable(struct ocm_extent *extent);
+
 /* Drops copies that their donors no longer have. Returns whether @lost_bytes grew. */
 bool ocm_extent_prune(struct ocm_extent *extent, atomic64_t *lost_bytes);
 
 /* Whole pages. Lost ones stay lost unless the extent has a copy again. */
 void ocm_extent_discard(struct ocm_extent *extent, u32 start, u32 end, atomic64_t *lost_bytes);
+
+/* Whole pages. Gives back the copies if that leaves nothing taken. Sleeps. */
+void ocm_extent_unreserve(struct ocm_extent *extent, u32 start, u32 end, atomic64_t *lost_bytes);
+
+/* Shares @extent with @to once its writes have ended, and keeps out new ones meanwhile. */
+int ocm_extent_snapshot(struct ocm_extent *extent, struct ocm_extent *to, unsigned long timeout,
+			void (*granted)(struct ocm_hold *hold));
 
 /* One fence at a time, and to be lifted even if this timed out and returned false. */
 bool ocm_extent_fence(struct ocm_extent *extent, u32 start, u32 end, unsigned long timeout);

@@ -55,9 +55,12 @@ static u64 seek(struct ocm_store *store, u64 offset, bool lost)
 {
 	struct ocm_piece piece = { .next = offset };
 
-	while (ocm_store_walk(store, &piece, store->geo.length)) {
+	for (; ocm_store_walk(store, &piece, store->geo.length); offset = piece.next) {
 		unsigned long page = PFN_DOWN(piece.start), end = PFN_DOWN(piece.end);
 
+		/* What has no extent is not lost. */
+		if (!lost && piece.next - offset > piece.end - piece.start)
+			break;
 		spin_lock_bh(&piece.extent->lock);
 		if (lost)
 			page = find_next_bit(piece.extent->lost, end, page);
@@ -68,7 +71,7 @@ static u64 seek(struct ocm_store *store, u64 offset, bool lost)
 			return piece.next - PFN_PHYS(end - page);
 		cond_resched();
 	}
-	return store->geo.length;
+	return lost ? store->geo.length : offset;
 }
 
 bool ocm_store_next_lost(struct ocm_store *store, u64 *start, u64 *end)
@@ -84,15 +87,15 @@ bool ocm_store_next_lost(struct ocm_store *store, u64 *start, u64 *end)
 
 void ocm_store_status(struct ocm_store *store, struct ocm_store_status *status)
 {
-	unsigned int i;
+	struct ocm_extent *extent;
+	unsigned long index;
 
 	*status = (struct ocm_store_status){ .copies = store->copies };
-	for (i = 0; i < store->geo.nr_extents; i++) {
-		struct ocm_extent *extent = store->extent[i];
-
+	xa_for_each(&store->extents, index, extent) {
 		spin_lock_bh(&extent->lock);
 		status->lost += PFN_PHYS(extent->nr_lost);
-		if (ocm_extent_readable(extent) < store->copies)
+		status->placed += extent->nr_copies ? extent->length : 0;
+		if (extent->nr_copies && ocm_extent_readable(extent) < store->copies)
 			status->degraded += extent->length - PFN_PHYS(extent->nr_lost);
 		spin_unlock_bh(&extent->lock);
 	}
@@ -106,14 +109,15 @@ void ocm_review_work(struct work_struct *work)
 {
 	struct ocm_store *store = container_of(work, struct ocm_store, review);
 	struct ocm_store_status status;
+	struct ocm_extent *extent;
+	unsigned long index;
 	bool loss = false;
-	unsigned int i;
 
 	if (READ_ONCE(store->aborted))
 		return;
 
-	for (i = 0; i < store->geo.nr_extents; i++) {
-		loss |= ocm_extent_prune(store->extent[i], &store->lost_bytes);
+	xa_for_each(&store->extents, index, extent) {
+		loss |= ocm_extent_prune(extent, &store->lost_bytes);
 		cond_resched();
 	}
 	if (loss)
@@ -121,7 +125,7 @@ void ocm_review_work(struct work_struct *work)
 
 	ocm_store_status(store, &status);
 	if (loss || status.health != store->reported) {
-		store->reported = status.health;
+		WRITE_ONCE(store->reported, status.health);
 		store->changed(store->owner);
 	}
 	ocm_repair_kick(store);

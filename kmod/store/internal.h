@@ -2,16 +2,23 @@
 #ifndef OCM_STORE_INTERNAL_H
 #define OCM_STORE_INTERNAL_H
 
+#include <linux/llist.h>
+#include <linux/sched/mm.h>
+#include <linux/xarray.h>
+
 #include "cluster/config.h"
 #include "extent.h"
 #include "geometry.h"
 #include "quota.h"
 #include "store.h"
+#include "traffic.h"
 
 struct ocm_store {
 	struct ocm_geometry geo;
-	struct ocm_extent **extent;
+	struct xarray extents;		/* only added; a thin store starts with none */
+	unsigned int flags;
 	unsigned int copies;
+	bool snapshotted;		/* it is a snapshot, or has had one */
 	bool aborted;
 	struct ocm_charge *charge;
 	struct list_head entry;		/* under stores_lock */
@@ -21,6 +28,9 @@ struct ocm_store {
 	enum ocm_health reported;
 	void (*changed)(void *owner);
 	void *owner;
+
+	struct llist_head starved;	/* writes whose extents are not writable */
+	struct work_struct supply;
 
 	struct delayed_work repair;	/* slow: makes and moves copies */
 };
@@ -33,18 +43,42 @@ struct ocm_piece {
 	u32 end;
 };
 
-/* Moves on to the next piece before @end, if there is one. */
+/* Moves on to the next piece before @end that has an extent, if there is one. */
 static inline bool ocm_store_walk(struct ocm_store *store, struct ocm_piece *piece, u64 end)
 {
+	unsigned long index;
 	u32 size;
 
 	if (piece->next >= end)
 		return false;
+	index = ocm_geometry_find(&store->geo, piece->next, &piece->start);
+	piece->extent = xa_load(&store->extents, index);
+	if (unlikely(!piece->extent)) {
+		piece->extent = xa_find(&store->extents, &index, (end - 1) >> OCM_THIN_SHIFT,
+					XA_PRESENT);
+		if (!piece->extent)
+			return false;
+		if (piece->next < (u64)index << OCM_THIN_SHIFT) {
+			piece->next = (u64)index << OCM_THIN_SHIFT;
+			piece->start = 0;
+		}
+	}
 	size = min(end - piece->next, OCM_STRIPE - piece->next % OCM_STRIPE);
-	piece->extent = store->extent[ocm_geometry_find(&store->geo, piece->next, &piece->start)];
 	piece->end = piece->start + size;
 	piece->next += size;
 	return true;
+}
+
+/* Swap must not wait for memory to be freed. Pair it with ocm_store_leave_reserves(). */
+static inline unsigned int ocm_store_enter_reserves(const struct ocm_store *store)
+{
+	return store->flags & OCM_STORE_SWAP ? memalloc_noreclaim_save() : UINT_MAX;
+}
+
+static inline void ocm_store_leave_reserves(unsigned int cookie)
+{
+	if (cookie != UINT_MAX)
+		memalloc_noreclaim_restore(cookie);
 }
 
 /* health.c. Asking for a review says that something happened to a copy; it does not sleep. */
@@ -54,8 +88,18 @@ void ocm_review_work(struct work_struct *work);
 /* io.c */
 void ocm_io_retry_now(void);
 void ocm_io_granted(struct ocm_hold *hold);
+void ocm_io_supply_work(struct work_struct *work);
+void ocm_io_visit_parked(struct ocm_node *node, ocm_op_visitor *visit, void *data);
 int ocm_io_init(void);
 void ocm_io_exit(void);
+
+/* supply.c */
+struct ocm_extent *ocm_store_extent(struct ocm_store *store, unsigned long index, gfp_t gfp);
+/*
+ * Makes @extent writable, with at least @least copies, though it may not stay so. Killable.
+ * Fails with -ENOTCONN where waiting may help, else as for OCM_IOC_CREATE.
+ */
+int ocm_supply(struct ocm_store *store, struct ocm_extent *extent, unsigned int least);
 
 /* repair.c */
 void ocm_repair_work(struct work_struct *work);

@@ -42,16 +42,19 @@ struct op {
 	unsigned int nr_segments;
 	unsigned int choice;		/* which copy to read */
 	unsigned long started;
-	struct llist_node entry;
+	struct llist_node entry;	/* while it is ready or starved */
+	struct list_head parking;
 	atomic_t pending;		/* legs */
 	unsigned int nr_legs;
 	struct leg *leg[OCM_COPY_SLOTS];
 };
 
 static struct page *zero_page;
+static struct workqueue_struct *supply_wq;
 
 /* Only trouble, and writes that had to wait for their pages, come through these. */
-static LLIST_HEAD(parked);
+static DEFINE_SPINLOCK(parked_lock);	/* from softirqs; before an extent's lock */
+static LIST_HEAD(parked);
 static LLIST_HEAD(ready);
 static void retry_parked(struct work_struct *work);
 static void start_ready(struct work_struct *work);
@@ -116,7 +119,9 @@ static void park(struct op *op)
 		return;
 	}
 	op->choice++;
-	llist_add(&op->entry, &parked);
+	spin_lock_bh(&parked_lock);
+	list_add_tail(&op->parking, &parked);
+	spin_unlock_bh(&parked_lock);
 	queue_delayed_work(ocm_io_wq, &retry_work, RETRY_INTERVAL);
 }
 
@@ -173,18 +178,38 @@ static bool settle_write(struct op *op)
 	return true;
 }
 
+/* Once an extent has let go of a copy that it shared, a snapshot may write to that. */
+static bool read_is_void(struct op *op)
+{
+	bool gone;
+
+	if (likely(!READ_ONCE(op->store->snapshotted)))
+		return false;
+	spin_lock_bh(&op->extent->lock);
+	gone = !ocm_extent_find(op->extent, op->leg[0]->access.loan);
+	spin_unlock_bh(&op->extent->lock);
+	return gone;
+}
+
 static void leg_done(struct ocm_rdma *rdma, int error)
 {
 	struct leg *leg = container_of(rdma, struct leg, access.rdma);
 	struct op *op = leg->op;
-	bool settled;
+	bool settled, again = false;
 
 	leg->error = error;
 	if (!atomic_dec_and_test(&op->pending))
 		return;
-	settled = op->io->kind == OCM_IO_WRITE ? settle_write(op) : !error;
+	if (op->io->kind == OCM_IO_WRITE) {
+		settled = settle_write(op);
+	} else {
+		settled = !error;
+		again = settled && read_is_void(op);
+	}
 	free_legs(op);
-	if (likely(settled))
+	if (unlikely(again))
+		ocm_io_granted(&op->hold);
+	else if (likely(settled))
 		op_free(op, 0);
 	else
 		park(op);
@@ -217,6 +242,7 @@ static struct leg *leg_create(struct op *op, struct ocm_loan *loan)
 			.dir = op->io->kind == OCM_IO_WRITE ? DMA_TO_DEVICE : DMA_FROM_DEVICE,
 			.addr = start,
 			.done = leg_done,
+			.reserves = op->store->flags & OCM_STORE_SWAP,
 		},
 		.loan = loan,
 		.lane = lanes[op->io->kind],
@@ -255,14 +281,33 @@ static unsigned int choose_copies(struct op *op, struct ocm_loan **loans)
 		if (!ocm_loan_reachable(extent->copy[i].loan) &&
 		    worth_waiting_for(op, &extent->copy[i]))
 			return 0;
+	ocm_extent_take(extent, op->hold.start, op->hold.end);
 	/* Those out of reach too: their legs fail, which is what drops them. */
 	for (i = 0; i < extent->nr_copies; i++)
 		loans[i] = ocm_loan_get(extent->copy[i].loan);
 	return i;
 }
 
+static void do_without_copies(struct op *op)
+{
+	struct ocm_store *store = op->store;
+
+	if (op->io->kind != OCM_IO_WRITE) {
+		/* It was unreserved while we waited. */
+		fill_with_zeros(op->memory, op->hold.end - op->hold.start);
+		op_free(op, 0);
+		return;
+	}
+	/* The lock keeps the operation, and so the store, from ending before the work is queued. */
+	spin_lock_bh(&parked_lock);
+	llist_add(&op->entry, &store->starved);
+	queue_work(supply_wq, &store->supply);
+	spin_unlock_bh(&parked_lock);
+}
+
 static void attempt(struct op *op)
 {
+	bool write = op->io->kind == OCM_IO_WRITE, bare = false;
 	struct ocm_loan *loans[OCM_COPY_SLOTS];
 	struct ocm_extent *extent = op->extent;
 	unsigned int count = 0, i;
@@ -273,11 +318,17 @@ static void attempt(struct op *op)
 		error = -ECANCELED;
 	else if (ocm_extent_any_lost(extent, op->hold.start, op->hold.end))
 		error = -EIO;
-	else
+	else if (write ? ocm_extent_writable(extent) : extent->nr_copies)
 		count = choose_copies(op, loans);
+	else
+		bare = true;
 	spin_unlock_bh(&extent->lock);
 	if (unlikely(error)) {
 		op_fail(op, error);
+		return;
+	}
+	if (unlikely(bare)) {
+		do_without_copies(op);
 		return;
 	}
 
@@ -297,25 +348,68 @@ static void attempt(struct op *op)
 		ocm_loan_submit(&op->leg[i]->access);
 }
 
-static void attempt_all(struct llist_head *list)
+static void attempt_later(struct op *op)
 {
-	struct llist_node *first = llist_reverse_order(llist_del_all(list));
-	struct op *op, *next;
+	unsigned int cookie = ocm_store_enter_reserves(op->store);
 
-	llist_for_each_entry_safe(op, next, first, entry) {
-		attempt(op);
-		cond_resched();
-	}
+	attempt(op);
+	ocm_store_leave_reserves(cookie);
+	cond_resched();
 }
 
+/* One at a time, so that the others stay where ocm_store_visit_ops() sees them. */
 static void retry_parked(struct work_struct *work)
 {
-	attempt_all(&parked);
+	unsigned int count = 0;
+	struct op *op;
+
+	spin_lock_bh(&parked_lock);
+	list_for_each_entry(op, &parked, parking)
+		count++;
+	while (count--) {
+		op = list_first_entry(&parked, struct op, parking);
+		list_del(&op->parking);
+		spin_unlock_bh(&parked_lock);
+		attempt_later(op);
+		spin_lock_bh(&parked_lock);
+	}
+	spin_unlock_bh(&parked_lock);
 }
 
 static void start_ready(struct work_struct *work)
 {
-	attempt_all(&ready);
+	struct llist_node *first = llist_reverse_order(llist_del_all(&ready));
+	struct op *op, *next;
+
+	llist_for_each_entry_safe(op, next, first, entry)
+		attempt_later(op);
+}
+
+void ocm_io_supply_work(struct work_struct *work)
+{
+	struct ocm_store *store = container_of(work, struct ocm_store, supply);
+	unsigned int cookie = ocm_store_enter_reserves(store), flags = memalloc_noio_save();
+	struct llist_node *first;
+	struct op *op, *next;
+	int err = 0;
+
+	spin_lock_bh(&parked_lock);
+	first = llist_del_all(&store->starved);
+	spin_unlock_bh(&parked_lock);
+
+	llist_for_each_entry_safe(op, next, llist_reverse_order(first), entry) {
+		/* A search of the pool can take seconds, so one failure serves the batch. */
+		if (!err)
+			err = ocm_supply(store, op->extent, 1);
+		if (!err || READ_ONCE(store->aborted) || ocm_extent_is_writable(op->extent))
+			attempt(op);
+		else if (err == -ENOMEM || err == -EDQUOT || err == -ENOSPC)
+			op_fail(op, -ENOSPC);
+		else
+			park(op);
+	}
+	memalloc_noio_restore(flags);
+	ocm_store_leave_reserves(cookie);
 }
 
 void ocm_io_retry_now(void)
@@ -362,28 +456,30 @@ static u32 measure(struct cursor at, u32 start, u32 length, bool write, unsigned
 static int submit_some(struct ocm_store *store, struct ocm_io *io, u64 offset, u32 length,
 		       struct cursor at)
 {
-	bool write = io->kind == OCM_IO_WRITE, go = true, written, lost;
+	bool write = io->kind == OCM_IO_WRITE, go = true, written = false, lost;
 	struct ocm_extent *extent;
+	u32 index, start;
 	struct op *op;
-	u32 start;
 
-	extent = store->extent[ocm_geometry_find(&store->geo, offset, &start)];
+	index = ocm_geometry_find(&store->geo, offset, &start);
+	extent = write ? ocm_store_extent(store, index, GFP_NOIO | __GFP_NOWARN) :
+			 xa_load(&store->extents, index);
 	length = min_t(u32, length, OCM_RDMA_MAX_BYTES - start % OCM_RDMA_MAX_BYTES);
 
-	if (!write) {
+	if (!write && extent) {
 		spin_lock_bh(&extent->lock);
 		length = ocm_extent_run(extent, start, start + length, &written);
 		lost = ocm_extent_any_lost(extent, start, start + length);
 		spin_unlock_bh(&extent->lock);
 		if (lost)
 			return -EIO;
-		if (!written) {
-			fill_with_zeros(at, length);
-			return length;
-		}
+	}
+	if (!write && !written) {
+		fill_with_zeros(at, length);
+		return length;
 	}
 
-	op = kzalloc(sizeof(*op), GFP_NOIO | __GFP_NOWARN);
+	op = extent ? kzalloc(sizeof(*op), GFP_NOIO | __GFP_NOWARN) : NULL;
 	if (!op)
 		return -ENOMEM;
 	length = measure(at, start, length, write, &op->nr_segments);
@@ -410,6 +506,7 @@ static int submit_some(struct ocm_store *store, struct ocm_io *io, u64 offset, u
 void ocm_store_submit(struct ocm_store *store, struct ocm_io *io)
 {
 	struct cursor at = { io->vec, io->skip };
+	unsigned int cookie;
 	u32 done = 0;
 	int result = 0;
 
@@ -421,25 +518,58 @@ void ocm_store_submit(struct ocm_store *store, struct ocm_io *io)
 			 io->length > store->geo.length - io->offset))
 		result = -EIO;
 
+	cookie = ocm_store_enter_reserves(store);
 	while (result >= 0 && done < io->length) {
 		take(&at, 0);
 		result = submit_some(store, io, io->offset + done, io->length - done, at);
 		done += result;
 		at.skip += result;
 	}
+	ocm_store_leave_reserves(cookie);
 	io_put(io, min(result, 0));
+}
+
+void ocm_io_visit_parked(struct ocm_node *node, ocm_op_visitor *visit, void *data)
+{
+	unsigned int i;
+	struct op *op;
+	bool theirs;
+
+	spin_lock_bh(&parked_lock);
+	list_for_each_entry(op, &parked, parking) {
+		struct ocm_op_info info = {
+			.kind = op->io->kind,
+			.state = OCM_OP_PARKED,
+			.length = op->hold.end - op->hold.start,
+			.age = jiffies - op->started,
+		};
+
+		spin_lock(&op->extent->lock);
+		for (i = 0, theirs = false; i < op->extent->nr_copies; i++)
+			theirs |= op->extent->copy[i].loan->node == node;
+		spin_unlock(&op->extent->lock);
+		if (theirs)
+			visit(&info, data);
+	}
+	spin_unlock_bh(&parked_lock);
 }
 
 int ocm_io_init(void)
 {
 	/* The kernel's own is part of its image, which not every device can reach. */
 	zero_page = alloc_page(GFP_KERNEL | __GFP_ZERO);
-	return zero_page ? 0 : -ENOMEM;
+	if (!zero_page)
+		return -ENOMEM;
+	supply_wq = alloc_workqueue("ocm_supply", WQ_UNBOUND | WQ_MEM_RECLAIM, 0);
+	if (!supply_wq)
+		__free_page(zero_page);
+	return supply_wq ? 0 : -ENOMEM;
 }
 
 void ocm_io_exit(void)
 {
 	cancel_delayed_work_sync(&retry_work);
 	cancel_work_sync(&ready_work);
+	destroy_workqueue(supply_wq);
 	__free_page(zero_page);
 }

@@ -8,7 +8,9 @@
 
 struct ocm_charge {
 	struct list_head entry;
+	unsigned int users;		/* the store, and tickets */
 	u64 bytes;
+	u64 spare;			/* of those, in no ticket */
 	u64 uid;
 	unsigned int depth;
 	u64 cgroup[];			/* ids, which are not used again */
@@ -60,7 +62,34 @@ static bool fits(enum ocm_cap_kind kind, u64 id, u64 bytes)
 	return limit == OCM_NO_CAP || used(&key) + bytes <= limit;
 }
 
-static struct ocm_charge *charge_create(u64 bytes)
+/* Makes sure of @spare bytes, if the caps allow. */
+static bool top_up(struct ocm_charge *charge, u64 spare)
+{
+	u64 more = spare - min(spare, charge->spare);
+	bool allowed = !more || fits(OCM_CAP_USER, charge->uid, more);
+	unsigned int i;
+
+	for (i = 0; more && allowed && i < charge->depth; i++)
+		allowed = fits(OCM_CAP_CGROUP, charge->cgroup[i], more);
+	if (allowed) {
+		charge->bytes += more;
+		charge->spare += more;
+	}
+	return allowed;
+}
+
+static void charge_put(struct ocm_charge *charge, u64 bytes)
+{
+	lockdep_assert_held(&charges_lock);
+
+	charge->bytes -= bytes;
+	if (--charge->users)
+		return;
+	list_del(&charge->entry);
+	kfree(charge);
+}
+
+static struct ocm_charge *charge_create(void)
 {
 	struct cgroup_subsys_state *css;
 	struct ocm_charge *charge;
@@ -76,7 +105,7 @@ static struct ocm_charge *charge_create(u64 bytes)
 
 	charge = kzalloc(struct_size(charge, cgroup, cgroup->level + 1), GFP_KERNEL);
 	if (charge) {
-		charge->bytes = bytes;
+		charge->users = 1;
 		charge->uid = from_kuid(&init_user_ns, current_euid());
 		for (; cgroup; cgroup = cgroup_parent(cgroup))
 			charge->cgroup[charge->depth++] = cgroup_id(cgroup);
@@ -87,17 +116,14 @@ static struct ocm_charge *charge_create(u64 bytes)
 
 struct ocm_charge *ocm_quota_charge(u64 bytes)
 {
-	struct ocm_charge *charge = charge_create(bytes);
-	unsigned int i;
+	struct ocm_charge *charge = charge_create();
 	bool allowed;
 
 	if (!charge)
 		return ERR_PTR(-ENOMEM);
 
 	mutex_lock(&charges_lock);
-	allowed = fits(OCM_CAP_USER, charge->uid, bytes);
-	for (i = 0; allowed && i < charge->depth; i++)
-		allowed = fits(OCM_CAP_CGROUP, charge->cgroup[i], bytes);
+	allowed = top_up(charge, bytes);
 	if (allowed)
 		list_add(&charge->entry, &charges);
 	mutex_unlock(&charges_lock);
@@ -111,7 +137,38 @@ struct ocm_charge *ocm_quota_charge(u64 bytes)
 void ocm_quota_uncharge(struct ocm_charge *charge)
 {
 	mutex_lock(&charges_lock);
-	list_del(&charge->entry);
+	charge_put(charge, charge->spare);
 	mutex_unlock(&charges_lock);
-	kfree(charge);
+}
+
+struct ocm_ticket *ocm_ticket_create(struct ocm_charge *charge, u64 bytes)
+{
+	struct ocm_ticket *ticket = kmalloc(sizeof(*ticket), GFP_KERNEL);
+	bool allowed;
+
+	if (!ticket)
+		return ERR_PTR(-ENOMEM);
+	*ticket = (struct ocm_ticket){ REFCOUNT_INIT(1), charge, bytes };
+
+	mutex_lock(&charges_lock);
+	allowed = top_up(charge, bytes);
+	if (allowed) {
+		charge->spare -= bytes;
+		charge->users++;
+	}
+	mutex_unlock(&charges_lock);
+
+	if (allowed)
+		return ticket;
+	kfree(ticket);
+	return ERR_PTR(-EDQUOT);
+}
+
+void ocm_ticket_put(struct ocm_ticket *ticket)
+{
+	if (!ticket || !refcount_dec_and_mutex_lock(&ticket->ref, &charges_lock))
+		return;
+	charge_put(ticket->charge, ticket->bytes);
+	mutex_unlock(&charges_lock);
+	kfree(ticket);
 }

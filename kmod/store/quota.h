@@ -3,13 +3,28 @@
 #ifndef OCM_STORE_QUOTA_H
 #define OCM_STORE_QUOTA_H
 
+#include <linux/refcount.h>
+
 #include "cluster/caps.h"
 
 struct ocm_charge;
 
+/* The part of a charge that pays for one extent, and that snapshots share with it. */
+struct ocm_ticket {
+	refcount_t ref;
+	struct ocm_charge *charge;
+	u64 bytes;
+};
+
 /* To the caller's user, and to its cgroup and those above. -EDQUOT past any cap. */
 struct ocm_charge *ocm_quota_charge(u64 bytes);
+/* What its tickets took stays charged until they go. */
 void ocm_quota_uncharge(struct ocm_charge *charge);
+
+/* Takes from what was charged beforehand, or charges more. */
+struct ocm_ticket *ocm_ticket_create(struct ocm_charge *charge, u64 bytes);
+/* Sleeps. @ticket may be NULL. */
+void ocm_ticket_put(struct ocm_ticket *ticket);
 
 u64 ocm_quota_used(const struct ocm_cap_key *key);
 

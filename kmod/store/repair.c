@@ -104,6 +104,7 @@ static int add_copy(struct ocm_store *store, struct ocm_extent *extent,
 {
 	struct ocm_loan *target = find_room(store, extent->length, survey);
 	int err = -ENOTCONN;
+	unsigned int i;
 	bool added;
 
 	if (leaving)
@@ -113,6 +114,9 @@ static int add_copy(struct ocm_store *store, struct ocm_extent *extent,
 
 	spin_lock_bh(&extent->lock);
 	added = ocm_extent_readable(extent) && extent->nr_copies < OCM_COPY_SLOTS;
+	/* A supply may have replaced the copies since the survey. */
+	for (i = 0; i < extent->nr_copies; i++)
+		added &= extent->copy[i].loan->node != target->node;
 	if (added)
 		ocm_extent_add(extent, ocm_loan_get(target), false);
 	spin_unlock_bh(&extent->lock);
@@ -178,11 +182,14 @@ void ocm_repair_work(struct work_struct *work)
 {
 	struct ocm_store *store = container_of(work, struct ocm_store, repair.work);
 	bool again = false, progress = false;
-	unsigned int i;
+	struct ocm_extent *extent;
+	unsigned long index;
 	int result;
 
-	for (i = 0; i < store->geo.nr_extents && !READ_ONCE(store->aborted); i++) {
-		while ((result = improve(store, store->extent[i])) > 0)
+	xa_for_each(&store->extents, index, extent) {
+		if (READ_ONCE(store->aborted))
+			break;
+		while ((result = improve(store, extent)) > 0)
 			progress = true;
 		again |= result < 0;
 		cond_resched();

@@ -60,13 +60,18 @@ static int place_extent(struct ocm_store *store, unsigned int index, struct ocm_
 	u32 length = ocm_geometry_extent_length(&store->geo, index);
 	struct ocm_neighbour avoid[OCM_MAX_COPIES];
 	struct ocm_extent *extent;
+	struct ocm_ticket *ticket;
 	struct ocm_loan *loan;
 	unsigned int i;
 
-	extent = ocm_extent_create(length);
+	extent = ocm_store_extent(store, index, GFP_KERNEL);
 	if (!extent)
 		return -ENOMEM;
-	store->extent[index] = extent;
+	ticket = ocm_ticket_create(store->charge, (u64)length * store->copies);
+	if (IS_ERR(ticket))
+		return PTR_ERR(ticket);
+	extent->ticket = ticket;
+	bitmap_fill(extent->taken, PFN_DOWN(length));
 
 	for (i = 0; i < store->copies; i++) {
 		if (named && !i)
@@ -100,12 +105,6 @@ static int place(struct ocm_store *store, u32 rank)
 	if (!err && !named)
 		err = ocm_pool_check(&pool, store->geo.length, store->copies);
 
-	/* Only now, when the size is known to be real. */
-	if (!err) {
-		store->extent = kvcalloc(store->geo.nr_extents, sizeof(*store->extent),
-					 GFP_KERNEL | __GFP_NOWARN);
-		err = store->extent ? 0 : -ENOMEM;
-	}
 	for (i = 0; !err && i < store->geo.nr_extents; i++)
 		err = place_extent(store, i, &pool, named);
 
@@ -115,42 +114,57 @@ static int place(struct ocm_store *store, u32 rank)
 	return err;
 }
 
+/* A thin store takes nothing yet, but there must be donors that it could take from. */
+static int check_thin(struct ocm_store *store)
+{
+	bool swap = store->flags & OCM_STORE_SWAP;
+	struct ocm_pool pool;
+	int err;
+
+	err = ocm_pool_open(&pool, swap ? OCM_POOL_NO_SELF : 0, &store->aborted) ?:
+	      ocm_pool_check(&pool, swap ? store->geo.length : PAGE_SIZE, store->copies);
+	ocm_pool_close(&pool);
+	return err;
+}
+
 static void store_free(struct ocm_store *store)
 {
-	unsigned int i;
+	struct ocm_extent *extent;
+	unsigned long index;
 
-	for (i = 0; store->extent && i < store->geo.nr_extents; i++) {
-		ocm_extent_destroy(store->extent[i]);
+	xa_for_each(&store->extents, index, extent) {
+		ocm_extent_destroy(extent);
 		cond_resched();
 	}
-	kvfree(store->extent);
+	xa_destroy(&store->extents);
 	if (!IS_ERR(store->charge))
 		ocm_quota_uncharge(store->charge);
 	kfree(store);
 	count_out();
 }
 
-struct ocm_store *ocm_store_create(const struct ocm_store_params *params)
+/* The caller gives it a charge, good or not, and then calls store_finish(). */
+static struct ocm_store *store_alloc(const struct ocm_store_params *params)
 {
-	struct ocm_store *store;
-	int err;
+	struct ocm_store *store = kzalloc(sizeof(*store), GFP_KERNEL);
 
-	store = kzalloc(sizeof(*store), GFP_KERNEL);
 	if (!store)
 		return ERR_PTR(-ENOMEM);
 	if (!count_in()) {
 		kfree(store);
 		return ERR_PTR(-ENETDOWN);
 	}
-	ocm_geometry_init(&store->geo, params->length);
-	store->copies = params->copies ?: READ_ONCE(ocm_settings.copies);
+	xa_init(&store->extents);
 	store->changed = params->changed;
 	store->owner = params->owner;
 	INIT_WORK(&store->review, ocm_review_work);
+	INIT_WORK(&store->supply, ocm_io_supply_work);
 	INIT_DELAYED_WORK(&store->repair, ocm_repair_work);
+	return store;
+}
 
-	store->charge = ocm_quota_charge(params->length * store->copies);
-	err = PTR_ERR_OR_ZERO(store->charge) ?: place(store, params->node);
+static struct ocm_store *store_finish(struct ocm_store *store, int err)
+{
 	if (err) {
 		store_free(store);
 		return ERR_PTR(err);
@@ -162,6 +176,65 @@ struct ocm_store *ocm_store_create(const struct ocm_store_params *params)
 	/* A donor may have failed while nobody could tell us. */
 	ocm_store_review(store);
 	return store;
+}
+
+bool ocm_store_is_thin(const struct ocm_store *store)
+{
+	return store->flags & (OCM_STORE_THIN | OCM_STORE_SWAP);
+}
+
+struct ocm_store *ocm_store_create(const struct ocm_store_params *params)
+{
+	struct ocm_store *store = store_alloc(params);
+
+	if (IS_ERR(store))
+		return store;
+	store->flags = params->flags;
+	store->copies = params->copies ?: READ_ONCE(ocm_settings.copies);
+
+	if (ocm_store_is_thin(store)) {
+		ocm_geometry_init_thin(&store->geo, params->length);
+		store->charge = ocm_quota_charge(0);
+		return store_finish(store, PTR_ERR_OR_ZERO(store->charge) ?: check_thin(store));
+	}
+	ocm_geometry_init(&store->geo, params->length);
+	store->charge = ocm_quota_charge(params->length * store->copies);
+	return store_finish(store, PTR_ERR_OR_ZERO(store->charge) ?: place(store, params->node));
+}
+
+static int share_extents(struct ocm_store *store, struct ocm_store *source)
+{
+	struct ocm_extent *from, *to;
+	unsigned long index;
+	int err;
+
+	xa_for_each(&source->extents, index, from) {
+		if (!READ_ONCE(from->ticket))
+			continue;
+		to = ocm_store_extent(store, index, GFP_KERNEL_ACCOUNT);
+		err = to ? ocm_extent_snapshot(from, to, ocm_timeout(), ocm_io_granted) : -ENOMEM;
+		if (err)
+			return err;
+		atomic64_add(PFN_PHYS(to->nr_lost), &store->lost_bytes);
+		cond_resched();
+	}
+	return 0;
+}
+
+struct ocm_store *ocm_store_snapshot(struct ocm_store *source,
+				     const struct ocm_store_params *params)
+{
+	struct ocm_store *store = store_alloc(params);
+
+	if (IS_ERR(store))
+		return store;
+	store->geo = source->geo;
+	store->flags = source->flags;
+	store->copies = source->copies;
+	store->snapshotted = true;
+	WRITE_ONCE(source->snapshotted, true);
+	store->charge = ocm_quota_charge(0);
+	return store_finish(store, PTR_ERR_OR_ZERO(store->charge) ?: share_extents(store, source));
 }
 
 void ocm_store_abort(struct ocm_store *store)
@@ -177,32 +250,12 @@ void ocm_store_destroy(struct ocm_store *store)
 	list_del(&store->entry);
 	mutex_unlock(&stores_lock);
 
+	cancel_work_sync(&store->supply);
 	/* Each queues the other; a review that starts from now on does not. */
 	cancel_work_sync(&store->review);
 	cancel_delayed_work_sync(&store->repair);
 	cancel_work_sync(&store->review);
 	store_free(store);
-}
-
-/* Gives a lost extent one fresh copy. Repair adds the others. */
-static int revive(struct ocm_store *store, struct ocm_extent *extent)
-{
-	struct ocm_loan *loan;
-	struct ocm_pool pool;
-	int err;
-
-	err = ocm_pool_open(&pool, 0, &store->aborted);
-	loan = err ? ERR_PTR(err) : ocm_pool_borrow(&pool, extent->length, NULL, 0);
-	ocm_pool_close(&pool);
-	if (IS_ERR(loan))
-		return PTR_ERR(loan);
-
-	spin_lock_bh(&extent->lock);
-	if (!extent->nr_copies)
-		ocm_extent_add(extent, ocm_loan_get(loan), true);
-	spin_unlock_bh(&extent->lock);
-	ocm_loan_put(loan);
-	return 0;
 }
 
 int ocm_store_discard(struct ocm_store *store, u64 offset, u64 length)
@@ -214,8 +267,8 @@ int ocm_store_discard(struct ocm_store *store, u64 offset, u64 length)
 
 	/* What can fail comes first, and leaves the pages as they are. */
 	for (piece.next = offset; had_losses && !err && ocm_store_walk(store, &piece, end);) {
-		if (!READ_ONCE(piece.extent->nr_copies))
-			err = revive(store, piece.extent);
+		if (!READ_ONCE(piece.extent->nr_copies) && READ_ONCE(piece.extent->nr_lost))
+			err = ocm_supply(store, piece.extent, 1);
 		cond_resched();
 	}
 	for (piece.next = offset; !err && ocm_store_walk(store, &piece, end);) {
@@ -224,7 +277,7 @@ int ocm_store_discard(struct ocm_store *store, u64 offset, u64 length)
 	}
 	if (had_losses)
 		ocm_store_review(store);
-	return err;
+	return err == -ENOTCONN ? -ENOMEM : err;
 }
 
 static void review_all(struct work_struct *work)

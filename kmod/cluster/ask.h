@@ -1,0 +1,29 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* Questions to another node that have nothing to do with its lending. */
+#ifndef OCM_CLUSTER_ASK_H
+#define OCM_CLUSTER_ASK_H
+
+#include "node.h"
+
+#define OCM_ASK_MAX	OCM_WIRE_MAX_TEXT
+
+/*
+ * Overwrites the question, @size bytes at @text, with an answer of up to OCM_ASK_MAX bytes,
+ * and returns its size. An error ends the link. It may sleep, but holds up that peer's
+ * other requests meanwhile.
+ */
+typedef int ocm_answer_fn(void *text, unsigned int size);
+
+/* Before the node goes up. Until then every answer is empty. */
+void ocm_ask_set_handler(ocm_answer_fn *handler);
+
+/*
+ * Connects if need be, sends @size bytes of @text and overwrites them with the answer, so
+ * @text needs room for OCM_ASK_MAX. Returns the answer's size, or -ETIMEDOUT, -ENOTCONN, -EINTR.
+ */
+int ocm_ask(struct ocm_node *node, void *text, unsigned int size, unsigned long timeout);
+
+/* Inside this layer. */
+int ocm_ask_serve(struct ocm_wire_msg *msg);
+
+#endif

@@ -1,0 +1,285 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/*
+ * Gets memory for an extent after its store was created: because the store is thin, because
+ * the extent was lost, or because a snapshot shares its copies.
+ */
+#include <linux/sched/signal.h>
+
+#include "internal.h"
+#include "pool.h"
+
+/* A user can make us keep any number of these. */
+#define GFP_EXTENT	(GFP_KERNEL_ACCOUNT | __GFP_RETRY_MAYFAIL | __GFP_NOWARN)
+
+/* New copies, before they replace an extent's. */
+struct supply {
+	struct ocm_store *store;
+	struct ocm_extent *before;	/* shares the extent, which keeps writes out of it */
+	struct ocm_ticket *ticket;
+	unsigned int nr_loans;
+	struct ocm_loan *loan[OCM_MAX_COPIES];
+	struct ocm_neighbour avoid[OCM_MAX_COPIES];
+};
+
+struct ocm_extent *ocm_store_extent(struct ocm_store *store, unsigned long index, gfp_t gfp)
+{
+	struct ocm_extent *extent = xa_load(&store->extents, index), *other;
+
+	if (likely(extent))
+		return extent;
+	extent = ocm_extent_create(ocm_geometry_extent_length(&store->geo, index), gfp);
+	if (!extent)
+		return NULL;
+	other = xa_cmpxchg(&store->extents, index, NULL, extent, gfp);
+	if (!other)
+		return extent;
+	ocm_extent_destroy(extent);
+	return xa_is_err(other) ? NULL : other;
+}
+
+static void supply_add(struct supply *supply, struct ocm_loan *loan)
+{
+	supply->avoid[supply->nr_loans] = ocm_neighbour_of(loan);
+	supply->loan[supply->nr_loans++] = loan;
+}
+
+static void clone_in_place(struct supply *supply)
+{
+	struct ocm_extent *before = supply->before;
+	unsigned int i;
+
+	for (i = 0; i < before->nr_copies && supply->nr_loans < supply->store->copies; i++) {
+		struct ocm_loan *loan = before->copy[i].loan;
+
+		if (!ocm_loan_reachable(loan) || fatal_signal_pending(current))
+			continue;
+		loan = ocm_loan_clone(loan);
+		if (!IS_ERR(loan))
+			supply_add(supply, loan);
+	}
+}
+
+/* Only when a donor has no room for a clone does the data pass through us. */
+static int fill(struct supply *supply, struct ocm_loan *loan)
+{
+	struct ocm_extent *before = supply->before;
+	int err;
+
+	spin_lock_bh(&before->lock);
+	ocm_extent_add(before, ocm_loan_get(loan), false);
+	spin_unlock_bh(&before->lock);
+
+	err = ocm_rebuild(supply->store, before, loan);
+	if (err)
+		return -ENOTCONN;
+
+	spin_lock_bh(&before->lock);
+	ocm_extent_drop(before, ocm_extent_find(before, loan));
+	spin_unlock_bh(&before->lock);
+	return 0;
+}
+
+static int borrow_rest(struct supply *supply)
+{
+	struct ocm_store *store = supply->store;
+	struct ocm_loan *loan;
+	struct ocm_pool pool;
+	int err;
+
+	err = ocm_pool_open(&pool, store->flags & OCM_STORE_SWAP ? OCM_POOL_NO_SELF : 0,
+			    &store->aborted);
+	while (!err && supply->nr_loans < store->copies) {
+		loan = ocm_pool_borrow(&pool, supply->before->length, supply->avoid,
+				       supply->nr_loans);
+		err = PTR_ERR_OR_ZERO(loan);
+		if (err)
+			break;
+		if (supply->before->nr_copies)
+			err = fill(supply, loan);
+		if (err)
+			ocm_loan_put(loan);
+		else
+			supply_add(supply, loan);
+	}
+	ocm_pool_close(&pool);
+	return err;
+}
+
+static int gather(struct supply *supply, unsigned int least)
+{
+	struct ocm_extent *before = supply->before;
+	bool silent;
+	int err;
+
+	clone_in_place(supply);
+	/* The writer need not wait for what repair can add. */
+	if (supply->nr_loans >= least)
+		return 0;
+
+	spin_lock_bh(&before->lock);
+	silent = before->nr_copies && !ocm_extent_readable(before);
+	spin_unlock_bh(&before->lock);
+	err = silent ? -ENOTCONN : borrow_rest(supply);
+	return supply->nr_loans >= least ? 0 : err;
+}
+
+/* Does nothing if the extent was unreserved meanwhile. */
+static void install(struct supply *supply, struct ocm_extent *extent)
+{
+	struct ocm_store *store = supply->store;
+	bool short_of_copies = false;
+
+	spin_lock_bh(&extent->lock);
+	if (extent->ticket == supply->before->ticket) {
+		while (extent->nr_copies)
+			ocm_extent_drop(extent, extent->copy);
+		while (supply->nr_loans)
+			ocm_extent_add(extent, supply->loan[--supply->nr_loans], true);
+		swap(extent->ticket, supply->ticket);
+		short_of_copies = ocm_extent_readable(extent) < store->copies;
+	}
+	spin_unlock_bh(&extent->lock);
+	if (short_of_copies)
+		ocm_store_review(store);
+}
+
+static int supply_locked(struct ocm_store *store, struct ocm_extent *extent, unsigned int least)
+{
+	struct supply supply = { .store = store };
+	bool writable;
+	int err = 0;
+
+	supply.before = ocm_extent_create(extent->length, GFP_KERNEL | __GFP_NOWARN);
+	if (!supply.before)
+		return -ENOTCONN;
+
+	spin_lock_bh(&extent->lock);
+	writable = ocm_extent_writable(extent);
+	if (!writable)
+		ocm_extent_share(extent, supply.before);
+	spin_unlock_bh(&extent->lock);
+	if (writable)
+		goto out;
+
+	/* A lost extent has paid already, if its ticket is held by it and by us alone. */
+	supply.ticket = supply.before->ticket;
+	if (supply.ticket && !supply.before->nr_copies && refcount_read(&supply.ticket->ref) == 2)
+		refcount_inc(&supply.ticket->ref);
+	else
+		supply.ticket = ocm_ticket_create(store->charge, (u64)extent->length * store->copies);
+	err = PTR_ERR_OR_ZERO(supply.ticket);
+	if (err)
+		goto out;
+
+	err = gather(&supply, least);
+	if (!err)
+		install(&supply, extent);
+	while (supply.nr_loans)
+		ocm_loan_put(supply.loan[--supply.nr_loans]);
+	ocm_ticket_put(supply.ticket);
+out:
+	ocm_extent_destroy(supply.before);
+	return err;
+}
+
+int ocm_supply(struct ocm_store *store, struct ocm_extent *extent, unsigned int least)
+{
+	int err;
+
+	if (mutex_lock_killable(&extent->supply_lock))
+		return -EINTR;
+	err = supply_locked(store, extent, least);
+	mutex_unlock(&extent->supply_lock);
+	return err;
+}
+
+/* Returns false if the extent has to be supplied first. */
+static bool try_take(struct ocm_extent *extent, u32 start, u32 end)
+{
+	bool writable;
+
+	spin_lock_bh(&extent->lock);
+	writable = ocm_extent_writable(extent);
+	if (writable)
+		ocm_extent_take(extent, start, end);
+	spin_unlock_bh(&extent->lock);
+	return writable;
+}
+
+/* The range lies in one stripe. With @least of 0 it does not wait. */
+static int take(struct ocm_store *store, u64 offset, u32 length, unsigned int least)
+{
+	struct ocm_extent *extent;
+	u32 index, start;
+	int err = 0;
+
+	index = ocm_geometry_find(&store->geo, offset, &start);
+	extent = least ? ocm_store_extent(store, index, GFP_EXTENT) :
+			 xa_load(&store->extents, index);
+	if (!extent)
+		return least ? -ENOBUFS : -EAGAIN;
+	while (!err && !try_take(extent, start, start + length))
+		err = least ? ocm_supply(store, extent, least) : -EAGAIN;
+	return err;
+}
+
+int ocm_store_prepare(struct ocm_store *store, u64 offset, bool wait)
+{
+	int err;
+
+	if (!ocm_store_is_thin(store) && !READ_ONCE(store->snapshotted))
+		return 0;
+	if (unlikely(ocm_store_lost_bytes(store)) && ocm_store_is_lost(store, offset, 1))
+		return 0;
+	err = take(store, offset, 1, wait);
+	return err == -ENOBUFS || err == -EHOSTUNREACH ? -ENOTCONN : err;
+}
+
+/* Refuses early what cannot fit, rather than fill the pool first. */
+static int check_room(struct ocm_store *store, u64 offset, u64 length)
+{
+	struct ocm_piece piece = { .next = offset };
+	u64 missing = length;
+	struct ocm_pool pool;
+	int err;
+
+	while (ocm_store_walk(store, &piece, offset + length)) {
+		if (READ_ONCE(piece.extent->nr_copies))
+			missing -= piece.end - piece.start;
+		cond_resched();
+	}
+	if (missing <= OCM_THIN_UNIT)
+		return 0;
+
+	err = ocm_pool_open(&pool, 0, &store->aborted) ?:
+	      ocm_pool_check(&pool, missing, store->copies);
+	ocm_pool_close(&pool);
+	return err;
+}
+
+int ocm_store_reserve(struct ocm_store *store, u64 offset, u64 length)
+{
+	int err = check_room(store, offset, length);
+	u64 end = offset + length;
+
+	for (; !err && offset < end; offset += length) {
+		length = min(end - offset, OCM_STRIPE - offset % OCM_STRIPE);
+		err = fatal_signal_pending(current) ? -EINTR :
+		      take(store, offset, length, store->copies);
+		cond_resched();
+	}
+	return err == -ENOBUFS ? -ENOMEM : err;
+}
+
+void ocm_store_unreserve(struct ocm_store *store, u64 offset, u64 length)
+{
+	bool had_losses = ocm_store_lost_bytes(store);
+	struct ocm_piece piece = { .next = offset };
+
+	while (ocm_store_walk(store, &piece, offset + length)) {
+		ocm_extent_unreserve(piece.extent, piece.start, piece.end, &store->lost_bytes);
+		cond_resched();
+	}
+	if (had_losses || READ_ONCE(store->reported) != OCM_HEALTHY)
+		ocm_store_review(store);
+}
