@@ -45,6 +45,9 @@ static const struct ocm_ioctl ioctls[OCM_NR_COUNT] = {
 	OCM_IOCTL(OCM_NR_TRANSFER, ocm_ioctl_transfer, ocm_ioc_batch, out_done),
 	OCM_IOCTL(OCM_NR_SUBMIT, ocm_ioctl_submit, ocm_ioc_batch, out_done),
 	OCM_IOCTL(OCM_NR_REAP, ocm_ioctl_reap, ocm_ioc_reap, out_count),
+	OCM_IOCTL(OCM_NR_RESERVE, ocm_ioctl_reserve, ocm_ioc_range, length),
+	OCM_IOCTL(OCM_NR_UNRESERVE, ocm_ioctl_unreserve, ocm_ioc_range, length),
+	OCM_IOCTL(OCM_NR_SNAPSHOT, ocm_ioctl_snapshot, ocm_ioc_snapshot, out_id),
 };
 
 static struct ocm_region *file_region(struct file *file)
@@ -86,7 +89,7 @@ static long device_ioctl(struct file *file, unsigned int cmd, unsigned long arg)
 	call.size = min(size, ioctl->size);
 
 	call.region = file_region(file);
-	if (!call.region && nr != OCM_NR_CREATE)
+	if (!call.region && nr != OCM_NR_CREATE && nr != OCM_NR_SNAPSHOT)
 		return -ENODATA;
 
 	err = ioctl->run(&call);

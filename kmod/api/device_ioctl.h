@@ -23,7 +23,7 @@ struct ocm_file {
 /**
  * struct ocm_call - an ioctl in progress
  * @file: its file
- * @region: the file's region; NULL only for OCM_IOC_CREATE
+ * @region: the file's region; NULL only for the ioctls that make one
  * @user: the caller's structure
  * @size: how much of it we know
  * @arg: our copy
@@ -35,6 +35,7 @@ struct ocm_call {
 	size_t size;
 	union {
 		struct ocm_ioc_create create;
+		struct ocm_ioc_snapshot snapshot;
 		struct ocm_ioc_query query;
 		struct ocm_ioc_range range;
 		struct ocm_ioc_lost lost;
@@ -55,6 +56,9 @@ int ocm_check_range(struct ocm_region *region, u64 offset, u64 length);
 struct ocm_region *ocm_device_region(unsigned int fd);
 
 int ocm_ioctl_create(struct ocm_call *call);
+int ocm_ioctl_snapshot(struct ocm_call *call);
+int ocm_ioctl_reserve(struct ocm_call *call);
+int ocm_ioctl_unreserve(struct ocm_call *call);
 int ocm_ioctl_query(struct ocm_call *call);
 int ocm_ioctl_discard(struct ocm_call *call);
 int ocm_ioctl_prefetch(struct ocm_call *call);

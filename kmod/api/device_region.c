@@ -16,62 +16,93 @@ int ocm_check_range(struct ocm_region *region, u64 offset, u64 length)
 	return offset + length > region->length ? -ERANGE : 0;
 }
 
+static bool is_read_write(const struct file *file)
+{
+	return file->f_mode & FMODE_READ && file->f_mode & FMODE_WRITE;
+}
+
 static int check_create(struct file *file, const struct ocm_ioc_create *create)
 {
-	if (create->flags & ~OCM_CREATE_NODE)
+	if (create->flags & ~(OCM_CREATE_NODE | OCM_CREATE_THIN))
 		return -EOPNOTSUPP;
 	if (!create->length || create->copies > OCM_MAX_COPIES)
 		return -EINVAL;
 	if (create->node && !(create->flags & OCM_CREATE_NODE))
 		return -EINVAL;
+	if (create->flags & OCM_CREATE_NODE && create->flags & OCM_CREATE_THIN)
+		return -EINVAL;
 	if (create->length > S64_MAX)
 		return -EOVERFLOW;
 	if (create->length > OCM_MAX_LENGTH)
 		return -EFBIG;
-	if (!(file->f_mode & FMODE_READ) || !(file->f_mode & FMODE_WRITE))
+	if (!is_read_write(file))
 		return -EBADF;
 	return create->node == OCM_ANY_NODE ? -ENXIO : 0;
 }
 
-static int create_locked(struct ocm_call *call, struct ocm_file *ofile)
+/* Gives the file the region that @make makes. */
+static int install(struct ocm_call *call, __u64 *out_id,
+		   struct ocm_region *(*make)(struct ocm_call *call, wait_queue_head_t *watcher))
 {
-	struct ocm_ioc_create *create = &call->arg.create;
-	u32 node = create->flags & OCM_CREATE_NODE ? create->node : OCM_ANY_NODE;
+	struct ocm_file *ofile = call->file->private_data;
 	struct ocm_region *region;
 	int err;
 
-	if (ofile->region)
-		return -EEXIST;
+	if (mutex_lock_killable(&ofile->create_lock))
+		return -EINTR;
+	region = ofile->region ? ERR_PTR(-EEXIST) : make(call, &ofile->poll_wait);
+	err = PTR_ERR_OR_ZERO(region);
+	if (err)
+		goto unlock;
 
-	region = ocm_region_create(create->length, create->copies, node, &ofile->poll_wait);
-	if (IS_ERR(region))
-		return PTR_ERR(region);
-
-	create->out_id = region->id;
+	*out_id = region->id;
 	err = ocm_call_respond(call);
 	if (err) {
 		ocm_region_close(region);
-		return err;
+		goto unlock;
 	}
 
 	ocm_region_publish(region);
 	/* Pairs with file_region(). */
 	smp_store_release(&ofile->region, region);
-	return 0;
+unlock:
+	mutex_unlock(&ofile->create_lock);
+	return ocm_user_error(err);
+}
+
+static struct ocm_region *make_new(struct ocm_call *call, wait_queue_head_t *watcher)
+{
+	struct ocm_ioc_create *create = &call->arg.create;
+
+	return ocm_region_create(create->length, create->flags & OCM_CREATE_THIN ? OCM_STORE_THIN : 0,
+				 create->copies,
+				 create->flags & OCM_CREATE_NODE ? create->node : OCM_ANY_NODE, watcher);
 }
 
 int ocm_ioctl_create(struct ocm_call *call)
 {
-	struct ocm_file *ofile = call->file->private_data;
-	int err = check_create(call->file, &call->arg.create);
+	return check_create(call->file, &call->arg.create) ?:
+	       install(call, &call->arg.create.out_id, make_new);
+}
 
-	if (err)
-		return err;
-	if (mutex_lock_killable(&ofile->create_lock))
-		return -EINTR;
-	err = create_locked(call, ofile);
-	mutex_unlock(&ofile->create_lock);
-	return err;
+static struct ocm_region *make_snapshot(struct ocm_call *call, wait_queue_head_t *watcher)
+{
+	struct ocm_region *source = ocm_device_region(call->arg.snapshot.source), *region;
+
+	if (IS_ERR(source))
+		return source;
+	region = ocm_region_snapshot(source, watcher);
+	ocm_region_put(source);
+	return region;
+}
+
+int ocm_ioctl_snapshot(struct ocm_call *call)
+{
+	struct ocm_ioc_snapshot *snapshot = &call->arg.snapshot;
+
+	if (snapshot->flags || snapshot->reserved)
+		return -EOPNOTSUPP;
+	return is_read_write(call->file) ? install(call, &snapshot->out_id, make_snapshot) : -EBADF;
 }
 
 int ocm_ioctl_query(struct ocm_call *call)
@@ -96,6 +127,7 @@ int ocm_ioctl_query(struct ocm_call *call)
 	query->out_prefetched = info.prefetched;
 	query->out_written = info.written;
 	query->out_stall_ns = info.stall_ns;
+	query->out_placed = info.store.placed;
 	return ocm_call_respond(call);
 }
 
@@ -112,9 +144,14 @@ static int on_range(struct ocm_call *call, int (*act)(struct ocm_region *, u64, 
 	return ocm_user_error(act(call->region, range->offset, range->offset + range->length));
 }
 
+static bool is_whole_pages(struct ocm_region *region, u64 start, u64 end)
+{
+	return PAGE_ALIGNED(start) && (PAGE_ALIGNED(end) || end == region->length);
+}
+
 static int discard_pages(struct ocm_region *region, u64 start, u64 end)
 {
-	if (!PAGE_ALIGNED(start) || (!PAGE_ALIGNED(end) && end != region->length))
+	if (!is_whole_pages(region, start, end))
 		return -EINVAL;
 	return ocm_cache_discard(region, start, round_up(end, PAGE_SIZE));
 }
@@ -122,6 +159,23 @@ static int discard_pages(struct ocm_region *region, u64 start, u64 end)
 int ocm_ioctl_discard(struct ocm_call *call)
 {
 	return on_range(call, discard_pages);
+}
+
+static int unreserve_pages(struct ocm_region *region, u64 start, u64 end)
+{
+	if (!is_whole_pages(region, start, end) || !ocm_store_is_thin(region->store))
+		return -EINVAL;
+	return ocm_cache_unreserve(region, start, round_up(end, PAGE_SIZE));
+}
+
+int ocm_ioctl_unreserve(struct ocm_call *call)
+{
+	return on_range(call, unreserve_pages);
+}
+
+int ocm_ioctl_reserve(struct ocm_call *call)
+{
+	return on_range(call, ocm_region_reserve);
 }
 
 int ocm_ioctl_prefetch(struct ocm_call *call)

@@ -182,7 +182,7 @@ static void cache_zero(struct ocm_walk *walk, struct folio *folio)
 		cache_remove(walk->region, folio);
 }
 
-int ocm_cache_discard(struct ocm_region *region, u64 start, u64 end)
+static int cache_discard(struct ocm_region *region, u64 start, u64 end, bool unreserve)
 {
 	struct ocm_deadline deadline = ocm_deadline();
 	struct ocm_walk walk = {
@@ -198,11 +198,25 @@ int ocm_cache_discard(struct ocm_region *region, u64 start, u64 end)
 	if (err)
 		return err;
 
-	err = cache_walk(&walk, cache_settle) ?: ocm_store_discard(region->store, start, end - start);
+	err = cache_walk(&walk, cache_settle);
+	if (!err && unreserve)
+		ocm_store_unreserve(region->store, start, end - start);
+	else if (!err)
+		err = ocm_store_discard(region->store, start, end - start);
 	if (!err)
 		cache_change(&walk, cache_zero);
 	ocm_fence_lift(region, &fence);
 	return err;
+}
+
+int ocm_cache_discard(struct ocm_region *region, u64 start, u64 end)
+{
+	return cache_discard(region, start, end, false);
+}
+
+int ocm_cache_unreserve(struct ocm_region *region, u64 start, u64 end)
+{
+	return cache_discard(region, start, end, true);
 }
 
 static int cache_unmap(struct ocm_walk *walk, struct folio *folio)

@@ -9,6 +9,7 @@
 
 /* Whole pages. */
 int ocm_cache_discard(struct ocm_region *region, u64 start, u64 end);
+int ocm_cache_unreserve(struct ocm_region *region, u64 start, u64 end);
 
 int ocm_cache_evict(struct ocm_region *region, u64 start, u64 end);
 

@@ -29,6 +29,7 @@
  * @flying: pages in folios under writeback; covers @writing
  * @claimed: a write owns the block, and keeps it from being freed
  * @timed_out: the last write did
+ * @no_room: the last write found the donors full
  */
 struct ocm_block {
 	struct list_head link;
@@ -43,6 +44,7 @@ struct ocm_block {
 	u16 flying;
 	bool claimed;
 	bool timed_out;
+	bool no_room;
 };
 
 /**

@@ -28,6 +28,7 @@
  * @vmf: NULL once the caller's lock is dropped
  * @index: the page
  * @dirties: it is a store to a shared mapping
+ * @patient: it is past its brief wait
  * @missed: the page was not in the cache
  * @read_failed: a read of it has failed
  * @stalled: when the first wait began, or 0
@@ -38,6 +39,7 @@ struct ocm_fault {
 	struct vm_fault *vmf;
 	pgoff_t index;
 	bool dirties;
+	bool patient;
 	bool missed;
 	bool read_failed;
 	u64 stalled;
@@ -189,12 +191,33 @@ static int fault_claim(struct ocm_fault *fault, struct folio *folio)
 	return err ?: -EAGAIN;
 }
 
+/* A store that the donors have no room for fails now, and not when it is written back. */
+static int fault_prepare(struct ocm_fault *fault)
+{
+	struct ocm_region *region = fault->region;
+	int err = ocm_store_prepare(region->store, (u64)fault->index << PAGE_SHIFT, false);
+
+	if (likely(!err))
+		return 0;
+	if (!fault->patient)
+		return -ETIMEDOUT;
+	while ((err = ocm_region_prepare(region, fault->index)) == -ENOTCONN) {
+		err = ocm_deadline_pause(region, &fault->deadline, REREAD_PAUSE);
+		if (err)
+			break;
+	}
+	return err;
+}
+
 /* Returns the folio locked and up to date, with a reference. */
 static struct folio *fault_resolve(struct ocm_fault *fault)
 {
+	int err = fault->dirties ? fault_prepare(fault) : 0;
+
+	if (err)
+		return ERR_PTR(err);
 	for (;;) {
 		struct folio *folio = filemap_get_folio(fault->region->mapping, fault->index);
-		int err;
 
 		if (IS_ERR_OR_NULL(folio)) {
 			err = fatal_signal_pending(current) ? -EINTR : fault_fetch(fault);
@@ -221,6 +244,7 @@ static void fault_account(struct ocm_fault *fault)
 static void fault_be_patient(struct ocm_fault *fault)
 {
 	fault_note_stall(fault);
+	fault->patient = true;
 	fault->deadline.limit = ocm_store_timeout();
 	fault->deadline.strict = fault->read_failed;
 }
@@ -309,8 +333,19 @@ static vm_fault_t region_page_mkwrite(struct vm_fault *vmf)
 	 * A page that was mapped already has not been through region_fault().
 	 * The caller's lock cannot be dropped here, so for a long wait go there.
 	 */
-	if (pte_present(vmf->orig_pte) && ocm_clean_throttle(account, vmf->pgoff, &deadline)) {
+	if (pte_present(vmf->orig_pte) &&
+	    (ocm_store_prepare(region->store, (u64)vmf->pgoff << PAGE_SHIFT, false) ||
+	     ocm_clean_throttle(account, vmf->pgoff, &deadline))) {
 		unmap_mapping_pages(region->mapping, vmf->pgoff, 1, false);
+		return VM_FAULT_NOPAGE;
+	}
+
+	/* A thin region can lose part of a folio. All of it is about to go, with any new store. */
+	if (unlikely(ocm_store_lost_bytes(region->store)) && folio_test_large(folio) &&
+	    ocm_store_is_thin(region->store) &&
+	    ocm_store_is_lost(region->store, folio_pos(folio), folio_size(folio))) {
+		queue_work(ocm_region_wq, &region->health_work);
+		schedule_timeout_killable(1);
 		return VM_FAULT_NOPAGE;
 	}
 

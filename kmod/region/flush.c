@@ -59,6 +59,18 @@ static enum flush_need flush_need(struct ocm_flush *flush, struct ocm_account *a
 	return need;
 }
 
+static bool flush_has_no_room(struct ocm_account *account, unsigned long nr)
+{
+	struct ocm_block *block;
+	bool no_room;
+
+	xa_lock_bh(&account->blocks);
+	block = xa_load(&account->blocks, nr);
+	no_room = block && block->no_room;
+	xa_unlock_bh(&account->blocks);
+	return no_room;
+}
+
 static bool flush_is_lost(struct ocm_flush *flush)
 {
 	struct ocm_store *store = flush->region->store;
@@ -117,6 +129,8 @@ static int flush_finish(struct ocm_flush *flush, struct ocm_account *account, un
 		if (err || need == FLUSH_DONE || flush_block_is_lost(flush, nr))
 			return err;
 
+		if (tried && flush_has_no_room(account, nr))
+			return -ENOSPC;
 		if (tried || need == FLUSH_RETRY) {
 			deadline.strict |= need == FLUSH_RETRY;
 			err = ocm_deadline_pause(region, &deadline, tried ? 2 : 0);
@@ -155,7 +169,7 @@ static int flush_each(struct ocm_flush *flush,
 	return 0;
 }
 
-int ocm_flush(struct ocm_region *region, u64 start, u64 end)
+static int flush_range(struct ocm_region *region, u64 start, u64 end, bool mind_losses)
 {
 	struct ocm_flush flush = {
 		.region = region,
@@ -174,5 +188,15 @@ int ocm_flush(struct ocm_region *region, u64 start, u64 end)
 		flush.epoch = atomic64_inc_return(&region->epoch);
 		err = flush_each(&flush, flush_start) ?: flush_each(&flush, flush_finish);
 	}
-	return err ?: flush_is_lost(&flush) ? -EIO : 0;
+	return err ?: mind_losses && flush_is_lost(&flush) ? -EIO : 0;
+}
+
+int ocm_flush(struct ocm_region *region, u64 start, u64 end)
+{
+	return flush_range(region, start, end, true);
+}
+
+int ocm_flush_unlost(struct ocm_region *region)
+{
+	return flush_range(region, 0, region->length, false);
 }

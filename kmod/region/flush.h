@@ -7,4 +7,7 @@
 /* Returns once the store has every store made so far; -EIO if any is lost. */
 int ocm_flush(struct ocm_region *region, u64 start, u64 end);
 
+/* All of the region, where lost ranges are no error. */
+int ocm_flush_unlost(struct ocm_region *region);
+
 #endif

@@ -12,6 +12,7 @@
 #include "region/clean.h"
 #include "region/dirty.h"
 #include "region/fault.h"
+#include "region/flush.h"
 #include "region/inode.h"
 #include "region/prefetch.h"
 #include "region/queue.h"
@@ -267,32 +268,57 @@ static struct ocm_region *region_alloc(u64 length, wait_queue_head_t *watcher)
 	return region;
 }
 
-/* Memory that the caller has just given up must count as free. */
-static struct ocm_store *region_create_store(const struct ocm_store_params *params)
+static bool is_shortage(int err)
 {
-	bool closing = atomic_read(&nr_closing);
-	struct ocm_store *store = ocm_store_create(params);
-
-	if (!closing || (store != ERR_PTR(-ENOMEM) && store != ERR_PTR(-EDQUOT)))
-		return store;
-	wait_for_closing();
-	return ocm_store_create(params);
+	return err == -ENOMEM || err == -EDQUOT;
 }
 
-struct ocm_region *ocm_region_create(u64 length, u32 copies, u32 node,
-				     wait_queue_head_t *watcher)
+/* Memory that the caller has just given up must count as free, so @take may get a second try. */
+#define take_memory(take)					\
+({								\
+	bool __closing = atomic_read(&nr_closing);		\
+	int __err = (take);					\
+								\
+	if (is_shortage(__err) && (__closing || atomic_read(&nr_closing))) {	\
+		wait_for_closing();				\
+		__err = (take);					\
+	}							\
+	__err;							\
+})
+
+int ocm_region_reserve(struct ocm_region *region, u64 start, u64 end)
 {
-	struct ocm_store_params params = {
-		.length = round_up(length, PAGE_SIZE),
-		.copies = copies,
-		.node = node,
-		.changed = region_changed,
-	};
+	struct ocm_deadline deadline = ocm_deadline();
+	int err;
+
+	while ((err = take_memory(ocm_store_reserve(region->store, start, end - start))) ==
+	       -ENOTCONN) {
+		err = ocm_deadline_pause(region, &deadline, OCM_WAIT_SLICE);
+		if (err)
+			break;
+	}
+	return err;
+}
+
+int ocm_region_prepare(struct ocm_region *region, pgoff_t index)
+{
+	return take_memory(ocm_store_prepare(region->store, (u64)index << PAGE_SHIFT, true));
+}
+
+static int region_make_store(struct ocm_region *region, struct ocm_store_params *params,
+			     struct ocm_region *source)
+{
+	params->changed = region_changed;
+	params->owner = region;
+	region->store = source ? ocm_store_snapshot(source->store, params) : ocm_store_create(params);
+	return PTR_ERR_OR_ZERO(region->store);
+}
+
+static struct ocm_region *region_create(u64 length, struct ocm_store_params *params,
+					struct ocm_region *source, wait_queue_head_t *watcher)
+{
 	struct ocm_region *region;
 	int err = -ENOMEM;
-
-	if (params.length > MAX_LFS_FILESIZE)
-		return ERR_PTR(-EFBIG);
 
 	region = region_alloc(length, watcher);
 	if (!region)
@@ -310,12 +336,9 @@ struct ocm_region *ocm_region_create(u64 length, u32 copies, u32 node,
 	if (err)
 		goto err_id;
 
-	params.owner = region;
-	region->store = region_create_store(&params);
-	if (IS_ERR(region->store)) {
-		err = PTR_ERR(region->store);
+	err = take_memory(region_make_store(region, params, source));
+	if (err)
 		goto err_inode;
-	}
 
 	/* From here the inner file owns the region, and its work items may run. */
 	region->file->private_data = region;
@@ -335,6 +358,29 @@ err_queue:
 err_region:
 	kfree(region);
 	return ERR_PTR(err);
+}
+
+struct ocm_region *ocm_region_create(u64 length, u32 flags, u32 copies, u32 node,
+				     wait_queue_head_t *watcher)
+{
+	struct ocm_store_params params = {
+		.length = round_up(length, PAGE_SIZE),
+		.flags = flags,
+		.copies = copies,
+		.node = node,
+	};
+
+	if (params.length > MAX_LFS_FILESIZE)
+		return ERR_PTR(-EFBIG);
+	return region_create(length, &params, NULL, watcher);
+}
+
+struct ocm_region *ocm_region_snapshot(struct ocm_region *source, wait_queue_head_t *watcher)
+{
+	struct ocm_store_params params = {};
+	int err = ocm_flush_unlost(source);
+
+	return err ? ERR_PTR(err) : region_create(source->length, &params, source, watcher);
 }
 
 void ocm_region_publish(struct ocm_region *region)

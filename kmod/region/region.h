@@ -119,10 +119,15 @@ struct ocm_region {
 extern struct workqueue_struct *ocm_region_wq, *ocm_engine_wq;
 
 /* The caller must end with ocm_region_close(), published or not. */
-struct ocm_region *ocm_region_create(u64 length, u32 copies, u32 node,
+struct ocm_region *ocm_region_create(u64 length, u32 flags, u32 copies, u32 node,
 				     wait_queue_head_t *watcher);
+struct ocm_region *ocm_region_snapshot(struct ocm_region *source, wait_queue_head_t *watcher);
 void ocm_region_publish(struct ocm_region *region);
 void ocm_region_close(struct ocm_region *region);
+
+/* As ocm_store_reserve() and ocm_store_prepare(). */
+int ocm_region_reserve(struct ocm_region *region, u64 start, u64 end);
+int ocm_region_prepare(struct ocm_region *region, pgoff_t index);
 
 void ocm_region_put(struct ocm_region *region);
 void ocm_region_describe(struct ocm_region *region, struct ocm_region_info *info);

@@ -104,6 +104,7 @@ static void write_put(struct ocm_write *write)
 			folio_set_dirty(write->folios[i]);
 		folio_end_writeback(write->folios[i]);
 	}
+	block->no_room = write->error == -ENOSPC;
 	if (write->error || write->partial)
 		block->dirty_since = block->writing_since;
 	if (write->error) {

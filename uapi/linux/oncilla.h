@@ -144,6 +144,7 @@ enum ocm_health {
  * @out_prefetched: bytes of those that were read ahead of use
  * @out_written: bytes written to donors, counted once for all copies
  * @out_stall_ns: time that faults spent waiting
+ * @out_placed: bytes that have donors; less than the length only in a thin region
  */
 struct ocm_ioc_query {
 	__u32 size;
@@ -161,6 +162,7 @@ struct ocm_ioc_query {
 	__aligned_u64 out_prefetched;
 	__aligned_u64 out_written;
 	__aligned_u64 out_stall_ns;
+	__aligned_u64 out_placed;
 };
 
 #define OCM_IOC_QUERY		_IO(OCM_IOC_TYPE, OCM_NR_QUERY)
@@ -179,7 +181,8 @@ struct ocm_ioc_query {
  *
  * UNRESERVE is for thin regions (else EINVAL). It is a DISCARD that also drops
  * the reservation, and a piece goes back to its donors when none of its pages is
- * reserved or stored to any more.
+ * reserved or stored to any more. A range that is not made of aligned 64 KiB blocks
+ * can leave its first and last block counting as stored to.
  *
  * RESERVE takes now whatever stores to the range would take later, in a thin
  * region or after a SNAPSHOT. It fails as CREATE does, perhaps with a part of
