@@ -20,10 +20,10 @@
 #define RECEIVE_SIZE	(64 << 10)
 #define EVENT_BACKLOG	(8 << 20)
 
-static struct nl_sock *sock;
-static int family;
-static ino_t instance;	/* of the module that @family belongs to */
-static char ack_message[256];
+static __thread struct nl_sock *sock;
+static __thread int family;
+static __thread ino_t instance;	/* of the module that @family belongs to */
+static __thread char ack_message[256];
 
 bool module_is_loaded(void)
 {
@@ -72,27 +72,49 @@ static void raise_buffer(int forced, int plain, int size)
 		setsockopt(nl_socket_get_fd(sock), SOL_SOCKET, plain, &size, sizeof(size));
 }
 
-static void kernel_open(void)
+void kernel_close(void)
+{
+	nl_socket_free(sock);
+	sock = NULL;
+}
+
+static int fail_to_open(int error, const char *message, const char *detail)
+{
+	snprintf(ack_message, sizeof(ack_message), "%s%s", message, detail);
+	kernel_close();
+	return error;
+}
+
+/* Returns 0 or an errno, which kernel_error() explains. */
+static int try_open(void)
 {
 	int on = 1, error;
 
 	/* Looking the family up would load the module. */
 	if (!module_is_loaded())
-		die(NOT_LOADED_MESSAGE);
+		return fail_to_open(ENODEV, NOT_LOADED_MESSAGE, "");
 	if (sock && instance == module_instance())
-		return;
+		return 0;
 	instance = module_instance();
-	nl_socket_free(sock);
+	kernel_close();
 	sock = must(nl_socket_alloc());
 	error = genl_connect(sock);
 	if (error)
-		die("cannot open a netlink socket: %s", nl_geterror(error));
+		return fail_to_open(EIO, "cannot open a netlink socket: ", nl_geterror(error));
 	family = genl_ctrl_resolve(sock, OCM_GENL_NAME);
 	if (family < 0)
-		die("the oncilla module cannot be reached from this network namespace: run ocmctl on the host");
+		return fail_to_open(ENOENT, "the oncilla module cannot be reached from this network namespace",
+				    ": run ocmctl on the host");
 	setsockopt(nl_socket_get_fd(sock), SOL_NETLINK, NETLINK_EXT_ACK, &on, sizeof(on));
 	setsockopt(nl_socket_get_fd(sock), SOL_NETLINK, NETLINK_CAP_ACK, &on, sizeof(on));
 	raise_buffer(SO_RCVBUFFORCE, SO_RCVBUF, EVENT_BACKLOG);
+	return 0;
+}
+
+static void kernel_open(void)
+{
+	if (try_open())
+		die("%s", ack_message);
 }
 
 static void decode_attribute(struct record *record, const struct nlattr *attr)
@@ -110,6 +132,8 @@ static void decode_attribute(struct record *record, const struct nlattr *attr)
 		nla_memcpy(addr.bytes, attr, sizeof(addr.bytes));
 		if (len == 4 || len == 16)
 			set_addr(record, &addr);
+	} else if (fields[field].kind == KIND_HISTOGRAM) {
+		nla_memcpy(buckets_of(record, field), attr, OCM_HISTOGRAM_BUCKETS * sizeof(uint64_t));
 	} else {
 		set_number(record, field, len == 8 ? nla_get_u64(attr) :
 					  len == 4 ? nla_get_u32(attr) :
@@ -149,7 +173,7 @@ struct reply {
 /* Takes in one datagram. libnl's own loop would lose the errno and its message. */
 static int receive(struct reply *reply)
 {
-	static struct nlmsghdr buffer[RECEIVE_SIZE / sizeof(struct nlmsghdr)];
+	struct nlmsghdr buffer[RECEIVE_SIZE / sizeof(struct nlmsghdr)];
 	int len = recv(nl_socket_get_fd(sock), buffer, sizeof(buffer), 0);
 
 	if (len < 0)
@@ -186,14 +210,18 @@ static int exchange(struct nl_msg *request, struct reply *reply)
 	return error;
 }
 
-struct nl_msg *request_new(enum ocm_cmd cmd, size_t extra)
+static struct nl_msg *message_new(enum ocm_cmd cmd, size_t extra)
 {
-	struct nl_msg *request;
+	struct nl_msg *request = must(nlmsg_alloc_size(4096 + extra));
 
-	kernel_open();
-	request = must(nlmsg_alloc_size(4096 + extra));
 	must(genlmsg_put(request, NL_AUTO_PORT, NL_AUTO_SEQ, family, 0, 0, cmd, OCM_GENL_VERSION));
 	return request;
+}
+
+struct nl_msg *request_new(enum ocm_cmd cmd, size_t extra)
+{
+	kernel_open();
+	return message_new(cmd, extra);
 }
 
 int request_send(struct nl_msg *request)
@@ -244,22 +272,32 @@ void kernel_status_up(struct record *status)
 		die(NOT_UP_MESSAGE);
 }
 
-void kernel_dump(enum ocm_cmd cmd, struct records *records)
+int kernel_try_dump(enum ocm_cmd cmd, struct records *records)
 {
+	int error = try_open();
+
 	/* A list that never stands still is shown as last seen. */
-	for (int try = 0; try < DUMP_TRIES; try++) {
-		struct nl_msg *request = request_new(cmd, 0);
+	for (int try = 0; !error && try < DUMP_TRIES; try++) {
+		struct nl_msg *request = message_new(cmd, 0);
 		struct reply reply = { .records = records };
-		int error;
 
 		records_free(records);
 		nlmsg_hdr(request)->nlmsg_flags |= NLM_F_DUMP;
 		error = exchange(request, &reply);
-		if (error && error != ENETDOWN)
-			die("cannot read from the module: %s", kernel_error(error));
 		if (!reply.raced)
 			break;
 	}
+	return error == ENETDOWN ? 0 : error;
+}
+
+void kernel_dump(enum ocm_cmd cmd, struct records *records)
+{
+	int error;
+
+	kernel_open();
+	error = kernel_try_dump(cmd, records);
+	if (error)
+		die("cannot read from the module: %s", kernel_error(error));
 }
 
 int kernel_subscribe(const char *group)

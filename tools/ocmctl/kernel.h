@@ -30,6 +30,11 @@ void kernel_status(struct record *status);
 void kernel_status_up(struct record *status);
 /* A node that is down has empty lists. */
 void kernel_dump(enum ocm_cmd cmd, struct records *records);
+/* Likewise, but returns 0 or an errno, also if the module is out of reach. */
+int kernel_try_dump(enum ocm_cmd cmd, struct records *records);
+
+/* Each thread gets a socket of its own. This closes the caller's. */
+void kernel_close(void);
 
 static inline bool is_up(const struct record *record)
 {

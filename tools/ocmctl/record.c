@@ -31,6 +31,19 @@ static const char *const events[] = {
 	NULL
 };
 
+static const char *const lanes[] = {
+	[OCM_ROLE_DEMAND] = "demand",
+	[OCM_ROLE_READ] = "read",
+	[OCM_ROLE_WRITE] = "write",
+	NULL
+};
+
+static const char *const waits[] = {
+	[OCM_WAITS_IN_FAULT] = "fault",
+	[OCM_WAITS_IN_TRANSFER] = "transfer",
+	NULL
+};
+
 const struct field fields[FIELD_COUNT] = {
 	[OCM_A_RANK]		= { "rank", KIND_NUMBER, NULL },
 	[OCM_A_NAME]		= { "name", KIND_TEXT, NULL },
@@ -79,20 +92,58 @@ const struct field fields[FIELD_COUNT] = {
 	[OCM_A_LIMIT]		= { "limit", KIND_SIZE, NULL },
 	[OCM_A_USED]		= { "used", KIND_SIZE, NULL },
 	[OCM_A_RESERVE]		= { "reserve", KIND_FLAG, NULL },
+	[OCM_A_SELF]		= { "self", KIND_FLAG, NULL },
+	[OCM_A_JOB]		= { "job", KIND_TEXT, NULL },
+	[OCM_A_TASK_RANK]	= { "mpi_rank", KIND_NUMBER, NULL },
+	[OCM_A_EXECUTABLE]	= { "executable", KIND_TEXT, NULL },
+	[OCM_A_TID]		= { "tid", KIND_NUMBER, NULL },
+	[OCM_A_PROCESSES]	= { "processes", KIND_NUMBER, NULL },
+	[OCM_A_SHARED_ID]	= { "shared_id", KIND_NUMBER, NULL },
+	[OCM_A_REMOTE]		= { "remote", KIND_SIZE, NULL },
+	[OCM_A_HITS]		= { "hits", KIND_NUMBER, NULL },
+	[OCM_A_MISSES]		= { "misses", KIND_NUMBER, NULL },
+	[OCM_A_PREFETCHED]	= { "prefetched", KIND_SIZE, NULL },
+	[OCM_A_PREFETCH_USED]	= { "prefetch_used", KIND_SIZE, NULL },
+	[OCM_A_STALL_NS]	= { "stall_ns", KIND_NS, NULL },
+	[OCM_A_FAULT_TIMES]	= { "fault_times", KIND_HISTOGRAM, NULL },
+	[OCM_A_LANE]		= { "lane", KIND_WORD, lanes },
+	[OCM_A_IN_FLIGHT]	= { "in_flight", KIND_NUMBER, NULL },
+	[OCM_A_QUEUED]		= { "queued", KIND_NUMBER, NULL },
+	[OCM_A_AGE_NS]		= { "age_ns", KIND_NS, NULL },
+	[OCM_A_WAIT]		= { "wait", KIND_WORD, waits },
+	[OCM_A_OFFSET]		= { "offset", KIND_NUMBER, NULL },
 
 	[FIELD_BANDWIDTH]	= { "bandwidth", KIND_SIZE, NULL },
 	[FIELD_CHECK]		= { "check", KIND_TEXT, NULL },
+	[FIELD_DONOR]		= { "donor", KIND_TEXT, NULL },
+	[FIELD_DRAFT]		= { "draft", KIND_FLAG, NULL },
+	[FIELD_FAULT_RATE]	= { "fault_rate", KIND_NUMBER, NULL },
 	[FIELD_FIX]		= { "fix", KIND_TEXT, NULL },
+	[FIELD_GID]		= { "gid", KIND_NUMBER, NULL },
+	[FIELD_GROUP]		= { "group", KIND_TEXT, NULL },
+	[FIELD_HIT_PCT]		= { "hit_pct", KIND_PERCENT, NULL },
 	[FIELD_KIND]		= { "kind", KIND_TEXT, NULL },
 	[FIELD_LATENCY_NS]	= { "latency_ns", KIND_NS, NULL },
+	[FIELD_MEDIAN_NS]	= { "median_ns", KIND_NS, NULL },
 	[FIELD_MESSAGE]		= { "message", KIND_TEXT, NULL },
+	[FIELD_MODE]		= { "mode", KIND_TEXT, NULL },
+	[FIELD_NODE]		= { "node", KIND_TEXT, NULL },
+	[FIELD_P99_NS]		= { "p99_ns", KIND_NS, NULL },
+	[FIELD_PERSISTENT]	= { "persistent", KIND_FLAG, NULL },
+	[FIELD_PREFETCH_PCT]	= { "prefetch_pct", KIND_PERCENT, NULL },
 	[FIELD_PROGRESS]	= { "progress", KIND_PERCENT, NULL },
+	[FIELD_READ_RATE]	= { "read_rate", KIND_SIZE, NULL },
 	[FIELD_REASON]		= { "reason", KIND_TEXT, NULL },
+	[FIELD_REGION]		= { "region", KIND_NUMBER, NULL },
 	[FIELD_RESULT]		= { "result", KIND_TEXT, NULL },
+	[FIELD_STALL_PCT]	= { "stall_pct", KIND_PERCENT, NULL },
+	[FIELD_STALL_RATE]	= { "stall_rate", KIND_NUMBER, NULL },
 	[FIELD_SWAPPED]		= { "swapped", KIND_SIZE, NULL },
+	[FIELD_TAKEN_NS]	= { "taken_ns", KIND_NS, NULL },
 	[FIELD_TARGET]		= { "target", KIND_TEXT, NULL },
 	[FIELD_TIME]		= { "time", KIND_TEXT, NULL },
 	[FIELD_USER]		= { "user", KIND_TEXT, NULL },
+	[FIELD_WRITE_RATE]	= { "write_rate", KIND_SIZE, NULL },
 };
 
 void set_number(struct record *record, int field, uint64_t number)
@@ -116,11 +167,44 @@ void set_addr(struct record *record, const struct addr *addr)
 	record->addr = *addr;
 }
 
+uint64_t *buckets_of(struct record *record, int field)
+{
+	if (!record->has[field])
+		record->value[field].buckets = xcalloc(OCM_HISTOGRAM_BUCKETS, sizeof(uint64_t));
+	record->has[field] = true;
+	return record->value[field].buckets;
+}
+
+static void clear_field(struct record *record, int field)
+{
+	if (fields[field].kind == KIND_TEXT)
+		free(record->value[field].text);
+	else if (fields[field].kind == KIND_HISTOGRAM)
+		free(record->value[field].buckets);
+	record->has[field] = false;
+	record->value[field].number = 0;
+}
+
+void copy_field(struct record *to, const struct record *from, int field)
+{
+	if (!from->has[field])
+		clear_field(to, field);
+	else if (fields[field].kind == KIND_TEXT)
+		set_text(to, field, text_of(from, field));
+	else if (fields[field].kind == KIND_ADDR)
+		set_addr(to, &from->addr);
+	else if (fields[field].kind == KIND_HISTOGRAM)
+		memcpy(buckets_of(to, field), from->value[field].buckets,
+		       OCM_HISTOGRAM_BUCKETS * sizeof(uint64_t));
+	else
+		set_number(to, field, number_of(from, field));
+}
+
 void record_free(struct record *record)
 {
 	for (int field = 0; field < FIELD_COUNT; field++)
-		if (record->has[field] && fields[field].kind == KIND_TEXT)
-			free(record->value[field].text);
+		if (record->has[field])
+			clear_field(record, field);
 	memset(record, 0, sizeof(*record));
 }
 
@@ -128,6 +212,15 @@ struct record *records_add(struct records *records)
 {
 	records->at = grow(records->at, records->count, sizeof(*records->at));
 	return &records->at[records->count++];
+}
+
+struct record *records_move(struct records *records, struct record *record)
+{
+	struct record *moved = records_add(records);
+
+	*moved = *record;
+	memset(record, 0, sizeof(*record));
+	return moved;
 }
 
 void records_free(struct records *records)

@@ -10,17 +10,35 @@
 enum {
 	FIELD_BANDWIDTH = OCM_A_MAX + 1,
 	FIELD_CHECK,
+	FIELD_DONOR,
+	FIELD_DRAFT,
+	FIELD_FAULT_RATE,
 	FIELD_FIX,
+	FIELD_GID,
+	FIELD_GROUP,
+	FIELD_HIT_PCT,
 	FIELD_KIND,
 	FIELD_LATENCY_NS,
+	FIELD_MEDIAN_NS,
 	FIELD_MESSAGE,
+	FIELD_MODE,
+	FIELD_NODE,
+	FIELD_P99_NS,
+	FIELD_PERSISTENT,
+	FIELD_PREFETCH_PCT,
 	FIELD_PROGRESS,
+	FIELD_READ_RATE,
 	FIELD_REASON,
+	FIELD_REGION,
 	FIELD_RESULT,
+	FIELD_STALL_PCT,
+	FIELD_STALL_RATE,
 	FIELD_SWAPPED,
+	FIELD_TAKEN_NS,
 	FIELD_TARGET,
 	FIELD_TIME,
 	FIELD_USER,
+	FIELD_WRITE_RATE,
 	FIELD_COUNT
 };
 
@@ -36,6 +54,7 @@ enum field_kind {
 	KIND_ERRNO,
 	KIND_TEXT,
 	KIND_ADDR,
+	KIND_HISTOGRAM,	/* never shown */
 };
 
 struct field {
@@ -52,6 +71,7 @@ struct record {
 	union {
 		uint64_t number;
 		char *text;
+		uint64_t *buckets;
 	} value[FIELD_COUNT];
 	struct addr addr;
 };
@@ -77,9 +97,15 @@ static inline const char *text_of(const struct record *record, int field)
 void set_number(struct record *record, int field, uint64_t number);
 void set_text(struct record *record, int field, const char *text);
 void set_addr(struct record *record, const struct addr *addr);
+/* A histogram, which starts empty if it was absent. */
+uint64_t *buckets_of(struct record *record, int field);
+/* Also its absence. */
+void copy_field(struct record *to, const struct record *from, int field);
 void record_free(struct record *record);
 
 struct record *records_add(struct records *records);
+/* Adds what @record holds, and leaves that empty. */
+struct record *records_move(struct records *records, struct record *record);
 void records_free(struct records *records);
 
 /* A field as text, to be freed; NULL if absent. @raw leaves units out. */

@@ -36,10 +36,8 @@ static struct label heading_of(int field, bool raw)
 	return heading;
 }
 
-static void choose_column(int field)
+static void add_column(int *column, int field)
 {
-	int *column = table_format.columns;
-
 	while (*column && *column != field)
 		column++;
 	*column = field;
@@ -59,12 +57,11 @@ static void choose_columns(const struct table *table, const char *list)
 	char *copy = xstrdup(list), *rest = copy;
 
 	if (*rest == '+') {
-		for (size_t i = 0; i < table->shown; i++)
-			choose_column(table->columns[i]);
+		table_format.adds = true;
 		rest++;
 	}
 	while (rest)
-		choose_column(find_column(table, strsep(&rest, ",")));
+		add_column(table_format.columns, find_column(table, strsep(&rest, ",")));
 	free(copy);
 }
 
@@ -124,7 +121,15 @@ static size_t utf8_length(const unsigned char *c)
 	return len;
 }
 
-static void json_print_string(const char *text)
+char *make_utf8(char *text)
+{
+	for (unsigned char *c = (unsigned char *)text; *c; c += utf8_length(c) ?: 1)
+		if (*c >= 0x80 && !utf8_length(c))
+			*c = '?';
+	return text;
+}
+
+void json_print_string(const char *text)
 {
 	putchar('"');
 	for (const unsigned char *c = (const unsigned char *)text; *c; c++) {
@@ -161,19 +166,30 @@ void json_print_record(const struct record *record, const int *columns)
 	putchar('}');
 }
 
-static const int *columns_of(const struct table *table)
+/* Fills in the zeroed @columns, and returns whether there are any. */
+static bool columns_of(const struct table *table, int *columns)
 {
-	return table_format.columns[0] ? table_format.columns : table->columns;
+	const int *chosen = table->fixed ? (const int[]){ 0 } : table_format.columns;
+	size_t usual = table_format.json ? FIELD_COUNT : table->shown;
+
+	if (*chosen)
+		usual = table_format.adds ? table->shown : 0;
+	for (size_t i = 0; i < usual && table->columns[i]; i++)
+		add_column(columns, table->columns[i]);
+	for (; *chosen; chosen++)
+		for (const int *column = table->columns; *column; column++)
+			if (*column == *chosen)
+				add_column(columns, *chosen);
+	return *columns;
 }
 
-static void print_text(const struct table *table, const struct records *rows)
+static void print_text(const int *columns, const struct records *rows)
 {
-	size_t limit = table_format.columns[0] ? FIELD_COUNT : table->shown, count;
 	struct libscols_table *out = must(scols_new_table());
-	const int *columns = columns_of(table);
+	size_t count;
 
 	scols_table_enable_noheadings(out, table_format.no_headings);
-	for (count = 0; count < limit && columns[count]; count++) {
+	for (count = 0; columns[count]; count++) {
 		/* Scripts want no blanks in front of a number. */
 		bool right = is_numeric(columns[count]) && !table_format.no_headings;
 
@@ -189,32 +205,59 @@ static void print_text(const struct table *table, const struct records *rows)
 					      xstrdup("-"));
 	}
 	scols_table_set_termforce(out, SCOLS_TERMFORCE_NEVER);
-	if (rows->count && scols_print_table(out))
+	if (scols_print_table(out))
 		die("cannot print the table");
 	scols_unref_table(out);
 }
 
-void table_print(const struct table *table, const struct records *rows)
+static void print_json(const struct table *table, const int *columns, const struct records *rows)
 {
-	if (!table_format.json) {
-		print_text(table, rows);
+	printf("\"%s\": ", table->name);
+	if (table->single) {
+		json_print_record(rows->at, columns);
 		return;
 	}
-	printf("{\"%s\": [", table->name);
+	putchar('[');
 	for_each_record(row, rows) {
 		printf("%s\n  ", row == rows->at ? "" : ",");
-		json_print_record(row, columns_of(table));
+		json_print_record(row, columns);
 	}
-	puts(rows->count ? "\n]}" : "]}");
+	fputs(rows->count ? "\n]" : "]", stdout);
+}
+
+void table_print_several(const struct listing *listings, size_t count)
+{
+	bool first = true;
+
+	for (const struct listing *each = listings; each < listings + count; each++) {
+		int columns[FIELD_COUNT + 1] = {};
+
+		if (!columns_of(each->table, columns))
+			continue;
+		if (table_format.json) {
+			fputs(first ? "{" : ", ", stdout);
+			print_json(each->table, columns, each->rows);
+			first = false;
+		} else if (each->rows->count) {
+			if (!first && !table_format.no_headings)
+				putchar('\n');
+			print_text(columns, each->rows);
+			first = false;
+		}
+	}
+	if (table_format.json)
+		puts("}");
+}
+
+void table_print(const struct table *table, const struct records *rows)
+{
+	table_print_several(&(struct listing){ table, rows }, 1);
 }
 
 void table_print_one(const struct table *table, struct record *row)
 {
-	if (!table_format.json) {
-		print_text(table, &(struct records){ row, 1 });
-		return;
-	}
-	printf("{\"%s\": ", table->name);
-	json_print_record(row, columns_of(table));
-	puts("}");
+	struct table single = *table;
+
+	single.single = true;
+	table_print(&single, &(struct records){ row, 1 });
 }

@@ -3,6 +3,7 @@
 #define OCMCTL_TABLE_H
 
 #include <getopt.h>
+#include <stdio.h>
 
 #include "record.h"
 
@@ -10,6 +11,13 @@ struct table {
 	const char *name;	/* its key in JSON */
 	const int *columns;	/* fields, ending with 0 */
 	size_t shown;		/* how many of them people see unasked */
+	bool single;		/* it has one row, so its JSON is an object rather than a list */
+	bool fixed;		/* -o does not apply to it */
+};
+
+struct listing {
+	const struct table *table;
+	const struct records *rows;
 };
 
 /* What the command line asked for. */
@@ -17,6 +25,7 @@ struct table_format {
 	bool json;
 	bool raw;
 	bool no_headings;
+	bool adds;			/* to the usual columns */
 	int columns[FIELD_COUNT + 1];	/* empty without -o */
 };
 
@@ -30,9 +39,14 @@ void table_print_help(const struct table *table);
 bool table_is_plain(void);
 
 void table_print(const struct table *table, const struct records *rows);
+/* Each gets those of the chosen columns that it has. In JSON they make one object. */
+void table_print_several(const struct listing *listings, size_t count);
 /* As table_print(), but the JSON holds an object rather than a list. */
 void table_print_one(const struct table *table, struct record *row);
 /* One JSON object, on one line that the caller ends. */
 void json_print_record(const struct record *record, const int *columns);
+void json_print_string(const char *text);
+/* Replaces the bytes that are not UTF-8 with '?'. */
+char *make_utf8(char *text);
 
 #endif

@@ -21,6 +21,13 @@
 #define OCM_MAX_NODES		65536
 #define OCM_MAX_NAME		255	/* bytes in a node's or a domain's name */
 #define OCM_MAX_CAPS		4096
+#define OCM_MAX_JOB		127	/* bytes in a job's id */
+#define OCM_MAX_EXECUTABLE	127
+#define OCM_MAX_SURVEY_MS	30000
+
+/* A bucket counts the times below its end, in nanoseconds. The last has all the rest too. */
+#define OCM_HISTOGRAM_BUCKETS	56
+#define OCM_HISTOGRAM_END(i)	((512ULL + 256 * ((i) % 2)) << (i) / 2)
 
 /**
  * enum ocm_cmd - commands
@@ -43,7 +50,7 @@
  * @OCM_CMD_NODE_GET: Dump of the nodes: RANK (absent for one that was removed but
  *	still holds our memory), NAME, ADDR, PORT, DOMAIN, STATE, ERROR, BORROWED, LENT,
  *	READ, WRITTEN, CONNECTS, and as last heard, if ever: LEND, FREE, VERSION_MIN,
- *	VERSION_MAX, MTU, RTT_NS, SILENT_MS.
+ *	VERSION_MAX, MTU, RTT_NS, SILENT_MS. This node has SELF.
  * @OCM_CMD_NODE_PROBE: Start connecting to the node RANK, or to all, unless
  *	connected. They show as connecting until the attempt ends. Anyone may ask.
  * @OCM_CMD_NODE_NTF: A node's STATE changed; as NODE_GET.
@@ -63,6 +70,14 @@
  * @OCM_CMD_SWAP_DEL: Remove the block device ID. EBUSY while it is open; ENOENT.
  * @OCM_CMD_SWAP_GET: Dump of the block devices: ID, NAME (under /dev), LENGTH, COPIES,
  *	RESERVE, HEALTH, USED (by each copy), DEGRADED, LOST, READ, WRITTEN.
+ * @OCM_CMD_SURVEY_GET: Dump of what the node RANK (default: this one) knows on a
+ *	TOPIC. Each of its answers may take TIMEOUT_MS (up to OCM_MAX_SURVEY_MS; default
+ *	3 s). Anyone may ask. The dump can end in an error after some messages:
+ *	ETIMEDOUT, ENOTCONN, or the ERROR of a node that is down; EOPNOTSUPP if the
+ *	node does not know the topic. ENXIO: no node has the rank.
+ * @OCM_CMD_RELEASE: Kill the processes of JOB that use regions on the node RANK,
+ *	without waiting for them to end. Replies with how many PROCESSES there were.
+ *	RANK, TIMEOUT_MS and errors are as for SURVEY_GET.
  */
 enum ocm_cmd {
 	OCM_CMD_UNSPEC,
@@ -81,6 +96,8 @@ enum ocm_cmd {
 	OCM_CMD_SWAP_ADD,
 	OCM_CMD_SWAP_DEL,
 	OCM_CMD_SWAP_GET,
+	OCM_CMD_SURVEY_GET,
+	OCM_CMD_RELEASE,
 };
 
 enum ocm_nlattr {
@@ -136,6 +153,27 @@ enum ocm_nlattr {
 	OCM_A_LIMIT,		/* u64 */
 	OCM_A_USED,		/* u64 */
 	OCM_A_RESERVE,		/* flag */
+	OCM_A_SELF,		/* flag */
+	OCM_A_TOPIC,		/* u32: enum ocm_topic */
+	OCM_A_JOB,		/* string */
+	OCM_A_TASK_RANK,	/* u32: as a launcher numbers its processes */
+	OCM_A_EXECUTABLE,	/* string */
+	OCM_A_TID,		/* u32 */
+	OCM_A_PROCESSES,	/* u32 */
+	OCM_A_SHARED_ID,	/* u64: the same on every node that has the region */
+	OCM_A_REMOTE,		/* u64: of LENGTH, what has donors */
+	OCM_A_HITS,		/* u64: faults that did not wait for a donor */
+	OCM_A_MISSES,		/* u64: those that did */
+	OCM_A_PREFETCHED,	/* u64: of READ, what was read ahead */
+	OCM_A_PREFETCH_USED,	/* u64: of that, what was then used */
+	OCM_A_STALL_NS,		/* u64: spent waiting for donors */
+	OCM_A_FAULT_TIMES,	/* binary: a u64 for each of OCM_HISTOGRAM_BUCKETS */
+	OCM_A_LANE,		/* u32: enum ocm_lane_role */
+	OCM_A_IN_FLIGHT,	/* u32: operations that the device has */
+	OCM_A_QUEUED,		/* u32: operations that wait for room in it */
+	OCM_A_AGE_NS,		/* u64 */
+	OCM_A_WAIT,		/* u32: enum ocm_wait_reason */
+	OCM_A_OFFSET,		/* u64 */
 
 	__OCM_A_MAX,
 	OCM_A_MAX = __OCM_A_MAX - 1
@@ -166,6 +204,47 @@ enum ocm_region_event {
 	OCM_REGION_CREATED,
 	OCM_REGION_HEALTH,
 	OCM_REGION_DESTROYED,
+};
+
+/**
+ * enum ocm_topic - what a survey lists
+ * @OCM_TOPIC_TOTALS: One message for the node: LEND, LENT, FREE, BORROWED, REGIONS,
+ *	RESIDENT, DIRTY and the counters of all regions since the module was loaded.
+ * @OCM_TOPIC_USES: One for each region and each process that uses it, in order of
+ *	ID: PID, UID, EXECUTABLE, any JOB and TASK_RANK; and the region's ID, SHARED_ID
+ *	(if it has a name), LENGTH, REMOTE, COPIES, HEALTH, RESIDENT, DIRTY and counters.
+ *	A region with no known process has one with no PID, and its creator's UID and JOB.
+ * @OCM_TOPIC_LINKS: For each donor that is connected or holds memory: NAME, STATE,
+ *	SILENT_MS, BORROWED, READ, WRITTEN, IN_FLIGHT and QUEUED. A busy link has a
+ *	message for each busy LANE, with the AGE_NS of its oldest operation.
+ * @OCM_TOPIC_WAITERS: One for each thread that waits for a donor: PID, TID, UID,
+ *	EXECUTABLE (the thread's name), WAIT, AGE_NS, the region's ID, OFFSET, and the
+ *	donor's NAME if that is known.
+ * @__OCM_TOPIC_COUNT: how many there are
+ *
+ * The counters are FAULTS, HITS, MISSES, PREFETCHED, PREFETCH_USED, READ, WRITTEN,
+ * STALL_NS and FAULT_TIMES. Without CAP_SYS_ADMIN, USES and WAITERS have only the
+ * caller's UID. Uids are in the caller's user namespace. This node's pids are in
+ * its pid namespace, and processes outside that are left out; other nodes' pids
+ * are in their initial namespaces.
+ */
+enum ocm_topic {
+	OCM_TOPIC_TOTALS,
+	OCM_TOPIC_USES,
+	OCM_TOPIC_LINKS,
+	OCM_TOPIC_WAITERS,
+	__OCM_TOPIC_COUNT
+};
+
+enum ocm_lane_role {
+	OCM_ROLE_DEMAND,	/* the reads that faults wait for */
+	OCM_ROLE_READ,
+	OCM_ROLE_WRITE,
+};
+
+enum ocm_wait_reason {
+	OCM_WAITS_IN_FAULT,
+	OCM_WAITS_IN_TRANSFER,
 };
 
 #endif /* _UAPI_LINUX_ONCILLA_NETLINK_H */
