@@ -6,6 +6,7 @@
 #include <linux/mm.h>
 #include <linux/module.h>
 #include <linux/nospec.h>
+#include <linux/seq_file.h>
 #include <linux/slab.h>
 #include <linux/uaccess.h>
 
@@ -143,6 +144,32 @@ static __poll_t device_poll(struct file *file, poll_table *table)
 	return region ? ocm_region_poll(region) : 0;
 }
 
+static void device_show_fdinfo(struct seq_file *out, struct file *file)
+{
+	struct ocm_region *region = file_region(file);
+	struct ocm_region_info info;
+
+	if (!region)
+		return;
+	ocm_region_describe(region, &info);
+	seq_printf(out, "ocm-id:\t%llu\n", info.id);
+	seq_printf(out, "ocm-length:\t%llu\n", info.length);
+	seq_printf(out, "ocm-copies:\t%u\n", info.store.copies);
+	seq_printf(out, "ocm-remote:\t%llu\n", info.store.placed);
+	seq_printf(out, "ocm-resident:\t%llu\n", info.resident);
+	seq_printf(out, "ocm-dirty:\t%llu\n", info.dirty);
+	seq_printf(out, "ocm-degraded:\t%llu\n", info.store.degraded);
+	seq_printf(out, "ocm-lost:\t%llu\n", info.store.lost);
+	seq_printf(out, "ocm-hits:\t%llu\n", info.counters.hits);
+	seq_printf(out, "ocm-waits:\t%llu\n", info.counters.waits);
+	seq_printf(out, "ocm-faults:\t%llu\n", info.counters.faults);
+	seq_printf(out, "ocm-stall-ns:\t%llu\n", info.counters.stall_ns);
+	seq_printf(out, "ocm-read:\t%llu\n", info.counters.read);
+	seq_printf(out, "ocm-written:\t%llu\n", info.counters.written);
+	seq_printf(out, "ocm-prefetched:\t%llu\n", info.counters.prefetched);
+	seq_printf(out, "ocm-prefetch-used:\t%llu\n", info.counters.prefetch_used);
+}
+
 static const struct file_operations device_fops = {
 	.owner = THIS_MODULE,
 	.open = device_open,
@@ -154,7 +181,13 @@ static const struct file_operations device_fops = {
 	.get_unmapped_area = thp_get_unmapped_area,
 	.fsync = device_fsync,
 	.poll = device_poll,
+	.show_fdinfo = device_show_fdinfo,
 };
+
+struct ocm_region *ocm_device_peek(struct file *file)
+{
+	return file->f_op == &device_fops ? file_region(file) : NULL;
+}
 
 struct ocm_region *ocm_device_region(unsigned int fd)
 {

@@ -55,6 +55,9 @@ int ocm_check_range(struct ocm_region *region, u64 offset, u64 length);
 /* Returns a reference to the region behind a descriptor, -EBADF or -ENODATA. */
 struct ocm_region *ocm_device_region(unsigned int fd);
 
+/* The region of any file, or NULL. It lasts as long as the file. */
+struct ocm_region *ocm_device_peek(struct file *file);
+
 int ocm_ioctl_create(struct ocm_call *call);
 int ocm_ioctl_snapshot(struct ocm_call *call);
 int ocm_ioctl_reserve(struct ocm_call *call);

@@ -122,11 +122,11 @@ int ocm_ioctl_query(struct ocm_call *call)
 	query->out_dirty = info.dirty;
 	query->out_degraded = info.store.degraded;
 	query->out_lost = info.store.lost;
-	query->out_faults = info.faults;
-	query->out_read = info.read;
-	query->out_prefetched = info.prefetched;
-	query->out_written = info.written;
-	query->out_stall_ns = info.stall_ns;
+	query->out_faults = info.counters.faults;
+	query->out_read = info.counters.read;
+	query->out_prefetched = info.counters.prefetched;
+	query->out_written = info.counters.written;
+	query->out_stall_ns = info.counters.stall_ns;
 	query->out_placed = info.store.placed;
 	return ocm_call_respond(call);
 }

@@ -73,9 +73,9 @@ static bool put_region(struct sk_buff *skb, const void *item)
 	       put_u64(skb, OCM_A_DIRTY, region->dirty) ||
 	       put_u64(skb, OCM_A_DEGRADED, min(region->store.degraded, region->length)) ||
 	       put_u64(skb, OCM_A_LOST, min(region->store.lost, region->length)) ||
-	       put_u64(skb, OCM_A_FAULTS, region->faults) ||
-	       put_u64(skb, OCM_A_READ, region->read) ||
-	       put_u64(skb, OCM_A_WRITTEN, region->written);
+	       put_u64(skb, OCM_A_FAULTS, region->counters.faults) ||
+	       put_u64(skb, OCM_A_READ, region->counters.read) ||
+	       put_u64(skb, OCM_A_WRITTEN, region->counters.written);
 }
 
 static bool put_borrower(struct sk_buff *skb, const void *item)

@@ -15,6 +15,7 @@
 #include "link.h"
 #include "loan.h"
 #include "node.h"
+#include "trace.h"
 
 #define IDLE_TIME	(60 * HZ)
 #define REDIAL_MIN	(HZ / 5)
@@ -65,6 +66,8 @@ static bool set_state(struct ocm_node *node, enum ocm_node_state state, int erro
 
 	WRITE_ONCE(node->state, state);
 	WRITE_ONCE(node->error, error);
+	if (changed)
+		trace_ocm_link_state(node->rank, (const void *)&node->addr, state, error);
 	return changed;
 }
 

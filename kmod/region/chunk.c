@@ -204,7 +204,10 @@ static void chunk_done(struct ocm_io *io)
 	bool write = io->kind == OCM_IO_WRITE;
 
 	if (!io->error) {
-		atomic64_add(io->length, write ? &region->written : &region->read);
+		if (write)
+			ocm_count(region, written, io->length);
+		else
+			ocm_count(region, read, io->length);
 		ocm_region_progress(region);
 	}
 	/* The cache has bytes that the store may lack, and must not go back on them. */

@@ -112,13 +112,12 @@ int ocm_clean_squeeze(struct ocm_region *region, struct ocm_deadline *deadline)
 
 void ocm_clean_expire(struct ocm_region *region)
 {
-	unsigned long read = atomic64_read(&region->read);
 	struct ocm_account *account;
 	struct ocm_budget *level;
 
-	if (read - READ_ONCE(region->expired_at) < EXPIRE_PACE)
+	if (this_cpu_read(*region->expire_debt) < EXPIRE_PACE)
 		return;
-	WRITE_ONCE(region->expired_at, read);
+	this_cpu_write(*region->expire_debt, 0);
 
 	account = ocm_account_of_current(region);
 	if (!account)

@@ -6,6 +6,7 @@
 
 #include "region/chunk.h"
 #include "region/engine.h"
+#include "region/waiter.h"
 
 /* The window holds 4 MiB of large chunks, or 128 small ones. */
 #define WINDOW		SZ_4M
@@ -304,6 +305,7 @@ void ocm_batch_free(struct ocm_batch *batch)
 int ocm_batch_run(struct ocm_batch *batch, u64 *done)
 {
 	struct ocm_engine *engine = &batch->engine;
+	struct ocm_waiter waiter;
 	unsigned int i;
 	int err = 0;
 
@@ -314,9 +316,12 @@ int ocm_batch_run(struct ocm_batch *batch, u64 *done)
 		list_add_tail(&batch->jobs[i].link, &engine->waiting);
 	}
 
+	ocm_waiter_add(engine->region, &waiter, OCM_WAIT_TRANSFER,
+		       batch->count ? batch->jobs[0].offset : 0, jiffies);
 	/* The store gives every chunk a deadline. */
 	while (engine_drive(engine)) {
 		if (fatal_signal_pending(current)) {
+			ocm_waiter_remove(engine->region, &waiter);
 			/* The pages stay pinned until the device is done with them. */
 			ocm_region_hold(engine->region);
 			ocm_engine_stop(engine);
@@ -327,6 +332,7 @@ int ocm_batch_run(struct ocm_batch *batch, u64 *done)
 			schedule();
 		__set_current_state(TASK_RUNNING);
 	}
+	ocm_waiter_remove(engine->region, &waiter);
 
 	for (i = 0; i < batch->count && !err; i++) {
 		*done += batch->jobs[i].done;

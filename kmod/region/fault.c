@@ -17,6 +17,8 @@
 #include "region/fence.h"
 #include "region/fetch.h"
 #include "region/prefetch.h"
+#include "region/waiter.h"
+#include "trace.h"
 
 #define BRIEF_WAIT	(HZ / 25)
 #define REREAD_PAUSE	(HZ / 25)
@@ -119,8 +121,10 @@ static int fault_fetch(struct ocm_fault *fault)
 
 	if (!fault->missed) {
 		fault->missed = true;
-		if (!ocm_store_is_zero(region->store, start, PAGE_SIZE))
-			atomic64_inc(&region->faults);
+		if (!ocm_store_is_zero(region->store, start, PAGE_SIZE)) {
+			fault_note_stall(fault);
+			ocm_count(region, faults, 1);
+		}
 		if (fault->vmf)
 			ocm_prefetch_fault(region, fault->vmf, true);
 	}
@@ -235,10 +239,27 @@ static struct folio *fault_resolve(struct ocm_fault *fault)
 	}
 }
 
-static void fault_account(struct ocm_fault *fault)
+static struct folio *fault_resolve_listed(struct ocm_fault *fault)
 {
+	struct ocm_waiter waiter;
+	struct folio *folio;
+
+	ocm_waiter_add(fault->region, &waiter, OCM_WAIT_FAULT, (u64)fault->index << PAGE_SHIFT,
+		       fault->deadline.start);
+	folio = fault_resolve(fault);
+	ocm_waiter_remove(fault->region, &waiter);
+	return folio;
+}
+
+static void fault_account(struct ocm_fault *fault, int err)
+{
+	u64 stall = fault->stalled ? ktime_get_ns() - fault->stalled : 0;
+
 	if (fault->stalled)
-		atomic64_add(ktime_get_ns() - fault->stalled, &fault->region->stall_ns);
+		ocm_count_wait(fault->region, stall);
+	else if (!err && !(fault->vmf->flags & FAULT_FLAG_TRIED))
+		ocm_count(fault->region, hits, 1);
+	trace_ocm_fault(fault->region->id, (u64)fault->index << PAGE_SHIFT, fault->dirties, stall, err);
 }
 
 static void fault_be_patient(struct ocm_fault *fault)
@@ -259,14 +280,14 @@ static vm_fault_t fault_wait_unlocked(struct ocm_fault *fault)
 	ocm_release_fault_lock(fault->vmf);
 	fault->vmf = NULL;
 
-	folio = fault_resolve(fault);
+	folio = fault_resolve_listed(fault);
 	if (!IS_ERR(folio)) {
 		folio_unlock(folio);
 		folio_put(folio);
 	} else if (PTR_ERR(folio) == -ETIMEDOUT) {
 		verdict_record(fault->region, fault->index, user);
 	}
-	fault_account(fault);
+	fault_account(fault, PTR_ERR_OR_ZERO(folio));
 	fput(file);
 	return VM_FAULT_RETRY | VM_FAULT_MAJOR;
 }
@@ -301,20 +322,32 @@ static vm_fault_t region_fault(struct vm_fault *vmf)
 		if (may_retry)
 			return fault_wait_unlocked(&fault);
 
-		folio = fault_resolve(&fault);
+		folio = fault_resolve_listed(&fault);
 		if (folio == ERR_PTR(-ETIMEDOUT) && !user)
 			verdict_record(region, fault.index, user);
 	}
-	fault_account(&fault);
+	fault_account(&fault, PTR_ERR_OR_ZERO(folio));
 	if (IS_ERR(folio))
 		return VM_FAULT_SIGBUS;
 
+	ocm_count_use(region, folio);
 	vmf->page = folio_file_page(folio, fault.index);
 	if (!fault.missed || !fault.stalled)
 		return VM_FAULT_LOCKED;
 
 	count_vm_event(PGMAJFAULT);
 	return VM_FAULT_LOCKED | VM_FAULT_MAJOR;
+}
+
+static vm_fault_t region_map_pages(struct vm_fault *vmf, pgoff_t first, pgoff_t last)
+{
+	struct ocm_region *region = vmf->vma->vm_file->private_data;
+	vm_fault_t ret = filemap_map_pages(vmf, first, last);
+
+	if (ret & VM_FAULT_NOPAGE && !(vmf->flags & FAULT_FLAG_TRIED))
+		ocm_count(region, hits, 1);
+	ocm_count_mapped(region, first, last);
+	return ret;
 }
 
 static vm_fault_t region_page_mkwrite(struct vm_fault *vmf)
@@ -369,7 +402,7 @@ no_memory:
 
 static const struct vm_operations_struct region_vm_ops = {
 	.fault = region_fault,
-	.map_pages = filemap_map_pages,
+	.map_pages = region_map_pages,
 	.page_mkwrite = region_page_mkwrite,
 };
 

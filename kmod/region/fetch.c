@@ -6,6 +6,7 @@
 #include "region/budget.h"
 #include "region/fence.h"
 #include "region/fetch.h"
+#include "trace.h"
 
 /* Neither of these calls the OOM killer, in a cgroup or outside. */
 #define DEMAND_GFP	(GFP_HIGHUSER_MOVABLE | __GFP_RETRY_MAYFAIL | __GFP_NOWARN)
@@ -50,15 +51,24 @@ static void read_done(struct ocm_io *io)
 	struct ocm_region *region = read->region;
 	unsigned int i;
 
+	trace_ocm_fetch(region->id, io->offset, io->length, read->budget, io->error);
 	if (!io->error) {
-		atomic64_add(io->length, &region->read);
-		if (read->budget)
-			atomic64_add(io->length - (io->kind == OCM_IO_DEMAND ? PAGE_SIZE : 0),
-				     &region->prefetched);
+		ocm_count(region, read, io->length);
 		ocm_region_progress(region);
 	}
-	for (i = 0; i < read->nr_folios; i++)
-		folio_end_fetch(page_folio(read->vec[i].bv_page), !io->error);
+	for (i = 0; i < read->nr_folios; i++) {
+		struct folio *folio = page_folio(read->vec[i].bv_page);
+
+		/* A run that a miss began includes the page that was missed. */
+		if (!io->error && read->budget && (io->kind != OCM_IO_DEMAND || i)) {
+			ocm_count(region, prefetched, folio_size(folio));
+			ocm_count_expect(folio);
+		} else if (!io->error && read->budget) {
+			ocm_count(region, prefetched, folio_size(folio) - PAGE_SIZE);
+			ocm_count(region, prefetch_used, folio_size(folio) - PAGE_SIZE);
+		}
+		folio_end_fetch(folio, !io->error);
+	}
 	ocm_wake(read_queue(region, io->offset >> PAGE_SHIFT));
 	ocm_budget_charge_reading(read->budget, -(long)(io->length >> PAGE_SHIFT));
 	kfree(read);
@@ -73,6 +83,7 @@ static void read_submit(struct ocm_read *read, struct ocm_fetch *how)
 	read->budget = how->budget;
 	how->urgent = false;
 	ocm_budget_charge_reading(read->budget, read->io.length >> PAGE_SHIFT);
+	this_cpu_add(*read->region->expire_debt, read->io.length);
 	ocm_region_hold(read->region);
 	ocm_store_submit(read->region->store, &read->io);
 }

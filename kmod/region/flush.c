@@ -8,6 +8,7 @@
 
 #include "region/fence.h"
 #include "region/flush.h"
+#include "region/waiter.h"
 #include "region/writeback.h"
 
 #define FLUSH_WINDOW	((long)(SZ_4M >> PAGE_SHIFT))
@@ -185,8 +186,12 @@ static int flush_range(struct ocm_region *region, u64 start, u64 end, bool mind_
 			break;
 	}
 	if (!err && ocm_dirty_pages(region)) {
+		struct ocm_waiter waiter;
+
+		ocm_waiter_add(region, &waiter, OCM_WAIT_FLUSH, start, flush.deadline.start);
 		flush.epoch = atomic64_inc_return(&region->epoch);
 		err = flush_each(&flush, flush_start) ?: flush_each(&flush, flush_finish);
+		ocm_waiter_remove(region, &waiter);
 	}
 	return err ?: mind_losses && flush_is_lost(&flush) ? -EIO : 0;
 }

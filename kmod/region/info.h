@@ -7,6 +7,8 @@
 #include <linux/sched.h>
 #include <linux/uidgid.h>
 
+#include "region/origin.h"
+#include "region/stats.h"
 #include "store/store.h"
 
 struct ocm_region_info {
@@ -18,11 +20,8 @@ struct ocm_region_info {
 	struct ocm_store_status store;
 	u64 resident;
 	u64 dirty;
-	u64 faults;
-	u64 read;
-	u64 prefetched;
-	u64 written;
-	u64 stall_ns;
+	struct ocm_counters counters;
+	struct ocm_job_tag creator;
 };
 
 /* Describes the region with the lowest id at or above @id, if there is one. */

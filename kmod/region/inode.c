@@ -111,6 +111,7 @@ int ocm_inode_create(struct ocm_region *region)
 	 * also for a process that changed its user after it mapped the region.
 	 */
 	inode->i_mode = S_IFREG | 0666;
+	inode->i_ino = region->id;
 	inode->i_op = &inner_iops;
 	inode->i_private = region;
 	i_size_write(inode, (loff_t)region->pages << PAGE_SHIFT);

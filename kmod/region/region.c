@@ -83,29 +83,30 @@ void ocm_region_describe(struct ocm_region *region, struct ocm_region_info *info
 		.pid = region->pid,
 		.resident = (u64)READ_ONCE(region->mapping->nrpages) << PAGE_SHIFT,
 		.dirty = (u64)ocm_dirty_pages(region) << PAGE_SHIFT,
-		.faults = atomic64_read(&region->faults),
-		.read = atomic64_read(&region->read),
-		.prefetched = atomic64_read(&region->prefetched),
-		.written = atomic64_read(&region->written),
-		.stall_ns = atomic64_read(&region->stall_ns),
 	};
 	memcpy(info->comm, region->comm, sizeof(info->comm));
 	ocm_store_status(region->store, &info->store);
+	ocm_stats_of_region(region, &info->counters);
+	ocm_origin_find(region, NULL, &info->creator);
 }
 
-bool ocm_region_info_next(u64 id, struct ocm_region_info *info)
+struct ocm_region *ocm_region_hold_next(u64 id)
 {
 	struct ocm_region *region;
 	unsigned long index;
-
-	if (id > ULONG_MAX)
-		return false;
 
 	xa_lock(&regions);
 	xa_for_each_start(&regions, index, region, id)
 		if (ocm_region_try_hold(region))
 			break;
 	xa_unlock(&regions);
+	return region;
+}
+
+bool ocm_region_info_next(u64 id, struct ocm_region_info *info)
+{
+	struct ocm_region *region = ocm_region_hold_next(id);
+
 	if (!region)
 		return false;
 
@@ -190,6 +191,14 @@ static void region_abort(struct ocm_region *region)
 		wake_up_all(&region->read_waits[i]);
 }
 
+static void region_free(struct ocm_region *region)
+{
+	ocm_origin_destroy(region);
+	free_percpu(region->expire_debt);
+	free_percpu(region->counters);
+	kfree(region);
+}
+
 static void region_free_work(struct work_struct *work)
 {
 	struct ocm_region *region = container_of(work, struct ocm_region, free_work);
@@ -213,7 +222,7 @@ static void region_free_work(struct work_struct *work)
 	ocm_fault_destroy(region);
 	ocm_queue_free(region->queue);
 	iput(region->mapping->host);
-	kfree(region);
+	region_free(region);
 
 	if (published)
 		notify_hook(OCM_REGION_DESTROYED, &info);
@@ -244,6 +253,14 @@ static struct ocm_region *region_alloc(u64 length, wait_queue_head_t *watcher)
 	if (!region)
 		return NULL;
 
+	INIT_LIST_HEAD(&region->origins);
+	region->counters = alloc_percpu_gfp(struct ocm_counters, GFP_KERNEL_ACCOUNT);
+	region->expire_debt = alloc_percpu_gfp(unsigned long, GFP_KERNEL_ACCOUNT);
+	if (!region->counters || !region->expire_debt) {
+		region_free(region);
+		return NULL;
+	}
+
 	kref_init(&region->users);
 	region->id = atomic_long_inc_return(&last_id);
 	region->length = length;
@@ -257,6 +274,7 @@ static struct ocm_region *region_alloc(u64 length, wait_queue_head_t *watcher)
 	INIT_LIST_HEAD(&region->fences);
 	spin_lock_init(&region->lock);
 	INIT_LIST_HEAD(&region->verdicts);
+	INIT_LIST_HEAD(&region->waiters);
 	region->watcher = watcher;
 	region->health = OCM_HEALTHY;
 	INIT_WORK(&region->health_work, region_health_work);
@@ -265,6 +283,7 @@ static struct ocm_region *region_alloc(u64 length, wait_queue_head_t *watcher)
 	region->uid = current_euid();
 	region->pid = task_tgid_nr(current);
 	get_task_comm(region->comm, current->group_leader);
+	ocm_origin_add(region);
 	return region;
 }
 
@@ -356,7 +375,7 @@ err_id:
 err_queue:
 	ocm_queue_free(region->queue);
 err_region:
-	kfree(region);
+	region_free(region);
 	return ERR_PTR(err);
 }
 
@@ -414,9 +433,13 @@ int ocm_region_init(void (*notify)(enum ocm_region_event event,
 	int err = -ENOMEM;
 
 	notify_hook = notify;
+	ocm_node_stats = alloc_percpu(struct ocm_node_stats);
+	if (!ocm_node_stats)
+		return -ENOMEM;
+
 	ocm_region_wq = alloc_workqueue("ocm_region", WQ_UNBOUND, 0);
 	if (!ocm_region_wq)
-		return -ENOMEM;
+		goto err_stats;
 
 	ocm_engine_wq = alloc_workqueue("ocm_transfer", WQ_UNBOUND, 0);
 	if (!ocm_engine_wq)
@@ -443,6 +466,8 @@ err_engine_wq:
 	destroy_workqueue(ocm_engine_wq);
 err_region_wq:
 	destroy_workqueue(ocm_region_wq);
+err_stats:
+	free_percpu(ocm_node_stats);
 	return err;
 }
 
@@ -455,4 +480,5 @@ void ocm_region_exit(void)
 	ocm_inode_exit();
 	ocm_clean_exit();
 	xa_destroy(&regions);
+	free_percpu(ocm_node_stats);
 }

@@ -50,7 +50,7 @@
  * @file: the inner file, which VMAs and the device's file hold
  * @queue: asynchronous transfers and pinned buffers
  * @progress: when I/O last succeeded
- * @expired_at: @read when ocm_clean_expire() last acted
+ * @expire_debt: bytes that this CPU has fetched since ocm_clean_expire() last acted on it
  * @epoch: counts flushes
  * @accounts: only grows, under @lock, and is read without it
  * @wait: woken when a write ends or a fence is lifted
@@ -58,8 +58,10 @@
  * @readers: stride detectors, by thread
  * @fence_lock: guards @fences
  * @fences: in order of arrival
- * @lock: guards @verdicts and @watcher
+ * @lock: guards @verdicts, @waiters, @origins and @watcher
  * @verdicts: faults that have had their timeout
+ * @waiters: see waiter.h
+ * @origins: see origin.h
  * @watcher: where poll() waits, while the device's file is open
  * @health: as last reported; belongs to @health_work
  * @health_work: drops lost pages and tells whoever watches
@@ -68,11 +70,7 @@
  * @uid: the creator
  * @pid: the creator
  * @comm: the creator
- * @faults: see &struct ocm_ioc_query
- * @read: likewise
- * @prefetched: likewise
- * @written: likewise
- * @stall_ns: likewise
+ * @counters: see stats.h
  */
 struct ocm_region {
 	struct kref users;
@@ -87,7 +85,7 @@ struct ocm_region {
 	struct ocm_queue *queue;
 
 	unsigned long progress;
-	unsigned long expired_at;
+	unsigned long __percpu *expire_debt;
 	atomic64_t epoch;
 	struct list_head accounts;
 	wait_queue_head_t wait;
@@ -99,6 +97,8 @@ struct ocm_region {
 
 	spinlock_t lock;
 	struct list_head verdicts;
+	struct list_head waiters;
+	struct list_head origins;
 	wait_queue_head_t *watcher;
 
 	enum ocm_health health;
@@ -109,11 +109,7 @@ struct ocm_region {
 	kuid_t uid;
 	pid_t pid;
 	char comm[TASK_COMM_LEN];
-	atomic64_t faults;
-	atomic64_t read;
-	atomic64_t prefetched;
-	atomic64_t written;
-	atomic64_t stall_ns;
+	struct ocm_counters __percpu *counters;
 };
 
 extern struct workqueue_struct *ocm_region_wq, *ocm_engine_wq;
@@ -128,6 +124,9 @@ void ocm_region_close(struct ocm_region *region);
 /* As ocm_store_reserve() and ocm_store_prepare(). */
 int ocm_region_reserve(struct ocm_region *region, u64 start, u64 end);
 int ocm_region_prepare(struct ocm_region *region, pgoff_t index);
+
+/* Holds the region with the lowest id at or above @id, if there is one. */
+struct ocm_region *ocm_region_hold_next(u64 id);
 
 void ocm_region_put(struct ocm_region *region);
 void ocm_region_describe(struct ocm_region *region, struct ocm_region_info *info);

@@ -11,6 +11,7 @@
 #include "region/budget.h"
 #include "region/fence.h"
 #include "region/writeback.h"
+#include "trace.h"
 
 #define BATCH_PAGES	((long)(SZ_256K >> PAGE_SHIFT))
 #define BATCH_BLOCKS	64
@@ -137,10 +138,11 @@ static void write_run_done(struct ocm_io *io)
 	struct ocm_write *write = container_of(io, struct ocm_write_run, io)->write;
 	struct ocm_region *region = write->account->region;
 
+	trace_ocm_writeback(region->id, io->offset, io->length, io->error);
 	if (io->error) {
 		WRITE_ONCE(write->error, io->error);
 	} else {
-		atomic64_add(io->length, &region->written);
+		ocm_count(region, written, io->length);
 		ocm_region_progress(region);
 	}
 	write_put(write);

@@ -1,0 +1,164 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/*
+ * A process's environment is read while it calls us. A report cannot go and
+ * look, since that takes a lock which a stuck fault may hold.
+ */
+#include <linux/auxvec.h>
+#include <linux/mm.h>
+#include <linux/sched/signal.h>
+#include <linux/slab.h>
+#include <linux/uaccess.h>
+
+#include "region/region.h"
+
+#define MAX_ENVIRONMENT	SZ_1M
+#define MAX_ANCESTORS	16
+
+struct ocm_origin {
+	struct list_head link;
+	struct pid *pid;
+	char comm[TASK_COMM_LEN];
+	struct ocm_job_tag tag;
+};
+
+/* The first that is set wins. Under mpirun inside a Slurm job, SLURM_PROCID is wrong. */
+static const char *const rank_names[] = {
+	"OMPI_COMM_WORLD_RANK=", "PMIX_RANK=", "PMI_RANK=", "MV2_COMM_WORLD_RANK=",
+	"FLUX_TASK_RANK=", "JSM_NAMESPACE_RANK=", "SLURM_PROCID=", NULL
+};
+
+/* A scheduler's id comes before a launcher's. */
+static const char *const job_names[] = {
+	"SLURM_JOB_ID=", "PBS_JOBID=", "PBS_ID=", "LSB_JOBID=", "FLUX_JOB_ID=", "JOB_ID=",
+	"PMIX_NAMESPACE=", NULL
+};
+
+static const char *look_up(const char *env, size_t size, const char *const *names)
+{
+	const char *entry;
+	size_t length;
+
+	for (; *names; names++) {
+		for (entry = env; entry < env + size; entry += strlen(entry) + 1) {
+			length = str_has_prefix(entry, *names);
+			if (length && entry[length])
+				return entry + length;
+		}
+	}
+	return "";
+}
+
+static void read_environment(struct mm_struct *mm, struct ocm_job_tag *tag)
+{
+	unsigned long start, size;
+	char *env;
+
+	spin_lock(&mm->arg_lock);
+	start = mm->env_start;
+	size = min_t(unsigned long, mm->env_end - start, MAX_ENVIRONMENT);
+	spin_unlock(&mm->arg_lock);
+
+	env = kvzalloc(size + 1, GFP_KERNEL | __GFP_NOWARN);
+	if (env && !copy_from_user(env, (const char __user *)start, size)) {
+		strscpy(tag->job, look_up(env, size, job_names), sizeof(tag->job));
+		if (kstrtos32(look_up(env, size, rank_names), 10, &tag->rank) || tag->rank < 0)
+			tag->rank = -1;
+	}
+	kvfree(env);
+}
+
+/* Unlike the task's name, this is not cut at 15 bytes. */
+static void read_executable(struct mm_struct *mm, struct ocm_job_tag *tag)
+{
+	unsigned int i;
+	char *path;
+
+	for (i = 0; i + 1 < AT_VECTOR_SIZE && mm->saved_auxv[i]; i += 2) {
+		if (mm->saved_auxv[i] != AT_EXECFN)
+			continue;
+		path = strndup_user((const char __user *)mm->saved_auxv[i + 1], PATH_MAX);
+		if (IS_ERR(path))
+			break;
+		strscpy(tag->exe, kbasename(path), sizeof(tag->exe));
+		kfree(path);
+	}
+}
+
+void ocm_job_tag_read(struct ocm_job_tag *tag)
+{
+	*tag = (struct ocm_job_tag){ .rank = -1 };
+	__get_task_comm(tag->exe, TASK_COMM_LEN, current->group_leader);
+	read_environment(current->mm, tag);
+	read_executable(current->mm, tag);
+}
+
+static void origin_free(struct ocm_origin *origin)
+{
+	list_del(&origin->link);
+	put_pid(origin->pid);
+	kfree(origin);
+}
+
+void ocm_origin_add(struct ocm_region *region)
+{
+	struct ocm_origin *origin, *old, *next;
+
+	origin = kmalloc(sizeof(*origin), GFP_KERNEL_ACCOUNT | __GFP_NOWARN);
+	if (!origin)
+		return;
+	origin->pid = get_pid(task_tgid(current));
+	get_task_comm(origin->comm, current->group_leader);
+	ocm_job_tag_read(&origin->tag);
+
+	/* The creator's stays first, for the children that it may have left behind. */
+	spin_lock(&region->lock);
+	list_for_each_entry_safe(old, next, &region->origins, link)
+		if (!list_is_first(&old->link, &region->origins) &&
+		    (old->pid == origin->pid || !pid_has_task(old->pid, PIDTYPE_TGID)))
+			origin_free(old);
+	list_add_tail(&origin->link, &region->origins);
+	spin_unlock(&region->lock);
+}
+
+static struct ocm_origin *nearest(struct ocm_region *region, struct task_struct *task)
+{
+	struct ocm_origin *origin;
+	unsigned int i;
+
+	for (i = 0; task && i < MAX_ANCESTORS && pid_alive(task); i++) {
+		list_for_each_entry_reverse(origin, &region->origins, link)
+			if (origin->pid == task_tgid(task))
+				return origin;
+		task = rcu_dereference(task->real_parent);
+	}
+	return list_first_entry_or_null(&region->origins, struct ocm_origin, link);
+}
+
+void ocm_origin_find(struct ocm_region *region, struct task_struct *task, struct ocm_job_tag *tag)
+{
+	char comm[TASK_COMM_LEN] = "";
+	struct ocm_origin *origin;
+	bool same_program;
+
+	if (task)
+		get_task_comm(comm, task);
+	*tag = (struct ocm_job_tag){ .rank = -1 };
+
+	rcu_read_lock();
+	spin_lock(&region->lock);
+	origin = nearest(region, task);
+	if (origin)
+		*tag = origin->tag;
+	same_program = origin && (!task || !strcmp(comm, origin->comm));
+	spin_unlock(&region->lock);
+	rcu_read_unlock();
+
+	if (!same_program)
+		strscpy_pad(tag->exe, comm, sizeof(tag->exe));
+}
+
+void ocm_origin_destroy(struct ocm_region *region)
+{
+	while (!list_empty(&region->origins))
+		origin_free(list_first_entry(&region->origins, struct ocm_origin, link));
+}
