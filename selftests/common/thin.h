@@ -1,0 +1,24 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+#ifndef SELFTESTS_THIN_H
+#define SELFTESTS_THIN_H
+
+#include <sys/ioctl.h>
+
+#include "region.h"
+
+/* A thin region, mapped. */
+static inline struct region region_thin(size_t length, unsigned int copies)
+{
+	struct ocm_ioc_create args = {
+		.size = sizeof(args),
+		.flags = OCM_CREATE_THIN,
+		.length = length,
+		.copies = copies,
+	};
+	int fd = device_open();
+
+	must(!ioctl(fd, OCM_IOC_CREATE, &args));
+	return region_map(fd, length);
+}
+
+#endif

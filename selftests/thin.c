@@ -1,0 +1,153 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* Regions that take memory from donors as they go. */
+#include "common/donors.h"
+#include "common/thin.h"
+#include "transfer.h"
+
+#define UNIT	((size_t)OCM_THIN_UNIT)
+#define TiB	((size_t)1 << 40)
+
+static uint64_t placed(const struct region *r)
+{
+	return region_query(r->fd).out_placed;
+}
+
+static bool borrows(uint64_t bytes)
+{
+	return eventually(status_number(OCM_A_BORROWED) == bytes);
+}
+
+TEST(a_huge_one_costs_only_what_is_stored_to)
+{
+	const size_t far[] = { 0, UNIT - PAGE, 12345 * UNIT + PAGE, TiB - PAGE };
+	struct region r;
+
+	donors_up("--lend 16M");
+	r = region_thin(TiB, 1);
+	ASSERT_TRUE(pattern_ok(r.p, TiB / 2, MiB, 0));
+	ASSERT_TRUE(holds(r.fd, TiB / 3, buffer(MiB), MiB));
+	ASSERT_EQ(0, placed(&r));
+
+	for (size_t i = 0; i < ARRAY_SIZE(far); i++)
+		pattern_fill(r.p, far[i], PAGE, 1);
+	ASSERT_EQ(3 * UNIT, placed(&r));
+	for (size_t i = 0; i < ARRAY_SIZE(far); i++)
+		ASSERT_TRUE(donors_hold(&r, far[i], PAGE, 1));
+	ASSERT_EQ(3 * UNIT, pool_lent());
+
+	/* A piece stays while any of it is in use, and a discard keeps it. */
+	ASSERT_EQ(0, region_range(r.fd, OCM_IOC_UNRESERVE, 0, PAGE));
+	ASSERT_EQ(0, region_range(r.fd, OCM_IOC_DISCARD, TiB - UNIT, UNIT));
+	ASSERT_EQ(3 * UNIT, placed(&r));
+	ASSERT_TRUE(pattern_ok(r.p, 0, PAGE, 0));
+	ASSERT_TRUE(pattern_ok(r.p, UNIT - PAGE, PAGE, 1));
+
+	ASSERT_EQ(0, region_range(r.fd, OCM_IOC_UNRESERVE, 0, TiB));
+	ASSERT_TRUE(borrows(0));
+	for (size_t i = 0; i < ARRAY_SIZE(far); i++)
+		ASSERT_TRUE(pattern_ok(r.p, far[i], PAGE, 0));
+}
+
+TEST(a_full_pool_fails_the_store_and_harms_nothing)
+{
+	struct region r;
+	uint64_t word;
+
+	donors_up("--lend 4M");
+	r = region_thin(16 * UNIT, 1);
+	ASSERT_EQ(ENOMEM, region_range(r.fd, OCM_IOC_RESERVE, 0, 3 * UNIT));
+	ASSERT_EQ(0, placed(&r));
+	ASSERT_EQ(0, region_range(r.fd, OCM_IOC_RESERVE, UNIT, 1));
+	pattern_fill(r.p, 0, MiB, 1);
+
+	ASSERT_EQ(SIGBUS, try_store(r.p + 2 * UNIT, 1));
+	ASSERT_EQ(0, try_load(r.p + 2 * UNIT, &word));
+	ASSERT_EQ(0, word);
+	/* Also once the page is mapped. */
+	ASSERT_EQ(SIGBUS, try_store(r.p + 2 * UNIT, 1));
+	ASSERT_EQ(ENOSPC, transfer(r.fd, PUT(3 * UNIT, noise(PAGE), PAGE)));
+	pattern_fill(r.p, UNIT, MiB, 2);
+	ASSERT_TRUE(donors_hold(&r, 0, MiB, 1));
+	ASSERT_TRUE(donors_hold(&r, UNIT, MiB, 2));
+
+	ASSERT_EQ(0, region_range(r.fd, OCM_IOC_UNRESERVE, 0, UNIT));
+	pattern_fill(r.p, 2 * UNIT, MiB, 3);
+	ASSERT_TRUE(donors_hold(&r, 2 * UNIT, MiB, 3));
+}
+
+TEST(puts_take_memory_too)
+{
+	char *data = noise(MiB);
+	struct region r;
+
+	donors_up("--lend 16M");
+	r = region_thin(4 * UNIT + 100, 2);
+	ASSERT_EQ(0, transfer(r.fd, PUT(UNIT - 5001, data, MiB)));
+	ASSERT_EQ(0, transfer_async(r.fd, PUT(4 * UNIT, data, 100)));
+	ASSERT_EQ(2 * (2 * UNIT + PAGE), pool_lent());
+	ASSERT_TRUE(same(r.p + UNIT - 5001, data, MiB));
+	ASSERT_TRUE(holds(r.fd, 4 * UNIT, data, 100));
+	ASSERT_TRUE(holds(r.fd, UNIT - 2 * PAGE, buffer(PAGE), 2 * PAGE - 5001));
+}
+
+TEST(a_cap_counts_what_is_taken)
+{
+	struct region r;
+
+	donors_up("--lend 16M");
+	ASSERT_EQ(0, node_run(0, "ocmctl cap --user 0 4M >/dev/null"));
+	r = region_thin(TiB, 1);
+	EXPECT_EQ(0, region_range(r.fd, OCM_IOC_RESERVE, 0, UNIT));
+	EXPECT_EQ(EDQUOT, region_range(r.fd, OCM_IOC_RESERVE, UNIT, 1));
+	EXPECT_EQ(SIGBUS, try_store(r.p + UNIT, 1));
+	EXPECT_EQ(0, region_range(r.fd, OCM_IOC_UNRESERVE, 0, UNIT));
+	EXPECT_EQ(0, try_store(r.p + UNIT, 1));
+	ASSERT_EQ(0, node_run(0, "ocmctl cap --user 0 none >/dev/null"));
+}
+
+TEST(only_what_was_taken_is_lost)
+{
+	struct region r;
+	uint64_t word;
+
+	donors_up("--lend 16M");
+	donor_lend(2, 0);
+	r = region_thin(TiB, 1);
+	pattern_fill(r.p, UNIT, MiB, 1);
+	donor_restart(1, "");
+	ASSERT_TRUE(eventually(region_query(r.fd).out_lost == MiB));
+	ASSERT_TRUE(eventually(try_load(r.p + UNIT, &word) == SIGBUS));
+
+	pattern_fill(r.p, UNIT + 2 * MiB, MiB, 2);
+	ASSERT_EQ(0, region_range(r.fd, OCM_IOC_EVICT, UNIT + 2 * MiB, MiB));
+	ASSERT_TRUE(pattern_ok(r.p, UNIT + 2 * MiB, MiB, 2));
+	ASSERT_EQ(SIGBUS, try_load(r.p + UNIT + MiB - PAGE, &word));
+
+	ASSERT_EQ(0, region_range(r.fd, OCM_IOC_UNRESERVE, UNIT, MiB));
+	ASSERT_EQ(0, region_query(r.fd).out_lost);
+	ASSERT_TRUE(pattern_ok(r.p, UNIT, MiB, 0));
+}
+
+/* Neighbours in one piece, which comes and goes beneath them. */
+TEST(pieces_change_hands_under_load)
+{
+	const size_t share = 256 * KiB;
+	pid_t pids[3];
+	struct region r;
+
+	donors_up("--lend 32M");
+	r = region_thin(UNIT, 1);
+	for (size_t i = 0; i < ARRAY_SIZE(pids); i++)
+		pids[i] = spawn(for (unsigned int seed = 1; seed < scaled(25, 8); seed++) {
+			must(pattern_ok(r.p, i * share, share, 0));
+			pattern_fill(r.p, i * share, share, seed);
+			must(!region_range(r.fd, OCM_IOC_EVICT, i * share, share));
+			must(pattern_ok(r.p, i * share, share, seed));
+			must(!region_range(r.fd, OCM_IOC_UNRESERVE, i * share, share));
+		});
+	for (size_t i = 0; i < ARRAY_SIZE(pids); i++)
+		ASSERT_EQ(0, wait_child(pids[i]));
+	ASSERT_TRUE(borrows(0));
+}
+
+TEST_MAIN(require_donors(2))
