@@ -8,7 +8,7 @@ LIBOCM_SONAME := libocm.so.$(firstword $(subst ., ,$(LIBOCM_VERSION)))
 LIBOCM_SO := $(BUILD)/lib/libocm.so
 LIBOCM_A := $(BUILD)/lib/libocm.a
 LIBOCM_OBJS := $(patsubst %.c,$(BUILD)/%.o,$(wildcard libocm/*.c))
-LIBOCM_HEADERS := $(wildcard libocm/*.h) libocm/include/oncillamem.h uapi/linux/oncilla.h
+LIBOCM_HEADERS := $(wildcard libocm/*.h libocm/include/*.h) uapi/linux/oncilla.h
 # The original's README calls the library liboncillamem.
 LIBOCM_ALIASES := $(BUILD)/lib/liboncillamem.so $(BUILD)/lib/liboncillamem.a
 
@@ -16,10 +16,11 @@ $(LIBOCM_OBJS): $(BUILD)/%.o: %.c $(LIBOCM_HEADERS)
 	@mkdir -p $(@D)
 	$(CC) $(CPPFLAGS) $(CFLAGS) -fPIC -pthread -c -o $@ $<
 
+# It is never unloaded, since a thread that ends may call into it.
 $(BUILD)/lib/$(LIBOCM_SONAME): $(LIBOCM_OBJS) libocm/libocm.map
 	@mkdir -p $(@D)
 	$(CC) $(CFLAGS) $(LDFLAGS) -shared -pthread -Wl,-soname,$(LIBOCM_SONAME) -Wl,-z,defs \
-		-Wl,--version-script=libocm/libocm.map -o $@ $(LIBOCM_OBJS)
+		-Wl,-z,nodelete -Wl,--version-script=libocm/libocm.map -o $@ $(LIBOCM_OBJS)
 
 $(LIBOCM_A): $(LIBOCM_OBJS)
 	@mkdir -p $(@D)
@@ -33,7 +34,7 @@ $(BUILD)/lib/liboncillamem.a: $(LIBOCM_A)
 
 # Each name in a page's NAME section becomes a link to it.
 install-libocm: $(LIBOCM_SO) $(LIBOCM_A) $(LIBOCM_ALIASES)
-	install -D -m 644 -t "$(DESTDIR)$(PREFIX)/include" libocm/include/oncillamem.h
+	install -D -m 644 -t "$(DESTDIR)$(PREFIX)/include" libocm/include/*.h
 	install -D -m 644 -t "$(DESTDIR)$(PREFIX)/include/linux" uapi/linux/*.h
 	install -D -m 644 -t "$(DESTDIR)$(LIBDIR)" $(BUILD)/lib/$(LIBOCM_SONAME) $(LIBOCM_A)
 	cp -Pf $(LIBOCM_SO) $(LIBOCM_ALIASES) "$(DESTDIR)$(LIBDIR)"

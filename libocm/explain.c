@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* What OCM_VERBOSE prints: the cause of each failure, and what to do about it. */
+#include <pthread.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
@@ -8,8 +9,11 @@
 
 #define ANY_STEP	(~0U)
 #define AT(step)	(1U << (step))
+#define CREATING	(AT(STEP_CREATE) | AT(STEP_NAME))
+#define NAMING		(AT(STEP_NAME) | AT(STEP_UNLINK) | AT(STEP_LIST))
+#define ON_WORD		(AT(STEP_ATOMIC) | AT(STEP_WAIT))
 /* Discarding a lost range finds donors for it again. */
-#define PLACING		(AT(STEP_CREATE) | AT(STEP_SNAPSHOT) | AT(STEP_DISCARD) | AT(STEP_RESERVE))
+#define PLACING		(CREATING | AT(STEP_SNAPSHOT) | AT(STEP_DISCARD) | AT(STEP_RESERVE) | NAMING)
 
 #define NO_MODULE	"the oncilla module is not loaded: run 'modprobe oncilla' as root"
 #define NO_ACCESS	"no permission to open " OCM_DEVICE_PATH \
@@ -30,11 +34,35 @@ static const struct reason {
 	{ AT(STEP_OPEN), EMFILE,
 	  "each open region takes a file descriptor: close some, or raise 'ulimit -n'" },
 
+	{ NAMING, ENOENT, "no region has that name: 'ocmctl ls' lists them" },
+	{ NAMING, EHOSTUNREACH,
+	  "a node that could know the name does not answer: see 'ocmctl nodes'" },
+	{ NAMING, ETIMEDOUT, "other nodes kept the name busy for the whole timeout: try again" },
+	{ NAMING, ENOTUNIQ, "a long partition left two regions with that name: unlink it" },
+	{ AT(STEP_NAME), EEXIST, "a region has that name already" },
+	{ AT(STEP_NAME), EACCES, "the region's mode refuses this user: see 'ocmctl ls'" },
+	{ AT(STEP_NAME), EINPROGRESS, "the region is a draft: its creator has not committed it yet" },
+	{ AT(STEP_NAME), EBUSY,
+	  "another node is writing to it: a region that several nodes write must have one copy" },
+	{ AT(STEP_NAME), EINVAL, "a node needs the flag OCM_ATTR_NODE" },
+	{ AT(STEP_NAME) | AT(STEP_MEMBER), ENFILE,
+	  "a donor has too many names or members: unlink or close some" },
+	{ AT(STEP_UNLINK), EACCES, "only its owner and root may unlink a region" },
+	{ AT(STEP_COMMIT), EINVAL, "the region is not a draft" },
+	{ AT(STEP_MEMBER), EINVAL, "the region must come from ocm_open(), and a member from ocm_join()" },
+	{ AT(STEP_MEMBER), EAGAIN, "the donors cannot tell yet: ask again" },
+	{ AT(STEP_WAIT), ETIMEDOUT, "the word did not change in time" },
+	{ AT(STEP_WAIT), EINTR, "a signal ended the wait: call it again" },
+	{ ON_WORD, EINVAL,
+	  "the region must come from ocm_open(), the offset be a multiple of 8, and a timeout at least -1" },
+	{ ON_WORD, ECONNRESET, "the link failed on the way: the word may have changed or not" },
+	{ ON_WORD, EOPNOTSUPP, "the donor's RDMA device does atomics, and this node's does not" },
+
 	{ AT(STEP_CREATE), EINVAL,
 	  "the size must not be 0, and a node needs the flag OCM_ATTR_NODE" },
-	{ AT(STEP_CREATE), EFBIG, "a region holds at most 64 TiB: use several" },
-	{ AT(STEP_CREATE), EOVERFLOW, "a region holds at most 64 TiB: is the size negative?" },
-	{ AT(STEP_CREATE), ENXIO, "no node has that rank: 'ocmctl nodes' lists them" },
+	{ CREATING, EFBIG, "a region holds at most 64 TiB: use several" },
+	{ CREATING, EOVERFLOW, "a region holds at most 64 TiB: is the size negative?" },
+	{ CREATING, ENXIO, "no node has that rank: 'ocmctl nodes' lists them" },
 	{ PLACING, ENETDOWN, "this node is not up: run 'ocmctl up NODEFILE' as root" },
 	{ PLACING, ENODEV,
 	  "this node has no RDMA device: check 'rdma link', then run 'ocmctl up' again" },
@@ -58,6 +86,7 @@ static const struct reason {
 
 	{ AT(STEP_MAP), ENOMEM,
 	  "no room in the address space: check 'ulimit -v' and vm.max_map_count" },
+	{ AT(STEP_MAP), EINVAL, "an empty region cannot be mapped" },
 	{ AT(STEP_MAP), EAGAIN,
 	  "mlockall() would lock the whole region: drop MCL_FUTURE, or raise 'ulimit -l'" },
 
@@ -83,7 +112,7 @@ static const struct reason {
 	  "the range is lost, or its donors do not answer: see 'ocmctl regions' and 'ocmctl nodes'" },
 	{ ANY_STEP, ERANGE, "the range ends past the region" },
 	{ ANY_STEP, EOVERFLOW, "an offset plus a length overflows: is one of them negative?" },
-	{ ANY_STEP, EBADF, "the descriptor is not an open region" },
+	{ ANY_STEP, EBADF, "the descriptor is not an open region, or is open for reading only" },
 	{ ANY_STEP, ENOTTY, "the descriptor is not a region, or the module is older than libocm" },
 	{ ANY_STEP, ENODATA, "the descriptor has no region yet: get one from ocm_create()" },
 	{ ANY_STEP, EFAULT, "a pointer is bad" },
@@ -98,13 +127,17 @@ static bool verbose(void)
 static void print(const char *fn, int err, const char *fmt, va_list args)
 {
 	char text[256], name[64];
+	int cancel;
 
+	/* The caller may hold a lock. */
+	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel);
 	vsnprintf(text, sizeof(text), fmt, args);
 	if (err)
 		fprintf(stderr, "libocm: %s: %s (%s)\n", fn, text,
 			strerror_r(err, name, sizeof(name)));
 	else
 		fprintf(stderr, "libocm: %s: %s\n", fn, text);
+	pthread_setcancelstate(cancel, &cancel);
 }
 
 void ocm__say(const char *fn, const char *fmt, ...)

@@ -20,6 +20,13 @@ enum ocm__step {
 	STEP_TRANSFER,
 	STEP_REAP,
 	STEP_PIN,
+	STEP_NAME,
+	STEP_UNLINK,
+	STEP_LIST,
+	STEP_COMMIT,
+	STEP_ATOMIC,
+	STEP_WAIT,
+	STEP_MEMBER,
 	STEP_OTHER,
 };
 
@@ -29,11 +36,19 @@ int ocm__explain(const char *fn, enum ocm__step step);
 void ocm__say(const char *fn, const char *fmt, ...) __attribute__((format(printf, 2, 3)));
 
 int ocm__open(const char *fn);
+/* Fills in @wanted from @attr, which may be NULL, and from the environment. */
+int ocm__read_attr(const char *fn, const struct ocm_attr *attr, struct ocm_attr *wanted);
 int ocm__create(const char *fn, uint64_t size, const struct ocm_attr *attr);
 int ocm__length(const char *fn, int region, uint64_t *length);
 void ocm__close(int fd);
 int ocm__transfer(const char *fn, int region, const struct ocm_xfer *xfers, unsigned int count,
 		  uint64_t *done);
+int ocm__act(const char *fn, unsigned long request, enum ocm__step step, int region,
+	     uint64_t offset, uint64_t length);
+int ocm__atomic(const char *fn, int region, enum ocm_atomic_op op, uint64_t offset, uint64_t value,
+		uint64_t expected, uint64_t *old);
+/* Makes the fresh file @fd a member of @region. */
+int ocm__join(const char *fn, int fd, int region, uint32_t *member);
 
 /* One lock for the library's tables. It is held across fork(), and never across a wait. */
 void ocm__lock(void);

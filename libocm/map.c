@@ -68,6 +68,9 @@ static void *map(const char *fn, int region, uint64_t length)
 		return NULL;
 	}
 	addr = mmap(NULL, length, PROT_READ | PROT_WRITE, MAP_SHARED, region, 0);
+	/* A named region may be open for reading only. */
+	if (addr == MAP_FAILED && errno == EACCES)
+		addr = mmap(NULL, length, PROT_READ, MAP_SHARED, region, 0);
 	if (addr == MAP_FAILED) {
 		ocm__explain(fn, STEP_MAP);
 		return NULL;

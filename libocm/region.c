@@ -13,7 +13,7 @@
 
 #define ATTR_SIZE_MIN	(offsetof(struct ocm_attr, node) + sizeof(uint32_t))
 #define ATTR_SIZE_MAX	4096
-#define ATTR_FLAGS	(OCM_ATTR_NODE | OCM_ATTR_THIN)
+#define ATTR_FLAGS	(OCM_ATTR_NODE | OCM_ATTR_THIN | OCM_ATTR_PERSISTENT | OCM_ATTR_DRAFT)
 #define INFO_SIZE_MIN	(offsetof(struct ocm_info, stall_ns) + sizeof(uint64_t))
 
 static_assert(sizeof(struct ocm_span) == sizeof(struct ocm_ioc_span) &&
@@ -38,7 +38,7 @@ void ocm__close(int fd)
 	errno = saved;
 }
 
-static int read_attr(const char *fn, const struct ocm_attr *attr, struct ocm_ioc_create *args)
+static int check_attr(const char *fn, const struct ocm_attr *attr)
 {
 	const unsigned char *bytes = (const unsigned char *)attr;
 
@@ -56,11 +56,6 @@ static int read_attr(const char *fn, const struct ocm_attr *attr, struct ocm_ioc
 	if (attr->copies > OCM_MAX_COPIES)
 		return ocm__fail(fn, EINVAL, "attr.copies is %u: use 1 to %d, or 0 for the default",
 				 attr->copies, OCM_MAX_COPIES);
-
-	args->flags = (attr->flags & OCM_ATTR_NODE ? OCM_CREATE_NODE : 0) |
-		      (attr->flags & OCM_ATTR_THIN ? OCM_CREATE_THIN : 0);
-	args->copies = attr->copies;
-	args->node = attr->node;
 	return 0;
 }
 
@@ -72,7 +67,7 @@ static const char *skip_blanks(const char *s)
 }
 
 /* An empty OCM_COPIES counts as unset. */
-static int read_environment(const char *fn, struct ocm_ioc_create *args)
+static int read_environment(const char *fn, uint32_t *copies)
 {
 	const char *value = secure_getenv("OCM_COPIES");
 	const char *digit = skip_blanks(value ? value : "");
@@ -83,19 +78,36 @@ static int read_environment(const char *fn, struct ocm_ioc_create *args)
 		return ocm__fail(fn, EINVAL,
 				 "OCM_COPIES is '%.32s': set it to a number from 1 to %d, or unset it",
 				 value, OCM_MAX_COPIES);
-	args->copies = *digit - '0';
+	*copies = *digit - '0';
 	return 0;
+}
+
+int ocm__read_attr(const char *fn, const struct ocm_attr *attr, struct ocm_attr *wanted)
+{
+	*wanted = (struct ocm_attr){ .size = sizeof(*wanted) };
+	if (attr) {
+		if (check_attr(fn, attr))
+			return -1;
+		*wanted = *attr;
+	}
+	return wanted->copies ? 0 : read_environment(fn, &wanted->copies);
 }
 
 int ocm__create(const char *fn, uint64_t size, const struct ocm_attr *attr)
 {
 	struct ocm_ioc_create args = { .size = sizeof(args), .length = size };
+	struct ocm_attr wanted;
 	int region;
 
-	if (attr && read_attr(fn, attr, &args))
+	if (ocm__read_attr(fn, attr, &wanted))
 		return -1;
-	if (!args.copies && read_environment(fn, &args))
-		return -1;
+	if (wanted.flags & (OCM_ATTR_PERSISTENT | OCM_ATTR_DRAFT))
+		return ocm__fail(fn, EINVAL,
+				 "a persistent region or a draft needs a name: use ocm_open()");
+	args.flags = (wanted.flags & OCM_ATTR_NODE ? OCM_CREATE_NODE : 0) |
+		     (wanted.flags & OCM_ATTR_THIN ? OCM_CREATE_THIN : 0);
+	args.copies = wanted.copies;
+	args.node = wanted.node;
 
 	region = ocm__open(fn);
 	if (region < 0)
@@ -194,8 +206,8 @@ int ocm_lost(int region, uint64_t offset, struct ocm_span *spans, unsigned int m
 	return (int)args.out_count;
 }
 
-static int act(const char *fn, unsigned long request, enum ocm__step step, int region,
-	       uint64_t offset, uint64_t length)
+int ocm__act(const char *fn, unsigned long request, enum ocm__step step, int region,
+	     uint64_t offset, uint64_t length)
 {
 	struct ocm_ioc_range args = { .size = sizeof(args), .offset = offset, .length = length };
 
@@ -204,30 +216,40 @@ static int act(const char *fn, unsigned long request, enum ocm__step step, int r
 
 int ocm_prefetch(int region, uint64_t offset, uint64_t length)
 {
-	return act(__func__, OCM_IOC_PREFETCH, STEP_OTHER, region, offset, length);
+	return ocm__act(__func__, OCM_IOC_PREFETCH, STEP_OTHER, region, offset, length);
 }
 
 int ocm_flush(int region, uint64_t offset, uint64_t length)
 {
-	return act(__func__, OCM_IOC_FLUSH, STEP_OTHER, region, offset, length);
+	return ocm__act(__func__, OCM_IOC_FLUSH, STEP_OTHER, region, offset, length);
 }
 
 int ocm_evict(int region, uint64_t offset, uint64_t length)
 {
-	return act(__func__, OCM_IOC_EVICT, STEP_OTHER, region, offset, length);
+	return ocm__act(__func__, OCM_IOC_EVICT, STEP_OTHER, region, offset, length);
 }
 
 int ocm_discard(int region, uint64_t offset, uint64_t length)
 {
-	return act(__func__, OCM_IOC_DISCARD, STEP_DISCARD, region, offset, length);
+	return ocm__act(__func__, OCM_IOC_DISCARD, STEP_DISCARD, region, offset, length);
 }
 
 int ocm_reserve(int region, uint64_t offset, uint64_t length)
 {
-	return act(__func__, OCM_IOC_RESERVE, STEP_RESERVE, region, offset, length);
+	return ocm__act(__func__, OCM_IOC_RESERVE, STEP_RESERVE, region, offset, length);
 }
 
 int ocm_unreserve(int region, uint64_t offset, uint64_t length)
 {
-	return act(__func__, OCM_IOC_UNRESERVE, STEP_UNRESERVE, region, offset, length);
+	return ocm__act(__func__, OCM_IOC_UNRESERVE, STEP_UNRESERVE, region, offset, length);
+}
+
+int ocm_release(int region, uint64_t offset, uint64_t length)
+{
+	return ocm__act(__func__, OCM_IOC_FLUSH, STEP_OTHER, region, offset, length);
+}
+
+int ocm_acquire(int region, uint64_t offset, uint64_t length)
+{
+	return ocm__act(__func__, OCM_IOC_ACQUIRE, STEP_OTHER, region, offset, length);
 }

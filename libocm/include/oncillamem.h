@@ -20,6 +20,8 @@ extern "C" {
 
 #define OCM_ATTR_NODE	(1U << 0)	/* put the first copy on .node */
 #define OCM_ATTR_THIN	(1U << 1)	/* take memory as it is stored to or reserved */
+#define OCM_ATTR_PERSISTENT (1U << 2)	/* ocm_open(): stay until ocm_unlink() */
+#define OCM_ATTR_DRAFT	(1U << 3)	/* ocm_open(): keep others out until ocm_commit() */
 
 struct ocm_attr {
 	uint32_t size;		/* sizeof(struct ocm_attr) */
@@ -141,6 +143,50 @@ int ocm_reap(int region, struct ocm_completion *completions, unsigned int max, u
 
 int ocm_pin(int region, void *buf, size_t length, uint32_t *pin);
 int ocm_unpin(int region, uint32_t pin);
+
+/* Named regions, which any node can open. oncillasync.h has locks and channels for them. */
+
+#define OCM_NAME_MAX	255	/* bytes */
+
+/* oflag is O_RDONLY or O_RDWR, with O_CREAT and O_EXCL. The rest describe a new region. */
+int ocm_open(const char *name, int oflag, unsigned int mode, uint64_t size,
+	     const struct ocm_attr *attr);
+int ocm_commit(int region);
+int ocm_unlink(const char *name);
+
+/* New fields go at the end. */
+struct ocm_name {
+	uint64_t length;
+	uint32_t copies;
+	uint32_t flags;		/* OCM_ATTR_PERSISTENT and OCM_ATTR_DRAFT */
+	uint32_t uid;
+	uint32_t gid;
+	uint32_t mode;
+	uint32_t reserved;
+	char name[OCM_NAME_MAX + 1];
+	char job[128];		/* its creator's, or empty */
+};
+
+/* Returns how many there are, and in *names an array to free(). silent may be NULL. */
+int ocm_list(struct ocm_name **names, size_t name_size, unsigned int *silent);
+
+/* Another node sees stores after the writer's release and its own acquire. */
+int ocm_release(int region, uint64_t offset, uint64_t length);
+int ocm_acquire(int region, uint64_t offset, uint64_t length);
+
+/* These act on the donor's word, not on a mapping's. old and now may be NULL. */
+int ocm_atomic_load(int region, uint64_t offset, uint64_t *value);
+int ocm_fetch_add(int region, uint64_t offset, uint64_t addend, uint64_t *old);
+/* Returns 1 if it stored desired, and 0 if the word held something else. */
+int ocm_compare_swap(int region, uint64_t offset, uint64_t expected, uint64_t desired,
+		     uint64_t *old);
+/* Sleeps while the word holds value. A timeout of -1 is none. */
+int ocm_wait(int region, uint64_t offset, uint64_t value, int timeout_ms, uint64_t *now);
+
+/* A new descriptor for the region, and a number by which any node can tell if it is open. */
+int ocm_join(int region, uint32_t *member);
+/* Returns 1 or 0. */
+int ocm_alive(int region, uint32_t member);
 
 /* The original Oncilla's interface. See ocm_alloc(3) and ocm_copy(3). */
 

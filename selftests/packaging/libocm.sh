@@ -10,7 +10,7 @@ usr=$root/usr
 strict=(-Wall -Wextra -pedantic -Werror -I"$usr/include" -L"$usr/lib")
 
 functions() {
-	cc -E -P "$usr/include/oncillamem.h" | grep -oE '\bocm_[a-z_]+\(' | tr -d '(' | sort
+	cc -E -P -I"$usr/include" "$usr/include/oncillasync.h" | grep -oE '\bocm_[a-z_]+\(' | tr -d '(' | sort
 }
 
 test_install() {
@@ -37,7 +37,7 @@ test_man_finds_every_function() {
 		grep -qE "^\.BI? \".*[ *]$name\(" "$(<"$root/page")" ||
 			{ echo "no synopsis for $name"; false; }
 	done
-	man -M "$usr/share/man" -w 7 libocm
+	man -M "$usr/share/man" -w 7 libocm oncillasync
 }
 
 test_pages_format_without_warnings() {
@@ -60,8 +60,9 @@ test_header_stands_alone_in_c_and_cxx() {
 	EOF
 	for std in c89 c11 c++98 c++20; do
 		cc "${strict[@]}" -x "${std%%[0-9]*}" -std="$std" -fsyntax-only "$root/alone.c"
+		cc "${strict[@]}" -x "${std%%[0-9]*}" -std="$std" -fsyntax-only "$usr/include/oncillasync.h"
 	done
-	cc "${strict[@]}" -include linux/oncilla.h -fsyntax-only "$root/alone.c"
+	cc "${strict[@]}" -include linux/oncilla.h -include oncillasync.h -fsyntax-only "$root/alone.c"
 }
 
 test_links_by_both_names_shared_and_static() {
