@@ -145,8 +145,8 @@ int ocm_share_unlink(const char *name);
 
 /*
  * Returns how many names there are, and in @infos an array of them, in order, to
- * kvfree(). Sets @partial if some nodes were silent.
+ * kvfree(). Counts in @silent the nodes that did not answer.
  */
-int ocm_share_list(struct ocm_share_info **infos, bool *partial);
+int ocm_share_list(struct ocm_share_info **infos, unsigned int *silent);
 
 #endif
