@@ -3,6 +3,7 @@
 #ifndef OCM_COMPAT_H
 #define OCM_COMPAT_H
 
+#include <linux/blk-mq.h>
 #include <linux/list_lru.h>
 #include <linux/mm.h>
 #include <linux/pagevec.h>
@@ -132,6 +133,51 @@ static inline void ocm_release_fault_lock(struct vm_fault *vmf)
 #else
 	mmap_read_unlock(vmf->vma->vm_mm);
 #endif
+}
+
+/* The arguments of a block device's open(). */
+#ifdef OCM_HAVE_BLK_MODE
+#define ocm_blk_opened		struct gendisk
+#define ocm_blk_mode		blk_mode_t
+#define ocm_blk_disk(opened)	(opened)
+#else
+#define ocm_blk_opened		struct block_device
+#define ocm_blk_mode		fmode_t
+#define ocm_blk_disk(opened)	((opened)->bd_disk)
+#endif
+
+/* A disk that does not rotate. Of @limits, older kernels get only those named here. */
+static inline struct gendisk *ocm_blk_alloc_disk(struct blk_mq_tag_set *tags,
+						 struct queue_limits *limits, bool stable_writes,
+						 void *queuedata)
+{
+	struct gendisk *disk;
+
+#ifdef OCM_HAVE_BLK_FEATURES
+	if (stable_writes)
+		limits->features |= BLK_FEAT_STABLE_WRITES;
+#endif
+#ifdef OCM_HAVE_QUEUE_LIMITS_SET
+	disk = blk_mq_alloc_disk(tags, limits, queuedata);
+#else
+	disk = blk_mq_alloc_disk(tags, queuedata);
+#endif
+	if (IS_ERR(disk))
+		return disk;
+#ifndef OCM_HAVE_QUEUE_LIMITS_SET
+	blk_queue_logical_block_size(disk->queue, limits->logical_block_size);
+	blk_queue_max_hw_sectors(disk->queue, limits->max_hw_sectors);
+	blk_queue_max_segments(disk->queue, limits->max_segments);
+	blk_queue_max_segment_size(disk->queue, limits->max_segment_size);
+	blk_queue_max_discard_sectors(disk->queue, limits->max_hw_discard_sectors);
+	disk->queue->limits.discard_granularity = limits->discard_granularity;
+#endif
+#ifndef OCM_HAVE_BLK_FEATURES
+	blk_queue_flag_set(QUEUE_FLAG_NONROT, disk->queue);
+	if (stable_writes)
+		blk_queue_flag_set(QUEUE_FLAG_STABLE_WRITES, disk->queue);
+#endif
+	return disk;
 }
 
 #endif

@@ -3,8 +3,9 @@
 # If probes/NAME.c compiles against this kernel, compat.h sees OCM_HAVE_NAME.
 # Include this after the last addition to oncilla-y.
 
-ocm-probes := error_remove_folio folio_batch_release large_mapcount list_lru_add_obj \
-	      mnt_idmap release_fault_lock shrinker_alloc vm_flags_set
+ocm-probes := blk_features blk_mode error_remove_folio folio_batch_release large_mapcount \
+	      list_lru_add_obj mnt_idmap queue_limits_set release_fault_lock shrinker_alloc \
+	      vm_flags_set
 
 quiet_cmd_ocm_probe = PROBE   $@
       cmd_ocm_probe = for probe in $(ocm-probes); do \

@@ -3,6 +3,7 @@
 
 #include "api/device.h"
 #include "api/netlink.h"
+#include "api/swap.h"
 #include "cluster/cluster.h"
 #include "donor/donor.h"
 
@@ -35,6 +36,7 @@ static int __init ocm_init(void)
 
 exit_netlink:
 	ocm_netlink_exit();
+	ocm_swap_exit();
 	ocm_admin_leave();
 exit_region:
 	ocm_region_exit();
@@ -53,6 +55,7 @@ static void __exit ocm_exit(void)
 	/* The last regions send events as they go, so they must before the family does. */
 	WARN_ON(ocm_region_count());
 	ocm_netlink_exit();
+	ocm_swap_exit();
 	ocm_admin_leave();
 	ocm_region_exit();
 	ocm_store_exit();

@@ -4,9 +4,11 @@
 
 #include <net/genetlink.h>
 
-/* SCAFFOLD */
-static inline int ocm_nl_swap_add(struct sk_buff *skb, struct genl_info *info) { return -EOPNOTSUPP; }
-static inline int ocm_nl_swap_del(struct sk_buff *skb, struct genl_info *info) { return -EOPNOTSUPP; }
-static inline int ocm_nl_dump_swaps(struct sk_buff *skb, struct netlink_callback *cb) { return 0; }
+int ocm_nl_swap_add(struct sk_buff *skb, struct genl_info *info);
+int ocm_nl_swap_del(struct sk_buff *skb, struct genl_info *info);
+int ocm_nl_dump_swaps(struct sk_buff *skb, struct netlink_callback *cb);
+
+/* Removes the devices that are left. None is open, since that would pin the module. */
+void ocm_swap_exit(void);
 
 #endif
