@@ -2,10 +2,13 @@
 #
 #   make            the module for KDIR, the library and the tools
 #   make user       the library and the tools
-#   make install    honours DESTDIR and PREFIX
-#   make demo, test, bench, soak, lint: see Documentation/testing.rst
+#   make install    honours DESTDIR and PREFIX, as does uninstall
+#   make deb        Debian packages
+#   make demo, test, test-install, bench, soak, lint: see Documentation/testing.rst
 #
 # Each directory has a build.mk, which adds to the four lists below.
+
+VERSION := 1.0.0
 
 BUILD ?= build
 KDIR ?= /lib/modules/$(shell uname -r)/build
@@ -34,6 +37,8 @@ $(KSFT_DIR) $(addprefix $(KSFT_DIR)/,lib.mk kselftest.h kselftest_harness.h) &:
 
 include libocm/build.mk
 include tools/ocmctl/build.mk
+-include tools/preload/build.mk
+include tools/system/build.mk
 include tools/cluster/build.mk
 include tools/bench/build.mk
 include selftests/build.mk
@@ -50,13 +55,27 @@ $(TEST_KMODS): kmod-%:
 	+@dir=$$(tools/cluster/kernel $*) && \
 		tools/build-kmod --strict "$$dir/build" $(BUILD)/kmod/$* $(KMOD_FLAGS)
 
+# Kbuild skips depmod where the headers have no System.map, as Debian's do not.
+KERNEL_RELEASE = $(shell cut -d '"' -f 2 "$(KDIR)/include/generated/utsrelease.h")
+DEPMOD = $(if $(DESTDIR),,PATH=$$PATH:/usr/sbin:/sbin depmod $(KERNEL_RELEASE))
+
 install: install-kmod install-user
 install-user: $(INSTALL_TARGETS)
 install-kmod: kmod
 	$(MAKE) -C "$(KDIR)" M="$(abspath $(BUILD))/kmod/kdir/src" \
-		INSTALL_MOD_PATH="$(abspath $(DESTDIR))" modules_install
+		INSTALL_MOD_PATH="$(abspath $(DESTDIR))" INSTALL_MOD_DIR=updates/oncilla modules_install
+	$(DEPMOD)
+
+uninstall: uninstall-kmod uninstall-user
+uninstall-kmod:
+	rm -rf "$(DESTDIR)/lib/modules/$(KERNEL_RELEASE)/updates/oncilla"
+	$(DEPMOD)
 
 # These install what they need before they build anything.
+deb:
+	+@tools/debian/make-deb $(VERSION)
+test-install: deb
+	+@tools/debian/test
 demo:
 	+@tools/cluster/demo
 test:
@@ -79,4 +98,4 @@ clean:
 	rm -rf $(BUILD)
 
 .PHONY: all user test-programs kmod $(TEST_KMODS) install install-user install-kmod \
-	demo test soak bench lint clean
+	uninstall uninstall-kmod deb test-install demo test soak bench lint clean
