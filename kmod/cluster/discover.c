@@ -23,7 +23,7 @@
 static DEFINE_MUTEX(discover_lock);
 static unsigned int goal;		/* links wanted; 0 while no sweep is looking for any */
 static unsigned long batches;		/* ended so far */
-static unsigned int swept;		/* the roster version that has no untried node left */
+static unsigned int swept;		/* the epoch that has no untried node left */
 static bool asking;			/* a probe of all nodes is under way */
 static unsigned int retry_cursor;
 static unsigned long last_retry;
@@ -41,6 +41,12 @@ static bool untried(const struct ocm_node *node)
 	enum ocm_node_state state = ocm_node_state(node);
 
 	return (state == OCM_NODE_UNKNOWN || state == OCM_NODE_IDLE) && ocm_node_may_lend(node);
+}
+
+/* Rises whenever there may be a new untried node. */
+static unsigned int untried_epoch(void)
+{
+	return ocm_roster_version() + ocm_nodes_nr_idled();
 }
 
 static bool asked(const struct ocm_node *node)
@@ -94,11 +100,11 @@ static void sweep(struct work_struct *work)
 		count = asking ? probe_nearest(asked, batch, MAX_BATCH) : 0;
 		asking = count;
 		if (!count && ocm_nodes_nr_up() < goal) {
-			unsigned int version = ocm_roster_version();
+			unsigned int epoch = untried_epoch();
 
 			count = probe_nearest(untried, batch, width);
 			if (!count)
-				WRITE_ONCE(swept, version);
+				WRITE_ONCE(swept, epoch);
 			width = min(2 * width, (unsigned int)MAX_BATCH);
 		}
 		if (!count)
@@ -131,7 +137,7 @@ static void wait_for_batch(unsigned long seen)
 
 static bool all_tried(void)
 {
-	return READ_ONCE(swept) == ocm_roster_version();
+	return READ_ONCE(swept) == untried_epoch();
 }
 
 /* Probes up to @max failed nodes, going round the list from call to call. */
@@ -274,26 +280,12 @@ void ocm_discover_greeted(const union ocm_addr *addr)
 	ocm_node_put(node);
 }
 
-static int node_event(struct notifier_block *block, unsigned long event, void *node)
-{
-	if (event == OCM_NODE_STATE_CHANGED && untried(node)) {
-		mutex_lock(&discover_lock);
-		WRITE_ONCE(swept, 0);
-		mutex_unlock(&discover_lock);
-	}
-	return NOTIFY_DONE;
-}
-
-static struct notifier_block node_listener = { .notifier_call = node_event };
-
 void ocm_discover_init(void)
 {
 	last_retry = jiffies;
-	blocking_notifier_chain_register(&ocm_node_notifier, &node_listener);
 }
 
 void ocm_discover_exit(void)
 {
-	blocking_notifier_chain_unregister(&ocm_node_notifier, &node_listener);
 	cancel_work_sync(&sweep_work);
 }

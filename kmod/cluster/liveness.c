@@ -25,10 +25,21 @@
 static DEFINE_SPINLOCK(up_lock);
 static LIST_HEAD(up_nodes);
 static unsigned int nr_up;
+static unsigned int nr_idled;
 
 unsigned int ocm_nodes_nr_up(void)
 {
 	return READ_ONCE(nr_up);
+}
+
+unsigned int ocm_nodes_nr_idled(void)
+{
+	unsigned int count;
+
+	spin_lock_bh(&up_lock);
+	count = nr_idled;
+	spin_unlock_bh(&up_lock);
+	return count;
 }
 
 unsigned int ocm_nodes_up(struct ocm_node **nodes, unsigned int max)
@@ -62,9 +73,10 @@ static bool set_state(struct ocm_node *node, enum ocm_node_state state, int erro
 		list_add_tail(&node->up_entry, &up_nodes);
 		WRITE_ONCE(nr_up, nr_up + 1);
 	}
+	nr_idled += state == OCM_NODE_IDLE;
+	WRITE_ONCE(node->state, state);
 	spin_unlock(&up_lock);
 
-	WRITE_ONCE(node->state, state);
 	WRITE_ONCE(node->error, error);
 	if (changed)
 		trace_ocm_link_state(node->rank, (const void *)&node->addr, state, error);

@@ -112,6 +112,8 @@ void ocm_node_wait_closed(struct ocm_node *node)
 void ocm_node_probe(struct ocm_node *node)
 {
 	spin_lock_bh(&node->lock);
+	/* If it is up, the caller relies on its staying so. */
+	node->last_used = jiffies;
 	if (!node->closing && node->state != OCM_NODE_UP && !node->wanted) {
 		node->wanted = true;
 		ocm_node_kick(node);

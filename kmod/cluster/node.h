@@ -146,6 +146,8 @@ void ocm_node_describe(struct ocm_node *node, struct ocm_node_info *info);
 /* Takes a reference to each of up to @max nodes that are up. */
 unsigned int ocm_nodes_up(struct ocm_node **nodes, unsigned int max);
 unsigned int ocm_nodes_nr_up(void);
+/* How often a node has turned idle. It changes in one step with that node's state. */
+unsigned int ocm_nodes_nr_idled(void);
 
 /* Inside this layer. */
 extern struct workqueue_struct *ocm_cluster_wq;
