@@ -18,20 +18,15 @@
 #define DONORS		3
 #define SIZE		(2 * MiB)
 #define OFFER		(16 * MiB)
-#define MAX_STALL_MS	5000
+#define LEASE_S		10
+/* Failing over takes 3 s. Beside other work, ask only that it not wait for the lease. */
+#define MAX_STALL_MS	(soaking() ? 5000U : (LEASE_S - 2) * 1000U)
 #define PACE_MS		50
 #define SOAK_FAULTS	200
-/* Stretches a repair or a drain over a second or two. */
-#define SLOWLY		"rate 8mbit"
 
 static struct region two, three;
 static struct load *loads[2];
 static uint64_t rng;
-
-static uint64_t borrowed(int node)
-{
-	return node_number(node, OCM_A_BORROWED);
-}
 
 static void await_health(const struct region *r)
 {
@@ -150,16 +145,25 @@ static void unplug(int node)
 	rdma_link(node, true);
 }
 
-/* Returns with @target part of the way to holding the third copy again. */
-static void begin_repair(int target)
+static bool catch_repair(int target)
 {
+	path_restore(target);
 	donor_restart(target, "--lend 0");
 	must(eventually(region_query(three.fd).out_degraded == SIZE));
 	await_health(&two);
 	path_shape(target, TO_DONOR, SLOWLY);
 	donor_lend(target, OFFER);
 	must(eventually(region_query(three.fd).out_degraded < SIZE));
-	must(region_health(&three) == OCM_DEGRADED);
+	return region_health(&three) == OCM_DEGRADED;
+}
+
+/*
+ * Returns with @target part of the way to holding the third copy again. On a busy
+ * machine the repair can be over before we look, and then another is needed.
+ */
+static void begin_repair(int target)
+{
+	must(eventually(catch_repair(target)));
 }
 
 static void kill_repair_target(int node)
@@ -180,8 +184,7 @@ static void kill_repair_source(int node)
 	boot(node);
 }
 
-/* Returns with the two-copy region part of the way from @source to @target. */
-static void begin_drain(int source, int target)
+static bool catch_drain(int source, int target)
 {
 	/* First move it all off the target. The other region has nowhere to go. */
 	donor_lend(target, SIZE);
@@ -191,7 +194,17 @@ static void begin_drain(int source, int target)
 	path_shape(target, TO_DONOR, SLOWLY);
 	donor_lend(source, 0);
 	must(eventually(borrowed(target) > SIZE));
-	must(borrowed(source) > SIZE);
+	if (borrowed(source) > SIZE)
+		return true;
+	path_restore(target);
+	donor_lend(source, OFFER);
+	return false;
+}
+
+/* Likewise, with the two-copy region part of the way from @source to @target. */
+static void begin_drain(int source, int target)
+{
+	must(eventually(catch_drain(source, target)));
 }
 
 static void kill_drain_source(int node)
@@ -265,7 +278,7 @@ static bool wanted_kind(const struct kind *kind)
 static void start(void)
 {
 	rng = test_seed();
-	donors_up("--lend %zu --lease 10", OFFER);
+	donors_up("--lend %zu --lease %d", OFFER, LEASE_S);
 	two = region_filled(SIZE, 2, -1, 1);
 	three = region_filled(SIZE, 3, -1, 1 << 22);
 	loads[0] = load_start(&two, 1, random_next(&rng));
@@ -313,7 +326,7 @@ TEST_F_TIMEOUT(chaos, faults, 24 * 3600)
 {
 	const char *wanted = getenv("OCM_TEST_FAULTS");
 	size_t faults = wanted ? strtoul(wanted, NULL, 10) :
-			getenv("OCM_TEST_SOAK") ? SOAK_FAULTS : ARRAY_SIZE(kinds);
+			soaking() ? SOAK_FAULTS : ARRAY_SIZE(kinds);
 	uint64_t longest = 0;
 	size_t done = 0;
 

@@ -6,11 +6,6 @@
 #define SIZE		scaled(2 * MiB, MiB)
 #define SUSPICION	scaled(1, 4)
 
-static uint64_t borrowed(int node)
-{
-	return node_number(node, OCM_A_BORROWED);
-}
-
 TEST(copies_are_on_distinct_nodes)
 {
 	struct region r;
@@ -31,7 +26,7 @@ TEST(copies_are_on_distinct_nodes)
 	donor_restart(1, "--lend 0");
 	donor_restart(3, "--lend 0");
 	ASSERT_TRUE(region_holds(&r, 1));
-	ASSERT_EQ(OCM_DEGRADED, region_health(&r));
+	ASSERT_TRUE(eventually(region_health(&r) == OCM_DEGRADED));
 }
 
 TEST(copies_are_in_distinct_domains)

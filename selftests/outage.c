@@ -33,16 +33,18 @@ TEST(an_outage_shorter_than_the_lease_loses_nothing)
 {
 	struct region r;
 
-	donors_up("--lend 8M --suspicion 1 --timeout 2");
+	donors_up("--lend 8M --suspicion 1");
 	r = region_filled(MiB, 1, 1, 1);
 	pattern_fill(r.p, 0, PAGE, 2);
 
 	path_cut(1, BOTH_WAYS);
+	set_timeout(2000);
 	ASSERT_EQ(SIGBUS, try_load(r.p + STRIPE, NULL));
 	ASSERT_EQ(EIO, errno_of(msync(r.p, PAGE, MS_SYNC)));
 	ASSERT_EQ(PAGE, region_query(r.fd).out_dirty);
 	ASSERT_EQ(0, region_query(r.fd).out_lost);
 
+	set_timeout(30000);
 	path_restore(1);
 	ASSERT_TRUE(eventually(region_health(&r) == OCM_HEALTHY));
 	region_evict(&r);
@@ -61,8 +63,8 @@ TEST(the_lease_of_a_dead_or_rebooted_borrower_runs_out)
 		ASSERT_EQ(0, node_run(node, "exec %s/borrow %zu 0 hold", helper_dir(), MiB << node >> 2));
 	ASSERT_EQ(7 * STRIPE, status_number(OCM_A_LENT));
 
-	donor_kill(1);
 	last_heard = now_ms();
+	donor_kill(1);
 	ASSERT_TRUE(eventually(status_number(OCM_A_LENT) == 6 * STRIPE));
 	ASSERT_GE(now_ms() - last_heard, LEASE * 1000 / 2);
 

@@ -130,7 +130,7 @@ TEST_F(range, prefetch_reads_every_page_that_it_touches)
 	struct ocm_ioc_query info;
 
 	ASSERT_EQ(0, region_range(self->r.fd, OCM_IOC_PREFETCH, START + 1, END - START - PAGE));
-	EXPECT_TRUE(eventually(region_query(self->r.fd).out_read >= END - START));
+	EXPECT_TRUE(eventually(region_query(self->r.fd).out_prefetched >= END - START));
 	info = region_query(self->r.fd);
 	EXPECT_EQ(END - START, info.out_read);
 	EXPECT_EQ(END - START, info.out_prefetched);

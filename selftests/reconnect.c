@@ -82,7 +82,7 @@ static bool resources_are(int node, const char *wanted)
 
 TEST(reconnects_leave_nothing_behind)
 {
-	size_t rounds = scaled(500, 10) / 2;
+	size_t rounds = scaled(soaking() ? 500 : 200, 10) / 2;
 	struct genl_msg all, alone;
 	char resources[3][512];
 	uint64_t kib[3];

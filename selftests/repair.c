@@ -5,21 +5,14 @@
 #include "common/load.h"
 
 #define SIZE	(2 * MiB)
-/* About two seconds for all of it. */
-#define SLOWLY	"rate 8mbit"
-
-static uint64_t borrowed(int node)
-{
-	return node_number(node, OCM_A_BORROWED);
-}
 
 /* With the copies on the first donors, and the others offering nothing yet. */
-static struct region start(unsigned int copies)
+static struct region start(size_t size, unsigned int copies)
 {
 	donors_up("--lend 0");
 	for (unsigned int node = 1; node <= copies; node++)
-		donor_lend(node, SIZE);
-	return region_filled(SIZE, copies, -1, 1);
+		donor_lend(node, size);
+	return region_filled(size, copies, -1, 1);
 }
 
 static bool partly_repaired(const struct region *r)
@@ -31,7 +24,7 @@ static bool partly_repaired(const struct region *r)
 
 TEST(a_lost_copy_is_rebuilt_under_writes)
 {
-	struct region r = start(2);
+	struct region r = start(SIZE, 2);
 	struct load *load = load_start(&r, 1, test_seed());
 
 	ASSERT_EQ(OCM_HEALTHY, region_health(&r));
@@ -58,18 +51,19 @@ TEST(a_lost_copy_is_rebuilt_under_writes)
 
 TEST(a_half_built_copy_is_never_read)
 {
-	struct region r = start(2);
+	/* Enough that the source is gone long before the repair could end. */
+	struct region r = start(4 * SIZE, 2);
 	size_t lost = 0;
 
 	donor_restart(1, "");
 	path_shape(2, FROM_DONOR, "rate 4mbit");
-	donor_lend(3, SIZE);
+	donor_lend(3, r.length);
 	ASSERT_TRUE(eventually(borrowed(3) && partly_repaired(&r)));
 	donor_restart(2, "");
 	path_restore(2);
 	ASSERT_TRUE(eventually(region_health(&r) == OCM_LOST));
 
-	for (size_t at = 0; at < SIZE; at += PAGE) {
+	for (size_t at = 0; at < r.length; at += PAGE) {
 		bool gone = try_load(r.p + at, NULL);
 
 		ASSERT_TRUE(gone || pattern_ok(r.p, at, PAGE, 1));
@@ -81,7 +75,7 @@ TEST(a_half_built_copy_is_never_read)
 
 TEST(drain_empties_a_donor_under_writes)
 {
-	struct region r = start(1);
+	struct region r = start(SIZE, 1);
 	struct load *load = load_start(&r, 1, test_seed());
 
 	donor_lend(2, SIZE / 2);
@@ -96,7 +90,7 @@ TEST(drain_empties_a_donor_under_writes)
 
 TEST(drain_without_room_says_so_and_loses_nothing)
 {
-	struct region r = start(2);
+	struct region r = start(SIZE, 2);
 
 	/* Node 2 has room, but it holds the other copy. */
 	donor_lend(2, 2 * SIZE);
@@ -114,14 +108,14 @@ TEST(drain_without_room_says_so_and_loses_nothing)
 
 TEST(a_smaller_offer_moves_only_the_excess)
 {
-	struct region r = start(1);
+	struct region r = start(SIZE, 1);
 	struct load *load = load_start(&r, 1, test_seed());
 
 	donor_lend(2, SIZE);
 	donor_lend(1, SIZE - 2 * STRIPE);
 	ASSERT_TRUE(eventually(node_counter(1, "lent") <= SIZE - 2 * STRIPE));
 	load_stop(load);
-	ASSERT_EQ(SIZE - 2 * STRIPE, borrowed(1));
+	ASSERT_TRUE(eventually(borrowed(1) == SIZE - 2 * STRIPE));
 	ASSERT_EQ(2 * STRIPE, borrowed(2));
 	ASSERT_EQ(0, node_counter(1, "excess"));
 }

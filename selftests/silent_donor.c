@@ -6,21 +6,14 @@
 #define LENGTH		(64 * PAGE)
 #define HALF		(LENGTH / 2)
 #define TIMEOUT_MS	scaled(2000, 5000)
+/* A timeout that is long beside the delays of a busy machine. */
+#define MEASURED_MS	5000
 #define LONG_TIMEOUT_MS	50000
 
 FIXTURE(silent) {
 	struct cgroup cg;
 	struct region r;
 };
-
-static void set_timeout(uint32_t ms)
-{
-	struct genl_msg msg;
-
-	genl_start(&msg, OCM_CMD_SET, 0);
-	genl_put_u32(&msg, OCM_A_TIMEOUT_MS, ms);
-	must(!genl_call(&msg)->error);
-}
 
 FIXTURE_SETUP(silent)
 {
@@ -49,16 +42,16 @@ TEST_F(silent, sigbus_after_the_timeout_and_data_after_the_return)
 	ASSERT_EQ(0, pipe(ends));
 	pattern_fill(p, 0, HALF, 2);
 	path_cut(1, FROM_DONOR);
-	set_timeout(TIMEOUT_MS);
+	set_timeout(MEASURED_MS);
 
 	syncer = spawn(_exit(errno_of(msync(p, LENGTH, MS_SYNC))));
 	writer = spawn(_exit(errno_of(write(ends[1], p + HALF + PAGE, 8))));
 	start = now_ms();
 	EXPECT_EQ(SIGBUS, try_load(p + HALF, NULL));
 	waited = now_ms() - start;
-	EXPECT_GE(waited, TIMEOUT_MS * 9 / 10);
+	EXPECT_GE(waited, MEASURED_MS * 9 / 10);
 	/* The kernel retries a failed read, which must not double the wait. */
-	EXPECT_LT(waited, 2 * TIMEOUT_MS);
+	EXPECT_LT(waited, 2 * MEASURED_MS);
 	EXPECT_EQ(EIO, wait_child(syncer));
 	EXPECT_EQ(EFAULT, wait_child(writer));
 

@@ -5,13 +5,9 @@
 #include "common/donors.h"
 #include "common/harness.h"
 
-#define REGIONS	2000
+#define MOST	2000
+#define REGIONS	(soaking() ? MOST : MOST / 5)
 #define SAMPLE	13	/* one region in so many gets data */
-
-static uint64_t borrowed(int node)
-{
-	return node_number(node, OCM_A_BORROWED);
-}
 
 TEST(shares_follow_free_capacity)
 {
@@ -134,10 +130,10 @@ TEST(a_donor_under_pressure_takes_memory_back)
 	ASSERT_TRUE(region_holds(&r, 1));
 }
 
-TEST(two_thousand_regions_live_at_once)
+TEST(many_regions_live_at_once)
 {
-	static struct region r[REGIONS];
-	struct rlimit files = { 2 * REGIONS, 2 * REGIONS };
+	static struct region r[MOST];
+	struct rlimit files = { 2 * MOST, 2 * MOST };
 
 	ASSERT_EQ(0, setrlimit(RLIMIT_NOFILE, &files));
 	donors_up("--lend 32M");

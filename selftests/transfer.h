@@ -157,12 +157,24 @@ static inline bool holds(int fd, uint64_t offset, const void *wanted, size_t siz
 	return ok;
 }
 
-/* Pages pinned for DMA, in the whole system. */
+/* Pages pinned for DMA, in the whole system. Exact unless that changes meanwhile. */
 static inline int64_t pages_pinned(void)
 {
-	int64_t acquired = read_number("/proc/vmstat", "nr_foll_pin_acquired");
+	int64_t acquired;
 
+	/* Each CPU holds back some of both counts, so the difference can even be negative. */
+	must(!write_file("/proc/sys/vm/stat_refresh", "1"));
+	acquired = read_number("/proc/vmstat", "nr_foll_pin_acquired");
 	return acquired - read_number("/proc/vmstat", "nr_foll_pin_released");
+}
+
+static inline bool pins_fall_to(int64_t baseline)
+{
+	if (eventually(pages_pinned() <= baseline))
+		return true;
+	fprintf(stderr, "# %jd pages are pinned, and %jd were\n", (intmax_t)pages_pinned(),
+		(intmax_t)baseline);
+	return false;
 }
 
 static inline void limit_memlock(size_t bytes)

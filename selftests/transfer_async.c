@@ -239,9 +239,16 @@ static struct region start_everything(char *buf)
 	return r;
 }
 
+/* What an earlier case has yet to release would hide a leak of that size. */
+static int64_t pins_at_rest(void)
+{
+	must(node_settles());
+	return pages_pinned();
+}
+
 TEST(close_with_transfers_in_flight)
 {
-	int64_t pins = pages_pinned();
+	int64_t pins = pins_at_rest();
 
 	for (int i = 0; i < 4; i++) {
 		char *buf = buffer(SIZE);
@@ -251,13 +258,13 @@ TEST(close_with_transfers_in_flight)
 		region_free(&r);
 	}
 	ASSERT_TRUE(nothing_borrowed());
-	ASSERT_TRUE(eventually(pages_pinned() <= pins));
+	ASSERT_TRUE(pins_fall_to(pins));
 }
 
 TEST(sigkill_with_transfers_in_flight)
 {
 	volatile int *started = shared_memory(sizeof(*started));
-	int64_t pins = pages_pinned();
+	int64_t pins = pins_at_rest();
 	uint64_t seed = test_seed();
 
 	for (size_t i = 0; i < scaled(8, 4); i++) {
@@ -276,7 +283,7 @@ TEST(sigkill_with_transfers_in_flight)
 	}
 	ASSERT_TRUE(nothing_borrowed());
 	ASSERT_TRUE(eventually(!pool_lent()));
-	ASSERT_TRUE(eventually(pages_pinned() <= pins));
+	ASSERT_TRUE(pins_fall_to(pins));
 }
 
 TEST_MAIN(pool_default())

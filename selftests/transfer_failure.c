@@ -3,8 +3,9 @@
 #include "common/donors.h"
 #include "transfer.h"
 
-#define SIZE	MiB
-#define TIMEOUT	((int)scaled(3, 8))
+#define SIZE		MiB
+#define SHORT_MS	scaled(1500, 4000)
+#define LONG_MS		100000
 
 FIXTURE(donor) {
 	struct region r;	/* on node 1 */
@@ -15,7 +16,8 @@ FIXTURE_SETUP(donor)
 {
 	int fd;
 
-	donors_up("--timeout %d --suspicion 1", TIMEOUT);
+	donors_up("--timeout %d --lease %d --suspicion %zu", LONG_MS / 1000, 2 * LONG_MS / 1000,
+		  scaled(1, 3));
 	fd = device_open();
 	ASSERT_EQ(0, region_create(fd, SIZE, 1, 1));
 	self->r = region_map(fd, SIZE);
@@ -41,14 +43,19 @@ TEST_F(donor, silence_gives_eio_and_loses_nothing)
 	struct ocm_ioc_completion ends[2];
 	int fd = self->r.fd;
 	uint64_t done;
+	pid_t pid;
 
 	path_cut(1, FROM_DONOR);
 	submit_all(fd, &GET(SIZE / 2, self->buf + SIZE / 2, SIZE / 2), 1);
 	ASSERT_EQ(0, reap(fd, ends, 2, 1, 50));
 	ASSERT_EQ(0, sigaction(SIGUSR1, &action, NULL));
-	spawn(sleep_ms(500); kill(getppid(), SIGUSR1));
+	/* Again and again, since one may come before the wait begins. */
+	pid = spawn(while (!kill(getppid(), SIGUSR1)) sleep_ms(100));
 	ASSERT_EQ(-EINTR, reap(fd, ends, 2, 1, -1));
+	kill(pid, SIGKILL);
+	wait_child(pid);
 
+	set_timeout(SHORT_MS);
 	ASSERT_EQ(EIO, batch(fd, OCM_IOC_TRANSFER, &get, 1, &done));
 	ASSERT_EQ(0, done);
 	ASSERT_EQ(1, reap(fd, ends, 2, 1, -1));
@@ -57,8 +64,8 @@ TEST_F(donor, silence_gives_eio_and_loses_nothing)
 
 	/* The buffer is the program's again: no late answer may land in it. */
 	memset(self->buf, 0, SIZE);
+	set_timeout(LONG_MS);
 	path_restore(1);
-	ASSERT_TRUE(eventually(!transfer(fd, GET(0, buffer(PAGE), PAGE))));
 	ASSERT_TRUE(holds(fd, 0, self->data, SIZE));
 	ASSERT_TRUE(same(self->buf, buffer(SIZE), SIZE));
 }
@@ -69,9 +76,10 @@ TEST_F(donor, failed_put_changes_nothing_outside_its_range)
 	int fd = self->r.fd;
 
 	path_cut(1, FROM_DONOR);
+	set_timeout(SHORT_MS);
 	ASSERT_EQ(EIO, transfer(fd, PUT(first, self->buf, end - first)));
+	set_timeout(LONG_MS);
 	path_restore(1);
-	ASSERT_TRUE(eventually(!transfer(fd, GET(0, self->buf, 1))));
 	ASSERT_TRUE(holds(fd, 0, self->data, first));
 	ASSERT_TRUE(holds(fd, end, self->data + end, SIZE - end));
 
@@ -83,6 +91,7 @@ TEST_F(donor, waiter_yields_to_sigkill_and_close_unpins)
 {
 	volatile int *started = shared_memory(sizeof(*started));
 	int64_t pins = pages_pinned();
+	uint64_t start;
 	pid_t pid;
 
 	path_cut(1, FROM_DONOR);
@@ -94,9 +103,12 @@ TEST_F(donor, waiter_yields_to_sigkill_and_close_unpins)
 	ASSERT_EQ(128 + SIGKILL, wait_child(pid));
 	/* The put, which began earlier, has not timed out yet. */
 	ASSERT_EQ(0, poll_events(self->r.fd, 0) & POLLIN);
+	ASSERT_TRUE(eventually(pages_pinned() >= pins + (int64_t)(SIZE / PAGE)));
 
+	start = now_ms();
 	region_free(&self->r);
-	ASSERT_TRUE(eventually(pages_pinned() <= pins));
+	ASSERT_TRUE(pins_fall_to(pins));
+	ASSERT_LT(now_ms() - start, LONG_MS / 2);
 }
 
 TEST_F(donor, loss_gives_eio_and_says_how_much_was_done)

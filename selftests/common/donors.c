@@ -164,6 +164,15 @@ void donor_lend(int node, uint64_t bytes)
 	must(!node_run(node, "exec ocmctl lend %ju >/dev/null", (uintmax_t)bytes));
 }
 
+void set_timeout(uint32_t ms)
+{
+	struct genl_msg msg;
+
+	genl_start(&msg, OCM_CMD_SET, 0);
+	genl_put_u32(&msg, OCM_A_TIMEOUT_MS, ms);
+	must(!genl_call(&msg)->error);
+}
+
 static void forget_disturbances(int node)
 {
 	state->node[node].frozen = false;

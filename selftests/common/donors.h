@@ -17,6 +17,9 @@
 /* A donor holds a region in pieces of this size. */
 #define STRIPE		(512 * KiB)
 
+/* For path_shape(): about a MiB a second, so that a repair or a drain can be watched. */
+#define SLOWLY		"rate 8mbit"
+
 /* Skips the program unless it may disturb @count donors. Later nodes are left out. */
 void require_donors(int count);
 /* After that, in a program that uses path_shape(). The nodes' names must give IPv4 addresses. */
@@ -27,6 +30,11 @@ PRINTF(1) void donors_up(const char *options, ...);
 /* Starts one afresh, so that it forgets what it held. @more adds to the options. */
 void donor_restart(int node, const char *more);
 void donor_lend(int node, uint64_t bytes);
+/*
+ * Changes this node's timeout. Shorten it only once the path is cut, and lengthen it
+ * before that is mended: on a busy machine, healthy I/O can miss a short one.
+ */
+void set_timeout(uint32_t ms);
 
 void donor_kill(int node);
 /* Boots it, running or not, and brings it up. */
@@ -49,6 +57,12 @@ void rdma_link(int node, bool present);
 
 /* An attribute of @node as this machine sees it, such as OCM_A_BORROWED. */
 uint64_t node_number(int node, int type);
+
+static inline uint64_t borrowed(int node)
+{
+	return node_number(node, OCM_A_BORROWED);
+}
+
 /* Adds a node at the address of @node to an UP request. */
 void put_node(struct genl_msg *msg, int node, const char *name, uint16_t port);
 /* Tries @node once, and returns 0 or why it failed. */

@@ -35,6 +35,13 @@ size_t scaled(size_t normal, size_t small)
 	return value && *value ? small : normal;
 }
 
+bool soaking(void)
+{
+	const char *value = getenv("OCM_TEST_SOAK");
+
+	return value && *value;
+}
+
 uint64_t now_ms(void)
 {
 	struct timespec now;

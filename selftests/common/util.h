@@ -32,6 +32,9 @@ _Noreturn PRINTF(1) void die(const char *fmt, ...);
 /* @small on a slow kernel, where OCM_TEST_SMALL is set. */
 size_t scaled(size_t normal, size_t small);
 
+/* Whether OCM_TEST_SOAK asks for long runs. */
+bool soaking(void);
+
 uint64_t now_ms(void);
 void sleep_ms(unsigned int ms);
 
