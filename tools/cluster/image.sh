@@ -110,8 +110,8 @@ make_image() {
 	for file in "$build"/cluster/rsh "$build"/bin/*; do
 		[[ ! -e $file ]] || cp "$file" "$root/layer/usr/local/bin"
 	done
-	for file in "$build"/lib/*.so*; do
-		[[ ! -e $file ]] || cp -P "$file" "$root/layer/usr/local/lib"
+	for file in "$build"/lib/{*.so*,oncilla}; do
+		[[ ! -e $file ]] || cp -RP "$file" "$root/layer/usr/local/lib"
 	done
 	chmod -R a+rX "$root"
 	(cd "$root" && find . | cpio --quiet -o -H newc -R 0:0) >"$out/initramfs"

@@ -38,6 +38,13 @@ make_top() {
 	make -s -C "$top" "$@"
 }
 
+# in_idle_time COMMAND...: with what CPU time the guests leave. Each of them is a
+# session, and where the kernel shares time among sessions, nice alone does nothing.
+in_idle_time() {
+	# shellcheck disable=SC2016 # the inner shell expands it
+	setsid -w sh -c '{ echo 19 >/proc/self/autogroup; } 2>/dev/null; exec nice -n 19 "$@"' sh "$@"
+}
+
 # Only Debian 12 has the kernel packages that the tests are written for.
 on_debian() {
 	grep -qsx ID=debian /etc/os-release && grep -qx 'VERSION_ID="12"' /etc/os-release
