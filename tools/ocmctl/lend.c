@@ -2,18 +2,16 @@
 /* Changing what this node offers, and emptying it. */
 #include <inttypes.h>
 #include <stdio.h>
-#include <unistd.h>
 
 #include "command.h"
 #include "kernel.h"
 #include "lend.h"
 #include "peers.h"
+#include "progress.h"
 
 #define POLL_MS		200
 /* Borrowers look for room again and again, so only a lasting verdict counts. */
 #define STUCK_MS	5000
-#define LOG_MS		5000
-#define BAR_WIDTH	30
 
 static void set_offer(uint64_t bytes)
 {
@@ -68,35 +66,14 @@ struct drain {
 	struct records borrowers;
 	uint64_t offer_before;
 	uint64_t total, left;
-	uint64_t start, moved_at, stuck_since, logged_at;
-	bool terminal, bar_shown, silent_named;
+	struct progress progress;
+	uint64_t moved_at, stuck_since;
+	bool silent_named;
 };
 
 static void show_progress(struct drain *drain)
 {
-	uint64_t moved = drain->total - drain->left, elapsed = now_ms() - drain->start;
-	int filled = (double)moved / drain->total * BAR_WIDTH;
-
-	if (!drain->terminal && drain->left && now_ms() - drain->logged_at < LOG_MS)
-		return;
-	drain->logged_at = now_ms();
-	printf("%s[", drain->terminal ? "\r" : "");
-	for (int i = 0; i < BAR_WIDTH; i++)
-		putchar(i < filled ? '#' : '.');
-	printf("] %3d%%  %s of %s moved", (int)(100.0 * moved / drain->total),
-	       size_label(moved).text, size_label(drain->total).text);
-	if (moved && elapsed)
-		printf(", %s/s", size_label(moved * 1000.0 / elapsed).text);
-	fputs(drain->terminal ? "\033[K" : "\n", stdout);
-	fflush(stdout);
-	drain->bar_shown = drain->terminal;
-}
-
-static void end_bar(struct drain *drain)
-{
-	if (drain->bar_shown)
-		putchar('\n');
-	drain->bar_shown = false;
+	progress_show(&drain->progress, drain->total - drain->left, drain->total);
 }
 
 static bool is_silent(const struct drain *drain, const struct record *borrower)
@@ -119,7 +96,7 @@ static bool name_borrowers(struct drain *drain, bool only_silent)
 
 		if (only_silent ? !is_silent(drain, borrower) : !number_of(borrower, OCM_A_LENT))
 			continue;
-		end_bar(drain);
+		progress_end(&drain->progress);
 		named = true;
 		if (is_silent(drain, borrower))
 			warnx("%s holds %s but has been silent for %s; its lease ends after %s", name,
@@ -136,7 +113,7 @@ static bool name_borrowers(struct drain *drain, bool only_silent)
 
 static __attribute__((noreturn)) void give_up(struct drain *drain, const char *why)
 {
-	end_bar(drain);
+	progress_end(&drain->progress);
 	name_borrowers(drain, false);
 	warnx("%s", why);
 	die("nothing is lost: %s is still served from here, and moves when it can; 'ocmctl lend %s' ends the drain",
@@ -149,7 +126,7 @@ static void observe(struct drain *drain)
 
 	kernel_status_up(&drain->status);
 	if (number_of(&drain->status, OCM_A_LEND)) {
-		end_bar(drain);
+		progress_end(&drain->progress);
 		die("the drain was ended: this node offers %s again",
 		    size_label(number_of(&drain->status, OCM_A_LEND)).text);
 	}
@@ -166,7 +143,7 @@ static void observe(struct drain *drain)
 static int run_drain(int argc, char **argv)
 {
 	static const struct option options[] = { { "timeout", required_argument, NULL, OPT_OWN }, {} };
-	struct drain drain = { .terminal = isatty(STDOUT_FILENO) };
+	struct drain drain = {};
 	uint64_t timeout = UINT64_MAX;
 
 	while (next_option(argc, argv, options) != -1)
@@ -176,13 +153,13 @@ static int run_drain(int argc, char **argv)
 	kernel_status_up(&drain.status);
 	drain.offer_before = number_of(&drain.status, OCM_A_LEND) ?: total_memory() / 2;
 	drain.total = number_of(&drain.status, OCM_A_LENT);
-	drain.start = now_ms();
+	drain.progress = progress_start(stdout, "moved");
 	set_offer(0);
 	for (observe(&drain); drain.left; observe(&drain)) {
 		show_progress(&drain);
 		if (now_ms() - drain.stuck_since >= STUCK_MS)
 			give_up(&drain, "there is no room on other nodes: raise 'ocmctl lend' on one, add a node, or end a program");
-		if (now_ms() - drain.start >= timeout)
+		if (now_ms() - drain.progress.start >= timeout)
 			give_up(&drain, "timed out before everything had moved");
 		if (!drain.silent_named && now_ms() - drain.moved_at >= 1000)
 			drain.silent_named = name_borrowers(&drain, true);
@@ -190,7 +167,7 @@ static int run_drain(int argc, char **argv)
 	}
 	if (drain.total)
 		show_progress(&drain);
-	end_bar(&drain);
+	progress_end(&drain.progress);
 	printf("%s is drained: it lends nothing, and offers nothing until 'ocmctl lend'.\n",
 	       text_of(&drain.status, OCM_A_NAME));
 	if (number_of(&drain.status, OCM_A_REGIONS))

@@ -1,0 +1,28 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* What put, get, ls and rm share. */
+#ifndef OCMCTL_NAMED_H
+#define OCMCTL_NAMED_H
+
+#include <oncillamem.h>
+#include <stdio.h>
+
+#define COPY_CHUNK	(4U << 20)
+
+#define PROGRESS_HELP \
+	"  -q, --quiet          show no progress bar\n" \
+	"      --progress       show it even if standard error is not a terminal\n"
+
+/* @text in quotes, with all that a terminal could act on escaped; to be freed. Keeps errno. */
+char *quoted(const char *text);
+
+/* False, with errno, if it cannot. */
+bool write_all(int fd, const char *bytes, size_t length);
+
+/* These end the program with the reason, unless all is well. */
+void check_region_name(const char *name);
+void check_device(void);
+
+/* Explains an errno of libocm. */
+const char *named_error(int error);
+
+#endif
