@@ -56,3 +56,4 @@ install-libocm: $(LIBOCM_SO) $(LIBOCM_A) $(LIBOCM_ALIASES)
 .PHONY: install-libocm
 USER_TARGETS += $(LIBOCM_SO) $(LIBOCM_A) $(LIBOCM_ALIASES)
 INSTALL_TARGETS += install-libocm
+TIDY_FLAGS += $(patsubst -I%,-isystem %,$(shell pkg-config --silence-errors --cflags ompi-c))
