@@ -59,26 +59,28 @@ static uint32_t room(const struct ocm_channel *channel)
 	return limit > channel->sent ? MIN(limit - channel->sent, channel->shape.slots) : 0;
 }
 
-/* Returns how many of @count messages fit. */
-static int find_room(struct ocm_channel *channel, unsigned int count)
+/* Returns the free slots. It asks the donor only if fewer than @wanted are known. */
+static int find_room(struct ocm_channel *channel, unsigned int wanted)
 {
-	if (room(channel) < MIN(count, channel->shape.slots) &&
+	if (room(channel) < MIN(wanted, channel->shape.slots) &&
 	    ocm__party_load(&channel->party, AT_TAKEN, &channel->taken))
 		return -1;
-	return MIN(count, room(channel));
+	return room(channel);
 }
 
 /* For the one sender that may write now, which knows "sent". */
 static int send_alone(struct ocm_channel *channel, struct ocm_message *messages, unsigned int count,
 		      struct ocm__timer *timer __attribute__((unused)))
 {
-	int fit = find_room(channel, count), ret;
+	int vacant = find_room(channel, count), fit, ret;
 
-	if (fit <= 0)
-		return fit;
-	for (int i = 0; i < fit; i++) {
-		channel->lengths[(channel->sent + i) % channel->shape.slots] = messages[i].length;
-		channel->xfers[i] = describe_slot(channel, OCM_PUT, channel->sent + i, messages[i].buf);
+	if (vacant <= 0)
+		return vacant;
+	for (fit = 0; fit < vacant && fit < (int)count; fit++) {
+		uint64_t number = channel->sent + fit;
+
+		channel->lengths[number % channel->shape.slots] = messages[fit].length;
+		channel->xfers[fit] = describe_slot(channel, OCM_PUT, number, messages[fit].buf);
 	}
 	if (transfer(channel, fit + describe_lengths(channel, channel->xfers + fit, OCM_PUT,
 						     channel->sent, fit)))
@@ -135,15 +137,15 @@ static int find_messages(struct ocm_channel *channel, unsigned int wanted)
 			return -1;
 		channel->measured = end;
 	}
-	return MIN(end - channel->taken, wanted);
+	return end - channel->taken;
 }
 
-/* Copies the first @count messages, as far as they fit, and returns how many. */
-static int copy_out(struct ocm_channel *channel, struct ocm_message *messages, int count)
+/* Copies up to @count of the @found messages, as far as they fit, and returns how many. */
+static int copy_out(struct ocm_channel *channel, struct ocm_message *messages, int count, int found)
 {
 	int fit;
 
-	for (fit = 0; fit < count; fit++) {
+	for (fit = 0; fit < count && fit < found; fit++) {
 		channel->xfers[fit] = describe_slot(channel, OCM_GET, channel->taken + fit,
 						    messages[fit].buf);
 		messages[fit].length = channel->xfers[fit].length;
@@ -164,7 +166,7 @@ static int receive(struct ocm_channel *channel, struct ocm_message *messages, un
 
 		if (found <= 0)
 			return found;
-		fit = copy_out(channel, messages, found);
+		fit = copy_out(channel, messages, count, found);
 		if (fit < 0)
 			return -1;
 		/* If none fits, this still tells whether the length was a real one. */
