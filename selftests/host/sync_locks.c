@@ -229,36 +229,26 @@ TEST(a_child_does_not_keep_a_dead_holder_alive)
 	ocm_mutex_close(mutex);
 }
 
-/* The holder is outside the mutex only between two atomics, where no poll would find it. */
-static void hog(volatile bool *started)
+TEST(the_mutex_is_kept_for_a_waiter_but_not_for_ever)
 {
-	struct ocm_mutex *mutex = new_mutex();
-
-	for (;;) {
-		must(!ocm_mutex_lock(mutex, -1));
-		*started = true;
-		sleep_ms(20);
-		must(!ocm_mutex_unlock(mutex));
-	}
-}
-
-TEST(a_waiter_gets_its_turn)
-{
-	bool *started = shared_memory(sizeof(*started));
+	uint64_t alone, word, start;
 	struct ocm_mutex *mutex;
-	pid_t pid;
+	pid_t waiter;
 
 	region = mock_region();
 	mutex = new_mutex();
-	pid = spawn(hog(started));
-	for (int i = 0; i < 10; i++) {
-		ASSERT_TRUE(eventually(*started));
-		ASSERT_EQ(0, ocm_mutex_lock(mutex, 10000));
-		*started = false;
-		ASSERT_EQ(0, ocm_mutex_unlock(mutex));
-	}
-	kill(pid, SIGKILL);
-	EXPECT_EQ(KILLED, wait_child(pid));
+	ASSERT_EQ(0, ocm_mutex_lock(mutex, 0) || ocm_atomic_load(region, AT_OBJECT, &alone));
+	waiter = spawn(must(!ocm_mutex_lock(new_mutex(), -1)));
+	ASSERT_TRUE(eventually(!ocm_atomic_load(region, AT_OBJECT, &word) && word != alone));
+	kill(waiter, SIGSTOP);
+	ASSERT_EQ(waiter, waitpid(waiter, NULL, WUNTRACED));
+
+	start = now_ms();
+	ASSERT_EQ(0, ocm_mutex_unlock(mutex) || ocm_mutex_lock(mutex, -1));
+	EXPECT_LE(start + 10, now_ms());
+	kill(waiter, SIGCONT);
+	ASSERT_EQ(0, ocm_mutex_unlock(mutex));
+	EXPECT_EQ(0, wait_child(waiter));
 	ocm_mutex_close(mutex);
 }
 
