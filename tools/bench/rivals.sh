@@ -8,9 +8,10 @@ swap_connect() {
 
 	read -r address _ < <(getent ahostsv4 node1)
 	"$OCM_TEST_RSH" node1 sh -e <<-EOF
+		[ ! -d /sys/kernel/config/nvmet/subsystems/swap ] || exit 0
 		modprobe brd rd_nr=1 rd_size=262144
 		modprobe nvmet-rdma
-		mount -t configfs none /sys/kernel/config
+		mountpoint -q /sys/kernel/config || mount -t configfs none /sys/kernel/config
 		cd /sys/kernel/config/nvmet
 		mkdir subsystems/swap subsystems/swap/namespaces/1 ports/1
 		echo 1 >subsystems/swap/attr_allow_any_host

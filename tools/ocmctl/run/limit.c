@@ -1,0 +1,220 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/*
+ * The cgroup of --local. The command never leaves a cgroup that limits its memory,
+ * since that is how a scheduler holds a job.
+ */
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <limits.h>
+#include <signal.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "../units.h"
+#include "run.h"
+
+#define CGROUP_ROOT	"/sys/fs/cgroup"
+#define NAME_PREFIX	"oncilla-run-"
+#define NO_LIMIT	UINT64_MAX
+
+/* Some versions of systemd-run expand $NAME in a command, so ours goes in these. */
+#define ENV_LIMIT	"OCM_RUN_SCOPE_LIMIT"
+#define ENV_WORD	"OCM_RUN_SCOPE_WORD_"
+
+static uint64_t wanted;
+static bool through_systemd;
+static char *made;
+
+static char *own_cgroup(void)
+{
+	char text[2 * PATH_MAX] = "\n", *path;
+
+	read_text(text + 1, sizeof(text) - 1, "/proc/self/cgroup");
+	path = strstr(text, "\n0::/");
+	if (!path || access(CGROUP_ROOT "/cgroup.controllers", F_OK))
+		refuse("--local needs cgroup v2, mounted at " CGROUP_ROOT);
+	path += strlen("\n0::");
+	path[strcspn(path, "\n")] = '\0';
+	return xasprintf(CGROUP_ROOT "%s", path[1] ? path : "");
+}
+
+static bool go_up(char *path)
+{
+	if (!strcmp(path, CGROUP_ROOT))
+		return false;
+	*strrchr(path, '/') = '\0';
+	return true;
+}
+
+static uint64_t limit_of(const char *path)
+{
+	char text[32];
+
+	read_text(text, sizeof(text), "%s/memory.max", path);
+	return is_number(text) ? strtoull(text, NULL, 10) : NO_LIMIT;
+}
+
+/* The lowest limit on us. *@held is set if a new scope of systemd's would escape one. */
+static uint64_t current_limit(bool *held)
+{
+	char *path = own_cgroup();
+	uint64_t lowest = NO_LIMIT;
+
+	*held = false;
+	do {
+		uint64_t limit = limit_of(path);
+
+		if (limit < lowest)
+			lowest = limit;
+		if (limit != NO_LIMIT && strcmp(strrchr(path, '.') ?: "", ".slice") != 0)
+			*held = true;
+	} while (go_up(path));
+	free(path);
+	return lowest;
+}
+
+static bool write_to(const char *cgroup, const char *file, const char *text)
+{
+	char *path = xasprintf("%s/%s", cgroup, file);
+	int fd = open(path, O_WRONLY | O_CLOEXEC);
+	bool done = fd >= 0 && write(fd, text, strlen(text)) > 0;
+
+	if (fd >= 0)
+		close(fd);
+	free(path);
+	return done;
+}
+
+/* Those that a daemon kept in use, or whose ocmctl was killed. One in use cannot go. */
+static void remove_stale(const char *parent)
+{
+	DIR *dir = opendir(parent);
+	const struct dirent *entry;
+
+	if (!dir)
+		return;
+	while ((entry = readdir(dir))) {
+		pid_t pid;
+
+		if (strncmp(entry->d_name, NAME_PREFIX, strlen(NAME_PREFIX)) != 0)
+			continue;
+		pid = (pid_t)strtol(entry->d_name + strlen(NAME_PREFIX), NULL, 10);
+		if (pid == getpid() || (kill(pid, 0) && errno == ESRCH))
+			unlinkat(dirfd(dir), entry->d_name, AT_REMOVEDIR);
+	}
+	closedir(dir);
+}
+
+static bool make_under(const char *parent)
+{
+	char bytes[32];
+
+	/* The kernel refuses where there are processes, except at the root. */
+	if (!write_to(parent, "cgroup.subtree_control", "+memory"))
+		return false;
+	remove_stale(parent);
+	made = xasprintf("%s/" NAME_PREFIX "%d", parent, getpid());
+	snprintf(bytes, sizeof(bytes), "%" PRIu64, wanted);
+	if (!mkdir(made, 0755) && write_to(made, "memory.max", bytes))
+		return true;
+	limit_remove();
+	return false;
+}
+
+static bool systemd_serves_us(void)
+{
+	char *bus = xasprintf("%s/systemd/private", getenv("XDG_RUNTIME_DIR") ?: "/nonexistent");
+	bool serves = !access("/run/systemd/system", F_OK) && (!geteuid() || !access(bus, F_OK));
+
+	free(bus);
+	return serves;
+}
+
+void limit_prepare(uint64_t bytes)
+{
+	bool held;
+	uint64_t limit = current_limit(&held);
+	char *path;
+
+	if (limit <= bytes)
+		return;
+	wanted = bytes;
+	through_systemd = !held && systemd_serves_us();
+	if (through_systemd)
+		return;
+
+	path = own_cgroup();
+	while (!make_under(path)) {
+		if (limit_of(path) != NO_LIMIT)
+			refuse("--local: cannot make a cgroup inside %s, whose limit of %s applies already: leave --local out",
+			       make_printable(path), size_label(limit_of(path)).text);
+		if (!go_up(path))
+			refuse("--local: cannot make a memory cgroup: that takes root, a systemd user session or a delegated cgroup");
+	}
+	free(path);
+}
+
+static char *word_variable(size_t index)
+{
+	static char name[64];
+
+	snprintf(name, sizeof(name), ENV_WORD "%zu", index);
+	return name;
+}
+
+static void enter_scope(char **command)
+{
+	char *self = realpath("/proc/self/exe", NULL);
+	char *property = xasprintf("--property=MemoryMax=%" PRIu64, wanted);
+
+	if (!self)
+		refuse_errno("cannot find this program");
+	setenv(ENV_LIMIT, strrchr(property, '=') + 1, 1);
+	for (size_t i = 0; command[i]; i++)
+		setenv(word_variable(i), command[i], 1);
+	execlp("systemd-run", "systemd-run", geteuid() ? "--user" : "--system", "--scope", "--quiet",
+	       "--collect", "--description=ocmctl run", property, "--", self, "run", NULL);
+	refuse_errno("--local: cannot run systemd-run");
+}
+
+void limit_enter(char **command)
+{
+	if (through_systemd)
+		enter_scope(command);
+	if (made && !write_to(made, "cgroup.procs", "0"))
+		refuse_errno("--local: cannot enter %s", make_printable(made));
+}
+
+char **limit_resume(void)
+{
+	const char *bytes = getenv(ENV_LIMIT), *word;
+	char **command = NULL;
+	size_t count = 0;
+	bool held;
+
+	if (!bytes || !getenv(word_variable(0)))
+		return NULL;
+	/* It accepts the property even where it cannot apply it. */
+	if (current_limit(&held) > strtoull(bytes, NULL, 10))
+		refuse("--local: systemd set no limit: it must delegate the memory controller to this user");
+	unsetenv(ENV_LIMIT);
+	do {
+		command = grow(command, count, sizeof(*command));
+		word = getenv(word_variable(count));
+		command[count] = word ? xstrdup(word) : NULL;
+		unsetenv(word_variable(count++));
+	} while (word);
+	return command;
+}
+
+void limit_remove(void)
+{
+	if (made)
+		rmdir(made);
+	free(made);
+	made = NULL;
+}

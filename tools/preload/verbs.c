@@ -1,0 +1,86 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/*
+ * Memory that is about to be pinned for a card moves to local memory: Linux 6.5 and
+ * later refuse to pin a region's pages for long. Every registration ends in one
+ * ioctl(), however libibverbs was loaded and whichever of its symbols was called.
+ */
+#include <stdarg.h>
+#include <sys/ioctl.h>
+
+#include <linux/oncilla.h>
+#include <rdma/ib_user_ioctl_cmds.h>
+#include <rdma/ib_user_ioctl_verbs.h>
+#include <rdma/ib_user_verbs.h>
+#include <rdma/rdma_user_ioctl_cmds.h>
+
+#include "heap.h"
+#include "next.h"
+
+#define REREG_TRANSLATION	1	/* IBV_REREG_MR_CHANGE_TRANSLATION */
+
+static const struct ib_uverbs_attr *find_attr(const struct ib_uverbs_ioctl_hdr *call, uint16_t id)
+{
+	for (unsigned int i = 0; i < call->num_attrs; i++)
+		if (call->attrs[i].attr_id == id)
+			return &call->attrs[i];
+	return NULL;
+}
+
+static int before_registration(uint64_t start, uint64_t length, uint32_t access)
+{
+	/* Paging on demand pins nothing. */
+	if (access & IB_UVERBS_ACCESS_ON_DEMAND)
+		return 0;
+	return heap_make_local((void *)(uintptr_t)start, length);
+}
+
+static int before_verb(const struct ib_uverbs_ioctl_hdr *call)
+{
+	const struct ib_uverbs_attr *command, *input;
+	const struct ib_uverbs_rereg_mr *rereg;
+	const struct ib_uverbs_reg_mr *reg;
+
+	if (call->object_id != UVERBS_OBJECT_DEVICE || call->method_id != UVERBS_METHOD_INVOKE_WRITE)
+		return 0;
+	command = find_attr(call, UVERBS_ATTR_WRITE_CMD);
+	input = find_attr(call, UVERBS_ATTR_CORE_IN);
+	if (!command || !input)
+		return 0;
+
+	reg = (void *)(uintptr_t)input->data;
+	if (command->data == IB_USER_VERBS_CMD_REG_MR && input->len >= sizeof(*reg))
+		return before_registration(reg->start, reg->length, reg->access_flags);
+	rereg = (void *)(uintptr_t)input->data;
+	if (command->data == IB_USER_VERBS_CMD_REREG_MR && input->len >= sizeof(*rereg) &&
+	    rereg->flags & REREG_TRANSLATION)
+		return before_registration(rereg->start, rereg->length, rereg->access_flags);
+	return 0;
+}
+
+static int before_ioctl(unsigned int request, const void *argument)
+{
+	const struct ocm_ioc_pin *pin = argument;
+
+	if (request == RDMA_VERBS_IOCTL)
+		return before_verb(argument);
+	if (request == OCM_IOC_PIN)
+		return heap_make_local((void *)(uintptr_t)pin->addr, pin->length);
+	return 0;
+}
+
+EXPORT int ioctl(int fd, unsigned long request, ...)
+{
+	void *argument;
+	va_list args;
+	int error;
+
+	va_start(args, request);
+	argument = va_arg(args, void *);
+	va_end(args);
+
+	error = argument && READ_ONCE(arena.mapped) ? before_ioctl(request, argument) : 0;
+	if (!error)
+		return NEXT(ioctl)(fd, request, argument);
+	errno = error;
+	return -1;
+}
