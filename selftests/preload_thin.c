@@ -1,0 +1,44 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* "ocmctl run --thin" takes memory only as it is written. */
+#include <sys/resource.h>
+
+#include "preload.h"
+
+TEST(a_huge_block_costs_what_is_written)
+{
+	char *block = calloc(1, TOO_MUCH);
+
+	EXPECT_TRUE(is_remote(block));
+	EXPECT_EQ(0, own_counters().out_placed);
+	pattern_fill(block, TOO_MUCH - PAGE, PAGE, 1);
+	EXPECT_TRUE(pattern_ok(block, TOO_MUCH / 2, PAGE, 0));
+	EXPECT_EQ(0, wait_child(spawn(must(pattern_ok(block, TOO_MUCH - PAGE, PAGE, 1)))));
+	EXPECT_GT(own_counters().out_placed, 0);
+	EXPECT_LE(own_counters().out_placed, OCM_THIN_UNIT);
+	free(block);
+	EXPECT_EQ(0, own_counters().out_placed);
+}
+
+TEST(many_blocks_need_no_descriptors_and_no_map_entries)
+{
+	static char *blocks[100000];
+	const size_t count = scaled(ARRAY_SIZE(blocks), 5000);
+	struct rlimit few = { 16, 16 };
+	size_t entries = map_entries();
+
+	ASSERT_EQ(0, setrlimit(RLIMIT_NOFILE, &few));
+	for (size_t i = 0; i < count; i++) {
+		blocks[i] = malloc(THRESHOLD);
+		ASSERT_NE(NULL, blocks[i]);
+	}
+	pattern_fill(blocks[0], 0, THRESHOLD, 1);
+	pattern_fill(blocks[count - 2], 0, THRESHOLD, 2);
+	for (size_t i = 1; i < count; i += 10)
+		free(blocks[i]);
+	EXPECT_TRUE(is_remote(blocks[count - 2]));
+	EXPECT_LE(map_entries(), entries + 4);
+	EXPECT_TRUE(pattern_ok(blocks[0], 0, THRESHOLD, 1));
+	EXPECT_TRUE(pattern_ok(blocks[count - 2], 0, THRESHOLD, 2));
+}
+
+TEST_MAIN(preload(argv, true))
