@@ -74,6 +74,8 @@ static bool set_state(struct ocm_node *node, enum ocm_node_state state, int erro
 		WRITE_ONCE(nr_up, nr_up + 1);
 	}
 	nr_idled += state == OCM_NODE_IDLE;
+	if (changed && state == OCM_NODE_DOWN)
+		WRITE_ONCE(node->down_since, ocm_node_is_up(node) ? node->last_heard : jiffies);
 	WRITE_ONCE(node->state, state);
 	spin_unlock(&up_lock);
 
@@ -86,18 +88,19 @@ static bool set_state(struct ocm_node *node, enum ocm_node_state state, int erro
 static void announce(struct ocm_node *node)
 {
 	ocm_node_notify(node, OCM_NODE_STATE_CHANGED);
-	if (READ_ONCE(node->borrowed))
+	if (ocm_node_holds_loans(node))
 		ocm_node_notify(node, OCM_NODE_LOANS_CHANGED);
 }
 
 static void forfeit(struct ocm_node *node, const char *why)
 {
+	bool had_loans = ocm_node_holds_loans(node);
 	u64 lost = ocm_loans_forfeit(node);
 
-	if (!lost)
-		return;
-	pr_warn("gave up %llu KiB on %pISpc: %s\n", lost / SZ_1K, &node->addr, why);
-	ocm_node_notify(node, OCM_NODE_LOANS_CHANGED);
+	if (lost)
+		pr_warn("gave up %llu KiB on %pISpc: %s\n", lost / SZ_1K, &node->addr, why);
+	if (had_loans)
+		ocm_node_notify(node, OCM_NODE_LOANS_CHANGED);
 }
 
 static void say_goodbye(struct ocm_link *link)
@@ -121,7 +124,7 @@ static bool keep_or_hang_up(struct ocm_node *node)
 	struct ocm_link *link = node->link;
 	int err;
 
-	if (closing && READ_ONCE(node->borrowed))
+	if (closing && ocm_node_holds_loans(node))
 		say_goodbye(link);
 	if (time_after(jiffies, READ_ONCE(node->last_heard) + ocm_suspicion()))
 		ocm_link_fail(link, -ETIMEDOUT);
@@ -269,7 +272,7 @@ static long step(struct ocm_node *node)
 		finish_closing(node);
 		return -1;
 	}
-	if (READ_ONCE(node->borrowed) && time_after(jiffies, node->last_heard + ocm_lease())) {
+	if (ocm_node_holds_loans(node) && time_after(jiffies, node->last_heard + ocm_lease())) {
 		forfeit(node, "silent for longer than the lease");
 		/* Under the old name, a donor with a longer lease would keep it for good. */
 		get_random_bytes(node->account, sizeof(node->account));

@@ -36,7 +36,8 @@ static void write_off(struct ocm_loan *loan)
 	struct ocm_node *node = loan->node;
 
 	set_leaving(loan, false);
-	WRITE_ONCE(node->borrowed, node->borrowed - loan->length);
+	if (!(loan->id & OCM_WIRE_VIEW))
+		WRITE_ONCE(node->borrowed, node->borrowed - loan->length);
 	WRITE_ONCE(loan->lost, true);
 	list_del_init(&loan->entry);
 }
@@ -52,7 +53,7 @@ void ocm_loan_put(struct ocm_loan *loan)
 	/* Once it is returning, it and its hold on the node can go at any time. */
 	ocm_node_get(node);
 	spin_lock_bh(&node->lock);
-	lost = loan->lost;
+	lost = loan->lost || loan->id & OCM_WIRE_VIEW;
 	if (!lost) {
 		set_leaving(loan, true);
 		list_move_tail(&loan->entry, &node->returning);
@@ -99,6 +100,49 @@ static int fetch_keys(struct ocm_link *link, struct ocm_loan *loan, struct ocm_w
 	return 0;
 }
 
+static struct ocm_loan *loan_alloc(struct ocm_node *node, u32 length)
+{
+	struct ocm_loan *loan = kzalloc(sizeof(*loan), GFP_KERNEL);
+
+	if (!loan)
+		return NULL;
+	refcount_set(&loan->ref, 1);
+	loan->node = ocm_node_get(node);
+	loan->length = length;
+	INIT_LIST_HEAD(&loan->entry);
+	return loan;
+}
+
+struct ocm_loan *ocm_loan_handle(struct ocm_node *node)
+{
+	struct ocm_loan *loan = loan_alloc(node, 0);
+
+	if (!loan)
+		return ERR_PTR(-ENOMEM);
+	spin_lock_bh(&node->lock);
+	if (node->state == OCM_NODE_UP && !node->closing) {
+		loan->id = ++node->last_loan_id;
+		list_add_tail(&loan->entry, &node->loans);
+	}
+	spin_unlock_bh(&node->lock);
+	if (loan->id)
+		return loan;
+	loan_free(loan);
+	return ERR_PTR(-ENOTCONN);
+}
+
+struct ocm_loan *ocm_loan_view(const struct ocm_loan *handle, u32 index, u32 length,
+			       bool nic_atomics)
+{
+	struct ocm_loan *loan = loan_alloc(handle->node, length);
+
+	if (loan) {
+		loan->id = OCM_WIRE_VIEW | handle->id << OCM_WIRE_INDEX_BITS | index;
+		loan->nic_atomics = nic_atomics;
+	}
+	return loan;
+}
+
 static struct ocm_loan *borrow(struct ocm_node *node, u32 length, const struct ocm_loan *source)
 {
 	struct ocm_link *link = NULL;
@@ -106,12 +150,9 @@ static struct ocm_loan *borrow(struct ocm_node *node, u32 length, const struct o
 	struct ocm_loan *loan;
 	int err;
 
-	loan = kzalloc(sizeof(*loan), GFP_KERNEL);
+	loan = loan_alloc(node, length);
 	if (!loan)
 		return ERR_PTR(-ENOMEM);
-	refcount_set(&loan->ref, 1);
-	loan->node = ocm_node_get(node);
-	loan->length = length;
 
 	spin_lock_bh(&node->lock);
 	if (node->rank != OCM_NO_RANK && !node->closing)

@@ -11,6 +11,7 @@ struct ocm_loan {
 	struct ocm_node *node;
 	u64 id;
 	u32 length;
+	bool nic_atomics;		/* of a view: its donor's device does them */
 
 	/* The node's lock protects the rest. */
 	struct list_head entry;		/* in loans or returning, until lost */
@@ -37,6 +38,16 @@ struct ocm_loan *ocm_loan_create(struct ocm_node *node, u32 length);
 
 /* Likewise, but the donor of @source copies that. Nobody may be writing to it. */
 struct ocm_loan *ocm_loan_clone(struct ocm_loan *source);
+
+/*
+ * A loan of nothing, whose id names our use of a part of a named region. It keeps the
+ * link, and ends that use when it is put. -ENOMEM or -ENOTCONN.
+ */
+struct ocm_loan *ocm_loan_handle(struct ocm_node *node);
+
+/* An extent of that part, or NULL. It owns nothing, and is granted at its first access. */
+struct ocm_loan *ocm_loan_view(const struct ocm_loan *handle, u32 index, u32 length,
+			       bool nic_atomics);
 
 static inline struct ocm_loan *ocm_loan_get(struct ocm_loan *loan)
 {

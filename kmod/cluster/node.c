@@ -178,7 +178,7 @@ void ocm_node_refresh(struct ocm_node *node)
 
 void ocm_node_heard(struct ocm_node *node, const struct ocm_wire_offer *offer)
 {
-	bool wants_more;
+	bool wants_more, notice;
 
 	spin_lock_bh(&node->lock);
 	WRITE_ONCE(node->last_heard, jiffies);
@@ -186,6 +186,8 @@ void ocm_node_heard(struct ocm_node *node, const struct ocm_wire_offer *offer)
 	node->offer.free = le64_to_cpu(offer->free);
 	node->offer.allowance = le64_to_cpu(offer->allowance);
 	node->offer.excess = le64_to_cpu(offer->excess);
+	notice = node->offer.notices != le64_to_cpu(offer->notices);
+	WRITE_ONCE(node->offer.notices, le64_to_cpu(offer->notices));
 	if (!node->offer.excess)
 		WRITE_ONCE(node->stuck, false);
 	wants_more = node->offer.excess > node->leaving;
@@ -198,6 +200,8 @@ void ocm_node_heard(struct ocm_node *node, const struct ocm_wire_offer *offer)
 
 	if (wants_more)
 		ocm_node_notify(node, OCM_NODE_LOANS_CHANGED);
+	if (notice)
+		ocm_node_notify(node, OCM_NODE_NOTICE);
 }
 
 bool ocm_node_suspect(const struct ocm_node *node)

@@ -20,6 +20,7 @@ struct ocm_offer {
 	u64 free;
 	u64 allowance;
 	u64 excess;
+	u64 notices;
 };
 
 struct ocm_node {
@@ -52,6 +53,7 @@ struct ocm_node {
 	bool closed;
 	bool stuck;
 	unsigned long last_heard;
+	unsigned long down_since;
 	unsigned long last_used;
 	unsigned long last_dial;
 	unsigned long last_reminder;	/* that the donor wants memory back */
@@ -90,6 +92,7 @@ struct ocm_node_info {
 enum ocm_node_event {
 	OCM_NODE_STATE_CHANGED,
 	OCM_NODE_LOANS_CHANGED,		/* some became reachable, unreachable, lost or unwanted */
+	OCM_NODE_NOTICE,		/* it has frozen or ended a part that we use */
 };
 
 extern struct blocking_notifier_head ocm_node_notifier;
@@ -137,6 +140,13 @@ static inline bool ocm_node_is_up(const struct ocm_node *node)
 
 /* Silent for so long that other copies should take over. */
 bool ocm_node_suspect(const struct ocm_node *node);
+
+/* Has every attempt to reach it failed, for @time? */
+static inline bool ocm_node_down_for(const struct ocm_node *node, unsigned long time)
+{
+	return ocm_node_state(node) == OCM_NODE_DOWN &&
+	       time_after_eq(jiffies, READ_ONCE(node->down_since) + time);
+}
 
 /* For placement, which it also counts as a use. Returns false if it takes no new loans. */
 bool ocm_node_offer(struct ocm_node *node, struct ocm_offer *offer, u64 *domain);

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* Turns the requests of an authenticated borrower into calls to the donor. */
 #include "ask.h"
+#include "part.h"
 #include "session.h"
 
 void ocm_serve_offer(struct ocm_account *account, struct ocm_wire_offer *out)
@@ -12,6 +13,7 @@ void ocm_serve_offer(struct ocm_account *account, struct ocm_wire_offer *out)
 	out->free = cpu_to_le64(offer.free);
 	out->allowance = cpu_to_le64(offer.allowance);
 	out->excess = cpu_to_le64(offer.excess);
+	out->notices = cpu_to_le64(offer.notices);
 }
 
 static enum ocm_wire_status status_of(int err)
@@ -53,12 +55,24 @@ static const struct ocm_window *alloc(struct ocm_session *session, struct ocm_ac
 	return window;
 }
 
+void ocm_serve_keys(struct ocm_wire_reply *reply, const struct ocm_window *window)
+{
+	unsigned int i;
+
+	reply->key_shift = cpu_to_le16(window->shift);
+	reply->nr_keys = cpu_to_le16(window->nr_panes);
+	for (i = 0; i < window->nr_panes; i++)
+		reply->key[i] = cpu_to_le32(ocm_window_key(window, i));
+}
+
 int ocm_serve(struct ocm_session *session, struct ocm_account *account, struct ocm_wire_msg *msg)
 {
 	struct ocm_wire_reply *reply = &msg->reply;
 	const struct ocm_window *window = NULL;
-	unsigned int i, nr_keys = 0;
 	__le64 tag = msg->header.tag;
+	unsigned int i;
+	u64 view = 0;
+	int err;
 
 	switch (le16_to_cpu(msg->header.type)) {
 	case OCM_WIRE_PING:
@@ -66,12 +80,18 @@ int ocm_serve(struct ocm_session *session, struct ocm_account *account, struct o
 		break;
 	case OCM_WIRE_ASK:
 		return ocm_ask_serve(msg);
+	case OCM_WIRE_PART:
+		ocm_part_serve(session, account, msg);
+		return 0;
 	case OCM_WIRE_ALLOC:
 	case OCM_WIRE_CLONE:
 		window = alloc(session, account, msg);
 		break;
 	case OCM_WIRE_GRANT:
-		window = ocm_donor->grant(account, le64_to_cpu(msg->grant.id), session);
+		if (le64_to_cpu(msg->grant.id) & OCM_WIRE_VIEW)
+			view = le64_to_cpu(msg->grant.id);
+		else
+			window = ocm_donor->grant(account, le64_to_cpu(msg->grant.id), session);
 		break;
 	case OCM_WIRE_FREE:
 		for (i = 0; i < ocm_wire_free_count(msg); i++)
@@ -85,16 +105,16 @@ int ocm_serve(struct ocm_session *session, struct ocm_account *account, struct o
 	}
 
 	reply->key_shift = 0;
-	if (!IS_ERR_OR_NULL(window)) {
-		nr_keys = window->nr_panes;
-		reply->key_shift = cpu_to_le16(window->shift);
-		for (i = 0; i < nr_keys; i++)
-			reply->key[i] = cpu_to_le32(ocm_window_key(window, i));
-	}
-	reply->nr_keys = cpu_to_le16(nr_keys);
-	reply->status = cpu_to_le32(status_of(PTR_ERR_OR_ZERO(window)));
+	reply->nr_keys = 0;
+	err = PTR_ERR_OR_ZERO(window);
+	if (view)
+		err = ocm_donor->grant_view(account, ocm_wire_view_handle(view),
+					    ocm_wire_view_index(view), session, reply);
+	else if (window && !err)
+		ocm_serve_keys(reply, window);
+	reply->status = cpu_to_le32(status_of(err));
 	ocm_serve_offer(account, &reply->offer);
-	ocm_wire_init(msg, OCM_WIRE_REPLY, nr_keys);
+	ocm_wire_init(msg, OCM_WIRE_REPLY, le16_to_cpu(reply->nr_keys));
 	msg->header.tag = tag;
 	return 0;
 }

@@ -181,8 +181,13 @@ struct ocm_session *ocm_session_create(const struct ocm_incoming *incoming)
 }
 
 struct ocm_window *ocm_session_open_window(struct ocm_session *session, struct page **pages,
-					   unsigned int nr_pages)
+					   unsigned int nr_pages, enum ocm_window_access access)
 {
-	return ocm_window_open(&session->lane[0], pages, nr_pages, OCM_WIRE_KEY_SHIFT,
+	return ocm_window_open(&session->lane[0], pages, nr_pages, OCM_WIRE_KEY_SHIFT, access,
 			       ocm_patience());
+}
+
+bool ocm_session_has_atomics(const struct ocm_session *session)
+{
+	return ocm_conn_has_atomics(&session->control.conn);
 }

@@ -7,6 +7,7 @@
 #include "node.h"
 
 struct ocm_account;
+struct ocm_part_msg;
 struct ocm_session;
 
 /* The donor, as sessions see it. An account has one session at a time. */
@@ -29,14 +30,22 @@ struct ocm_donor_ops {
 					  struct ocm_session *session);
 	void (*free)(struct ocm_account *account, u64 id);
 	void (*free_all)(struct ocm_account *account);
+
+	/* Overwrites @msg with its answer. Errors as ocm_part_call(). */
+	int (*part)(struct ocm_account *account, struct ocm_part_msg *msg, bool nic_atomics);
+	/* As grant, for an extent of a part. It passes @reply to ocm_serve_keys(). */
+	int (*grant_view)(struct ocm_account *account, u64 handle, u32 index,
+			  struct ocm_session *session, struct ocm_wire_reply *reply);
 };
 
 struct ocm_window *ocm_session_open_window(struct ocm_session *session, struct page **pages,
-					   unsigned int nr_pages);
+					   unsigned int nr_pages, enum ocm_window_access access);
+void ocm_serve_keys(struct ocm_wire_reply *reply, const struct ocm_window *window);
 
 /* Inside this layer. */
 extern const struct ocm_donor_ops *ocm_donor;
 
+bool ocm_session_has_atomics(const struct ocm_session *session);
 bool ocm_session_incoming(const struct ocm_incoming *incoming);
 
 /* Once nothing listens. Returns when all are gone. */

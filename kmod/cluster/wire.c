@@ -9,9 +9,11 @@ _Static_assert(sizeof(struct ocm_wire_connect) == 24, "wire format");
 _Static_assert(sizeof(struct ocm_wire_header) == 16, "wire format");
 _Static_assert(sizeof(struct ocm_wire_greeting) == 48, "wire format");
 _Static_assert(sizeof(struct ocm_wire_hello) == 64, "wire format");
-_Static_assert(sizeof(struct ocm_wire_welcome) == 72, "wire format");
+_Static_assert(sizeof(struct ocm_wire_welcome) == 80, "wire format");
 _Static_assert(sizeof(struct ocm_wire_alloc) == 16, "wire format");
-_Static_assert(sizeof(struct ocm_wire_reply) == 552, "wire format");
+_Static_assert(sizeof(struct ocm_wire_reply) == 560, "wire format");
+_Static_assert(sizeof(struct ocm_wire_label) == 424, "wire format");
+_Static_assert(sizeof(struct ocm_wire_part) == 624, "wire format");
 _Static_assert(sizeof(struct ocm_wire_transcript) == 144, "wire format");
 _Static_assert(sizeof(struct ocm_wire_msg) <= OCM_WIRE_MSG_SIZE, "wire format");
 
@@ -32,6 +34,8 @@ static const struct {
 	[OCM_WIRE_CLONE]	= { sizeof(struct ocm_wire_clone), 0 },
 	[OCM_WIRE_ASK]		= { 0, 1 },
 	[OCM_WIRE_ANSWER]	= { 0, 1 },
+	[OCM_WIRE_PART]		= { sizeof(struct ocm_wire_part), 0 },
+	[OCM_WIRE_PART_ANSWER]	= { sizeof(struct ocm_wire_part), 0 },
 };
 
 static unsigned int size_of(unsigned int type, unsigned int count)
@@ -84,6 +88,28 @@ static int good_reply(const struct ocm_wire_reply *reply)
 	       shift >= OCM_WIRE_KEY_SHIFT && shift <= OCM_WIRE_EXTENT_SHIFT;
 }
 
+static int good_label(const struct ocm_wire_label *label)
+{
+	return __le64_to_cpu(label->size) <= OCM_WIRE_MAX_SIZE &&
+	       __le16_to_cpu(label->mode) <= 0777 &&
+	       __le16_to_cpu(label->copies) <= OCM_WIRE_MAX_COPIES &&
+	       !(__le16_to_cpu(label->flags) & ~(OCM_WIRE_PERSISTENT | OCM_WIRE_DRAFTED)) &&
+	       !label->name[OCM_WIRE_NAME_SIZE - 1] && !label->job[OCM_WIRE_JOB_SIZE - 1];
+}
+
+static int good_part(const struct ocm_wire_part *part, unsigned int statuses)
+{
+	unsigned int op = __le16_to_cpu(part->op);
+
+	if (!op || op >= OCM_PART_OPS || __le16_to_cpu(part->status) >= statuses ||
+	    __le32_to_cpu(part->flags) & ~(__u32)OCM_PART_FLAGS ||
+	    __le32_to_cpu(part->index) >> OCM_WIRE_INDEX_BITS || __le32_to_cpu(part->offset) % 8)
+		return 0;
+	if (ocm_part_has_label(op))
+		return !part->count && good_label(&part->label);
+	return __le32_to_cpu(part->count) <= OCM_WIRE_LIST;
+}
+
 static int good_fields(const struct ocm_wire_msg *msg, unsigned int type)
 {
 	switch (type) {
@@ -105,6 +131,10 @@ static int good_fields(const struct ocm_wire_msg *msg, unsigned int type)
 	case OCM_WIRE_ASK:
 	case OCM_WIRE_ANSWER:
 		return ocm_wire_text_size(msg) <= OCM_WIRE_MAX_TEXT;
+	case OCM_WIRE_PART:
+		return good_part(&msg->part, 1);
+	case OCM_WIRE_PART_ANSWER:
+		return good_part(&msg->part, OCM_PART_STATUSES);
 	default:
 		return 1;
 	}

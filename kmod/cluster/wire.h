@@ -9,6 +9,8 @@
 
 #include <linux/types.h>
 
+#include "wire_part.h"
+
 #define OCM_WIRE_MAGIC		0x4c434e4f	/* "ONCL" */
 #define OCM_WIRE_VERSION_MIN	1
 #define OCM_WIRE_VERSION_MAX	1
@@ -54,6 +56,8 @@ enum ocm_wire_type {
 	OCM_WIRE_CLONE,		/* borrower: clone */
 	OCM_WIRE_ASK,		/* borrower: text */
 	OCM_WIRE_ANSWER,	/* donor: text */
+	OCM_WIRE_PART,		/* borrower: part */
+	OCM_WIRE_PART_ANSWER,	/* donor: part */
 	OCM_WIRE_TYPES
 };
 
@@ -98,6 +102,7 @@ struct ocm_wire_offer {
 	__le64 free;
 	__le64 allowance;		/* what this borrower's cap has left */
 	__le64 excess;			/* what this borrower should give back */
+	__le64 notices;			/* grows when it should check its named regions */
 };
 
 #define OCM_WIRE_RESUMED	1U	/* the donor still has the account's extents */
@@ -168,6 +173,7 @@ struct ocm_wire_msg {
 		struct ocm_wire_grant grant;
 		struct ocm_wire_free free;
 		struct ocm_wire_reply reply;
+		struct ocm_wire_part part;
 	};
 };
 

@@ -9,6 +9,7 @@
 #include <linux/slab.h>
 #include <linux/xarray.h>
 
+#include "account.h"
 #include "cluster/caps.h"
 #include "cluster/config.h"
 #include "donor.h"
@@ -31,6 +32,7 @@ struct ocm_account {
 	struct list_head entry;		/* in order of serial */
 	u64 serial;
 	u64 lent;
+	u64 notices;
 	unsigned long last_heard;
 	bool attached;
 	bool stuck;
@@ -41,23 +43,34 @@ static LIST_HEAD(accounts);
 static u64 last_serial;
 static u64 lend;
 static u64 lent;			/* with allocations under way */
+static LIST_HEAD(tabs);
+static u64 on_tabs;
+static bool tabs_stuck;
 
 static void reap(struct work_struct *work);
 static DECLARE_DELAYED_WORK(reap_work, reap);
 
+static bool is_at(const union ocm_addr *addr, const struct in6_addr *ip, u16 port)
+{
+	struct in6_addr other = ocm_addr_ip(addr);
+
+	return ipv6_addr_equal(ip, &other) && (!port || port == ocm_addr_port(addr));
+}
+
 static u64 lent_to(const struct in6_addr *ip, u16 port)
 {
 	struct ocm_account *account;
+	struct ocm_tab *tab;
 	u64 bytes = 0;
 
 	lockdep_assert_held(&donor_lock);
 
-	list_for_each_entry(account, &accounts, entry) {
-		struct in6_addr other = ocm_addr_ip(&account->addr);
-
-		if (ipv6_addr_equal(ip, &other) && (!port || port == ocm_addr_port(&account->addr)))
+	list_for_each_entry(account, &accounts, entry)
+		if (is_at(&account->addr, ip, port))
 			bytes += account->lent;
-	}
+	list_for_each_entry(tab, &tabs, entry)
+		if (is_at(&tab->addr, ip, port))
+			bytes += tab->bytes;
 	return bytes;
 }
 
@@ -89,11 +102,11 @@ static void totals(struct ocm_donor_status *status)
 }
 
 /* Borrowers give back in proportion to what they hold. */
-static u64 excess_of(const struct ocm_account *account, const struct ocm_donor_status *status)
+static u64 excess_of(u64 held, const struct ocm_donor_status *status)
 {
-	if (!status->excess || !account->lent)
+	if (!status->excess || !held)
 		return 0;
-	return max_t(u64, mul_u64_u64_div_u64(status->excess, account->lent, status->lent), 1);
+	return max_t(u64, mul_u64_u64_div_u64(status->excess, held, status->lent), 1);
 }
 
 static void account_offer(struct ocm_account *account, struct ocm_offer *offer)
@@ -106,7 +119,8 @@ static void account_offer(struct ocm_account *account, struct ocm_offer *offer)
 	offer->lend = status.lend;
 	offer->free = status.free;
 	offer->allowance = allowance(account);
-	offer->excess = excess_of(account, &status);
+	offer->excess = excess_of(account->lent, &status);
+	offer->notices = account->notices;
 	spin_unlock(&donor_lock);
 }
 
@@ -205,7 +219,7 @@ static const struct ocm_window *account_grant(struct ocm_account *account, u64 i
 	if (!extent)
 		return ERR_PTR(-ENOENT);
 	window = extent->window ?:
-		 ocm_session_open_window(session, extent->pages, extent->nr_pages);
+		 ocm_session_open_window(session, extent->pages, extent->nr_pages, OCM_WINDOW_WRITE);
 	/* Whatever the device's reason, it must not pass for the extent being gone. */
 	if (IS_ERR(window))
 		return ERR_PTR(-ENOMEM);
@@ -219,6 +233,8 @@ static void account_free(struct ocm_account *account, u64 id)
 
 	if (extent)
 		extent_free(account, extent);
+	else
+		ocm_parts_leave(account, id);
 	cond_resched();
 }
 
@@ -229,6 +245,7 @@ static void account_free_all(struct ocm_account *account)
 
 	xa_for_each(&account->extents, id, extent)
 		account_free(account, id);
+	ocm_parts_leave_all(account);
 }
 
 /* It is no longer listed. */
@@ -272,7 +289,7 @@ static struct ocm_account *account_attach(const union ocm_addr *addr, const u8 *
 
 static void account_detach(struct ocm_account *account)
 {
-	bool empty = xa_empty(&account->extents);
+	bool empty = !ocm_parts_detach(account) && xa_empty(&account->extents);
 	struct extent *extent;
 	unsigned long id;
 
@@ -303,6 +320,8 @@ const struct ocm_donor_ops ocm_donor_ops = {
 	.grant = account_grant,
 	.free = account_free,
 	.free_all = account_free_all,
+	.part = ocm_parts_serve,
+	.grant_view = ocm_parts_grant,
 };
 
 static void reap(struct work_struct *work)
@@ -331,6 +350,82 @@ static void reap(struct work_struct *work)
 		queue_delayed_work(system_long_wq, &reap_work, REAP_INTERVAL);
 }
 
+void ocm_tab_open(struct ocm_tab *tab, const union ocm_addr *addr)
+{
+	tab->addr = *addr;
+	spin_lock(&donor_lock);
+	list_add(&tab->entry, &tabs);
+	spin_unlock(&donor_lock);
+}
+
+void ocm_tab_credit(struct ocm_tab *tab, u64 bytes)
+{
+	spin_lock(&donor_lock);
+	tab->bytes -= bytes;
+	on_tabs -= bytes;
+	lent -= bytes;
+	spin_unlock(&donor_lock);
+}
+
+void ocm_tab_close(struct ocm_tab *tab)
+{
+	spin_lock(&donor_lock);
+	list_del(&tab->entry);
+	spin_unlock(&donor_lock);
+}
+
+u64 ocm_tabs_excess(void)
+{
+	struct ocm_donor_status status;
+	u64 excess;
+
+	spin_lock(&donor_lock);
+	totals(&status);
+	excess = excess_of(on_tabs, &status);
+	spin_unlock(&donor_lock);
+	return excess;
+}
+
+void ocm_tabs_set_stuck(bool stuck)
+{
+	spin_lock(&donor_lock);
+	tabs_stuck = stuck;
+	spin_unlock(&donor_lock);
+}
+
+struct page **ocm_account_surrender(struct ocm_account *account, u64 id, struct ocm_tab *tab,
+				    unsigned int *nr_pages)
+{
+	struct extent *extent = xa_erase(&account->extents, id);
+	struct page **pages;
+
+	if (!extent)
+		return NULL;
+	revoke(extent);
+	pages = extent->pages;
+	*nr_pages = extent->nr_pages;
+	kfree(extent);
+
+	spin_lock(&donor_lock);
+	account->lent -= PFN_PHYS(*nr_pages);
+	tab->bytes += PFN_PHYS(*nr_pages);
+	on_tabs += PFN_PHYS(*nr_pages);
+	spin_unlock(&donor_lock);
+	return pages;
+}
+
+void ocm_account_notice(struct ocm_account *account)
+{
+	spin_lock(&donor_lock);
+	account->notices++;
+	spin_unlock(&donor_lock);
+}
+
+bool ocm_account_silent_for(struct ocm_account *account, unsigned long time)
+{
+	return time_after(jiffies, READ_ONCE(account->last_heard) + time);
+}
+
 void ocm_donor_reset(void)
 {
 	struct ocm_account *account, *next;
@@ -343,12 +438,14 @@ void ocm_donor_reset(void)
 	spin_unlock(&donor_lock);
 	list_for_each_entry_safe(account, next, &all, entry)
 		account_destroy(account);
+	ocm_parts_reset();
 }
 
 void ocm_donor_set_lend(u64 bytes)
 {
 	spin_lock(&donor_lock);
 	lend = bytes;
+	tabs_stuck = false;
 	spin_unlock(&donor_lock);
 }
 
@@ -366,7 +463,7 @@ u64 ocm_donor_try_close(void)
 
 static u64 stuck_of(const struct ocm_account *account, const struct ocm_donor_status *status)
 {
-	return account->attached && account->stuck ? excess_of(account, status) : 0;
+	return account->attached && account->stuck ? excess_of(account->lent, status) : 0;
 }
 
 void ocm_donor_status(struct ocm_donor_status *status)
@@ -377,6 +474,8 @@ void ocm_donor_status(struct ocm_donor_status *status)
 	totals(status);
 	list_for_each_entry(account, &accounts, entry)
 		status->stuck += stuck_of(account, status);
+	if (tabs_stuck)
+		status->stuck += excess_of(on_tabs, status);
 	spin_unlock(&donor_lock);
 }
 
@@ -406,7 +505,7 @@ bool ocm_borrower_next(u64 serial, struct ocm_borrower_info *info)
 			.addr = account->addr,
 			.connected = account->attached,
 			.lent = account->lent,
-			.excess = excess_of(account, &status),
+			.excess = excess_of(account->lent, &status),
 			.stuck = stuck_of(account, &status),
 			.silent = jiffies - account->last_heard,
 		};

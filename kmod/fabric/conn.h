@@ -84,6 +84,11 @@ static inline int ocm_conn_error(const struct ocm_conn *conn)
 	return READ_ONCE(conn->error);
 }
 
+static inline bool ocm_conn_has_atomics(const struct ocm_conn *conn)
+{
+	return conn->id->device->attrs.atomic_cap != IB_ATOMIC_NONE;
+}
+
 static inline struct in6_addr ocm_conn_local_ip(const struct ocm_conn *conn)
 {
 	return ocm_addr_ip((const union ocm_addr *)&conn->id->route.addr.src_addr);

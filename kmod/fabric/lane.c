@@ -18,7 +18,11 @@ static void release_ctx(struct ocm_lane *lane, struct ocm_rdma *rdma)
 {
 	struct rdma_cm_id *id = lane->conn.id;
 
-	rdma_rw_ctx_destroy(&rdma->ctx, id->qp, id->port_num, rdma->sg, rdma->nents, rdma->dir);
+	if (rdma->atomic)
+		ib_dma_unmap_sg(id->device, rdma->sg, 1, DMA_FROM_DEVICE);
+	else
+		rdma_rw_ctx_destroy(&rdma->ctx, id->qp, id->port_num, rdma->sg, rdma->nents,
+				    rdma->dir);
 }
 
 static void retire(struct ocm_lane *lane, struct ocm_rdma *rdma, int error)
@@ -66,12 +70,53 @@ static int post_fenced(struct ocm_lane *lane, struct ocm_rdma *rdma)
 	return rdma_rw_ctx_post(&rdma->ctx, id->qp, id->port_num, NULL, &fence.wr);
 }
 
+static void post_atomic(struct ocm_lane *lane, struct ocm_rdma *rdma)
+{
+	struct ib_sge sge = { .length = sizeof(u64), .lkey = lane->conn.domain->pd->local_dma_lkey };
+	struct ocm_atomic *atomic = rdma->atomic;
+	struct ib_atomic_wr wr = {
+		.wr = {
+			.wr_cqe = &rdma->cqe,
+			.sg_list = &sge,
+			.num_sge = 1,
+			.opcode = atomic->swap ? IB_WR_ATOMIC_CMP_AND_SWP :
+						 IB_WR_ATOMIC_FETCH_AND_ADD,
+			.send_flags = IB_SEND_SIGNALED,
+		},
+		.remote_addr = rdma->addr,
+		.compare_add = atomic->swap ? atomic->compare : atomic->operand,
+		.swap = atomic->swap ? atomic->operand : 0,
+		.rkey = rdma->key,
+	};
+	int err;
+
+	if (!ocm_conn_has_atomics(&lane->conn)) {
+		retire(lane, rdma, -EOPNOTSUPP);
+		return;
+	}
+	if (!ib_dma_map_sg(lane->conn.id->device, rdma->sg, 1, DMA_FROM_DEVICE)) {
+		retire(lane, rdma, -ENOMEM);
+		return;
+	}
+	sge.addr = sg_dma_address(rdma->sg);
+	rdma->cqe.done = rdma_completed;
+	atomic->posted = true;
+	err = ib_post_send(lane->conn.id->qp, &wr.wr, NULL);
+	if (err)
+		ocm_conn_fail(&lane->conn, err);
+}
+
 /* @rdma has a credit, and is on the posted list. */
 static void post(struct ocm_lane *lane, struct ocm_rdma *rdma)
 {
 	struct rdma_cm_id *id = lane->conn.id;
 	unsigned int flags;
 	int err;
+
+	if (rdma->atomic) {
+		post_atomic(lane, rdma);
+		return;
+	}
 
 	flags = rdma->reserves ? memalloc_noreclaim_save() : memalloc_noio_save();
 	err = rdma_rw_ctx_init(&rdma->ctx, id->qp, id->port_num, rdma->sg, rdma->nents, 0,

@@ -11,14 +11,22 @@
 /* With its ends unaligned, still one fast registration on any device that we can use. */
 #define OCM_RDMA_MAX_BYTES	SZ_256K
 
+struct ocm_atomic {
+	bool swap;			/* compare and swap, else fetch and add */
+	u64 operand;
+	u64 compare;
+	bool posted;			/* set by the lane: a failure leaves the outcome open */
+};
+
 /**
- * struct ocm_rdma - one read or write
+ * struct ocm_rdma - one read, write or atomic
  * @sg: local memory. A read's may need registering, so only its start and its
  *	end can be off a page boundary.
  * @nents: entries of @sg
  * @dir: DMA_TO_DEVICE writes
  * @key: remote key
  * @addr: remote address
+ * @atomic: or NULL. It is like a read of the word's old value, and may get -EOPNOTSUPP.
  * @done: called once, when the device is finished with @sg, possibly from a
  *	  softirq. After a good write, a read on any lane sees it. -ENOTCONN: the
  *	  lane failed. -ENOMEM: only this operation did.
@@ -34,6 +42,7 @@ struct ocm_rdma {
 	enum dma_data_direction dir;
 	u32 key;
 	u64 addr;
+	struct ocm_atomic *atomic;
 	void (*done)(struct ocm_rdma *rdma, int error);
 	bool reserves;
 	unsigned long submitted;

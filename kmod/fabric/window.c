@@ -12,6 +12,7 @@
 struct registration {
 	struct ib_cqe cqe;
 	struct completion done;
+	int access;
 	struct ib_reg_wr wr[BATCH];
 };
 
@@ -71,8 +72,7 @@ static int register_batch(struct ocm_conn *conn, struct registration *reg,
 			.wr = { .opcode = IB_WR_REG_MR },
 			.mr = pane[i].mr,
 			.key = pane[i].mr->rkey,
-			.access = IB_ACCESS_LOCAL_WRITE | IB_ACCESS_REMOTE_READ |
-				  IB_ACCESS_REMOTE_WRITE,
+			.access = reg->access,
 		};
 		if (i)
 			reg->wr[i - 1].wr.next = &reg->wr[i].wr;
@@ -95,7 +95,8 @@ static int register_batch(struct ocm_conn *conn, struct registration *reg,
 	return err;
 }
 
-static int register_panes(struct ocm_conn *conn, struct ocm_window *window, unsigned long timeout)
+static int register_panes(struct ocm_conn *conn, struct ocm_window *window,
+			  enum ocm_window_access access, unsigned long timeout)
 {
 	struct registration *reg;
 	unsigned int i;
@@ -104,6 +105,11 @@ static int register_panes(struct ocm_conn *conn, struct ocm_window *window, unsi
 	reg = kmalloc(sizeof(*reg), GFP_KERNEL);
 	if (!reg)
 		return -ENOMEM;
+	reg->access = IB_ACCESS_REMOTE_READ;
+	if (access != OCM_WINDOW_READ)
+		reg->access |= IB_ACCESS_LOCAL_WRITE | IB_ACCESS_REMOTE_WRITE;
+	if (access == OCM_WINDOW_ATOMIC && ocm_conn_has_atomics(conn))
+		reg->access |= IB_ACCESS_REMOTE_ATOMIC;
 	for (i = 0; !err && i < window->nr_panes; i += BATCH)
 		err = register_batch(conn, reg, &window->pane[i],
 				     min_t(unsigned int, window->nr_panes - i, BATCH), timeout);
@@ -113,7 +119,7 @@ static int register_panes(struct ocm_conn *conn, struct ocm_window *window, unsi
 
 struct ocm_window *ocm_window_open(struct ocm_conn *conn, struct page **pages,
 				   unsigned int nr_pages, unsigned int min_shift,
-				   unsigned long timeout)
+				   enum ocm_window_access access, unsigned long timeout)
 {
 	struct ib_pd *pd = conn->domain->pd;
 	unsigned int most = pd->device->attrs.max_fast_reg_page_list_len;
@@ -141,7 +147,7 @@ struct ocm_window *ocm_window_open(struct ocm_conn *conn, struct page **pages,
 		err = pane_map(&window->pane[i], pd, pages + i * span,
 			       min(nr_pages - i * span, span), (u64)i << shift);
 	if (!err)
-		err = register_panes(conn, window, timeout);
+		err = register_panes(conn, window, access, timeout);
 	if (err) {
 		ocm_window_close(window);
 		return ERR_PTR(err);

@@ -5,6 +5,12 @@
 
 #include "conn.h"
 
+enum ocm_window_access {
+	OCM_WINDOW_READ,
+	OCM_WINDOW_WRITE,		/* and read */
+	OCM_WINDOW_ATOMIC,		/* all three, if the device has atomics */
+};
+
 struct ocm_pane {
 	struct sg_table table;
 	bool mapped;
@@ -33,7 +39,7 @@ int ocm_window_serve(struct ocm_conn *conn, struct ocm_domain *domain);
  */
 struct ocm_window *ocm_window_open(struct ocm_conn *conn, struct page **pages,
 				   unsigned int nr_pages, unsigned int min_shift,
-				   unsigned long timeout);
+				   enum ocm_window_access access, unsigned long timeout);
 
 /* Revokes the keys. The domain must still exist. */
 void ocm_window_close(struct ocm_window *window);

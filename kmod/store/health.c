@@ -105,21 +105,29 @@ void ocm_store_status(struct ocm_store *store, struct ocm_store_status *status)
 		status->health = status->degraded ? OCM_DEGRADED : OCM_HEALTHY;
 }
 
-void ocm_review_work(struct work_struct *work)
+static bool prune_all(struct ocm_store *store)
 {
-	struct ocm_store *store = container_of(work, struct ocm_store, review);
-	struct ocm_store_status status;
 	struct ocm_extent *extent;
 	unsigned long index;
 	bool loss = false;
-
-	if (READ_ONCE(store->aborted))
-		return;
 
 	xa_for_each(&store->extents, index, extent) {
 		loss |= ocm_extent_prune(extent, &store->lost_bytes);
 		cond_resched();
 	}
+	return loss;
+}
+
+void ocm_review_work(struct work_struct *work)
+{
+	struct ocm_store *store = container_of(work, struct ocm_store, review);
+	struct ocm_store_status status;
+	bool loss;
+
+	if (READ_ONCE(store->aborted))
+		return;
+
+	loss = store->share ? atomic_xchg(&store->unreported_loss, 0) : prune_all(store);
 	if (loss)
 		ocm_io_retry_now();
 
@@ -128,7 +136,8 @@ void ocm_review_work(struct work_struct *work)
 		WRITE_ONCE(store->reported, status.health);
 		store->changed(store->owner);
 	}
-	ocm_repair_kick(store);
+	if (!store->share)
+		ocm_repair_kick(store);
 }
 
 void ocm_store_review(struct ocm_store *store)

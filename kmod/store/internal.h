@@ -13,9 +13,12 @@
 #include "store.h"
 #include "traffic.h"
 
+struct ocm_share;
+
 struct ocm_store {
 	struct ocm_geometry geo;
 	struct xarray extents;		/* only added; a thin store starts with none */
+	struct ocm_share *share;	/* which alone sets the copies; NULL unless named */
 	unsigned int flags;
 	unsigned int copies;
 	bool snapshotted;		/* it is a snapshot, or has had one */
@@ -26,6 +29,7 @@ struct ocm_store {
 
 	struct work_struct review;	/* quick: notices losses, and tells the owner */
 	enum ocm_health reported;
+	atomic_t unreported_loss;	/* found by the share */
 	void (*changed)(void *owner);
 	void *owner;
 
@@ -93,6 +97,17 @@ void ocm_io_visit_parked(struct ocm_node *node, ocm_op_visitor *visit, void *dat
 int ocm_io_init(void);
 void ocm_io_exit(void);
 
+/* store.c: every page counts as written, and no extent has a copy yet. */
+struct ocm_store *ocm_store_create_shared(const struct ocm_store_params *params,
+					  struct ocm_share *share);
+
+/* Each try at I/O goes between these, in any context. -EAGAIN: wait. Or -EACCES, -EIO. */
+int ocm_share_enter(struct ocm_share *share, bool write);
+void ocm_share_leave(struct ocm_share *share);
+int ocm_share_discard(struct ocm_share *share, u64 offset, u64 length);
+int ocm_shares_init(void);
+void ocm_shares_exit(void);
+
 /* supply.c */
 struct ocm_extent *ocm_store_extent(struct ocm_store *store, unsigned long index, gfp_t gfp);
 /*
@@ -108,6 +123,6 @@ int ocm_repair_init(void);
 void ocm_repair_exit(void);
 
 /* rebuild.c: fills @target, already added to @extent, and makes it good. */
-int ocm_rebuild(struct ocm_store *store, struct ocm_extent *extent, struct ocm_loan *target);
+int ocm_rebuild(const bool *aborted, struct ocm_extent *extent, struct ocm_loan *target);
 
 #endif

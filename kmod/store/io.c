@@ -138,6 +138,9 @@ static void free_legs(struct op *op)
 /* A good copy that is out of reach holds up a write, but only for so long. */
 static bool worth_waiting_for(const struct op *op, const struct ocm_copy *copy)
 {
+	/* Other nodes may read it, until a change to the region says otherwise. */
+	if (op->store->share)
+		return true;
 	return copy->good && !ocm_loan_lost(copy->loan) && !ocm_node_suspect(copy->loan->node) &&
 	       time_before(jiffies, op->started + ocm_suspicion());
 }
@@ -191,6 +194,12 @@ static bool read_is_void(struct op *op)
 	return gone;
 }
 
+static void leave_gate(struct op *op)
+{
+	if (op->store->share)
+		ocm_share_leave(op->store->share);
+}
+
 static void leg_done(struct ocm_rdma *rdma, int error)
 {
 	struct leg *leg = container_of(rdma, struct leg, access.rdma);
@@ -207,6 +216,7 @@ static void leg_done(struct ocm_rdma *rdma, int error)
 		again = settled && read_is_void(op);
 	}
 	free_legs(op);
+	leave_gate(op);
 	if (unlikely(again))
 		ocm_io_granted(&op->hold);
 	else if (likely(settled))
@@ -305,6 +315,20 @@ static void do_without_copies(struct op *op)
 	spin_unlock_bh(&parked_lock);
 }
 
+/* Parks or ends an operation that cannot. Behind the gate, what is not lost has copies. */
+static bool enter_gate(struct op *op, bool write)
+{
+	int err = ocm_share_enter(op->store->share, write);
+
+	if (err == -EAGAIN && READ_ONCE(op->store->aborted))
+		err = -ECANCELED;
+	if (err == -EAGAIN)
+		park(op);
+	else if (err)
+		op_fail(op, err);
+	return !err;
+}
+
 static void attempt(struct op *op)
 {
 	bool write = op->io->kind == OCM_IO_WRITE, bare = false;
@@ -312,6 +336,9 @@ static void attempt(struct op *op)
 	struct ocm_extent *extent = op->extent;
 	unsigned int count = 0, i;
 	int error = 0;
+
+	if (op->store->share && !enter_gate(op, write))
+		return;
 
 	spin_lock_bh(&extent->lock);
 	if (unlikely(READ_ONCE(op->store->aborted)))
@@ -324,6 +351,7 @@ static void attempt(struct op *op)
 		bare = true;
 	spin_unlock_bh(&extent->lock);
 	if (unlikely(error)) {
+		leave_gate(op);
 		op_fail(op, error);
 		return;
 	}
@@ -338,6 +366,7 @@ static void attempt(struct op *op)
 		for (i = op->nr_legs; i < count; i++)
 			ocm_loan_put(loans[i]);
 		free_legs(op);
+		leave_gate(op);
 		park(op);
 		return;
 	}

@@ -155,7 +155,7 @@ static struct rebuild *job_create(struct ocm_extent *extent, struct ocm_loan *ta
 	return job;
 }
 
-int ocm_rebuild(struct ocm_store *store, struct ocm_extent *extent, struct ocm_loan *target)
+int ocm_rebuild(const bool *aborted, struct ocm_extent *extent, struct ocm_loan *target)
 {
 	struct rebuild *job = job_create(extent, target);
 	int err = job ? 0 : -ENOMEM;
@@ -164,7 +164,7 @@ int ocm_rebuild(struct ocm_store *store, struct ocm_extent *extent, struct ocm_l
 
 	for (start = 0; !err && start < extent->length; start = end) {
 		end = min(start + WINDOW_CHUNKS * CHUNK_SIZE, extent->length);
-		err = READ_ONCE(store->aborted) ? -ECANCELED : copy_window(job, start, end);
+		err = READ_ONCE(*aborted) ? -ECANCELED : copy_window(job, start, end);
 		cond_resched();
 	}
 	if (job)

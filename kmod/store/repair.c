@@ -122,7 +122,7 @@ static int add_copy(struct ocm_store *store, struct ocm_extent *extent,
 	spin_unlock_bh(&extent->lock);
 
 	if (added)
-		err = ocm_rebuild(store, extent, target);
+		err = ocm_rebuild(&store->aborted, extent, target);
 	ocm_loan_put(target);
 	return err;
 }

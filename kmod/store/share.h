@@ -79,7 +79,7 @@ struct ocm_share_info {
  * -EINPROGRESS	  it is a draft
  * -EBUSY	  it has several copies, and another node has it open for writing
  * -EIO		  part of it is gone with its donor; it can still be unlinked
- * -ENOTUNIQ	  a long partition left two of that name; unlinking removes both
+ * -ENOTUNIQ	  a long partition left two of that name; each unlinking removes one
  * -ETIMEDOUT	  others kept it locked for the whole timeout
  * -E2BIG	  more than OCM_SHARE_MAX_NODES nodes are listed
  * -ENFILE	  a donor has too many names or members, or the member ids ran out

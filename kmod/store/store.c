@@ -202,6 +202,39 @@ struct ocm_store *ocm_store_create(const struct ocm_store_params *params)
 	return store_finish(store, PTR_ERR_OR_ZERO(store->charge) ?: place(store, params->node));
 }
 
+static int make_extents(struct ocm_store *store)
+{
+	struct ocm_extent *extent;
+	struct ocm_ticket *ticket;
+	unsigned int i;
+
+	for (i = 0; i < store->geo.nr_extents; i++) {
+		extent = ocm_store_extent(store, i, GFP_KERNEL);
+		ticket = extent ? ocm_ticket_create(store->charge, 0) : ERR_PTR(-ENOMEM);
+		if (IS_ERR(ticket))
+			return PTR_ERR(ticket);
+		extent->ticket = ticket;
+		bitmap_fill(extent->taken, PFN_DOWN(extent->length));
+		bitmap_fill(extent->written, PFN_DOWN(extent->length));
+		cond_resched();
+	}
+	return 0;
+}
+
+struct ocm_store *ocm_store_create_shared(const struct ocm_store_params *params,
+					  struct ocm_share *share)
+{
+	struct ocm_store *store = store_alloc(params);
+
+	if (IS_ERR(store))
+		return store;
+	store->share = share;
+	store->copies = params->copies;
+	ocm_geometry_init(&store->geo, params->length);
+	store->charge = ocm_quota_charge(0);
+	return store_finish(store, PTR_ERR_OR_ZERO(store->charge) ?: make_extents(store));
+}
+
 static int share_extents(struct ocm_store *store, struct ocm_store *source)
 {
 	struct ocm_extent *from, *to;
@@ -265,6 +298,9 @@ int ocm_store_discard(struct ocm_store *store, u64 offset, u64 length)
 	struct ocm_piece piece;
 	int err = 0;
 
+	if (store->share)
+		return ocm_share_discard(store->share, offset, length);
+
 	/* What can fail comes first, and leaves the pages as they are. */
 	for (piece.next = offset; had_losses && !err && ocm_store_walk(store, &piece, end);) {
 		if (!READ_ONCE(piece.extent->nr_copies) && READ_ONCE(piece.extent->nr_lost))
@@ -313,18 +349,26 @@ int ocm_store_init(void)
 	if (err)
 		return err;
 	err = ocm_repair_init();
-	if (err) {
-		ocm_io_exit();
-		return err;
-	}
+	if (err)
+		goto exit_io;
+	err = ocm_shares_init();
+	if (err)
+		goto exit_repair;
 	blocking_notifier_chain_register(&ocm_node_notifier, &node_listener);
 	return 0;
+
+exit_repair:
+	ocm_repair_exit();
+exit_io:
+	ocm_io_exit();
+	return err;
 }
 
 void ocm_store_exit(void)
 {
 	blocking_notifier_chain_unregister(&ocm_node_notifier, &node_listener);
 	cancel_work_sync(&review_all_work);
+	ocm_shares_exit();
 	ocm_repair_exit();
 	ocm_io_exit();
 }

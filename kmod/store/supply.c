@@ -69,7 +69,7 @@ static int fill(struct supply *supply, struct ocm_loan *loan)
 	ocm_extent_add(before, ocm_loan_get(loan), false);
 	spin_unlock_bh(&before->lock);
 
-	err = ocm_rebuild(supply->store, before, loan);
+	err = ocm_rebuild(&supply->store->aborted, before, loan);
 	if (err)
 		return -ENOTCONN;
 
@@ -259,9 +259,12 @@ static int check_room(struct ocm_store *store, u64 offset, u64 length)
 
 int ocm_store_reserve(struct ocm_store *store, u64 offset, u64 length)
 {
-	int err = check_room(store, offset, length);
 	u64 end = offset + length;
+	int err;
 
+	if (store->share)
+		return 0;
+	err = check_room(store, offset, length);
 	for (; !err && offset < end; offset += length) {
 		length = min(end - offset, OCM_STRIPE - offset % OCM_STRIPE);
 		err = fatal_signal_pending(current) ? -EINTR :

@@ -1,0 +1,48 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* What the accounts in donor.c and the parts of named regions need of each other. */
+#ifndef OCM_DONOR_ACCOUNT_H
+#define OCM_DONOR_ACCOUNT_H
+
+#include "cluster/part.h"
+#include "cluster/session.h"
+
+/* Lent memory that is in no account. It counts against the cap of the peer at @addr. */
+struct ocm_tab {
+	struct list_head entry;
+	union ocm_addr addr;
+	u64 bytes;
+};
+
+/* donor.c */
+void ocm_tab_open(struct ocm_tab *tab, const union ocm_addr *addr);
+void ocm_tab_credit(struct ocm_tab *tab, u64 bytes);
+void ocm_tab_close(struct ocm_tab *tab);
+
+/* What the tabs together should give back, and whether that has nowhere to go. */
+u64 ocm_tabs_excess(void);
+void ocm_tabs_set_stuck(bool stuck);
+
+/* From its session: takes an extent's pages out of @account and onto @tab. NULL if unknown. */
+struct page **ocm_account_surrender(struct ocm_account *account, u64 id, struct ocm_tab *tab,
+				    unsigned int *nr_pages);
+
+/* Has its next heartbeat tell the borrower to check its named regions. */
+void ocm_account_notice(struct ocm_account *account);
+bool ocm_account_silent_for(struct ocm_account *account, unsigned long time);
+
+/* part_serve.c: as in &struct ocm_donor_ops. */
+int ocm_parts_serve(struct ocm_account *account, struct ocm_part_msg *msg, bool nic_atomics);
+int ocm_parts_grant(struct ocm_account *account, u64 handle, u32 index,
+		    struct ocm_session *session, struct ocm_wire_reply *reply);
+
+/* part.c */
+void ocm_parts_leave(struct ocm_account *account, u64 handle);
+void ocm_parts_leave_all(struct ocm_account *account);
+
+/* Closes the account's windows. Returns whether it uses any part. */
+bool ocm_parts_detach(struct ocm_account *account);
+
+/* Once there are no accounts: frees everything. */
+void ocm_parts_reset(void);
+
+#endif

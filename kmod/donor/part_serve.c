@@ -1,0 +1,253 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* Answers the requests about parts. */
+#include <linux/mm.h>
+
+#include "part.h"
+
+/* The part that holds, or is about to hold, @name. */
+static struct ocm_part *named(const char *name, bool or_claimed)
+{
+	struct ocm_part *part;
+
+	list_for_each_entry(part, &ocm_parts, entry) {
+		if (part->state.flags & OCM_PART_UNLINKED || strcmp(part->label.name, name))
+			continue;
+		if (part->state.flags & OCM_PART_NEW ? or_claimed : part->state.nr_held)
+			return part;
+	}
+	return NULL;
+}
+
+static struct ocm_part *next_part(struct ocm_part_msg *msg)
+{
+	struct ocm_part *part;
+
+	if (msg->state.flags & OCM_PART_KEEPER)
+		ocm_tabs_set_stuck(msg->state.flags & OCM_PART_STUCK);
+	msg->extra = ocm_tabs_excess();
+	list_for_each_entry(part, &ocm_parts, entry) {
+		if (part->serial > msg->value) {
+			msg->value = part->serial;
+			return part;
+		}
+	}
+	return NULL;
+}
+
+static struct ocm_part *find_or_create(const struct ocm_part_msg *msg)
+{
+	struct ocm_part *part = ocm_part_find(&msg->uuid);
+	u32 new = msg->state.flags & OCM_PART_NEW;
+
+	if (part)
+		return part;
+	if (new && named(msg->label.name, true))
+		return ERR_PTR(-EEXIST);
+	part = ocm_part_create(&msg->uuid, &msg->label);
+	if (!IS_ERR(part))
+		part->state.flags = new;
+	return part;
+}
+
+/* Returns the part that @msg is about, NULL, or an error. */
+static struct ocm_part *subject(struct ocm_part_msg *msg, const struct ocm_user *user)
+{
+	if (msg->op > OCM_PART_JOIN)
+		return user ? user->part : NULL;
+	if (msg->op == OCM_PART_FIND)
+		return named(msg->label.name, false);
+	if (msg->op == OCM_PART_NEXT)
+		return next_part(msg);
+	if (msg->op == OCM_PART_FREEZE ||
+	    (msg->op == OCM_PART_MARK && msg->state.flags & OCM_PART_WITNESS))
+		return find_or_create(msg);
+	return ocm_part_find(&msg->uuid);
+}
+
+/* Whoever asks has to have seen the part as it is, or it may not know all the others. */
+static bool as_seen(const struct ocm_part *part, const struct ocm_part_msg *msg)
+{
+	return !part->claim && part->state.epoch == msg->state.epoch;
+}
+
+static int mark(struct ocm_part *part, struct ocm_account *account, const struct ocm_part_msg *msg)
+{
+	u32 flags = msg->state.flags;
+
+	if (flags & OCM_PART_PUBLISH) {
+		struct ocm_user *user = ocm_user_find(account, msg->handle);
+
+		if (!user || user->part != part || !user->active)
+			return -EAGAIN;
+		part->state.flags &= ~OCM_PART_DRAFT;
+		return 0;
+	}
+	if (!(flags & OCM_PART_OVERRIDE) && msg->uid != part->label.uid)
+		return -EACCES;
+	if (!as_seen(part, msg))
+		return -EAGAIN;
+	part->state.flags |= OCM_PART_UNLINKED | (flags & OCM_PART_WITNESS);
+	if (flags & OCM_PART_WITNESS)
+		ocm_parts_changed();
+	return 0;
+}
+
+static int forget(struct ocm_part *part, const struct ocm_part_msg *msg)
+{
+	bool stale = msg->state.flags & OCM_PART_STALE;
+
+	if (!as_seen(part, msg) || (!stale && !list_empty(&part->users)))
+		return -EAGAIN;
+	ocm_part_destroy(part);
+	return 0;
+}
+
+static void map(struct ocm_part *part, struct ocm_part_msg *msg)
+{
+	unsigned long first = msg->index, index;
+	struct ocm_part_extent *extent;
+
+	memset(msg->list, 0, sizeof(msg->list));
+	msg->count = OCM_WIRE_LIST;
+	xa_for_each_range(&part->extents, index, extent, first, first + 32 * OCM_WIRE_LIST - 1)
+		msg->list[(index - first) / 32] |= 1U << (index - first) % 32;
+}
+
+static int join(struct ocm_part *part, struct ocm_account *account, const struct ocm_part_msg *msg)
+{
+	bool write = msg->state.flags & OCM_PART_WRITE;
+	struct ocm_user *user;
+
+	if (!ocm_label_permits(&part->label, msg->uid, msg->gid, msg->state.flags))
+		return -EACCES;
+	if (!as_seen(part, msg) || part->state.epoch != part->state.floor)
+		return -EAGAIN;
+	/* Two nodes' writes could reach the copies in different orders. */
+	list_for_each_entry(user, &part->users, entry)
+		if (write && part->label.copies > 1 && user->write && user->account != account)
+			return -EBUSY;
+
+	user = ocm_user_find_or_add(part, account, msg->handle);
+	if (IS_ERR(user))
+		return PTR_ERR(user);
+	if (user->write != write)
+		ocm_user_revoke(user);
+	user->write = write;
+	user->active = true;
+	return 0;
+}
+
+static int atomic_op(struct ocm_user *user, struct ocm_part_msg *msg, bool nic_atomics)
+{
+	struct ocm_part_extent *extent = xa_load(&user->part->extents, msg->index);
+	atomic64_t *word;
+
+	if (!user->active)
+		return -EAGAIN;
+	if (!user->write)
+		return -EACCES;
+	/* The CPU's atomics and the device's do not exclude each other. */
+	if (nic_atomics || !extent || PFN_DOWN(msg->offset) >= extent->nr_pages)
+		return -EINVAL;
+
+	word = page_address(extent->pages[PFN_DOWN(msg->offset)]) + offset_in_page(msg->offset);
+	if (msg->op == OCM_PART_FETCH_ADD)
+		msg->value = atomic64_fetch_add(msg->value, word);
+	else
+		msg->value = atomic64_cmpxchg(word, msg->extra, msg->value);
+	return 0;
+}
+
+static int dispatch(struct ocm_part *part, struct ocm_account *account, struct ocm_user *user,
+		    struct ocm_part_msg *msg, bool nic_atomics)
+{
+	switch (msg->op) {
+	case OCM_PART_MARK:
+		return mark(part, account, msg);
+	case OCM_PART_FREEZE:
+		return ocm_part_freeze(part, account, msg);
+	case OCM_PART_MAP:
+		map(part, msg);
+		return 0;
+	case OCM_PART_JOIN:
+		return join(part, account, msg);
+	case OCM_PART_PAUSE:
+		user->active = false;
+		return 0;
+	case OCM_PART_CHECK:
+		return user->active && !part->claim ? 0 : -EAGAIN;
+	case OCM_PART_ENROL ... OCM_PART_MEMBERS:
+		return ocm_members_serve(user, msg);
+	case OCM_PART_FETCH_ADD ... OCM_PART_COMPARE_SWAP:
+		return atomic_op(user, msg, nic_atomics);
+	case OCM_PART_STAMP ... OCM_PART_COMMIT:
+		return ocm_part_change(user, msg);
+	default:
+		return 0;
+	}
+}
+
+int ocm_parts_serve(struct ocm_account *account, struct ocm_part_msg *msg, bool nic_atomics)
+{
+	struct ocm_user *user;
+	struct ocm_part *part;
+	int err;
+
+	mutex_lock(&ocm_parts_lock);
+	user = ocm_user_find(account, msg->handle);
+	part = subject(msg, user);
+	if (IS_ERR_OR_NULL(part)) {
+		err = part ? PTR_ERR(part) : -ENOENT;
+	} else if (msg->op == OCM_PART_FORGET) {
+		err = forget(part, msg);
+	} else {
+		err = dispatch(part, account, user, msg, nic_atomics);
+		msg->uuid = part->uuid;
+		ocm_part_describe(part, &msg->state);
+		if (nic_atomics)
+			msg->state.flags |= OCM_PART_NIC_ATOMICS;
+		if (ocm_part_has_label(msg->op))
+			msg->label = part->label;
+		ocm_part_review(part);
+	}
+	mutex_unlock(&ocm_parts_lock);
+	return err;
+}
+
+static struct ocm_window *open_view(struct ocm_user *user, unsigned long index,
+				    struct ocm_session *session)
+{
+	struct ocm_part_extent *extent = xa_load(&user->part->extents, index);
+	struct ocm_window *window = xa_load(&user->windows, index);
+
+	if (!extent || (!user->active && user->part->claim != user))
+		return ERR_PTR(-ENOENT);
+	if (window)
+		return window;
+
+	window = ocm_session_open_window(session, extent->pages, extent->nr_pages,
+					 user->write ? OCM_WINDOW_ATOMIC : OCM_WINDOW_READ);
+	if (IS_ERR(window))
+		return ERR_PTR(-ENOMEM);
+	if (xa_insert(&user->windows, index, window, GFP_PART)) {
+		ocm_window_close(window);
+		return ERR_PTR(-ENOMEM);
+	}
+	return window;
+}
+
+int ocm_parts_grant(struct ocm_account *account, u64 handle, u32 index,
+		    struct ocm_session *session, struct ocm_wire_reply *reply)
+{
+	struct ocm_window *window;
+	struct ocm_user *user;
+
+	mutex_lock(&ocm_parts_lock);
+	user = ocm_user_find(account, handle);
+	window = user ? open_view(user, index, session) : ERR_PTR(-ENOENT);
+	/* Under the lock, since another session can revoke it. */
+	if (!IS_ERR(window))
+		ocm_serve_keys(reply, window);
+	mutex_unlock(&ocm_parts_lock);
+	return PTR_ERR_OR_ZERO(window);
+}
