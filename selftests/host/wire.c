@@ -16,11 +16,18 @@ struct bytes {
 	uint8_t at[ROOM];
 };
 
-enum { HELLO = 1, CHALLENGE, PROOF, WELCOME, REFUSED, PING, ALLOC, GRANT, FREE, BYE, REPLY };
+enum {
+	HELLO = 1, CHALLENGE, PROOF, WELCOME, REFUSED, PING, ALLOC, GRANT, FREE, BYE, REPLY,
+	CLONE, ASK, ANSWER, PART, PART_ANSWER, LAST = PART_ANSWER
+};
+
+/* The requests about parts that have a label end with FREEZE; the others have a list. */
+enum { FIND = 1, FREEZE = 5, MAP, COMMIT = 20 };
 
 static const size_t least_size[] = {
-	[HELLO] = 80, [CHALLENGE] = 64, [PROOF] = 80, [WELCOME] = 88, [REFUSED] = 16, [PING] = 24,
-	[ALLOC] = 32, [GRANT] = 24, [FREE] = 24, [BYE] = 16, [REPLY] = 56,
+	[HELLO] = 80, [CHALLENGE] = 64, [PROOF] = 80, [WELCOME] = 96, [REFUSED] = 16, [PING] = 24,
+	[ALLOC] = 32, [GRANT] = 24, [FREE] = 24, [BYE] = 16, [REPLY] = 64, [CLONE] = 32, [ASK] = 16,
+	[ANSWER] = 16, [PART] = 640, [PART_ANSWER] = 640,
 };
 
 static void put(struct bytes *b, size_t offset, size_t width, uint64_t value)
@@ -44,14 +51,19 @@ static void resize(struct bytes *b, size_t size)
 	put(b, 6, 2, size);
 }
 
-/* A good message. @count is of a FREE's ids after the first, or of a REPLY's keys. */
+/*
+ * A good message. @count is of a FREE's ids after the first, or of a REPLY's keys. A PART
+ * has a list if it is not 0, else a label.
+ */
 static struct bytes good(int type, size_t count)
 {
 	struct bytes b = { .at = "ONCL" };
 
 	put(&b, 4, 2, type);
-	resize(&b, least_size[type] + count * (type == FREE ? 8 : 4));
-	if (type == HELLO || type == CHALLENGE) {
+	resize(&b, least_size[type] + count * (type == FREE ? 8 : type == REPLY ? 4 : 0));
+	if (type == PART || type == PART_ANSWER) {
+		put(&b, 16, 2, count ? MAP : FIND);
+	} else if (type == HELLO || type == CHALLENGE) {
 		put(&b, 16, 2, 1);
 		put(&b, 18, 2, 1);
 		put(&b, 20, 2, 18600);
@@ -59,8 +71,8 @@ static struct bytes good(int type, size_t count)
 	} else if (type == ALLOC) {
 		put(&b, 24, 4, 4096);
 	} else if (type == REPLY && count) {
-		put(&b, 52, 2, 19);
-		put(&b, 54, 2, count);
+		put(&b, 60, 2, 19);
+		put(&b, 62, 2, count);
 	}
 	return b;
 }
@@ -80,13 +92,15 @@ static int decode(const struct bytes *b, bool connect)
 
 TEST(each_type_has_only_its_own_sizes)
 {
-	for (int type = HELLO; type <= REPLY; type++) {
+	for (int type = HELLO; type <= LAST; type++) {
 		for (size_t size = 0; size <= ROOM; size++) {
 			struct bytes b = good(type, 0);
 			bool fits = size == b.size;
 
 			if (type == FREE)
 				fits = size >= 24 && size <= 16 + 64 * 8 && size % 8 == 0;
+			if (type == ASK || type == ANSWER)
+				fits = size >= 16 && size <= 16 + 896;
 			resize(&b, size);
 			ASSERT_EQ(fits ? type : -EPROTO, decode(&b, false))
 				TH_LOG("type %d, size %zu", type, size);
@@ -96,7 +110,7 @@ TEST(each_type_has_only_its_own_sizes)
 
 TEST(the_length_must_be_what_arrived)
 {
-	for (int type = HELLO; type <= REPLY; type++) {
+	for (int type = HELLO; type <= LAST; type++) {
 		for (size_t size = 0; size <= ROOM; size++) {
 			struct bytes b = good(type, 0);
 
@@ -112,9 +126,9 @@ TEST(a_reply_has_as_many_keys_as_it_says)
 		struct bytes b = good(REPLY, keys);
 
 		ASSERT_EQ(keys <= 128 ? REPLY : -EPROTO, decode(&b, false));
-		put(&b, 54, 2, keys + 1);
+		put(&b, 62, 2, keys + 1);
 		ASSERT_EQ(-EPROTO, decode(&b, false));
-		put(&b, 54, 2, keys - 1);
+		put(&b, 62, 2, keys - 1);
 		ASSERT_EQ(-EPROTO, decode(&b, false));
 	}
 }
@@ -129,7 +143,7 @@ TEST(fields_are_checked)
 	} rows[] = {
 		{ "magic",		BYE, 0,		0, 4, 0x4f4e434c, false },
 		{ "type 0",		BYE, 0,		4, 2, 0, false },
-		{ "type 12",		BYE, 0,		4, 2, 12, false },
+		{ "unknown type",	BYE, 0,		4, 2, LAST + 1, false },
 		{ "type's high byte",	BYE, 0,		5, 1, 1, false },
 		{ "any tag",		BYE, 0,		8, 8, UINT64_MAX, true },
 		{ "versions reversed",	HELLO, 0,	16, 2, 2, false },
@@ -144,9 +158,9 @@ TEST(fields_are_checked)
 		{ "versions reversed",	CHALLENGE, 0,	18, 2, 0, false },
 		{ "port 0",		CHALLENGE, 0,	20, 2, 0, false },
 		{ "MTU 257",		CHALLENGE, 0,	22, 2, 257, false },
-		{ "resumed",		WELCOME, 0,	48, 4, 1, true },
-		{ "unknown flag",	WELCOME, 0,	48, 4, 2, false },
-		{ "reserved",		WELCOME, 0,	55, 1, 1, false },
+		{ "resumed",		WELCOME, 0,	56, 4, 1, true },
+		{ "unknown flag",	WELCOME, 0,	56, 4, 2, false },
+		{ "reserved",		WELCOME, 0,	63, 1, 1, false },
 		{ "stuck",		PING, 0,	16, 4, 1, true },
 		{ "unknown flag",	PING, 0,	16, 4, 1U << 31, false },
 		{ "reserved",		PING, 0,	20, 4, 1, false },
@@ -156,15 +170,37 @@ TEST(fields_are_checked)
 		{ "past 64 MiB",	ALLOC, 0,	24, 4, 64 * MiB + 4096, false },
 		{ "negative length",	ALLOC, 0,	24, 4, 0xfffff000, false },
 		{ "reserved",		ALLOC, 0,	28, 4, 1, false },
-		{ "last status",	REPLY, 0,	48, 4, 4, true },
-		{ "unknown status",	REPLY, 0,	48, 4, 5, false },
-		{ "negative status",	REPLY, 0,	48, 4, UINT32_MAX, false },
-		{ "shift without keys",	REPLY, 0,	52, 2, 19, false },
-		{ "error with keys",	REPLY, 1,	48, 4, 1, false },
-		{ "shift 18",		REPLY, 1,	52, 2, 18, false },
-		{ "shift 26",		REPLY, 1,	52, 2, 26, true },
-		{ "shift 27",		REPLY, 1,	52, 2, 27, false },
-		{ "65535 keys",		REPLY, 1,	54, 2, 0xffff, false },
+		{ "last status",	REPLY, 0,	56, 4, 4, true },
+		{ "unknown status",	REPLY, 0,	56, 4, 5, false },
+		{ "negative status",	REPLY, 0,	56, 4, UINT32_MAX, false },
+		{ "shift without keys",	REPLY, 0,	60, 2, 19, false },
+		{ "error with keys",	REPLY, 1,	56, 4, 1, false },
+		{ "shift 18",		REPLY, 1,	60, 2, 18, false },
+		{ "shift 26",		REPLY, 1,	60, 2, 26, true },
+		{ "shift 27",		REPLY, 1,	60, 2, 27, false },
+		{ "65535 keys",		REPLY, 1,	62, 2, 0xffff, false },
+		{ "op 0",		PART, 0,	16, 2, 0, false },
+		{ "last op",		PART, 0,	16, 2, COMMIT, true },
+		{ "unknown op",		PART, 0,	16, 2, COMMIT + 1, false },
+		{ "request's status",	PART, 0,	18, 2, 1, false },
+		{ "last status",	PART_ANSWER, 0,	18, 2, 8, true },
+		{ "unknown status",	PART_ANSWER, 0,	18, 2, 9, false },
+		{ "all flags",		PART, 0,	20, 4, 0x3fff, true },
+		{ "unknown flag",	PART, 0,	20, 4, 0x4000, false },
+		{ "last index",		PART, 1,	64, 4, 0xffffff, true },
+		{ "index too high",	PART, 1,	64, 4, 0x1000000, false },
+		{ "unaligned word",	PART, 1,	68, 4, 4, false },
+		{ "full list",		PART, 1,	124, 4, 128, true },
+		{ "list too long",	PART_ANSWER, 1,	124, 4, 129, false },
+		{ "list and label",	PART, 0,	124, 4, 1, false },
+		{ "largest size",	PART, 0,	128, 8, 1ULL << 46, true },
+		{ "size too large",	PART_ANSWER, 0,	128, 8, (1ULL << 46) + 1, false },
+		{ "sticky mode",	PART, 0,	162, 2, 01000, false },
+		{ "four copies",	PART_ANSWER, 0,	164, 2, 4, false },
+		{ "label's flag",	PART, 0,	166, 2, 4, false },
+		{ "longest name",	PART, 0,	422, 1, 'x', true },
+		{ "endless name",	PART, 0,	423, 1, 'x', false },
+		{ "endless job",	PART_ANSWER, 0,	551, 1, 'x', false },
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(rows); i++) {
@@ -178,7 +214,7 @@ TEST(fields_are_checked)
 
 TEST(init_writes_the_header)
 {
-	for (int type = HELLO; type <= REPLY; type++) {
+	for (int type = HELLO; type <= LAST; type++) {
 		struct bytes b = good(type, type == FREE || type == REPLY ? 2 : 0);
 		struct ocm_wire_msg msg;
 
@@ -228,15 +264,30 @@ TEST(the_highest_common_version_is_spoken)
 	}
 }
 
+static bool part_allowed(const struct bytes *b, uint64_t last_status)
+{
+	uint64_t op = get(b, 16, 2), count = get(b, 124, 4);
+
+	if (op < FIND || op > COMMIT || get(b, 18, 2) > last_status || get(b, 20, 4) > 0x3fff ||
+	    b->at[67] || b->at[68] & 7)
+		return false;
+	if (op > FREEZE)
+		return count <= 128;
+	return !count && get(b, 128, 8) <= 1ULL << 46 && get(b, 162, 2) <= 0777 &&
+	       get(b, 164, 2) <= 3 && get(b, 166, 2) <= 3 && !b->at[423] && !b->at[551];
+}
+
 /* The protocol's rules a second time, over bytes. */
 static bool allowed(const struct bytes *b)
 {
-	uint64_t type = get(b, 4, 2), length = get(b, 24, 4), keys = get(b, 54, 2);
+	uint64_t type = get(b, 4, 2), length = get(b, 24, 4), keys = get(b, 62, 2);
 
-	if (memcmp(b->at, "ONCL", 4) != 0 || get(b, 6, 2) != b->size || type < HELLO || type > REPLY)
+	if (memcmp(b->at, "ONCL", 4) != 0 || get(b, 6, 2) != b->size || type < HELLO || type > LAST)
 		return false;
 	if (type == FREE)
 		return b->size >= 24 && b->size <= 528 && b->size % 8 == 0;
+	if (type == ASK || type == ANSWER)
+		return b->size >= 16 && b->size <= 912;
 	if (b->size != least_size[type] + (type == REPLY ? 4 * keys : 0))
 		return false;
 
@@ -246,15 +297,19 @@ static bool allowed(const struct bytes *b)
 		return get(b, 16, 2) <= get(b, 18, 2) && get(b, 20, 2) && !b->at[22] &&
 		       __builtin_popcount(b->at[23]) == 1;
 	case WELCOME:
-		return get(b, 48, 8) <= 1;
+		return get(b, 56, 8) <= 1;
 	case PING:
 		return get(b, 16, 8) <= 1;
 	case ALLOC:
 		return length && length % 4096 == 0 && get(b, 24, 8) <= 64 * MiB;
 	case REPLY:
 		if (!keys)
-			return get(b, 48, 8) <= 4;
-		return !get(b, 48, 4) && keys <= 128 && get(b, 52, 2) >= 19 && get(b, 52, 2) <= 26;
+			return get(b, 56, 8) <= 4;
+		return !get(b, 56, 4) && keys <= 128 && get(b, 60, 2) >= 19 && get(b, 60, 2) <= 26;
+	case PART:
+		return part_allowed(b, 0);
+	case PART_ANSWER:
+		return part_allowed(b, 8);
 	default:
 		return true;
 	}
@@ -263,11 +318,11 @@ static bool allowed(const struct bytes *b)
 static void mutate(struct bytes *b, uint64_t *rng)
 {
 	size_t width = 1 << random_below(rng, 4);
-	size_t offset = random_below(rng, 96 / width) * width;
+	size_t offset = random_below(rng, 176 / width) * width;
 
 	switch (random_below(rng, 6)) {
 	case 0:
-		b->at[random_below(rng, 96)] ^= 1 << random_below(rng, 8);
+		b->at[random_below(rng, 176)] ^= 1 << random_below(rng, 8);
 		break;
 	case 1:
 		put(b, offset, width, random_next(rng));
@@ -282,20 +337,21 @@ static void mutate(struct bytes *b, uint64_t *rng)
 		resize(b, (b->size + ROOM - 8 + random_below(rng, 17)) % ROOM);
 		break;
 	default:
-		put(b, 4, 2, random_below(rng, 14));
+		put(b, 4, 2, random_below(rng, LAST + 3));
 		break;
 	}
 }
 
 TEST(fuzz)
 {
-	size_t taken[REPLY + 1] = {}, refused = 0;
+	size_t taken[LAST + 1] = {}, refused = 0;
 	uint64_t rng = test_seed();
 
 	for (int round = 0; round < FUZZ_ROUNDS; round++) {
-		int type = HELLO + random_below(&rng, REPLY), result;
+		int type = HELLO + random_below(&rng, LAST), result;
 		struct bytes b = good(type, type == FREE ? random_below(&rng, 70) :
-				      type == REPLY ? random_below(&rng, 3) * random_below(&rng, 70) : 0);
+				      type == REPLY ? random_below(&rng, 3) * random_below(&rng, 70) :
+				      random_below(&rng, 2));
 
 		for (int n = 1 + random_below(&rng, 3); n; n--)
 			mutate(&b, &rng);
@@ -310,7 +366,7 @@ TEST(fuzz)
 
 	/* A fuzzer that never gets past the header proves little. */
 	ASSERT_GT(refused, FUZZ_ROUNDS / 10);
-	for (int type = HELLO; type <= REPLY; type++)
+	for (int type = HELLO; type <= LAST; type++)
 		ASSERT_GT(taken[type], FUZZ_ROUNDS / 200);
 }
 
