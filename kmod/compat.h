@@ -126,6 +126,15 @@ static inline void ocm_vm_flags_set(struct vm_area_struct *vma, vm_flags_t flags
 #endif
 }
 
+static inline void ocm_vm_flags_clear(struct vm_area_struct *vma, vm_flags_t flags)
+{
+#ifdef OCM_HAVE_VM_FLAGS_SET
+	vm_flags_clear(vma, flags);
+#else
+	vma->vm_flags &= ~flags;
+#endif
+}
+
 static inline void ocm_release_fault_lock(struct vm_fault *vmf)
 {
 #ifdef OCM_HAVE_RELEASE_FAULT_LOCK

@@ -49,19 +49,67 @@ static const struct ocm_ioctl ioctls[OCM_NR_COUNT] = {
 	OCM_IOCTL(OCM_NR_RESERVE, ocm_ioctl_reserve, ocm_ioc_range, length),
 	OCM_IOCTL(OCM_NR_UNRESERVE, ocm_ioctl_unreserve, ocm_ioc_range, length),
 	OCM_IOCTL(OCM_NR_SNAPSHOT, ocm_ioctl_snapshot, ocm_ioc_snapshot, out_id),
+	OCM_IOCTL(OCM_NR_OPEN, ocm_ioctl_open, ocm_ioc_open, out_created),
+	OCM_IOCTL(OCM_NR_JOIN, ocm_ioctl_join, ocm_ioc_join, out_member),
+	OCM_IOCTL(OCM_NR_COMMIT, ocm_ioctl_commit, ocm_ioc_commit, flags),
+	OCM_IOCTL(OCM_NR_UNLINK, ocm_ioctl_unlink, ocm_ioc_unlink, reserved),
+	OCM_IOCTL(OCM_NR_LIST, ocm_ioctl_list, ocm_ioc_list, out_silent),
+	OCM_IOCTL(OCM_NR_ACQUIRE, ocm_ioctl_acquire, ocm_ioc_range, length),
+	OCM_IOCTL(OCM_NR_ATOMIC, ocm_ioctl_atomic, ocm_ioc_atomic, out_old),
+	OCM_IOCTL(OCM_NR_WAIT, ocm_ioctl_wait, ocm_ioc_wait, out_value),
+	OCM_IOCTL(OCM_NR_MEMBER, ocm_ioctl_member, ocm_ioc_member, out_alive),
 };
 
-static struct ocm_region *file_region(struct file *file)
+#define NEED_NO_REGION	(BIT(OCM_NR_CREATE) | BIT(OCM_NR_SNAPSHOT) | BIT(OCM_NR_OPEN) | \
+			 BIT(OCM_NR_JOIN) | BIT(OCM_NR_UNLINK) | BIT(OCM_NR_LIST))
+
+static struct ocm_handle *file_handle(struct file *file)
 {
 	struct ocm_file *ofile = file->private_data;
 
-	/* Pairs with ocm_ioctl_create(). */
-	return smp_load_acquire(&ofile->region);
+	/* Pairs with ocm_call_attach(). */
+	return smp_load_acquire(&ofile->handle);
+}
+
+static struct ocm_region *file_region(struct file *file)
+{
+	struct ocm_handle *handle = file_handle(file);
+
+	return handle ? handle->region : NULL;
 }
 
 int ocm_call_respond(struct ocm_call *call)
 {
 	return copy_to_user(call->user, &call->arg, call->size) ? -EFAULT : 0;
+}
+
+int ocm_call_attach(struct ocm_call *call,
+		    struct ocm_handle *(*make)(struct ocm_call *call, wait_queue_head_t *watcher),
+		    int taken)
+{
+	struct ocm_file *ofile = call->file->private_data;
+	struct ocm_handle *handle;
+	int err;
+
+	if (mutex_lock_killable(&ofile->create_lock))
+		return -EINTR;
+	handle = ofile->handle ? ERR_PTR(taken) : make(call, &ofile->poll_wait);
+	err = PTR_ERR_OR_ZERO(handle);
+	if (err)
+		goto unlock;
+
+	err = ocm_call_respond(call);
+	if (err) {
+		ocm_handle_close(handle);
+		goto unlock;
+	}
+
+	ocm_region_publish(handle->region);
+	/* Pairs with file_handle(). */
+	smp_store_release(&ofile->handle, handle);
+unlock:
+	mutex_unlock(&ofile->create_lock);
+	return err;
 }
 
 static long device_ioctl(struct file *file, unsigned int cmd, unsigned long arg)
@@ -75,8 +123,6 @@ static long device_ioctl(struct file *file, unsigned int cmd, unsigned long arg)
 	if (nr >= ARRAY_SIZE(ioctls) || cmd != _IO(OCM_IOC_TYPE, nr))
 		return -ENOTTY;
 	ioctl = &ioctls[array_index_nospec(nr, ARRAY_SIZE(ioctls))];
-	if (!ioctl->run)
-		return -ENOTTY;
 
 	if (get_user(size, (u32 __user *)call.user))
 		return -EFAULT;
@@ -89,8 +135,10 @@ static long device_ioctl(struct file *file, unsigned int cmd, unsigned long arg)
 		return err;
 	call.size = min(size, ioctl->size);
 
-	call.region = file_region(file);
-	if (!call.region && nr != OCM_NR_CREATE && nr != OCM_NR_SNAPSHOT)
+	call.handle = file_handle(file);
+	if (call.handle)
+		call.region = call.handle->region;
+	else if (!(BIT(nr) & NEED_NO_REGION))
 		return -ENODATA;
 
 	err = ioctl->run(&call);
@@ -113,8 +161,8 @@ static int device_release(struct inode *inode, struct file *file)
 {
 	struct ocm_file *ofile = file->private_data;
 
-	if (ofile->region)
-		ocm_region_close(ofile->region);
+	if (ofile->handle)
+		ocm_handle_close(ofile->handle);
 	mutex_destroy(&ofile->create_lock);
 	kfree(ofile);
 	return 0;
@@ -122,26 +170,26 @@ static int device_release(struct inode *inode, struct file *file)
 
 static int device_mmap(struct file *file, struct vm_area_struct *vma)
 {
-	struct ocm_region *region = file_region(file);
+	struct ocm_handle *handle = file_handle(file);
 
-	return region ? ocm_fault_mmap(region, vma) : -ENODATA;
+	return handle ? ocm_fault_mmap(handle, vma) : -ENODATA;
 }
 
 static int device_fsync(struct file *file, loff_t start, loff_t last, int datasync)
 {
-	struct ocm_region *region = file_region(file);
+	struct ocm_handle *handle = file_handle(file);
 
-	return region ? vfs_fsync_range(region->file, start, last, datasync) : -ENODATA;
+	return handle ? vfs_fsync_range(handle->file, start, last, datasync) : -ENODATA;
 }
 
 static __poll_t device_poll(struct file *file, poll_table *table)
 {
 	struct ocm_file *ofile = file->private_data;
-	struct ocm_region *region;
+	struct ocm_handle *handle;
 
 	poll_wait(file, &ofile->poll_wait, table);
-	region = file_region(file);
-	return region ? ocm_region_poll(region) : 0;
+	handle = file_handle(file);
+	return handle ? ocm_handle_poll(handle) : 0;
 }
 
 static void device_show_fdinfo(struct seq_file *out, struct file *file)
@@ -189,18 +237,31 @@ struct ocm_region *ocm_device_peek(struct file *file)
 	return file->f_op == &device_fops ? file_region(file) : NULL;
 }
 
-struct ocm_region *ocm_device_region(unsigned int fd)
+struct ocm_handle *ocm_device_handle(unsigned int fd)
 {
-	struct ocm_region *region = ERR_PTR(-EBADF);
+	struct ocm_handle *handle = ERR_PTR(-EBADF);
 	struct file *file = fget(fd);
 
 	if (!file)
-		return region;
+		return handle;
 	if (file->f_op == &device_fops)
-		region = file_region(file) ?: ERR_PTR(-ENODATA);
-	if (!IS_ERR(region))
-		ocm_region_get(region);
+		handle = file_handle(file) ?: ERR_PTR(-ENODATA);
+	if (!IS_ERR(handle))
+		get_file(handle->file);
 	fput(file);
+	return handle;
+}
+
+struct ocm_region *ocm_device_region(unsigned int fd)
+{
+	struct ocm_handle *handle = ocm_device_handle(fd);
+	struct ocm_region *region;
+
+	if (IS_ERR(handle))
+		return ERR_CAST(handle);
+	region = handle->region;
+	ocm_region_get(region);
+	fput(handle->file);
 	return region;
 }
 

@@ -6,30 +6,32 @@
 #include <linux/mutex.h>
 #include <linux/oncilla.h>
 
-#include "region/region.h"
+#include "region/handle.h"
 
 /**
  * struct ocm_file - an open file of the device
- * @create_lock: taken to set @region
- * @region: set once, and read without the lock
+ * @create_lock: taken to set @handle
+ * @handle: set once, and read without the lock
  * @poll_wait: for poll(), which may begin before there is a region
  */
 struct ocm_file {
 	struct mutex create_lock;
-	struct ocm_region *region;
+	struct ocm_handle *handle;
 	wait_queue_head_t poll_wait;
 };
 
 /**
  * struct ocm_call - an ioctl in progress
  * @file: its file
- * @region: the file's region; NULL only for the ioctls that make one
+ * @handle: the file's; NULL only for ioctls that need none
+ * @region: @handle's
  * @user: the caller's structure
  * @size: how much of it we know
  * @arg: our copy
  */
 struct ocm_call {
 	struct file *file;
+	struct ocm_handle *handle;
 	struct ocm_region *region;
 	void __user *user;
 	size_t size;
@@ -43,17 +45,33 @@ struct ocm_call {
 		struct ocm_ioc_unpin unpin;
 		struct ocm_ioc_batch batch;
 		struct ocm_ioc_reap reap;
+		struct ocm_ioc_open open;
+		struct ocm_ioc_join join;
+		struct ocm_ioc_commit commit;
+		struct ocm_ioc_unlink unlink;
+		struct ocm_ioc_list list;
+		struct ocm_ioc_atomic atomic;
+		struct ocm_ioc_wait wait;
+		struct ocm_ioc_member member;
 	} arg;
 };
 
 /* Copies the structure back to the caller. */
 int ocm_call_respond(struct ocm_call *call);
 
+/* Gives the file the handle that @make makes, and responds. Fails with @taken if it has one. */
+int ocm_call_attach(struct ocm_call *call,
+		    struct ocm_handle *(*make)(struct ocm_call *call, wait_queue_head_t *watcher),
+		    int taken);
+
 /* Fails with -EOVERFLOW or -ERANGE. */
 int ocm_check_range(struct ocm_region *region, u64 offset, u64 length);
 
 /* Returns a reference to the region behind a descriptor, -EBADF or -ENODATA. */
 struct ocm_region *ocm_device_region(unsigned int fd);
+
+/* Likewise its handle, with a reference to the inner file. */
+struct ocm_handle *ocm_device_handle(unsigned int fd);
 
 /* The region of any file, or NULL. It lasts as long as the file. */
 struct ocm_region *ocm_device_peek(struct file *file);
@@ -73,5 +91,14 @@ int ocm_ioctl_unpin(struct ocm_call *call);
 int ocm_ioctl_transfer(struct ocm_call *call);
 int ocm_ioctl_submit(struct ocm_call *call);
 int ocm_ioctl_reap(struct ocm_call *call);
+int ocm_ioctl_open(struct ocm_call *call);
+int ocm_ioctl_join(struct ocm_call *call);
+int ocm_ioctl_commit(struct ocm_call *call);
+int ocm_ioctl_unlink(struct ocm_call *call);
+int ocm_ioctl_list(struct ocm_call *call);
+int ocm_ioctl_acquire(struct ocm_call *call);
+int ocm_ioctl_atomic(struct ocm_call *call);
+int ocm_ioctl_wait(struct ocm_call *call);
+int ocm_ioctl_member(struct ocm_call *call);
 
 #endif

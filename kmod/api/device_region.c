@@ -5,6 +5,7 @@
 #include <linux/uaccess.h>
 
 #include "api/device_ioctl.h"
+#include "region/acquire.h"
 #include "region/cache.h"
 #include "region/flush.h"
 #include "region/prefetch.h"
@@ -40,60 +41,39 @@ static int check_create(struct file *file, const struct ocm_ioc_create *create)
 	return create->node == OCM_ANY_NODE ? -ENXIO : 0;
 }
 
-/* Gives the file the region that @make makes. */
-static int install(struct ocm_call *call, __u64 *out_id,
-		   struct ocm_region *(*make)(struct ocm_call *call, wait_queue_head_t *watcher))
+static struct ocm_handle *make_handle(struct ocm_region *region, __u64 *out_id,
+				      wait_queue_head_t *watcher)
 {
-	struct ocm_file *ofile = call->file->private_data;
-	struct ocm_region *region;
-	int err;
-
-	if (mutex_lock_killable(&ofile->create_lock))
-		return -EINTR;
-	region = ofile->region ? ERR_PTR(-EEXIST) : make(call, &ofile->poll_wait);
-	err = PTR_ERR_OR_ZERO(region);
-	if (err)
-		goto unlock;
-
+	if (IS_ERR(region))
+		return ERR_PTR(ocm_user_error(PTR_ERR(region)));
 	*out_id = region->id;
-	err = ocm_call_respond(call);
-	if (err) {
-		ocm_region_close(region);
-		goto unlock;
-	}
-
-	ocm_region_publish(region);
-	/* Pairs with file_region(). */
-	smp_store_release(&ofile->region, region);
-unlock:
-	mutex_unlock(&ofile->create_lock);
-	return ocm_user_error(err);
+	return ocm_handle_create(region, NULL, true, watcher);
 }
 
-static struct ocm_region *make_new(struct ocm_call *call, wait_queue_head_t *watcher)
+static struct ocm_handle *make_new(struct ocm_call *call, wait_queue_head_t *watcher)
 {
 	struct ocm_ioc_create *create = &call->arg.create;
+	u32 flags = create->flags & OCM_CREATE_THIN ? OCM_STORE_THIN : 0;
+	u32 node = create->flags & OCM_CREATE_NODE ? create->node : OCM_ANY_NODE;
 
-	return ocm_region_create(create->length, create->flags & OCM_CREATE_THIN ? OCM_STORE_THIN : 0,
-				 create->copies,
-				 create->flags & OCM_CREATE_NODE ? create->node : OCM_ANY_NODE, watcher);
+	return make_handle(ocm_region_create(create->length, flags, create->copies, node),
+			   &create->out_id, watcher);
 }
 
 int ocm_ioctl_create(struct ocm_call *call)
 {
-	return check_create(call->file, &call->arg.create) ?:
-	       install(call, &call->arg.create.out_id, make_new);
+	return check_create(call->file, &call->arg.create) ?: ocm_call_attach(call, make_new, -EEXIST);
 }
 
-static struct ocm_region *make_snapshot(struct ocm_call *call, wait_queue_head_t *watcher)
+static struct ocm_handle *make_snapshot(struct ocm_call *call, wait_queue_head_t *watcher)
 {
 	struct ocm_region *source = ocm_device_region(call->arg.snapshot.source), *region;
 
 	if (IS_ERR(source))
-		return source;
-	region = ocm_region_snapshot(source, watcher);
+		return ERR_CAST(source);
+	region = ocm_region_snapshot(source);
 	ocm_region_put(source);
-	return region;
+	return make_handle(region, &call->arg.snapshot.out_id, watcher);
 }
 
 int ocm_ioctl_snapshot(struct ocm_call *call)
@@ -102,7 +82,7 @@ int ocm_ioctl_snapshot(struct ocm_call *call)
 
 	if (snapshot->flags || snapshot->reserved)
 		return -EOPNOTSUPP;
-	return is_read_write(call->file) ? install(call, &snapshot->out_id, make_snapshot) : -EBADF;
+	return is_read_write(call->file) ? ocm_call_attach(call, make_snapshot, -EEXIST) : -EBADF;
 }
 
 int ocm_ioctl_query(struct ocm_call *call)
@@ -158,7 +138,7 @@ static int discard_pages(struct ocm_region *region, u64 start, u64 end)
 
 int ocm_ioctl_discard(struct ocm_call *call)
 {
-	return on_range(call, discard_pages);
+	return call->handle->writable ? on_range(call, discard_pages) : -EBADF;
 }
 
 static int unreserve_pages(struct ocm_region *region, u64 start, u64 end)
@@ -191,6 +171,11 @@ int ocm_ioctl_evict(struct ocm_call *call)
 int ocm_ioctl_flush(struct ocm_call *call)
 {
 	return on_range(call, ocm_flush);
+}
+
+int ocm_ioctl_acquire(struct ocm_call *call)
+{
+	return on_range(call, ocm_acquire);
 }
 
 int ocm_ioctl_lost(struct ocm_call *call)

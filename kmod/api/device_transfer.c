@@ -9,7 +9,7 @@
 
 int ocm_ioctl_pin(struct ocm_call *call)
 {
-	struct ocm_queue *queue = call->region->queue;
+	struct ocm_queue *queue = call->handle->queue;
 	struct ocm_ioc_pin *pin = &call->arg.pin;
 	int err;
 
@@ -31,15 +31,15 @@ int ocm_ioctl_pin(struct ocm_call *call)
 
 int ocm_ioctl_unpin(struct ocm_call *call)
 {
-	return ocm_queue_unpin(call->region->queue, call->arg.unpin.buffer);
+	return ocm_queue_unpin(call->handle->queue, call->arg.unpin.buffer);
 }
 
-static int job_set_memory(struct ocm_region *region, struct ocm_job *job, u32 handle)
+static int job_set_memory(struct ocm_queue *queue, struct ocm_job *job, u32 handle)
 {
 	if (!handle)
 		return !job->length || ocm_is_user_range(job->addr, job->length) ? 0 : -EFAULT;
 
-	job->buffer = ocm_queue_buffer(region->queue, handle);
+	job->buffer = ocm_queue_buffer(queue, handle);
 	/* After fork() the same addresses are other pages. */
 	if (!job->buffer || job->buffer->mm != current->mm)
 		return -ENOENT;
@@ -66,8 +66,9 @@ static int job_set_source(struct ocm_region *region, struct ocm_job *job, u32 fd
 }
 
 /* Fills in a zeroed job. It may hold references even if this fails. */
-static int job_set(struct ocm_region *region, struct ocm_job *job, const struct ocm_ioc_xfer *xfer)
+static int job_set(struct ocm_handle *handle, struct ocm_job *job, const struct ocm_ioc_xfer *xfer)
 {
+	struct ocm_region *region = handle->region;
 	int err;
 
 	job->op = xfer->op;
@@ -78,12 +79,14 @@ static int job_set(struct ocm_region *region, struct ocm_job *job, const struct 
 
 	if (xfer->op < OCM_XFER_GET || xfer->op > OCM_XFER_COPY)
 		return -EOPNOTSUPP;
+	if (xfer->op != OCM_XFER_GET && !handle->writable)
+		return -EBADF;
 	err = ocm_check_range(region, xfer->offset, xfer->length);
 	if (err)
 		return err;
 	if (xfer->op == OCM_XFER_COPY)
 		return job_set_source(region, job, xfer->handle);
-	return job_set_memory(region, job, xfer->handle);
+	return job_set_memory(handle->queue, job, xfer->handle);
 }
 
 static int check_batch(const struct ocm_ioc_batch *batch)
@@ -102,9 +105,9 @@ static int read_xfer(const struct ocm_ioc_batch *batch, unsigned int i, struct o
 	return copy_struct_from_user(xfer, sizeof(*xfer), u64_to_user_ptr(addr), batch->xfer_size);
 }
 
-static int run_batch(struct ocm_region *region, struct ocm_ioc_batch *args)
+static int run_batch(struct ocm_handle *handle, struct ocm_ioc_batch *args)
 {
-	struct ocm_batch *batch = ocm_batch_alloc(region, args->count);
+	struct ocm_batch *batch = ocm_batch_alloc(handle->region, args->count);
 	struct ocm_ioc_xfer xfer;
 	unsigned int i;
 	int err;
@@ -113,7 +116,7 @@ static int run_batch(struct ocm_region *region, struct ocm_ioc_batch *args)
 		return -ENOMEM;
 
 	for (i = 0; i < args->count; i++) {
-		err = read_xfer(args, i, &xfer) ?: job_set(region, &batch->jobs[i], &xfer);
+		err = read_xfer(args, i, &xfer) ?: job_set(handle, &batch->jobs[i], &xfer);
 		if (err) {
 			ocm_batch_free(batch);
 			return err;
@@ -128,7 +131,7 @@ int ocm_ioctl_transfer(struct ocm_call *call)
 	int err, unsent;
 
 	args->out_done = 0;
-	err = check_batch(args) ?: run_batch(call->region, args);
+	err = check_batch(args) ?: run_batch(call->handle, args);
 	unsent = ocm_call_respond(call);
 	return err ?: unsent;
 }
@@ -136,7 +139,7 @@ int ocm_ioctl_transfer(struct ocm_call *call)
 int ocm_ioctl_submit(struct ocm_call *call)
 {
 	struct ocm_ioc_batch *args = &call->arg.batch;
-	struct ocm_queue *queue = call->region->queue;
+	struct ocm_queue *queue = call->handle->queue;
 	struct ocm_job *job, *next;
 	struct ocm_ioc_xfer xfer;
 	LIST_HEAD(jobs);
@@ -153,7 +156,7 @@ int ocm_ioctl_submit(struct ocm_call *call)
 			err = PTR_ERR(job);
 			break;
 		}
-		job->error = job_set(call->region, job, &xfer);
+		job->error = job_set(call->handle, job, &xfer);
 		list_add_tail(&job->link, &jobs);
 		args->out_done++;
 	}
@@ -192,7 +195,7 @@ int ocm_ioctl_reap(struct ocm_call *call)
 {
 	struct ocm_ioc_reap *reap = &call->arg.reap;
 	struct ocm_ioc_completion __user *completions = u64_to_user_ptr(reap->completions);
-	struct ocm_queue *queue = call->region->queue;
+	struct ocm_queue *queue = call->handle->queue;
 	int err, interrupted;
 
 	if (reap->flags)

@@ -11,6 +11,7 @@
 #include "region/fence.h"
 #include "region/fetch.h"
 #include "region/flush.h"
+#include "region/twin.h"
 
 /**
  * struct ocm_walk - a visit to each cached folio that touches a range
@@ -109,6 +110,33 @@ static int cache_settle(struct ocm_walk *walk, struct folio *folio)
 	return ocm_region_wait(region, &region->wait, !folio_test_writeback(folio), walk->deadline);
 }
 
+int ocm_cache_settle(struct ocm_region *region, pgoff_t index, const struct ocm_deadline *deadline)
+{
+	struct ocm_walk walk = { .region = region, .deadline = deadline };
+	struct folio *folio = filemap_get_folio(region->mapping, index);
+	int err;
+
+	if (IS_ERR_OR_NULL(folio))
+		return 0;
+	err = cache_settle(&walk, folio);
+	folio_put(folio);
+	return err;
+}
+
+bool ocm_cache_drop(struct folio *folio)
+{
+	if (folio_test_dirty(folio) || folio_test_writeback(folio) || cache_is_mlocked(folio))
+		return false;
+
+	cache_unmap_folio(folio);
+	/* After the PTEs went. Pairs with the recheck in fast GUP. */
+	smp_mb();
+	if (folio_maybe_dma_pinned(folio))
+		return false;
+	ocm_folio_remove(folio);
+	return true;
+}
+
 /* Unlike cache_walk(), cannot miss a page whose folio is migrated or split meanwhile. */
 static void cache_change(struct ocm_walk *walk, void (*change)(struct ocm_walk *, struct folio *))
 {
@@ -138,6 +166,7 @@ static void cache_copy_in(struct ocm_walk *walk, struct folio *folio)
 	if (!folio_test_uptodate(folio))
 		return;
 	iov_iter_advance(&from, folio_pos(folio) + offset - walk->start);
+	ocm_twin_replace(walk->region, folio_pos(folio) + offset, length, &from);
 	WARN_ON_ONCE(copy_page_from_iter(folio_page(folio, 0), offset, length, &from) != length);
 	flush_dcache_folio(folio);
 }
@@ -176,10 +205,12 @@ static void cache_zero(struct ocm_walk *walk, struct folio *folio)
 	}
 
 	/* Those that stay keep their marks: at worst some zeros are written. */
-	if (keep)
+	if (keep) {
+		ocm_twin_replace(walk->region, folio_pos(folio) + offset, length, NULL);
 		folio_zero_range(folio, offset, length);
-	else
+	} else {
 		cache_remove(walk->region, folio);
+	}
 }
 
 static int cache_discard(struct ocm_region *region, u64 start, u64 end, bool unreserve)

@@ -17,6 +17,12 @@ int ocm_cache_evict(struct ocm_region *region, u64 start, u64 end);
 int ocm_cache_update(struct ocm_region *region, u64 start, const struct iov_iter *from,
 		     const struct ocm_deadline *deadline);
 
+/* Under a fence: waits out the read or write of a page that began before it. */
+int ocm_cache_settle(struct ocm_region *region, pgoff_t index, const struct ocm_deadline *deadline);
+
+/* Removes a locked folio, if it is clean and neither mlocked nor pinned. */
+bool ocm_cache_drop(struct folio *folio);
+
 /* Drops the pages of all lost ranges, so that touching them raises SIGBUS. */
 void ocm_cache_purge(struct ocm_region *region);
 

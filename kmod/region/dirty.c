@@ -7,6 +7,7 @@
 #include "region/budget.h"
 #include "region/dirty.h"
 #include "region/room.h"
+#include "region/twin.h"
 
 /* Not charged: a full cgroup must still be able to dirty and clean its pages. */
 #define DIRTY_GFP	(GFP_NOFS | __GFP_RETRY_MAYFAIL | __GFP_NOWARN)
@@ -174,6 +175,7 @@ void ocm_dirty_forget(struct ocm_region *region, struct folio *folio)
 	struct ocm_account *account;
 	struct ocm_block *block;
 
+	ocm_twin_forget(region, folio->index, folio_next_index(folio) - 1);
 	ocm_for_each_account(account, region) {
 		xa_lock_bh(&account->blocks);
 		block = xa_load(&account->blocks, folio->index >> OCM_BLOCK_ORDER);
@@ -200,9 +202,11 @@ static bool folio_has_extra_refs(struct folio *folio)
 	/*
 	 * If this is wrong about a single page, whoever writes to it dirties it
 	 * afterwards and ocm_dirty_folio() hears of it. A large folio may then be
-	 * dirty already, on account of another page.
+	 * dirty already, on account of another page. And in a named region the twin
+	 * would be gone.
 	 */
-	if (!listed && !folio_test_lru(folio) && !folio_test_large(folio))
+	if (!listed && !folio_test_lru(folio) && !folio_test_large(folio) &&
+	    !ocm_region_of(folio->mapping)->share)
 		refs--;
 	return refs > folio_nr_pages(folio) + maps + 1;
 }
@@ -329,6 +333,7 @@ void ocm_dirty_destroy(struct ocm_region *region)
 	struct ocm_block *block;
 	unsigned long nr;
 
+	ocm_twin_forget(region, 0, ULONG_MAX);
 	list_for_each_entry_safe(account, next, &region->accounts, region_link) {
 		ocm_budget_leave(account);
 		xa_for_each(&account->blocks, nr, block) {

@@ -17,6 +17,7 @@
 #include "region/fence.h"
 #include "region/fetch.h"
 #include "region/prefetch.h"
+#include "region/twin.h"
 #include "region/waiter.h"
 #include "trace.h"
 
@@ -294,7 +295,7 @@ static vm_fault_t fault_wait_unlocked(struct ocm_fault *fault)
 
 static vm_fault_t region_fault(struct vm_fault *vmf)
 {
-	struct ocm_region *region = vmf->vma->vm_file->private_data;
+	struct ocm_region *region = ocm_region_of(vmf->vma->vm_file->f_mapping);
 	bool may_retry = fault_flag_allow_retry_first(vmf->flags);
 	bool nowait = may_retry && vmf->flags & FAULT_FLAG_RETRY_NOWAIT;
 	bool user = vmf->flags & FAULT_FLAG_USER;
@@ -341,7 +342,7 @@ static vm_fault_t region_fault(struct vm_fault *vmf)
 
 static vm_fault_t region_map_pages(struct vm_fault *vmf, pgoff_t first, pgoff_t last)
 {
-	struct ocm_region *region = vmf->vma->vm_file->private_data;
+	struct ocm_region *region = ocm_region_of(vmf->vma->vm_file->f_mapping);
 	vm_fault_t ret = filemap_map_pages(vmf, first, last);
 
 	if (ret & VM_FAULT_NOPAGE && !(vmf->flags & FAULT_FLAG_TRIED))
@@ -353,7 +354,7 @@ static vm_fault_t region_map_pages(struct vm_fault *vmf, pgoff_t first, pgoff_t 
 static vm_fault_t region_page_mkwrite(struct vm_fault *vmf)
 {
 	struct ocm_deadline deadline = { .start = jiffies, .limit = BRIEF_WAIT, .strict = true };
-	struct ocm_region *region = vmf->vma->vm_file->private_data;
+	struct ocm_region *region = ocm_region_of(vmf->vma->vm_file->f_mapping);
 	struct folio *folio = page_folio(vmf->page);
 	struct ocm_account *account;
 	int err = 0;
@@ -386,8 +387,12 @@ static vm_fault_t region_page_mkwrite(struct vm_fault *vmf)
 		return VM_FAULT_NOPAGE;
 	if (folio->mapping == region->mapping) {
 		/* fork() copies the PTEs of such a VMA, and makes whole folios writable. */
-		err = ocm_dirty_mark(account, folio, userfaultfd_wp(vmf->vma) ? ocm_folio_mask(folio) :
-				     ocm_block_mask(vmf->pgoff, 1));
+		u16 pages = userfaultfd_wp(vmf->vma) ? ocm_folio_mask(folio) :
+						       ocm_block_mask(vmf->pgoff, 1);
+
+		err = ocm_dirty_mark(account, folio, pages);
+		if (!err && region->share)
+			err = ocm_twin_open(account, folio, pages);
 		if (!err)
 			return VM_FAULT_LOCKED;
 	}
@@ -406,14 +411,21 @@ static const struct vm_operations_struct region_vm_ops = {
 	.page_mkwrite = region_page_mkwrite,
 };
 
-int ocm_fault_mmap(struct ocm_region *region, struct vm_area_struct *vma)
+int ocm_fault_mmap(struct ocm_handle *handle, struct vm_area_struct *vma)
 {
+	struct ocm_region *region = handle->region;
+
 	if (vma->vm_pgoff > region->pages || vma_pages(vma) > region->pages - vma->vm_pgoff)
 		return -ERANGE;
+	if (!handle->writable && vma->vm_flags & VM_SHARED) {
+		if (vma->vm_flags & VM_WRITE)
+			return -EACCES;
+		ocm_vm_flags_clear(vma, VM_MAYWRITE);
+	}
 
 	/* A core dump would pull in all of the region, perhaps from a silent donor. */
 	ocm_vm_flags_set(vma, VM_DONTDUMP);
-	vma_set_file(vma, region->file);
+	vma_set_file(vma, handle->file);
 	vma->vm_ops = &region_vm_ops;
 	return 0;
 }

@@ -2,9 +2,9 @@
 #ifndef OCM_REGION_FAULT_H
 #define OCM_REGION_FAULT_H
 
-#include "region/region.h"
+#include "region/handle.h"
 
-int ocm_fault_mmap(struct ocm_region *region, struct vm_area_struct *vma);
+int ocm_fault_mmap(struct ocm_handle *handle, struct vm_area_struct *vma);
 void ocm_fault_destroy(struct ocm_region *region);
 
 #endif

@@ -14,6 +14,8 @@
 struct ocm_region_info {
 	u64 id;
 	u64 length;
+	char name[OCM_MAX_REGION_NAME + 1];	/* any bytes; empty if it has none */
+	u64 shared_id;			/* the same on every node; 0 without a name */
 	kuid_t uid;
 	pid_t pid;			/* the creator, in the initial namespace */
 	char comm[TASK_COMM_LEN];

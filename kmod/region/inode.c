@@ -14,6 +14,7 @@
 #include "region/cache.h"
 #include "region/dirty.h"
 #include "region/flush.h"
+#include "region/handle.h"
 #include "region/inode.h"
 #include "region/prefetch.h"
 
@@ -44,14 +45,13 @@ bool ocm_inode_owns(struct folio *folio)
 
 static int inner_release(struct inode *inode, struct file *file)
 {
-	if (file->private_data)
-		ocm_region_put(file->private_data);
+	ocm_handle_release(file->private_data);
 	return 0;
 }
 
 static int inner_fsync(struct file *file, loff_t start, loff_t last, int datasync)
 {
-	struct ocm_region *region = file->private_data;
+	struct ocm_region *region = ocm_region_of(file->f_mapping);
 	u64 end = min_t(u64, (u64)last + 1, region->length);
 
 	return start < end ? ocm_user_error(ocm_flush(region, start, end)) : 0;
@@ -60,7 +60,7 @@ static int inner_fsync(struct file *file, loff_t start, loff_t last, int datasyn
 /* Serves MADV_REMOVE, which passes whole pages. */
 static long inner_fallocate(struct file *file, int mode, loff_t start, loff_t length)
 {
-	struct ocm_region *region = file->private_data;
+	struct ocm_region *region = ocm_region_of(file->f_mapping);
 	u64 end = min_t(u64, start + length, i_size_read(file_inode(file)));
 
 	if (mode != (FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE) || !PAGE_ALIGNED(start | length))
@@ -71,7 +71,7 @@ static long inner_fallocate(struct file *file, int mode, loff_t start, loff_t le
 /* Serves MADV_WILLNEED. */
 static int inner_fadvise(struct file *file, loff_t start, loff_t length, int advice)
 {
-	struct ocm_region *region = file->private_data;
+	struct ocm_region *region = ocm_region_of(file->f_mapping);
 	u64 end = min_t(u64, (u64)start + length, region->length);
 
 	if (advice == POSIX_FADV_WILLNEED && start < end)
@@ -100,8 +100,6 @@ static const struct inode_operations inner_iops = {
 int ocm_inode_create(struct ocm_region *region)
 {
 	struct inode *inode = alloc_anon_inode(region_mount->mnt_sb);
-	struct file *file;
-	char name[32];
 
 	if (IS_ERR(inode))
 		return PTR_ERR(inode);
@@ -121,20 +119,29 @@ int ocm_inode_create(struct ocm_region *region)
 	mapping_set_gfp_mask(inode->i_mapping, GFP_HIGHUSER_MOVABLE);
 	mapping_set_large_folios(inode->i_mapping);
 	mapping_set_no_writeback_tags(inode->i_mapping);
+	region->mapping = inode->i_mapping;
+	return 0;
+}
 
-	snprintf(name, sizeof(name), "oncilla:%llu", region->id);
-	file = alloc_file_pseudo(inode, region_mount, name, O_RDWR | O_LARGEFILE, &inner_fops);
+struct file *ocm_inode_open(struct ocm_handle *handle)
+{
+	struct inode *inode = handle->region->mapping->host;
+	struct file *file;
+	char name[32];
+
+	snprintf(name, sizeof(name), "oncilla:%llu", handle->region->id);
+	ihold(inode);
+	file = alloc_file_pseudo(inode, region_mount, name,
+				 (handle->writable ? O_RDWR : O_RDONLY) | O_LARGEFILE, &inner_fops);
 	if (IS_ERR(file)) {
 		iput(inode);
-		return PTR_ERR(file);
+		return file;
 	}
 
 	/* Closing the file drops a reference that nothing has taken yet. */
 	__module_get(THIS_MODULE);
-	ihold(inode);
-	region->mapping = inode->i_mapping;
-	region->file = file;
-	return 0;
+	file->private_data = handle;
+	return file;
 }
 
 static int region_init_fs_context(struct fs_context *fc)

@@ -2,10 +2,13 @@
 #ifndef OCM_REGION_INODE_H
 #define OCM_REGION_INODE_H
 
-#include "region/region.h"
+#include "region/handle.h"
 
-/* Sets region->mapping and region->file, each with a reference. */
+/* Sets region->mapping, with a reference. */
 int ocm_inode_create(struct ocm_region *region);
+
+/* A new inner file, which owns @handle. */
+struct file *ocm_inode_open(struct ocm_handle *handle);
 
 /* Whether a folio that the caller has pinned belongs to some region. */
 bool ocm_inode_owns(struct folio *folio);

@@ -5,10 +5,12 @@
 #include <linux/slab.h>
 
 #include "region/engine.h"
+#include "region/handle.h"
 #include "region/queue.h"
 
 /**
- * struct ocm_queue - a region's buffers and asynchronous transfers
+ * struct ocm_queue - a handle's buffers and asynchronous transfers
+ * @refs: the handle, and @engine from open until it has drained
  * @engine: runs the jobs; holds the region from open until it has drained
  * @buffers: by handle
  * @next_handle: so that a stale handle does not soon name another buffer
@@ -21,6 +23,7 @@
  * @drained: @engine has
  */
 struct ocm_queue {
+	refcount_t refs;
 	struct ocm_engine engine;
 	struct xarray buffers;
 	u32 next_handle;
@@ -123,7 +126,7 @@ static void queue_add_ended(struct ocm_queue *queue, struct ocm_job *job, bool f
 	WRITE_ONCE(queue->nr_ended, queue->nr_ended + 1);
 	spin_unlock(&queue->lock);
 	ocm_wake(&queue->wait);
-	ocm_region_wake_watcher(queue->engine.region, EPOLLIN | EPOLLRDNORM);
+	ocm_region_wake_watchers(queue->engine.region, EPOLLIN | EPOLLRDNORM);
 }
 
 static void queue_finished(struct ocm_engine *engine, struct ocm_job *job)
@@ -171,12 +174,14 @@ int ocm_queue_wait(struct ocm_queue *queue, unsigned int count, long timeout)
 static void queue_drained(struct ocm_engine *engine)
 {
 	struct ocm_queue *queue = container_of(engine, struct ocm_queue, engine);
+	struct ocm_region *region = engine->region;
 	struct ocm_job *job;
 
 	while ((job = ocm_queue_take(queue)))
 		ocm_queue_free_job(queue, job);
-	complete(&queue->drained);
-	ocm_region_unhold(engine->region);
+	complete_all(&queue->drained);
+	ocm_queue_put(queue);
+	ocm_region_unhold(region);
 }
 
 static const struct ocm_engine_ops queue_ops = {
@@ -190,6 +195,7 @@ struct ocm_queue *ocm_queue_alloc(struct ocm_region *region)
 
 	if (!queue)
 		return NULL;
+	refcount_set(&queue->refs, 1);
 	ocm_engine_init(&queue->engine, region, &queue_ops);
 	xa_init_flags(&queue->buffers, XA_FLAGS_ALLOC1);
 	spin_lock_init(&queue->lock);
@@ -201,6 +207,7 @@ struct ocm_queue *ocm_queue_alloc(struct ocm_region *region)
 
 void ocm_queue_open(struct ocm_queue *queue)
 {
+	refcount_inc(&queue->refs);
 	ocm_region_hold(queue->engine.region);
 }
 
@@ -219,8 +226,15 @@ void ocm_queue_close(struct ocm_queue *queue)
 		wait_for_completion_killable(&queue->drained);
 }
 
-void ocm_queue_free(struct ocm_queue *queue)
+void ocm_queue_wait_closed(struct ocm_queue *queue)
 {
+	wait_for_completion(&queue->drained);
+}
+
+void ocm_queue_put(struct ocm_queue *queue)
+{
+	if (!refcount_dec_and_test(&queue->refs))
+		return;
 	xa_destroy(&queue->buffers);
 	kfree(queue);
 }

@@ -10,7 +10,8 @@ void ocm_queue_open(struct ocm_queue *queue);
 
 /* Cancels what it can. A caller that lives on waits until no device uses its memory. */
 void ocm_queue_close(struct ocm_queue *queue);
-void ocm_queue_free(struct ocm_queue *queue);
+void ocm_queue_wait_closed(struct ocm_queue *queue);
+void ocm_queue_put(struct ocm_queue *queue);
 
 int ocm_queue_pin(struct ocm_queue *queue, u64 addr, u64 length, u32 *handle);
 int ocm_queue_unpin(struct ocm_queue *queue, u32 handle);

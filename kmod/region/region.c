@@ -2,7 +2,6 @@
 /* The life of a region, and the list of them all. */
 
 #include <linux/cred.h>
-#include <linux/file.h>
 #include <linux/module.h>
 #include <linux/pagemap.h>
 #include <linux/sched/signal.h>
@@ -13,9 +12,10 @@
 #include "region/dirty.h"
 #include "region/fault.h"
 #include "region/flush.h"
+#include "region/handle.h"
 #include "region/inode.h"
+#include "region/named.h"
 #include "region/prefetch.h"
-#include "region/queue.h"
 #include "region/region.h"
 
 /* An aborted store lets go of its I/O within seconds. */
@@ -24,7 +24,7 @@
 /* Each of these can wait for the items of those before it. */
 struct workqueue_struct *ocm_region_wq;
 struct workqueue_struct *ocm_engine_wq;
-static struct workqueue_struct *teardown_wq;
+struct workqueue_struct *ocm_teardown_wq;
 
 static DEFINE_XARRAY(regions);
 static atomic_long_t last_id;
@@ -32,47 +32,6 @@ static atomic_t nr_regions;
 static atomic_t nr_closing;
 static DECLARE_WAIT_QUEUE_HEAD(closed_wait);
 static void (*notify_hook)(enum ocm_region_event event, const struct ocm_region_info *info);
-
-/* An engine's worker that faults for a process gets no signal when that one dies. */
-static bool caller_is_gone(void)
-{
-	if (!(current->flags & PF_KTHREAD))
-		return fatal_signal_pending(current);
-	if (!current->mm)
-		return false;
-#ifdef CONFIG_MEMCG
-	/* Unlike the count, this sees through other workers on the same process. */
-	return !rcu_access_pointer(current->mm->owner);
-#else
-	return atomic_read(&current->mm->mm_users) == 1;
-#endif
-}
-
-long ocm_deadline_left(struct ocm_region *region, const struct ocm_deadline *deadline)
-{
-	unsigned long from = deadline->start, progress = READ_ONCE(region->progress);
-	long left;
-
-	if (caller_is_gone())
-		return -EINTR;
-	if (READ_ONCE(region->dying))
-		return -ECANCELED;
-	if (!deadline->strict && time_after(progress, from))
-		from = progress;
-	left = from + deadline->limit - jiffies;
-	return left > 0 ? left : -ETIMEDOUT;
-}
-
-int ocm_deadline_pause(struct ocm_region *region, const struct ocm_deadline *deadline,
-		       long pause)
-{
-	long left = ocm_deadline_left(region, deadline);
-
-	if (left < 0)
-		return left;
-	schedule_timeout_killable(min(left, pause));
-	return 0;
-}
 
 void ocm_region_describe(struct ocm_region *region, struct ocm_region_info *info)
 {
@@ -85,6 +44,13 @@ void ocm_region_describe(struct ocm_region *region, struct ocm_region_info *info
 		.dirty = (u64)ocm_dirty_pages(region) << PAGE_SHIFT,
 	};
 	memcpy(info->comm, region->comm, sizeof(info->comm));
+	if (region->share) {
+		const struct ocm_share_info *share = ocm_share_info(region->share);
+
+		memcpy(&info->shared_id, &share->uuid, sizeof(info->shared_id));
+		info->shared_id |= 1;
+		strscpy(info->name, share->name, sizeof(info->name));
+	}
 	ocm_store_status(region->store, &info->store);
 	ocm_stats_of_region(region, &info->counters);
 	ocm_origin_find(region, NULL, &info->creator);
@@ -115,7 +81,19 @@ bool ocm_region_info_next(u64 id, struct ocm_region_info *info)
 	return true;
 }
 
-static void wait_for_closing(void)
+void ocm_region_begin_closing(void)
+{
+	atomic_inc(&nr_closing);
+}
+
+void ocm_region_end_closing(void)
+{
+	smp_mb__before_atomic();	/* for ocm_region_count() */
+	atomic_dec(&nr_closing);
+	wake_up_all(&closed_wait);
+}
+
+void ocm_region_wait_for_closing(void)
 {
 	wait_event_killable_timeout(closed_wait, !atomic_read(&nr_closing),
 				    ocm_store_timeout() + TEARDOWN_WAIT);
@@ -125,29 +103,10 @@ unsigned int ocm_region_count(void)
 {
 	/* No file is left when the module goes, so every region is on its way out. */
 	if (module_is_live(THIS_MODULE))
-		wait_for_closing();
+		ocm_region_wait_for_closing();
 	else
 		wait_event(closed_wait, !atomic_read(&nr_regions));
 	return atomic_read(&nr_regions);
-}
-
-void ocm_region_wake_watcher(struct ocm_region *region, __poll_t events)
-{
-	spin_lock(&region->lock);
-	if (region->watcher)
-		wake_up_poll(region->watcher, events);
-	spin_unlock(&region->lock);
-}
-
-__poll_t ocm_region_poll(struct ocm_region *region)
-{
-	__poll_t events = 0;
-
-	if (ocm_store_lost_bytes(region->store))
-		events |= EPOLLERR | EPOLLPRI;
-	if (ocm_queue_ready(region->queue))
-		events |= EPOLLIN | EPOLLRDNORM;
-	return events;
 }
 
 static void region_health_work(struct work_struct *work)
@@ -160,7 +119,7 @@ static void region_health_work(struct work_struct *work)
 
 	if (ocm_store_lost_bytes(region->store)) {
 		ocm_cache_purge(region);
-		ocm_region_wake_watcher(region, EPOLLERR | EPOLLPRI);
+		ocm_region_wake_watchers(region, EPOLLERR | EPOLLPRI);
 	}
 
 	ocm_region_describe(region, &info);
@@ -171,21 +130,24 @@ static void region_health_work(struct work_struct *work)
 	ocm_region_unhold(region);
 }
 
-static void region_changed(void *owner)
+void ocm_region_changed(void *owner)
 {
 	struct ocm_region *region = owner;
 
 	queue_work(ocm_region_wq, &region->health_work);
 }
 
-static void region_abort(struct ocm_region *region)
+void ocm_region_abort(struct ocm_region *region)
 {
 	unsigned int i;
 
 	if (region->dying)
 		return;
 	WRITE_ONCE(region->dying, true);
-	ocm_store_abort(region->store);
+	if (region->share)
+		ocm_share_abort(region->share);
+	else
+		ocm_store_abort(region->store);
 	wake_up_all(&region->wait);
 	for (i = 0; i < OCM_READ_WAITS; i++)
 		wake_up_all(&region->read_waits[i]);
@@ -205,13 +167,18 @@ static void region_free_work(struct work_struct *work)
 	bool published = xa_erase(&regions, region->id);
 	struct ocm_region_info info;
 
-	region_abort(region);
+	if (region->share)
+		ocm_named_detach(region);
+	ocm_region_abort(region);
 	ocm_region_unhold(region);
 	/* Excludes I/O, transfers and the cleaner; work items now do nothing. */
 	wait_var_event(&region->busy, !atomic_read(&region->busy));
 
 	ocm_region_describe(region, &info);
-	ocm_store_destroy(region->store);
+	if (region->share)
+		ocm_share_put(region->share);
+	else
+		ocm_store_destroy(region->store);
 	/* Excludes those who dirty a pinned page late. */
 	truncate_inode_pages(region->mapping, 0);
 	cancel_work_sync(&region->adopt_work);
@@ -220,24 +187,21 @@ static void region_free_work(struct work_struct *work)
 	ocm_dirty_destroy(region);
 	ocm_prefetch_destroy(region);
 	ocm_fault_destroy(region);
-	ocm_queue_free(region->queue);
 	iput(region->mapping->host);
 	region_free(region);
 
 	if (published)
 		notify_hook(OCM_REGION_DESTROYED, &info);
 	atomic_dec(&nr_regions);
-	smp_mb__before_atomic();	/* for ocm_region_count() */
-	atomic_dec(&nr_closing);
-	wake_up_all(&closed_wait);
+	ocm_region_end_closing();
 }
 
 static void region_release(struct kref *users)
 {
 	struct ocm_region *region = container_of(users, struct ocm_region, users);
 
-	atomic_inc(&nr_closing);
-	queue_work(teardown_wq, &region->free_work);
+	ocm_region_begin_closing();
+	queue_work(ocm_teardown_wq, &region->free_work);
 }
 
 void ocm_region_put(struct ocm_region *region)
@@ -245,7 +209,7 @@ void ocm_region_put(struct ocm_region *region)
 	kref_put(&region->users, region_release);
 }
 
-static struct ocm_region *region_alloc(u64 length, wait_queue_head_t *watcher)
+static struct ocm_region *region_alloc(u64 length)
 {
 	struct ocm_region *region = kzalloc(sizeof(*region), GFP_KERNEL_ACCOUNT);
 	unsigned int i;
@@ -275,7 +239,10 @@ static struct ocm_region *region_alloc(u64 length, wait_queue_head_t *watcher)
 	spin_lock_init(&region->lock);
 	INIT_LIST_HEAD(&region->verdicts);
 	INIT_LIST_HEAD(&region->waiters);
-	region->watcher = watcher;
+	INIT_LIST_HEAD(&region->handles);
+	INIT_LIST_HEAD(&region->named_link);
+	xa_init_flags(&region->twins, XA_FLAGS_LOCK_BH);
+	init_waitqueue_head(&region->word_wait);
 	region->health = OCM_HEALTHY;
 	INIT_WORK(&region->health_work, region_health_work);
 	INIT_WORK(&region->adopt_work, ocm_dirty_adopt_work);
@@ -283,7 +250,6 @@ static struct ocm_region *region_alloc(u64 length, wait_queue_head_t *watcher)
 	region->uid = current_euid();
 	region->pid = task_tgid_nr(current);
 	get_task_comm(region->comm, current->group_leader);
-	ocm_origin_add(region);
 	return region;
 }
 
@@ -299,7 +265,7 @@ static bool is_shortage(int err)
 	int __err = (take);					\
 								\
 	if (is_shortage(__err) && (__closing || atomic_read(&nr_closing))) {	\
-		wait_for_closing();				\
+		ocm_region_wait_for_closing();			\
 		__err = (take);					\
 	}							\
 	__err;							\
@@ -324,63 +290,69 @@ int ocm_region_prepare(struct ocm_region *region, pgoff_t index)
 	return take_memory(ocm_store_prepare(region->store, (u64)index << PAGE_SHIFT, true));
 }
 
+/* Returns a region that lacks only its store. */
+static struct ocm_region *region_prepare(u64 length)
+{
+	struct ocm_region *region = region_alloc(length);
+	int err;
+
+	if (!region)
+		return ERR_PTR(-ENOMEM);
+
+	err = xa_reserve(&regions, region->id, GFP_KERNEL);
+	if (err)
+		goto err_region;
+
+	err = ocm_inode_create(region);
+	if (err)
+		goto err_id;
+	return region;
+
+err_id:
+	xa_release(&regions, region->id);
+err_region:
+	region_free(region);
+	return ERR_PTR(err);
+}
+
+/* From here its work items may run, and it ends with ocm_region_put(). */
+static struct ocm_region *region_start(struct ocm_region *region)
+{
+	atomic_inc(&nr_regions);
+	atomic_set_release(&region->busy, 1);
+	return region;
+}
+
 static int region_make_store(struct ocm_region *region, struct ocm_store_params *params,
 			     struct ocm_region *source)
 {
-	params->changed = region_changed;
+	params->changed = ocm_region_changed;
 	params->owner = region;
 	region->store = source ? ocm_store_snapshot(source->store, params) : ocm_store_create(params);
 	return PTR_ERR_OR_ZERO(region->store);
 }
 
 static struct ocm_region *region_create(u64 length, struct ocm_store_params *params,
-					struct ocm_region *source, wait_queue_head_t *watcher)
+					struct ocm_region *source)
 {
-	struct ocm_region *region;
-	int err = -ENOMEM;
+	struct ocm_region *region = region_prepare(length);
+	int err;
 
-	region = region_alloc(length, watcher);
-	if (!region)
-		return ERR_PTR(-ENOMEM);
-
-	region->queue = ocm_queue_alloc(region);
-	if (!region->queue)
-		goto err_region;
-
-	err = xa_reserve(&regions, region->id, GFP_KERNEL);
-	if (err)
-		goto err_queue;
-
-	err = ocm_inode_create(region);
-	if (err)
-		goto err_id;
+	if (IS_ERR(region))
+		return region;
 
 	err = take_memory(region_make_store(region, params, source));
-	if (err)
-		goto err_inode;
+	if (!err)
+		return region_start(region);
 
-	/* From here the inner file owns the region, and its work items may run. */
-	region->file->private_data = region;
-	atomic_inc(&nr_regions);
-	atomic_set_release(&region->busy, 1);
-	ocm_queue_open(region->queue);
-	return region;
-
-err_inode:
 	cancel_work_sync(&region->health_work);
 	iput(region->mapping->host);
-	fput(region->file);
-err_id:
 	xa_release(&regions, region->id);
-err_queue:
-	ocm_queue_free(region->queue);
-err_region:
 	region_free(region);
 	return ERR_PTR(err);
 }
 
-struct ocm_region *ocm_region_create(u64 length, u32 flags, u32 copies, u32 node,
-				     wait_queue_head_t *watcher)
+struct ocm_region *ocm_region_create(u64 length, u32 flags, u32 copies, u32 node)
 {
 	struct ocm_store_params params = {
 		.length = round_up(length, PAGE_SIZE),
@@ -391,40 +363,40 @@ struct ocm_region *ocm_region_create(u64 length, u32 flags, u32 copies, u32 node
 
 	if (params.length > MAX_LFS_FILESIZE)
 		return ERR_PTR(-EFBIG);
-	return region_create(length, &params, NULL, watcher);
+	return region_create(length, &params, NULL);
 }
 
-struct ocm_region *ocm_region_snapshot(struct ocm_region *source, wait_queue_head_t *watcher)
+struct ocm_region *ocm_region_snapshot(struct ocm_region *source)
 {
 	struct ocm_store_params params = {};
-	int err = ocm_flush_unlost(source);
+	int err = source->share ? -EINVAL : ocm_flush_unlost(source);
 
-	return err ? ERR_PTR(err) : region_create(source->length, &params, source, watcher);
+	return err ? ERR_PTR(err) : region_create(source->length, &params, source);
+}
+
+struct ocm_region *ocm_region_create_named(struct ocm_share *share)
+{
+	struct ocm_region *region = region_prepare(ocm_share_info(share)->size);
+
+	if (IS_ERR(region))
+		return region;
+	region->share = ocm_share_get(share);
+	region->store = ocm_share_store(share);
+	return region_start(region);
 }
 
 void ocm_region_publish(struct ocm_region *region)
 {
 	struct ocm_region_info info;
 
+	if (xchg(&region->published, true))
+		return;
 	ocm_region_describe(region, &info);
 	notify_hook(OCM_REGION_CREATED, &info);
 	/* The slot is reserved, so this cannot fail. */
 	xa_store(&regions, region->id, region, GFP_KERNEL);
 	/* Catch up with what happened before anyone could be told. */
-	region_changed(region);
-}
-
-void ocm_region_close(struct ocm_region *region)
-{
-	spin_lock(&region->lock);
-	region->watcher = NULL;
-	spin_unlock(&region->lock);
-
-	/* With no mapping and no copy left, nobody needs what is in flight. */
-	if (file_count(region->file) == 1 && kref_read(&region->users) == 1)
-		region_abort(region);
-	ocm_queue_close(region->queue);
-	fput(region->file);
+	ocm_region_changed(region);
 }
 
 int ocm_region_init(void (*notify)(enum ocm_region_event event,
@@ -445,8 +417,8 @@ int ocm_region_init(void (*notify)(enum ocm_region_event event,
 	if (!ocm_engine_wq)
 		goto err_region_wq;
 
-	teardown_wq = alloc_workqueue("ocm_teardown", WQ_UNBOUND, 0);
-	if (!teardown_wq)
+	ocm_teardown_wq = alloc_workqueue("ocm_teardown", WQ_UNBOUND, 0);
+	if (!ocm_teardown_wq)
 		goto err_engine_wq;
 
 	err = ocm_clean_init();
@@ -461,7 +433,7 @@ int ocm_region_init(void (*notify)(enum ocm_region_event event,
 err_clean:
 	ocm_clean_exit();
 err_teardown_wq:
-	destroy_workqueue(teardown_wq);
+	destroy_workqueue(ocm_teardown_wq);
 err_engine_wq:
 	destroy_workqueue(ocm_engine_wq);
 err_region_wq:
@@ -474,7 +446,7 @@ err_stats:
 void ocm_region_exit(void)
 {
 	wait_event(closed_wait, !atomic_read(&nr_regions));
-	destroy_workqueue(teardown_wq);
+	destroy_workqueue(ocm_teardown_wq);
 	destroy_workqueue(ocm_engine_wq);
 	destroy_workqueue(ocm_region_wq);
 	ocm_inode_exit();

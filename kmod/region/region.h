@@ -37,7 +37,7 @@
 
 /**
  * struct ocm_region - the local half of a region
- * @users: the inner file, and copies from this region. The last one gone
+ * @users: its handles, and copies from this region. The last one gone
  *	   aborts the store.
  * @busy: one for all @users, and one for each I/O or work item that may outlive
  *	  them. The region is freed when it reaches zero.
@@ -47,8 +47,7 @@
  * @pages: @length in pages, rounded up
  * @store: the remote half
  * @mapping: the local pages; holds a reference to its inode
- * @file: the inner file, which VMAs and the device's file hold
- * @queue: asynchronous transfers and pinned buffers
+ * @published: it is, or is about to be, in the list of regions
  * @progress: when I/O last succeeded
  * @expire_debt: bytes that this CPU has fetched since ocm_clean_expire() last acted on it
  * @epoch: counts flushes
@@ -58,11 +57,11 @@
  * @readers: stride detectors, by thread
  * @fence_lock: guards @fences
  * @fences: in order of arrival
- * @lock: guards @verdicts, @waiters, @origins and @watcher
+ * @lock: guards @verdicts, @waiters, @origins and @handles
  * @verdicts: faults that have had their timeout
  * @waiters: see waiter.h
  * @origins: see origin.h
- * @watcher: where poll() waits, while the device's file is open
+ * @handles: those whose device's file is open
  * @health: as last reported; belongs to @health_work
  * @health_work: drops lost pages and tells whoever watches
  * @adopt_work: records folios that were dirtied without a fault
@@ -71,6 +70,12 @@
  * @pid: the creator
  * @comm: the creator
  * @counters: see stats.h
+ * @share: what @store belongs to if the region is named, else NULL
+ * @named_link: in the list of named regions
+ * @writers: handles that may write
+ * @draft: it is one, and this node made it
+ * @twins: by page; see twin.h
+ * @word_wait: woken, with its offset, when this node changes a word atomically
  */
 struct ocm_region {
 	struct kref users;
@@ -81,8 +86,7 @@ struct ocm_region {
 	pgoff_t pages;
 	struct ocm_store *store;
 	struct address_space *mapping;
-	struct file *file;
-	struct ocm_queue *queue;
+	bool published;
 
 	unsigned long progress;
 	unsigned long __percpu *expire_debt;
@@ -99,7 +103,7 @@ struct ocm_region {
 	struct list_head verdicts;
 	struct list_head waiters;
 	struct list_head origins;
-	wait_queue_head_t *watcher;
+	struct list_head handles;
 
 	enum ocm_health health;
 	struct work_struct health_work;
@@ -110,16 +114,24 @@ struct ocm_region {
 	pid_t pid;
 	char comm[TASK_COMM_LEN];
 	struct ocm_counters __percpu *counters;
+
+	struct ocm_share *share;
+	struct list_head named_link;
+	atomic_t writers;
+	bool draft;
+	struct xarray twins;
+	wait_queue_head_t word_wait;
 };
 
-extern struct workqueue_struct *ocm_region_wq, *ocm_engine_wq;
+extern struct workqueue_struct *ocm_region_wq, *ocm_engine_wq, *ocm_teardown_wq;
 
-/* The caller must end with ocm_region_close(), published or not. */
-struct ocm_region *ocm_region_create(u64 length, u32 flags, u32 copies, u32 node,
-				     wait_queue_head_t *watcher);
-struct ocm_region *ocm_region_snapshot(struct ocm_region *source, wait_queue_head_t *watcher);
+/* The caller must end with ocm_region_put(), published or not. */
+struct ocm_region *ocm_region_create(u64 length, u32 flags, u32 copies, u32 node);
+struct ocm_region *ocm_region_snapshot(struct ocm_region *source);
+struct ocm_region *ocm_region_create_named(struct ocm_share *share);
+
+/* Only the first call does anything. */
 void ocm_region_publish(struct ocm_region *region);
-void ocm_region_close(struct ocm_region *region);
 
 /* As ocm_store_reserve() and ocm_store_prepare(). */
 int ocm_region_reserve(struct ocm_region *region, u64 start, u64 end);
@@ -130,8 +142,17 @@ struct ocm_region *ocm_region_hold_next(u64 id);
 
 void ocm_region_put(struct ocm_region *region);
 void ocm_region_describe(struct ocm_region *region, struct ocm_region_info *info);
-void ocm_region_wake_watcher(struct ocm_region *region, __poll_t events);
-__poll_t ocm_region_poll(struct ocm_region *region);
+
+/* The store's callback. */
+void ocm_region_changed(void *owner);
+
+/* Fails all of its I/O, once nobody needs that. */
+void ocm_region_abort(struct ocm_region *region);
+
+/* Around work that will give memory back to donors, and is worth waiting for. */
+void ocm_region_begin_closing(void);
+void ocm_region_end_closing(void);
+void ocm_region_wait_for_closing(void);
 
 static inline void ocm_region_get(struct ocm_region *region)
 {

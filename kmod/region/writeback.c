@@ -9,7 +9,9 @@
 #include <linux/slab.h>
 
 #include "region/budget.h"
+#include "region/delta.h"
 #include "region/fence.h"
+#include "region/twin.h"
 #include "region/writeback.h"
 #include "trace.h"
 
@@ -30,6 +32,7 @@ struct ocm_write_run {
  * @link: in the account's writes
  * @reason: why it is written
  * @partial: some dirty folio was left out
+ * @twins: in a named region, the pages whose entry in @vec is a sealed twin
  * @error: from any run
  * @pending: runs in flight, and one for the submitter
  * @nr_folios: entries in @folios
@@ -43,6 +46,7 @@ struct ocm_write {
 	struct list_head link;
 	enum ocm_write_reason reason;
 	bool partial;
+	u16 twins;
 	int error;
 	atomic_t pending;
 	unsigned int nr_folios;
@@ -98,6 +102,10 @@ static void write_put(struct ocm_write *write)
 	if (!atomic_dec_and_test(&write->pending))
 		return;
 
+	/* After a failure the folios are dirty again, and the bytes are still unsent. */
+	if (write->twins && !write->error)
+		ocm_twin_written(region, block->nr, write->twins);
+
 	xa_lock_bh(&account->blocks);
 	write_unlist(write);
 	for (i = 0; i < write->nr_folios; i++) {
@@ -148,6 +156,14 @@ static void write_run_done(struct ocm_io *io)
 	write_put(write);
 }
 
+static void write_delta_done(void *owner, int error)
+{
+	struct ocm_write *write = owner;
+
+	write->error = error;
+	write_put(write);
+}
+
 /* Moves a locked folio from dirty to writeback. Returns false if it must wait. */
 static bool write_take_folio(struct ocm_write *write, struct folio *folio)
 {
@@ -193,6 +209,8 @@ static bool write_take_folio(struct ocm_write *write, struct folio *folio)
 			.bv_page = folio_page(folio, i),
 			.bv_len = PAGE_SIZE,
 		};
+	if (account->region->share)
+		write->twins |= ocm_twin_seal(account->region, folio, keep & mask, write->vec);
 	return true;
 }
 
@@ -306,6 +324,7 @@ long ocm_writeback_block(struct ocm_account *account, unsigned long nr, enum ocm
 	write->block = block;
 	write->reason = reason;
 	write->partial = false;
+	write->twins = 0;
 	write->error = 0;
 	write->nr_folios = 0;
 	atomic_set(&write->pending, 1);
@@ -316,7 +335,13 @@ long ocm_writeback_block(struct ocm_account *account, unsigned long nr, enum ocm
 	list_add_tail(&write->link, &account->writes);
 	WRITE_ONCE(account->moving, account->moving + pages);
 	xa_unlock_bh(&account->blocks);
-	write_submit(write);
+	if (!account->region->share) {
+		write_submit(write);
+	} else if (write->twins) {
+		atomic_inc(&write->pending);
+		ocm_delta_write(account->region, block->nr, write->twins, write->vec,
+				write_delta_done, write);
+	}
 	write_put(write);
 	return pages;
 }

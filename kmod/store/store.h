@@ -65,6 +65,9 @@ enum ocm_io_kind {
  * @offset: first byte in the store
  * @length: bytes, not 0
  * @vec: the local memory; an entry may span the pages of a folio
+ * @masked: only for a share's store, and a write of whole pages in an aligned 64 KiB.
+ *	    @vec goes on with a little-endian bitmap, and only the bytes whose bits
+ *	    are set are stored.
  * @skip: bytes of @vec before the first one used
  * @done: called once, when no device touches @vec any more: from a softirq, a
  *	  work item or ocm_store_submit() itself. It must not sleep or submit.
@@ -84,6 +87,7 @@ struct ocm_io {
 	u64 offset;
 	u32 length;
 	u32 skip;
+	bool masked;
 	const struct bio_vec *vec;
 	void (*done)(struct ocm_io *io);
 	int error;

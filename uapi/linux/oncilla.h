@@ -445,7 +445,8 @@ struct ocm_ioc_reap {
  *
  * Gives this file the region that has a name, which is the same on every node.
  * The file is a *member* of the region until it is closed and all that was mapped
- * through it is unmapped. Closing a writable member releases the node's stores.
+ * through it is unmapped. Opening acquires all of the region, and the end of a
+ * writable member releases it.
  * A region ends with its last member, unless it is persistent and has its name.
  *
  * The owner and group are the creator's. Without OCM_OPEN_WRITE, a shared
@@ -572,7 +573,7 @@ struct ocm_ioc_name {
  * @max: its entries
  * @name_size: sizeof(struct ocm_ioc_name)
  * @out_count: names found, in order; only the first @max are filled in
- * @out_silent: 1 if some nodes did not answer, so that names may be missing
+ * @out_silent: nodes that did not answer, and whose names may be missing
  *
  * Lists the cluster's named regions. The file needs no region.
  */
@@ -611,10 +612,11 @@ enum ocm_atomic_op {
  *
  * Atomic among all nodes. It acts on the donor's word, not on the local page:
  * it sees a store once that is released, and a mapping sees its result after an
- * acquire. It is itself neither a release nor an acquire. It is never repeated: after
- * ECONNRESET (the link failed on the way) or EINTR the word may have been changed
- * or not. EOPNOTSUPP also means that the donor's device does atomics and ours
- * does not.
+ * acquire. It is itself neither a release nor an acquire.
+ *
+ * It is never repeated: after ECONNRESET (the link failed on the way) or EINTR the
+ * word may have been changed or not. EOPNOTSUPP also means that the donor's device
+ * does atomics and ours does not.
  */
 struct ocm_ioc_atomic {
 	__u32 size;

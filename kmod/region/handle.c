@@ -1,0 +1,190 @@
+// SPDX-License-Identifier: GPL-2.0-only
+
+#include <linux/file.h>
+#include <linux/module.h>
+#include <linux/sched/signal.h>
+#include <linux/slab.h>
+
+#include "region/dirty.h"
+#include "region/fence.h"
+#include "region/flush.h"
+#include "region/handle.h"
+#include "region/inode.h"
+#include "region/queue.h"
+#include "store/share.h"
+
+/* No signal reaches a process that is exiting, so it waits less for a silent donor. */
+#define EXIT_WAIT	(5UL * HZ)
+
+void ocm_region_wake_watchers(struct ocm_region *region, __poll_t events)
+{
+	struct ocm_handle *handle;
+
+	spin_lock(&region->lock);
+	list_for_each_entry(handle, &region->handles, link)
+		wake_up_poll(handle->watcher, events);
+	spin_unlock(&region->lock);
+}
+
+__poll_t ocm_handle_poll(struct ocm_handle *handle)
+{
+	__poll_t events = 0;
+
+	if (ocm_store_lost_bytes(handle->region->store))
+		events |= EPOLLERR | EPOLLPRI;
+	if (ocm_queue_ready(handle->queue))
+		events |= EPOLLIN | EPOLLRDNORM;
+	return events;
+}
+
+static void handle_put(struct ocm_handle *handle)
+{
+	if (!refcount_dec_and_test(&handle->refs))
+		return;
+	ocm_queue_put(handle->queue);
+	kfree(handle);
+}
+
+/* The puts of a caller that was killed go on without it, behind their fences. */
+static int release_all(struct ocm_region *region)
+{
+	struct ocm_deadline deadline = ocm_deadline();
+	struct ocm_fence fence;
+	int err;
+
+	err = ocm_fence_raise(region, &fence, OCM_FENCE_PASS, 0, region->length, &deadline);
+	if (err)
+		return err;
+	ocm_fence_lift(region, &fence);
+	return ocm_flush(region, 0, region->length);
+}
+
+static void handle_finish_writing(struct ocm_handle *handle)
+{
+	struct ocm_region *region = handle->region;
+	int err;
+
+	ocm_queue_wait_closed(handle->queue);
+	/* A silent donor comes back or is lost when the lease ends. */
+	do {
+		err = release_all(region);
+	} while (err == -ETIMEDOUT && module_is_live(THIS_MODULE));
+	if (err && ocm_dirty_pages(region))
+		pr_warn_ratelimited("region %llu: closed with stores that could not be written\n",
+				    region->id);
+}
+
+static void handle_leave_work(struct work_struct *work)
+{
+	struct ocm_handle *handle = container_of(work, struct ocm_handle, leave_work);
+	struct ocm_region *region = handle->region;
+
+	if (handle->writable && region->length)
+		handle_finish_writing(handle);
+	if (handle->writable)
+		atomic_dec(&region->writers);
+	ocm_member_close(handle->member);
+
+	WRITE_ONCE(handle->left, true);
+	ocm_wake(&region->wait);
+	handle_put(handle);
+	ocm_region_put(region);
+	ocm_region_end_closing();
+}
+
+static bool caller_should_wait(void)
+{
+	if (current->flags & PF_KTHREAD)
+		return false;
+	return !(current->flags & PF_EXITING) || !(current->signal->group_exit_code & 0x7f);
+}
+
+/* What a program does after close() or exit() may count on the release. */
+static void handle_leave(struct ocm_handle *handle)
+{
+	struct ocm_deadline deadline = ocm_deadline();
+	struct ocm_region *region = handle->region;
+
+	if (current->flags & PF_EXITING)
+		deadline.limit = min(deadline.limit, EXIT_WAIT);
+
+	refcount_inc(&handle->refs);
+	ocm_region_hold(region);
+	ocm_region_begin_closing();
+	queue_work(ocm_teardown_wq, &handle->leave_work);
+	if (caller_should_wait())
+		ocm_region_wait(region, &region->wait, READ_ONCE(handle->left), &deadline);
+	handle_put(handle);
+	ocm_region_unhold(region);
+}
+
+void ocm_handle_release(struct ocm_handle *handle)
+{
+	struct ocm_region *region = handle->region;
+
+	if (handle->member) {
+		handle_leave(handle);
+	} else {
+		handle_put(handle);
+		ocm_region_put(region);
+	}
+}
+
+void ocm_handle_close(struct ocm_handle *handle)
+{
+	struct ocm_region *region = handle->region;
+
+	spin_lock(&region->lock);
+	list_del(&handle->link);
+	spin_unlock(&region->lock);
+
+	/* With no name, no mapping and no copy left, nobody needs what is in flight. */
+	if (!handle->member && file_count(handle->file) == 1 && kref_read(&region->users) == 1)
+		ocm_region_abort(region);
+	ocm_queue_close(handle->queue);
+	fput(handle->file);
+}
+
+struct ocm_handle *ocm_handle_create(struct ocm_region *region, struct ocm_member *member,
+				     bool writable, wait_queue_head_t *watcher)
+{
+	struct ocm_handle *handle = kzalloc(sizeof(*handle), GFP_KERNEL_ACCOUNT);
+	int err = -ENOMEM;
+
+	if (!handle)
+		goto err_region;
+	handle->region = region;
+	handle->member = member;
+	handle->writable = writable;
+	handle->watcher = watcher;
+	refcount_set(&handle->refs, 1);
+	INIT_WORK(&handle->leave_work, handle_leave_work);
+
+	handle->queue = ocm_queue_alloc(region);
+	if (!handle->queue)
+		goto err_handle;
+
+	handle->file = ocm_inode_open(handle);
+	if (IS_ERR(handle->file)) {
+		err = PTR_ERR(handle->file);
+		goto err_queue;
+	}
+
+	ocm_origin_add(region);
+	atomic_add(writable, &region->writers);
+	ocm_queue_open(handle->queue);
+	spin_lock(&region->lock);
+	list_add(&handle->link, &region->handles);
+	spin_unlock(&region->lock);
+	return handle;
+
+err_queue:
+	ocm_queue_put(handle->queue);
+err_handle:
+	kfree(handle);
+err_region:
+	if (member)
+		ocm_member_close(member);
+	ocm_region_put(region);
+	return ERR_PTR(err);
+}

@@ -1,0 +1,47 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* A handle is one open of a region. Only a named region can have several. */
+#ifndef OCM_REGION_HANDLE_H
+#define OCM_REGION_HANDLE_H
+
+#include "region/region.h"
+
+/**
+ * struct ocm_handle - what the device's file and its mappings hold
+ * @region: the region, as one of its users
+ * @file: the inner file, which VMAs point at. It owns the handle.
+ * @queue: asynchronous transfers and pinned buffers
+ * @member: in a named region, else NULL
+ * @writable: it may change the region
+ * @watcher: where poll() waits
+ * @link: in the region's list while the device's file is open
+ * @refs: @leave_work, and whoever waits for it
+ * @left: @member is closed
+ * @leave_work: releases the stores, and then closes @member
+ */
+struct ocm_handle {
+	struct ocm_region *region;
+	struct file *file;
+	struct ocm_queue *queue;
+	struct ocm_member *member;
+	bool writable;
+	wait_queue_head_t *watcher;
+	struct list_head link;
+	refcount_t refs;
+	bool left;
+	struct work_struct leave_work;
+};
+
+/* Takes over the reference to @region and @member, also if it fails. */
+struct ocm_handle *ocm_handle_create(struct ocm_region *region, struct ocm_member *member,
+				     bool writable, wait_queue_head_t *watcher);
+
+/* The device's file is done with it. Mappings keep it alive. */
+void ocm_handle_close(struct ocm_handle *handle);
+
+/* The inner file is gone. */
+void ocm_handle_release(struct ocm_handle *handle);
+
+__poll_t ocm_handle_poll(struct ocm_handle *handle);
+void ocm_region_wake_watchers(struct ocm_region *region, __poll_t events);
+
+#endif
