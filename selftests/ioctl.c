@@ -4,7 +4,7 @@
 #include "common/harness.h"
 
 _Static_assert(sizeof(struct ocm_ioc_create) == 32, "ABI");
-_Static_assert(sizeof(struct ocm_ioc_query) == 104, "ABI");
+_Static_assert(sizeof(struct ocm_ioc_query) == 112, "ABI");
 _Static_assert(sizeof(struct ocm_ioc_range) == 24, "ABI");
 _Static_assert(sizeof(struct ocm_ioc_span) == 16, "ABI");
 _Static_assert(sizeof(struct ocm_ioc_lost) == 32, "ABI");
@@ -14,11 +14,22 @@ _Static_assert(sizeof(struct ocm_ioc_xfer) == 40, "ABI");
 _Static_assert(sizeof(struct ocm_ioc_batch) == 32, "ABI");
 _Static_assert(sizeof(struct ocm_ioc_completion) == 24, "ABI");
 _Static_assert(sizeof(struct ocm_ioc_reap) == 32, "ABI");
+_Static_assert(sizeof(struct ocm_ioc_snapshot) == 24, "ABI");
+_Static_assert(sizeof(struct ocm_ioc_open) == 64, "ABI");
+_Static_assert(sizeof(struct ocm_ioc_join) == 16, "ABI");
+_Static_assert(sizeof(struct ocm_ioc_commit) == 8, "ABI");
+_Static_assert(sizeof(struct ocm_ioc_unlink) == 24, "ABI");
+_Static_assert(sizeof(struct ocm_ioc_name) == 416, "ABI");
+_Static_assert(sizeof(struct ocm_ioc_list) == 32, "ABI");
+_Static_assert(sizeof(struct ocm_ioc_atomic) == 40, "ABI");
+_Static_assert(sizeof(struct ocm_ioc_wait) == 40, "ABI");
+_Static_assert(sizeof(struct ocm_ioc_member) == 16, "ABI");
 
 #define RW	(PROT_READ | PROT_WRITE)
 
 static const unsigned long range_requests[] = {
-	OCM_IOC_DISCARD, OCM_IOC_PREFETCH, OCM_IOC_EVICT, OCM_IOC_FLUSH,
+	OCM_IOC_DISCARD, OCM_IOC_PREFETCH, OCM_IOC_EVICT, OCM_IOC_FLUSH, OCM_IOC_RESERVE,
+	OCM_IOC_ACQUIRE,
 };
 
 static int mmap_errno(int fd, size_t length, int prot, int flags, off_t offset)
@@ -69,7 +80,8 @@ TEST_F(device, every_ioctl_refuses_bad_structures_and_then_works)
 	ASSERT_EQ(0, mprotect(edge, PAGE, PROT_NONE));
 	for_each_call(&call) {
 		const uint32_t size = call.command->size;
-		const uint32_t too_short[] = { 0, sizeof(args.size), size - 1 };
+		const uint32_t least = call.command->first_size ?: size;
+		const uint32_t too_short[] = { 0, sizeof(args.size), least - 1 };
 		const uint32_t too_long[] = { size + 1, sizeof(args), UINT32_MAX };
 
 		for (size_t i = 0; i < ARRAY_SIZE(too_short); i++) {
@@ -138,7 +150,7 @@ TEST_F(device, every_ioctl_takes_a_structure_inside_the_region)
 	for_each_call(&call) {
 		char *args;
 
-		if (nr == OCM_NR_CREATE)
+		if (call.command->region == CALL_NO_REGION)
 			continue;
 		args = call.region.p + call.region.length - sizeof(call.args);
 		memcpy(args, &call.args, sizeof(call.args));
@@ -154,7 +166,7 @@ TEST_F(device, nothing_works_before_create)
 	EXPECT_EQ(ENODATA, mmap_errno(self->fd, PAGE, RW, MAP_SHARED, 0));
 	EXPECT_EQ(ENODATA, mmap_errno(self->fd, PAGE, PROT_READ, MAP_PRIVATE, 0));
 	for_each_call(&call) {
-		if (nr == OCM_NR_CREATE)
+		if (call.command->region == CALL_NO_REGION)
 			continue;
 		EXPECT_EQ(ENODATA, errno_of(ioctl(self->fd, call.command->request, &call.args)))
 			TH_LOG("in %s", call.command->name);
@@ -197,6 +209,88 @@ TEST_F(device, create_refuses_bad_values)
 	EXPECT_EQ(0, region_create(self->fd, PAGE, 0, -1));
 	EXPECT_EQ(EEXIST, region_create(self->fd, 2 * PAGE, 0, -1));
 	EXPECT_EQ(PAGE, region_query(self->fd).out_length);
+}
+
+TEST_F(device, open_refuses_bad_values)
+{
+	const struct ocm_ioc_open good = named_args("ioctl-open", NAMED_NEW, PAGE);
+	struct ocm_ioc_open args;
+
+#define EXPECT_OPEN(error, change) do {				\
+	args = good;						\
+	args.change;						\
+	EXPECT_EQ(error, named_try(self->fd, &args));		\
+} while (0)
+
+	EXPECT_OPEN(EINVAL, name_length = 0);
+	EXPECT_OPEN(EINVAL, name_length++);
+	EXPECT_OPEN(ENAMETOOLONG, name_length = OCM_MAX_REGION_NAME + 1);
+	EXPECT_OPEN(ENAMETOOLONG, name_length = UINT32_MAX);
+	EXPECT_OPEN(EFAULT, name = 0);
+	EXPECT_OPEN(EINVAL, mode = 01600);
+	EXPECT_OPEN(EINVAL, copies = OCM_MAX_COPIES + 1);
+	EXPECT_OPEN(EINVAL, node = 1);
+	EXPECT_OPEN(EINVAL, flags = OCM_OPEN_EXCL);
+	EXPECT_OPEN(EINVAL, flags = OCM_OPEN_PERSISTENT);
+	EXPECT_OPEN(EINVAL, flags = OCM_OPEN_CREATE | OCM_OPEN_WRITE | OCM_OPEN_DRAFT);
+	EXPECT_OPEN(EINVAL, flags = OCM_OPEN_CREATE | OCM_OPEN_EXCL | OCM_OPEN_DRAFT);
+	EXPECT_OPEN(EFBIG, length = OCM_MAX_LENGTH + 1);
+	EXPECT_OPEN(EOVERFLOW, length = UINT64_MAX);
+	EXPECT_OPEN(ENOMEM, length = OCM_MAX_LENGTH);
+	EXPECT_OPEN(ENOENT, flags = 0);
+
+	args = good;
+	EXPECT_EQ(EBADF, named_try(open(OCM_DEVICE_PATH, O_RDONLY), &args));
+	EXPECT_EQ(0, named_try(self->fd, &args));
+	EXPECT_EQ(EISCONN, named_try(self->fd, &args));
+	EXPECT_EQ(EEXIST, region_create(self->fd, PAGE, 0, -1));
+}
+
+TEST_F(device, words_must_be_aligned_and_inside_a_named_region)
+{
+	const struct region r = named_open("ioctl-words", NAMED_NEW, 20);
+	const int plain = region_new(PAGE).fd;
+	const struct {
+		int fd;
+		uint64_t offset;
+		int error;
+	} cases[] = {
+		{ r.fd, 8, 0 },
+		{ r.fd, 4, EINVAL },
+		{ r.fd, 16, ERANGE },
+		{ r.fd, 1ULL << 32, ERANGE },
+		{ r.fd, -8ULL, EOVERFLOW },
+		{ plain, 0, EINVAL },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+		for (uint32_t op = OCM_ATOMIC_LOAD; op <= OCM_ATOMIC_CAS; op++)
+			EXPECT_EQ(cases[i].error, word_try(cases[i].fd, op, cases[i].offset, 0, 0, NULL));
+		EXPECT_EQ(cases[i].error, word_wait(cases[i].fd, cases[i].offset, 1, 0, NULL));
+	}
+	EXPECT_EQ(EOPNOTSUPP, word_try(r.fd, 0, 0, 0, 0, NULL));
+	EXPECT_EQ(EINVAL, word_try(r.fd, OCM_ATOMIC_LOAD, 0, 1, 0, NULL));
+	EXPECT_EQ(EINVAL, word_try(r.fd, OCM_ATOMIC_ADD, 0, 1, 1, NULL));
+	EXPECT_EQ(EINVAL, word_wait(r.fd, 0, 1, -2, NULL));
+	EXPECT_EQ(0, word_load(r.fd, 0));
+}
+
+TEST_F(device, named_and_unnamed_regions_do_not_mix)
+{
+	const int named = named_open("ioctl-mix", NAMED_NEW, PAGE).fd, plain = region_new(PAGE).fd;
+	struct ocm_ioc_snapshot snapshot = { .size = sizeof(snapshot), .source = named };
+	struct ocm_ioc_member member = { .size = sizeof(member), .member = 1 };
+	struct ocm_ioc_join join = { .size = sizeof(join), .source = plain };
+
+	EXPECT_EQ(EINVAL, errno_of(ioctl(self->fd, OCM_IOC_SNAPSHOT, &snapshot)));
+	EXPECT_EQ(EINVAL, errno_of(ioctl(self->fd, OCM_IOC_JOIN, &join)));
+	join.source = STDIN_FILENO;
+	EXPECT_EQ(EBADF, errno_of(ioctl(self->fd, OCM_IOC_JOIN, &join)));
+	EXPECT_EQ(EINVAL, errno_of(ioctl(plain, OCM_IOC_MEMBER, &member)));
+	EXPECT_EQ(EINVAL, named_commit(plain));
+	EXPECT_EQ(EINVAL, named_commit(named));
+	EXPECT_EQ(EINVAL, region_range(named, OCM_IOC_UNRESERVE, 0, PAGE));
+	EXPECT_EQ(0, region_range(named, OCM_IOC_RESERVE, 0, PAGE));
 }
 
 TEST_F(device, create_needs_a_file_open_both_ways)

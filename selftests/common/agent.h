@@ -9,6 +9,7 @@
 #include "util.h"
 
 struct agent_args {
+	char start;	/* lets the macros take the rest by position */
 	uint64_t a, b, c, d;
 	char text[264];
 };
@@ -36,7 +37,8 @@ void agent_send(const struct agent *agent, agent_fn *fn, const struct agent_args
 int64_t agent_result(const struct agent *agent);
 
 /* These end with initialisers of struct agent_args. */
-#define agent_begin(agent, fn, ...)	agent_send(agent, fn, &(struct agent_args){ __VA_ARGS__ })
+#define AGENT_ARGS(...)			((struct agent_args){ .start = 0, __VA_ARGS__ })
+#define agent_begin(agent, fn, ...)	agent_send(agent, fn, &AGENT_ARGS(__VA_ARGS__))
 #define agent_call(agent, fn, ...)	(agent_begin(agent, fn, __VA_ARGS__), agent_result(agent))
 
 #endif

@@ -1,10 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0-only
+#include <stdio.h>
 #include <string.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
 
 #include "commands.h"
 #include "pattern.h"
+#include "thin.h"
 
 #define LENGTH	(CALL_PAGES * PAGE)
 #define XFERS	3
@@ -209,12 +211,30 @@ static bool reaped(struct call *call)
 	return completed(call, call->args.reap.out_count);
 }
 
-#define COMMAND(name, type, ...) \
-	[OCM_NR_##name] = { #name, OCM_IOC_##name, sizeof(struct ocm_ioc_##type), __VA_ARGS__ }
+static bool reserved(struct call *call)
+{
+	return query(call).out_placed >= LENGTH && holds(call, 0);
+}
+
+static void prepare_snapshot(struct call *call)
+{
+	call->source = region_new_remote(LENGTH, CALL_SEED);
+	call->args.snapshot.source = call->source.fd;
+}
+
+static bool snapshot_taken(struct call *call)
+{
+	call->region = region_map(call->region.fd, LENGTH);
+	pattern_fill(call->source.p, 0, LENGTH, 1);
+	region_evict(&call->source);
+	return holds(call, CALL_SEED) && call->args.snapshot.out_id == query(call).out_id;
+}
 
 static const struct command commands[OCM_NR_COUNT] = {
-	COMMAND(CREATE, create, true, OCM_CREATE_NODE, prepare_create, created),
-	COMMAND(QUERY, query, true, 0, NULL, queried),
+	COMMAND(CREATE, create, true, OCM_CREATE_NODE | OCM_CREATE_THIN, prepare_create, created,
+		CALL_NO_REGION),
+	COMMAND(QUERY, query, true, 0, NULL, queried,
+		.first_size = offsetof(struct ocm_ioc_query, out_placed)),
 	COMMAND(DISCARD, range, false, 0, prepare_dirty, discarded),
 	COMMAND(PREFETCH, range, false, 0, prepare_range, prefetched),
 	COMMAND(EVICT, range, false, 0, prepare_dirty, evicted),
@@ -225,21 +245,40 @@ static const struct command commands[OCM_NR_COUNT] = {
 	COMMAND(TRANSFER, batch, true, 0, prepare_batch, transferred),
 	COMMAND(SUBMIT, batch, true, 0, prepare_batch, submitted),
 	COMMAND(REAP, reap, true, 0, prepare_reap, reaped),
+	COMMAND(RESERVE, range, false, 0, prepare_range, reserved, CALL_THIN),
+	COMMAND(UNRESERVE, range, false, 0, prepare_dirty, discarded, CALL_THIN),
+	COMMAND(SNAPSHOT, snapshot, true, 0, prepare_snapshot, snapshot_taken, CALL_NO_REGION),
 };
+
+static struct region new_region(struct call *call)
+{
+	switch (call->command->region) {
+	case CALL_PLAIN:
+		return region_new_remote(LENGTH, CALL_SEED);
+	case CALL_THIN:
+		return region_thin(LENGTH, 0);
+	case CALL_NAMED:
+		return call_open_named(call, NAMED_NEW);
+	case CALL_DRAFT:
+		return call_open_named(call, NAMED_NEW | OCM_OPEN_DRAFT);
+	default:
+		return (struct region){ .fd = device_open() };
+	}
+}
 
 void call_prepare(struct call *call, unsigned int nr)
 {
-	if (nr >= OCM_NR_COUNT || !commands[nr].name)
+	static unsigned int calls;
+
+	if (nr >= OCM_NR_COUNT || !(commands[nr].name || named_commands[nr].name))
 		die("ioctl %u is missing from %s", nr, __FILE__);
 
 	memset(call, 0, sizeof(*call));
-	call->command = &commands[nr];
+	call->command = commands[nr].name ? &commands[nr] : &named_commands[nr];
 	call->args.size = call->command->size;
 	call->buffer = shared_memory(LENGTH);
-	if (nr == OCM_NR_CREATE)
-		call->region.fd = device_open();
-	else
-		call->region = region_new_remote(LENGTH, CALL_SEED);
+	snprintf(call->name, sizeof(call->name), "call-%d-%u", getpid(), ++calls);
+	call->region = new_region(call);
 	if (call->command->prepare)
 		call->command->prepare(call);
 }
@@ -255,5 +294,7 @@ void call_free(struct call *call)
 		region_free(&call->region);
 	else
 		close(call->region.fd);
+	if (call->source.p)
+		region_free(&call->source);
 	munmap(call->buffer, LENGTH);
 }

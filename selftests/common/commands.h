@@ -3,7 +3,7 @@
 #ifndef SELFTESTS_COMMANDS_H
 #define SELFTESTS_COMMANDS_H
 
-#include "region.h"
+#include "named.h"
 
 /* The region of a call holds this many pages of this pattern, none of them local. */
 #define CALL_PAGES	8
@@ -22,18 +22,37 @@ union call_args {
 	struct ocm_ioc_unpin unpin;
 	struct ocm_ioc_batch batch;
 	struct ocm_ioc_reap reap;
+	struct ocm_ioc_snapshot snapshot;
+	struct ocm_ioc_open open;
+	struct ocm_ioc_join join;
+	struct ocm_ioc_unlink unlink;
+	struct ocm_ioc_list list;
+	struct ocm_ioc_atomic atomic;
+	struct ocm_ioc_wait wait;
+	struct ocm_ioc_member member;
 	unsigned char bytes[256];
 };
 
 struct call {
 	const struct command *command;
-	struct region region;	/* for CREATE, only an open file */
+	struct region region;	/* only an open file, for CALL_NO_REGION */
+	struct region source;	/* of a snapshot, a second member or a name */
 	union call_args args;
 	/* What the arguments point to. */
 	char *buffer;
 	struct ocm_ioc_xfer xfers[3];
 	struct ocm_ioc_completion completions[3];
 	struct ocm_ioc_span span;
+	char name[64];
+	uint32_t member;
+};
+
+enum call_region {
+	CALL_PLAIN,
+	CALL_THIN,
+	CALL_NAMED,
+	CALL_DRAFT,
+	CALL_NO_REGION,
 };
 
 struct command {
@@ -45,7 +64,16 @@ struct command {
 	void (*prepare)(struct call *call);
 	/* Whether the call, having succeeded, did its job. */
 	bool (*done)(struct call *call);
+	enum call_region region;
+	uint32_t first_size;	/* if the structure has grown since */
 };
+
+/* From commands_named.c. An entry without a name is not one of them. */
+extern const struct command named_commands[OCM_NR_COUNT];
+struct region call_open_named(struct call *call, uint32_t flags);
+
+#define COMMAND(nr, type, ...) [OCM_NR_##nr] = { \
+	.name = #nr, .request = OCM_IOC_##nr, .size = sizeof(struct ocm_ioc_##type), __VA_ARGS__ }
 
 /* Dies if the ioctl numbered @nr has no entry here. */
 void call_prepare(struct call *call, unsigned int nr);
