@@ -4,6 +4,7 @@
 #   make user       the library and the tools
 #   make install    honours DESTDIR and PREFIX, as does uninstall
 #   make deb        Debian packages
+#   make image      a diskless memory node
 #   make demo, test, test-install, bench, soak, lint: see Documentation/testing.rst
 #
 # Each directory has a build.mk, which adds to the four lists below.
@@ -74,8 +75,11 @@ uninstall-kmod:
 # These install what they need before they build anything.
 deb:
 	+@tools/debian/make-deb $(VERSION)
+image:
+	+@tools/image/make-image
 test-install: deb
 	+@tools/debian/test
+	+@tools/image/test static
 demo:
 	+@tools/cluster/demo
 test:
@@ -98,4 +102,4 @@ clean:
 	rm -rf $(BUILD)
 
 .PHONY: all user test-programs kmod $(TEST_KMODS) install install-user install-kmod \
-	uninstall uninstall-kmod deb test-install demo test soak bench lint clean
+	uninstall uninstall-kmod deb image test-install demo test soak bench lint clean

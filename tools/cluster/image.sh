@@ -82,6 +82,12 @@ write_config() {
 make_image() {
 	local out=$run/image/$1 kernel_dir release plain module_dir root busybox file
 
+	if [[ $1 == image ]]; then
+		mkdir -p "$out"
+		ln -s "${OCM_TEST_IMAGE:?}/initramfs" "$out"
+		ln -s "$OCM_TEST_IMAGE/vmlinuz" "$out/vmlinux"
+		return
+	fi
 	kernel_dir=$("$here/kernel" "$1")
 	release=$(<"$kernel_dir/release")
 	plain=$(plain_modules "$kernel_dir" "$release")
