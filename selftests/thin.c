@@ -48,6 +48,23 @@ TEST(a_huge_one_costs_only_what_is_stored_to)
 		ASSERT_TRUE(pattern_ok(r.p, far[i], PAGE, 0));
 }
 
+TEST(a_piece_given_back_page_by_page_stays_given_back)
+{
+	struct region r;
+
+	donors_up("--lend 16M");
+	r = region_thin(UNIT, 1);
+	/* Long enough for read-ahead to make large folios. */
+	pattern_fill(r.p, 0, MiB, 1);
+	for (size_t at = 0; at < MiB; at += 4 * PAGE)
+		ASSERT_EQ(0, region_range(r.fd, OCM_IOC_UNRESERVE, at, 4 * PAGE));
+	ASSERT_EQ(0, region_range(r.fd, OCM_IOC_FLUSH, 0, UNIT));
+	ASSERT_EQ(0, placed(&r));
+	ASSERT_TRUE(pattern_ok(r.p, 0, MiB, 0));
+	pattern_fill(r.p, MiB - PAGE, PAGE, 2);
+	ASSERT_TRUE(donors_hold(&r, MiB - PAGE, PAGE, 2));
+}
+
 TEST(a_full_pool_fails_the_store_and_harms_nothing)
 {
 	struct region r;

@@ -213,6 +213,18 @@ static void cache_zero(struct ocm_walk *walk, struct folio *folio)
 	}
 }
 
+/* Here, writing those zeros would take memory from the donors again. */
+static void cache_unreserve(struct ocm_walk *walk, struct folio *folio)
+{
+	size_t offset, nr = cache_overlap(walk, folio, &offset) >> PAGE_SHIFT;
+	pgoff_t first = folio->index + (offset >> PAGE_SHIFT);
+
+	unmap_mapping_pages(walk->region->mapping, first, nr, false);
+	if (!folio_maybe_dma_pinned(folio))
+		ocm_dirty_unmark(walk->region, folio, ocm_block_mask(first, nr));
+	cache_zero(walk, folio);
+}
+
 static int cache_discard(struct ocm_region *region, u64 start, u64 end, bool unreserve)
 {
 	struct ocm_deadline deadline = ocm_deadline();
@@ -235,7 +247,7 @@ static int cache_discard(struct ocm_region *region, u64 start, u64 end, bool unr
 	else if (!err)
 		err = ocm_store_discard(region->store, start, end - start);
 	if (!err)
-		cache_change(&walk, cache_zero);
+		cache_change(&walk, unreserve ? cache_unreserve : cache_zero);
 	ocm_fence_lift(region, &fence);
 	return err;
 }

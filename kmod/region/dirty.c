@@ -169,9 +169,8 @@ int ocm_dirty_mark(struct ocm_account *account, struct folio *folio, u16 pages)
 	return block ? 0 : -ENOMEM;
 }
 
-void ocm_dirty_forget(struct ocm_region *region, struct folio *folio)
+static void dirty_clear(struct ocm_region *region, struct folio *folio, u16 dirty, u16 held)
 {
-	u16 keep = ~ocm_folio_mask(folio);
 	struct ocm_account *account;
 	struct ocm_block *block;
 
@@ -180,12 +179,22 @@ void ocm_dirty_forget(struct ocm_region *region, struct folio *folio)
 		xa_lock_bh(&account->blocks);
 		block = xa_load(&account->blocks, folio->index >> OCM_BLOCK_ORDER);
 		if (block) {
-			ocm_block_set(account, block, block->dirty & keep, block->held & keep,
+			ocm_block_set(account, block, block->dirty & ~dirty, block->held & ~held,
 				      block->writing, block->flying);
 			ocm_block_settle(account, block);
 		}
 		xa_unlock_bh(&account->blocks);
 	}
+}
+
+void ocm_dirty_forget(struct ocm_region *region, struct folio *folio)
+{
+	dirty_clear(region, folio, ocm_folio_mask(folio), ocm_folio_mask(folio));
+}
+
+void ocm_dirty_unmark(struct ocm_region *region, struct folio *folio, u16 pages)
+{
+	dirty_clear(region, folio, pages, 0);
 }
 
 static bool folio_has_extra_refs(struct folio *folio)

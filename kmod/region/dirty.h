@@ -127,6 +127,9 @@ int ocm_dirty_mark(struct ocm_account *account, struct folio *folio, u16 pages);
 /* The folio is locked, not under writeback, and about to be removed. */
 void ocm_dirty_forget(struct ocm_region *region, struct folio *folio);
 
+/* Likewise, but the folio stays. Nothing maps or pins @pages, and the store agrees with them. */
+void ocm_dirty_unmark(struct ocm_region *region, struct folio *folio, u16 pages);
+
 /* Whether a device or the kernel may store to a locked folio without a fault. */
 bool ocm_folio_is_pinned(struct folio *folio);
 

@@ -7,7 +7,10 @@ $(BENCH_PROGRAMS): $(BUILD)/bench/%: tools/bench/%.c tools/bench/common.c tools/
 	@mkdir -p $(@D)
 	$(CC) $(CPPFLAGS) $(CFLAGS) $(LDFLAGS) -o $@ $(filter-out %.h,$^) -pthread
 
-bench-programs: $(BENCH_PROGRAMS)
+$(BUILD)/bench/inputs/arrays.py: tools/bench/program-inputs
+	$< $(@D)
+
+bench-programs: $(BENCH_PROGRAMS) $(BUILD)/bench/inputs/arrays.py
 .PHONY: bench-programs
 
 TEST_TARGETS += $(BENCH_PROGRAMS)

@@ -181,8 +181,7 @@ struct ocm_ioc_query {
  *
  * UNRESERVE is for thin regions (else EINVAL). It is a DISCARD that also drops
  * the reservation, and a piece goes back to its donors when none of its pages is
- * reserved or stored to any more. A range that is not made of aligned 64 KiB blocks
- * can leave its first and last block counting as stored to.
+ * reserved or stored to any more.
  *
  * RESERVE takes now whatever stores to the range would take later, in a thin
  * region or after a SNAPSHOT. It fails as CREATE does, perhaps with a part of
