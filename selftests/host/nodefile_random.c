@@ -3,6 +3,7 @@
  * Properties of the node file parser, over seeded random files. OCM_TEST_SEED
  * picks another sequence.
  */
+#include <assert.h>
 #include <ctype.h>
 #include <string.h>
 
@@ -36,6 +37,7 @@ static unsigned short seed[3];
 
 static unsigned int below(size_t end)
 {
+	assert(end);
 	return nrand48(seed) % end;
 }
 
