@@ -1,0 +1,158 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/*
+ * Decides when to look at the program and what to write. A sample is a look that
+ * goes into the log. The looks between samples are for peaks: the kernel keeps a
+ * mark for two keys only, for each process by itself, and drops it at exit.
+ */
+#include <poll.h>
+#include <string.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "claim.h"
+#include "sampler.h"
+#include "tree.h"
+
+#define MIN_GAP_MS	5
+#define MAX_GAP_MS	100
+/* Looks between samples take at most one part in this many of a CPU. */
+#define COST_FACTOR	100
+#define NEWS_KIB	1024
+
+struct sampler {
+	struct writer writer;
+	uint64_t origin;
+	struct usage last;	/* the latest look that found anything */
+	uint64_t last_ms;
+	bool last_is_logged;
+	struct {
+		uint64_t kib;
+		uint64_t ms;
+		uint64_t logged_kib;	/* the most that the log shows */
+	} peak[KEY_COUNT];
+};
+
+static uint64_t elapsed_ms(const struct sampler *sampler)
+{
+	return now_ms() - sampler->origin;
+}
+
+static uint64_t cpu_ns(void)
+{
+	struct timespec time;
+
+	clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
+	return time.tv_sec * 1000000000ULL + time.tv_nsec;
+}
+
+static void note_peak(struct sampler *sampler, enum key key, uint64_t kib, uint64_t ms)
+{
+	if (kib > sampler->peak[key].kib) {
+		sampler->peak[key].kib = kib;
+		sampler->peak[key].ms = ms;
+	}
+}
+
+static bool look(struct sampler *sampler, pid_t root, uint64_t ms)
+{
+	struct usage usage;
+
+	if (!tree_measure(root, &usage))
+		return false;
+	sampler->last = usage;
+	sampler->last_ms = ms;
+	sampler->last_is_logged = false;
+	for (int key = 0; key < KEY_COUNT; key++)
+		note_peak(sampler, key, usage.peak_kib[key], ms);
+	return true;
+}
+
+/* A large rise is not kept for the next sample: the job may be killed for it. */
+static void log_peaks(struct sampler *sampler, bool only_large)
+{
+	for (int key = 0; key < KEY_COUNT; key++) {
+		typeof(&sampler->peak[0]) peak = &sampler->peak[key];
+		uint64_t margin = only_large ? peak->logged_kib / 8 + NEWS_KIB : 0;
+
+		if (peak->kib > peak->logged_kib + margin &&
+		    writer_put_peak(&sampler->writer, peak->ms, key, peak->kib))
+			peak->logged_kib = peak->kib;
+	}
+}
+
+static void log_sample(struct sampler *sampler)
+{
+	if (!sampler->last_is_logged &&
+	    writer_put_sample(&sampler->writer, sampler->last_ms, sampler->last.kib)) {
+		sampler->last_is_logged = true;
+		for (int key = 0; key < KEY_COUNT; key++)
+			raise_to(sampler->peak[key].logged_kib, sampler->last.kib[key]);
+	}
+	log_peaks(sampler, false);
+}
+
+/* Short at first, for programs that are soon over. */
+static uint64_t gap_ms(uint64_t ms, uint64_t cost_ns)
+{
+	uint64_t gap = ms / 8 < MAX_GAP_MS ? ms / 8 : MAX_GAP_MS;
+
+	raise_to(gap, MIN_GAP_MS);
+	raise_to(gap, cost_ns * COST_FACTOR / 1000000);
+	return gap;
+}
+
+static void follow(struct sampler *sampler, uint32_t interval_ms, pid_t root, int fd)
+{
+	uint64_t due = 0, next, ms;
+
+	do {
+		uint64_t cpu = cpu_ns();
+		bool found;
+
+		ms = elapsed_ms(sampler);
+		found = look(sampler, root, ms);
+		next = ms + gap_ms(ms, cpu_ns() - cpu);
+		if (found && ms >= due) {
+			log_sample(sampler);
+			due = (ms / interval_ms + 1) * interval_ms;
+		} else {
+			log_peaks(sampler, true);
+		}
+		if (due > ms && due < next)
+			next = due;
+		ms = elapsed_ms(sampler);
+	} while (poll(&(struct pollfd){ .fd = fd, .events = POLLIN }, 1,
+		      next > ms ? next - ms : 0) <= 0);
+}
+
+void sampler_run(const struct log_request *request, pid_t root, int fd)
+{
+	struct sampler sampler = { .origin = now_ms() };
+	struct outcome outcome;
+	bool ended;
+	int error;
+
+	if (!tree_is_visible()) {
+		warnx("memlog: /proc does not show this process; the program runs without a log");
+		return;
+	}
+	writer_init(&sampler.writer, request);
+	error = claim_log(&sampler.writer, request);
+	if (error) {
+		warnx("memlog: cannot create task%u.log in %s: %s; the program runs without a log",
+		      request->identity.rank, request->directory, strerror(error));
+		return;
+	}
+	follow(&sampler, request->interval_ms, root, fd);
+
+	ended = read(fd, &outcome, sizeof(outcome)) == sizeof(outcome);
+	if (ended) {
+		note_peak(&sampler, KEY_RSS, outcome.max_rss_kib, elapsed_ms(&sampler));
+		/* What was resident was mapped. */
+		note_peak(&sampler, KEY_SIZE, outcome.max_rss_kib, elapsed_ms(&sampler));
+	}
+	log_sample(&sampler);
+	if (ended)
+		writer_put_end(&sampler.writer, elapsed_ms(&sampler), outcome.status);
+	writer_close(&sampler.writer);
+}

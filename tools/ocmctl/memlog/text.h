@@ -1,0 +1,15 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+#ifndef OCMCTL_MEMLOG_TEXT_H
+#define OCMCTL_MEMLOG_TEXT_H
+
+#include "../units.h"
+#include "format.h"
+
+/* A copy in UTF-8 of at most @limit characters, with '?' for any that does not print. */
+char *text_clean(const char *text, size_t limit);
+
+struct label kib_label(uint64_t kib);
+/* A moment of a run: to the second, however long the run. */
+struct label time_label(uint64_t ms);
+
+#endif
