@@ -119,7 +119,7 @@ TEST_F_TIMEOUT(log, damage_is_named_or_harmless, 300)
 			ASSERT_EQ(task.track.max_kib, history.steps[history.top_step].total);
 			report_summary(null, &history);
 			report_csv(null, &history, SHOW_MAX | SHOW_TOTAL);
-			figure_write(null, &history, SHOW_MAX | SHOW_TOTAL, i & 1);
+			figure_write(null, &history, SHOW_MAX | SHOW_TOTAL, i % (MEDIUM_TEXT + 1));
 			history_free(&history);
 			drawn++;
 		}

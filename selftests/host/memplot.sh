@@ -126,6 +126,9 @@ test_many_tasks() {
 	has x.svg '>task 777<'
 	same "$(sed -n '/^$map/,/^END/p' x.gp | grep -n 90)" "$((777 / 8 + 2)):10 20 90 5 "
 	within "$(wc -l <out)" 20 30
+	# xfig refuses a colour that is defined late, and a line at a negative depth.
+	awk '/^2 1 / { lines++ } /^0 [0-9]+ #/ && lines || /^2 1 / && $7 < 0 { bad = 1 }
+		END { exit bad || lines < 1024 }' x.fig
 }
 
 test_a_spike_survives_thinning() {

@@ -5,6 +5,8 @@
 #include "canvas.h"
 
 #define CURVE_COLUMNS	800
+#define SHARED_COLUMNS	12000	/* for all the curves of one block */
+#define MIN_COLUMNS	20
 #define MAP_COLUMNS	400
 #define HEADROOM	1.2
 
@@ -96,16 +98,22 @@ static void curve_add(struct curve *curve, struct point point)
 	curve->pending = true;
 }
 
-void canvas_put_task(const struct canvas *canvas, const struct task *task, size_t columns)
+void canvas_put_tasks(const struct canvas *canvas, const char *name,
+		      const struct task *const *tasks, size_t count)
 {
-	struct curve curve = { .canvas = canvas, .columns = columns };
-	uint64_t offset = task_offset(canvas->history, task);
-	struct cursor cursor = { .track = &task->track };
+	size_t columns = count == 1 ? CURVE_COLUMNS : SHARED_COLUMNS / count + MIN_COLUMNS;
 
-	fprintf(canvas->out, "$task%u << END\n", task->rank);
-	while (cursor_next(&cursor))
-		curve_add(&curve, (struct point){ offset + cursor.point.ms, cursor.point.kib });
-	curve_flush(&curve);
+	fprintf(canvas->out, "$%s << END\n", name);
+	for (size_t i = 0; i < count; i++) {
+		struct curve curve = { .canvas = canvas, .columns = columns };
+		uint64_t offset = task_offset(canvas->history, tasks[i]);
+		struct cursor cursor = { .track = &tasks[i]->track };
+
+		while (cursor_next(&cursor))
+			curve_add(&curve, (struct point){ offset + cursor.point.ms, cursor.point.kib });
+		curve_flush(&curve);
+		putc('\n', canvas->out);
+	}
 	fputs("END\n", canvas->out);
 }
 

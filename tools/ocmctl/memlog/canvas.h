@@ -30,8 +30,9 @@ void canvas_put_point(const struct canvas *canvas, struct point point, const cha
 /* As a string that gnuplot takes letter for letter. @text has been through text_clean(). */
 void canvas_put_string(const struct canvas *canvas, const char *text);
 
-/* Data blocks: $taskRANK, $NAME and $map. */
-void canvas_put_task(const struct canvas *canvas, const struct task *task, size_t columns);
+/* Data blocks: $NAME, and $map. */
+void canvas_put_tasks(const struct canvas *canvas, const char *name,
+		      const struct task *const *tasks, size_t count);
 void canvas_put_statistic(const struct canvas *canvas, const char *name, enum statistic which);
 /* Each row has the highest values of @group tasks, or -1. Returns the width of a column. */
 double canvas_put_map(const struct canvas *canvas, size_t group);

@@ -20,7 +20,7 @@
 
 /* Heights, as for FIGURE_WIDTH. */
 #define HEAD		15
-#define FOOT		55
+#define FOOT		62
 #define CAPTION		58
 #define TASKS_HEIGHT	290
 #define OTHER_HEIGHT	170
@@ -28,6 +28,7 @@
 #define BLUE		0x0072b2
 #define RED		0xb2182b
 #define PALE_BLUE	0xdceaf5
+#define PALE_GREY	0xe4e4e4
 #define GREY		0xb8bec6
 #define DARK_GREY	0x555555
 
@@ -75,6 +76,8 @@ static void set_size_axis(struct figure *figure, uint64_t kib)
 
 	fprintf(figure->out, "set yrange [0:%g]\nset ytics autofreq\nset ylabel '%s'\n", end,
 		figure->canvas.size.name);
+	if (!figure->canvas.is_text)
+		fprintf(figure->out, "set grid back ytics lt 1 lw 0.5 lc rgb '#%06x'\n", PALE_GREY);
 }
 
 /* One curve of a plot command, up to its title. A line needs two points to be seen. */
@@ -98,22 +101,12 @@ static void plot_statistic(const struct figure *figure, const char *name, unsign
 	fprintf(figure->out, " title '%s', ", name);
 }
 
-/* Which of the colours a task has; MAX_COLOURED or more for none. */
-static size_t colour_index(const struct history *history, const struct task *task)
+/* That of the task with the @place'th highest peak, as draw_lines() gives them out. */
+static unsigned int colour_of(const struct history *history, size_t place)
 {
 	if (history->count <= MAX_COLOURED)
-		return task - history->tasks;
-	for (size_t i = 0; i < HIGHLIGHTED; i++)
-		if (history->by_peak[i] == task)
-			return i;
-	return MAX_COLOURED;
-}
-
-static unsigned int colour_of(const struct history *history, const struct task *task)
-{
-	size_t index = colour_index(history, task);
-
-	return index < MAX_COLOURED ? colours[index] : GREY;
+		return colours[history->by_peak[place] - history->tasks];
+	return place < HIGHLIGHTED ? colours[place] : GREY;
 }
 
 /* Ends a plot command with those of the @highest peaks that the curves do not reach. */
@@ -138,43 +131,44 @@ static void plot_peaks(const struct figure *figure, size_t highest, bool by_task
 		if (!peak_is_hidden(task))
 			continue;
 		canvas_put_point(&figure->canvas, peak, " ");
-		fprintf(figure->out, " %u\n", by_task ? colour_of(history, task) : RED);
+		fprintf(figure->out, " %u\n", by_task ? colour_of(history, highest) : RED);
 	}
 	fputs("e\n", figure->out);
-}
-
-static void plot_task(const struct figure *figure, const struct task *task)
-{
-	fprintf(figure->out, "$task%u", task->rank);
-	put_style(figure, task->track.count, colour_of(figure->history, task));
 }
 
 static void draw_lines(struct figure *figure)
 {
 	const struct history *history = figure->history;
 	size_t coloured = history->count <= MAX_COLOURED ? history->count : HIGHLIGHTED;
+	size_t others = history->count - coloured, fewest = SIZE_MAX;
+	const struct task *named[MAX_COLOURED];
 
-	start_panel(figure, TASKS_HEIGHT,
-		    xasprintf("%s of each task%s", keys[history->key].name,
-			      coloured < history->count ? "; the highest peaks in colour" : ""));
+	start_panel(figure, TASKS_HEIGHT, xasprintf("%s of each task%s", keys[history->key].name,
+						    others ? "; the highest peaks in colour" : ""));
 	set_size_axis(figure, history->by_peak[0]->peak.kib);
-	for (size_t i = 0; i < history->count; i++)
-		canvas_put_task(&figure->canvas, history->by_peak[i], i < coloured ? 800 : 250);
+	for (size_t i = 0; i < coloured; i++) {
+		char name[16];
 
-	fputs("plot ", figure->out);
-	for (size_t i = coloured; i < history->count; i++) {
-		plot_task(figure, history->by_peak[i]);
-		if (i == coloured)
-			fprintf(figure->out, " title '%zu others', ", history->count - coloured);
-		else
-			fputs(" notitle, ", figure->out);
+		named[i] = others ? history->by_peak[i] : &history->tasks[i];
+		snprintf(name, sizeof(name), "task%u", named[i]->rank);
+		canvas_put_tasks(&figure->canvas, name, &named[i], 1);
+	}
+	for (size_t i = coloured; i < history->count; i++)
+		if (history->by_peak[i]->track.count < fewest)
+			fewest = history->by_peak[i]->track.count;
+
+	if (others) {
+		canvas_put_tasks(&figure->canvas, "others", history->by_peak + coloured, others);
+		fputs("plot $others", figure->out);
+		put_style(figure, fewest, GREY);
+		fprintf(figure->out, " title '%zu others', ", others);
+	} else {
+		fputs("plot ", figure->out);
 	}
 	for (size_t i = 0; i < coloured; i++) {
-		const struct task *task = coloured < history->count ? history->by_peak[i] :
-								      &history->tasks[i];
-
-		plot_task(figure, task);
-		fprintf(figure->out, " title 'task %u', ", task->rank);
+		fprintf(figure->out, "$task%u", named[i]->rank);
+		put_style(figure, named[i]->track.count, colours[i]);
+		fprintf(figure->out, " title 'task %u', ", named[i]->rank);
 	}
 	plot_peaks(figure, history->count, true);
 }
@@ -196,6 +190,9 @@ static void draw_map(struct figure *figure)
 	canvas_scale(&figure->canvas, max);
 	width = canvas_put_map(&figure->canvas, group);
 
+	/* PostScript gives the first colour to a task that is not running. */
+	fputs("set palette defined (0 'white', 0.05 '#f3f0c3', 1 '#a1dab4', 2 '#41b6c4',"
+	      " 3 '#225ea8', 4 '#081d58')\n", figure->out);
 	while (tic_gap * MAP_TICS < history->count)
 		tic_gap *= 2;
 	fputs("set ytics (", figure->out);
@@ -327,13 +324,11 @@ static void draw_total(struct figure *figure)
 /* xfig has only the colours that line types have when the page starts. */
 static void declare_colours(FILE *out)
 {
-	static const unsigned int others[] = { RED, PALE_BLUE, GREY, DARK_GREY };
+	static const unsigned int others[] = { RED, PALE_BLUE, PALE_GREY, GREY, DARK_GREY };
 
 	for (size_t i = 0; i < MAX_COLOURED + ARRAY_SIZE(others); i++)
 		fprintf(out, "set linetype %zu lc rgb '#%06x'\n", i + 1,
 			i < MAX_COLOURED ? colours[i] : others[i - MAX_COLOURED]);
-	fputs("set palette defined (0 '#f3f0c3', 1 '#a1dab4', 2 '#41b6c4', 3 '#225ea8', 4 '#081d58')\n",
-	      out);
 }
 
 static void start_page(const struct figure *figure)
@@ -347,7 +342,6 @@ static void start_page(const struct figure *figure)
 	fputs("set lmargin at screen 0.075\nset rmargin at screen 0.8\n"
 	      "set key at screen 0.81, graph 1 left top Left reverse samplen 2\n"
 	      "set border 3 lc rgb '#555555'\nset tics nomirror out scale 0.5\n"
-	      "set grid front ytics lt 0 lc rgb '#555555'\n"
 	      "set multiplot title ", figure->out);
 	canvas_put_string(&figure->canvas, title);
 	fputs(" noenhanced\n", figure->out);
@@ -355,10 +349,11 @@ static void start_page(const struct figure *figure)
 	free(whole);
 }
 
-void figure_write(FILE *out, const struct history *history, unsigned int show, bool is_text)
+void figure_write(FILE *out, const struct history *history, unsigned int show, enum medium medium)
 {
 	struct figure figure = { .history = history, .out = out, .height = figure_height(show),
 				 .used = HEAD };
+	bool is_text = medium == MEDIUM_TEXT;
 
 	canvas_init(&figure.canvas, out, history, is_text);
 	fprintf(out, "set xrange [0:%g]\n", figure.canvas.width_ms / figure.canvas.time.size);
@@ -370,7 +365,7 @@ void figure_write(FILE *out, const struct history *history, unsigned int show, b
 
 	if (is_text && history->count > MAX_IN_TEXT)
 		draw_range(&figure);
-	else if (history->count > MAX_LINES)
+	else if (medium == MEDIUM_PICTURE && history->count > MAX_LINES)
 		draw_map(&figure);
 	else
 		draw_lines(&figure);

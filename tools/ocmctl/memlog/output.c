@@ -29,7 +29,7 @@ static const struct {
 	bool in_pixels;
 } formats[] = {
 	[FORMAT_PNG] = { "png", "pngcairo font 'sans,10'", true },
-	[FORMAT_SVG] = { "svg", "svg font 'sans-serif,13' background 'white'", true },
+	[FORMAT_SVG] = { "svg", "svg font 'sans-serif,12' background 'white'", true },
 	[FORMAT_PDF] = { "pdf", "pdfcairo font 'sans,14'", false },
 	[FORMAT_PS] = { "ps", "postscript landscape color font 'Helvetica,10'", false },
 	[FORMAT_EPS] = { "eps", "postscript eps color font 'Helvetica,20'", false },
@@ -74,10 +74,10 @@ static void set_terminal(FILE *script, enum format format, unsigned int show)
 }
 
 static void put_figure(FILE *script, const struct history *history, unsigned int show,
-		       bool is_text)
+		       enum medium medium)
 {
 	fputs("set encoding utf8\nset termoption noenhanced\n", script);
-	figure_write(script, history, show, is_text);
+	figure_write(script, history, show, medium);
 }
 
 /* Not in /tmp, which may be what is full. */
@@ -129,7 +129,9 @@ static int draw(FILE *picture, const struct history *history, unsigned int show,
 	FILE *script = open_scratch();
 
 	set_terminal(script, format, show);
-	put_figure(script, history, show, format == FORMAT_TEXT);
+	/* With a palette on a page of several plots, gnuplot writes what xfig cannot read. */
+	put_figure(script, history, show, format == FORMAT_TEXT ? MEDIUM_TEXT :
+					  format == FORMAT_FIG ? MEDIUM_LINES : MEDIUM_PICTURE);
 	return run_gnuplot(script, fileno(picture));
 }
 
@@ -179,7 +181,7 @@ static int write_file(const char *path, FILE *picture, const struct history *his
 		else if (format == FORMAT_CSV)
 			report_csv(out, history, show);
 		else
-			put_figure(out, history, show, false);
+			put_figure(out, history, show, MEDIUM_PICTURE);
 	}
 	/* main() answers for standard output. */
 	if (out && out != stdout) {
@@ -223,7 +225,7 @@ int output_window(const struct history *history, unsigned int show)
 		"if (window eq '') { exit status %d }\n"
 		"eval 'set terminal '.window.' size %d,%u title \"ocmctl memplot\"'\n",
 		EXIT_NO_WINDOW, FIGURE_WIDTH, figure_height(show));
-	put_figure(script, history, show, false);
+	put_figure(script, history, show, MEDIUM_PICTURE);
 	fputs("pause mouse close\n", script);
 	return run_gnuplot(script, STDOUT_FILENO);
 }

@@ -49,7 +49,7 @@ struct label time_label(uint64_t ms)
 	uint64_t seconds = ms / 1000;
 	struct label label;
 
-	if (seconds < 600)
+	if (seconds < 300)
 		return ms_label(ms);
 	snprintf(label.text, sizeof(label.text), "%" PRIu64 ":%02d:%02d", seconds / 3600,
 		 (int)(seconds / 60 % 60), (int)(seconds % 60));
