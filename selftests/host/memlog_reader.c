@@ -76,7 +76,8 @@ TEST_F(log, every_prefix_gives_its_whole_samples)
 		ASSERT_TRUE(task_read(&task, self->path, 0, KEY_SIZE))
 			TH_LOG("%zu bytes: %s", len, task.error);
 		ASSERT_EQ(whole, task.track.count);
-		ASSERT_EQ(line != len, !!task.cut_line);
+		ASSERT_EQ(len >= strlen(sample) - 1, task.ending == END_EXIT);
+		ASSERT_EQ(line != len && !task.ending, !!task.cut_line);
 		for (size_t i = 0; cursor_next(&cursor); i++) {
 			ASSERT_EQ(points[i].ms, cursor.point.ms);
 			ASSERT_EQ(points[i].kib, cursor.point.kib);

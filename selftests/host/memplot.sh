@@ -166,6 +166,7 @@ test_logs_as_editors_save_them() {
 	sed -i 's/$/\r/; 1s/^/\xef\xbb\xbf/' .memlog/task0.log
 	sed -i 's/ /\t/g; s/$/ \n/' .memlog/task1.log
 	sed -i 's/^\([0-9]*\) /  \1 77 /; s/time/time New/; 2i# colour: blue' .memlog/task10.log
+	truncate -s -1 .memlog/task10.log
 	touch .memlog/{task1.log~,task01.log,task.log}
 	ends 0 ocmctl memplot -o x.csv
 	same "$(<err)$(<x.csv)" "$CSV"

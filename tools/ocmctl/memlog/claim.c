@@ -1,19 +1,17 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * One directory, one run. Ranks enter one at a time, under a lock on DIR/.lock.
- * A rank that finds logs with another run's id, or one under its own name, moves
- * them all to a new DIR/earlier-N; a writer that is still at work follows its
- * file. Nothing is ever overwritten. So where locks do not work, the worst that
- * happens is that a run's logs are spread over several such directories.
+ * One directory, one run. A rank that finds logs with another run's id, or one
+ * under its own name, locks DIR/.lock and moves them all to a new DIR/earlier-N;
+ * a writer that is still at work follows its file. Nothing is ever overwritten. So
+ * where locks do not work, the worst that happens is that a run's logs are spread
+ * over several such directories.
  */
 #include <errno.h>
 #include <fcntl.h>
-#include <limits.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/file.h>
 #include <sys/stat.h>
-#include <time.h>
 #include <unistd.h>
 
 #include "claim.h"
@@ -34,20 +32,6 @@ static int make_directories(const char *directory)
 	}
 	free(path);
 	return access(directory, F_OK) ? error ?: errno : 0;
-}
-
-/* Returns a descriptor to close, or -1. */
-static int lock_directory(const char *directory)
-{
-	uint64_t deadline = now_ms() + LOCK_WAIT_MS;
-	char *path = xasprintf("%s/.lock", directory);
-	int fd = open(path, O_RDWR | O_CREAT | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC, 0666);
-
-	free(path);
-	while (fd >= 0 && flock(fd, LOCK_EX | LOCK_NB) && errno == EWOULDBLOCK &&
-	       now_ms() < deadline)
-		sleep_ms(1 + now_ns() / 1000 % 16);
-	return fd;
 }
 
 enum owner { OWNER_UNKNOWN, OWNER_THIS_RUN, OWNER_ANOTHER };
@@ -227,15 +211,42 @@ static int enter(struct writer *writer, const char *directory, const struct iden
 	return error;
 }
 
+/* True also where there are no locks. */
+static bool try_lock(int fd, int kind)
+{
+	return !flock(fd, kind | LOCK_NB) || errno != EWOULDBLOCK;
+}
+
+/* Most ranks find their own run in place, and need not queue behind each other. */
+static bool join(struct writer *writer, const struct log_request *request, int lock)
+{
+	bool joined = try_lock(lock, LOCK_SH) &&
+		      owner_of_directory(request->directory, request->identity.run) == OWNER_THIS_RUN &&
+		      !create(writer, request->directory, request->identity.rank);
+
+	flock(lock, LOCK_UN);
+	return joined;
+}
+
 int claim_log(struct writer *writer, const struct log_request *request)
 {
+	uint64_t deadline = now_ms() + LOCK_WAIT_MS;
 	int error = make_directories(request->directory);
+	char *path;
 	int lock;
 
 	if (error)
 		return error;
-	lock = lock_directory(request->directory);
-	error = enter(writer, request->directory, &request->identity);
+	path = xasprintf("%s/.lock", request->directory);
+	lock = open(path, O_RDWR | O_CREAT | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC, 0666);
+	free(path);
+	while (!join(writer, request, lock)) {
+		if (try_lock(lock, LOCK_EX) || now_ms() > deadline) {
+			error = enter(writer, request->directory, &request->identity);
+			break;
+		}
+		sleep_ms(1 + now_ns() / 1000 % 32);
+	}
 	if (lock >= 0)
 		close(lock);
 	return error;

@@ -15,7 +15,7 @@
 #define MAP_ROWS	128
 #define MAP_TICS	8
 #define MAX_DOTS	40
-#define LABEL_SLOTS	10
+#define MAX_LABELS	14
 #define TITLE_CHARS	90
 
 /* Heights, as for FIGURE_WIDTH. */
@@ -233,16 +233,14 @@ static void draw_range(struct figure *figure)
 	plot_range(figure, true);
 }
 
-/* Takes @text, which holds nothing from a log. */
-static void put_label(const struct figure *figure, struct point point, char *text)
+static void put_label(const struct figure *figure, struct point point, uint32_t rank)
 {
 	double place = (double)point.ms / figure->canvas.width_ms;
 
-	fprintf(figure->out, "set label '%s' at ", text);
+	fprintf(figure->out, "set label 'task %u' at ", rank);
 	canvas_put_point(&figure->canvas, point, ",");
 	fprintf(figure->out, " %s front %s\n", place < 0.04 ? "left" : place > 0.96 ? "right" : "center",
-		figure->canvas.is_text ? "offset 0,1" : "point pt 7 ps 0.6 offset 0,0.7");
-	free(text);
+		figure->canvas.is_text ? "offset 0,1" : "point pt 7 ps 0.6 offset 0,0.8");
 }
 
 /* The step from @first to before @end with the highest maximum. */
@@ -256,37 +254,46 @@ static size_t highest_step(const struct history *history, size_t first, size_t e
 	return best;
 }
 
-/* Names the holder at the highest point, and where it has changed, matters and has room. */
+/* Names the holder in the steps before @end, where it has changed, matters and has room. */
+static void label_changes(const struct figure *figure, size_t first, size_t end, size_t room,
+			  uint32_t named)
+{
+	const struct history *history = figure->history;
+
+	for (size_t i = first; i < end; i++) {
+		const struct step *step = &history->steps[i];
+
+		if (step->holder == named || step->max <= history->by_peak[0]->track.max_kib / 8)
+			continue;
+		/* At the best place within reach, so that a spike gets its name. */
+		i = highest_step(history, i, i + room < end ? i + room : end);
+		step = &history->steps[i];
+		if (step->holder == named)
+			continue;
+		named = step->holder;
+		put_label(figure, (struct point){ step_time(history, i), step->max },
+			  history->tasks[named].rank);
+		i += room - 1;
+	}
+}
+
 static void label_holders(const struct figure *figure)
 {
 	const struct history *history = figure->history;
-	size_t slots = LABEL_SLOTS >> figure->canvas.is_text;
+	const struct task *task = history->by_peak[0];
+	size_t room = history->step_count / (MAX_LABELS >> figure->canvas.is_text) + 1;
 	size_t top = highest_step(history, 0, history->step_count);
-	size_t room = history->step_count * 2 / 3 / slots + 1, next = 0;
-	uint32_t named = UINT32_MAX;
+	struct point peak = { step_time(history, top), history->steps[top].max };
 
-	for (size_t i = 0; i < history->step_count; i++) {
-		const struct step *step = &history->steps[i];
-		bool is_near_top = i < top && i + room > top;
-
-		if (i != top && (i < next || is_near_top || step->holder == named ||
-				 step->max <= history->steps[top].max / 8))
-			continue;
-		/* At the best place within reach, so that a spike gets its name. */
-		if (i != top) {
-			size_t end = i + room < history->step_count ? i + room : history->step_count;
-
-			i = highest_step(history, i, i < top && end + room > top ? top - room + 1 : end);
-			step = &history->steps[i];
-			if (step->holder == named)
-				continue;
-		}
-		if (step->running)
-			put_label(figure, (struct point){ step_time(history, i), step->max },
-				  xasprintf("task %u", history->tasks[step->holder].rank));
-		named = step->holder;
-		next = i + room;
+	if (peak_is_hidden(task)) {
+		peak = (struct point){ task_offset(history, task) + task->peak.ms, task->peak.kib };
+		top = nearest_step(history, peak.ms < history->span_ms ? peak.ms : history->span_ms);
+	} else if (history->steps[top].running) {
+		task = &history->tasks[history->steps[top].holder];
 	}
+	label_changes(figure, 0, top < room ? 0 : top - room + 1, room, UINT32_MAX);
+	put_label(figure, peak, task->rank);
+	label_changes(figure, top + room, history->step_count, room, task - history->tasks);
 }
 
 static void draw_max(struct figure *figure)

@@ -29,7 +29,7 @@ bool peak_is_hidden(const struct task *task)
 	return task->peak.kib - task->track.max_kib > task->peak.kib / 50;
 }
 
-static size_t nearest_step(const struct history *history, uint64_t ms)
+size_t nearest_step(const struct history *history, uint64_t ms)
 {
 	return (ms + history->step_ms / 2) / history->step_ms;
 }

@@ -45,6 +45,7 @@ void history_load(struct history *history, const char *directory, enum key key);
 void history_free(struct history *history);
 
 uint64_t step_time(const struct history *history, size_t step);
+size_t nearest_step(const struct history *history, uint64_t ms);
 /* When @task started. */
 uint64_t task_offset(const struct history *history, const struct task *task);
 /* Whether its samples fall well short of its peak. */

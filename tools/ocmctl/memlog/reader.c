@@ -10,9 +10,9 @@
 
 #include "reader.h"
 #include "text.h"
+#include "words.h"
 
 #define MAX_LINE	65536
-#define MAX_SECONDS	9999999999ULL
 #define MAX_NAME_CHARS	64
 #define MAX_TEXT_CHARS	200
 #define BLANKS		" \t"
@@ -55,18 +55,6 @@ static bool expected(struct reader *reader, const char *what, const char *at)
 	free(shown);
 	free(word);
 	return false;
-}
-
-static bool is_blank(char c)
-{
-	return c == ' ' || c == '\t';
-}
-
-static const char *skip_blanks(const char *at)
-{
-	while (is_blank(*at))
-		at++;
-	return at;
 }
 
 /* Returns the newline that ends the next line, or NULL. */
@@ -115,55 +103,6 @@ static const char *next_line(struct reader *reader)
 	if (reader->line == 1 && !strncmp(line, BOM, strlen(BOM)))
 		line += strlen(BOM);
 	return skip_blanks(line);
-}
-
-static const char *scan_digits(const char *at, uint64_t max, uint64_t *number)
-{
-	const char *first = at;
-	uint64_t value = 0;
-
-	for (; *at >= '0' && *at <= '9' && value <= max; at++)
-		value = value * 10 + (*at - '0');
-	*number = value;
-	return at > first && value <= max ? at : NULL;
-}
-
-/* These three move @at past a word and the blanks after it, if the word suits them. */
-
-static bool take_word(const char **at, const char *word)
-{
-	size_t len = strlen(word);
-
-	if (strncmp(*at, word, len) != 0 || ((*at)[len] && !is_blank((*at)[len])))
-		return false;
-	*at = skip_blanks(*at + len);
-	return true;
-}
-
-static bool take_number(const char **at, uint64_t max, uint64_t *number)
-{
-	const char *end = scan_digits(*at, max, number);
-
-	if (!end || (*end && !is_blank(*end)))
-		return false;
-	*at = skip_blanks(end);
-	return true;
-}
-
-static bool take_time(const char **at, uint64_t *ms)
-{
-	const char *end = scan_digits(*at, MAX_SECONDS, ms);
-
-	if (!end)
-		return false;
-	*ms *= 1000;
-	if (*end == '.')
-		for (int place = 100; *++end >= '0' && *end <= '9'; place /= 10)
-			*ms += (*end - '0') * place;
-	if (*end && !is_blank(*end))
-		return false;
-	*at = skip_blanks(end);
-	return true;
 }
 
 static bool parse_magic(struct reader *reader, const char *at)
@@ -287,19 +226,19 @@ static bool parse_sample(struct reader *reader, const char *at)
 	return true;
 }
 
-static bool parse_end(struct reader *reader, const char *at)
+static bool parse_end(struct task *task, const char *at)
 {
 	enum ending ending;
 	uint64_t number;
 
 	if (!take_time(&at, &number))
-		return expected(reader, "a time in seconds", at);
+		return false;
 	ending = take_word(&at, "exit") ? END_EXIT :
 		 take_word(&at, "signal") ? END_SIGNAL : END_UNKNOWN;
 	if (!ending || !take_number(&at, 255, &number))
-		return expected(reader, "'exit' or 'signal', and a number", at);
-	reader->task->ending = ending;
-	reader->task->end_code = number;
+		return false;
+	task->ending = ending;
+	task->end_code = number;
 	return true;
 }
 
@@ -310,7 +249,8 @@ static bool parse_note(struct reader *reader, const char *at)
 	if (take_word(&at, LOG_MAGIC))
 		return fail(reader, "a second log begins here");
 	if (take_word(&at, "end:"))
-		return parse_end(reader, at);
+		return parse_end(reader->task, at) ||
+		       fail(reader, "expected a time, 'exit' or 'signal', and a number");
 	if (!take_word(&at, "peak:"))
 		return true;
 	if (!take_time(&at, &point.ms))
@@ -333,22 +273,23 @@ static void parse_body(struct reader *reader)
 			return;
 }
 
-/* What follows the last newline may have lost digits, so it is not used. */
+/* What follows the last newline may have lost digits, so only a log's end is taken from it. */
 static void parse_rest(struct reader *reader)
 {
 	static const char magic[] = "# " LOG_MAGIC " ";
 	const char *rest = reader->buffer;
+	struct task *task = reader->task;
 
 	reader->buffer[reader->end] = '\0';
 	if (strspn(rest, BLANKS "\r") == reader->end)
 		return;
-	reader->task->cut_line = reader->line;
-	if (reader->has_magic)
-		return;
-	if (strchr(rest, '\r'))
+	if (!reader->has_magic && strchr(rest, '\r'))
 		fail(reader, "lines must end in LF or CR LF");
-	else if (strncmp(rest, magic, strlen(rest)) != 0)
+	else if (!reader->has_magic && strncmp(rest, magic, strlen(rest)) != 0)
 		parse_magic(reader, rest);
+	else if (take_word(&rest, "# end:") && parse_end(task, rest))
+		return;
+	task->cut_line = reader->line;
 }
 
 static bool read_log(struct task *task, const char *path, uint32_t rank, enum key key, bool all)
