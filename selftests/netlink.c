@@ -3,6 +3,7 @@
 #include <sched.h>
 
 #include "common/harness.h"
+#include "common/survey.h"
 
 #define DAY_MS	(24 * 3600 * 1000U)
 
@@ -65,6 +66,13 @@ static const struct genl_reply *set_u32(int type, uint32_t value)
 	return set(type, &value, sizeof(value));
 }
 
+static const struct genl_reply *swap_add(uint64_t length)
+{
+	genl_start(&msg, OCM_CMD_SWAP_ADD, 0);
+	genl_put_u64(&msg, OCM_A_LENGTH, length);
+	return genl_call(&msg);
+}
+
 FIXTURE(down) {};
 
 FIXTURE_SETUP(down)
@@ -84,6 +92,9 @@ TEST_F(down, is_inert)
 	EXPECT_EQ(0, genl_ask(OCM_CMD_NODE_GET, NLM_F_DUMP)->count);
 	EXPECT_REFUSED(ENETDOWN, set_u32(OCM_A_COPIES, 1));
 	EXPECT_EQ(ENETDOWN, region_create(device_open(), PAGE, 0, -1));
+	EXPECT_REFUSED(ENETDOWN, survey(OCM_TOPIC_TOTALS, 0));
+	EXPECT_REFUSED(ENETDOWN, release("1", 0));
+	EXPECT_REFUSED(ENETDOWN, swap_add(MiB));
 }
 
 TEST_F(down, up_needs_nodes_a_rank_and_a_key)
@@ -218,10 +229,8 @@ TEST_F(up, malformed_attributes_change_nothing)
 
 TEST_F(up, unknown_commands)
 {
-	static const int commands[] = { OCM_CMD_UNSPEC, OCM_CMD_NODE_NTF, OCM_CMD_REGION_NTF, 255 };
-
-	for (size_t i = 0; i < ARRAY_SIZE(commands); i++)
-		EXPECT_EQ(EOPNOTSUPP, genl_ask(commands[i], 0)->error);
+	EXPECT_EQ(EOPNOTSUPP, genl_ask(255, 0)->error);
+	EXPECT_EQ(EOPNOTSUPP, genl_ask(OCM_CMD_SURVEY_GET, 0)->error);
 	EXPECT_EQ(EOPNOTSUPP, genl_ask(OCM_CMD_DOWN, NLM_F_DUMP)->error);
 	EXPECT_TRUE(is_up());
 }
@@ -250,6 +259,41 @@ TEST_F(up, probe_and_cap_refuse_bad_subjects)
 	EXPECT_EQ(0, genl_ask(OCM_CMD_CAP_GET, NLM_F_DUMP)->count);
 }
 
+TEST_F(up, surveys_and_releases_refuse_bad_questions)
+{
+	char job[OCM_MAX_JOB + 2] = "";
+
+	EXPECT_REFUSED(EINVAL, genl_ask(OCM_CMD_SURVEY_GET, NLM_F_DUMP));
+	EXPECT_REFUSED(ERANGE, survey(__OCM_TOPIC_COUNT, 0));
+	EXPECT_REFUSED(ENXIO, survey(OCM_TOPIC_TOTALS, 1));
+	EXPECT_REFUSED(ERANGE, survey_within(OCM_TOPIC_TOTALS, 0, 0));
+	EXPECT_REFUSED(ERANGE, survey_within(OCM_TOPIC_TOTALS, 0, OCM_MAX_SURVEY_MS + 1));
+
+	EXPECT_REFUSED(EINVAL, genl_ask(OCM_CMD_RELEASE, 0));
+	EXPECT_REFUSED(EINVAL, release("", 0));
+	EXPECT_REFUSED(ENXIO, release("1", 1));
+	memset(job, 'x', OCM_MAX_JOB);
+	EXPECT_EQ(0, release(job, 0)->error);
+	job[OCM_MAX_JOB] = 'x';
+	EXPECT_REFUSED(EINVAL, release(job, 0));
+}
+
+TEST_F(up, swap_refuses_bad_devices)
+{
+	EXPECT_REFUSED(EINVAL, genl_ask(OCM_CMD_SWAP_ADD, 0));
+	EXPECT_REFUSED(EINVAL, swap_add(0));
+	genl_start(&msg, OCM_CMD_SWAP_ADD, 0);
+	genl_put_u64(&msg, OCM_A_LENGTH, MiB);
+	genl_put_u32(&msg, OCM_A_COPIES, OCM_MAX_COPIES + 1);
+	EXPECT_REFUSED(ERANGE, genl_call(&msg));
+
+	EXPECT_REFUSED(EINVAL, genl_ask(OCM_CMD_SWAP_DEL, 0));
+	genl_start(&msg, OCM_CMD_SWAP_DEL, 0);
+	genl_put_u64(&msg, OCM_A_ID, 4711);
+	EXPECT_REFUSED(ENOENT, genl_call(&msg));
+	EXPECT_EQ(0, genl_ask(OCM_CMD_SWAP_GET, NLM_F_DUMP)->count);
+}
+
 TEST_F(up, down_is_refused_while_memory_is_in_use)
 {
 	struct region r;
@@ -268,8 +312,30 @@ TEST_F(up, down_is_refused_while_memory_is_in_use)
 
 static const int listings[] = {
 	OCM_CMD_STATUS_GET, OCM_CMD_NODE_GET, OCM_CMD_REGION_GET, OCM_CMD_BORROWER_GET,
-	OCM_CMD_CAP_GET,
+	OCM_CMD_CAP_GET, OCM_CMD_SWAP_GET,
 };
+
+static const int changes[] = {
+	OCM_CMD_UP, OCM_CMD_SET, OCM_CMD_DOWN, OCM_CMD_CAP_SET, OCM_CMD_SWAP_ADD, OCM_CMD_SWAP_DEL,
+	OCM_CMD_RELEASE,
+};
+
+/* A new command fails this until look_but_do_not_touch() tries it. */
+TEST_F(up, every_command_is_covered)
+{
+	bool covered[256] = { [OCM_CMD_NODE_PROBE] = true, [OCM_CMD_SURVEY_GET] = true };
+
+	for (size_t i = 0; i < ARRAY_SIZE(listings); i++)
+		covered[listings[i]] = true;
+	for (size_t i = 0; i < ARRAY_SIZE(changes); i++)
+		covered[changes[i]] = true;
+	for (int cmd = 0; cmd < 2 * OCM_CMD_RELEASE; cmd++) {
+		if (covered[cmd])
+			continue;
+		EXPECT_EQ(EOPNOTSUPP, genl_ask(cmd, 0)->error);
+		EXPECT_EQ(EOPNOTSUPP, genl_ask(cmd, NLM_F_DUMP)->error);
+	}
+}
 
 static const struct genl_reply *list(int cmd)
 {
@@ -284,7 +350,8 @@ TEST_F(up, no_reply_holds_the_key)
 	region_new(PAGE);
 	start_up();
 	reply = genl_call(&msg);
-	for (size_t i = 0; i < ARRAY_SIZE(listings); i++) {
+	/* Those after the borrowers are empty here. */
+	for (size_t i = 0; listings[i] != OCM_CMD_SWAP_GET; i++) {
 		ASSERT_EQ(0, reply->error);
 		ASSERT_EQ(1, reply->count);
 		EXPECT_EQ(NULL, memmem(&reply->msgs[0], reply->msgs[0].nl.nlmsg_len, key, 8));
@@ -294,8 +361,6 @@ TEST_F(up, no_reply_holds_the_key)
 
 static void look_but_do_not_touch(struct __test_metadata *_metadata)
 {
-	static const int changes[] = { OCM_CMD_UP, OCM_CMD_SET, OCM_CMD_DOWN, OCM_CMD_CAP_SET };
-
 	for (size_t i = 0; i < ARRAY_SIZE(changes); i++) {
 		if (changes[i] == OCM_CMD_UP)
 			start_up();
@@ -306,6 +371,8 @@ static void look_but_do_not_touch(struct __test_metadata *_metadata)
 	for (size_t i = 0; i < ARRAY_SIZE(listings); i++)
 		EXPECT_EQ(0, list(listings[i])->error);
 	EXPECT_EQ(0, genl_ask(OCM_CMD_NODE_PROBE, 0)->error);
+	for (int topic = 0; topic < __OCM_TOPIC_COUNT; topic++)
+		EXPECT_EQ(0, survey(topic, 0)->error);
 	EXPECT_TRUE(is_up());
 }
 

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* The generic netlink family: what each command takes, and who may use it. */
-#include "cluster/node.h"
+#include "answer.h"
+#include "cluster/ask.h"
 #include "compat.h"
 #include "netlink.h"
 #include "swap.h"
@@ -65,6 +66,20 @@ static const struct nla_policy swap_del_policy[] = {
 	[OCM_A_ID]		= { .type = NLA_U64 },
 };
 
+#define QUESTION_POLICY									\
+	[OCM_A_RANK]		= { .type = NLA_U32 },					\
+	[OCM_A_TIMEOUT_MS]	= NLA_POLICY_RANGE(NLA_U32, 1, OCM_MAX_SURVEY_MS)
+
+static const struct nla_policy survey_policy[] = {
+	QUESTION_POLICY,
+	[OCM_A_TOPIC]		= NLA_POLICY_MAX(NLA_U32, __OCM_TOPIC_COUNT - 1),
+};
+
+static const struct nla_policy release_policy[] = {
+	QUESTION_POLICY,
+	[OCM_A_JOB]		= { .type = NLA_NUL_STRING, .len = OCM_MAX_JOB },
+};
+
 #define TAKES(attributes)	.policy = (attributes), .maxattr = ARRAY_SIZE(attributes) - 1
 
 static const struct genl_ops ops[] = {
@@ -81,6 +96,9 @@ static const struct genl_ops ops[] = {
 	{ .cmd = OCM_CMD_SWAP_ADD, .doit = ocm_nl_swap_add, TAKES(swap_add_policy) },
 	{ .cmd = OCM_CMD_SWAP_DEL, .doit = ocm_nl_swap_del, TAKES(swap_del_policy) },
 	{ .cmd = OCM_CMD_SWAP_GET, .dumpit = ocm_nl_dump_swaps },
+	{ .cmd = OCM_CMD_SURVEY_GET, .dumpit = ocm_nl_dump_survey, .done = ocm_nl_survey_done,
+	  TAKES(survey_policy) },
+	{ .cmd = OCM_CMD_RELEASE, .doit = ocm_nl_release, TAKES(release_policy) },
 };
 
 static const struct genl_multicast_group groups[] = {
@@ -111,8 +129,10 @@ static struct notifier_block node_listener = { .notifier_call = node_event };
 
 int __init ocm_netlink_init(void)
 {
-	int err = genl_register_family(&ocm_family);
+	int err;
 
+	ocm_ask_set_handler(ocm_answer);
+	err = genl_register_family(&ocm_family);
 	if (!err)
 		blocking_notifier_chain_register(&ocm_node_notifier, &node_listener);
 	return err;

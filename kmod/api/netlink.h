@@ -29,11 +29,14 @@ int ocm_nl_down(struct sk_buff *skb, struct genl_info *info);
 int ocm_nl_status(struct sk_buff *skb, struct genl_info *info);
 int ocm_nl_probe(struct sk_buff *skb, struct genl_info *info);
 int ocm_nl_cap_set(struct sk_buff *skb, struct genl_info *info);
+int ocm_nl_release(struct sk_buff *skb, struct genl_info *info);
 
 int ocm_nl_dump_nodes(struct sk_buff *skb, struct netlink_callback *cb);
 int ocm_nl_dump_regions(struct sk_buff *skb, struct netlink_callback *cb);
 int ocm_nl_dump_borrowers(struct sk_buff *skb, struct netlink_callback *cb);
 int ocm_nl_dump_caps(struct sk_buff *skb, struct netlink_callback *cb);
+int ocm_nl_dump_survey(struct sk_buff *skb, struct netlink_callback *cb);
+int ocm_nl_survey_done(struct netlink_callback *cb);
 
 int ocm_nl_require_admin(struct sk_buff *skb, struct genl_info *info);
 

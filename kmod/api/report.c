@@ -46,6 +46,7 @@ static bool put_node(struct sk_buff *skb, const void *item)
 	return (node->rank != OCM_NO_RANK && nla_put_u32(skb, OCM_A_RANK, node->rank)) ||
 	       nla_put_string(skb, OCM_A_NAME, node->name) ||
 	       put_addr(skb, &node->addr) ||
+	       (!ocm_addr_cmp(&node->addr, &ocm_self) && nla_put_flag(skb, OCM_A_SELF)) ||
 	       (node->domain[0] && nla_put_string(skb, OCM_A_DOMAIN, node->domain)) ||
 	       nla_put_u32(skb, OCM_A_STATE, node->state) ||
 	       nla_put_u32(skb, OCM_A_ERROR, -node->error) ||
@@ -69,6 +70,7 @@ static bool put_region(struct sk_buff *skb, const void *item)
 	       put_u64(skb, OCM_A_LENGTH, region->length) ||
 	       nla_put_u32(skb, OCM_A_COPIES, region->store.copies) ||
 	       nla_put_u32(skb, OCM_A_HEALTH, region->store.health) ||
+	       put_u64(skb, OCM_A_REMOTE, region->store.placed) ||
 	       put_u64(skb, OCM_A_RESIDENT, region->resident) ||
 	       put_u64(skb, OCM_A_DIRTY, region->dirty) ||
 	       put_u64(skb, OCM_A_DEGRADED, min(region->store.degraded, region->length)) ||

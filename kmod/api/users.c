@@ -11,14 +11,14 @@
 #define NO_REGION	U64_MAX
 
 /* The lowest id in use, of those from @from on. */
-struct search {
+struct file_search {
 	u64 from;
 	u64 *lowest;
 };
 
 static int look_at_file(const void *data, struct file *file, unsigned int fd)
 {
-	const struct search *search = data;
+	const struct file_search *search = data;
 	struct ocm_region *region = ocm_device_peek(file);
 
 	if (region && region->id >= search->from)
@@ -45,7 +45,7 @@ static bool is_mapped_by(struct ocm_region *region, const struct mm_struct *mm)
 static u64 first_use(struct task_struct *process, u64 from)
 {
 	u64 lowest = NO_REGION;
-	struct search search = { from, &lowest };
+	struct file_search search = { from, &lowest };
 	struct task_struct *thread;
 	struct mm_struct *mm = NULL;
 	struct ocm_region *region;
@@ -72,6 +72,7 @@ static u64 first_use(struct task_struct *process, u64 from)
 		if (region->id < lowest && is_mapped_by(region, mm))
 			lowest = region->id;
 		ocm_region_unhold(region);
+		cond_resched();
 	}
 	mmdrop(mm);
 	return lowest;
@@ -114,18 +115,30 @@ static struct task_struct *next_process(pid_t nr)
 	return process;
 }
 
-bool ocm_user_next(pid_t pid, u64 id, struct ocm_user_info *info)
+bool ocm_user_find(struct ocm_user_search *search, struct ocm_user_info *info)
 {
 	struct task_struct *process;
-	bool found = false;
+	bool found;
 
-	for (; !found && (process = next_process(pid)); id = 0) {
-		found = describe(process, process->tgid == pid ? id : 0, info);
-		pid = process->tgid + 1;
+	while ((process = next_process(search->pid))) {
+		if (process->tgid != search->pid)
+			search->region = 0;
+		search->pid = process->tgid;
+		found = (!uid_valid(search->uid) || uid_eq(search->uid, task_euid(process))) &&
+			describe(process, search->region, info);
 		put_task_struct(process);
+		if (found) {
+			search->region = info->region;
+			return true;
+		}
+		search->pid++;
+		search->region = 0;
+		if (time_after(jiffies, search->deadline))
+			return false;
 		cond_resched();
 	}
-	return found;
+	search->ended = true;
+	return false;
 }
 
 void ocm_user_kill(const struct ocm_user_info *info)

@@ -13,11 +13,20 @@ struct ocm_user_info {
 	struct ocm_job_tag tag;
 };
 
+/* Goes by process, and then by region. */
+struct ocm_user_search {
+	pid_t pid;
+	u64 region;
+	kuid_t uid;			/* invalid for everybody's processes */
+	unsigned long deadline;		/* it stops at the next process after this */
+	bool ended;
+};
+
 /*
- * Describes the first use at or after (@pid, @id), by process and then region, if there is
- * one. It takes no lock that is held while waiting for a donor.
+ * Moves to the first use at or after where @search stands, and describes it. Returns false at
+ * the end or the deadline. It takes no lock that is held while waiting for a donor.
  */
-bool ocm_user_next(pid_t pid, u64 id, struct ocm_user_info *info);
+bool ocm_user_find(struct ocm_user_search *search, struct ocm_user_info *info);
 
 /* Sends SIGKILL, if that process still exists. */
 void ocm_user_kill(const struct ocm_user_info *info);

@@ -46,7 +46,7 @@ static const struct {
 	[OCM_A_LEND]		= { OCM_SURVEY_U64, 0 },
 	[OCM_A_LENGTH]		= { OCM_SURVEY_U64, 0 },
 	[OCM_A_LENT]		= { OCM_SURVEY_U64, 0 },
-	[OCM_A_MISSES]		= { OCM_SURVEY_U64, 0 },
+	[OCM_A_WAITS]		= { OCM_SURVEY_U64, 0 },
 	[OCM_A_OFFSET]		= { OCM_SURVEY_U64, 0 },
 	[OCM_A_PREFETCHED]	= { OCM_SURVEY_U64, 0 },
 	[OCM_A_PREFETCH_USED]	= { OCM_SURVEY_U64, 0 },
@@ -213,6 +213,8 @@ int ocm_survey_check_question(const struct ocm_survey_question *question, unsign
 	if (size != sizeof(*question) || question->flags & ~OCM_SURVEY_ADMIN ||
 	    question->reserved || question->job[OCM_MAX_JOB])
 		return -EPROTO;
+	if (question->uid == __cpu_to_le32(~0U))
+		return -EPROTO;
 	/* Without a name it would match every process that is in no job. */
 	if (question->topic == OCM_SURVEY_RELEASE &&
 	    (!(question->flags & OCM_SURVEY_ADMIN) || !question->job[0]))
@@ -252,8 +254,7 @@ int ocm_survey_check_page(const struct ocm_survey_page *page, unsigned long size
 	for (i = 0; i < sizeof(page->reserved); i++)
 		if (page->reserved[i])
 			return -EPROTO;
-	if (page->status == OCM_SURVEY_MORE &&
-	    (size == offset || !is_later(&page->cursor, &question->cursor)))
+	if (page->status == OCM_SURVEY_MORE && !is_later(&page->cursor, &question->cursor))
 		return -EPROTO;
 	if (page->status == OCM_SURVEY_UNKNOWN && size != offset)
 		return -EPROTO;

@@ -24,7 +24,7 @@
 
 #define OCM_SURVEY_SIZE		896
 
-/* A topic besides enum ocm_topic. It needs OCM_SURVEY_ADMIN, and is answered by one record. */
+/* A topic besides enum ocm_topic. It needs OCM_SURVEY_ADMIN, and each page has one record. */
 #define OCM_SURVEY_RELEASE	0x80
 
 #define OCM_SURVEY_ADMIN	1U	/* the caller is not confined to its own processes */
@@ -46,7 +46,7 @@ struct ocm_survey_question {
 
 enum ocm_survey_status {
 	OCM_SURVEY_LAST,
-	OCM_SURVEY_MORE,		/* has a record, and a later cursor */
+	OCM_SURVEY_MORE,		/* has a later cursor, but maybe no record */
 	OCM_SURVEY_UNKNOWN,		/* the topic is; has no records */
 	OCM_SURVEY_STATUSES
 };

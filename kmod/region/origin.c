@@ -19,6 +19,9 @@ struct ocm_origin {
 	struct pid *pid;
 	char comm[TASK_COMM_LEN];
 	struct ocm_job_tag tag;
+	kuid_t uid;
+	bool other_jobs;	/* the creator's only: later users had other tags */
+	bool other_ranks;
 };
 
 /* The first that is set wins. Under mpirun inside a Slurm job, SLURM_PROCID is wrong. */
@@ -99,25 +102,52 @@ static void origin_free(struct ocm_origin *origin)
 	kfree(origin);
 }
 
-void ocm_origin_add(struct ocm_region *region)
+/* The creator's stays first, for the children that it may have left behind. */
+static void insert(struct ocm_region *region, struct ocm_origin *origin)
 {
-	struct ocm_origin *origin, *old, *next;
+	struct ocm_origin *creator, *old, *next;
 
-	origin = kmalloc(sizeof(*origin), GFP_KERNEL_ACCOUNT | __GFP_NOWARN);
-	if (!origin)
-		return;
-	origin->pid = get_pid(task_tgid(current));
-	get_task_comm(origin->comm, current->group_leader);
-	ocm_job_tag_read(&origin->tag);
+	lockdep_assert_held(&region->lock);
 
-	/* The creator's stays first, for the children that it may have left behind. */
-	spin_lock(&region->lock);
 	list_for_each_entry_safe(old, next, &region->origins, link)
 		if (!list_is_first(&old->link, &region->origins) &&
 		    (old->pid == origin->pid || !pid_has_task(old->pid, PIDTYPE_TGID)))
 			origin_free(old);
 	list_add_tail(&origin->link, &region->origins);
+	creator = list_first_entry(&region->origins, struct ocm_origin, link);
+	creator->other_jobs |= !!strcmp(creator->tag.job, origin->tag.job);
+	creator->other_ranks |= creator->tag.rank != origin->tag.rank;
+}
+
+void ocm_origin_add(struct ocm_region *region)
+{
+	struct ocm_origin *origin = kzalloc(sizeof(*origin), GFP_KERNEL_ACCOUNT | __GFP_NOWARN);
+
+	if (!origin)
+		return;
+	origin->pid = get_pid(task_tgid(current));
+	origin->uid = current_euid();
+	get_task_comm(origin->comm, current->group_leader);
+	ocm_job_tag_read(&origin->tag);
+
+	spin_lock(&region->lock);
+	insert(region, origin);
 	spin_unlock(&region->lock);
+}
+
+/* So that @task stays in its job when that ancestor is killed. */
+static void inherit(struct ocm_region *region, const struct ocm_origin *ancestor,
+		    struct task_struct *task)
+{
+	struct ocm_origin *origin = kmemdup(ancestor, sizeof(*origin), GFP_NOWAIT | __GFP_NOWARN);
+
+	if (!origin)
+		return;
+	origin->pid = get_task_pid(task, PIDTYPE_TGID);
+	if (origin->pid)
+		insert(region, origin);
+	else
+		kfree(origin);
 }
 
 static struct ocm_origin *nearest(struct ocm_region *region, struct task_struct *task)
@@ -131,13 +161,25 @@ static struct ocm_origin *nearest(struct ocm_region *region, struct task_struct 
 				return origin;
 		task = rcu_dereference(task->real_parent);
 	}
-	return list_first_entry_or_null(&region->origins, struct ocm_origin, link);
+	return NULL;
+}
+
+/* A job's processes can be killed, so one that may belong to another gets none. */
+static void guess(const struct ocm_origin *creator, struct task_struct *task,
+		  struct ocm_job_tag *tag)
+{
+	bool stranger = creator->other_jobs || !uid_eq(creator->uid, task_euid(task));
+
+	if (stranger)
+		tag->job[0] = '\0';
+	if (stranger || creator->other_ranks)
+		tag->rank = -1;
 }
 
 void ocm_origin_find(struct ocm_region *region, struct task_struct *task, struct ocm_job_tag *tag)
 {
 	char comm[TASK_COMM_LEN] = "";
-	struct ocm_origin *origin;
+	struct ocm_origin *origin, *ancestor;
 	bool same_program;
 
 	if (task)
@@ -146,10 +188,15 @@ void ocm_origin_find(struct ocm_region *region, struct task_struct *task, struct
 
 	rcu_read_lock();
 	spin_lock(&region->lock);
-	origin = nearest(region, task);
+	ancestor = nearest(region, task);
+	origin = ancestor ?: list_first_entry_or_null(&region->origins, struct ocm_origin, link);
 	if (origin)
 		*tag = origin->tag;
+	if (origin && task && !ancestor)
+		guess(origin, task, tag);
 	same_program = origin && (!task || !strcmp(comm, origin->comm));
+	if (ancestor && ancestor->pid != task_tgid(task))
+		inherit(region, ancestor, task);
 	spin_unlock(&region->lock);
 	rcu_read_unlock();
 

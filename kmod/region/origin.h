@@ -22,7 +22,10 @@ void ocm_job_tag_read(struct ocm_job_tag *tag);
 /* Remembers the caller as a user of the region, if memory allows. */
 void ocm_origin_add(struct ocm_region *region);
 
-/* The tag of @task, or else of its nearest ancestor that has one, or else of the creator. */
+/*
+ * The tag of @task, or else of its nearest ancestor that has one, or else as much of the
+ * creator's as is likely to hold for it. With no @task, the creator's.
+ */
 void ocm_origin_find(struct ocm_region *region, struct task_struct *task, struct ocm_job_tag *tag);
 
 void ocm_origin_destroy(struct ocm_region *region);

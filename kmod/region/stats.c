@@ -6,17 +6,21 @@
 /* Read ahead, and not mapped yet. Only file systems with buffers have another use for it. */
 #define PG_expected	PG_mappedtodisk
 
+/* After the first bucket there are four to each doubling. */
+#define FIRST_SHIFT	10
+static_assert(OCM_HISTOGRAM_END(0) == 1 << FIRST_SHIFT && OCM_HISTOGRAM_END(4) == 2 << FIRST_SHIFT);
+
 struct ocm_node_stats __percpu *ocm_node_stats;
 
 void ocm_count_wait(struct ocm_region *region, u64 ns)
 {
 	unsigned int bucket = 0, shift;
 
-	if (ns >> OCM_WAIT_MIN_SHIFT) {
+	if (ns >> FIRST_SHIFT) {
 		shift = ilog2(ns);
-		bucket = (shift - OCM_WAIT_MIN_SHIFT) * 4 + (ns >> (shift - 2)) % 4 + 1;
+		bucket = (shift - FIRST_SHIFT) * 4 + (ns >> (shift - 2)) % 4 + 1;
 	}
-	this_cpu_inc(ocm_node_stats->wait_time[min(bucket, OCM_WAIT_BUCKETS - 1U)]);
+	this_cpu_inc(ocm_node_stats->wait_time[min(bucket, OCM_HISTOGRAM_BUCKETS - 1U)]);
 	ocm_count(region, waits, 1);
 	ocm_count(region, stall_ns, ns);
 }

@@ -3,6 +3,7 @@
 #ifndef OCM_REGION_STATS_H
 #define OCM_REGION_STATS_H
 
+#include <linux/oncilla_netlink.h>
 #include <linux/percpu.h>
 
 struct folio;
@@ -30,20 +31,10 @@ struct ocm_counters {
 	u64 prefetch_used;
 };
 
-/* Four to each doubling, from about a microsecond to about a minute. */
-#define OCM_WAIT_MIN_SHIFT	10
-#define OCM_WAIT_BUCKETS	105
-
 struct ocm_node_stats {
 	struct ocm_counters counters;
-	u64 wait_time[OCM_WAIT_BUCKETS];	/* counts of waits; the last has no upper end */
+	u64 wait_time[OCM_HISTOGRAM_BUCKETS];
 };
-
-/* The times in bucket @i are below this many nanoseconds. */
-static inline u64 ocm_wait_bucket_end(unsigned int i)
-{
-	return (4ULL + i % 4) << (OCM_WAIT_MIN_SHIFT - 2 + i / 4);
-}
 
 extern struct ocm_node_stats __percpu *ocm_node_stats;
 

@@ -3,16 +3,11 @@
 #ifndef OCM_REGION_WAITER_H
 #define OCM_REGION_WAITER_H
 
+#include <linux/oncilla_netlink.h>
 #include <linux/sched.h>
 #include <linux/uidgid.h>
 
 struct ocm_region;
-
-enum ocm_wait_kind {
-	OCM_WAIT_FAULT,		/* listed only once it is past its brief wait */
-	OCM_WAIT_TRANSFER,
-	OCM_WAIT_FLUSH,
-};
 
 /* On the stack of its thread. */
 struct ocm_waiter {

@@ -131,7 +131,7 @@ TEST(a_page_that_promises_more_makes_progress)
 	EXPECT_EQ(-EPROTO, check_page(&page, HEADER + 1));
 	page.cursor.minor = htole64(1);
 	EXPECT_EQ(0, check_page(&page, HEADER + 1));
-	EXPECT_EQ(-EPROTO, check_page(&page, HEADER));
+	EXPECT_EQ(0, check_page(&page, HEADER));
 	EXPECT_EQ(-EPROTO, check_page(&page, HEADER - 1));
 	page.status = OCM_SURVEY_STATUSES;
 	EXPECT_EQ(-EPROTO, check_page(&page, HEADER + 1));
@@ -145,6 +145,9 @@ TEST(questions)
 	question.flags = OCM_SURVEY_ADMIN;
 	EXPECT_EQ(0, ocm_survey_check_question(&question, 152));
 	EXPECT_EQ(-EPROTO, ocm_survey_check_question(&question, 151));
+	question.uid = UINT32_MAX;
+	EXPECT_EQ(-EPROTO, ocm_survey_check_question(&question, 152));
+	question.uid = 0;
 	question.job[0] = 0;
 	EXPECT_EQ(-EPROTO, ocm_survey_check_question(&question, 152));
 	memset(question.job, 'x', sizeof(question.job));

@@ -39,8 +39,9 @@ static const char *const lanes[] = {
 };
 
 static const char *const waits[] = {
-	[OCM_WAITS_IN_FAULT] = "fault",
-	[OCM_WAITS_IN_TRANSFER] = "transfer",
+	[OCM_WAIT_FAULT] = "fault",
+	[OCM_WAIT_TRANSFER] = "transfer",
+	[OCM_WAIT_FLUSH] = "flush",
 	NULL
 };
 
@@ -101,7 +102,7 @@ const struct field fields[FIELD_COUNT] = {
 	[OCM_A_SHARED_ID]	= { "shared_id", KIND_NUMBER, NULL },
 	[OCM_A_REMOTE]		= { "remote", KIND_SIZE, NULL },
 	[OCM_A_HITS]		= { "hits", KIND_NUMBER, NULL },
-	[OCM_A_MISSES]		= { "misses", KIND_NUMBER, NULL },
+	[OCM_A_WAITS]		= { "waits", KIND_NUMBER, NULL },
 	[OCM_A_PREFETCHED]	= { "prefetched", KIND_SIZE, NULL },
 	[OCM_A_PREFETCH_USED]	= { "prefetch_used", KIND_SIZE, NULL },
 	[OCM_A_STALL_NS]	= { "stall_ns", KIND_NS, NULL },
@@ -124,6 +125,7 @@ const struct field fields[FIELD_COUNT] = {
 	[FIELD_HIT_PCT]		= { "hit_pct", KIND_PERCENT, NULL },
 	[FIELD_KIND]		= { "kind", KIND_TEXT, NULL },
 	[FIELD_LATENCY_NS]	= { "latency_ns", KIND_NS, NULL },
+	[FIELD_MEAN_NS]		= { "mean_ns", KIND_NS, NULL },
 	[FIELD_MEDIAN_NS]	= { "median_ns", KIND_NS, NULL },
 	[FIELD_MESSAGE]		= { "message", KIND_TEXT, NULL },
 	[FIELD_MODE]		= { "mode", KIND_TEXT, NULL },

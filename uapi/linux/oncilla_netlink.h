@@ -26,8 +26,8 @@
 #define OCM_MAX_SURVEY_MS	30000
 
 /* A bucket counts the times below its end, in nanoseconds. The last has all the rest too. */
-#define OCM_HISTOGRAM_BUCKETS	56
-#define OCM_HISTOGRAM_END(i)	((512ULL + 256 * ((i) % 2)) << (i) / 2)
+#define OCM_HISTOGRAM_BUCKETS	105
+#define OCM_HISTOGRAM_END(i)	((1024ULL + 256 * ((i) % 4)) << (i) / 4)
 
 /**
  * enum ocm_cmd - commands
@@ -56,7 +56,7 @@
  * @OCM_CMD_NODE_NTF: A node's STATE changed; as NODE_GET.
  * @OCM_CMD_REGION_GET: Dump of the regions that the caller owns, or of all with
  *	CAP_SYS_ADMIN: ID, UID, PID, NAME (the creator's command), LENGTH, COPIES,
- *	HEALTH, RESIDENT, DIRTY, DEGRADED, LOST, FAULTS, READ, WRITTEN.
+ *	HEALTH, REMOTE, RESIDENT, DIRTY, DEGRADED, LOST, FAULTS, READ, WRITTEN.
  * @OCM_CMD_REGION_NTF: EVENT, and as REGION_GET.
  * @OCM_CMD_BORROWER_GET: Dump of those we lend to: ADDR, PORT, LENT, EXCESS, STUCK,
  *	SILENT_MS, STATE (up, or down while its lease runs).
@@ -146,7 +146,7 @@ enum ocm_nlattr {
 	OCM_A_DIRTY,		/* u64 */
 	OCM_A_DEGRADED,		/* u64: of LENGTH, what repair has yet to do */
 	OCM_A_LOST,		/* u64 */
-	OCM_A_FAULTS,		/* u64 */
+	OCM_A_FAULTS,		/* u64: page faults that fetched their page */
 	OCM_A_EVENT,		/* u32: enum ocm_region_event */
 	OCM_A_CGROUP,		/* u64: a cgroup v2 id, its directory's inode number */
 	OCM_A_ANY_PEER,		/* flag */
@@ -162,17 +162,17 @@ enum ocm_nlattr {
 	OCM_A_PROCESSES,	/* u32 */
 	OCM_A_SHARED_ID,	/* u64: the same on every node that has the region */
 	OCM_A_REMOTE,		/* u64: of LENGTH, what has donors */
-	OCM_A_HITS,		/* u64: faults that did not wait for a donor */
-	OCM_A_MISSES,		/* u64: those that did */
+	OCM_A_HITS,		/* u64: faults that did not have to wait */
+	OCM_A_WAITS,		/* u64: those that did */
 	OCM_A_PREFETCHED,	/* u64: of READ, what was read ahead */
 	OCM_A_PREFETCH_USED,	/* u64: of that, what was then used */
-	OCM_A_STALL_NS,		/* u64: spent waiting for donors */
-	OCM_A_FAULT_TIMES,	/* binary: a u64 for each of OCM_HISTOGRAM_BUCKETS */
+	OCM_A_STALL_NS,		/* u64: the time of all WAITS */
+	OCM_A_FAULT_TIMES,	/* binary: WAITS by their time, OCM_HISTOGRAM_BUCKETS u64s */
 	OCM_A_LANE,		/* u32: enum ocm_lane_role */
 	OCM_A_IN_FLIGHT,	/* u32: operations that the device has */
 	OCM_A_QUEUED,		/* u32: operations that wait for room in it */
 	OCM_A_AGE_NS,		/* u64 */
-	OCM_A_WAIT,		/* u32: enum ocm_wait_reason */
+	OCM_A_WAIT,		/* u32: enum ocm_wait_kind */
 	OCM_A_OFFSET,		/* u64 */
 
 	__OCM_A_MAX,
@@ -209,11 +209,10 @@ enum ocm_region_event {
 /**
  * enum ocm_topic - what a survey lists
  * @OCM_TOPIC_TOTALS: One message for the node: LEND, LENT, FREE, BORROWED, REGIONS,
- *	RESIDENT, DIRTY and the counters of all regions since the module was loaded.
- * @OCM_TOPIC_USES: One for each region and each process that uses it, in order of
- *	ID: PID, UID, EXECUTABLE, any JOB and TASK_RANK; and the region's ID, SHARED_ID
+ *	RESIDENT, DIRTY; and FAULT_TIMES and the counters, since the module was loaded.
+ * @OCM_TOPIC_USES: One for each process and each region that it has open or
+ *	mapped: PID, UID, EXECUTABLE, any JOB and TASK_RANK; and the region's ID, SHARED_ID
  *	(if it has a name), LENGTH, REMOTE, COPIES, HEALTH, RESIDENT, DIRTY and counters.
- *	A region with no known process has one with no PID, and its creator's UID and JOB.
  * @OCM_TOPIC_LINKS: For each donor that is connected or holds memory: NAME, STATE,
  *	SILENT_MS, BORROWED, READ, WRITTEN, IN_FLIGHT and QUEUED. A busy link has a
  *	message for each busy LANE, with the AGE_NS of its oldest operation.
@@ -222,8 +221,8 @@ enum ocm_region_event {
  *	donor's NAME if that is known.
  * @__OCM_TOPIC_COUNT: how many there are
  *
- * The counters are FAULTS, HITS, MISSES, PREFETCHED, PREFETCH_USED, READ, WRITTEN,
- * STALL_NS and FAULT_TIMES. Without CAP_SYS_ADMIN, USES and WAITERS have only the
+ * The counters are FAULTS, HITS, WAITS, PREFETCHED, PREFETCH_USED, READ, WRITTEN
+ * and STALL_NS. Without CAP_SYS_ADMIN, USES and WAITERS have only the
  * caller's UID. Uids are in the caller's user namespace. This node's pids are in
  * its pid namespace, and processes outside that are left out; other nodes' pids
  * are in their initial namespaces.
@@ -242,9 +241,10 @@ enum ocm_lane_role {
 	OCM_ROLE_WRITE,
 };
 
-enum ocm_wait_reason {
-	OCM_WAITS_IN_FAULT,
-	OCM_WAITS_IN_TRANSFER,
+enum ocm_wait_kind {
+	OCM_WAIT_FAULT,		/* listed only once it has waited for 40 ms */
+	OCM_WAIT_TRANSFER,
+	OCM_WAIT_FLUSH,
 };
 
 #endif /* _UAPI_LINUX_ONCILLA_NETLINK_H */

@@ -1,0 +1,193 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* Rates, ratios and percentiles, from the counters of two surveys. */
+#include "rates.h"
+#include "sums.h"
+
+#define NS_PER_S	1000000000
+
+static const struct {
+	int rate, counter;
+} rate_fields[] = {
+	{ FIELD_FAULT_RATE, OCM_A_FAULTS },
+	{ FIELD_READ_RATE, OCM_A_READ },
+	{ FIELD_WRITE_RATE, OCM_A_WRITTEN },
+	{ FIELD_STALL_RATE, OCM_A_STALL_NS },
+};
+
+static int compare_nodes(const void *a, const void *b)
+{
+	return compare_field(a, b, OCM_A_RANK);
+}
+
+static int compare_regions(const void *a, const void *b)
+{
+	return compare_nodes(a, b) ?: compare_field(a, b, OCM_A_ID);
+}
+
+static const struct record *find(const struct records *records, const struct record *key,
+				 int (*compare)(const void *a, const void *b))
+{
+	return records->count ? bsearch(key, records->at, records->count, sizeof(*key), compare) :
+				NULL;
+}
+
+/* A counter that fell has started again. */
+static uint64_t growth(uint64_t before, uint64_t after)
+{
+	return after >= before ? after - before : after;
+}
+
+/* Turns the counters of @row into their growth since @old, which was taken at @since_ns. */
+static void subtract(struct record *row, const struct record *old, uint64_t since_ns)
+{
+	const uint64_t *old_times = old->value[OCM_A_FAULT_TIMES].buckets;
+	uint64_t *times = row->value[OCM_A_FAULT_TIMES].buckets;
+	double seconds = (double)(number_of(row, FIELD_TAKEN_NS) - since_ns) / NS_PER_S;
+
+	for (const int *field = counters; *field; field++)
+		set_number(row, *field, growth(number_of(old, *field), number_of(row, *field)));
+	for (int i = 0; old_times && times && i < OCM_HISTOGRAM_BUCKETS; i++)
+		times[i] = growth(old_times[i], times[i]);
+	for (size_t i = 0; i < ARRAY_SIZE(rate_fields); i++)
+		set_number(row, rate_fields[i].rate,
+			   (uint64_t)(number_of(row, rate_fields[i].counter) / seconds));
+}
+
+static void add_changes(struct records *rows, const struct survey *before,
+			const struct survey *after, enum ocm_topic topic)
+{
+	static const struct record nothing;
+
+	for_each_record(record, &after->found[topic]) {
+		const struct record *old = find(&before->found[topic], record, compare_regions);
+		const struct record *node = find(&before->found[OCM_TOPIC_TOTALS], record,
+						 compare_nodes);
+		struct record *row = records_add(rows);
+
+		for (int field = 0; field < FIELD_COUNT; field++)
+			copy_field(row, record, field);
+		if (node) {
+			subtract(row, old ?: &nothing, number_of(node, FIELD_TAKEN_NS));
+			continue;
+		}
+		for (const int *field = counters; *field; field++)
+			copy_field(row, &nothing, *field);
+		copy_field(row, &nothing, OCM_A_FAULT_TIMES);
+	}
+}
+
+/* Takes the faults of a bucket to be spread evenly over it. */
+static void set_percentile(struct record *row, int field, double share)
+{
+	const uint64_t *buckets = row->value[OCM_A_FAULT_TIMES].buckets;
+	double left = 0;
+
+	for (int i = 0; buckets && i < OCM_HISTOGRAM_BUCKETS; i++)
+		left += buckets[i];
+	left *= share;
+	for (int i = 0; left > 0 && i < OCM_HISTOGRAM_BUCKETS; i++) {
+		uint64_t start = i ? OCM_HISTOGRAM_END(i - 1) : 0;
+
+		if (left <= buckets[i])
+			set_number(row, field, start + (uint64_t)((OCM_HISTOGRAM_END(i) - start) *
+								  left / buckets[i]));
+		left -= buckets[i];
+	}
+}
+
+/* What is used now may have been fetched in an earlier interval. */
+static void set_share(struct record *row, int field, uint64_t part, uint64_t whole)
+{
+	if (part || whole)
+		set_number(row, field, part < whole ? (uint64_t)(100.0 * part / whole) : 100);
+}
+
+static void derive(const struct records *rows)
+{
+	for_each_record(row, rows) {
+		uint64_t hits = number_of(row, OCM_A_HITS), waits = number_of(row, OCM_A_WAITS);
+
+		set_share(row, FIELD_HIT_PCT, hits, hits + waits);
+		set_share(row, FIELD_PREFETCH_PCT, number_of(row, OCM_A_PREFETCH_USED),
+			  number_of(row, OCM_A_PREFETCHED));
+		set_percentile(row, FIELD_MEDIAN_NS, 0.5);
+		set_percentile(row, FIELD_P99_NS, 0.99);
+		if (waits)
+			set_number(row, FIELD_MEAN_NS, number_of(row, OCM_A_STALL_NS) / waits);
+		if (row->has[FIELD_STALL_RATE])
+			set_number(row, FIELD_STALL_PCT,
+				   number_of(row, FIELD_STALL_RATE) / (NS_PER_S / 100));
+	}
+}
+
+static void add_fault_times(struct record *sum, const struct record *part)
+{
+	const uint64_t *buckets = part->value[OCM_A_FAULT_TIMES].buckets;
+
+	for (int i = 0; buckets && i < OCM_HISTOGRAM_BUCKETS; i++)
+		buckets_of(sum, OCM_A_FAULT_TIMES)[i] += buckets[i];
+}
+
+void rates_between(const struct survey *before, struct survey *after, struct rates *rates)
+{
+	static const int amounts[] = {
+		OCM_A_REGIONS, OCM_A_BORROWED, OCM_A_LEND, OCM_A_LENT, OCM_A_RESIDENT, OCM_A_DIRTY,
+		FIELD_FAULT_RATE, FIELD_READ_RATE, FIELD_WRITE_RATE, FIELD_STALL_RATE, 0
+	};
+	struct records *found = &after->found[OCM_TOPIC_USES], uses = {};
+	struct record *all;
+
+	rates_free(rates);
+	set_text(records_add(&rates->nodes), FIELD_NODE, "(all)");
+	add_changes(&rates->nodes, before, after, OCM_TOPIC_TOTALS);
+	all = rates->nodes.at;
+	for (size_t i = 1; i < rates->nodes.count; i++) {
+		add_fields(all, &all[i], amounts);
+		add_fields(all, &all[i], counters);
+		add_fault_times(all, &all[i]);
+	}
+
+	if (found->count)
+		qsort(found->at, found->count, sizeof(*found->at), compare_regions);
+	add_changes(&uses, before, after, OCM_TOPIC_USES);
+	sum_uses(&uses, BY_PROCESS, &rates->processes);
+	sum_uses(&uses, BY_JOB, &rates->jobs);
+	records_free(&uses);
+	derive(&rates->nodes);
+	derive(&rates->processes);
+	derive(&rates->jobs);
+}
+
+static int compare_rows(const void *a, const void *b, void *context)
+{
+	const struct record *x = a, *y = b;
+	int field = *(int *)context;
+
+	if (field == OCM_A_REMOTE && x->has[OCM_A_BORROWED])
+		field = OCM_A_BORROWED;
+	if (number_of(x, field) != number_of(y, field))
+		return number_of(x, field) < number_of(y, field) ? 1 : -1;
+	return compare_nodes(x, y) ?: compare_field(x, y, OCM_A_PID) ?:
+	       compare_field(x, y, OCM_A_JOB) ?: compare_field(x, y, OCM_A_UID);
+}
+
+static void sort_from(struct records *rows, size_t first, int field)
+{
+	if (rows->count > first)
+		qsort_r(rows->at + first, rows->count - first, sizeof(*rows->at), compare_rows,
+			&field);
+}
+
+void rates_sort(struct rates *rates, int field)
+{
+	sort_from(&rates->nodes, 1, field);
+	sort_from(&rates->processes, 0, field);
+	sort_from(&rates->jobs, 0, field);
+}
+
+void rates_free(struct rates *rates)
+{
+	records_free(&rates->nodes);
+	records_free(&rates->processes);
+	records_free(&rates->jobs);
+}

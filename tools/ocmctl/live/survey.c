@@ -1,0 +1,271 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* Asking many nodes at once. The module asks one for each request, so threads share them out. */
+#include <errno.h>
+#include <pthread.h>
+#include <stdatomic.h>
+#include <string.h>
+#include <strings.h>
+
+#include "../kernel.h"
+#include "../peers.h"
+#include "survey.h"
+
+/* Each has a socket, and a dead node takes a place in the neighbour table for a while. */
+#define MAX_THREADS	256
+#define STACK_SIZE	(512 << 10)
+
+struct answer {
+	const struct record *node;
+	struct records found[__OCM_TOPIC_COUNT];
+	uint64_t taken_ns;
+	int error;
+};
+
+struct round {
+	const struct scope *scope;
+	unsigned int topics;
+	const char *release;
+	struct answer *answers;
+	size_t count;
+	atomic_size_t next;
+};
+
+static void add_names(struct scope *scope, char *list)
+{
+	while (list) {
+		scope->names = grow(scope->names, scope->count, sizeof(*scope->names));
+		scope->names[scope->count++] = strsep(&list, ",");
+	}
+}
+
+int scope_next_option(struct scope *scope, int argc, char **argv, const struct option *options)
+{
+	for (;;) {
+		int option = next_option(argc, argv, options);
+
+		if (option == OPT_NODE)
+			add_names(scope, optarg);
+		else if (option == OPT_LOCAL)
+			scope->local = true;
+		else if (option == OPT_TIMEOUT)
+			scope->timeout_ms = parse_seconds("--timeout", optarg, 1, OCM_MAX_SURVEY_MS);
+		else
+			return option;
+	}
+}
+
+static struct nl_msg *question_new(const struct round *round, const struct answer *answer,
+				   enum ocm_cmd cmd)
+{
+	struct nl_msg *request = request_new(cmd, 0);
+
+	nla_put_u32(request, OCM_A_RANK, number_of(answer->node, OCM_A_RANK));
+	nla_put_u32(request, OCM_A_TIMEOUT_MS, round->scope->timeout_ms);
+	return request;
+}
+
+static void ask(const struct round *round, struct answer *answer)
+{
+	struct nl_msg *request;
+
+	if (round->release) {
+		request = question_new(round, answer, OCM_CMD_RELEASE);
+		nla_put_string(request, OCM_A_JOB, round->release);
+		answer->error = request_ask(request, &answer->found[OCM_TOPIC_TOTALS]);
+	}
+	for (int topic = 0; topic < __OCM_TOPIC_COUNT && !answer->error; topic++) {
+		if (!(round->topics & TOPIC(topic)))
+			continue;
+		request = question_new(round, answer, OCM_CMD_SURVEY_GET);
+		nla_put_u32(request, OCM_A_TOPIC, topic);
+		nlmsg_hdr(request)->nlmsg_flags |= NLM_F_DUMP;
+		answer->error = request_ask(request, &answer->found[topic]);
+	}
+	answer->taken_ns = now_ns();
+}
+
+static void *ask_some(void *context)
+{
+	struct round *round = context;
+	size_t i;
+
+	while ((i = atomic_fetch_add(&round->next, 1)) < round->count)
+		ask(round, &round->answers[i]);
+	kernel_close();
+	return NULL;
+}
+
+static void ask_all(struct round *round)
+{
+	pthread_t threads[MAX_THREADS - 1];
+	pthread_attr_t small;
+	size_t started = 0;
+
+	pthread_attr_init(&small);
+	pthread_attr_setstacksize(&small, STACK_SIZE);
+	/* With fewer threads than hoped for it only takes longer. */
+	while (started < ARRAY_SIZE(threads) && started + 1 < round->count &&
+	       !pthread_create(&threads[started], &small, ask_some, round))
+		started++;
+	pthread_attr_destroy(&small);
+	ask_some(round);
+	while (started)
+		pthread_join(threads[--started], NULL);
+}
+
+static const struct record *find_node(const struct records *nodes, const char *name)
+{
+	for_each_record(node, nodes)
+		if (node->has[OCM_A_RANK] && !strcasecmp(text_of(node, OCM_A_NAME), name))
+			return node;
+	for_each_record(node, nodes)
+		if (is_number(name) && has_rank(node, strtoull(name, NULL, 10)))
+			return node;
+	die("no node is called '%s': see 'ocmctl nodes'", make_printable(xstrdup(name)));
+}
+
+static void choose_nodes(struct round *round, const struct records *nodes)
+{
+	const struct scope *scope = round->scope;
+	bool *named = xcalloc(nodes->count, sizeof(*named));
+
+	for (size_t i = 0; i < scope->count; i++)
+		named[find_node(nodes, scope->names[i]) - nodes->at] = true;
+	round->answers = xcalloc(nodes->count, sizeof(*round->answers));
+	for_each_record(node, nodes)
+		if (named[node - nodes->at] ||
+		    (scope->local ? node->has[OCM_A_SELF] : !scope->count && node->has[OCM_A_RANK]))
+			round->answers[round->count++].node = node;
+	free(named);
+}
+
+static char *reason_for(int error, uint32_t timeout_ms)
+{
+	struct record node = {};
+
+	if (error == ETIMEDOUT)
+		return xasprintf("does not answer within %s", ms_label(timeout_ms).text);
+	if (error == EOPNOTSUPP)
+		return xstrdup("runs a module that cannot answer this");
+	if (error == ENOTCONN)
+		error = ECONNRESET;
+	set_number(&node, OCM_A_STATE, OCM_NODE_DOWN);
+	set_number(&node, OCM_A_ERROR, error);
+	return xstrdup(peer_reason(&node));
+}
+
+static struct record *sign(struct record *record, const struct answer *answer)
+{
+	set_text(record, FIELD_NODE, text_of(answer->node, OCM_A_NAME));
+	set_number(record, OCM_A_RANK, number_of(answer->node, OCM_A_RANK));
+	set_number(record, FIELD_TAKEN_NS, answer->taken_ns);
+	return record;
+}
+
+static void collect(struct survey *survey, struct answer *answer, uint32_t timeout_ms)
+{
+	if (answer->error) {
+		struct record *node = sign(records_add(&survey->silent), answer);
+		char *reason = reason_for(answer->error, timeout_ms);
+
+		set_number(node, OCM_A_ERROR, answer->error);
+		set_text(node, FIELD_REASON, reason);
+		free(reason);
+	}
+	for (int topic = 0; topic < __OCM_TOPIC_COUNT; topic++) {
+		for_each_record(record, &answer->found[topic]) {
+			if (answer->error)
+				break;
+			if (record->has[OCM_A_UID])
+				set_text(record, FIELD_USER, user_name(number_of(record, OCM_A_UID)));
+			records_move(&survey->found[topic], sign(record, answer));
+		}
+		records_free(&answer->found[topic]);
+	}
+}
+
+static void run(struct survey *survey, struct round *round)
+{
+	struct records nodes = {};
+
+	/* Not the status, which waits for whoever is changing the configuration. */
+	kernel_dump(OCM_CMD_NODE_GET, &nodes);
+	if (!nodes.count)
+		die(NOT_UP_MESSAGE);
+	choose_nodes(round, &nodes);
+	ask_all(round);
+
+	survey_free(survey);
+	survey->asked = round->count;
+	for (size_t i = 0; i < round->count; i++)
+		collect(survey, &round->answers[i], round->scope->timeout_ms);
+	free(round->answers);
+	records_free(&nodes);
+}
+
+void survey_take(struct survey *survey, const struct scope *scope, unsigned int topics)
+{
+	run(survey, &(struct round){ .scope = scope, .topics = topics });
+}
+
+void survey_release(struct survey *survey, const struct scope *scope, const char *job)
+{
+	run(survey, &(struct round){ .scope = scope, .release = job });
+}
+
+void survey_require_admin(void)
+{
+	/* The module looks at the caller before it finds that no job is named. */
+	if (request_send(request_new(OCM_CMD_RELEASE, 0)) == EPERM)
+		die("%s", kernel_error(EPERM));
+}
+
+void survey_free(struct survey *survey)
+{
+	for (int topic = 0; topic < __OCM_TOPIC_COUNT; topic++)
+		records_free(&survey->found[topic]);
+	records_free(&survey->silent);
+}
+
+/* One line for each reason. */
+void survey_print_silent(const struct survey *survey, FILE *stream)
+{
+	const struct records *silent = &survey->silent;
+	bool *named = xcalloc(silent->count, sizeof(*named));
+
+	for_each_record(first, silent) {
+		if (named[first - silent->at])
+			continue;
+		for_each_record(node, silent) {
+			char *name;
+
+			if (number_of(node, OCM_A_ERROR) != number_of(first, OCM_A_ERROR))
+				continue;
+			name = make_printable(xstrdup(text_of(node, FIELD_NODE)));
+			fprintf(stream, "%s%s", node == first ? "silent: " : ", ", name);
+			named[node - silent->at] = true;
+			free(name);
+		}
+		fprintf(stream, " (%s)\n", text_of(first, FIELD_REASON));
+	}
+	free(named);
+}
+
+const struct table silent_table = {
+	.name = "silent",
+	.columns = (const int[]){ FIELD_NODE, OCM_A_RANK, OCM_A_ERROR, FIELD_REASON, 0 },
+	.fixed = true,
+};
+
+void survey_print(const struct survey *survey, const struct listing *listings, size_t count)
+{
+	struct listing *all = xcalloc(count + 1, sizeof(*all));
+
+	memcpy(all, listings, count * sizeof(*all));
+	all[count] = (struct listing){ &silent_table, &survey->silent };
+	table_print_several(all, count + table_format.json);
+	/* A script that chose the columns expects no other lines. */
+	if (!table_format.json)
+		survey_print_silent(survey, table_is_plain() ? stdout : stderr);
+	free(all);
+}

@@ -1,0 +1,55 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+#ifndef OCMCTL_LIVE_SURVEY_H
+#define OCMCTL_LIVE_SURVEY_H
+
+#include "../command.h"
+#include "../table.h"
+
+#define SURVEY_TIMEOUT_MS	3000
+#define TOPIC(topic)		(1U << (topic))
+
+/* Whom to ask, as the command line has it. */
+struct scope {
+	uint32_t timeout_ms;
+	bool local;
+	char **names;
+	size_t count;
+};
+
+enum { OPT_NODE = OPT_OWN, OPT_LOCAL, OPT_TIMEOUT, OPT_AFTER_SCOPE };
+
+#define SCOPE_OPTIONS						\
+	{ "node", required_argument, NULL, OPT_NODE },		\
+	{ "local", no_argument, NULL, OPT_LOCAL },		\
+	{ "timeout", required_argument, NULL, OPT_TIMEOUT }
+
+#define SCOPE_HELP(seconds)							\
+	"  --node LIST          ask only these nodes, by name or rank\n"	\
+	"  --local              ask only this node\n"				\
+	"  --timeout SECONDS    how long a node may take to answer (" seconds ")\n"
+
+/* As next_option(), but deals with SCOPE_OPTIONS too. */
+int scope_next_option(struct scope *scope, int argc, char **argv, const struct option *options);
+
+/* Every record has the NODE, RANK and TAKEN_NS of its answer. They are in order of rank. */
+struct survey {
+	struct records found[__OCM_TOPIC_COUNT];
+	struct records silent;		/* with a REASON; nothing else of them is kept */
+	size_t asked;
+};
+
+/* Asks the nodes in parallel about a set of TOPIC()s. Replaces what @survey held. */
+void survey_take(struct survey *survey, const struct scope *scope, unsigned int topics);
+/* Has each kill the processes of @job. The answers count as OCM_TOPIC_TOTALS. */
+void survey_release(struct survey *survey, const struct scope *scope, const char *job);
+/* Ends the program unless the caller may release jobs. */
+void survey_require_admin(void);
+void survey_free(struct survey *survey);
+
+/* Prints the tables, and then the silent nodes. */
+void survey_print(const struct survey *survey, const struct listing *listings, size_t count);
+void survey_print_silent(const struct survey *survey, FILE *stream);
+
+extern const struct table silent_table;
+
+#endif
