@@ -3,6 +3,7 @@
 #   make            the module for KDIR, the library and the tools
 #   make user       the library and the tools
 #   make install    honours DESTDIR and PREFIX, as does uninstall
+#   make doc        the manual
 #   make deb        Debian packages
 #   make image      a diskless memory node
 #   make demo, test, test-install, bench, soak, lint: see Documentation/testing.rst
@@ -73,6 +74,8 @@ uninstall-kmod:
 	$(DEPMOD)
 
 # These install what they need before they build anything.
+doc:
+	+@tools/build-doc
 deb:
 	+@tools/debian/make-deb $(VERSION)
 image:
@@ -102,4 +105,4 @@ clean:
 	rm -rf $(BUILD)
 
 .PHONY: all user test-programs kmod $(TEST_KMODS) install install-user install-kmod \
-	uninstall uninstall-kmod deb image test-install demo test soak bench lint clean
+	uninstall uninstall-kmod doc deb image test-install demo test soak bench lint clean
