@@ -2,7 +2,7 @@
 # SPDX-License-Identifier: GPL-2.0-only
 #
 # memlog with real regions. The rest of it is tested on the host.
-# shellcheck source=selftests/lib.sh disable=SC2317
+# shellcheck source=selftests/lib.sh disable=SC2317,SC2119
 . "$(dirname "$0")/lib.sh"
 
 # samples_are FILE REMOTE RESIDENT: the last three, in KiB

@@ -11,7 +11,7 @@ RT=$(kill -l RTMIN)
 FENCE=$((RT + 1))
 
 samples() {
-	grep -c '^[0-9]' $LOG
+	grep -c '^[0-9]' "$LOG"
 }
 
 has_samples() {
@@ -20,7 +20,7 @@ has_samples() {
 
 # sampled COLUMN LEAST: the latest sample has at least that
 sampled() {
-	(($(grep '^[0-9]' $LOG | tail -n 1 | cut -d ' ' -f "$1") >= $2))
+	(($(grep '^[0-9]' "$LOG" | tail -n 1 | cut -d ' ' -f "$1") >= $2))
 }
 
 is_gone() {
@@ -33,13 +33,13 @@ has_state() {
 
 test_header() {
 	SLURM_JOB_ID=42 ocmctl memlog -- memlog_subject say "it's a"$'\n'pid
-	same "$(head -n 1 $LOG)" "# ocmctl memlog 1"
-	same "$(field $LOG job) $(field $LOG host) $(field $LOG pid)" "42 $(uname -n) $(cat it*)"
-	same "$(field $LOG command)" "memlog_subject say 'it'\\''s a\\x0apid'"
-	same "$(field $LOG interval)" 10.000
-	same "$(field $LOG columns)" "time VmSize VmData VmStk VmRSS OcmRemote OcmResident"
-	within "$(field $LOG start | cut -d . -f 1)" $((EPOCHSECONDS - 300)) "$EPOCHSECONDS"
-	has $LOG '^# end: [0-9.]+ exit 0$'
+	same "$(head -n 1 "$LOG")" "# ocmctl memlog 1"
+	same "$(field "$LOG" job) $(field "$LOG" host) $(field "$LOG" pid)" "42 $(uname -n) $(cat it*)"
+	same "$(field "$LOG" command)" "memlog_subject say 'it'\\''s a\\x0apid'"
+	same "$(field "$LOG" interval)" 10.000
+	same "$(field "$LOG" columns)" "time VmSize VmData VmStk VmRSS OcmRemote OcmResident"
+	within "$(field "$LOG" start | cut -d . -f 1)" $((EPOCHSECONDS - 300)) "$EPOCHSECONDS"
+	has "$LOG" '^# end: [0-9.]+ exit 0$'
 	has_samples 1
 
 	ocmctl memlog -w long -- true "$(printf '\1%.0s' {1..100000})"
@@ -54,11 +54,11 @@ test_samples_are_the_kernels_figures() {
 	eventually has_samples $(($(samples) + 5))
 	wanted=$(awk '{ v[$1] = $2 } END { print v["VmSize:"], v["VmData:"], v["VmStk:"], v["VmRSS:"] }' \
 		"/proc/$(<pid)/status")
-	eventually grep -q "^[0-9.]* $wanted 0 0$" $LOG
+	eventually grep -q "^[0-9.]* $wanted 0 0$" "$LOG"
 	touch go
 	wait $!
 	# No more than one for each interval, and a closing one.
-	awk '/^[0-9]/ { n++; t = $1 } END { exit n > t / 0.02 + 2.01 }' $LOG
+	awk '/^[0-9]/ { n++; t = $1 } END { exit n > t / 0.02 + 2.01 }' "$LOG"
 }
 
 # wrapped COMMAND...: a child, a grandchild, an orphan and one whose first thread has ended
@@ -98,7 +98,7 @@ test_peak_of_two_processes_together() {
 		memlog_subject map 32 await go & memlog_subject map 32 await go; wait' &
 	eventually has_samples 1
 	touch start
-	eventually awk '/^# peak: .* VmData/ && $5 > 56000 { found = 1 } END { exit !found }' $LOG
+	eventually awk '/^# peak: .* VmData/ && $5 > 56000 { found = 1 } END { exit !found }' "$LOG"
 	same "$(samples)" 1
 	touch go
 	wait $!
@@ -108,7 +108,7 @@ test_killed_job_leaves_its_log_and_peak() {
 	setsid ocmctl memlog -d 1000 -- memlog_subject await start map 48 unmap await never &
 	eventually has_samples 1
 	touch start
-	eventually awk '/^# peak: .* VmRSS/ && $5 > 42000 { found = 1 } END { exit !found }' $LOG
+	eventually awk '/^# peak: .* VmRSS/ && $5 > 42000 { found = 1 } END { exit !found }' "$LOG"
 	kill -KILL -- -$!
 	ends 137 wait $!
 	ends 0 ocmctl memplot -k rss -o x.csv
@@ -139,7 +139,7 @@ test_streams_and_status() {
 	ends 7 ocmctl memlog -- sh -c 'cat; echo oops >&2; echo more >&5; exit 7' <data 5>five
 	cmp data out
 	same "$(<err) $(<five)" "oops more"
-	has $LOG 'exit 7$'
+	has "$LOG" 'exit 7$'
 
 	# Death by a signal is not an exit with 128 added.
 	same "$(perl -e 'system @ARGV; print $?' ocmctl memlog -w b sh -c 'kill -USR2 $$')" \
@@ -170,18 +170,18 @@ test_each_signal_arrives_once() {
 	setsid env --default-signal ocmctl memlog -- memlog_subject signals seen &
 	eventually test -s seen
 	for name in HUP INT QUIT USR1 USR2 PIPE WINCH RTMIN; do
-		kill -$name $!
-		eventually grep -qx "$(kill -l $name)" seen
-		wanted+=" $(kill -l $name)"
+		kill -"$name" $!
+		eventually grep -qx "$(kill -l "$name")" seen
+		wanted+=" $(kill -l "$name")"
 	done
 	kill -"$RT" -- -$!
 	kill -"$RT" -- -$!
-	kill -$FENCE $!
-	eventually grep -qx $FENCE seen
+	kill -"$FENCE" $!
+	eventually grep -qx "$FENCE" seen
 	same "$(xargs <seen)" "$wanted $RT $RT $FENCE"
 	kill $!
 	ends 143 wait $!
-	has $LOG 'signal 15$'
+	has "$LOG" 'signal 15$'
 }
 
 test_program_that_is_stopped_alone_goes_on() {
@@ -224,8 +224,8 @@ test_terminal() {
 	eventually has_state "$(<pid)" S
 	terminal send-keys C-c
 	eventually grep -qx 2 seen
-	kill -$FENCE "$parent"
-	eventually grep -qx $FENCE seen
+	kill -"$FENCE" "$parent"
+	eventually grep -qx "$FENCE" seen
 	same "$(xargs <seen)" "ready 2 $FENCE"
 	kill "$parent"
 	eventually shows 'status 143'
@@ -267,7 +267,7 @@ test_command_as_one_word() {
 	same "$(ocmctl memlog -w 2 -a 'echo one | tr o 0')" 0ne
 	same "$(ocmctl memlog -w 3 -a 'A=c printenv A')" c
 	ocmctl memlog -a 'memlog_subject say pid'
-	same "$(field $LOG pid) $(field $LOG command)" "$(<pid) memlog_subject say pid"
+	same "$(field "$LOG" pid) $(field "$LOG" command)" "$(<pid) memlog_subject say pid"
 }
 
 test_mistakes() {

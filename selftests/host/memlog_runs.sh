@@ -7,12 +7,14 @@
 . "$(dirname "$0")/lib_memlog.sh"
 
 isolated() {
-	TMPDIR=$PWD unshare -rn sh -c 'ip link set lo up && exec timeout 300 "$@"' - "$@"
+	TMPDIR=$PWD unshare -rn sh -c 'ip link set lo up && exec timeout -k 5 120 "$@"' - "$@"
 }
 
+# From 32 ranks on, Open MPI 4.1 starts them from threads, and can then miss a quick exit.
 openmpi() {
 	isolated mpiexec.openmpi --allow-run-as-root --oversubscribe --bind-to none \
-		--mca pml ob1 --mca btl self,vader --mca odls_base_sigkill_timeout 0 "$@"
+		--mca pml ob1 --mca btl self,vader --mca odls_base_sigkill_timeout 0 \
+		--mca odls_base_cutoff 1000 "$@"
 }
 
 mpich() {
@@ -154,7 +156,7 @@ test_two_runs_at_once() {
 
 	for rank in {0..15}; do
 		for run in a b; do
-			PMIX_NAMESPACE=$run PMIX_RANK=$rank ocmctl memlog true $run 2>>said &
+			PMIX_NAMESPACE=$run PMIX_RANK=$rank ocmctl memlog true "$run" 2>>said &
 		done
 	done
 	wait

@@ -2,7 +2,7 @@
 # SPDX-License-Identifier: GPL-2.0-only
 #
 # memplot, on logs whose figures are known.
-# shellcheck source=selftests/host/lib_memlog.sh disable=SC2317,SC2016
+# shellcheck source=selftests/host/lib_memlog.sh disable=SC2317,SC2016,SC1003
 . "$(dirname "$0")/lib_memlog.sh"
 
 # log RANK START LINE...: the header takes 9 lines. HOST, TEXT and RUN may be set.
@@ -106,7 +106,7 @@ many() {
 	local rank
 
 	for ((rank = 0; rank < $1; rank++)); do
-		log $rank 0 "${@:2}"
+		log "$rank" 0 "${@:2}"
 	done
 }
 
@@ -142,7 +142,7 @@ test_single_samples_and_zeros() {
 	local count
 
 	for count in 1 9 65; do
-		many $count '0 0 0'
+		many "$count" '0 0 0'
 		ends 0 ocmctl memplot -s all -o x.svg -o x.txt
 		same "$(<err)" ""
 	done

@@ -108,7 +108,7 @@ static int run_memlog(int argc, char **argv)
 		else if (option == 'd')
 			request.interval_ms = parse_seconds("-d", optarg, 1, MS_PER_DAY);
 		else if (option == 'r')
-			ranks = optarg;
+			ranks = optarg ?: "";
 		else if (option == 'w')
 			directory = optarg;
 		else

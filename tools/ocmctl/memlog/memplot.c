@@ -86,7 +86,7 @@ static void parse_options(struct request *request, int argc, char **argv)
 		else if (option == 'o' && request->count == MAX_OUTPUTS)
 			usage_error("-o: at most %d files", MAX_OUTPUTS);
 		else if (option == 'o')
-			request->outputs[request->count++].path = optarg;
+			request->outputs[request->count++].path = optarg ?: "";
 		else if (option == 's')
 			request->show = parse_show(optarg);
 		else if (option == 'w')
