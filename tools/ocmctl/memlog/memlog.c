@@ -103,14 +103,16 @@ static int run_memlog(int argc, char **argv)
 	int option;
 
 	while ((option = next_option(argc, argv, options)) != -1) {
+		char *value = optarg ?: "";
+
 		if (option == 'a')
-			script = optarg;
+			script = value;
 		else if (option == 'd')
-			request.interval_ms = parse_seconds("-d", optarg, 1, MS_PER_DAY);
+			request.interval_ms = parse_seconds("-d", value, 1, MS_PER_DAY);
 		else if (option == 'r')
-			ranks = optarg ?: "";
+			ranks = value;
 		else if (option == 'w')
-			directory = optarg;
+			directory = value;
 		else
 			print_usage();
 	}

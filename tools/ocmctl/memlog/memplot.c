@@ -77,20 +77,22 @@ static void parse_options(struct request *request, int argc, char **argv)
 	int option;
 
 	while ((option = next_option(argc, argv, options)) != -1) {
+		char *value = optarg ?: "";
+
 		if (option == 'f')
-			format = optarg;
+			format = value;
 		else if (option == 'i')
 			request->window = true;
 		else if (option == 'k')
-			request->key = parse_key(optarg);
+			request->key = parse_key(value);
 		else if (option == 'o' && request->count == MAX_OUTPUTS)
 			usage_error("-o: at most %d files", MAX_OUTPUTS);
 		else if (option == 'o')
-			request->outputs[request->count++].path = optarg ?: "";
+			request->outputs[request->count++].path = value;
 		else if (option == 's')
-			request->show = parse_show(optarg);
+			request->show = parse_show(value);
 		else if (option == 'w')
-			request->directory = optarg;
+			request->directory = value;
 		else
 			print_usage();
 	}
