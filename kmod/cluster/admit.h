@@ -5,6 +5,7 @@
 
 #include "auth.h"
 #include "fabric/mailbox.h"
+#include "patch.h"
 #include "session.h"
 
 enum ocm_session_stage {
@@ -22,6 +23,7 @@ struct ocm_session {
 	struct ocm_conn lane[OCM_WIRE_LANES];
 	struct ocm_domain *domain;
 	struct ocm_account *account;
+	struct ocm_stage stage_area;
 	struct ocm_handshake handshake;
 	struct in6_addr peer;
 	enum ocm_session_stage stage;

@@ -2,6 +2,7 @@
 #include "caps.h"
 #include "cluster.h"
 #include "discover.h"
+#include "patch.h"
 
 const struct ocm_settings ocm_default_settings = {
 	.timeout_ms = 30 * MSEC_PER_SEC,
@@ -73,6 +74,10 @@ int ocm_cluster_init(const struct ocm_donor_ops *donor)
 	ocm_cluster_wq = alloc_workqueue("ocm_cluster", WQ_UNBOUND, WQ_MAX_ACTIVE);
 	if (!ocm_cluster_wq)
 		return -ENOMEM;
+	if (ocm_patch_init()) {
+		destroy_workqueue(ocm_cluster_wq);
+		return -ENOMEM;
+	}
 	ocm_settings = ocm_default_settings;
 	ocm_donor = donor;
 	ocm_discover_init();
@@ -83,5 +88,6 @@ void ocm_cluster_exit(void)
 {
 	ocm_discover_exit();
 	destroy_workqueue(ocm_cluster_wq);
+	ocm_patch_exit();
 	ocm_caps_exit();
 }

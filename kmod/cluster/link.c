@@ -200,6 +200,7 @@ struct ocm_link *ocm_link_create(struct ocm_node *node)
 	ocm_mailbox_init(&link->control, received, conn_failed, link);
 	for (i = 0; i < OCM_WIRE_LANES; i++)
 		ocm_lane_init(&link->lane[i], conn_failed, link);
+	ocm_patcher_init(link);
 	refcount_set(&link->users, 1);
 	init_completion(&link->unused);
 	init_waitqueue_head(&link->wait);
@@ -224,6 +225,7 @@ void ocm_link_stop(struct ocm_link *link)
 
 	for (i = 0; i < OCM_WIRE_LANES; i++)
 		ocm_lane_stop(&link->lane[i]);
+	ocm_patcher_stop(link);
 	ocm_mailbox_stop(&link->control);
 }
 

@@ -9,6 +9,7 @@
 #include "auth.h"
 #include "fabric/lane.h"
 #include "fabric/mailbox.h"
+#include "patch.h"
 
 struct ocm_call;
 struct ocm_node;
@@ -24,6 +25,7 @@ struct ocm_link {
 	struct ocm_node *node;
 	struct ocm_mailbox control;
 	struct ocm_lane lane[OCM_WIRE_LANES];
+	struct ocm_patcher patcher;
 	struct ocm_handshake handshake;
 	bool authenticated;
 	int error;

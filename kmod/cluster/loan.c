@@ -223,7 +223,10 @@ void ocm_loan_submit(struct ocm_access *access)
 	spin_unlock_bh(&node->lock);
 
 	atomic64_add(access->length, rdma->dir == DMA_TO_DEVICE ? &node->written : &node->read);
-	ocm_lane_submit(&link->lane[access->lane], rdma);
+	if (access->masked)
+		ocm_patcher_submit(link, access);
+	else
+		ocm_lane_submit(&link->lane[access->lane], rdma);
 	ocm_link_put(link);
 }
 

@@ -30,6 +30,7 @@ struct ocm_access {
 	struct ocm_rdma rdma;
 	struct ocm_loan *loan;
 	enum ocm_lane_kind lane;
+	bool masked;			/* a write to a view, whose memory ends with a bitmap */
 	u32 length;
 };
 

@@ -2,6 +2,7 @@
 /* Turns the requests of an authenticated borrower into calls to the donor. */
 #include "ask.h"
 #include "part.h"
+#include "patch.h"
 #include "session.h"
 
 void ocm_serve_offer(struct ocm_account *account, struct ocm_wire_offer *out)
@@ -92,6 +93,12 @@ int ocm_serve(struct ocm_session *session, struct ocm_account *account, struct o
 			view = le64_to_cpu(msg->grant.id);
 		else
 			window = ocm_donor->grant(account, le64_to_cpu(msg->grant.id), session);
+		break;
+	case OCM_WIRE_STAGE:
+		window = ocm_stage_open(session);
+		break;
+	case OCM_WIRE_PATCH:
+		window = ERR_PTR(ocm_stage_apply(session, &msg->patch));
 		break;
 	case OCM_WIRE_FREE:
 		for (i = 0; i < ocm_wire_free_count(msg); i++)

@@ -130,6 +130,7 @@ static void session_end(struct ocm_session *session, int error)
 	for (i = 0; i < OCM_WIRE_LANES; i++)
 		ocm_conn_stop(&session->lane[i]);
 	ocm_mailbox_stop(&session->control);
+	ocm_stage_close(session);
 	if (session->account)
 		ocm_donor->detach(session->account);
 	ocm_admit_unlist(session);

@@ -36,6 +36,9 @@ struct ocm_donor_ops {
 	/* As grant, for an extent of a part. It passes @reply to ocm_serve_keys(). */
 	int (*grant_view)(struct ocm_account *account, u64 handle, u32 index,
 			  struct ocm_session *session, struct ocm_wire_reply *reply);
+	/* Stores those of @bytes whose bits are set in @mask, if the user may. Else -ENOENT. */
+	int (*patch)(struct ocm_account *account, u64 handle, u32 index, u32 offset, u32 length,
+		     const u8 *bytes, const u8 *mask);
 };
 
 struct ocm_window *ocm_session_open_window(struct ocm_session *session, struct page **pages,

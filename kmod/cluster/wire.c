@@ -14,6 +14,7 @@ _Static_assert(sizeof(struct ocm_wire_alloc) == 16, "wire format");
 _Static_assert(sizeof(struct ocm_wire_reply) == 560, "wire format");
 _Static_assert(sizeof(struct ocm_wire_label) == 424, "wire format");
 _Static_assert(sizeof(struct ocm_wire_part) == 624, "wire format");
+_Static_assert(sizeof(struct ocm_wire_patch) == 24, "wire format");
 _Static_assert(sizeof(struct ocm_wire_transcript) == 144, "wire format");
 _Static_assert(sizeof(struct ocm_wire_msg) <= OCM_WIRE_MSG_SIZE, "wire format");
 
@@ -36,6 +37,7 @@ static const struct {
 	[OCM_WIRE_ANSWER]	= { 0, 1 },
 	[OCM_WIRE_PART]		= { sizeof(struct ocm_wire_part), 0 },
 	[OCM_WIRE_PART_ANSWER]	= { sizeof(struct ocm_wire_part), 0 },
+	[OCM_WIRE_PATCH]	= { sizeof(struct ocm_wire_patch), 0 },
 };
 
 static unsigned int size_of(unsigned int type, unsigned int count)
@@ -110,6 +112,15 @@ static int good_part(const struct ocm_wire_part *part, unsigned int statuses)
 	return __le32_to_cpu(part->count) <= OCM_WIRE_LIST;
 }
 
+static int good_patch(const struct ocm_wire_patch *patch)
+{
+	unsigned int length = __le32_to_cpu(patch->length);
+
+	return __le64_to_cpu(patch->id) & OCM_WIRE_VIEW && length && length <= OCM_WIRE_MAX_PATCH &&
+	       (__le32_to_cpu(patch->offset) | length) % OCM_WIRE_BLOCK == 0 &&
+	       __le32_to_cpu(patch->slot) < OCM_WIRE_STAGE_SLOTS && !patch->reserved;
+}
+
 static int good_fields(const struct ocm_wire_msg *msg, unsigned int type)
 {
 	switch (type) {
@@ -135,6 +146,8 @@ static int good_fields(const struct ocm_wire_msg *msg, unsigned int type)
 		return good_part(&msg->part, 1);
 	case OCM_WIRE_PART_ANSWER:
 		return good_part(&msg->part, OCM_PART_STATUSES);
+	case OCM_WIRE_PATCH:
+		return good_patch(&msg->patch);
 	default:
 		return 1;
 	}

@@ -33,6 +33,10 @@
 #define OCM_WIRE_MAX_FREE	64
 #define OCM_WIRE_MAX_TEXT	896
 
+#define OCM_WIRE_MAX_PATCH	65536
+#define OCM_WIRE_STAGE_SLOTS	4
+#define OCM_WIRE_SLOT_SIZE	(OCM_WIRE_MAX_PATCH + OCM_WIRE_MAX_PATCH / 8)
+
 /* The private data of a connect request. */
 struct ocm_wire_connect {
 	__le32 magic;
@@ -58,6 +62,8 @@ enum ocm_wire_type {
 	OCM_WIRE_ANSWER,	/* donor: text */
 	OCM_WIRE_PART,		/* borrower: part */
 	OCM_WIRE_PART_ANSWER,	/* donor: part */
+	OCM_WIRE_STAGE,		/* borrower: nothing; the reply has one key */
+	OCM_WIRE_PATCH,		/* borrower: patch */
 	OCM_WIRE_TYPES
 };
 
@@ -138,6 +144,15 @@ struct ocm_wire_text {
 	__u8 byte[OCM_WIRE_MAX_TEXT];
 };
 
+/* The slot holds @length bytes and then a bit for each. Those whose bits are set are stored. */
+struct ocm_wire_patch {
+	__le64 id;			/* of a view */
+	__le32 offset;			/* both are whole blocks */
+	__le32 length;
+	__le32 slot;
+	__le32 reserved;
+};
+
 struct ocm_wire_grant {
 	__le64 id;
 };
@@ -174,6 +189,7 @@ struct ocm_wire_msg {
 		struct ocm_wire_free free;
 		struct ocm_wire_reply reply;
 		struct ocm_wire_part part;
+		struct ocm_wire_patch patch;
 	};
 };
 

@@ -35,6 +35,10 @@ int ocm_parts_serve(struct ocm_account *account, struct ocm_part_msg *msg, bool 
 int ocm_parts_grant(struct ocm_account *account, u64 handle, u32 index,
 		    struct ocm_session *session, struct ocm_wire_reply *reply);
 
+/* part_patch.c: likewise. */
+int ocm_parts_patch(struct ocm_account *account, u64 handle, u32 index, u32 offset, u32 length,
+		    const u8 *bytes, const u8 *mask);
+
 /* part.c */
 void ocm_parts_leave(struct ocm_account *account, u64 handle);
 void ocm_parts_leave_all(struct ocm_account *account);

@@ -322,6 +322,7 @@ const struct ocm_donor_ops ocm_donor_ops = {
 	.free_all = account_free_all,
 	.part = ocm_parts_serve,
 	.grant_view = ocm_parts_grant,
+	.patch = ocm_parts_patch,
 };
 
 static void reap(struct work_struct *work)

@@ -12,7 +12,7 @@
 #include "region/twin.h"
 #include "trace.h"
 
-#define MAX_RUNS	PAGE_SIZE
+#define MAX_RUNS	4
 
 struct ocm_delta_part {
 	struct ocm_io io;

@@ -15,6 +15,7 @@
 #define MAX_SEGMENTS	(OCM_RDMA_MAX_SEGMENTS - 2)
 #define RETRY_INTERVAL	(HZ / 10)
 
+static_assert(2 * OCM_WIRE_MAX_PATCH / PAGE_SIZE <= MAX_SEGMENTS);
 static_assert(OCM_STRIPE_SHIFT <= OCM_WIRE_KEY_SHIFT);
 static_assert(OCM_EXTENT_SHIFT_MAX <= OCM_WIRE_EXTENT_SHIFT);
 
@@ -256,9 +257,12 @@ static struct leg *leg_create(struct op *op, struct ocm_loan *loan)
 		},
 		.loan = loan,
 		.lane = lanes[op->io->kind],
+		.masked = op->io->masked,
 		.length = end - start,
 	};
 
+	if (op->io->masked)
+		left += left / BITS_PER_BYTE;
 	sg = leg->sg;
 	sg_init_table(sg, nents);
 	if (hold->pad_head)
@@ -512,6 +516,8 @@ static int submit_some(struct ocm_store *store, struct ocm_io *io, u64 offset, u
 	if (!op)
 		return -ENOMEM;
 	length = measure(at, start, length, write, &op->nr_segments);
+	/* A masked write is never cut, and has a piece of bitmap for each page. */
+	op->nr_segments <<= io->masked;
 	op->io = io;
 	op->store = store;
 	op->extent = extent;

@@ -66,8 +66,8 @@ enum ocm_io_kind {
  * @length: bytes, not 0
  * @vec: the local memory; an entry may span the pages of a folio
  * @masked: only for a share's store, and a write of whole pages in an aligned 64 KiB.
- *	    @vec goes on with a little-endian bitmap, and only the bytes whose bits
- *	    are set are stored.
+ *	    @vec has an entry for each page, and then one for each page's little-endian
+ *	    bitmap. Only the bytes whose bits are set are stored.
  * @skip: bytes of @vec before the first one used
  * @done: called once, when no device touches @vec any more: from a softirq, a
  *	  work item or ocm_store_submit() itself. It must not sleep or submit.

@@ -18,7 +18,7 @@ struct bytes {
 
 enum {
 	HELLO = 1, CHALLENGE, PROOF, WELCOME, REFUSED, PING, ALLOC, GRANT, FREE, BYE, REPLY,
-	CLONE, ASK, ANSWER, PART, PART_ANSWER, LAST = PART_ANSWER
+	CLONE, ASK, ANSWER, PART, PART_ANSWER, STAGE, PATCH, LAST = PATCH
 };
 
 /* The requests about parts that have a label end with FREEZE; the others have a list. */
@@ -27,7 +27,7 @@ enum { FIND = 1, FREEZE = 5, MAP, COMMIT = 20 };
 static const size_t least_size[] = {
 	[HELLO] = 80, [CHALLENGE] = 64, [PROOF] = 80, [WELCOME] = 96, [REFUSED] = 16, [PING] = 24,
 	[ALLOC] = 32, [GRANT] = 24, [FREE] = 24, [BYE] = 16, [REPLY] = 64, [CLONE] = 32, [ASK] = 16,
-	[ANSWER] = 16, [PART] = 640, [PART_ANSWER] = 640,
+	[ANSWER] = 16, [PART] = 640, [PART_ANSWER] = 640, [STAGE] = 16, [PATCH] = 40,
 };
 
 static void put(struct bytes *b, size_t offset, size_t width, uint64_t value)
@@ -68,6 +68,9 @@ static struct bytes good(int type, size_t count)
 		put(&b, 18, 2, 1);
 		put(&b, 20, 2, 18600);
 		put(&b, 22, 2, 1024);
+	} else if (type == PATCH) {
+		put(&b, 16, 8, 1ULL << 63);
+		put(&b, 28, 4, 4096);
 	} else if (type == ALLOC) {
 		put(&b, 24, 4, 4096);
 	} else if (type == REPLY && count) {
@@ -201,6 +204,14 @@ TEST(fields_are_checked)
 		{ "longest name",	PART, 0,	422, 1, 'x', true },
 		{ "endless name",	PART, 0,	423, 1, 'x', false },
 		{ "endless job",	PART_ANSWER, 0,	551, 1, 'x', false },
+		{ "not a view",		PATCH, 0,	23, 1, 0x7f, false },
+		{ "part of a block",	PATCH, 0,	24, 4, 512, false },
+		{ "length 0",		PATCH, 0,	28, 4, 0, false },
+		{ "64 KiB",		PATCH, 0,	28, 4, 65536, true },
+		{ "past 64 KiB",	PATCH, 0,	28, 4, 69632, false },
+		{ "last slot",		PATCH, 0,	32, 4, 3, true },
+		{ "unknown slot",	PATCH, 0,	32, 4, 4, false },
+		{ "reserved",		PATCH, 0,	36, 4, 1, false },
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(rows); i++) {
@@ -310,6 +321,9 @@ static bool allowed(const struct bytes *b)
 		return part_allowed(b, 0);
 	case PART_ANSWER:
 		return part_allowed(b, 8);
+	case PATCH:
+		return b->at[23] >> 7 && length % 4096 == 0 && get(b, 28, 4) % 4096 == 0 &&
+		       get(b, 28, 4) - 1 < 65536 && get(b, 32, 8) <= 3;
 	default:
 		return true;
 	}
