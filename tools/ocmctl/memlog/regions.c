@@ -130,7 +130,7 @@ static void ask_module(struct census *census)
 	warned |= !!error;
 	for_each_record(record, &all)
 		count_region(census, find_region(census, number_of(record, OCM_A_ID)),
-			     number_of(record, OCM_A_USED), number_of(record, OCM_A_RESIDENT));
+			     number_of(record, OCM_A_REMOTE), number_of(record, OCM_A_RESIDENT));
 	records_free(&all);
 }
 
