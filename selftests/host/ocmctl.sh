@@ -69,19 +69,21 @@ mocks() {
 }
 
 test_every_command_has_help_and_a_manual() {
-	local command word
+	local command word page
 
-	same "$(commands | wc -l)" "$(cat "$top"/tools/ocmctl/*.c | grep -c '^const struct command ')"
-	sed 's/\\-/-/g' "$top/tools/ocmctl/ocmctl.8" >manual
+	same "$(commands | wc -l)" "$(cat "$top"/tools/ocmctl/{,*/}*.c | grep -c '^const struct command ')"
+	sed 's/\\-/-/g' "$top"/tools/ocmctl/*.8 >manual
 	for command in $(commands); do
 		"$ocmctl" "$command" --help >help
-		grep -A1 '^Example:' help | grep -q "ocmctl $command"
-		grep -q "^\.SS \"\?$command\b" manual
+		grep -A3 '^Example:' help | grep -q "ocmctl $command"
+		grep -qE "^(\.SS \"?|ocmctl-|\.(B|SY) \"?ocmctl )$command\b" manual
 		while read -r word; do
 			grep -qe "$word\b" manual || same "$word" "an option in the manual"
 		done < <(grep -oe '--[a-z-]*' help)
 	done
-	same "$(man --warnings -l "$top/tools/ocmctl/ocmctl.8" 2>&1 >/dev/null)" ""
+	for page in "$top"/tools/ocmctl/*.8; do
+		same "$(man --warnings -l "$page" 2>&1 >/dev/null)" ""
+	done
 }
 
 test_mistakes_in_usage() {

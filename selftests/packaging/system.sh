@@ -1,7 +1,7 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0-only
 #
-# Installing and uninstalling, completion and help. Runs on the host, from the top of the tree.
+# Installing and uninstalling, and completion. Runs on the host, from the top of the tree.
 # shellcheck source=tools/cluster/tap.sh
 . tools/cluster/tap.sh
 root=$(mktemp -d)
@@ -27,13 +27,6 @@ expect "commands complete" "drain" "$(completions dra)"
 expect "options complete" "--key --key-grace" "$(completions up hosts --ke)"
 expect "a wrapped program's options are its own" "" "$(completions run -- sort --)"
 
-pages=$(cat "$root"/usr/local/share/man/man8/*)
-for command in $(completions ""); do
-	[[ $command != help ]] || continue
-	expect "$command --help has an example" 1 \
-		"$("$ocmctl" "$command" --help | grep -A3 '^Example' | grep -cm1 "ocmctl.* $command")"
-	expect "$command is in the manual" 1 "$(grep -cwm1 "^\.[BS].*$command" <<<"$pages")"
-done
 expect "help has an example" 1 "$("$ocmctl" help | grep -c '^Example')"
 
 MAKEFLAGS='' make -s uninstall-user DESTDIR="$root" PREFIX=/usr/local
