@@ -102,6 +102,8 @@ static bool put_use(struct ocm_survey_writer *out, const struct ocm_user_info *u
 	if (user->tag.rank >= 0)
 		ocm_survey_put(out, OCM_A_TASK_RANK, user->tag.rank);
 	ocm_survey_put(out, OCM_A_ID, region.id);
+	if (region.shared_id)
+		ocm_survey_put(out, OCM_A_SHARED_ID, region.shared_id);
 	ocm_survey_put(out, OCM_A_LENGTH, region.length);
 	ocm_survey_put(out, OCM_A_REMOTE, region.store.placed);
 	ocm_survey_put(out, OCM_A_COPIES, region.store.copies);
@@ -117,7 +119,7 @@ static bool tell_uses(struct answer *answer)
 	struct ocm_user_search search = search_from(answer);
 	struct ocm_user_info user;
 
-	while (ocm_user_find(&search, &user) && put_use(&answer->out, &user))
+	while (ocm_user_seek(&search, &user) && put_use(&answer->out, &user))
 		search.region++;
 	answer->major = search.pid;
 	answer->minor = search.region;
@@ -130,7 +132,7 @@ static bool kill_job(struct answer *answer)
 	struct ocm_user_info user;
 	u32 killed = 0;
 
-	while (ocm_user_find(&search, &user)) {
+	while (ocm_user_seek(&search, &user)) {
 		search.region++;
 		if (strcmp(user.tag.job, answer->question.job))
 			continue;

@@ -115,7 +115,7 @@ static struct task_struct *next_process(pid_t nr)
 	return process;
 }
 
-bool ocm_user_find(struct ocm_user_search *search, struct ocm_user_info *info)
+bool ocm_user_seek(struct ocm_user_search *search, struct ocm_user_info *info)
 {
 	struct task_struct *process;
 	bool found;

@@ -26,7 +26,7 @@ struct ocm_user_search {
  * Moves to the first use at or after where @search stands, and describes it. Returns false at
  * the end or the deadline. It takes no lock that is held while waiting for a donor.
  */
-bool ocm_user_find(struct ocm_user_search *search, struct ocm_user_info *info);
+bool ocm_user_seek(struct ocm_user_search *search, struct ocm_user_info *info);
 
 /* Sends SIGKILL, if that process still exists. */
 void ocm_user_kill(const struct ocm_user_info *info);
