@@ -6,12 +6,27 @@
 #   make doc        the manual
 #   make deb        Debian packages
 #   make image      a diskless memory node
-#   make demo, test, test-install, bench, soak, lint: see Documentation/testing.rst
+#   make demo, test, test-install, test-arm64, test-slurm, bench, soak, lint:
+#                   see Documentation/testing.rst
 #
 # Each directory has a build.mk, which adds to the four lists below.
 
 VERSION := 1.0.0
 
+# ARCH and CROSS_COMPILE are as for the kernel, and reach Kbuild by themselves.
+ifneq ($(CROSS_COMPILE),)
+ifeq ($(origin CC),default)
+CC := $(CROSS_COMPILE)gcc
+endif
+ifeq ($(origin AR),default)
+AR := $(CROSS_COMPILE)ar
+endif
+PKG_CONFIG ?= $(if $(shell command -v $(CROSS_COMPILE)pkg-config),$(CROSS_COMPILE))pkg-config
+BUILD ?= build/$(patsubst %-,%,$(notdir $(CROSS_COMPILE)))
+KDIR ?= $(error set KDIR to the headers of the kernel that the module is for)
+endif
+
+PKG_CONFIG ?= pkg-config
 BUILD ?= build
 KDIR ?= /lib/modules/$(shell uname -r)/build
 PREFIX ?= /usr/local
@@ -41,6 +56,7 @@ include libocm/build.mk
 include tools/ocmctl/build.mk
 -include tools/preload/build.mk
 include tools/system/build.mk
+include tools/slurm/build.mk
 include tools/cluster/build.mk
 include tools/bench/build.mk
 include selftests/build.mk
@@ -83,6 +99,10 @@ image:
 test-install: deb
 	+@tools/debian/test
 	+@tools/image/test static
+test-arm64:
+	+@tools/image/test-arm64
+test-slurm:
+	+@tools/slurm/test
 demo:
 	+@tools/cluster/demo
 test:
@@ -105,4 +125,5 @@ clean:
 	rm -rf $(BUILD)
 
 .PHONY: all user test-programs kmod $(TEST_KMODS) install install-user install-kmod \
-	uninstall uninstall-kmod doc deb image test-install demo test soak bench lint clean
+	uninstall uninstall-kmod doc deb image test-install test-arm64 test-slurm \
+	demo test soak bench lint clean

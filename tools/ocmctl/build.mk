@@ -8,11 +8,11 @@ USER_TARGETS += $(BUILD)/bin/ocmctl
 $(BUILD)/tools/ocmctl/%.o: tools/ocmctl/%.c $(wildcard tools/ocmctl/*.h tools/ocmctl/*/*.h \
 		uapi/linux/*.h libocm/include/*.h)
 	@mkdir -p $(@D)
-	$(CC) $(CPPFLAGS) $(CFLAGS) $$(pkg-config --cflags $(OCMCTL_PACKAGES)) -pthread -c -o $@ $<
+	$(CC) $(CPPFLAGS) $(CFLAGS) $$($(PKG_CONFIG) --cflags $(OCMCTL_PACKAGES)) -pthread -c -o $@ $<
 
 $(BUILD)/bin/ocmctl: $(OCMCTL_OBJECTS) $(LIBOCM_A)
 	@mkdir -p $(@D)
-	$(CC) $(CFLAGS) $(LDFLAGS) -pthread -o $@ $^ -lm $$(pkg-config --libs $(OCMCTL_PACKAGES))
+	$(CC) $(CFLAGS) $(LDFLAGS) -pthread -o $@ $^ -lm $$($(PKG_CONFIG) --libs $(OCMCTL_PACKAGES))
 
 MANDIR ?= $(PREFIX)/share/man
 UDEVDIR ?= $(PREFIX)/lib/udev/rules.d
