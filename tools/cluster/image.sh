@@ -17,7 +17,7 @@ plain_module() {
 	*.gz) gzip -dc "$1" ;;
 	*) cat "$1" ;;
 	esac >"$2"
-	objcopy -R .BTF "$2"
+	"${CROSS_COMPILE-}objcopy" -R .BTF "$2"
 }
 
 # plain_modules KERNEL_DIR RELEASE: print a directory that holds boot/ and all/
