@@ -63,17 +63,16 @@ enum ocm_part_flags {
 	OCM_PART_DRAFT = 1 << 2,
 	OCM_PART_UNLINKED = 1 << 3,
 	OCM_PART_WITNESS = 1 << 4,	/* stays without extents, for nodes that were silent */
-	OCM_PART_ORPHAN = 1 << 5,	/* should go, unless another part has users */
-	OCM_PART_NIC_ATOMICS = 1 << 6,	/* the device does them, so the donor will not */
+	OCM_PART_NIC_ATOMICS = 1 << 5,	/* the device does them, so the donor will not */
 	/* Of requests only. */
-	OCM_PART_WRITE = 1 << 7,
-	OCM_PART_OVERRIDE = 1 << 8,	/* root, or whoever has it open already */
-	OCM_PART_STALE = 1 << 9,	/* its extents are out of date */
-	OCM_PART_PUBLISH = 1 << 10,
-	OCM_PART_EXISTING = 1 << 11,
-	OCM_PART_KEEPER = 1 << 12,	/* from the donor itself, with news of STUCK */
-	OCM_PART_STUCK = 1 << 13,
-	OCM_PART_FLAGS = (1 << 14) - 1
+	OCM_PART_WRITE = 1 << 6,
+	OCM_PART_OVERRIDE = 1 << 7,	/* root, or whoever has it open already */
+	OCM_PART_STALE = 1 << 8,	/* its extents are out of date */
+	OCM_PART_PUBLISH = 1 << 9,
+	OCM_PART_EXISTING = 1 << 10,
+	OCM_PART_KEEPER = 1 << 11,	/* from the donor itself, with news of STUCK */
+	OCM_PART_STUCK = 1 << 12,
+	OCM_PART_FLAGS = (1 << 13) - 1
 };
 
 #define OCM_WIRE_PERSISTENT	1U

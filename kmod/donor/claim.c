@@ -76,10 +76,7 @@ static int adopt(struct ocm_user *user, u32 index, u64 id)
 		kfree(xa_erase(&part->extents, index));
 		return -ENOENT;
 	}
-
-	if (!part->state.nr_held++ && !(part->state.flags & OCM_PART_NEW))
-		part->moved_in = true;
-	part->moved_at = jiffies;
+	part->state.nr_held++;
 	return 0;
 }
 
@@ -97,7 +94,6 @@ static void commit(struct ocm_part *part, const struct ocm_part_state *new)
 		ocm_members_clear(part);
 	ocm_user_revoke(part->claim);
 	part->claim = NULL;
-	part->moved_at = jiffies;
 	if (part->label.copies > 1 || state->flags & OCM_PART_WITNESS)
 		ocm_parts_changed();
 }

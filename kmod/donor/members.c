@@ -30,6 +30,7 @@ static int store(struct ocm_part *part, u32 id, void *entry)
 	if (err)
 		return err;
 	part->nr_members += new;
+	part->any_unclaimed |= xa_is_value(entry);
 	part->state.last_member = max(part->state.last_member, id);
 	return 0;
 }
@@ -39,9 +40,13 @@ void ocm_members_remove(struct ocm_part *part, const struct ocm_user *user)
 	unsigned long now = ktime_get_seconds(), id;
 	void *entry;
 
-	xa_for_each(&part->members, id, entry)
+	part->any_unclaimed = false;
+	xa_for_each(&part->members, id, entry) {
 		if (user ? entry == user : xa_is_value(entry) && xa_to_value(entry) < now)
 			erase(part, id);
+		else if (xa_is_value(entry))
+			part->any_unclaimed = true;
+	}
 }
 
 void ocm_members_clear(struct ocm_part *part)

@@ -143,22 +143,17 @@ void ocm_part_destroy(struct ocm_part *part)
 	kfree(part);
 }
 
+/* After a move, members speak for the users that have yet to come. */
 static bool unwanted(const struct ocm_part *part)
 {
-	return list_empty(&part->users) &&
+	return list_empty(&part->users) && !part->nr_members &&
 	       (!part->label.persistent ||
 		part->state.flags & (OCM_PART_DRAFT | OCM_PART_UNLINKED));
 }
 
-static bool orphaned(const struct ocm_part *part)
-{
-	return part->state.nr_held && unwanted(part) &&
-	       time_after(jiffies, part->moved_at + ocm_notice_time());
-}
-
 void ocm_part_review(struct ocm_part *part)
 {
-	if (unwanted(part) && !part->moved_in && part->state.nr_held) {
+	if (unwanted(part) && part->state.nr_held) {
 		ocm_part_drop_extents(part);
 		if (part->state.flags & OCM_PART_WITNESS)
 			ocm_parts_changed();
@@ -176,8 +171,6 @@ void ocm_part_describe(const struct ocm_part *part, struct ocm_part_state *state
 	*state = part->state;
 	if (part->claim)
 		state->flags |= OCM_PART_FROZEN;
-	if (orphaned(part))
-		state->flags |= OCM_PART_ORPHAN;
 	list_for_each_entry(user, &part->users, entry) {
 		state->nr_users++;
 		state->nr_active += user->active;
@@ -280,9 +273,8 @@ static void tick(struct work_struct *work)
 		/* A dead node must not keep a region frozen for its whole lease. */
 		if (part->claim && ocm_account_silent_for(part->claim->account, ocm_notice_time()))
 			end_claim(part);
-		if (part->moved_in)
+		if (part->any_unclaimed)
 			ocm_members_remove(part, NULL);
-		changed |= orphaned(part);
 		ocm_part_review(part);
 	}
 	call = changed || ocm_tabs_excess();

@@ -36,11 +36,10 @@ struct ocm_part {
 	struct xarray extents;		/* by index */
 	struct xarray members;		/* by id: its user, or as a value when it expires */
 	unsigned int nr_members;
+	bool any_unclaimed;		/* some members may have no user */
 	struct list_head users;
 	struct ocm_user *claim;
 	unsigned long frozen_at;
-	bool moved_in;			/* after its users opened the region, */
-	unsigned long moved_at;		/* so they may not have come here yet */
 };
 
 struct ocm_user {

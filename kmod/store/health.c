@@ -42,7 +42,8 @@ static bool out_of_reach(struct ocm_extent *extent, u32 start, u32 end)
 
 bool ocm_store_is_silent(struct ocm_store *store, u64 offset, u32 length)
 {
-	return any_piece(store, offset, length, out_of_reach);
+	return (store->share && ocm_share_is_paused(store->share)) ||
+	       any_piece(store, offset, length, out_of_reach);
 }
 
 u64 ocm_store_lost_bytes(struct ocm_store *store)

@@ -157,8 +157,6 @@ static int tend(struct move *move)
 			return 0;
 		return forget(census, self);
 	}
-	if (self->state.flags & OCM_PART_ORPHAN && !census->state.nr_users)
-		return forget(census, self);
 
 	if (!census->settled)
 		return ocm_change_settle(census, false) ?: -EAGAIN;

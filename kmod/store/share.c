@@ -6,6 +6,7 @@
 
 DEFINE_SPINLOCK(ocm_shares_lock);
 struct workqueue_struct *ocm_share_wq;
+struct workqueue_struct *ocm_errand_wq;
 static LIST_HEAD(shares);
 
 static struct ocm_share *find(const uuid_t *uuid)
@@ -181,6 +182,11 @@ int ocm_shares_init(void)
 	ocm_share_wq = alloc_workqueue("ocm_share", WQ_UNBOUND, WQ_MAX_ACTIVE);
 	if (!ocm_share_wq)
 		return -ENOMEM;
+	ocm_errand_wq = alloc_workqueue("ocm_errand", WQ_UNBOUND, 0);
+	if (!ocm_errand_wq) {
+		destroy_workqueue(ocm_share_wq);
+		return -ENOMEM;
+	}
 	ocm_keeper_init();
 	blocking_notifier_chain_register(&ocm_node_notifier, &node_listener);
 	return 0;
@@ -191,5 +197,6 @@ void ocm_shares_exit(void)
 	blocking_notifier_chain_unregister(&ocm_node_notifier, &node_listener);
 	ocm_keeper_exit();
 	ocm_ledger_exit();
+	destroy_workqueue(ocm_errand_wq);
 	destroy_workqueue(ocm_share_wq);
 }

@@ -119,7 +119,7 @@ const struct ocm_share_info *ocm_share_info(const struct ocm_share *share);
 void ocm_share_watch(struct ocm_share *share, void (*changed)(void *owner), void *owner);
 
 /*
- * Returns 1 or 0; or -EAGAIN, without waiting, while the donors cannot tell. A member
+ * Returns 1 or 0; or -EAGAIN, soon, while the donors cannot tell; or -EIO. A member
  * is dead once it is closed, or once its node's lease has ended and its keys are
  * revoked. It stays dead: if that node comes back, its share's store is lost.
  */

@@ -207,7 +207,7 @@ static int run_errand(struct errand *plan)
 	init_completion(&errand->done);
 	INIT_WORK(&errand->work, errand_work);
 	atomic_inc(&errand->share->errands);
-	queue_work(ocm_share_wq, &errand->work);
+	queue_work(ocm_errand_wq, &errand->work);
 
 	err = wait_for_completion_killable(&errand->done) ? -EINTR : errand->error;
 	WRITE_ONCE(errand->cancelled, true);

@@ -70,6 +70,8 @@ struct ocm_share {
 
 extern spinlock_t ocm_shares_lock;
 extern struct workqueue_struct *ocm_share_wq;
+/* Its items wait for those of the other, so they must not crowd them out. */
+extern struct workqueue_struct *ocm_errand_wq;
 
 static inline void ocm_share_kick(struct ocm_share *share)
 {

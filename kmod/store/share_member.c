@@ -7,6 +7,9 @@
 
 #include "share_internal.h"
 
+/* The gate also closes for a moment when the node starts or stops writing. */
+#define ALIVE_PATIENCE	(HZ / 2)
+
 static int send_id(struct ocm_share *share, struct ocm_seat *seat, enum ocm_part_op op, u32 id)
 {
 	struct ocm_part_msg *msg = ocm_seat_request(share, seat, op, 0);
@@ -129,7 +132,7 @@ static int listed(struct ocm_share *share, u32 id)
 	return 0;
 }
 
-int ocm_share_member_alive(struct ocm_share *share, u32 id)
+static int try_alive(struct ocm_share *share, u32 id)
 {
 	int result = ocm_share_enter(share, false);
 
@@ -142,6 +145,17 @@ int ocm_share_member_alive(struct ocm_share *share, u32 id)
 	result = share->open ? listed(share, id) : -EAGAIN;
 	mutex_unlock(&share->lock);
 	return result;
+}
+
+int ocm_share_member_alive(struct ocm_share *share, u32 id)
+{
+	unsigned long deadline = jiffies + ALIVE_PATIENCE;
+	int result;
+
+	do
+		result = try_alive(share, id);
+	while (result == -EAGAIN && !(result = ocm_back_off(deadline)));
+	return result == -ETIMEDOUT ? -EAGAIN : result;
 }
 
 u32 ocm_member_id(const struct ocm_member *member)

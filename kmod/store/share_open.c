@@ -50,6 +50,7 @@ static int admit(struct ocm_share *share, struct ocm_member *member, const struc
 static struct ocm_member *member_create(struct ocm_share *share, const struct ocm_asker *asker)
 {
 	struct ocm_member *member = kzalloc(sizeof(*member), GFP_KERNEL_ACCOUNT);
+	unsigned int flags;
 	int err;
 
 	if (!member)
@@ -60,7 +61,10 @@ static struct ocm_member *member_create(struct ocm_share *share, const struct oc
 		kfree(member);
 		return ERR_PTR(-EINTR);
 	}
+	/* Writeback may be waiting for the gate. */
+	flags = memalloc_noio_save();
 	err = admit(share, member, asker);
+	memalloc_noio_restore(flags);
 	mutex_unlock(&share->lock);
 	if (err)
 		return ERR_PTR(err);

@@ -32,6 +32,11 @@ void ocm_share_leave(struct ocm_share *share)
 		wake_up_var(&share->busy);
 }
 
+bool ocm_share_is_paused(const struct ocm_share *share)
+{
+	return !READ_ONCE(share->open) && !READ_ONCE(share->lost);
+}
+
 /* The links' watchdogs are the deadline. */
 static int close_gate(struct ocm_share *share)
 {
@@ -132,7 +137,6 @@ static int join(struct ocm_share *share, struct ocm_site *site, const struct ocm
 	return ocm_seat_call(share, seat);
 }
 
-/* The old seats go last: until then they tell a new part that the region is in use. */
 static int join_all(struct ocm_share *share, struct ocm_census *census,
 		    const struct ocm_asker *asker)
 {

@@ -181,8 +181,9 @@ int word_wait(int fd, uint64_t offset, uint64_t value, int timeout_ms, uint64_t 
 bool member_alive(int fd, uint32_t member)
 {
 	struct ocm_ioc_member args = { .size = sizeof(args), .member = member };
+	int err;
 
-	must(!ioctl(fd, OCM_IOC_MEMBER, &args));
+	must(eventually((err = errno_of(ioctl(fd, OCM_IOC_MEMBER, &args))) != EAGAIN) && !err);
 	return args.out_alive;
 }
 

@@ -188,8 +188,8 @@ TEST(fields_are_checked)
 		{ "request's status",	PART, 0,	18, 2, 1, false },
 		{ "last status",	PART_ANSWER, 0,	18, 2, 8, true },
 		{ "unknown status",	PART_ANSWER, 0,	18, 2, 9, false },
-		{ "all flags",		PART, 0,	20, 4, 0x3fff, true },
-		{ "unknown flag",	PART, 0,	20, 4, 0x4000, false },
+		{ "all flags",		PART, 0,	20, 4, 0x1fff, true },
+		{ "unknown flag",	PART, 0,	20, 4, 0x2000, false },
 		{ "last index",		PART, 1,	64, 4, 0xffffff, true },
 		{ "index too high",	PART, 1,	64, 4, 0x1000000, false },
 		{ "unaligned word",	PART, 1,	68, 4, 4, false },
@@ -279,7 +279,7 @@ static bool part_allowed(const struct bytes *b, uint64_t last_status)
 {
 	uint64_t op = get(b, 16, 2), count = get(b, 124, 4);
 
-	if (op < FIND || op > COMMIT || get(b, 18, 2) > last_status || get(b, 20, 4) > 0x3fff ||
+	if (op < FIND || op > COMMIT || get(b, 18, 2) > last_status || get(b, 20, 4) > 0x1fff ||
 	    b->at[67] || b->at[68] & 7)
 		return false;
 	if (op > FREEZE)
