@@ -48,80 +48,6 @@ static int64_t on_all(agent_fn *fn, struct agent_args args)
 
 #define everywhere(fn, ...)	on_all(fn, AGENT_ARGS(__VA_ARGS__))
 
-FIXTURE(shared) {
-};
-
-FIXTURE_SETUP(shared)
-{
-}
-
-FIXTURE_TEARDOWN_PARENT(shared)
-{
-	agent_call(one, do_tidy);
-	agent_call(two, do_tidy);
-	EXPECT_TRUE(eventually(!status_number(OCM_A_REGIONS)));
-}
-
-/* Differs from the last round's in every byte. */
-static char byte_at(size_t offset, unsigned int round)
-{
-	return round ? (char)(1 + (offset + round) % 255) : 0;
-}
-
-/* Stores round .a to every third run of .b bytes, as far as .c. */
-static int64_t do_interleave(const struct agent_args *args)
-{
-	for (size_t at = 0; at < args->c; at++)
-		if (at / args->b % NODES == args->d)
-			r->p[at] = byte_at(at, args->a);
-	return 0;
-}
-
-static int64_t do_release(const struct agent_args *args)
-{
-	(void)args;
-	return errno_of(msync(r->p, r->length, MS_SYNC));
-}
-
-/* Acquires, and counts the bytes up to .c that are not of round .a. */
-static int64_t do_count_wrong(const struct agent_args *args)
-{
-	int64_t wrong = 0;
-
-	named_acquire(r);
-	for (size_t at = 0; at < args->c; at++)
-		if (r->p[at] != byte_at(at, args->a) && !wrong++)
-			printf("# node %d: byte %zu is %#x\n", (int)args->d, at, r->p[at] & 0xff);
-	return wrong;
-}
-
-TEST_F(shared, interleaved_bytes_from_three_nodes_all_survive)
-{
-	const size_t runs[] = { 1, 3, 8, 61, PAGE / 3, PAGE + 5 };
-
-	open_everywhere(LENGTH);
-	for (size_t i = 0; i < ARRAY_SIZE(runs); i++) {
-		/* Read-ahead makes large folios of some of it. */
-		if (i % 2) {
-			named_acquire(r);
-			ASSERT_EQ(0, region_range(r->fd, OCM_IOC_PREFETCH, 0, LENGTH));
-		}
-		everywhere(do_interleave, i + 1, runs[i], LENGTH);
-		ASSERT_EQ(0, everywhere(do_release));
-		ASSERT_EQ(0, everywhere(do_count_wrong, i + 1, 0, LENGTH)) TH_LOG("runs of %zu", runs[i]);
-	}
-}
-
-TEST_F(shared, only_what_changed_is_written)
-{
-	open_everywhere(LENGTH);
-	r->p[5] = 1;
-	r->p[PAGE] = 0;
-	memset(r->p + BLOCK + 1, 1, 2 * PAGE);
-	named_release(r);
-	EXPECT_EQ(1 + 2 * PAGE, region_query(r->fd).out_written);
-}
-
 FIXTURE(cached) {
 };
 
@@ -208,6 +134,82 @@ TEST_F(cached, gets_puts_and_discards_go_to_the_donors)
 	named_release(r);
 	EXPECT_TRUE(agent_call(one, do_check, 0, 8, 3));
 	EXPECT_TRUE(agent_call(one, do_check, 8, 2 * PAGE, 5));
+}
+
+FIXTURE(shared) {
+};
+
+FIXTURE_SETUP(shared)
+{
+}
+
+FIXTURE_TEARDOWN_PARENT(shared)
+{
+	path_restore(1);
+	path_restore(2);
+	agent_call(one, do_tidy);
+	agent_call(two, do_tidy);
+	EXPECT_TRUE(eventually(!status_number(OCM_A_REGIONS)));
+}
+
+/* Differs from the last round's in every byte. */
+static char byte_at(size_t offset, unsigned int round)
+{
+	return round ? (char)(1 + (offset + round) % 255) : 0;
+}
+
+/* Stores round .a to every third run of .b bytes, as far as .c. */
+static int64_t do_interleave(const struct agent_args *args)
+{
+	for (size_t at = 0; at < args->c; at++)
+		if (at / args->b % NODES == args->d)
+			r->p[at] = byte_at(at, args->a);
+	return 0;
+}
+
+static int64_t do_release(const struct agent_args *args)
+{
+	(void)args;
+	return errno_of(msync(r->p, r->length, MS_SYNC));
+}
+
+/* Acquires, and counts the bytes up to .c that are not of round .a. */
+static int64_t do_count_wrong(const struct agent_args *args)
+{
+	int64_t wrong = 0;
+
+	named_acquire(r);
+	for (size_t at = 0; at < args->c; at++)
+		if (r->p[at] != byte_at(at, args->a) && !wrong++)
+			printf("# node %d: byte %zu is %#x\n", (int)args->d, at, r->p[at] & 0xff);
+	return wrong;
+}
+
+TEST_F(shared, interleaved_bytes_from_three_nodes_all_survive)
+{
+	const size_t runs[] = { 1, 3, 8, 61, PAGE / 3, PAGE + 5 };
+
+	open_everywhere(LENGTH);
+	for (size_t i = 0; i < ARRAY_SIZE(runs); i++) {
+		/* Read-ahead makes large folios of some of it. */
+		if (i % 2) {
+			named_acquire(r);
+			ASSERT_EQ(0, region_range(r->fd, OCM_IOC_PREFETCH, 0, LENGTH));
+		}
+		everywhere(do_interleave, i + 1, runs[i], LENGTH);
+		ASSERT_EQ(0, everywhere(do_release));
+		ASSERT_EQ(0, everywhere(do_count_wrong, i + 1, 0, LENGTH)) TH_LOG("runs of %zu", runs[i]);
+	}
+}
+
+TEST_F(shared, only_what_changed_is_written)
+{
+	open_everywhere(LENGTH);
+	r->p[5] = 1;
+	r->p[PAGE] = 0;
+	memset(r->p + BLOCK + 1, 1, 2 * PAGE);
+	named_release(r);
+	EXPECT_EQ(1 + 2 * PAGE, region_query(r->fd).out_written);
 }
 
 static bool stopping;
@@ -389,46 +391,59 @@ TEST_F(shared, wait_ends_by_a_change_a_timeout_or_a_signal)
 TEST_F(shared, a_read_in_flight_does_not_defeat_an_acquire)
 {
 	open_everywhere(LENGTH);
-	agent_call(two, do_fill, 0, LENGTH, 1);
+	agent_call(one, do_fill, 0, LENGTH, 1);
 	ASSERT_TRUE(donors_hold(r, 0, 8, 1));
 	region_evict(r);
 
-	/* The old bytes have left the donor when the new ones arrive there. */
+	/* The old bytes have left the donor when it stores the new ones itself. */
 	path_shape(1, FROM_DONOR, "delay 200ms");
 	ASSERT_EQ(0, region_range(r->fd, OCM_IOC_PREFETCH, 0, PAGE));
-	agent_call(two, do_fill, 0, PAGE, 2);
+	agent_call(one, do_fill, 0, PAGE, 2);
 	named_acquire(r);
 	EXPECT_TRUE(pattern_ok(r->p, 0, PAGE, 2));
 	path_restore(1);
 }
 
-static void submit(int fd, uint32_t op, uint64_t offset, void *memory, size_t length)
+static int submit(int fd, uint32_t op, void *memory, size_t length)
 {
-	struct ocm_ioc_xfer xfer = {
-		.op = op, .offset = offset, .addr = (uintptr_t)memory, .length = length,
-	};
+	struct ocm_ioc_xfer xfer = { .op = op, .addr = (uintptr_t)memory, .length = length };
 	struct ocm_ioc_batch batch = {
 		.size = sizeof(batch), .xfers = (uintptr_t)&xfer, .count = 1, .xfer_size = sizeof(xfer),
 	};
 
-	must(!ioctl(fd, OCM_IOC_SUBMIT, &batch));
+	return errno_of(ioctl(fd, OCM_IOC_SUBMIT, &batch));
+}
+
+static int reap(int fd)
+{
+	struct ocm_ioc_completion end;
+	struct ocm_ioc_reap args = {
+		.size = sizeof(args), .completions = (uintptr_t)&end, .max = 1, .min = 1, .timeout_ms = -1,
+	};
+
+	must(!ioctl(fd, OCM_IOC_REAP, &args) && args.out_count);
+	return end.error;
+}
+
+static uint64_t pins_taken(void)
+{
+	must(!write_file("/proc/sys/vm/stat_refresh", "1"));
+	return read_number("/proc/vmstat", "nr_foll_pin_acquired");
 }
 
 /* A transfer with a silent donor keeps its pages pinned for as long as we like. */
 TEST_F(shared, pinned_pages_are_refreshed_and_keep_what_a_device_stores)
 {
-	struct ocm_ioc_completion ends[2];
-	struct ocm_ioc_reap reap = {
-		.size = sizeof(reap), .completions = (uintptr_t)ends, .max = 2, .min = 2, .timeout_ms = -1,
-	};
-	const struct region other = region_filled(2 * PAGE, 1, 2, 1);
+	const int source = region_filled(PAGE, 1, 2, 1).fd, sink = region_filled(PAGE, 1, 2, 1).fd;
+	uint64_t pins;
 
 	open_everywhere(2 * PAGE);
 	ASSERT_EQ(0, madvise(r->p, r->length, MADV_RANDOM));
 	path_cut(2, TO_DONOR);
-	submit(other.fd, OCM_XFER_PUT, PAGE, r->p + PAGE, PAGE);
-	submit(other.fd, OCM_XFER_GET, 0, r->p, 8);
-	ASSERT_TRUE(eventually(region_query(r->fd).out_dirty == PAGE));
+	pins = pins_taken();
+	ASSERT_EQ(0, submit(sink, OCM_XFER_PUT, r->p + PAGE, PAGE));
+	ASSERT_EQ(0, submit(source, OCM_XFER_GET, r->p, 8));
+	ASSERT_TRUE(eventually(pins_taken() >= pins + 2));
 
 	named_release(r);
 	agent_call(one, do_fill, 8, 2 * PAGE - 8, 2);
@@ -438,8 +453,7 @@ TEST_F(shared, pinned_pages_are_refreshed_and_keep_what_a_device_stores)
 	agent_call(one, do_fill, 8, PAGE - 8, 3);
 
 	path_restore(2);
-	ASSERT_EQ(0, ioctl(other.fd, OCM_IOC_REAP, &reap));
-	ASSERT_EQ(0, ends[0].error | ends[1].error);
+	ASSERT_EQ(0, reap(source) | reap(sink));
 	named_release(r);
 	EXPECT_TRUE(agent_call(one, do_check, 0, 8, 1));
 	EXPECT_TRUE(agent_call(one, do_check, 8, PAGE - 8, 3));
@@ -459,7 +473,7 @@ TEST_F(shared, a_failed_write_is_repeated_in_full)
 	pattern_fill(r->p, PAGE, PAGE - 8, 2);
 	EXPECT_EQ(EIO, region_range(r->fd, OCM_IOC_FLUSH, 0, r->length));
 	pattern_fill(r->p, 8, 8, 1);
-	agent_call(two, do_fill, 2 * PAGE - 8, 8, 3);
+	agent_call(one, do_fill, 2 * PAGE - 8, 8, 3);
 	path_restore(1);
 
 	ASSERT_TRUE(eventually(!region_range(r->fd, OCM_IOC_FLUSH, 0, r->length)));

@@ -86,7 +86,7 @@ struct ocm_region {
 	pgoff_t pages;
 	struct ocm_store *store;
 	struct address_space *mapping;
-	bool published;
+	int published;
 
 	unsigned long progress;
 	unsigned long __percpu *expire_debt;
