@@ -1,2 +1,194 @@
 # SPDX-License-Identifier: GPL-2.0-only
-# shellcheck shell=bash
+# shellcheck shell=bash disable=SC2317,SC2154
+#
+# Real programs with a part of their memory local: under "ocmctl run", on swap over
+# NVMe-oF/RDMA, and on our swap device. Sourced by "sections".
+
+read -ra REAL_PROGRAMS <<<"${OCM_BENCH_PROGRAMS:-sort xz numpy memcached}"
+SHARES=(100 50 25)
+RUN_LIMIT=${OCM_BENCH_LIMIT:-20}
+INPUTS=/tmp/inputs
+RUNS=/tmp/runs
+JOB=/sys/fs/cgroup/program
+HUGE_PAGES=/sys/kernel/mm/transparent_hugepage/enabled
+
+# Each is given the words to put before its command, and prints its output.
+
+program_sort() {
+	LC_ALL=C "$@" sort -S 32M "$INPUTS/records"
+}
+
+program_xz() {
+	"$@" xz -dc "$INPUTS/text.xz"
+}
+
+program_numpy() {
+	OPENBLAS_NUM_THREADS=1 "$@" /usr/bin/python3 "$INPUTS/arrays.py"
+}
+
+program_memcached() {
+	local server port=
+
+	rm -f "$INPUTS/ports/port"
+	MEMCACHED_PORT_FILENAME=$INPUTS/ports/port "$@" memcached -u nobody -l 127.0.0.1 -p -1 \
+		-t 1 -m 128 >/dev/null &
+	server=$!
+	while kill -0 "$server" 2>/dev/null && [[ ! -s $INPUTS/ports/port ]]; do
+		sleep 0.02
+	done
+	if read -r _ _ port <"$INPUTS/ports/port" && exec 3<>"/dev/tcp/127.0.0.1/$port"; then
+		cat "$INPUTS/requests" >&3 &
+		cat <&3 || true
+	fi
+	# It ends only at its clock's next second, which is not waited for.
+	kill "$server" 2>/dev/null || true
+}
+
+# timed PROGRAM BYTES [WORD...]: in a new cgroup of that size. Sets $seconds, $peak
+# and $outcome, and leaves the output in /tmp/output.
+timed() {
+	local start status=0
+
+	mkdir "$JOB"
+	echo "$2" >"$JOB/memory.max"
+	start=${EPOCHREALTIME/./}
+	# The reader stays outside, so that the output is not charged to the program.
+	# shellcheck disable=SC2016 # the inner shell expands it
+	"program_$1" timeout -k 1 "$RUN_LIMIT" sh -c 'echo 0 >"$0" && exec "$@"' \
+		"$JOB/cgroup.procs" "${@:3}" 2>/tmp/errors | cat >/tmp/output || status=$?
+	seconds=$(((${EPOCHREALTIME/./} - start) / 1000))e-3
+	peak=$(<"$JOB/memory.peak")
+	if ! grep -qx 'oom_kill 0' "$JOB/memory.events"; then
+		outcome=killed
+	elif ((${seconds%e*} >= RUN_LIMIT * 1000)); then
+		outcome=stopped
+	elif ((status)); then
+		die "$1 failed with status $status: $(</tmp/errors)"
+	else
+		outcome=finished
+	fi
+	echo 1 >"$JOB/cgroup.kill"
+	until rmdir "$JOB" 2>/dev/null; do
+		sleep 0.1
+	done
+}
+
+# contend PROGRAM SHARE CONTENDER [WORD...]: adds a line to $RUNS
+contend() {
+	local bytes=max
+
+	[[ $2 == all ]] || bytes=$((${peaks[$1]} * $2 / 100))
+	timed "$1" "$bytes" "${@:4}"
+	[[ $outcome != finished ]] || cmp -s /tmp/output "$INPUTS/$1.out" ||
+		die "$1 gave wrong output ($3, $2% local)"
+	echo "$round|$1|$2|$3|$seconds|$outcome" >>"$RUNS"
+	printf '  %s, %s, %s local: %.2f s, %s\n' "$1" "$3" "$2" "$seconds" "$outcome" >&2
+}
+
+# on_swap PROGRAM CONTENDER: in small pages, with which swap does best
+on_swap() {
+	local share setting
+
+	setting=$(grep -o '\[.*\]' "$HUGE_PAGES" | tr -d '[]')
+	echo never >"$HUGE_PAGES"
+	for share in "${SHARES[@]}"; do
+		contend "$1" "$share" "$2"
+	done
+	echo "$setting" >"$HUGE_PAGES"
+}
+
+programs_round() {
+	local program share
+
+	for program in "${REAL_PROGRAMS[@]}"; do
+		contend "$program" all "local memory"
+		for share in all "${SHARES[@]}"; do
+			contend "$program" "$share" run ocmctl run --quiet --
+		done
+		[[ $RIVALS ]] || continue
+		with_swap on_swap "$program" swap
+		ocmctl swapon 256M >/dev/null
+		on_swap "$program" "swap device"
+		ocmctl swapoff >/dev/null
+	done
+}
+
+# The first run reads the program's files, which are then charged to no contender.
+programs_prepare() {
+	local program
+
+	cp -r "$PROGRAMS/inputs" "$INPUTS"
+	mkdir -m 777 "$INPUTS/ports"
+	ocmctl run true 2>/dev/null
+	for program in "${REAL_PROGRAMS[@]}"; do
+		"program_$program" env >"$INPUTS/$program.out"
+		timed "$program" max
+		[[ $outcome == finished ]] || die "$program is too slow even in local memory"
+		peaks[$program]=$peak
+	done
+}
+
+# programs_table TITLE TARGET SHARES CONTENDER...
+programs_table() {
+	local program share label
+
+	record table "$1, $LINUX (seconds)" time "${@:4}"
+	for program in "${REAL_PROGRAMS[@]}"; do
+		for share in $3; do
+			label="$program $share%"
+			record row "$program$share" "${label% all%}" "$2"
+		done
+	done
+	# A run of ours that was killed counts as slow, but a rival's is left out.
+	awk -F '|' -v shares=" $3 " -v ours="$4" -v theirs="$5" -v limit="$RUN_LIMIT" '
+		!index(shares, " " $3 " ") || ($4 != ours && $4 != theirs) { next }
+		$6 == "killed" { print "note|" $2 " " $3 "%, " $4 ": OOM-killed in round " $1 }
+		$6 == "stopped" { print "note|" $2 " " $3 "%, " $4 ": stopped after " limit " s in round " $1 }
+		$6 != "killed" || $4 == ours {
+			print "sample|" $2 $3 "|" $4 "|" ($6 == "finished" ? $5 + 0 : limit)
+		}' "$RUNS"
+}
+
+# For each round, over the programs and the shares below 100% that swap survived.
+lost_time_table() {
+	record table "Time lost against local memory, $LINUX (seconds)" time run swap
+	record row lost "geometric mean" 2
+	awk -F '|' -v limit="$RUN_LIMIT" '
+		function lost(round, program, share, who,   time) {
+			time = took[round, program, share, who] - took[round, program, "all", "local memory"]
+			return time > 0.01 ? time : 0.01
+		}
+		{ took[$1, $2, $3, $4] = $6 == "finished" ? $5 + 0 : limit }
+		$4 == "swap" && $3 < 100 && $6 != "killed" {
+			count[$1]++
+			ours[$1] += log(lost($1, $2, $3, "run"))
+			theirs[$1] += log(lost($1, $2, $3, "swap"))
+		}
+		END {
+			for (round in count) {
+				print "sample|lost|run|" exp(ours[round] / count[round])
+				print "sample|lost|swap|" exp(theirs[round] / count[round])
+			}
+		}' "$RUNS"
+}
+
+section_programs() {
+	local -A peaks
+	local seconds peak outcome program sizes=
+
+	: >"$RUNS"
+	programs_prepare
+	[[ ! $RIVALS ]] || swap_connect
+	each_round programs programs_round
+	[[ ! $RIVALS ]] || swap_disconnect
+
+	programs_table "Programs with no limit" 0.9091 all run "local memory" # 1.1 times the time
+	for program in "${REAL_PROGRAMS[@]}"; do
+		sizes+="${sizes:+, }$program $((peaks[$program] / MIB)) MiB"
+	done
+	record note "Peak memory: $sizes"
+	programs_table "Programs with a share of their peak memory" 1 "${SHARES[*]}" run swap
+	[[ $RIVALS ]] || return 0
+	lost_time_table
+	programs_table "The same on our swap device" 1 "${SHARES[*]}" "swap device" swap
+}
