@@ -87,5 +87,5 @@ bool report_settle(void)
 	do
 		ready = poll(&answer, 1, SETTLE_MS);
 	while (ready < 0 && errno == EINTR);
-	return ready > 0;
+	return ready > 0 && recv(answer.fd, &byte, 1, 0) > 0;
 }

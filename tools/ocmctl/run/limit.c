@@ -153,7 +153,7 @@ void limit_prepare(uint64_t bytes)
 			refuse("--local: cannot make a cgroup inside %s, whose limit of %s applies already: leave --local out",
 			       make_printable(path), size_label(limit_of(path)).text);
 		if (!go_up(path))
-			refuse("--local: cannot make a memory cgroup: that takes root, a systemd user session or a delegated cgroup");
+			refuse("--local: cannot make a memory cgroup: that takes root outside a container, a systemd user session or a delegated cgroup");
 	}
 	free(path);
 }

@@ -183,7 +183,7 @@ static void summarize(const struct request *request, const struct tally *tally, 
 	warnx("peak remote %s, written %s, read %s, stalled %s", size_label(tally->peak).text,
 	      size_label(tally->written).text, size_label(tally->read).text,
 	      ns_label(tally->stall_ns).text);
-	if (!tally->written && !tally->refusals)
+	if (!tally->written && !tally->refusals && !status)
 		warnx("nothing went remote: all that it stored fitted in local memory");
 	if (tally->running)
 		warnx("%" PRIu64 " of its processes still run%s, with cluster memory", tally->running,

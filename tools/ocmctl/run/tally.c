@@ -150,6 +150,9 @@ static bool receive(struct process *process)
 		bool good = length == sizeof(message) && message.token == token;
 		int fd = -1;
 
+		/* It ended with an answer unread, but what it sent is still queued. */
+		if (length < 0 && errno == ECONNRESET)
+			continue;
 		if (length < 0)
 			return errno == EAGAIN;
 		if (control.header.cmsg_type == SCM_RIGHTS && control.header.cmsg_len > CMSG_LEN(0))
