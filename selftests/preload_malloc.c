@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* The malloc family under "ocmctl run" behaves as the C library's. */
+#include <dlfcn.h>
 #include <pthread.h>
 #include <sys/resource.h>
 
@@ -213,6 +214,27 @@ TEST(advice_and_protection_mean_what_they_do_for_anonymous_memory)
 	EXPECT_TRUE(pattern_ok(after, 0, THRESHOLD, 2));
 }
 
+#ifdef MOCK_LIBRARY
+TEST(an_rdma_drivers_queues_stay_local)
+{
+	void *(*queue)(size_t) = dlsym(dlopen(MOCK_DRIVER, RTLD_NOW), "mock_queue");
+	void *block;
+
+	ASSERT_NE(NULL, queue);
+	block = queue(MiB);
+	EXPECT_TRUE(block && !is_remote(block));
+}
+
+TEST(another_allocator_is_left_alone)
+{
+	EXPECT_EQ(0, wait_child(spawn(
+		setenv("LD_PRELOAD", MOCK_LIBRARY ":" MOCK_ALLOCATOR, 1);
+		execl("/proc/self/exe", "preload_malloc", "--is-remote", NULL);
+		_exit(2))));
+	EXPECT_EQ(1, wait_child(spawn(execl("/proc/self/exe", "preload_malloc", "--is-remote", NULL))));
+}
+#endif
+
 static char *freed_at_exit;
 
 static void free_at_exit(void)
@@ -323,4 +345,11 @@ TEST(threads_allocate_resize_and_fork_at_random)
 	free(probe);
 }
 
-TEST_MAIN(preload(argv, false))
+static void prepare(char **argv)
+{
+	if (argv[1] && !strcmp(argv[1], "--is-remote"))
+		exit(is_remote(malloc(MiB))); /* NOLINT(clang-analyzer-unix.Malloc) */
+	preload(argv, false);
+}
+
+TEST_MAIN(prepare(argv))

@@ -33,8 +33,10 @@ TEST(many_blocks_need_no_descriptors_and_no_map_entries)
 	}
 	pattern_fill(blocks[0], 0, THRESHOLD, 1);
 	pattern_fill(blocks[count - 2], 0, THRESHOLD, 2);
-	for (size_t i = 1; i < count; i += 10)
+	for (size_t i = 1; i < count; i += 10) {
 		free(blocks[i]);
+		blocks[i] = NULL;
+	}
 	EXPECT_TRUE(is_remote(blocks[count - 2]));
 	EXPECT_LE(map_entries(), entries + 4);
 	EXPECT_TRUE(pattern_ok(blocks[0], 0, THRESHOLD, 1));
