@@ -14,6 +14,7 @@
 #include "rdma.h"
 #include "settings.h"
 #include "source.h"
+#include "swap.h"
 
 #define DEFAULT_OFFER	"50%"
 /* Trying every node from every node would make a full mesh of a large cluster. */
@@ -279,14 +280,17 @@ const struct command up_command = {
 static void refuse_down(void)
 {
 	struct record status = {};
-	uint64_t lent, regions;
+	uint64_t lent, regions, devices;
 
 	kernel_status(&status);
 	lent = number_of(&status, OCM_A_LENT);
 	regions = number_of(&status, OCM_A_REGIONS);
 	if (lent)
 		warnx("this node lends %s: move it away with 'ocmctl drain'", size_label(lent).text);
-	if (regions || number_of(&status, OCM_A_BORROWED))
+	/* The module counts each as a region. */
+	devices = swap_warn_of_devices();
+	regions -= devices < regions ? devices : regions;
+	if (regions || (!devices && number_of(&status, OCM_A_BORROWED)))
 		warnx("this node borrows %s for %" PRIu64 " region%s: end the programs in 'ocmctl regions'",
 		      size_label(number_of(&status, OCM_A_BORROWED)).text, regions, plural(regions));
 	die("still up, since memory is in use and leaving would lose data; --force leaves anyway");
