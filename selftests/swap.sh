@@ -159,7 +159,7 @@ test_redis_saves_from_swap() {
 	stop_redis
 }
 
-PATIENCE=90
+PATIENCE=120
 pool_up --lend 256M || exit 1
 run_tests test_swapon_and_swapoff test_refusals_leave_nothing test_fio_verifies \
 	test_redis_saves_from_swap

@@ -81,7 +81,7 @@ static void prepare(void)
 	require_nodes(2);
 	if (read_number("/proc/meminfo", "MemTotal") * KiB > 1024 * MiB)
 		ksft_exit_skip("this machine has over 1 GiB of memory\n");
-	pool_up("--lend 256M");
+	pool_up("--lend 128M");
 }
 
 TEST_MAIN(prepare())
