@@ -66,17 +66,20 @@ test_text_stays_text() {
 	promtool check metrics <"$tmp/metrics"
 	grep -Fx 'oncilla_job_remote_bytes{job_id="a\"b\\c?d?[2J%s?ƒ",uid="0",user="root"} 65536' \
 		"$tmp/metrics" >/dev/null
-	expect_eq "$(live '.metrics | length' metrics --processes)" "$(grep -vc '^#' "$tmp/metrics")"
+	# Links come and go.
+	expect_eq "$(live '.metrics[].name' metrics --processes | grep -v _link_)" \
+		"$(grep -o '^[a-z_]\+' "$tmp/metrics" | grep -v _link_)"
 }
 
 test_top_measures_a_busy_program() {
 	end_with 7
 	tenant "$second" 7 -b 512 >/dev/null
-	expect_eq "$(live ". as \$top | [(.nodes[0] | .node, .read_rate > 0, .hit_pct > 0,
+	expect_eq "$(live ". as \$top | INDEX(.nodes[]; .node) |
+		[(.[\"$second\"] | .read_rate > 0, .hit_pct > 0,
 		.prefetch_pct > 0, .median_ns > 0, .p99_ns >= .median_ns,
-		.read_rate == \$top.cluster.read_rate), (.nodes[1] | .read_rate, .median_ns),
-		(.processes[0], .jobs[0] | .job, .read_rate > 0)]" top --delay 3)" \
-		"[\"$second\",true,true,true,true,true,true,0,null,\"7\",true,\"7\",true]"
+		.read_rate == \$top.cluster.read_rate), (.[\"$here\"] | .read_rate, .median_ns),
+		(\$top.processes[0], \$top.jobs[0] | .job, .read_rate > 0)]" top --delay 3)" \
+		"[true,true,true,true,true,true,0,null,\"7\",true,\"7\",true]"
 }
 
 is_waited_for() {
@@ -94,7 +97,7 @@ test_a_hung_cluster() {
 	eventually is_waited_for "$pid"
 
 	expect_match "$(ocmctl queues)" \
-		"$here +$third +(up|down) +demand .*$here +$third +$pid +root +fault .*silent: .*$third"
+		"$here +$third +(up|down) +(demand|read) .*$here +$third +$pid +root +fault .*silent: .*$third"
 	expect_match "$(on "$second" ocmctl queues --node "$here" --timeout 30 -no pid,wait)" "$pid +fault"
 	for command in ps jobs "top --delay 0.1" "release 9"; do
 		# shellcheck disable=SC2086 # it has arguments

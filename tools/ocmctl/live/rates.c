@@ -82,7 +82,9 @@ static void set_percentile(struct record *row, int field, double share)
 	const uint64_t *buckets = row->value[OCM_A_FAULT_TIMES].buckets;
 	double left = 0;
 
-	for (int i = 0; buckets && i < OCM_HISTOGRAM_BUCKETS; i++)
+	if (!buckets)
+		return;
+	for (int i = 0; i < OCM_HISTOGRAM_BUCKETS; i++)
 		left += buckets[i];
 	left *= share;
 	for (int i = 0; left > 0 && i < OCM_HISTOGRAM_BUCKETS; i++) {

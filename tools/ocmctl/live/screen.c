@@ -234,7 +234,7 @@ static long length_of(const struct list *list)
 static long draw_list(const struct list *list, int y, int end, long *first, int sort)
 {
 	long count = length_of(list), silent = list->silent->count, room = end - y - 1;
-	int widths[MAX_COLUMNS];
+	int widths[MAX_COLUMNS] = {};
 
 	if (room < 0)
 		return count;
@@ -282,6 +282,23 @@ static void draw_keys(const struct view *view, long hidden)
 	free(text);
 }
 
+/* They get a third of the window, and what @below leaves. Returns the line for that. */
+static int draw_nodes_above(const struct list *nodes, const struct list *below, int sort)
+{
+	long height = length_of(nodes) + 1, room = LINES - 4 - length_of(below), hidden;
+	char text[64];
+
+	if (room < LINES / 3)
+		room = LINES / 3;
+	if (height > room)
+		height = room;
+	hidden = draw_list(nodes, 1, 1 + height, &(long){ 0 }, sort);
+	snprintf(text, sizeof(text), "(%ld more node%s: press n)", hidden, plural(hidden));
+	if (hidden)
+		put_text(1 + height, 0, COLS, text);
+	return 2 + height;
+}
+
 void screen_draw(const struct survey *survey, const struct rates *rates, struct view *view)
 {
 	static const struct records none;
@@ -290,7 +307,6 @@ void screen_draw(const struct survey *survey, const struct rates *rates, struct 
 		[PANE_JOBS] = { job_columns, &rates->jobs, &none },
 		[PANE_NODES] = { node_columns, &rates->nodes, &survey->silent },
 	};
-	long height = length_of(&lists[PANE_NODES]) + 1;
 	int y = 1;
 
 	erase();
@@ -298,11 +314,8 @@ void screen_draw(const struct survey *survey, const struct rates *rates, struct 
 		draw_title(survey, rates);
 	else
 		put_text(0, 0, COLS, "Asking the nodes...");
-	if (view->pane != PANE_NODES && LINES >= 9) {
-		height = height < LINES / 3 ? height : LINES / 3;
-		draw_list(&lists[PANE_NODES], y, y + height, &(long){ 0 }, view->sort);
-		y += height + 1;
-	}
+	if (view->pane != PANE_NODES && LINES >= 9)
+		y = draw_nodes_above(&lists[PANE_NODES], &lists[view->pane], view->sort);
 	draw_keys(view, draw_list(&lists[view->pane], y, LINES - 1, &view->first, view->sort));
 	refresh();
 }
