@@ -212,6 +212,21 @@ TEST_F(shared, only_what_changed_is_written)
 	EXPECT_EQ(1 + 2 * PAGE, region_query(r->fd).out_written);
 }
 
+/* Each node reads a piece from a copy of its own choice. */
+TEST_F(shared, scattered_bytes_reach_every_copy)
+{
+	struct ocm_ioc_open how = named_args("coherence-copies", NAMED_NEW, STRIPE);
+
+	how.copies = 2;
+	*r = named_open_with(&how);
+	EXPECT_EQ(-EBUSY, agent_call(one, do_open, OCM_OPEN_WRITE, .text = "coherence-copies"));
+	ASSERT_GT(agent_call(one, do_open, .text = "coherence-copies"), 0);
+	ASSERT_GT(agent_call(two, do_open, .text = "coherence-copies"), 0);
+	pattern_fill(r->p, 0, STRIPE, 1);
+	named_release(r);
+	EXPECT_EQ(NODES, everywhere(do_check, 0, STRIPE, 1));
+}
+
 static bool stopping;
 
 static void *keep_syncing(void *request)
@@ -472,6 +487,7 @@ TEST_F(shared, a_failed_write_is_repeated_in_full)
 	pattern_fill(r->p, 8, 16, 2);
 	pattern_fill(r->p, PAGE, PAGE - 8, 2);
 	EXPECT_EQ(EIO, region_range(r->fd, OCM_IOC_FLUSH, 0, r->length));
+	EXPECT_EQ(ETIMEDOUT, word_wait(r->fd, 0, 0, 0, NULL));
 	pattern_fill(r->p, 8, 8, 1);
 	agent_call(one, do_fill, 2 * PAGE - 8, 8, 3);
 	path_restore(1);

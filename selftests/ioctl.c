@@ -251,16 +251,16 @@ TEST_F(device, words_must_be_aligned_and_inside_a_named_region)
 	const struct region r = named_open("ioctl-words", NAMED_NEW, 20);
 	const int plain = region_new(PAGE).fd;
 	const struct {
-		int fd;
 		uint64_t offset;
+		int fd;
 		int error;
 	} cases[] = {
-		{ r.fd, 8, 0 },
-		{ r.fd, 4, EINVAL },
-		{ r.fd, 16, ERANGE },
-		{ r.fd, 1ULL << 32, ERANGE },
-		{ r.fd, -8ULL, EOVERFLOW },
-		{ plain, 0, EINVAL },
+		{ 8, r.fd, 0 },
+		{ 4, r.fd, EINVAL },
+		{ 16, r.fd, ERANGE },
+		{ 1ULL << 32, r.fd, ERANGE },
+		{ -8ULL, r.fd, EOVERFLOW },
+		{ 0, plain, EINVAL },
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {

@@ -302,7 +302,7 @@ TEST_F(names, another_user_gets_what_the_mode_allows)
 		ASSERT_EQ(0, seteuid(0) ?: setegid(0));
 
 		/* Having it open on this node must not let others in. */
-		strcpy(args.text, self->name);
+		snprintf(args.text, sizeof(args.text), "%s", self->name);
 		if (!(cases[i].may & UNLINKS)) {
 			EXPECT_EQ(cases[i].may, do_as_nobody(&args)) TH_LOG("case %zu", i);
 		}

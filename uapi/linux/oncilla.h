@@ -640,8 +640,8 @@ struct ocm_ioc_atomic {
  *
  * Loads the word until it differs, sleeping longer each time, up to 16 ms. An
  * atomic on this node ends the sleep at once. A value that lasts only between two
- * loads is missed. Fails with ETIMEDOUT, after at least one load, and with EINTR
- * on any signal.
+ * loads is missed. Fails with ETIMEDOUT, after at least one load unless the donor is
+ * silent, and with EINTR on any signal.
  */
 struct ocm_ioc_wait {
 	__u32 size;
@@ -664,7 +664,7 @@ struct ocm_ioc_wait {
  *
  * A member on a silent node is alive until the lease ends. Once it is reported
  * gone it stays so, and has made its last release. Fails with EAGAIN while the
- * donors cannot tell.
+ * donors cannot tell, and with EIO once the region is lost.
  */
 struct ocm_ioc_member {
 	__u32 size;
