@@ -40,7 +40,7 @@ enum ocm_share_flags {
  * struct ocm_share_params - what to open. All but the first two count only when creating.
  * @name: 1 to OCM_SHARE_NAME_MAX bytes of any value, and a NUL
  * @flags: of &enum ocm_share_flags
- * @size: bytes, any number from 0. The store has whole pages, and at least one.
+ * @size: bytes, any number from 0. The store has whole units of 64 KiB, and at least one.
  * @copies: 0 for the site's default. With more than one, one node writes at a time.
  * @node: rank to hold the first copy, or OCM_ANY_NODE
  * @mode: permission bits, after the umask. The owner is the caller's fsuid and fsgid.
