@@ -108,6 +108,24 @@ TEST(shared_copies_are_drained_and_outlive_a_donor)
 	ASSERT_TRUE(eventually(region_health(&a) == OCM_HEALTHY && region_health(&b) == OCM_HEALTHY));
 }
 
+TEST(a_store_beside_a_lost_page_is_in_the_snapshot)
+{
+	struct region a, b;
+	uint64_t word;
+
+	donors_up("--lend 16M");
+	donor_lend(2, 0);
+	a = region_thin(SIZE, 1);
+	pattern_fill(a.p, 0, PAGE, 1);
+	donor_restart(1, "");
+	ASSERT_TRUE(eventually(try_load(a.p, &word) == SIGBUS));
+	pattern_fill(a.p, PAGE, PAGE, 2);
+
+	b = snapshot(&a);
+	ASSERT_EQ(SIGBUS, try_load(b.p, &word));
+	ASSERT_TRUE(pattern_ok(b.p, PAGE, PAGE, 2));
+}
+
 /* Each generation reads what it inherited while its parent and its child overwrite theirs. */
 static void live(struct region r, unsigned int seed, unsigned int last)
 {

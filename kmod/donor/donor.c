@@ -206,7 +206,11 @@ static int account_clone(struct ocm_account *account, u64 id, u64 source)
 	if (err)
 		return err;
 	to = xa_load(&account->extents, id);
+	if (from->window)
+		ocm_window_sync(from->window, true);
 	ocm_memory_copy(to->pages, from->pages, from->nr_pages);
+	if (from->window)
+		ocm_window_sync(from->window, false);
 	return 0;
 }
 

@@ -155,6 +155,20 @@ struct ocm_window *ocm_window_open(struct ocm_conn *conn, struct page **pages,
 	return window;
 }
 
+void ocm_window_sync(struct ocm_window *window, bool for_cpu)
+{
+	unsigned int i;
+
+	for (i = 0; i < window->nr_panes && !ib_uses_virt_dma(window->ib); i++) {
+		struct sg_table *table = &window->pane[i].table;
+
+		if (for_cpu)
+			dma_sync_sgtable_for_cpu(window->ib->dma_device, table, DMA_BIDIRECTIONAL);
+		else
+			dma_sync_sgtable_for_device(window->ib->dma_device, table, DMA_BIDIRECTIONAL);
+	}
+}
+
 void ocm_window_close(struct ocm_window *window)
 {
 	unsigned int i;

@@ -44,4 +44,7 @@ struct ocm_window *ocm_window_open(struct ocm_conn *conn, struct page **pages,
 /* Revokes the keys. The domain must still exist. */
 void ocm_window_close(struct ocm_window *window);
 
+/* Hands the pages to the CPU, or back. The peer must not write to them in between. */
+void ocm_window_sync(struct ocm_window *window, bool for_cpu);
+
 #endif

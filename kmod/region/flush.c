@@ -21,6 +21,7 @@
  * @last: the last page
  * @epoch: stores from before it must reach the store
  * @timeouts: of the account being walked, when that walk began
+ * @mind_losses: a lost page fails the flush, so its block need not be written
  * @deadline: for all its waits
  */
 struct ocm_flush {
@@ -29,6 +30,7 @@ struct ocm_flush {
 	pgoff_t last;
 	u64 epoch;
 	unsigned long timeouts;
+	bool mind_losses;
 	struct ocm_deadline deadline;
 };
 
@@ -127,7 +129,8 @@ static int flush_finish(struct ocm_flush *flush, struct ocm_account *account, un
 		err = ocm_region_wait(region, &region->wait,
 				      (need = flush_need(flush, account, nr)) != FLUSH_WAIT,
 				      &deadline);
-		if (err || need == FLUSH_DONE || flush_block_is_lost(flush, nr))
+		if (err || need == FLUSH_DONE ||
+		    (flush->mind_losses && flush_block_is_lost(flush, nr)))
 			return err;
 
 		if (tried && flush_has_no_room(account, nr))
@@ -176,6 +179,7 @@ static int flush_range(struct ocm_region *region, u64 start, u64 end, bool mind_
 		.region = region,
 		.first = start >> PAGE_SHIFT,
 		.last = (end - 1) >> PAGE_SHIFT,
+		.mind_losses = mind_losses,
 		.deadline = ocm_deadline(),
 	};
 	int err;

@@ -99,6 +99,7 @@ void ocm_store_status(struct ocm_store *store, struct ocm_store_status *status)
 		if (extent->nr_copies && ocm_extent_readable(extent) < store->copies)
 			status->degraded += extent->length - PFN_PHYS(extent->nr_lost);
 		spin_unlock_bh(&extent->lock);
+		cond_resched();
 	}
 	if (status->lost)
 		status->health = OCM_LOST;

@@ -3,6 +3,7 @@
 #define OCM_STORE_INTERNAL_H
 
 #include <linux/llist.h>
+#include <linux/memcontrol.h>
 #include <linux/sched/mm.h>
 #include <linux/xarray.h>
 
@@ -24,6 +25,7 @@ struct ocm_store {
 	bool snapshotted;		/* it is a snapshot, or has had one */
 	bool aborted;
 	struct ocm_charge *charge;
+	struct mem_cgroup *memcg;	/* the creator's, which pays for extents that come later */
 	struct list_head entry;		/* under stores_lock */
 	atomic64_t lost_bytes;
 

@@ -137,6 +137,7 @@ static void store_free(struct ocm_store *store)
 		cond_resched();
 	}
 	xa_destroy(&store->extents);
+	mem_cgroup_put(store->memcg);
 	if (!IS_ERR(store->charge))
 		ocm_quota_uncharge(store->charge);
 	kfree(store);
@@ -193,6 +194,8 @@ struct ocm_store *ocm_store_create(const struct ocm_store_params *params)
 	store->copies = params->copies ?: READ_ONCE(ocm_settings.copies);
 
 	if (ocm_store_is_thin(store)) {
+		if (!(store->flags & OCM_STORE_SWAP))
+			store->memcg = get_mem_cgroup_from_mm(current->mm);
 		ocm_geometry_init_thin(&store->geo, params->length);
 		store->charge = ocm_quota_charge(0);
 		return store_finish(store, PTR_ERR_OR_ZERO(store->charge) ?: check_thin(store));
@@ -244,7 +247,7 @@ static int share_extents(struct ocm_store *store, struct ocm_store *source)
 	xa_for_each(&source->extents, index, from) {
 		if (!READ_ONCE(from->ticket))
 			continue;
-		to = ocm_store_extent(store, index, GFP_KERNEL_ACCOUNT);
+		to = ocm_store_extent(store, index, GFP_KERNEL);
 		err = to ? ocm_extent_snapshot(from, to, ocm_timeout(), ocm_io_granted) : -ENOMEM;
 		if (err)
 			return err;
@@ -264,6 +267,7 @@ struct ocm_store *ocm_store_snapshot(struct ocm_store *source,
 	store->geo = source->geo;
 	store->flags = source->flags;
 	store->copies = source->copies;
+	store->memcg = get_mem_cgroup_from_mm(current->mm);
 	store->snapshotted = true;
 	WRITE_ONCE(source->snapshotted, true);
 	store->charge = ocm_quota_charge(0);

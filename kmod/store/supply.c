@@ -8,9 +8,6 @@
 #include "internal.h"
 #include "pool.h"
 
-/* A user can make us keep any number of these. */
-#define GFP_EXTENT	(GFP_KERNEL_ACCOUNT | __GFP_RETRY_MAYFAIL | __GFP_NOWARN)
-
 /* New copies, before they replace an extent's. */
 struct supply {
 	struct ocm_store *store;
@@ -21,12 +18,10 @@ struct supply {
 	struct ocm_neighbour avoid[OCM_MAX_COPIES];
 };
 
-struct ocm_extent *ocm_store_extent(struct ocm_store *store, unsigned long index, gfp_t gfp)
+static struct ocm_extent *add_extent(struct ocm_store *store, unsigned long index, gfp_t gfp)
 {
-	struct ocm_extent *extent = xa_load(&store->extents, index), *other;
+	struct ocm_extent *extent, *other;
 
-	if (likely(extent))
-		return extent;
 	extent = ocm_extent_create(ocm_geometry_extent_length(&store->geo, index), gfp);
 	if (!extent)
 		return NULL;
@@ -35,6 +30,23 @@ struct ocm_extent *ocm_store_extent(struct ocm_store *store, unsigned long index
 		return extent;
 	ocm_extent_destroy(extent);
 	return xa_is_err(other) ? NULL : other;
+}
+
+struct ocm_extent *ocm_store_extent(struct ocm_store *store, unsigned long index, gfp_t gfp)
+{
+	struct ocm_extent *extent = xa_load(&store->extents, index);
+	struct mem_cgroup *old;
+
+	if (likely(extent))
+		return extent;
+	if (!store->memcg)
+		return add_extent(store, index, gfp);
+
+	/* A user can make us keep any number of these, also from a work item. */
+	old = set_active_memcg(store->memcg);
+	extent = add_extent(store, index, gfp | __GFP_ACCOUNT | __GFP_RETRY_MAYFAIL | __GFP_NOWARN);
+	set_active_memcg(old);
+	return extent;
 }
 
 static void supply_add(struct supply *supply, struct ocm_loan *loan)
@@ -79,15 +91,14 @@ static int fill(struct supply *supply, struct ocm_loan *loan)
 	return 0;
 }
 
-static int borrow_rest(struct supply *supply)
+static int borrow_rest(struct supply *supply, unsigned int flags)
 {
 	struct ocm_store *store = supply->store;
 	struct ocm_loan *loan;
 	struct ocm_pool pool;
 	int err;
 
-	err = ocm_pool_open(&pool, store->flags & OCM_STORE_SWAP ? OCM_POOL_NO_SELF : 0,
-			    &store->aborted);
+	err = ocm_pool_open(&pool, flags, &store->aborted);
 	while (!err && supply->nr_loans < store->copies) {
 		loan = ocm_pool_borrow(&pool, supply->before->length, supply->avoid,
 				       supply->nr_loans);
@@ -109,7 +120,7 @@ static int gather(struct supply *supply, unsigned int least)
 {
 	struct ocm_extent *before = supply->before;
 	bool silent;
-	int err;
+	int err = 0;
 
 	clone_in_place(supply);
 	/* The writer need not wait for what repair can add. */
@@ -119,7 +130,13 @@ static int gather(struct supply *supply, unsigned int least)
 	spin_lock_bh(&before->lock);
 	silent = before->nr_copies && !ocm_extent_readable(before);
 	spin_unlock_bh(&before->lock);
-	err = silent ? -ENOTCONN : borrow_rest(supply);
+	if (silent)
+		err = -ENOTCONN;
+	else if (!(supply->store->flags & OCM_STORE_SWAP))
+		err = borrow_rest(supply, 0);
+	/* Making a link takes ordinary memory, so swap first tries those that it has. */
+	else if (borrow_rest(supply, OCM_POOL_NO_SELF | OCM_POOL_NO_SEARCH) && supply->nr_loans < least)
+		err = borrow_rest(supply, OCM_POOL_NO_SELF);
 	return supply->nr_loans >= least ? 0 : err;
 }
 
@@ -184,11 +201,15 @@ out:
 
 int ocm_supply(struct ocm_store *store, struct ocm_extent *extent, unsigned int least)
 {
+	unsigned int flags;
 	int err;
 
 	if (mutex_lock_killable(&extent->supply_lock))
 		return -EINTR;
+	/* Swap's writes may be queued behind one that waits for this lock. */
+	flags = memalloc_noio_save();
 	err = supply_locked(store, extent, least);
+	memalloc_noio_restore(flags);
 	mutex_unlock(&extent->supply_lock);
 	return err;
 }
@@ -214,7 +235,7 @@ static int take(struct ocm_store *store, u64 offset, u32 length, unsigned int le
 	int err = 0;
 
 	index = ocm_geometry_find(&store->geo, offset, &start);
-	extent = least ? ocm_store_extent(store, index, GFP_EXTENT) :
+	extent = least ? ocm_store_extent(store, index, GFP_KERNEL) :
 			 xa_load(&store->extents, index);
 	if (!extent)
 		return least ? -ENOBUFS : -EAGAIN;
