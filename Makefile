@@ -54,7 +54,7 @@ $(KSFT_DIR) $(addprefix $(KSFT_DIR)/,lib.mk kselftest.h kselftest_harness.h) &:
 
 include libocm/build.mk
 include tools/ocmctl/build.mk
--include tools/preload/build.mk
+include tools/preload/build.mk
 include tools/system/build.mk
 include tools/slurm/build.mk
 include tools/cluster/build.mk

@@ -43,24 +43,10 @@ void expect_no_arguments(int argc, char **argv);
 void usage_error(const char *format, ...) __printf(1, 2) __attribute__((noreturn));
 
 extern const struct command borrowers_command, cap_command, doctor_command, down_command,
-	drain_command, keygen_command, launch_command, lend_command, monitor_command,
-	nodefile_command, nodes_command, regions_command, status_command, up_command,
-	wait_command;
-/* SCAFFOLD */
-extern const struct command run_command __attribute__((weak));
-extern const struct command swapon_command __attribute__((weak));
-extern const struct command swapoff_command __attribute__((weak));
-extern const struct command put_command __attribute__((weak));
-extern const struct command get_command __attribute__((weak));
-extern const struct command ls_command __attribute__((weak));
-extern const struct command rm_command __attribute__((weak));
-extern const struct command ps_command __attribute__((weak));
-extern const struct command jobs_command __attribute__((weak));
-extern const struct command release_command __attribute__((weak));
-extern const struct command queues_command __attribute__((weak));
-extern const struct command top_command __attribute__((weak));
-extern const struct command metrics_command __attribute__((weak));
-extern const struct command memlog_command __attribute__((weak));
-extern const struct command memplot_command __attribute__((weak));
+	drain_command, get_command, jobs_command, keygen_command, launch_command, lend_command,
+	ls_command, memlog_command, memplot_command, metrics_command, monitor_command,
+	nodefile_command, nodes_command, ps_command, put_command, queues_command, regions_command,
+	release_command, rm_command, run_command, status_command, swapoff_command, swapon_command,
+	top_command, up_command, wait_command;
 
 #endif

@@ -64,7 +64,6 @@ static void print_overview(void)
 	puts("Usage: ocmctl [COMMAND] [OPTION...]\n"
 	     "Pool the memory of several machines. With no command, show this node's status.\n");
 	for (size_t i = 0; i < ARRAY_SIZE(commands); i++)
-		if (commands[i]) /* SCAFFOLD */
 		printf("  %-10s %s\n", commands[i]->name, commands[i]->summary);
 	puts("\nSee 'ocmctl COMMAND --help' and ocmctl(8).\n\n"
 	     "Example:\n  ocmctl keygen && ocmctl launch hosts.txt --send-key --lend 25%");
@@ -133,7 +132,7 @@ const char *optional_argument_of(int argc, char **argv)
 static const struct command *find_command(const char *name)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(commands); i++)
-		if (commands[i] /* SCAFFOLD */ && !strcmp(commands[i]->name, name))
+		if (!strcmp(commands[i]->name, name))
 			return commands[i];
 	usage_error("unknown command '%s'", name);
 }
