@@ -132,6 +132,20 @@ TEST(one_node_at_a_time_writes_several_copies)
 	ASSERT_TRUE(nothing_lent());
 }
 
+TEST(reads_spread_over_the_copies)
+{
+	struct region r = shared_create("spread", NAMED_NEW, STRIPE, 2, -1, 1);
+	uint64_t before[NODES];
+
+	for (int node = 1; node < NODES; node++)
+		before[node] = node_number(node, OCM_A_READ);
+	ASSERT_TRUE(shared_holds(&r, 1));
+	for (int node = 1; node < NODES; node++)
+		ASSERT_EQ(STRIPE / 2, node_number(node, OCM_A_READ) - before[node]);
+	region_free(&r);
+	ASSERT_TRUE(nothing_lent());
+}
+
 static void leave_persistent(const char *name, unsigned int seed)
 {
 	struct region r = shared_create(name, KEPT, SIZE, 1, 1, seed);

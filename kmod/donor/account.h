@@ -13,7 +13,7 @@ struct ocm_tab {
 	u64 bytes;
 };
 
-/* donor.c */
+/* books.c, and donor.c */
 void ocm_tab_open(struct ocm_tab *tab, const union ocm_addr *addr);
 void ocm_tab_credit(struct ocm_tab *tab, u64 bytes);
 void ocm_tab_close(struct ocm_tab *tab);

@@ -5,12 +5,9 @@
  * memory. Without a session it lasts for the lease.
  */
 #include <crypto/algapi.h>
-#include <linux/math64.h>
 #include <linux/slab.h>
-#include <linux/xarray.h>
 
-#include "account.h"
-#include "cluster/caps.h"
+#include "books.h"
 #include "cluster/config.h"
 #include "donor.h"
 #include "memory.h"
@@ -23,130 +20,10 @@ struct extent {
 	struct ocm_window *window;	/* the grant, while a session has one */
 };
 
-struct ocm_account {
-	union ocm_addr addr;
-	u8 name[OCM_WIRE_ACCOUNT_SIZE];
-	struct xarray extents;		/* by id; only its session uses them */
-
-	/* Under donor_lock. */
-	struct list_head entry;		/* in order of serial */
-	u64 serial;
-	u64 lent;
-	u64 notices;
-	unsigned long last_heard;
-	bool attached;
-	bool stuck;
-};
-
-static DEFINE_SPINLOCK(donor_lock);
-static LIST_HEAD(accounts);
 static u64 last_serial;
-static u64 lend;
-static u64 lent;			/* with allocations under way */
-static LIST_HEAD(tabs);
-static u64 on_tabs;
-static bool tabs_stuck;
 
 static void reap(struct work_struct *work);
 static DECLARE_DELAYED_WORK(reap_work, reap);
-
-static bool is_at(const union ocm_addr *addr, const struct in6_addr *ip, u16 port)
-{
-	struct in6_addr other = ocm_addr_ip(addr);
-
-	return ipv6_addr_equal(ip, &other) && (!port || port == ocm_addr_port(addr));
-}
-
-static u64 lent_to(const struct in6_addr *ip, u16 port)
-{
-	struct ocm_account *account;
-	struct ocm_tab *tab;
-	u64 bytes = 0;
-
-	lockdep_assert_held(&donor_lock);
-
-	list_for_each_entry(account, &accounts, entry)
-		if (is_at(&account->addr, ip, port))
-			bytes += account->lent;
-	list_for_each_entry(tab, &tabs, entry)
-		if (is_at(&tab->addr, ip, port))
-			bytes += tab->bytes;
-	return bytes;
-}
-
-static u64 allowance(const struct ocm_account *account)
-{
-	struct ocm_cap_key peer = { .kind = OCM_CAP_PEER, .peer = ocm_addr_ip(&account->addr) };
-	struct ocm_cap_key any = { .kind = OCM_CAP_ANY_PEER };
-	u64 limit = ocm_cap_limit(&peer);
-
-	if (limit == OCM_NO_CAP)
-		limit = ocm_cap_limit(&any);
-	return limit == OCM_NO_CAP ? limit : limit - min(limit, lent_to(&peer.peer, 0));
-}
-
-/* All but what is stuck. */
-static void totals(struct ocm_donor_status *status)
-{
-	u64 spare, needed;
-
-	lockdep_assert_held(&donor_lock);
-
-	ocm_memory_balance(&spare, &needed);
-	*status = (struct ocm_donor_status){
-		.lend = lend,
-		.lent = lent,
-		.free = min(lend - min(lend, lent), spare),
-		.excess = max(lent - min(lend, lent), min(needed, lent)),
-	};
-}
-
-/* Borrowers give back in proportion to what they hold. */
-static u64 excess_of(u64 held, const struct ocm_donor_status *status)
-{
-	if (!status->excess || !held)
-		return 0;
-	return max_t(u64, mul_u64_u64_div_u64(status->excess, held, status->lent), 1);
-}
-
-static void account_offer(struct ocm_account *account, struct ocm_offer *offer)
-{
-	struct ocm_donor_status status;
-
-	spin_lock(&donor_lock);
-	account->last_heard = jiffies;
-	totals(&status);
-	offer->lend = status.lend;
-	offer->free = status.free;
-	offer->allowance = allowance(account);
-	offer->excess = excess_of(account->lent, &status);
-	offer->notices = account->notices;
-	spin_unlock(&donor_lock);
-}
-
-static void account_set_stuck(struct ocm_account *account, bool stuck)
-{
-	spin_lock(&donor_lock);
-	account->stuck = stuck;
-	spin_unlock(&donor_lock);
-}
-
-static int charge(struct ocm_account *account, u64 bytes)
-{
-	int err = 0;
-
-	spin_lock(&donor_lock);
-	if (lent + bytes > lend) {
-		err = -ENOMEM;
-	} else if (bytes > allowance(account)) {
-		err = -EDQUOT;
-	} else {
-		lent += bytes;
-		account->lent += bytes;
-	}
-	spin_unlock(&donor_lock);
-	return err;
-}
 
 static void revoke(struct extent *extent)
 {
@@ -163,11 +40,7 @@ static void extent_free(struct ocm_account *account, struct extent *extent)
 	if (extent->pages)
 		ocm_memory_free(extent->pages, extent->nr_pages);
 	kfree(extent);
-
-	spin_lock(&donor_lock);
-	lent -= bytes;
-	account->lent -= bytes;
-	spin_unlock(&donor_lock);
+	ocm_account_credit(account, bytes);
 }
 
 static int account_alloc(struct ocm_account *account, u64 id, u32 length)
@@ -181,7 +54,7 @@ static int account_alloc(struct ocm_account *account, u64 id, u32 length)
 	extent = kzalloc(sizeof(*extent), gfp);
 	if (!extent)
 		return -ENOMEM;
-	err = charge(account, PAGE_ALIGN(length));
+	err = ocm_account_charge(account, PAGE_ALIGN(length));
 	if (err) {
 		kfree(extent);
 		return err;
@@ -272,8 +145,8 @@ static struct ocm_account *account_attach(const union ocm_addr *addr, const u8 *
 	memcpy(new->name, name, sizeof(new->name));
 	xa_init(&new->extents);
 
-	spin_lock(&donor_lock);
-	list_for_each_entry(account, &accounts, entry)
+	spin_lock(&ocm_donor_lock);
+	list_for_each_entry(account, &ocm_accounts, entry)
 		if (!ocm_addr_cmp(&account->addr, addr) &&
 		    !crypto_memneq(account->name, name, sizeof(account->name)))
 			found = account;
@@ -281,11 +154,11 @@ static struct ocm_account *account_attach(const union ocm_addr *addr, const u8 *
 	if (!found) {
 		swap(found, new);
 		found->serial = ++last_serial;
-		list_add_tail(&found->entry, &accounts);
+		list_add_tail(&found->entry, &ocm_accounts);
 	}
 	found->attached = true;
 	found->last_heard = jiffies;
-	spin_unlock(&donor_lock);
+	spin_unlock(&ocm_donor_lock);
 
 	kfree_sensitive(new);
 	return found;
@@ -302,11 +175,11 @@ static void account_detach(struct ocm_account *account)
 		cond_resched();
 	}
 
-	spin_lock(&donor_lock);
+	spin_lock(&ocm_donor_lock);
 	account->attached = false;
 	if (empty)
 		list_del(&account->entry);
-	spin_unlock(&donor_lock);
+	spin_unlock(&ocm_donor_lock);
 
 	if (empty)
 		account_destroy(account);
@@ -317,8 +190,8 @@ static void account_detach(struct ocm_account *account)
 const struct ocm_donor_ops ocm_donor_ops = {
 	.attach = account_attach,
 	.detach = account_detach,
-	.offer = account_offer,
-	.set_stuck = account_set_stuck,
+	.offer = ocm_account_offer,
+	.set_stuck = ocm_account_set_stuck,
 	.alloc = account_alloc,
 	.clone = account_clone,
 	.grant = account_grant,
@@ -335,8 +208,8 @@ static void reap(struct work_struct *work)
 	bool waiting = false;
 	LIST_HEAD(expired);
 
-	spin_lock(&donor_lock);
-	list_for_each_entry_safe(account, next, &accounts, entry) {
+	spin_lock(&ocm_donor_lock);
+	list_for_each_entry_safe(account, next, &ocm_accounts, entry) {
 		if (account->attached)
 			continue;
 		if (time_after(jiffies, account->last_heard + ocm_lease()))
@@ -344,7 +217,7 @@ static void reap(struct work_struct *work)
 		else
 			waiting = true;
 	}
-	spin_unlock(&donor_lock);
+	spin_unlock(&ocm_donor_lock);
 
 	list_for_each_entry_safe(account, next, &expired, entry) {
 		pr_info("freeing %llu KiB lent to %pISpc: silent for longer than the lease\n",
@@ -353,49 +226,6 @@ static void reap(struct work_struct *work)
 	}
 	if (waiting)
 		queue_delayed_work(system_long_wq, &reap_work, REAP_INTERVAL);
-}
-
-void ocm_tab_open(struct ocm_tab *tab, const union ocm_addr *addr)
-{
-	tab->addr = *addr;
-	spin_lock(&donor_lock);
-	list_add(&tab->entry, &tabs);
-	spin_unlock(&donor_lock);
-}
-
-void ocm_tab_credit(struct ocm_tab *tab, u64 bytes)
-{
-	spin_lock(&donor_lock);
-	tab->bytes -= bytes;
-	on_tabs -= bytes;
-	lent -= bytes;
-	spin_unlock(&donor_lock);
-}
-
-void ocm_tab_close(struct ocm_tab *tab)
-{
-	spin_lock(&donor_lock);
-	list_del(&tab->entry);
-	spin_unlock(&donor_lock);
-}
-
-u64 ocm_tabs_excess(void)
-{
-	struct ocm_donor_status status;
-	u64 excess;
-
-	spin_lock(&donor_lock);
-	totals(&status);
-	excess = excess_of(on_tabs, &status);
-	spin_unlock(&donor_lock);
-	return excess;
-}
-
-void ocm_tabs_set_stuck(bool stuck)
-{
-	spin_lock(&donor_lock);
-	tabs_stuck = stuck;
-	spin_unlock(&donor_lock);
 }
 
 struct page **ocm_account_surrender(struct ocm_account *account, u64 id, struct ocm_tab *tab,
@@ -410,25 +240,8 @@ struct page **ocm_account_surrender(struct ocm_account *account, u64 id, struct 
 	pages = extent->pages;
 	*nr_pages = extent->nr_pages;
 	kfree(extent);
-
-	spin_lock(&donor_lock);
-	account->lent -= PFN_PHYS(*nr_pages);
-	tab->bytes += PFN_PHYS(*nr_pages);
-	on_tabs += PFN_PHYS(*nr_pages);
-	spin_unlock(&donor_lock);
+	ocm_account_transfer(account, tab, PFN_PHYS(*nr_pages));
 	return pages;
-}
-
-void ocm_account_notice(struct ocm_account *account)
-{
-	spin_lock(&donor_lock);
-	account->notices++;
-	spin_unlock(&donor_lock);
-}
-
-bool ocm_account_silent_for(struct ocm_account *account, unsigned long time)
-{
-	return time_after(jiffies, READ_ONCE(account->last_heard) + time);
 }
 
 void ocm_donor_reset(void)
@@ -437,86 +250,11 @@ void ocm_donor_reset(void)
 	LIST_HEAD(all);
 
 	cancel_delayed_work_sync(&reap_work);
-	spin_lock(&donor_lock);
-	lend = 0;
-	list_splice_init(&accounts, &all);
-	spin_unlock(&donor_lock);
+	ocm_donor_set_lend(0);
+	spin_lock(&ocm_donor_lock);
+	list_splice_init(&ocm_accounts, &all);
+	spin_unlock(&ocm_donor_lock);
 	list_for_each_entry_safe(account, next, &all, entry)
 		account_destroy(account);
 	ocm_parts_reset();
-}
-
-void ocm_donor_set_lend(u64 bytes)
-{
-	spin_lock(&donor_lock);
-	lend = bytes;
-	tabs_stuck = false;
-	spin_unlock(&donor_lock);
-}
-
-u64 ocm_donor_try_close(void)
-{
-	u64 bytes;
-
-	spin_lock(&donor_lock);
-	bytes = lent;
-	if (!bytes)
-		lend = 0;
-	spin_unlock(&donor_lock);
-	return bytes;
-}
-
-static u64 stuck_of(const struct ocm_account *account, const struct ocm_donor_status *status)
-{
-	return account->attached && account->stuck ? excess_of(account->lent, status) : 0;
-}
-
-void ocm_donor_status(struct ocm_donor_status *status)
-{
-	struct ocm_account *account;
-
-	spin_lock(&donor_lock);
-	totals(status);
-	list_for_each_entry(account, &accounts, entry)
-		status->stuck += stuck_of(account, status);
-	if (tabs_stuck)
-		status->stuck += excess_of(on_tabs, status);
-	spin_unlock(&donor_lock);
-}
-
-u64 ocm_donor_lent_to(const struct in6_addr *ip, u16 port)
-{
-	u64 bytes;
-
-	spin_lock(&donor_lock);
-	bytes = lent_to(ip, port);
-	spin_unlock(&donor_lock);
-	return bytes;
-}
-
-bool ocm_borrower_next(u64 serial, struct ocm_borrower_info *info)
-{
-	struct ocm_donor_status status;
-	struct ocm_account *account;
-	bool found = false;
-
-	spin_lock(&donor_lock);
-	totals(&status);
-	list_for_each_entry(account, &accounts, entry) {
-		if (account->serial < serial)
-			continue;
-		*info = (struct ocm_borrower_info){
-			.serial = account->serial,
-			.addr = account->addr,
-			.connected = account->attached,
-			.lent = account->lent,
-			.excess = excess_of(account->lent, &status),
-			.stuck = stuck_of(account, &status),
-			.silent = jiffies - account->last_heard,
-		};
-		found = true;
-		break;
-	}
-	spin_unlock(&donor_lock);
-	return found;
 }

@@ -53,7 +53,7 @@ struct ocm_user {
 	struct xarray windows;		/* by index */
 };
 
-/* Protects all of the above, and is needed below. Taken before donor.c's lock. */
+/* Protects all of the above, and is needed below. Taken before ocm_donor_lock. */
 extern struct mutex ocm_parts_lock;
 extern struct list_head ocm_parts;
 

@@ -46,7 +46,7 @@ struct ocm_share {
 	bool open;			/* the gate; changes under the lock */
 	bool writable;			/* changes only while the gate is closed */
 	atomic_t busy;			/* operations inside the gate */
-	atomic_t errands;		/* see share_atomic.c */
+	atomic_t errands;		/* see share_errand.c */
 	bool abandoned;			/* an operation may land although its caller has gone */
 
 	/* Under ocm_shares_lock. */
@@ -105,6 +105,9 @@ int ocm_members_bury(struct ocm_share *share);
 
 /* Takes over our members at each part. -ESTALE if they have been given up. */
 int ocm_members_renew(struct ocm_share *share);
+
+/* share_errand.c: an atomic on a region that has several copies. */
+int ocm_share_emulate(struct ocm_share *share, u64 offset, const struct ocm_atomic *atomic, u64 *old);
 
 /* names.c */
 void ocm_asker_init(struct ocm_asker *asker, const struct ocm_label *label, bool write);
