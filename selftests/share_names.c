@@ -13,9 +13,14 @@ static struct agent agents[NODES];
 
 #define for_each_agent(agent) for (struct agent *agent = agents; agent < agents + NODES; agent++)
 
+static uint64_t lent(void)
+{
+	return node_counter(1, "lent") + node_counter(2, "lent");
+}
+
 static bool nothing_lent(void)
 {
-	return eventually(!pool_lent());
+	return eventually(!lent());
 }
 
 TEST(one_of_racing_creators_wins)
@@ -86,7 +91,7 @@ TEST(racing_openers_share_one_region_and_count_exactly)
 	}
 
 	/* It goes with its last member. */
-	ASSERT_EQ(SIZE, pool_lent());
+	ASSERT_EQ(SIZE, lent());
 	region_free(&r);
 	ASSERT_TRUE(nothing_lent());
 	ASSERT_EQ(ENOENT, named_error("count", 0, 0));

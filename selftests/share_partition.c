@@ -79,6 +79,49 @@ static int64_t try_add(const struct agent_args *args)
 	return word_try(agent_region.fd, OCM_ATOMIC_ADD, 0, args->a, 0, NULL);
 }
 
+TEST(an_atomic_whose_answer_is_lost_is_not_repeated)
+{
+	struct region r;
+	int err;
+
+	donors_up("--lend 16M --suspicion %zu --timeout %zu", 3 * SUSPICION, 8 * SUSPICION);
+	r = shared_create("once", NAMED_NEW, SIZE, 1, 1, 0);
+	ASSERT_EQ(0, word_add(r.fd, 0, 1));
+	isolate(1);
+	err = word_try(r.fd, OCM_ATOMIC_ADD, 0, 1, 0, NULL);
+	path_restore(1);
+
+	/* On a slow machine the link can fail first, and then it never left. */
+	ASSERT_TRUE(err == ECONNRESET || err == ETIMEDOUT);
+	ASSERT_TRUE(eventually(!word_try(r.fd, OCM_ATOMIC_LOAD, 0, 0, 0, NULL)));
+	ASSERT_EQ(err == ECONNRESET ? 2 : 1, word_load(r.fd, 0));
+}
+
+TEST(a_drain_does_not_wait_for_a_silent_member_or_end_it)
+{
+	struct agent cut_off;
+	int64_t member;
+	struct region r;
+
+	start(600);
+	r = shared_create("moving", NAMED_NEW, SIZE, 1, 1, 4);
+	cut_off = agent_start(3);
+	member = agent_call(&cut_off, do_open, .text = "moving", .a = OCM_OPEN_WRITE);
+	ASSERT_TRUE(agent_call(&cut_off, do_holds, .a = 4));
+	region_free(&r);
+
+	isolate(3);
+	ASSERT_EQ(0, node_run(1, "ocmctl drain >/dev/null && exec ocmctl down >/dev/null"));
+	path_restore(3);
+
+	ASSERT_TRUE(agent_call(&cut_off, do_holds, .a = 4));
+	agent_call(&cut_off, do_put, .a = 5);
+	r = named_open("moving", 0, 0);
+	ASSERT_TRUE(shared_holds(&r, 5));
+	ASSERT_TRUE(member_alive(r.fd, member));
+	ASSERT_EQ(0, agent_stop(&cut_off));
+}
+
 TEST(a_member_dies_with_its_lease_and_stays_dead)
 {
 	struct agent cut_off;

@@ -12,6 +12,7 @@
 #define BATCH		128
 /* A node that is given up is probed as ever, but not waited for if this recently tried. */
 #define RECENTLY	(30 * HZ)
+#define BRIEFLY		(HZ / 2)
 
 struct ocm_census *ocm_census_create(void)
 {
@@ -103,13 +104,22 @@ static bool hopeless(const struct ocm_node *node)
 	       time_before(jiffies, READ_ONCE(node->last_dial) + RECENTLY);
 }
 
+/* A failing attempt takes seconds, and the users of a region may be waiting for the census. */
+static bool failed_just_now(const struct ocm_node *node)
+{
+	return !refuses(node) && ocm_node_down_for(node, ocm_suspicion()) &&
+	       time_before(jiffies, READ_ONCE(node->last_dial) + 2 * ocm_dial_time());
+}
+
 /* Tries the nodes from @first that have failed before, or those that have not. 1: enough. */
 static int visit_batch(struct ocm_census *census, const struct canvass *job, unsigned int first,
 		       bool failed)
 {
 	unsigned int count = min_t(unsigned int, census->nr_sites - first, BATCH), i;
 	unsigned long deadline = jiffies + ocm_patience();
+	unsigned long soon = jiffies + BRIEFLY;
 	DECLARE_BITMAP(awaited, BATCH) = {};
+	DECLARE_BITMAP(brief, BATCH) = {};
 	struct ocm_site *batch = &census->site[first];
 	int err;
 
@@ -121,13 +131,16 @@ static int visit_batch(struct ocm_census *census, const struct canvass *job, uns
 			continue;
 		if (!hopeless(node))
 			__set_bit(i, awaited);
+		if (census->hasty && failed_just_now(node))
+			__set_bit(i, brief);
 		ocm_node_probe(node);
 	}
 	for_each_set_bit(i, awaited, count) {
 		struct ocm_site *site = &batch[i];
+		long left = (test_bit(i, brief) ? soon : deadline) - jiffies;
 
 		if (wait_event_killable_timeout(ocm_node_wait, !ocm_node_probing(site->node),
-						max_t(long, deadline - jiffies, 0)) < 0)
+						max(left, 0L)) < 0)
 			return -EINTR;
 		site->tried = !ocm_node_is_up(site->node);
 		if (refuses(site->node))
@@ -262,6 +275,7 @@ struct ocm_census *ocm_census_region(const uuid_t *uuid, bool thorough)
 	if (IS_ERR(census))
 		return census;
 	census->uuid = *uuid;
+	census->hasty = !thorough;
 	err = ocm_census_canvass(census, peek, thorough ? NULL : conclusive, NULL);
 	if (err) {
 		ocm_census_free(census);

@@ -36,6 +36,7 @@ struct ocm_census {
 	uuid_t uuid;
 	struct ocm_label label;		/* if any site has a part */
 	struct ocm_part_msg msg;	/* the next request, and the last answer */
+	bool hasty;			/* hardly waits for nodes that keep failing */
 
 	/* From ocm_census_tally(). Stale parts and those without extents are not counted. */
 	struct ocm_part_state state;	/* what they have between them */
