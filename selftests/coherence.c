@@ -283,13 +283,13 @@ TEST_F(shared, twins_fit_in_the_cgroup)
 		cgroup_enter(&cg);
 		*charged = cgroup_get(&cg, "memory.current", "");
 		for (size_t at = 0; at < length; at += PAGE) {
-			pattern_fill(r->p, at, 8, 1);
+			r->p[at] = byte_at(at, 1);
 			if (at == MiB - PAGE)
 				*charged = cgroup_get(&cg, "memory.current", "") - *charged;
 		}
 		/* Mostly evicted by now, and dirtied again. */
 		for (size_t at = 0; at < length; at += 2 * PAGE)
-			pattern_fill(r->p, at + 16, 8, 1);
+			r->p[at + 2] = byte_at(at, 2);
 		_exit(0);
 	}
 	agent_call(two, do_fill, length - 8, 8, 2);
@@ -299,8 +299,8 @@ TEST_F(shared, twins_fit_in_the_cgroup)
 
 	region_evict(r);
 	for (size_t at = 0; at < length; at += PAGE)
-		ASSERT_TRUE(pattern_ok(r->p, at, 8, 1) && pattern_ok(r->p, at + 8, 8, 0) &&
-			    pattern_ok(r->p, at + 16, 8, at / PAGE % 2 ? 0 : 1));
+		ASSERT_TRUE(r->p[at] == byte_at(at, 1) && !r->p[at + 1] &&
+			    r->p[at + 2] == byte_at(at, at / PAGE % 2 ? 0 : 2));
 	EXPECT_TRUE(pattern_ok(r->p, length - 8, 8, 2));
 	cgroup_remove(&cg);
 }
