@@ -11,7 +11,7 @@
 
 static struct agent agents[NODES];
 
-#define for_each_agent(agent) for (struct agent *agent = agents; agent < agents + NODES; agent++)
+#define for_each_agent() for (struct agent *agent = agents; agent < agents + NODES; agent++)
 
 static uint64_t lent(void)
 {
@@ -28,9 +28,9 @@ TEST(one_of_racing_creators_wins)
 	for (size_t round = 0; round < ROUNDS; round++) {
 		struct agent *winner = NULL;
 
-		for_each_agent(agent)
+		for_each_agent()
 			agent_begin(agent, do_open, .text = "race", .a = NAMED_NEW, .b = SIZE);
-		for_each_agent(agent) {
+		for_each_agent() {
 			int64_t result = agent_result(agent);
 
 			ASSERT_TRUE(result == -EEXIST || (result > 0 && !winner))
@@ -65,7 +65,7 @@ TEST(racing_openers_share_one_region_and_count_exactly)
 	uint32_t members[NODES];
 	struct region r;
 
-	for_each_agent(agent)
+	for_each_agent()
 		agent_begin(agent, do_open, .text = "count", .b = SIZE,
 			    .a = OCM_OPEN_CREATE | OCM_OPEN_WRITE);
 	for (int i = 0; i < NODES; i++) {
@@ -76,9 +76,9 @@ TEST(racing_openers_share_one_region_and_count_exactly)
 		for (int j = 0; j < i; j++)
 			ASSERT_NE(members[i], members[j]);
 	}
-	for_each_agent(agent)
+	for_each_agent()
 		agent_begin(agent, count_up, .a = ADDS);
-	for_each_agent(agent)
+	for_each_agent()
 		agent_result(agent);
 
 	r = named_open("count", 0, 0);
