@@ -7,7 +7,7 @@
 require_disturb
 require_nodes 2
 NODES=("${NODES[@]::2}")
-donor=${NODES[1]} MiB=$((1 << 20))
+donor=${NODES[1]} MiB=$((1 << 20)) group=/sys/fs/cgroup/oncilla-redis
 
 # listed COLUMN: of the only device
 listed() {
@@ -121,7 +121,7 @@ put() {
 
 # The save must hold the data as it was at the fork, whatever is set meanwhile.
 test_redis_saves_from_swap() {
-	local group=/sys/fs/cgroup/oncilla-redis server before after
+	local server before after
 
 	defer ocmctl swapoff --force
 	mkdir "$group"
