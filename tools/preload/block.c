@@ -199,8 +199,8 @@ int block_resize(struct block *block, size_t size)
 	int error;
 
 	if (size <= block->size) {
-		/* If the rest cannot be released, the block is merely larger than asked. */
-		if (!block_each_range(block, size, block->size, backing_release)) {
+		/* It stays larger than asked if the rest may be registered, or cannot be released. */
+		if (!block->states && !block_each_range(block, size, block->size, backing_release)) {
 			block->size = size;
 			trim_span(block);
 		}
