@@ -47,16 +47,13 @@ test_numpy_with_multiprocessing() {
 
 # serve [PREFIX...] memcached ARGUMENT...: prints its answers to $tmp/requests
 serve() {
-	local server port
+	local server
 
-	rm -f "$tmp/ports/port"
-	MEMCACHED_PORT_FILENAME=$tmp/ports/port "$@" &
+	rm -f "$tmp/sockets/memcached"
+	"$@" -s "$tmp/sockets/memcached" &
 	server=$!
-	eventually grep -qs TCP "$tmp/ports/port"
-	port=$(awk '/TCP INET:/ { print $NF }' "$tmp/ports/port")
-	exec 3<>"/dev/tcp/127.0.0.1/$port"
-	cat "$tmp/requests" >&3 &
-	cat <&3
+	timeout $((PATIENCE * 6)) "$TEST_DIR/data/converse" "$tmp/sockets/memcached" <"$tmp/requests" ||
+		echo "no complete answer" >&2
 	kill "$server"
 	wait "$server"
 }
@@ -67,8 +64,8 @@ test_memcached() {
 		END { for (i = 0; i < n; i++) printf "get k%d\r\n", i * 77 % n; printf "quit\r\n" }' \
 		>"$tmp/requests"
 	chmod 755 "$tmp"
-	mkdir -m 777 "$tmp/ports"
-	DRIVER=serve same_output 14M memcached -u nobody -l 127.0.0.1 -p -1 -t 2 -m 64
+	mkdir -m 777 "$tmp/sockets"
+	DRIVER=serve same_output 14M memcached -u nobody -t 2 -m 64
 	expect_eq "$(grep -c ^VALUE "$tmp/remote")" 256
 }
 

@@ -26,20 +26,14 @@ program_numpy() {
 	OPENBLAS_NUM_THREADS=1 "$@" /usr/bin/python3 "$INPUTS/arrays.py"
 }
 
+# Not over TCP, which the kernel throttles in a cgroup that is short of memory.
 program_memcached() {
-	local server port=
+	local socket=$INPUTS/sockets/memcached server
 
-	rm -f "$INPUTS/ports/port"
-	MEMCACHED_PORT_FILENAME=$INPUTS/ports/port "$@" memcached -u nobody -l 127.0.0.1 -p -1 \
-		-t 1 -m 128 >/dev/null &
+	rm -f "$socket"
+	"$@" memcached -u nobody -s "$socket" -t 1 -m 128 >/dev/null &
 	server=$!
-	while kill -0 "$server" 2>/dev/null && [[ ! -s $INPUTS/ports/port ]]; do
-		sleep 0.02
-	done
-	if read -r _ _ port <"$INPUTS/ports/port" && exec 3<>"/dev/tcp/127.0.0.1/$port"; then
-		cat "$INPUTS/requests" >&3 &
-		cat <&3 || true
-	fi
+	timeout "$RUN_LIMIT" "$top/selftests/data/converse" "$socket" <"$INPUTS/requests" || true
 	# It ends only at its clock's next second, which is not waited for.
 	kill "$server" 2>/dev/null || true
 }
@@ -118,7 +112,7 @@ programs_prepare() {
 	local program
 
 	cp -r "$PROGRAMS/inputs" "$INPUTS"
-	mkdir -m 777 "$INPUTS/ports"
+	mkdir -m 777 "$INPUTS/sockets"
 	ocmctl run true 2>/dev/null
 	for program in "${REAL_PROGRAMS[@]}"; do
 		"program_$program" env >"$INPUTS/$program.out"
