@@ -33,7 +33,7 @@ test_pipes_and_files_that_misstate_their_size() {
 	defer ocmctl rm -f pipe proc rest
 	# shellcheck disable=SC2002 # it must be a pipe
 	expect_match "$(cat "$sample" | ocmctl put --progress --copies 2 - pipe 2>&1)" \
-		'\[#{30}\] 100%  4.0?M[^ ]* of 4.0?M[^ ]* copied'
+		'\[#{30}\] 100%  4M of 4M copied'
 	expect_eq "$(ocmctl get pipe "$tmp/pipe" 2>&1)" ""
 	cmp "$sample" "$tmp/pipe"
 	expect_eq "$(ocmctl ls -no copies)" 2
