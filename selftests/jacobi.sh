@@ -7,17 +7,19 @@
 
 require_nodes 3
 
+# Each plugin that is left out saves an emulated guest the time to load it.
+export HWLOC_PLUGINS_PATH=/nonexistent
+options=(--allow-run-as-root --bind-to none --stdin none --leave-session-attached
+	--mca plm rsh --mca plm_rsh_agent "${OCM_TEST_RSH:-ssh}" --mca plm_rsh_no_tree_spawn 1
+	--launch-agent "env HWLOC_PLUGINS_PATH=$HWLOC_PLUGINS_PATH orted"
+	--mca pml ob1 --mca btl 'self,tcp' --mca osc sm --mca coll 'basic,libnbc' --mca op ^avx
+	--mca mtl '^ofi,psm,psm2' -x OCM_VERBOSE=1)
+[[ ! ${OCM_TEST_IFACE-} ]] ||
+	options+=(--mca btl_tcp_if_include "$OCM_TEST_IFACE" --mca oob_tcp_if_include "$OCM_TEST_IFACE")
+
 # Rows of 808 bytes, so that neighbours store to the same pages.
 test_result_equals_the_serial_one() {
-	local hosts
-
-	printf -v hosts '%s,' "${NODES[@]::3}"
-	expect_match "$(mpirun.openmpi --allow-run-as-root --host "${hosts%,}" -n 3 --bind-to none \
-		--mca plm rsh --mca plm_rsh_agent "${OCM_TEST_RSH:-ssh}" --mca plm_rsh_no_tree_spawn 1 \
-		--mca pml ob1 --mca btl self,tcp --mca osc pt2pt --mca coll basic,libnbc \
-		${OCM_TEST_IFACE:+--mca btl_tcp_if_include $OCM_TEST_IFACE} \
-		${OCM_TEST_IFACE:+--mca oob_tcp_if_include $OCM_TEST_IFACE} \
-		-x OCM_VERBOSE=1 ${LD_LIBRARY_PATH:+-x LD_LIBRARY_PATH} \
+	expect_match "$(IFS=, && mpirun.openmpi "${options[@]}" --host "${NODES[*]::3}" -n 3 \
 		"$TEST_DIR/example_jacobi" 101 40)" \
 		"^3 ranks, 40 steps: mean [0-9.]+, and 0 of 10201 cells differ"
 }

@@ -285,6 +285,46 @@ TEST(a_dead_process_gives_errors)
 	survive(_metadata, kill_process);
 }
 
+static void keep_equal(void)
+{
+	struct ocm_mutex *own = ocm_mutex_open(region, AT_MUTEX, NULL);
+
+	for (;;) {
+		int err = errno_of(ocm_mutex_lock(own, PATIENCE));
+
+		must(err == EOWNERDEAD || (!err && data->count == data->log[NODES * TURNS - 1][0]));
+		data->count = (data->count + 1) % 256;
+		must(!ocm_release(region, AT_DATA, sizeof(data->count)));
+		data->log[NODES * TURNS - 1][0] = data->count;
+		must(!ocm_mutex_unlock(own));
+	}
+}
+
+static int64_t kill_users(ARGS)
+{
+	uint64_t seed = args->a;
+
+	for (int i = 0; i < (soaking() ? 100 : 8); i++) {
+		pid_t pid = spawn(keep_equal());
+
+		sleep_ms(random_below(&seed, 400));
+		kill(pid, SIGKILL);
+		must(wait_child(pid) == 128 + SIGKILL);
+	}
+	return 0;
+}
+
+TEST(users_of_a_mutex_are_killed_at_any_time)
+{
+	int err;
+
+	gather();
+	everywhere(kill_users);
+	err = here(lock, .a = PATIENCE);
+	EXPECT_TRUE(!err || err == EOWNERDEAD);
+	disperse();
+}
+
 static void kill_node(void)
 {
 	donor_kill(2);
@@ -297,6 +337,39 @@ TEST(a_dead_node_gives_errors)
 {
 	donors_up("--lease %zu", scaled(8, 20));
 	survive(_metadata, kill_node);
+}
+
+static bool blames_the_donor(int err)
+{
+	fprintf(stderr, "# %s\n", strerror(err));
+	return err == EIO || err == ECONNRESET;
+}
+
+TEST(a_dead_donor_ends_waits_that_have_no_timeout)
+{
+	pid_t waiters[2];
+	char byte;
+
+	donors_up("--lease %zu --timeout %zu", scaled(8, 20), scaled(5, 18));
+	others[2] = agent_start(2);
+	here(attach);
+	agent_call(&others[2], attach);
+	ASSERT_EQ(0, agent_call(&others[2], lock));
+	waiters[0] = spawn(mutex = ocm_mutex_open(region, AT_MUTEX, NULL);
+			   must(mutex && !ocm_fetch_add(region, SIZE - 8, 1, NULL));
+			   must(blames_the_donor(here(lock, .a = -1))));
+	ASSERT_EQ(0, ocm_wait(region, SIZE - 8, 0, PATIENCE, NULL));
+	waiters[1] = spawn(must(!here(open_end, .a = OCM_RECEIVER));
+			   must(!ocm_fetch_add(region, SIZE - 8, 1, NULL));
+			   must(blames_the_donor(errno_of(ocm_channel_receive(channel, &byte, 1, -1)))));
+	ASSERT_EQ(0, ocm_wait(region, SIZE - 8, 1, PATIENCE, NULL));
+	agent_begin(&others[2], meet, .a = -1);
+
+	donor_kill(1);
+	EXPECT_TRUE(blames_the_donor(agent_result(&others[2])));
+	EXPECT_EQ(0, wait_child(waiters[0]));
+	EXPECT_EQ(0, wait_child(waiters[1]));
+	disperse();
 }
 
 TEST_MAIN(agent_main(); require_power(); require_donors(NODES - 1); donors_up("%s", ""))

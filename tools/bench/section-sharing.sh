@@ -2,17 +2,15 @@
 # shellcheck shell=bash
 # Atomics and channels, from node0 to memory on node1. Sourced by "sections".
 
-CHANNEL_MESSAGES=512
-
 atomic_round() {
 	"$PROGRAMS/sharing" atomic 1000 | sed 's/^/add /' | samples Oncilla
 	[[ $RIVALS ]] || return 0
 	perftest ib_atomic_lat 5 8 1000 | sed 's/^/add /' | samples ib_atomic_lat
 }
 
-# channel_rate BATCH: MiB/s
+# channel_rate BATCH COUNT: MiB/s
 channel_rate() {
-	local arguments=("bench-channel-$1" "$CHANNEL_MESSAGES" "$1") sender
+	local arguments=("bench-channel-$1" "$2" "$1") sender
 
 	"$PROGRAMS/sharing" send "${arguments[@]}" &
 	sender=$!
@@ -21,13 +19,13 @@ channel_rate() {
 }
 
 channel_round() {
-	local batch
+	local batch count
 
 	for batch in 16 1; do
-		channel_rate "$batch" | sed "s/^/$batch /" | samples Oncilla
+		count=$((batch > 1 ? 512 : 128))
+		channel_rate "$batch" "$count" | sed "s/^/$batch /" | samples Oncilla
 		[[ $RIVALS ]] || continue
-		verbs_rate write 65536 "$CHANNEL_MESSAGES" "$batch" | sed "s/^/$batch /" |
-			samples ib_write_bw
+		verbs_rate write 65536 "$count" "$batch" | sed "s/^/$batch /" | samples ib_write_bw
 	done
 }
 
