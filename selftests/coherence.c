@@ -354,6 +354,22 @@ TEST_F(shared, atomics_meet_mappings_by_release_and_acquire)
 	EXPECT_EQ(7, *word);
 }
 
+TEST_F(shared, a_load_does_not_undo_a_put)
+{
+	struct ocm_ioc_open how = named_args("coherence-loads", NAMED_NEW, PAGE);
+	pid_t loader;
+
+	how.copies = 2;
+	*r = named_open_with(&how);
+	loader = spawn(for (;;) word_load(r->fd, 0));
+	for (uint64_t value = 1; value <= scaled(100, 30); value++) {
+		ASSERT_EQ(0, named_transfer(r->fd, OCM_XFER_PUT, 0, &value, sizeof(value)));
+		ASSERT_EQ(value, word_load(r->fd, 0));
+	}
+	kill(loader, SIGKILL);
+	EXPECT_EQ(128 + SIGKILL, wait_child(loader));
+}
+
 /* Waits for word 0 to leave .a, through a member with the flags .b. */
 static int64_t do_wait(const struct agent_args *args)
 {

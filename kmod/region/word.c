@@ -11,6 +11,7 @@
 #define MIN_PAUSE	(20 * NSEC_PER_USEC)
 #define MAX_PAUSE	(16 * NSEC_PER_MSEC)
 #define MAX_READS	8
+#define UNLIKELY_WORD	0xd1b54a32d192ed03ULL
 
 /* The caller, which can give up, and the I/O each have a reference. */
 struct word_read {
@@ -114,8 +115,9 @@ static int word_read(struct ocm_region *region, u64 offset, const struct word_wa
 }
 
 /*
- * A software device may read a word bytewise, and so tear it. Adding zero cannot,
- * but takes the right to write. Otherwise look for two reads that agree.
+ * A software device may read a word bytewise, and so tear it. A swap that fails
+ * cannot, but takes the right to write. Otherwise look for two reads that agree.
+ * Adding zero would not do: it stores the word again, over a put that came between.
  */
 static int word_load(struct ocm_handle *handle, u64 offset, const struct word_waiter *waiter,
 		     u64 *value)
@@ -126,7 +128,8 @@ static int word_load(struct ocm_handle *handle, u64 offset, const struct word_wa
 	int err;
 
 	if (handle->writable && !(waiter && ocm_store_is_silent(region->store, offset, sizeof(u64)))) {
-		err = ocm_share_atomic(region->share, OCM_SHARE_FETCH_ADD, offset, 0, 0, value);
+		err = ocm_share_atomic(region->share, OCM_SHARE_COMPARE_SWAP, offset, UNLIKELY_WORD,
+				       UNLIKELY_WORD, value);
 		if (err != -ECONNRESET && err != -EOPNOTSUPP)
 			return err;
 	}
