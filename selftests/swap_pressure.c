@@ -7,18 +7,22 @@
 
 #define JOBS	4
 #define ROOM	(16 * MiB)
+/* What the manual asks of a machine that swaps over Soft-RoCE. */
+#define RESERVE	(16 * MiB)
+#define MIN_FREE "/proc/sys/vm/min_free_kbytes"
 #define PART	(8 * MiB)
 
-/* Leaves about ROOM, so that little data is enough. */
+/* Leaves about ROOM beside the reserve, so that little data is enough. */
 static void lock_ballast(void)
 {
 	size_t spare;
 
 	/* This program's own text would come back from the file system, again and again. */
 	must(!mlockall(MCL_CURRENT));
-	while ((spare = read_number("/proc/meminfo", "MemAvailable") * KiB) > ROOM + MiB)
-		must(mmap(NULL, (spare - ROOM) / 2, PROT_READ | PROT_WRITE,
+	while ((spare = read_number("/proc/meminfo", "MemAvailable") * KiB) > ROOM + RESERVE + MiB)
+		must(mmap(NULL, (spare - ROOM - RESERVE) / 2, PROT_READ | PROT_WRITE,
 			  MAP_PRIVATE | MAP_ANONYMOUS | MAP_LOCKED, -1, 0) != MAP_FAILED);
+	must(!write_file(MIN_FREE, "%zu", (size_t)read_number(MIN_FREE, "") + RESERVE / KiB));
 }
 
 static void job(unsigned int seed, pthread_barrier_t *together)
@@ -35,14 +39,17 @@ static void job(unsigned int seed, pthread_barrier_t *together)
 }
 
 FIXTURE(machine) {
+	size_t min_free;
 };
 
 FIXTURE_SETUP(machine)
 {
+	self->min_free = read_number(MIN_FREE, "");
 }
 
 FIXTURE_TEARDOWN_PARENT(machine)
 {
+	EXPECT_EQ(0, write_file(MIN_FREE, "%zu", self->min_free));
 	disks_remove();
 	EXPECT_TRUE(pool_settles());
 }

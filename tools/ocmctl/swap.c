@@ -21,6 +21,8 @@
 /* udev and the like open a device briefly when it appears or was written. */
 #define PROBE_MS		1000
 #define POLL_MS			50
+/* Several times what Soft-RoCE can have in flight to one donor. */
+#define SOFT_RESERVE_KIB	16384
 
 struct wishes {
 	uint64_t size;
@@ -178,6 +180,22 @@ static void report(struct records *reply, const struct wishes *wishes)
 	}
 }
 
+/* Soft-RoCE drops the link when it finds no memory for a packet. Only it names a parent. */
+static void warn_of_soft_roce(void)
+{
+	struct record status = {};
+	char text[64];
+
+	kernel_status(&status);
+	if (read_text(text, sizeof(text), "/sys/class/infiniband/%s/parent",
+		      text_of(&status, OCM_A_DEVICE)) &&
+	    read_text(text, sizeof(text), "/proc/sys/vm/min_free_kbytes") &&
+	    strtoull(text, NULL, 10) < SOFT_RESERVE_KIB)
+		warnx("over Soft-RoCE, running out of memory can hang this node: raise vm.min_free_kbytes from %s to at least %d",
+		      text, SOFT_RESERVE_KIB);
+	record_free(&status);
+}
+
 static int swap_on(const struct wishes *wishes)
 {
 	struct records reply = {};
@@ -193,6 +211,8 @@ static int swap_on(const struct wishes *wishes)
 	sigprocmask(SIG_SETMASK, &signals, NULL);
 	if (done)
 		report(&reply, wishes);
+	if (done && !wishes->device_only)
+		warn_of_soft_roce();
 	records_free(&reply);
 	return done ? EXIT_SUCCESS : EXIT_FAILURE;
 }
