@@ -210,6 +210,20 @@ static bool link_is_stuck(void)
 	       genl_number(link, OCM_A_AGE_NS) > 0;
 }
 
+/* Waiting any sooner would hold up all of generic netlink. */
+static bool dump_starts_without_the_node(int rank)
+{
+	const struct genl_reply *reply;
+	struct genl_msg msg;
+
+	genl_start(&msg, OCM_CMD_SURVEY_GET, NLM_F_DUMP);
+	genl_put_u32(&msg, OCM_A_TOPIC, OCM_TOPIC_TOTALS);
+	genl_put_u32(&msg, OCM_A_RANK, rank);
+	genl_put_u32(&msg, OCM_A_TIMEOUT_MS, 100);
+	reply = genl_call(&msg);
+	return reply->error && reply->count == 1 && reply->msgs[0].nl.nlmsg_type == NLMSG_NOOP;
+}
+
 TEST_F(pool, a_stuck_fault_is_listed_with_its_donor)
 {
 	struct region r = region_filled(16 * PAGE, 1, 1, 1);
@@ -222,7 +236,7 @@ TEST_F(pool, a_stuck_fault_is_listed_with_its_donor)
 	EXPECT_TRUE(eventually(survey(OCM_TOPIC_WAITERS, 0)->count == 1));
 	EXPECT_TRUE(eventually(link_is_stuck()));
 	EXPECT_EQ(2, uses(0));
-	EXPECT_NE(0, survey_within(OCM_TOPIC_TOTALS, 1, 100)->error);
+	EXPECT_TRUE(dump_starts_without_the_node(1));
 	EXPECT_EQ(0, wait_child(spawn(become_user(NOBODY);
 				      must(!survey(OCM_TOPIC_WAITERS, 0)->count))));
 	waiter = &survey(OCM_TOPIC_WAITERS, 0)->msgs[0];

@@ -203,7 +203,8 @@ static struct inquiry *start_survey(struct netlink_callback *cb)
 
 int ocm_nl_dump_survey(struct sk_buff *skb, struct netlink_callback *cb)
 {
-	struct inquiry *inquiry = (struct inquiry *)cb->args[0] ?: start_survey(cb);
+	bool first = !cb->args[0];
+	struct inquiry *inquiry = first ? start_survey(cb) : (struct inquiry *)cb->args[0];
 	unsigned long start = jiffies;
 	unsigned int end;
 	bool visible;
@@ -211,6 +212,13 @@ int ocm_nl_dump_survey(struct sk_buff *skb, struct netlink_callback *cb)
 
 	if (IS_ERR(inquiry))
 		return PTR_ERR(inquiry);
+
+	/* The first call holds a lock that all of generic netlink needs, so it must not wait. */
+	if (first && inquiry->node) {
+		nlmsg_put(skb, NETLINK_CB(cb->skb).portid, cb->nlh->nlmsg_seq, NLMSG_NOOP, 0,
+			  NLM_F_MULTI);
+		return skb->len ?: -EMSGSIZE;
+	}
 
 	for (;;) {
 		for (; inquiry->offset < inquiry->size; inquiry->offset = end) {

@@ -5,13 +5,19 @@
 
 const struct genl_reply *survey_within(unsigned int topic, unsigned int rank, unsigned int ms)
 {
+	static struct genl_reply reply;
 	struct genl_msg msg;
 
 	genl_start(&msg, OCM_CMD_SURVEY_GET, NLM_F_DUMP);
 	genl_put_u32(&msg, OCM_A_TOPIC, topic);
 	genl_put_u32(&msg, OCM_A_RANK, rank);
 	genl_put_u32(&msg, OCM_A_TIMEOUT_MS, ms);
-	return genl_call(&msg);
+	reply = *genl_call(&msg);
+	if (reply.count && reply.msgs[0].nl.nlmsg_type == NLMSG_NOOP) {
+		memmove(reply.msgs, reply.msgs + 1, sizeof(reply.msgs) - sizeof(reply.msgs[0]));
+		reply.count--;
+	}
+	return &reply;
 }
 
 const struct genl_reply *release(const char *job, unsigned int rank)
