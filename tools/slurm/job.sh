@@ -8,7 +8,8 @@ SETTINGS=/etc/oncilla/jobs.conf
 declare -A settings=()
 
 say() {
-	logger --stderr --tag "oncilla-${0##*/}" -- "job ${SLURM_JOB_ID-?}: $*" || true
+	printf '%s\n' "$*" >&2
+	logger --tag "oncilla-${0##*/}" -- "job ${SLURM_JOB_ID-?}: $*" 2>/dev/null || true
 }
 
 # Slurm then drains the node.
