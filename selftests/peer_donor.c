@@ -35,8 +35,9 @@ static struct ocm_wire_msg answer_to(const struct ocm_wire_msg *msg, enum ocm_wi
 
 	answer.header.tag = msg->header.tag;
 	if (type == OCM_WIRE_WELCOME || type == OCM_WIRE_REPLY)
-		answer.reply.offer = (struct ocm_wire_offer){ htole64(1ULL << 40), htole64(1ULL << 40),
-							      UINT64_MAX, 0 };
+		answer.reply.offer = (struct ocm_wire_offer){
+			.lend = htole64(1ULL << 40), .free = htole64(1ULL << 40), .allowance = UINT64_MAX,
+		};
 	return answer;
 }
 

@@ -37,6 +37,13 @@ int ocm_part_freeze(struct ocm_part *part, struct ocm_account *account, struct o
 				ocm_account_notice(other->account);
 	}
 	fence(part);
+
+	part->promised = max(part->promised, msg->value);
+	msg->extra = part->promised;
+	if (msg->state.flags & OCM_PART_WITNESS) {
+		part->state.flags |= OCM_PART_WITNESS;
+		ocm_parts_changed();
+	}
 	return 0;
 }
 
@@ -89,7 +96,6 @@ static void commit(struct ocm_part *part, const struct ocm_part_state *new)
 	state->place = new->place;
 	state->nr_lost = new->nr_lost;
 	state->flags &= ~OCM_PART_NEW;
-	state->flags |= new->flags & OCM_PART_WITNESS;
 	if (!state->nr_held)
 		ocm_members_clear(part);
 	ocm_user_revoke(part->claim);

@@ -40,6 +40,7 @@ struct ocm_part {
 	struct list_head users;
 	struct ocm_user *claim;
 	unsigned long frozen_at;
+	u64 promised;			/* the highest epoch that a change meant to stamp */
 };
 
 struct ocm_user {

@@ -175,6 +175,29 @@ int ocm_census_canvass(struct ocm_census *census,
 	return min(result, 0);
 }
 
+int ocm_census_recount(struct ocm_census *census,
+		       int (*ask)(struct ocm_census *census, struct ocm_site *site, void *data))
+{
+	const struct canvass job = { .ask = ask };
+	struct ocm_site *site, before;
+	bool changed = false;
+	int err = 0;
+
+	ocm_for_each_site(site, census) {
+		if (err || !ocm_site_answered(site))
+			continue;
+		before = *site;
+		site->answer = OCM_SILENT;
+		site->state = (struct ocm_part_state){};
+		err = visit(census, site, &job);
+		changed |= site->answer != before.answer || site->state.epoch != before.state.epoch ||
+			   site->state.floor != before.state.floor ||
+			   site->state.nr_held != before.state.nr_held;
+	}
+	ocm_census_tally(census);
+	return err ?: changed;
+}
+
 void ocm_census_tally(struct ocm_census *census)
 {
 	struct ocm_part_state *all = &census->state;
@@ -189,7 +212,7 @@ void ocm_census_tally(struct ocm_census *census)
 		all->epoch = max(all->epoch, site->state.epoch);
 		all->floor = max(all->floor, site->state.floor);
 		all->last_member = max(all->last_member, site->state.last_member);
-		all->flags |= site->state.flags & OCM_PART_UNLINKED;
+		all->flags |= site->state.flags & (OCM_PART_UNLINKED | OCM_PART_FROZEN);
 		all->nr_users += site->state.nr_users;
 		all->nr_active += site->state.nr_active;
 	}
@@ -197,7 +220,7 @@ void ocm_census_tally(struct ocm_census *census)
 		if (site->state.floor == all->floor)
 			all->nr_lost = max(all->nr_lost, site->state.nr_lost);
 		if (ocm_site_holds(census, site)) {
-			all->flags |= site->state.flags & (OCM_PART_FROZEN | OCM_PART_DRAFT);
+			all->flags |= site->state.flags & OCM_PART_DRAFT;
 			all->nr_parts++;
 		}
 	}
@@ -277,7 +300,12 @@ struct ocm_census *ocm_census_region(const uuid_t *uuid, bool thorough)
 	census->uuid = *uuid;
 	census->hasty = !thorough;
 	err = ocm_census_canvass(census, peek, thorough ? NULL : conclusive, NULL);
-	if (err) {
+	if (!err && !census->settled && !(census->state.flags & OCM_PART_FROZEN))
+		err = ocm_census_recount(census, peek);
+	/* It is changing under our eyes, which callers wait out as they do a claim. */
+	if (err > 0)
+		census->state.flags |= OCM_PART_FROZEN;
+	if (err < 0) {
 		ocm_census_free(census);
 		return ERR_PTR(err);
 	}

@@ -49,6 +49,7 @@ struct ocm_census {
 	u8 *copies;			/* of each extent */
 	unsigned int nr_missing;
 
+	u64 promised;			/* the highest epoch that another change meant to use */
 	u64 stamp;			/* the epoch of our change */
 	bool witnessed;
 
@@ -95,6 +96,13 @@ void ocm_census_free(struct ocm_census *census);
 int ocm_census_canvass(struct ocm_census *census,
 		       int (*ask)(struct ocm_census *census, struct ocm_site *site, void *data),
 		       bool (*enough)(struct ocm_census *census), void *data);
+
+/*
+ * Answers come one by one, so a part that is moving can be missed at both ends. This asks
+ * those again that have answered, and returns whether any has changed its mind; or an error.
+ */
+int ocm_census_recount(struct ocm_census *census,
+		       int (*ask)(struct ocm_census *census, struct ocm_site *site, void *data));
 
 /* Of one region. Unless @thorough, it stops when more answers would change nothing. */
 struct ocm_census *ocm_census_region(const uuid_t *uuid, bool thorough);

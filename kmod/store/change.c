@@ -22,8 +22,10 @@ static int freeze(struct ocm_census *census, struct ocm_site *site, u32 flags)
 			return ocm_part_retriable(PTR_ERR(claim));
 		site->claim = claim;
 	}
-	ocm_site_request(census, site, OCM_PART_FREEZE, flags);
+	ocm_site_request(census, site, OCM_PART_FREEZE, flags)->value = census->stamp;
 	err = ocm_site_call(census, site);
+	if (!err)
+		census->promised = max(census->promised, census->msg.extra);
 	return err == -EEXIST ? -EAGAIN : err;
 }
 
@@ -64,13 +66,19 @@ static int stamp(struct ocm_census *census, struct ocm_site *site, bool stale)
 	return ocm_site_call(census, site);
 }
 
-/* The parts first: no witness may know of a change that they do not. */
+/*
+ * All hear of the epoch before any gets it. Else a part that is stamped and then cut off
+ * could pass for one of the next change. Then the parts come before the witnesses.
+ */
 static int stamp_all(struct ocm_census *census)
 {
 	struct ocm_site *site;
 	int err = 0;
 
-	census->stamp = census->state.epoch + 1;
+	census->stamp = max(census->state.epoch, census->promised) + 1;
+	ocm_for_each_site(site, census)
+		if (!err && site->claim && census->state.floor)
+			err = freeze(census, site, census->witnessed ? OCM_PART_WITNESS : 0);
 	ocm_for_each_site(site, census)
 		if (!err && site->map)
 			err = stamp(census, site, false);
@@ -154,8 +162,7 @@ static int commit(struct ocm_census *census, struct ocm_site *site, u32 nr_parts
 {
 	struct ocm_part_msg *msg;
 
-	msg = ocm_site_request(census, site, OCM_PART_COMMIT,
-			       census->witnessed ? OCM_PART_WITNESS : 0);
+	msg = ocm_site_request(census, site, OCM_PART_COMMIT, 0);
 	msg->state.nr_parts = nr_parts;
 	msg->state.place = place;
 	msg->state.nr_lost = census->nr_missing;

@@ -153,6 +153,7 @@ static int tend(struct move *move)
 	/* A witness is needed for as long as a node that missed something can return. */
 	if (!self->state.nr_held) {
 		if (self->state.nr_users || census->nr_silent ||
+		    (census->state.nr_parts && !census->settled) ||
 		    !ocm_census_absent_for(census, OCM_HAS_NOTHING, ocm_lease()))
 			return 0;
 		return forget(census, self);

@@ -39,6 +39,7 @@ static bool paid(const struct ocm_debt *debt)
 		return false;
 	census = ocm_census_region(&debt->uuid, false);
 	gone = !IS_ERR(census) && !census->state.nr_parts &&
+	       !(census->state.flags & OCM_PART_FROZEN) &&
 	       ocm_census_absent_for(census, OCM_REFUSING, ocm_lease());
 	ocm_census_free(census);
 	return gone;

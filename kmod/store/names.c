@@ -74,7 +74,8 @@ static struct ocm_census *examine(const uuid_t *uuid)
 	if (IS_ERR(census) ||
 	    (census->state.nr_parts && !(census->state.flags & OCM_PART_UNLINKED)))
 		return census;
-	ocm_census_tidy(census);
+	if (!(census->state.flags & OCM_PART_FROZEN))
+		ocm_census_tidy(census);
 	ocm_census_free(census);
 	return ERR_PTR(-EAGAIN);
 }
@@ -109,7 +110,9 @@ struct ocm_census *ocm_name_find(const char *name, bool any)
 		return names;
 	strscpy(names->label.name, name, sizeof(names->label.name));
 	err = ocm_census_canvass(names, ask_name, name_seen, NULL);
-	found = err ? ERR_PTR(err) : examine_all(names, any);
+	if (!err && !name_seen(names))
+		err = ocm_census_recount(names, ask_name);
+	found = err < 0 ? ERR_PTR(err) : examine_all(names, any);
 
 	/* A node that is silent for a lease has lost its say, if most others agree by answering. */
 	if (!found && ocm_census_has_quorum(names) &&
@@ -158,7 +161,7 @@ static int unlink_region(struct ocm_census *census, unsigned long deadline)
 		flags = OCM_PART_OVERRIDE;
 		err = capable(CAP_FOWNER) ? 0 : -EACCES;
 	}
-	while (!err && census->state.nr_parts) {
+	while (!err && (census->state.nr_parts || census->state.flags & OCM_PART_FROZEN)) {
 		err = mark_unlinked(census, uid, flags);
 		if (err != -EAGAIN)
 			break;
