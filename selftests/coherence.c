@@ -493,6 +493,8 @@ TEST_F(shared, pinned_pages_are_refreshed_and_keep_what_a_device_stores)
 /* The donor gets the first store, and we never hear that. Undoing it is a change too. */
 TEST_F(shared, a_failed_write_is_repeated_in_full)
 {
+	uint64_t put = pattern_word(32, 4);
+
 	donors_up("--lend 32M --suspicion %zu --timeout %zu", SUSPICION, 2 * SUSPICION);
 	open_everywhere(2 * PAGE);
 	ASSERT_EQ(0, mlock(r->p, r->length));
@@ -505,12 +507,16 @@ TEST_F(shared, a_failed_write_is_repeated_in_full)
 	EXPECT_EQ(EIO, region_range(r->fd, OCM_IOC_FLUSH, 0, r->length));
 	EXPECT_EQ(ETIMEDOUT, word_wait(r->fd, 0, 0, 0, NULL));
 	pattern_fill(r->p, 8, 8, 1);
+	/* Storing what a failed put has left in the page changes nothing there. */
+	EXPECT_EQ(EIO, named_transfer(r->fd, OCM_XFER_PUT, 32, &put, sizeof(put)));
+	pattern_fill(r->p, 32, 8, 4);
 	agent_call(one, do_fill, 2 * PAGE - 8, 8, 3);
 	path_restore(1);
 
 	ASSERT_TRUE(eventually(!region_range(r->fd, OCM_IOC_FLUSH, 0, r->length)));
 	EXPECT_TRUE(agent_call(two, do_check, 8, 8, 1));
 	EXPECT_TRUE(agent_call(two, do_check, 16, 8, 2));
+	EXPECT_TRUE(agent_call(two, do_check, 32, 8, 4));
 	EXPECT_TRUE(agent_call(two, do_check, PAGE, PAGE - 8, 2));
 	EXPECT_TRUE(agent_call(two, do_check, 2 * PAGE - 8, 8, 3));
 }

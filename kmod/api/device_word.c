@@ -18,7 +18,8 @@ static int run_atomic(struct ocm_handle *handle, struct ocm_ioc_atomic *atomic)
 	if (atomic->op != OCM_ATOMIC_CAS && atomic->expected)
 		return -EINVAL;
 	if (atomic->op == OCM_ATOMIC_LOAD)
-		return atomic->value ? -EINVAL : ocm_word_load(handle, atomic->offset, &atomic->out_old);
+		return atomic->value ? -EINVAL :
+		       ocm_word_load(handle->region, atomic->offset, &atomic->out_old);
 	if (!handle->writable)
 		return -EBADF;
 	return ocm_word_change(handle->region, atomic->op == OCM_ATOMIC_ADD ? OCM_SHARE_FETCH_ADD :
@@ -54,7 +55,7 @@ int ocm_ioctl_wait(struct ocm_call *call)
 	if (wait->timeout_ms >= 0)
 		until = ktime_add_ms(ktime_get(), wait->timeout_ms);
 	wait->out_value = wait->value;
-	err = ocm_word_wait(call->handle, wait->offset, &wait->out_value, until);
+	err = ocm_word_wait(call->region, wait->offset, &wait->out_value, until);
 	if (err == -ETIME)
 		return -ETIMEDOUT;
 	return ocm_user_error(err) ?: ocm_call_respond(call);

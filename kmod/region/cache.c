@@ -20,6 +20,7 @@
  * @end: the byte after the last
  * @deadline: for visitors that wait
  * @from: for cache_copy_in()
+ * @error: from cache_prepare_named()
  */
 struct ocm_walk {
 	struct ocm_region *region;
@@ -27,6 +28,7 @@ struct ocm_walk {
 	u64 end;
 	const struct ocm_deadline *deadline;
 	const struct iov_iter *from;
+	int error;
 };
 
 static int cache_walk(struct ocm_walk *walk, int (*visit)(struct ocm_walk *, struct folio *))
@@ -158,6 +160,21 @@ static void cache_change(struct ocm_walk *walk, void (*change)(struct ocm_walk *
 	}
 }
 
+/* Should a put fail, a page that has its bytes needs a twin to get them written. */
+static void cache_prepare_named(struct ocm_walk *walk, struct folio *folio)
+{
+	size_t offset, length = cache_overlap(walk, folio, &offset);
+	u16 pages = ocm_block_mask(folio->index + PFN_DOWN(offset),
+				   PFN_UP(offset + length) - PFN_DOWN(offset));
+	struct ocm_account *account;
+
+	if (walk->error || !folio_test_uptodate(folio) || ocm_cache_drop(folio))
+		return;
+	account = ocm_account_of_folio(walk->region, folio);
+	if (!account || ocm_dirty_mark(account, folio, pages) || ocm_twin_open(account, folio, pages))
+		walk->error = -ENOMEM;
+}
+
 static void cache_copy_in(struct ocm_walk *walk, struct folio *folio)
 {
 	size_t offset, length = cache_overlap(walk, folio, &offset);
@@ -188,6 +205,10 @@ int ocm_cache_update(struct ocm_region *region, u64 start, const struct iov_iter
 
 	/* Whatever can fail comes first, so that the cache never gets ahead alone. */
 	err = cache_walk(&walk, cache_settle);
+	if (!err && region->share) {
+		cache_change(&walk, cache_prepare_named);
+		err = walk.error;
+	}
 	if (!err)
 		cache_change(&walk, cache_copy_in);
 	return err;

@@ -16,6 +16,7 @@
 #include "region/dirty.h"
 #include "region/flush.h"
 #include "region/inode.h"
+#include "region/twin.h"
 
 #define MAX_PAGES	(OCM_CHUNK_SIZE / PAGE_SIZE + 1)
 
@@ -214,6 +215,8 @@ static void chunk_done(struct ocm_io *io)
 	if (write && io->error)
 		ocm_dirty_range(region, io->offset >> PAGE_SHIFT,
 				(io->offset + io->length - 1) >> PAGE_SHIFT);
+	if (write && !io->error && region->share)
+		ocm_twin_sent(region, io->offset, io->length);
 	if (write)
 		ocm_fence_lift(region, &chunk->fence);
 	chunk->landed(chunk);

@@ -5,6 +5,7 @@
 #include <linux/sched/signal.h>
 #include <linux/slab.h>
 
+#include "cluster/config.h"
 #include "region/dirty.h"
 #include "region/fence.h"
 #include "region/flush.h"
@@ -61,14 +62,15 @@ static int release_all(struct ocm_region *region)
 
 static void handle_finish_writing(struct ocm_handle *handle)
 {
+	unsigned long until = jiffies + ocm_lease();
 	struct ocm_region *region = handle->region;
 	int err;
 
 	ocm_queue_wait_closed(handle->queue);
-	/* A silent donor comes back or is lost when the lease ends. */
+	/* A silent donor has until the lease ends to come back. */
 	do {
 		err = release_all(region);
-	} while (err == -ETIMEDOUT && module_is_live(THIS_MODULE));
+	} while (err == -ETIMEDOUT && time_before(jiffies, until) && module_is_live(THIS_MODULE));
 	if (err && ocm_dirty_pages(region))
 		pr_warn_ratelimited("region %llu: closed with stores that could not be written\n",
 				    region->id);

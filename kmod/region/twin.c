@@ -155,6 +155,39 @@ void ocm_twin_written(struct ocm_region *region, unsigned long nr, unsigned long
 	xa_unlock_bh(twins);
 }
 
+/* Puts to neighbouring bytes share the bytes of the bitmap at their ends. */
+static void flag_unsent(struct page *twin, size_t at, size_t end, bool unsent)
+{
+	u8 *bitmap = ocm_twin_unsent(twin);
+
+	while (at < end) {
+		size_t whole = at % BITS_PER_BYTE ? 0 : (end - at) / BITS_PER_BYTE;
+
+		if (whole)
+			memset(bitmap + at / BITS_PER_BYTE, unsent ? U8_MAX : 0, whole);
+		else if (unsent)
+			set_bit_le(at, bitmap);
+		else
+			clear_bit_le(at, bitmap);
+		at += whole * BITS_PER_BYTE ?: 1;
+	}
+}
+
+void ocm_twin_sent(struct ocm_region *region, u64 start, size_t length)
+{
+	u64 end = start + length;
+	unsigned long index;
+	struct page *twin;
+
+	xa_lock_bh(&region->twins);
+	xa_for_each_range(&region->twins, index, twin, start >> PAGE_SHIFT, (end - 1) >> PAGE_SHIFT) {
+		u64 base = (u64)index << PAGE_SHIFT;
+
+		flag_unsent(twin, max(start, base) - base, min_t(u64, end - base, PAGE_SIZE), false);
+	}
+	xa_unlock_bh(&region->twins);
+}
+
 void ocm_twin_replace(struct ocm_region *region, u64 start, size_t length,
 		      const struct iov_iter *from)
 {
@@ -166,10 +199,8 @@ void ocm_twin_replace(struct ocm_region *region, u64 start, size_t length,
 		u64 at = max_t(u64, start, index << PAGE_SHIFT);
 		size_t offset = offset_in_page(at), size = min_t(u64, end - at, PAGE_SIZE - offset);
 		struct iov_iter part;
-		size_t i;
 
-		for (i = offset; i < offset + size; i++)
-			__clear_bit_le(i, ocm_twin_unsent(twin));
+		flag_unsent(twin, offset, offset + size, from);
 		if (!from) {
 			memset(page_address(twin) + offset, 0, size);
 			continue;

@@ -39,9 +39,15 @@ u16 ocm_twin_seal(struct ocm_region *region, struct folio *folio, bool pinned, s
 /* The store has the unsent bytes of @pages in block @nr. Also from a softirq. */
 void ocm_twin_written(struct ocm_region *region, unsigned long nr, unsigned long pages);
 
-/* The store and the cache both get these bytes, or zeros if @from is NULL. */
+/*
+ * Under a fence: the cache gets the bytes of a put, which are unsent until it has
+ * succeeded; or if @from is NULL, zeros that the store has already.
+ */
 void ocm_twin_replace(struct ocm_region *region, u64 start, size_t length,
 		      const struct iov_iter *from);
+
+/* Under the same fence, also from a softirq: the put has succeeded. */
+void ocm_twin_sent(struct ocm_region *region, u64 start, size_t length);
 
 /* Gives a page what the store holds, @fresh, except for the bytes that we have to write. */
 void ocm_twin_merge(struct ocm_region *region, struct folio *folio, pgoff_t index,

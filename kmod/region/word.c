@@ -11,7 +11,6 @@
 #define MIN_PAUSE	(20 * NSEC_PER_USEC)
 #define MAX_PAUSE	(16 * NSEC_PER_MSEC)
 #define MAX_READS	8
-#define UNLIKELY_WORD	0xd1b54a32d192ed03ULL
 
 /* The caller, which can give up, and the I/O each have a reference. */
 struct word_read {
@@ -115,24 +114,16 @@ static int word_read(struct ocm_region *region, u64 offset, const struct word_wa
 }
 
 /*
- * A software device may read a word bytewise, and so tear it. A swap that fails
- * cannot, but takes the right to write. Otherwise look for two reads that agree.
- * Adding zero would not do: it stores the word again, over a put that came between.
+ * A software device may read a word bytewise, and so tear it: look for two reads that
+ * agree. An atomic would not do, since some devices store the word again even if it
+ * stays the same, over a put that came between.
  */
-static int word_load(struct ocm_handle *handle, u64 offset, const struct word_waiter *waiter,
+static int word_load(struct ocm_region *region, u64 offset, const struct word_waiter *waiter,
 		     u64 *value)
 {
-	struct ocm_region *region = handle->region;
 	unsigned int i;
 	u64 before;
 	int err;
-
-	if (handle->writable && !(waiter && ocm_store_is_silent(region->store, offset, sizeof(u64)))) {
-		err = ocm_share_atomic(region->share, OCM_SHARE_COMPARE_SWAP, offset, UNLIKELY_WORD,
-				       UNLIKELY_WORD, value);
-		if (err != -ECONNRESET && err != -EOPNOTSUPP)
-			return err;
-	}
 
 	err = word_read(region, offset, waiter, value);
 	if (err || (waiter && *value == waiter->value))
@@ -146,9 +137,9 @@ static int word_load(struct ocm_handle *handle, u64 offset, const struct word_wa
 	return err;
 }
 
-int ocm_word_load(struct ocm_handle *handle, u64 offset, u64 *value)
+int ocm_word_load(struct ocm_region *region, u64 offset, u64 *value)
 {
-	return word_load(handle, offset, NULL, value);
+	return word_load(region, offset, NULL, value);
 }
 
 static int waiter_wake(struct wait_queue_entry *entry, unsigned int mode, int flags, void *offset)
@@ -178,10 +169,10 @@ static int waiter_pause(struct word_waiter *waiter, ktime_t start)
 	return signal_pending(current) ? -EINTR : 0;
 }
 
-int ocm_word_wait(struct ocm_handle *handle, u64 offset, u64 *value, ktime_t until)
+int ocm_word_wait(struct ocm_region *region, u64 offset, u64 *value, ktime_t until)
 {
 	struct word_waiter waiter = { .offset = offset, .value = *value, .until = until };
-	struct wait_queue_head *queue = &handle->region->word_wait;
+	struct wait_queue_head *queue = &region->word_wait;
 	ktime_t start = ktime_get();
 	int err;
 
@@ -191,7 +182,7 @@ int ocm_word_wait(struct ocm_handle *handle, u64 offset, u64 *value, ktime_t unt
 	do {
 		/* A change that the load misses sets it again. */
 		smp_store_mb(waiter.woken, false);
-		err = word_load(handle, offset, &waiter, value);
+		err = word_load(region, offset, &waiter, value);
 		if (err || *value != waiter.value)
 			break;
 		err = waiter_pause(&waiter, start);
