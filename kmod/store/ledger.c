@@ -40,7 +40,8 @@ static bool paid(const struct ocm_debt *debt)
 	census = ocm_census_region(&debt->uuid, false);
 	gone = !IS_ERR(census) && !census->state.nr_parts &&
 	       !(census->state.flags & OCM_PART_FROZEN) &&
-	       ocm_census_absent_for(census, OCM_REFUSING, ocm_lease());
+	       ocm_census_absent_for(census, OCM_REFUSING, ocm_lease()) &&
+	       ocm_census_absent_for(census, OCM_HAS_NOTHING, ocm_suspicion());
 	ocm_census_free(census);
 	return gone;
 }

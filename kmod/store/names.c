@@ -116,8 +116,12 @@ struct ocm_census *ocm_name_find(const char *name, bool any)
 
 	/* A node that is silent for a lease has lost its say, if most others agree by answering. */
 	if (!found && ocm_census_has_quorum(names) &&
-	    ocm_census_absent_for(names, OCM_REFUSING, ocm_lease()))
-		return names;
+	    ocm_census_absent_for(names, OCM_REFUSING, ocm_lease())) {
+		/* A donor that is overrun refuses too, but not for long. */
+		if (ocm_census_absent_for(names, OCM_HAS_NOTHING, ocm_suspicion()))
+			return names;
+		found = ERR_PTR(-EAGAIN);
+	}
 	ocm_census_free(names);
 	return found ?: ERR_PTR(-EHOSTUNREACH);
 }

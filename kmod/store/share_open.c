@@ -163,7 +163,7 @@ static struct ocm_member *attach_new(struct ocm_census *census, bool write)
 		if (err)
 			return ERR_PTR(err);
 	}
-	if (IS_ERR(member) || !census->label.persistent || census->label.drafted)
+	if (IS_ERR(member) || census->label.drafted)
 		return member;
 
 	err = ocm_share_commit(member->share);
@@ -173,7 +173,7 @@ static struct ocm_member *attach_new(struct ocm_census *census, bool write)
 	return ERR_PTR(err);
 }
 
-/* A persistent region starts as a draft too, so that a creator that dies leaves nothing. */
+/* Each starts as a draft, so that its creator is first in, and leaves nothing if it dies. */
 static struct ocm_member *create(struct ocm_census *census, const struct ocm_share_params *params)
 {
 	struct ocm_label *label = &census->label;
@@ -191,13 +191,16 @@ static struct ocm_member *create(struct ocm_census *census, const struct ocm_sha
 	if (IS_ERR(debt))
 		return ERR_CAST(debt);
 
-	err = ocm_change_create(census, label->persistent || label->drafted ? OCM_PART_DRAFT : 0,
-				params->node);
-	member = err ? ERR_PTR(err) : attach_new(census, params->flags & OCM_SHARE_WRITE);
-	if (IS_ERR(member))
+	err = ocm_change_create(census, OCM_PART_DRAFT, params->node);
+	if (err) {
 		ocm_debt_cancel(debt);
-	else
-		ocm_debt_enter(debt);
+		return ERR_PTR(err);
+	}
+	member = attach_new(census, params->flags & OCM_SHARE_WRITE);
+	/* Even after an error: the region may have been published. */
+	ocm_debt_enter(debt);
+	if (IS_ERR(member))
+		ocm_ledger_kick();
 	return member;
 }
 
