@@ -23,7 +23,8 @@ same_output() {
 	${DRIVER-} "${@:2}" >"$tmp/local"
 	[[ -s $tmp/local ]]
 	before=$(donors_received)
-	${DRIVER-} ocmctl run --local "$1" -- "${@:2}" >"$tmp/remote" 2>"$tmp/said" ||
+	# A file in tmpfs would count against the limit of whoever writes it.
+	${DRIVER-} ocmctl run --local "$1" -- "${@:2}" 2>"$tmp/said" | cat >"$tmp/remote" ||
 		fail "status $?: $(<"$tmp/said")"
 	cat "$tmp/said"
 	cmp "$tmp/local" "$tmp/remote"

@@ -169,7 +169,7 @@ static void summarize(const struct request *request, const struct tally *tally, 
 		warnx("SIGBUS can mean that a donor was lost, or that the pool filled %s",
 		      request->thin ? "under --thin" : "after a fork");
 	if (WIFSIGNALED(status) && WTERMSIG(status) == SIGKILL && request->local && !request->quiet)
-		warnx("if the kernel killed it, what it allocates in pieces under %s did not fit in --local",
+		warnx("if the kernel killed it, --local was too small for its allocations under %s and its files in tmpfs",
 		      size_label(request->threshold).text);
 
 	if (!tally->regions) {
