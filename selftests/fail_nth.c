@@ -98,6 +98,9 @@ TEST_F_TIMEOUT(sweep, every_ioctl, 500)
 	for (unsigned int nr = 0; nr < OCM_NR_COUNT; nr++) {
 		const char *name = "";
 
+		/* Each of their many steps takes most of a second. */
+		if (named_commands[nr].name && !soaking())
+			continue;
 		while (next_nth(self, name)) {
 			struct call call;
 			int err;

@@ -19,6 +19,7 @@
 
 /* A page's state: how its protection differs from read and write, and this. */
 #define PAGE_LOCAL	0x80
+#define PAGE_HOLLOW	0x40	/* local, but its move failed: it still shows the region */
 #define PAGE_PROT	(PROT_READ | PROT_WRITE | PROT_EXEC)
 
 struct part {
@@ -67,6 +68,7 @@ int block_each_range(const struct block *block, size_t at, size_t end,
 
 /* pages.c */
 int pages_make_local(struct block *block, size_t at, size_t end);
+int pages_finish_moves(struct block *block);
 int pages_protect(struct block *block, size_t at, size_t end, int prot);
 int pages_clear(struct block *block, size_t at, size_t end);
 /* Maps the block in a child, around the local pages that it has inherited. */

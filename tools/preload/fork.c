@@ -15,12 +15,19 @@
 
 #define EXIT_NO_MEMORY	127
 
+/* The C library exports these, but declares them only for itself. */
+void _IO_list_lock(void);
+void _IO_list_unlock(void);
+void _IO_list_resetlock(void);
+
 static bool registered;
 static __thread bool locked;
 static __thread int failure;
 
 static void before_fork(void)
 {
+	/* fork() takes it next, but its holder may be waiting for a thread that allocates. */
+	_IO_list_lock();
 	locked = process_lock();
 	failure = locked ? heap_fork_prepare(__builtin_frame_address(0)) : 0;
 	if (failure)
@@ -29,6 +36,7 @@ static void before_fork(void)
 
 static void in_parent(void)
 {
+	_IO_list_unlock();
 	if (!locked)
 		return;
 	heap_fork_parent();
@@ -37,6 +45,7 @@ static void in_parent(void)
 
 static void in_child(void)
 {
+	_IO_list_resetlock();
 	if (!locked)
 		return;
 	if (failure)

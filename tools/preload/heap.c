@@ -107,7 +107,8 @@ static int open_region(void)
 	error = backing_create(arena.limit);
 	has_region = !error;
 	/* As in a sandbox. Failing would stop programs that never needed the pool. */
-	if (error == EACCES || error == EPERM || error == ENOENT)
+	if (error == EACCES || error == EPERM || error == ENOENT || error == EMFILE ||
+	    error == ENFILE)
 		process_give_up("cannot open the oncilla device", error);
 	return error;
 }
@@ -313,6 +314,16 @@ int heap_clear(const void *address, size_t length)
 	return each_block(address, length, CLEAR, 0);
 }
 
+/* A child must not inherit a view of its parent's region. */
+static void finish_moves(const void *node, VISIT visit, void *result)
+{
+	struct heap_entry *entry = *(struct heap_entry *const *)node;
+	int *error = result;
+
+	if ((visit == postorder || visit == leaf) && !*error)
+		*error = pages_finish_moves(&entry->block);
+}
+
 int heap_fork_prepare(const void *stack)
 {
 	struct heap_entry *entry;
@@ -327,6 +338,7 @@ int heap_fork_prepare(const void *stack)
 	/* A coroutine's stack: the child runs on it before it can map anything. */
 	entry = find(stack);
 	error = entry ? pages_make_local(&entry->block, 0, entry->block.size) : 0;
+	twalk_r(entries, finish_moves, &error);
 	return error ?: backing_snapshot();
 }
 

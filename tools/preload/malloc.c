@@ -3,7 +3,7 @@
  * The malloc family. What is small, or invalid, goes to the C library, and so gets
  * its answers. reallocarray() and C++'s operators come here through these.
  */
-#include <dlfcn.h>
+#include <link.h>
 #include <malloc.h>
 #include <stdlib.h>
 #include <string.h>
@@ -92,21 +92,30 @@ EXPORT void *realloc(void *old, size_t size)
  * The drivers of RDMA cards allocate their queues aligned, and have the kernel pin
  * them through calls that differ for each card.
  */
-static bool is_rdma_driver(const void *caller)
+static int match_driver(struct dl_phdr_info *object, size_t size __attribute__((unused)), void *caller)
 {
 	static const char *const names[] = {
 		"-rdmav", "libmlx4.", "libmlx5.", "libefa.", "libmana.", "libhns.", "libucs.", "libuct",
 	};
-	const char *file;
-	Dl_info info;
+	const char *file = strrchr(object->dlpi_name, '/') ?: object->dlpi_name;
+	bool driver = false;
 
-	if (!dladdr(caller, &info) || !info.dli_fname)
-		return false;
-	file = strrchr(info.dli_fname, '/') ?: info.dli_fname;
 	for (size_t i = 0; i < ARRAY_SIZE(names); i++)
-		if (strstr(file, names[i]))
-			return true;
-	return false;
+		driver |= !!strstr(file, names[i]);
+	for (size_t i = 0; driver && i < object->dlpi_phnum; i++) {
+		const ElfW(Phdr) *segment = &object->dlpi_phdr[i];
+
+		if (segment->p_type == PT_LOAD &&
+		    (uintptr_t)caller - object->dlpi_addr - segment->p_vaddr < segment->p_memsz)
+			return 1;
+	}
+	return 0;
+}
+
+/* Not dladdr(), whose lock dlopen() holds while a constructor waits for this thread. */
+static bool is_rdma_driver(const void *caller)
+{
+	return dl_iterate_phdr(match_driver, (void *)caller);
 }
 
 static bool alloc_aligned(void **block, size_t size, size_t alignment, const void *caller)

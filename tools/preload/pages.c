@@ -80,17 +80,28 @@ static int protect(const struct run *run, int prot)
  */
 static int make_local(struct block *block, const struct run *run)
 {
-	if (!arena_map_private(block->span->start + run->at, run->length, run->offset))
-		return errno;
-	set_state(block, run, run->state | PAGE_LOCAL);
-	for (size_t done = 0; done < run->length; done += COPY_STEP) {
-		size_t length = min_size(COPY_STEP, run->length - done);
+	unsigned char local = PAGE_LOCAL | (run->state & PAGE_PROT);
+	int error = 0;
 
-		if (syscall(SYS_madvise, run->address + done, length, MADV_POPULATE_WRITE))
-			return errno;
-		backing_release(run->offset + done, length);
+	if (run->state & PAGE_HOLLOW)
+		error = protect(run, READ_WRITE);
+	else if (!arena_map_private(block->span->start + run->at, run->length, run->offset))
+		error = errno;
+	if (error)
+		return error;
+
+	set_state(block, run, local | PAGE_HOLLOW);
+	for (size_t done = 0; done < run->length; done += COPY_STEP) {
+		struct run step = { .at = run->at + done, .length = min_size(COPY_STEP, run->length - done) };
+
+		if (syscall(SYS_madvise, run->address + done, step.length, MADV_POPULATE_WRITE)) {
+			error = errno;
+			break;
+		}
+		set_state(block, &step, local);
+		backing_release(run->offset + done, step.length);
 	}
-	return run->state ? protect(run, prot_of(run)) : 0;
+	return (run->state & PAGE_PROT ? protect(run, prot_of(run)) : 0) ?: error;
 }
 
 int pages_make_local(struct block *block, size_t at, size_t end)
@@ -99,7 +110,18 @@ int pages_make_local(struct block *block, size_t at, size_t end)
 	struct run run;
 
 	for_each_run(run, block, at, end)
-		if (!error && !(run.state & PAGE_LOCAL))
+		if (!error && (run.state & (PAGE_LOCAL | PAGE_HOLLOW)) != PAGE_LOCAL)
+			error = make_local(block, &run);
+	return error;
+}
+
+int pages_finish_moves(struct block *block)
+{
+	struct run run;
+	int error = 0;
+
+	for_each_run(run, block, 0, min_size(block->nr_states * settings.page, block->span->length))
+		if (!error && run.state & PAGE_HOLLOW)
 			error = make_local(block, &run);
 	return error;
 }
@@ -115,7 +137,7 @@ int pages_protect(struct block *block, size_t at, size_t end, int prot)
 
 		if (error)
 			return error;
-		set_state(block, &run, (run.state & PAGE_LOCAL) | ((prot ^ READ_WRITE) & PAGE_PROT));
+		set_state(block, &run, (run.state & ~PAGE_PROT) | ((prot ^ READ_WRITE) & PAGE_PROT));
 	}
 	return 0;
 }
