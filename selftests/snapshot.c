@@ -35,7 +35,7 @@ TEST(neither_sees_the_other_and_the_data_stays_on_the_donors)
 	before = traffic();
 	b = snapshot(&a);
 	ASSERT_EQ(PAGE, traffic() - before);
-	ASSERT_EQ(SIZE, pool_lent());
+	ASSERT_EQ(SIZE, two_donors_lend());
 
 	/* This page was writable before the snapshot. */
 	pattern_fill(a.p, 0, PAGE, 3);
@@ -43,20 +43,20 @@ TEST(neither_sees_the_other_and_the_data_stays_on_the_donors)
 	ASSERT_EQ(0, region_range(a.fd, OCM_IOC_DISCARD, 2 * STRIPE, STRIPE));
 	ASSERT_EQ(0, region_range(a.fd, OCM_IOC_FLUSH, 0, SIZE));
 	ASSERT_EQ(3 * PAGE, traffic() - before);
-	ASSERT_EQ(SIZE + 2 * STRIPE, pool_lent());
+	ASSERT_EQ(SIZE + 2 * STRIPE, two_donors_lend());
 
 	ASSERT_TRUE(donors_hold(&a, 0, PAGE, 3));
 	ASSERT_TRUE(pattern_ok(a.p, PAGE, 2 * STRIPE - PAGE, 1));
 	ASSERT_TRUE(pattern_ok(a.p, 2 * STRIPE, STRIPE, 0));
 	ASSERT_TRUE(holds(b.fd, STRIPE, a.p, PAGE));
 	region_free(&a);
-	ASSERT_TRUE(eventually(pool_lent() == SIZE));
+	ASSERT_TRUE(eventually(two_donors_lend() == SIZE));
 
 	ASSERT_TRUE(pattern_ok(b.p, 0, PAGE, 2));
 	ASSERT_TRUE(pattern_ok(b.p, PAGE, STRIPE - PAGE, 1));
 	ASSERT_TRUE(pattern_ok(b.p, STRIPE + PAGE, 3 * STRIPE - PAGE, 1));
 	region_free(&b);
-	ASSERT_TRUE(eventually(!pool_lent()));
+	ASSERT_TRUE(eventually(!two_donors_lend()));
 }
 
 TEST(a_full_donor_sends_the_copy_elsewhere_and_a_full_pool_fails_the_store)
@@ -160,7 +160,7 @@ TEST(generations_of_a_thin_region)
 	pattern_fill(r.p, 0, 256 * KiB, 1);
 	pattern_fill(r.p, OCM_THIN_UNIT, 256 * KiB, 1);
 	live(r, 1, scaled(10, 5));
-	ASSERT_TRUE(eventually(!pool_lent()));
+	ASSERT_TRUE(eventually(!two_donors_lend()));
 }
 
 TEST(a_snapshot_taken_under_a_writer_never_changes)

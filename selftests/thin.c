@@ -33,7 +33,7 @@ TEST(a_huge_one_costs_only_what_is_stored_to)
 	ASSERT_EQ(3 * UNIT, placed(&r));
 	for (size_t i = 0; i < ARRAY_SIZE(far); i++)
 		ASSERT_TRUE(donors_hold(&r, far[i], PAGE, 1));
-	ASSERT_EQ(3 * UNIT, pool_lent());
+	ASSERT_EQ(3 * UNIT, two_donors_lend());
 
 	/* A piece stays while any of it is in use, and a discard keeps it. */
 	ASSERT_EQ(0, region_range(r.fd, OCM_IOC_UNRESERVE, 0, PAGE));
@@ -101,7 +101,7 @@ TEST(puts_take_memory_too)
 	r = region_thin(4 * UNIT + 100, 2);
 	ASSERT_EQ(0, transfer(r.fd, PUT(UNIT - 5001, data, MiB)));
 	ASSERT_EQ(0, transfer_async(r.fd, PUT(4 * UNIT, data, 100)));
-	ASSERT_EQ(2 * (2 * UNIT + PAGE), pool_lent());
+	ASSERT_EQ(2 * (2 * UNIT + PAGE), two_donors_lend());
 	ASSERT_TRUE(same(r.p + UNIT - 5001, data, MiB));
 	ASSERT_TRUE(holds(r.fd, 4 * UNIT, data, 100));
 	ASSERT_TRUE(holds(r.fd, UNIT - 2 * PAGE, buffer(PAGE), 2 * PAGE - 5001));

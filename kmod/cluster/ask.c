@@ -2,7 +2,7 @@
 #include "ask.h"
 #include "link.h"
 
-static ocm_answer_fn *answer;
+static int (*answer)(void *text, unsigned int size);
 
 void ocm_ask_set_handler(ocm_answer_fn *handler)
 {

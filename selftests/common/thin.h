@@ -4,6 +4,7 @@
 
 #include <sys/ioctl.h>
 
+#include "pool.h"
 #include "region.h"
 
 /* A thin region, mapped. */
@@ -19,6 +20,12 @@ static inline struct region region_thin(size_t length, unsigned int copies)
 
 	must(!ioctl(fd, OCM_IOC_CREATE, &args));
 	return region_map(fd, length);
+}
+
+/* By their own account. Later nodes may not be up. */
+static inline uint64_t two_donors_lend(void)
+{
+	return node_counter(1, "lent") + node_counter(2, "lent");
 }
 
 #endif
