@@ -127,6 +127,7 @@ TEST(a_store_beside_a_lost_page_is_in_the_snapshot)
 }
 
 /* Each generation reads what it inherited while its parent and its child overwrite theirs. */
+/* NOLINTNEXTLINE(misc-no-recursion): each level is a process of its own */
 static void live(struct region r, unsigned int seed, unsigned int last)
 {
 	const size_t part = 256 * KiB, step = OCM_THIN_UNIT;
