@@ -132,7 +132,9 @@ test_an_installed_tree_can_move() {
 	mkdir -p "$prefix/bin" "$prefix/lib"
 	cp "$(command -v ocmctl)" "$prefix/bin"
 	expect_failure "cannot read .*libocm-preload.so" "$prefix/bin/ocmctl" run true
-	ln -s "$(ocmctl run sh -c 'echo "${LD_PRELOAD%/*}"' 2>/dev/null)" "$prefix/lib/oncilla"
+	# The test runner preloads a library of its own.
+	ln -s "$(ocmctl run printenv LD_PRELOAD 2>/dev/null | tr ': ' '\n' |
+		sed -n 's|/libocm-preload\.so$||p')" "$prefix/lib/oncilla"
 	expect_match "$("$prefix/bin/ocmctl" run "$allocate" 4 2>&1)" "^ocmctl: peak remote 4M"
 }
 

@@ -138,7 +138,7 @@ test_redis_saves_from_swap() {
 	ocmctl swapon 128M --priority 32767 >/dev/null
 	start_redis
 	echo "$server" >"$group/cgroup.procs"
-	echo 6M >"$group/memory.high"
+	echo 4M >"$group/memory.high"
 	put old 1
 	(($(listed written) >= 3 * MiB && $(counter "$donor" lent) >= 8 * MiB)) ||
 		fail "little went remote: $(ocmctl swapon)"

@@ -82,6 +82,7 @@ test_every_command_has_help_and_a_manual() {
 		done < <(grep -oe '--[a-z-]*' help)
 	done
 	for page in "$top"/tools/ocmctl/*.8; do
+		! grep -q '^\.so ' "$page" || continue
 		same "$(man --warnings -l "$page" 2>&1 >/dev/null)" ""
 	done
 }
