@@ -47,11 +47,12 @@ void *map_local(size_t size)
 	return map;
 }
 
-/* @kind is "anon", or the number of copies for a region. */
-void *map_memory(const char *kind, size_t size)
+/* @kind is "anon", or the number of copies for a region. @region may be NULL. */
+void *map_memory(const char *kind, size_t size, int *region)
 {
 	struct ocm_attr attr = { .size = sizeof(attr) };
 	void *map;
+	int fd;
 
 	if (!strcmp(kind, "anon")) {
 		/* Small pages, as a region has. With huge ones, swap is OOM-killed. */
@@ -60,10 +61,42 @@ void *map_memory(const char *kind, size_t size)
 		return map;
 	}
 	attr.copies = number(kind);
-	map = ocm_mmap(size, &attr);
+	fd = ocm_create(size, &attr);
+	map = fd < 0 ? NULL : ocm_map(fd);
 	if (!map)
-		err(1, "ocm_mmap");
+		err(1, "cannot map a region");
+	if (region)
+		*region = fd;
 	return map;
+}
+
+/* In bytes. */
+size_t meminfo(const char *field)
+{
+	FILE *file = fopen("/proc/meminfo", "r");
+	size_t length = strlen(field);
+	char line[128];
+
+	while (file && fgets(line, sizeof(line), file)) {
+		if (!strncmp(line, field, length) && line[length] == ':') {
+			fclose(file);
+			return strtoul(line + length + 1, NULL, 10) << 10;
+		}
+	}
+	errx(1, "/proc/meminfo has no %s", field);
+}
+
+static int compare(const void *a, const void *b)
+{
+	double x = *(const double *)a, y = *(const double *)b;
+
+	return (x > y) - (x < y);
+}
+
+double quantile(double *values, size_t count, size_t percent)
+{
+	qsort(values, count, sizeof(*values), compare);
+	return values[count * percent / 100];
 }
 
 void fill_words(uint64_t *words, size_t count)

@@ -9,13 +9,13 @@
 #include "common.h"
 
 #define STRIDE		16
-#define SPARSE_TOUCHES	4096
+#define SPARSE_SHARE	8
 
 static volatile uint64_t *words;
 static size_t pages;
 static uint64_t seed = 1;
 /* For each page, what "store" last put in its second word. */
-static uint16_t stored[1 << 18];
+static uint32_t *stored;
 
 static void load(size_t page)
 {
@@ -71,7 +71,7 @@ static void run(char *spec, double max_seconds)
 			errx(2, "unknown pattern \"%s\"", name);
 	if (spec)
 		write_file("/proc/sys/vm/page-cluster", spec);
-	touches = pattern->every_page ? pages : SPARSE_TOUCHES;
+	touches = pattern->every_page ? pages : pages / SPARSE_SHARE;
 
 	start = now();
 	for (n = 0; n < touches; n++) {
@@ -100,10 +100,11 @@ int main(int argc, char **argv)
 	if (argc < 6 || strncmp(argv[5], "fill", 4) != 0)
 		errx(2, "usage: paging CGROUP.PROCS anon|COPIES MIB MAX_MS fill [PATTERN...]");
 	pages = number(argv[3]) * MIB / PAGE;
-	if (!pages || pages > sizeof(stored) / sizeof(*stored))
-		errx(2, "MIB must be between 1 and 1024");
+	if (!pages || pages > UINT32_MAX)
+		errx(2, "MIB must be at least 1, and under 16 TiB");
+	stored = map_local(pages * sizeof(*stored));
 	enter_cgroup(argv[1]);
-	words = map_memory(argv[2], pages * PAGE);
+	words = map_memory(argv[2], pages * PAGE, NULL);
 
 	for (int i = 5; i < argc; i++)
 		run(argv[i], i > 5 ? (double)number(argv[4]) / 1e3 : 0);

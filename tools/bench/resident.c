@@ -43,7 +43,7 @@ int main(int argc, char **argv)
 	size = number(argv[3]) * MIB;
 	count = size / sizeof(*words);
 	enter_cgroup(argv[1]);
-	map = map_memory(argv[2], size);
+	map = map_memory(argv[2], size, NULL);
 	fill_words(map, count);
 	words = map;
 

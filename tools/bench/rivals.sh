@@ -1,60 +1,109 @@
 # SPDX-License-Identifier: GPL-2.0-only
 # shellcheck shell=bash
-# What Oncilla is measured against, between node0 and node1. Sourced by "sections".
+# What Oncilla is measured against, between this node and $DONOR. Sourced by "sections".
+# shellcheck disable=SC2154
 
-# Swap over NVMe-oF/RDMA to a RAM disk on node1.
+NQN=oncilla-bench
+NVMET=/sys/kernel/config/nvmet
+NVME_PORT=14420
+PERFTEST_PORT=18515
+
+rivals_find() {
+	local status
+
+	read -r device device_port < <(ocmctl status -no device,device_port) ||
+		die "this node is not up: see 'ocmctl launch'"
+	status=$(on_donor ocmctl status -no addr,device,device_port </dev/null)
+	read -r donor_address donor_device donor_port <<<"$status"
+	[[ $donor_port ]] || die "$DONOR is not up: see 'ocmctl launch'"
+}
+
+# Swap over NVMe-oF/RDMA to a RAM disk on the donor.
 swap_connect() {
-	local address tries
+	local family=ipv4 reply tries
 
-	read -r address _ < <(getent ahostsv4 node1)
-	"$OCM_TEST_RSH" node1 sh -e <<-EOF
-		[ ! -d /sys/kernel/config/nvmet/subsystems/swap ] || exit 0
-		modprobe brd rd_nr=1 rd_size=262144
+	(($(wc -l </proc/swaps) == 1)) || die "this node has swap of its own: turn that off first"
+	on_donor test ! -d /sys/module/brd </dev/null ||
+		die "$DONOR has RAM disks of its own: unload brd first"
+	[[ $donor_address != *:* ]] || family=ipv6
+	swap_target=1
+	on_donor sh -e <<-EOF
+		modprobe brd rd_nr=1 rd_size=$((2048 * SIZE))
 		modprobe nvmet-rdma
 		mountpoint -q /sys/kernel/config || mount -t configfs none /sys/kernel/config
-		cd /sys/kernel/config/nvmet
-		mkdir subsystems/swap subsystems/swap/namespaces/1 ports/1
-		echo 1 >subsystems/swap/attr_allow_any_host
-		printf /dev/ram0 >subsystems/swap/namespaces/1/device_path
-		echo 1 >subsystems/swap/namespaces/1/enable
-		echo rdma >ports/1/addr_trtype
-		echo ipv4 >ports/1/addr_adrfam
-		echo $address >ports/1/addr_traddr
-		echo 4420 >ports/1/addr_trsvcid
-		ln -s "\$PWD/subsystems/swap" ports/1/subsystems
+		cd $NVMET
+		mkdir subsystems/$NQN subsystems/$NQN/namespaces/1 ports/$NVME_PORT
+		echo 1 >subsystems/$NQN/attr_allow_any_host
+		printf /dev/ram0 >subsystems/$NQN/namespaces/1/device_path
+		echo 1 >subsystems/$NQN/namespaces/1/enable
+		echo rdma >ports/$NVME_PORT/addr_trtype
+		echo $family >ports/$NVME_PORT/addr_adrfam
+		echo $donor_address >ports/$NVME_PORT/addr_traddr
+		echo $NVME_PORT >ports/$NVME_PORT/addr_trsvcid
+		ln -s $NVMET/subsystems/$NQN ports/$NVME_PORT/subsystems
 	EOF
 	modprobe nvme-rdma
-	echo "transport=rdma,traddr=$address,trsvcid=4420,nqn=swap" >/dev/nvme-fabrics
+	{
+		echo "transport=rdma,traddr=$donor_address,trsvcid=$NVME_PORT,nqn=$NQN" >&3
+		reply=$(head -n 1 <&3)
+	} 3<>/dev/nvme-fabrics
+	reply=${reply#instance=}
+	swap_controller=/sys/class/nvme/nvme${reply%%,*}
+
+	# By the subsystem's name, never by number: the others are somebody's disks.
 	for ((tries = 0; tries < 100; tries++)); do
-		[[ ! -b /dev/nvme0n1 ]] || break
+		swap_disk=$(grep -lsx "$NQN" /sys/block/nvme*/device/subsysnqn |
+			sed -n 's|^/sys/block/\(nvme[0-9]*n1\)/.*|/dev/\1|p') || true
+		[[ ! -b $swap_disk ]] || break
 		sleep 0.1
 	done
-	mkswap -q /dev/nvme0n1
+	[[ -b $swap_disk ]] || die "the disk of $DONOR did not appear"
+	mkswap -q "$swap_disk"
 }
 
 swap_disconnect() {
-	echo 1 >/sys/class/nvme/nvme0/delete_controller
+	[[ ! ${swap_disk-} ]] || swapoff "$swap_disk" 2>/dev/null || true
+	[[ ! ${swap_controller-} ]] || echo 1 >"$swap_controller/delete_controller"
+	[[ ! ${swap_target-} ]] || on_donor sh <<-EOF
+		cd $NVMET
+		rm ports/$NVME_PORT/subsystems/$NQN
+		rmdir ports/$NVME_PORT subsystems/$NQN/namespaces/1 subsystems/$NQN
+		rmmod brd
+	EOF
+	swap_disk='' swap_controller='' swap_target=''
 }
 
 # with_swap COMMAND...: swap is on only while it is the one being measured
 with_swap() {
 	local status=0
 
-	swapon /dev/nvme0n1 || return
+	swapon "$swap_disk" || return
 	"$@" || status=$?
-	swapoff /dev/nvme0n1 && return "$status"
+	swapoff "$swap_disk" && return "$status"
+}
+
+# survive COMMAND...: on swap. Prints nothing if it is OOM-killed.
+survive() {
+	if with_swap "$@" >"$WORK/figures" 2>"$WORK/errors"; then
+		cat "$WORK/figures"
+	elif (($? != 128 + 9)); then
+		die "$(<"$WORK/errors")"
+	fi
 }
 
 # perftest PROGRAM COLUMN SIZE COUNT [OPTION...]: one figure of its result
 perftest() {
-	local port=18515 out
-	local command=("$1" -F -d rxe0 -x 1 -p "$port" -s "$3" -n "$(($4 < 5 ? 5 : $4))" "${@:5}")
+	local command=("$1" -F -R -p "$PERFTEST_PORT" -s "$3" -n "$(($4 < 5 ? 5 : $4))" "${@:5}") out
 
-	"$OCM_TEST_RSH" node1 "${command[*]} >/tmp/perftest 2>&1 &
-		until grep -q ':$(printf %04X $port) [0:]* 0A' /proc/net/tcp; do
-			kill -0 \$! || exit; sleep 0.05
-		done" </dev/null
-	out=$("${command[@]}" node1 2>&1) || die "$1 failed: $out"
+	on_donor sh <<-EOF || die "$1 does not start on $DONOR"
+		timeout 300 ${command[*]} -d $(quote "$donor_device") -i $donor_port >/dev/null 2>&1 &
+		until rdma resource show cm_id | grep -q 'LISTEN.*:$PERFTEST_PORT'; do
+			kill -0 \$! || exit
+			sleep 0.05
+		done
+	EOF
+	out=$("${command[@]}" -d "$device" -i "$device_port" "$donor_address" 2>&1) ||
+		die "$1 failed: $out"
 	awk -v size="$3" -v column="$2" '$1 == size && $column > 0 { print $column; found = 1 }
 		END { exit !found }' <<<"$out" || die "$1 gave no result: $out"
 }

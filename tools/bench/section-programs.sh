@@ -7,10 +7,9 @@
 read -ra REAL_PROGRAMS <<<"${OCM_BENCH_PROGRAMS:-sort xz numpy memcached}"
 SHARES=(100 50 25)
 RUN_LIMIT=${OCM_BENCH_LIMIT:-20}
-INPUTS=/tmp/inputs
-RUNS=/tmp/runs
-JOB=/sys/fs/cgroup/program
-HUGE_PAGES=/sys/kernel/mm/transparent_hugepage/enabled
+INPUTS=$WORK/inputs
+RUNS=$WORK/runs
+JOB=$GROUP-program
 
 # Each is given the words to put before its command, and prints its output.
 
@@ -39,7 +38,7 @@ program_memcached() {
 }
 
 # timed PROGRAM BYTES [WORD...]: in a new cgroup of that size. Sets $seconds, $peak
-# and $outcome, and leaves the output in /tmp/output.
+# and $outcome, and leaves the output in $WORK/output.
 timed() {
 	local start status=0
 
@@ -49,7 +48,7 @@ timed() {
 	# The reader stays outside, so that the output is not charged to the program.
 	# shellcheck disable=SC2016 # the inner shell expands it
 	"program_$1" timeout -k 1 "$RUN_LIMIT" sh -c 'echo 0 >"$0" && exec "$@"' \
-		"$JOB/cgroup.procs" "${@:3}" 2>/tmp/errors | cat >/tmp/output || status=$?
+		"$JOB/cgroup.procs" "${@:3}" 2>"$WORK/errors" | cat >"$WORK/output" || status=$?
 	seconds=$(((${EPOCHREALTIME/./} - start) / 1000))e-3
 	peak=$(<"$JOB/memory.peak")
 	if ! grep -qx 'oom_kill 0' "$JOB/memory.events"; then
@@ -57,7 +56,7 @@ timed() {
 	elif ((${seconds%e*} >= RUN_LIMIT * 1000)); then
 		outcome=stopped
 	elif ((status)); then
-		die "$1 failed with status $status: $(</tmp/errors)"
+		die "$1 failed with status $status: $(<"$WORK/errors")"
 	else
 		outcome=finished
 	fi
@@ -73,7 +72,7 @@ contend() {
 
 	[[ $2 == all ]] || bytes=$((${peaks[$1]} * $2 / 100))
 	timed "$1" "$bytes" "${@:4}"
-	[[ $outcome != finished ]] || cmp -s /tmp/output "$INPUTS/$1.out" ||
+	[[ $outcome != finished ]] || cmp -s "$WORK/output" "$INPUTS/$1.out" ||
 		die "$1 gave wrong output ($3, $2% local)"
 	echo "$round|$1|$2|$3|$seconds|$outcome" >>"$RUNS"
 	printf '  %s, %s, %s local: %.2f s, %s\n' "$1" "$3" "$2" "$seconds" "$outcome" >&2
@@ -81,14 +80,13 @@ contend() {
 
 # on_swap PROGRAM CONTENDER: in small pages, with which swap does best
 on_swap() {
-	local share setting
+	local share
 
-	setting=$(grep -o '\[.*\]' "$HUGE_PAGES" | tr -d '[]')
 	echo never >"$HUGE_PAGES"
 	for share in "${SHARES[@]}"; do
 		contend "$1" "$share" "$2"
 	done
-	echo "$setting" >"$HUGE_PAGES"
+	echo "$HUGE_PAGES_WERE" >"$HUGE_PAGES"
 }
 
 programs_round() {
@@ -101,9 +99,7 @@ programs_round() {
 		done
 		[[ $RIVALS ]] || continue
 		with_swap on_swap "$program" swap
-		ocmctl swapon 256M >/dev/null
-		on_swap "$program" "swap device"
-		ocmctl swapoff >/dev/null
+		with_swapdev on_swap "$program" "swap device"
 	done
 }
 

@@ -14,7 +14,7 @@ channel_rate() {
 
 	"$PROGRAMS/sharing" send "${arguments[@]}" &
 	sender=$!
-	"$OCM_TEST_RSH" node1 "$PROGRAMS/sharing" receive "${arguments[@]}" </dev/null
+	on_donor "$(quote "$PROGRAMS/sharing" receive "${arguments[@]}")" </dev/null
 	wait "$sender"
 }
 

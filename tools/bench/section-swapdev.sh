@@ -6,12 +6,18 @@
 declare -A SWAPDEV_PAGE_CLUSTER=([seq]=5 [stride]=0 [random]=0 [store]=0)
 SWAPDEV_MS=1500
 
-with_swapdev() {
-	local device status=0
+swapdev_off() {
+	[[ ! ${swapdev-} ]] || ocmctl swapoff "$swapdev" >/dev/null || return
+	swapdev=
+}
 
-	device=$(ocmctl swapon 256M -no name) || return
+# with_swapdev COMMAND...
+with_swapdev() {
+	local status=0
+
+	swapdev=$(ocmctl swapon "$((2 * SIZE))M" -no name) || return
 	"$@" || status=$?
-	ocmctl swapoff "$device" && return "$status"
+	swapdev_off && return "$status"
 }
 
 swapdev_round() {
@@ -20,15 +26,16 @@ swapdev_round() {
 	for pattern in "${patterns[@]:1}"; do
 		specs+=("$pattern@${SWAPDEV_PAGE_CLUSTER[$pattern]}")
 	done
-	with_swapdev paging anon "$SWAPDEV_MS" "${specs[@]}" | samples "ocmctl swapon"
+	with_swapdev paging anon "$SWAPDEV_MS" "${specs[@]}" >"$WORK/swap"
+	samples "ocmctl swapon" <"$WORK/swap"
 	[[ $RIVALS ]] || return 0
-	swap_paging "$SWAPDEV_MS" "${specs[@]}" >/tmp/swap
-	samples NVMe-oF </tmp/swap
-	[[ -s /tmp/swap ]] || record note "Swap over NVMe-oF was OOM-killed in a round."
+	survive paging anon "$SWAPDEV_MS" "${specs[@]}" >"$WORK/swap"
+	samples NVMe-oF <"$WORK/swap"
+	[[ -s "$WORK/swap" ]] || record note "Swap over NVMe-oF was OOM-killed in a round."
 }
 
 section_swapdev() {
-	record table "Swapping 128 MiB in a cgroup of 32 MiB, $LINUX (microseconds a page)" \
+	record table "Swapping $SETTING, $LINUX (microseconds a page)" \
 		time "ocmctl swapon" NVMe-oF
 	pattern_rows 1 1 1 1 1
 	record note "Both have vm.page-cluster=5 for the sequential read, and 0 for the others."

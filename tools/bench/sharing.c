@@ -32,13 +32,6 @@ static int open_on_node_1(const char *name, uint64_t size)
 	return region;
 }
 
-static int compare(const void *a, const void *b)
-{
-	double x = *(const double *)a, y = *(const double *)b;
-
-	return (x > y) - (x < y);
-}
-
 static void atomics(size_t count)
 {
 	double *times = map_local(count * sizeof(*times));
@@ -55,8 +48,7 @@ static void atomics(size_t count)
 		times[n] = now() - start;
 		check(0, old, n);
 	}
-	qsort(times, count, sizeof(*times), compare);
-	printf("%.2f\n", times[count / 2] * 1e6);
+	printf("%.2f\n", quantile(times, count, 50) * 1e6);
 }
 
 static void stream(enum ocm_end end, const char *name, size_t count, size_t batch)

@@ -49,13 +49,6 @@ static double stream(enum ocm_op op)
 	return (double)(size * count) / MIB / (now() - start);
 }
 
-static int compare(const void *a, const void *b)
-{
-	double x = *(const double *)a, y = *(const double *)b;
-
-	return (x > y) - (x < y);
-}
-
 static double latency(void)
 {
 	double *times = map_local(count * sizeof(*times));
@@ -68,8 +61,7 @@ static double latency(void)
 			err(1, "ocm_transfer");
 		times[n] = now() - start;
 	}
-	qsort(times, count, sizeof(*times), compare);
-	return times[count / 2] * 1e6;
+	return quantile(times, count, 50) * 1e6;
 }
 
 int main(int argc, char **argv)
