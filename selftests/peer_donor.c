@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* This node's module borrows from a mock donor, in user space, that gets things wrong. */
 #include <pthread.h>
+#include <sys/param.h>
+#include <sys/sysinfo.h>
 
 #include "peer/served.h"
 
@@ -84,7 +86,9 @@ static bool welcome(struct peer *mock)
 
 static bool accept_lanes(struct peer *mock)
 {
-	for (int lane = 1; lane <= OCM_WIRE_LANES; lane++) {
+	/* One for each further CPU. */
+	mock->extra_lanes = MIN(get_nprocs() - 1, OCM_WIRE_MAX_LANES - OCM_WIRE_LANES);
+	for (int lane = 1; lane <= OCM_WIRE_LANES + mock->extra_lanes; lane++) {
 		struct ocm_wire_connect request, wanted = peer_lane_request(mock, lane);
 
 		while (!(mock->lane[lane] = conn_accept(listener, &request, sizeof(request), 10)))

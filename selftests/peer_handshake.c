@@ -71,7 +71,7 @@ TEST_F(served, strangers_are_rejected_and_cannot_flood_the_log)
 	ASSERT_TRUE(rejected(NULL, 0));
 	request = (struct ocm_wire_connect){ .magic = htole32(OCM_WIRE_MAGIC), .lane = 4 };
 	ASSERT_TRUE(rejected(&request, sizeof(request)));
-	request = (struct ocm_wire_connect){ .magic = htole32(OCM_WIRE_MAGIC), .reserved[2] = 1 };
+	request = (struct ocm_wire_connect){ .magic = htole32(OCM_WIRE_MAGIC), .reserved[1] = 1 };
 	ASSERT_TRUE(rejected(&request, sizeof(request)));
 
 	memset(&request, 'x', sizeof(request));
@@ -152,6 +152,31 @@ TEST_F(served, a_token_opens_one_lane_once)
 		request = peer_lane_request(&peer, lane);
 		ASSERT_NE(NULL, peer_dial(&request, sizeof(request)));
 		ASSERT_TRUE(rejected(&request, sizeof(request)));
+	}
+	ASSERT_EQ(OCM_WIRE_OK, peer_alloc(&peer, 1, PAGE).status);
+	peer_free(&peer, 1);
+}
+
+TEST_F(served, the_first_lane_says_how_many_there_are)
+{
+	struct ocm_wire_connect request;
+	struct peer peer = peer_new();
+
+	peer_authenticate(&peer);
+	peer.extra_lanes = 1;
+	request = peer_lane_request(&peer, 4);
+	ASSERT_NE(NULL, peer_dial(&request, sizeof(request)));
+
+	peer.extra_lanes = 2;
+	request = peer_lane_request(&peer, 5);
+	ASSERT_TRUE(rejected(&request, sizeof(request)));
+	request = peer_lane_request(&peer, 1);
+	ASSERT_TRUE(rejected(&request, sizeof(request)));
+
+	peer.extra_lanes = 1;
+	for (int lane = 1; lane <= OCM_WIRE_LANES; lane++) {
+		request = peer_lane_request(&peer, lane);
+		ASSERT_NE(NULL, peer_dial(&request, sizeof(request)));
 	}
 	ASSERT_EQ(OCM_WIRE_OK, peer_alloc(&peer, 1, PAGE).status);
 	peer_free(&peer, 1);

@@ -47,6 +47,22 @@ TEST_F(served, alloc_write_read_free)
 	leave(&peer);
 }
 
+TEST_F(served, every_lane_of_the_widest_link_reaches_an_extent)
+{
+	struct peer peer = peer_new();
+	struct ocm_wire_reply extent;
+
+	peer.extra_lanes = OCM_WIRE_MAX_LANES - OCM_WIRE_LANES;
+	peer_join(&peer);
+	extent = peer_alloc(&peer, 1, PAGE);
+	ASSERT_EQ(OCM_WIRE_OK, extent.status);
+	for (int lane = 1; lane <= OCM_WIRE_MAX_LANES; lane++) {
+		ASSERT_TRUE(page_read(peer.lane[lane], &extent, 0, lane - 1));
+		ASSERT_TRUE(page_write(peer.lane[lane], &extent, 0, lane));
+	}
+	peer_free(&peer, 1);
+}
+
 TEST_F(served, new_memory_reads_as_zeros)
 {
 	struct peer peer = joined();

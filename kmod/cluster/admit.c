@@ -114,12 +114,12 @@ static int open_lanes(struct ocm_session *session)
 		return PTR_ERR(domain);
 	session->domain = domain;
 
-	for (i = 0; !err && i < OCM_WIRE_LANES; i++)
+	for (i = 0; !err && i < OCM_WIRE_MAX_LANES; i++)
 		err = ocm_auth_token(&session->handshake, i + 1, session->token[i]);
 	if (err)
 		return err;
 	mutex_lock(&sessions_lock);
-	session->lanes_open = GENMASK(OCM_WIRE_LANES - 1, 0);
+	session->lanes_open = GENMASK(OCM_WIRE_MAX_LANES - 1, 0);
 	mutex_unlock(&sessions_lock);
 	return 0;
 }
@@ -190,22 +190,24 @@ int ocm_admit_lanes(struct ocm_session *session)
 	unsigned long waiting;
 	union ocm_addr addr;
 	unsigned int i;
+	bool complete;
 	int err;
 
 	mutex_lock(&sessions_lock);
 	waiting = session->lanes_arrived & ~session->lanes_accepted;
-	if (!session->lanes_open)
+	complete = !session->lanes_open;
+	if (complete)
 		end_greeting(session);
 	mutex_unlock(&sessions_lock);
 
-	for_each_set_bit(i, &waiting, OCM_WIRE_LANES) {
+	for_each_set_bit(i, &waiting, OCM_WIRE_MAX_LANES) {
 		err = ocm_window_serve(&session->lane[i], session->domain) ?:
 		      ocm_conn_accept(&session->lane[i], READ_ONCE(ocm_settings.tos));
 		if (err)
 			return err;
 		__set_bit(i, &session->lanes_accepted);
 	}
-	if (hweight_long(session->lanes_accepted) == OCM_WIRE_LANES) {
+	if (complete) {
 		session->stage = OCM_SERVING;
 		borrower_addr(session, &addr);
 		ocm_discover_greeted(&addr);
@@ -237,8 +239,9 @@ static bool start_session(const struct ocm_incoming *incoming)
 	return true;
 }
 
-static bool join_session(const struct ocm_incoming *incoming, unsigned int lane, const u8 *token)
+static bool join_session(const struct ocm_incoming *incoming, const struct ocm_wire_connect *request)
 {
+	unsigned int lane = request->lane - 1, count = OCM_WIRE_LANES + request->extra_lanes;
 	struct in6_addr peer = ocm_incoming_ip(incoming);
 	struct ocm_session *session;
 	bool joined = false;
@@ -247,8 +250,11 @@ static bool join_session(const struct ocm_incoming *incoming, unsigned int lane,
 	list_for_each_entry(session, &greeting, greeting_entry) {
 		if (!test_bit(lane, &session->lanes_open) ||
 		    !ipv6_addr_equal(&peer, &session->peer) ||
-		    crypto_memneq(token, session->token[lane], OCM_WIRE_TOKEN_SIZE))
+		    crypto_memneq(request->token, session->token[lane], OCM_WIRE_TOKEN_SIZE) ||
+		    (session->nr_lanes && session->nr_lanes != count))
 			continue;
+		session->nr_lanes = count;
+		session->lanes_open &= GENMASK(count - 1, 0);
 		__clear_bit(lane, &session->lanes_open);
 		__set_bit(lane, &session->lanes_arrived);
 		ocm_conn_adopt(&session->lane[lane], incoming);
@@ -268,7 +274,7 @@ bool ocm_session_incoming(const struct ocm_incoming *incoming)
 
 	if (lane < 0)
 		log_refusal(&peer, "not our protocol");
-	else if (lane && join_session(incoming, lane - 1, request->token))
+	else if (lane && join_session(incoming, request))
 		return true;
 	else if (lane)
 		log_refusal(&peer, "a wrong or used token");

@@ -20,7 +20,7 @@ enum ocm_session_stage {
 struct ocm_session {
 	struct delayed_work work;
 	struct ocm_mailbox control;
-	struct ocm_conn lane[OCM_WIRE_LANES];
+	struct ocm_conn lane[OCM_WIRE_MAX_LANES];
 	struct ocm_domain *domain;
 	struct ocm_account *account;
 	struct ocm_stage stage_area;
@@ -38,7 +38,8 @@ struct ocm_session {
 	bool attached;
 	unsigned long lanes_open;	/* have a token that is still good */
 	unsigned long lanes_arrived;
-	u8 token[OCM_WIRE_LANES][OCM_WIRE_TOKEN_SIZE];
+	unsigned int nr_lanes;		/* as the first to arrive said, else 0 */
+	u8 token[OCM_WIRE_MAX_LANES][OCM_WIRE_TOKEN_SIZE];
 
 	spinlock_t lock;		/* protects the rest */
 	struct list_head requests;

@@ -13,6 +13,7 @@ const struct ocm_settings ocm_default_settings = {
 
 struct ocm_settings ocm_settings;
 union ocm_addr ocm_self;
+int ocm_card_node = NUMA_NO_NODE;
 const struct ocm_donor_ops *ocm_donor;
 struct workqueue_struct *ocm_cluster_wq;
 
@@ -36,6 +37,7 @@ static void stop_serving(void)
 
 int ocm_cluster_up(const struct ocm_node_spec *specs, unsigned int count, u32 self)
 {
+	struct ocm_port_info port;
 	struct ocm_listener *new;
 	int err;
 
@@ -48,6 +50,8 @@ int ocm_cluster_up(const struct ocm_node_spec *specs, unsigned int count, u32 se
 	if (IS_ERR(new))
 		return PTR_ERR(new);
 	listener = new;
+	if (ocm_listener_port(listener, &port))
+		WRITE_ONCE(ocm_card_node, port.numa_node);
 
 	err = ocm_roster_set(specs, count, self);
 	if (err)

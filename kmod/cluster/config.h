@@ -20,6 +20,9 @@ extern struct ocm_settings ocm_settings;
 /* Where this node listens. Changes only while it has no links and no sessions. */
 extern union ocm_addr ocm_self;
 
+/* Where its card is, or NUMA_NO_NODE. Only a hint, read with READ_ONCE(). */
+extern int ocm_card_node;
+
 static inline unsigned long ocm_timeout(void)
 {
 	return msecs_to_jiffies(READ_ONCE(ocm_settings.timeout_ms));

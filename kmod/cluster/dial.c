@@ -77,6 +77,7 @@ static int connect_lane(struct ocm_link *link, unsigned int index)
 	struct ocm_wire_connect request = {
 		.magic = cpu_to_le32(OCM_WIRE_MAGIC),
 		.lane = index + 1,
+		.extra_lanes = link->nr_lanes - OCM_WIRE_LANES,
 	};
 	struct ocm_lane *lane = &link->lane[index];
 
@@ -87,14 +88,28 @@ static int connect_lane(struct ocm_link *link, unsigned int index)
 	       ocm_conn_connect(&lane->conn, &request, sizeof(request), ocm_dial_time());
 }
 
+/*
+ * Demand lane n serves the CPUs whose numbers leave n when divided by the number of such
+ * lanes. Vectors usually go to CPUs in order, so it takes one of those, by the donor.
+ */
+static void spread_vectors(struct ocm_link *link)
+{
+	unsigned int count = ocm_link_demand_lanes(link), n;
+	unsigned int group = READ_ONCE(link->node->rank) % (num_online_cpus() / count ?: 1);
+
+	for (n = 0; n < count; n++)
+		ocm_link_demand_lane(link, n)->conn.vector = group * count + n;
+}
+
 int ocm_link_dial(struct ocm_link *link, const u8 *account, struct ocm_wire_welcome *welcome)
 {
 	struct ocm_wire_msg msg;
 	unsigned int i;
 	int err;
 
+	spread_vectors(link);
 	err = connect_control(link) ?: greet(link, &msg, account) ?: prove(link, &msg);
-	for (i = 0; !err && i < OCM_WIRE_LANES; i++)
+	for (i = 0; !err && i < link->nr_lanes; i++)
 		err = connect_lane(link, i);
 	if (err) {
 		/* Whatever failed first is the cause. */

@@ -15,13 +15,13 @@ struct ocm_call {
 
 void ocm_link_fail(struct ocm_link *link, int error)
 {
-	unsigned int i;
+	struct ocm_lane *lane;
 
 	if (cmpxchg(&link->error, 0, error))
 		return;
 	ocm_conn_fail(&link->control.conn, error);
-	for (i = 0; i < OCM_WIRE_LANES; i++)
-		ocm_conn_fail(&link->lane[i].conn, error);
+	ocm_for_each_lane(lane, link)
+		ocm_conn_fail(&lane->conn, error);
 	wake_up_all(&link->wait);
 	ocm_node_kick(link->node);
 }
@@ -178,63 +178,79 @@ void ocm_link_heartbeat(struct ocm_link *link, struct ocm_wire_msg *ping)
 
 int ocm_link_check(struct ocm_link *link)
 {
-	unsigned int i;
+	struct ocm_lane *lane;
 
-	for (i = 0; i < OCM_WIRE_LANES; i++)
-		if (ocm_lane_stalled(&link->lane[i], ocm_suspicion()))
+	ocm_for_each_lane(lane, link)
+		if (ocm_lane_stalled(lane, ocm_suspicion()))
 			ocm_link_fail(link, -ETIMEDOUT);
 	if (!ocm_auth_valid(link->handshake.key_id))
 		ocm_link_fail(link, -EKEYEXPIRED);
 	return READ_ONCE(link->error);
 }
 
+void ocm_link_count(struct ocm_link *link, u64 *read, u64 *written)
+{
+	struct ocm_lane *lane;
+
+	ocm_for_each_lane(lane, link) {
+		*read += READ_ONCE(lane->read);
+		*written += READ_ONCE(lane->written);
+	}
+}
+
+static void link_unused(struct percpu_ref *users)
+{
+	complete(&container_of(users, struct ocm_link, users)->unused);
+}
+
 struct ocm_link *ocm_link_create(struct ocm_node *node)
 {
+	unsigned int count = min_t(unsigned int, OCM_WIRE_LANES - 1 + num_online_cpus(),
+				   OCM_WIRE_MAX_LANES);
 	struct ocm_link *link;
-	unsigned int i;
+	struct ocm_lane *lane;
 
-	link = kzalloc(sizeof(*link), GFP_KERNEL);
+	link = kzalloc_node(struct_size(link, lane, count), GFP_KERNEL, READ_ONCE(ocm_card_node));
 	if (!link)
 		return NULL;
+	if (percpu_ref_init(&link->users, link_unused, 0, GFP_KERNEL)) {
+		kfree(link);
+		return NULL;
+	}
 	link->node = node;
+	link->nr_lanes = count;
 	ocm_mailbox_init(&link->control, received, conn_failed, link);
-	for (i = 0; i < OCM_WIRE_LANES; i++)
-		ocm_lane_init(&link->lane[i], conn_failed, link);
+	ocm_for_each_lane(lane, link)
+		ocm_lane_init(lane, conn_failed, link);
 	ocm_patcher_init(link);
-	refcount_set(&link->users, 1);
 	init_completion(&link->unused);
 	init_waitqueue_head(&link->wait);
 	spin_lock_init(&link->lock);
 	return link;
 }
 
-void ocm_link_put(struct ocm_link *link)
-{
-	if (refcount_dec_and_test(&link->users))
-		complete(&link->unused);
-}
-
 void ocm_link_stop(struct ocm_link *link)
 {
-	unsigned int i;
+	struct ocm_lane *lane;
 
 	/* Callers wake up at the failure, and submitters never wait. */
 	ocm_link_fail(link, -ESHUTDOWN);
-	ocm_link_put(link);
+	percpu_ref_kill(&link->users);
 	wait_for_completion(&link->unused);
 
-	for (i = 0; i < OCM_WIRE_LANES; i++)
-		ocm_lane_stop(&link->lane[i]);
+	ocm_for_each_lane(lane, link)
+		ocm_lane_stop(lane);
 	ocm_patcher_stop(link);
 	ocm_mailbox_stop(&link->control);
 }
 
 void ocm_link_destroy(struct ocm_link *link)
 {
-	unsigned int i;
+	struct ocm_lane *lane;
 
-	for (i = 0; i < OCM_WIRE_LANES; i++)
-		ocm_conn_destroy(&link->lane[i].conn);
+	ocm_for_each_lane(lane, link)
+		ocm_conn_destroy(&lane->conn);
 	ocm_mailbox_destroy(&link->control);
+	percpu_ref_exit(&link->users);
 	kfree(link);
 }

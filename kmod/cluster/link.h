@@ -6,6 +6,8 @@
 #ifndef OCM_CLUSTER_LINK_H
 #define OCM_CLUSTER_LINK_H
 
+#include <linux/percpu-refcount.h>
+
 #include "auth.h"
 #include "fabric/lane.h"
 #include "fabric/mailbox.h"
@@ -14,7 +16,10 @@
 struct ocm_call;
 struct ocm_node;
 
-/* Apart, so that a fault never waits behind prefetch or writeback. */
+/*
+ * Apart, so that a fault never waits behind prefetch or writeback. The lanes after
+ * these are for demand too, so that CPUs need not share one.
+ */
 enum ocm_lane_kind {
 	OCM_LANE_DEMAND,
 	OCM_LANE_READ,
@@ -24,12 +29,11 @@ enum ocm_lane_kind {
 struct ocm_link {
 	struct ocm_node *node;
 	struct ocm_mailbox control;
-	struct ocm_lane lane[OCM_WIRE_LANES];
 	struct ocm_patcher patcher;
 	struct ocm_handshake handshake;
 	bool authenticated;
 	int error;
-	refcount_t users;		/* the node, and whoever is calling or submitting */
+	struct percpu_ref users;	/* the node, and whoever is calling or submitting */
 	struct completion unused;
 	wait_queue_head_t wait;		/* for a slot, a reply or a failure */
 
@@ -41,7 +45,24 @@ struct ocm_link {
 	} slot[OCM_WIRE_REQUESTS];
 	u64 heartbeat_tag;
 	u64 heartbeat_ns;
+
+	unsigned int nr_lanes;
+	struct ocm_lane lane[];
 };
+
+#define ocm_for_each_lane(each, link) \
+	for (each = (link)->lane; each < (link)->lane + (link)->nr_lanes; each++)
+
+static inline unsigned int ocm_link_demand_lanes(const struct ocm_link *link)
+{
+	return link->nr_lanes - OCM_WIRE_LANES + 1;
+}
+
+/* The @nth of those, from 0. */
+static inline struct ocm_lane *ocm_link_demand_lane(struct ocm_link *link, unsigned int nth)
+{
+	return &link->lane[nth ? OCM_WIRE_LANES - 1 + nth : OCM_LANE_DEMAND];
+}
 
 struct ocm_link *ocm_link_create(struct ocm_node *node);
 
@@ -69,9 +90,16 @@ int ocm_link_check(struct ocm_link *link);
 
 /* Any context. */
 void ocm_link_fail(struct ocm_link *link, int error);
-void ocm_link_put(struct ocm_link *link);
 
-/* Once nobody can find it: waits for its users, and ends every operation. */
+static inline void ocm_link_put(struct ocm_link *link)
+{
+	percpu_ref_put(&link->users);
+}
+
+/* Adds the bytes that it was asked to move. */
+void ocm_link_count(struct ocm_link *link, u64 *read, u64 *written);
+
+/* Once nobody can find it: waits for its users and RCU's readers, and ends every operation. */
 void ocm_link_stop(struct ocm_link *link);
 void ocm_link_destroy(struct ocm_link *link);
 

@@ -64,6 +64,10 @@ static bool set_state(struct ocm_node *node, enum ocm_node_state state, int erro
 
 	lockdep_assert_held(&node->lock);
 
+	if (node->state == OCM_NODE_UP)
+		ocm_link_count(node->link, &node->read, &node->written);
+	rcu_assign_pointer(node->live, state == OCM_NODE_UP ? node->link : NULL);
+
 	spin_lock(&up_lock);
 	if (node->state == OCM_NODE_UP) {
 		list_del(&node->up_entry);

@@ -94,7 +94,8 @@ static int fetch_keys(struct ocm_link *link, struct ocm_loan *loan, struct ocm_w
 	spin_lock_bh(&node->lock);
 	swap(loan->keys, keys);
 	loan->key_shift = shift;
-	loan->generation = node->generation;
+	/* Pairs with has_keys(). */
+	smp_store_release(&loan->generation, node->generation);
 	spin_unlock_bh(&node->lock);
 	kfree(keys);
 	return 0;
@@ -196,38 +197,6 @@ struct ocm_loan *ocm_loan_create(struct ocm_node *node, u32 length)
 struct ocm_loan *ocm_loan_clone(struct ocm_loan *source)
 {
 	return borrow(source->node, source->length, source);
-}
-
-void ocm_loan_submit(struct ocm_access *access)
-{
-	struct ocm_rdma *rdma = &access->rdma;
-	struct ocm_loan *loan = access->loan;
-	struct ocm_node *node = loan->node;
-	struct ocm_link *link;
-
-	rdma->submitted = jiffies;
-	spin_lock_bh(&node->lock);
-	if (unlikely(node->state != OCM_NODE_UP || loan->lost)) {
-		spin_unlock_bh(&node->lock);
-		rdma->done(rdma, -ENOTCONN);
-		return;
-	}
-	if (unlikely(loan->generation != node->generation)) {
-		list_add_tail(&rdma->entry, &node->ungranted);
-		queue_work(ocm_cluster_wq, &node->chores);
-		spin_unlock_bh(&node->lock);
-		return;
-	}
-	rdma->key = loan->keys[rdma->addr >> loan->key_shift];
-	link = ocm_node_link_locked(node);
-	spin_unlock_bh(&node->lock);
-
-	atomic64_add(access->length, rdma->dir == DMA_TO_DEVICE ? &node->written : &node->read);
-	if (access->masked)
-		ocm_patcher_submit(link, access);
-	else
-		ocm_lane_submit(&link->lane[access->lane], rdma);
-	ocm_link_put(link);
 }
 
 bool ocm_loan_claim(struct ocm_loan *loan)
@@ -354,25 +323,6 @@ void ocm_loan_chores(struct work_struct *work)
 		return;
 	while (regrant_one(node, link, &msg) || return_some(node, link, &msg))
 		cond_resched();
-	ocm_link_put(link);
-}
-
-void ocm_loans_visit(struct ocm_node *node,
-		     void (*visit)(const struct ocm_rdma *rdma, bool posted, void *data), void *data)
-{
-	struct ocm_rdma *rdma;
-	struct ocm_link *link;
-	unsigned int i;
-
-	spin_lock_bh(&node->lock);
-	list_for_each_entry(rdma, &node->ungranted, entry)
-		visit(rdma, false, data);
-	link = ocm_node_link_locked(node);
-	spin_unlock_bh(&node->lock);
-	if (!link)
-		return;
-	for (i = 0; i < OCM_WIRE_LANES; i++)
-		ocm_lane_visit(&link->lane[i], visit, data);
 	ocm_link_put(link);
 }
 

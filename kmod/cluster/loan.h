@@ -18,7 +18,7 @@ struct ocm_loan {
 	bool lost;
 	bool leaving;
 	u8 key_shift;
-	u64 generation;			/* of the link that the keys are good for */
+	u64 generation;			/* of the link that the keys are good for; set last */
 	u32 *keys;
 };
 
@@ -31,7 +31,7 @@ struct ocm_access {
 	struct ocm_loan *loan;
 	enum ocm_lane_kind lane;
 	bool masked;			/* a write to a view, whose memory ends with a bitmap */
-	u32 length;
+	bool plugged;			/* as in &struct ocm_io */
 };
 
 /* Zeroed memory. Fails with -ENOMEM, -EDQUOT, -EINTR, or -ENOTCONN if the node is not up. */

@@ -138,7 +138,7 @@ struct ocm_link *ocm_node_link_locked(struct ocm_node *node)
 
 	if (node->state != OCM_NODE_UP)
 		return NULL;
-	refcount_inc(&node->link->users);
+	percpu_ref_get(&node->link->users);
 	return node->link;
 }
 
@@ -146,9 +146,11 @@ struct ocm_link *ocm_node_link(struct ocm_node *node)
 {
 	struct ocm_link *link;
 
-	spin_lock_bh(&node->lock);
-	link = ocm_node_link_locked(node);
-	spin_unlock_bh(&node->lock);
+	rcu_read_lock();
+	link = rcu_dereference(node->live);
+	if (link && !percpu_ref_tryget_live_rcu(&link->users))
+		link = NULL;
+	rcu_read_unlock();
 	return link;
 }
 
@@ -226,13 +228,15 @@ bool ocm_node_offer(struct ocm_node *node, struct ocm_offer *offer, u64 *domain)
 void ocm_node_describe(struct ocm_node *node, struct ocm_node_info *info)
 {
 	info->addr = node->addr;
-	info->read = atomic64_read(&node->read);
-	info->written = atomic64_read(&node->written);
 	info->rtt_ns = READ_ONCE(node->rtt_ns);
 
 	spin_lock_bh(&node->lock);
 	strscpy(info->name, node->label, sizeof(info->name));
 	strscpy(info->domain, domain_of(node->label), sizeof(info->domain));
+	info->read = node->read;
+	info->written = node->written;
+	if (node->state == OCM_NODE_UP)
+		ocm_link_count(node->link, &info->read, &info->written);
 	info->rank = node->rank;
 	info->state = node->state;
 	if (node->state != OCM_NODE_UP && (node->wanted || node->probing || node->asked))

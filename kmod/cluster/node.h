@@ -30,8 +30,6 @@ struct ocm_node {
 	struct work_struct chores;	/* frees loans, and renews their grants */
 	struct list_head up_entry;	/* under up_lock */
 	bool asked;			/* by ocm_discover_all(), and not yet probed */
-	atomic64_t read;
-	atomic64_t written;
 	u64 rtt_ns;
 
 	/* Only the work uses these. */
@@ -46,6 +44,9 @@ struct ocm_node {
 	enum ocm_node_state state;	/* never CONNECTING: see wanted and probing */
 	int error;
 	struct ocm_link *link;		/* usable only while the state is UP */
+	struct ocm_link __rcu *live;	/* the same while it is, else NULL */
+	u64 read;			/* bytes, on the links before that one */
+	u64 written;
 	u64 generation;			/* counts links; a grant is good for one */
 	bool wanted;			/* an attempt should be made */
 	bool probing;			/* that attempt is under way */

@@ -23,7 +23,7 @@ static int request(struct ocm_link *link, struct ocm_wire_msg *msg)
 {
 	int err;
 
-	if (!refcount_inc_not_zero(&link->users))
+	if (!percpu_ref_tryget(&link->users))
 		return -ENOTCONN;
 	err = ocm_link_request(link, msg, ocm_patience());
 	ocm_link_put(link);
@@ -69,7 +69,7 @@ static int write_stage(struct ocm_link *link, unsigned int slot, const struct oc
 	write.access.rdma.key = link->patcher.key;
 	write.access.rdma.addr = slot * OCM_WIRE_SLOT_SIZE;
 	write.access.rdma.done = stage_written;
-	if (!refcount_inc_not_zero(&link->users))
+	if (!percpu_ref_tryget(&link->users))
 		return -ENOTCONN;
 	ocm_lane_submit(&link->lane[access->lane], &write.access.rdma);
 	ocm_link_put(link);
@@ -90,7 +90,7 @@ static int patch(struct ocm_link *link, unsigned int slot, const struct ocm_acce
 	msg.patch = (struct ocm_wire_patch){
 		.id = cpu_to_le64(access->loan->id),
 		.offset = cpu_to_le32(access->rdma.addr),
-		.length = cpu_to_le32(access->length),
+		.length = cpu_to_le32(access->rdma.length),
 		.slot = cpu_to_le32(slot),
 	};
 	return request(link, &msg);

@@ -127,7 +127,7 @@ static void session_end(struct ocm_session *session, int error)
 	unsigned int i;
 
 	ocm_admit_stop(session, error);
-	for (i = 0; i < OCM_WIRE_LANES; i++)
+	for (i = 0; i < OCM_WIRE_MAX_LANES; i++)
 		ocm_conn_stop(&session->lane[i]);
 	ocm_mailbox_stop(&session->control);
 	ocm_stage_close(session);
@@ -135,7 +135,7 @@ static void session_end(struct ocm_session *session, int error)
 		ocm_donor->detach(session->account);
 	ocm_admit_unlist(session);
 
-	for (i = 0; i < OCM_WIRE_LANES; i++)
+	for (i = 0; i < OCM_WIRE_MAX_LANES; i++)
 		ocm_conn_destroy(&session->lane[i]);
 	ocm_domain_put(session->domain);
 	ocm_mailbox_destroy(&session->control);
@@ -171,7 +171,7 @@ struct ocm_session *ocm_session_create(const struct ocm_incoming *incoming)
 		return NULL;
 	INIT_DELAYED_WORK(&session->work, session_work);
 	ocm_mailbox_init(&session->control, received, control_failed, session);
-	for (i = 0; i < OCM_WIRE_LANES; i++)
+	for (i = 0; i < OCM_WIRE_MAX_LANES; i++)
 		ocm_conn_init(&session->lane[i], lane_failed, session);
 	spin_lock_init(&session->lock);
 	INIT_LIST_HEAD(&session->requests);

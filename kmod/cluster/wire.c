@@ -179,8 +179,9 @@ int ocm_wire_check_connect(const struct ocm_wire_connect *request, unsigned long
 {
 	/* InfiniBand pads private data, so only a lower bound holds. */
 	if (size < sizeof(*request) || __le32_to_cpu(request->magic) != OCM_WIRE_MAGIC ||
-	    request->lane > OCM_WIRE_LANES ||
-	    request->reserved[0] || request->reserved[1] || request->reserved[2])
+	    request->extra_lanes > (request->lane ? OCM_WIRE_MAX_LANES - OCM_WIRE_LANES : 0) ||
+	    request->lane > OCM_WIRE_LANES + request->extra_lanes ||
+	    request->reserved[0] || request->reserved[1])
 		return -EPROTO;
 	return request->lane;
 }

@@ -18,7 +18,8 @@
 
 #define OCM_WIRE_MSG_SIZE	1024
 #define OCM_WIRE_REQUESTS	8	/* unanswered, besides one heartbeat */
-#define OCM_WIRE_LANES		3
+#define OCM_WIRE_LANES		3	/* at least */
+#define OCM_WIRE_MAX_LANES	10
 
 #define OCM_WIRE_NONCE_SIZE	32
 #define OCM_WIRE_MAC_SIZE	32
@@ -41,7 +42,8 @@
 struct ocm_wire_connect {
 	__le32 magic;
 	__u8 lane;			/* 0: control; else a lane, from 1 */
-	__u8 reserved[3];
+	__u8 extra_lanes;		/* of the link, beyond OCM_WIRE_LANES; lanes only */
+	__u8 reserved[2];
 	__u8 token[OCM_WIRE_TOKEN_SIZE];	/* lanes only */
 };
 

@@ -4,6 +4,7 @@
 #include <linux/sizes.h>
 #include <linux/slab.h>
 
+#include "cluster/config.h"
 #include "memory.h"
 
 #define GFP_LENT	(GFP_KERNEL | __GFP_ZERO | __GFP_NOWARN | __GFP_RETRY_MAYFAIL)
@@ -31,14 +32,16 @@ void ocm_memory_balance(u64 *spare, u64 *needed)
 /* Returns how many pages it added. @order only falls: a size that failed will fail again. */
 static unsigned int alloc_run(struct page **pages, unsigned int wanted, unsigned int *order)
 {
+	/* Only the card touches them. Once its node is full, they come from the others. */
+	int node = READ_ONCE(ocm_card_node);
 	struct page *page = NULL;
 	unsigned int i;
 
 	*order = min_t(unsigned int, *order, ilog2(wanted));
-	while (*order && !(page = alloc_pages(GFP_LENT_RUN, *order)))
+	while (*order && !(page = alloc_pages_node(node, GFP_LENT_RUN, *order)))
 		--*order;
 	if (!page)
-		page = alloc_page(GFP_LENT);
+		page = alloc_pages_node(node, GFP_LENT, 0);
 	if (!page)
 		return 0;
 

@@ -12,7 +12,7 @@
 
 void ocm_conn_init(struct ocm_conn *conn, void (*failed)(void *owner, int error), void *owner)
 {
-	*conn = (struct ocm_conn){ .failed = failed, .owner = owner };
+	*conn = (struct ocm_conn){ .vector = -1, .failed = failed, .owner = owner };
 	init_waitqueue_head(&conn->wait);
 }
 
@@ -189,8 +189,9 @@ int ocm_conn_create_qp(struct ocm_conn *conn, struct ocm_domain *domain,
 		.sq_sig_type = IB_SIGNAL_REQ_WR,
 		.qp_type = IB_QPT_RC,
 	};
+	struct ib_device *device = conn->id->device;
 	struct ib_cq *cq;
-	int err;
+	int err, size;
 
 	err = ocm_domain_attach(domain, conn);
 	if (err)
@@ -202,8 +203,11 @@ int ocm_conn_create_qp(struct ocm_conn *conn, struct ocm_domain *domain,
 	attr.cap.max_recv_sge = 1;
 
 	/* A flush completes the unsignalled requests too. */
-	cq = ib_alloc_cq_any(conn->id->device, conn,
-			     attr.cap.max_send_wr + attr.cap.max_recv_wr, context);
+	size = attr.cap.max_send_wr + attr.cap.max_recv_wr;
+	if (conn->vector < 0 || device->num_comp_vectors < 2)
+		cq = ib_alloc_cq_any(device, conn, size, context);
+	else
+		cq = ib_alloc_cq(device, conn, size, conn->vector % device->num_comp_vectors, context);
 	if (IS_ERR(cq))
 		return PTR_ERR(cq);
 	conn->cq = cq;

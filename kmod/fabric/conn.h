@@ -30,6 +30,7 @@ struct ocm_conn {
 	wait_queue_head_t wait;
 	enum ocm_conn_stage stage;
 	int error;
+	int vector;			/* for completions, or -1 for any */
 	bool receives;
 	bool stopped;
 	u8 peer_reads;			/* how many READs the peer would have in flight */

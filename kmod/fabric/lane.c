@@ -25,49 +25,90 @@ static void release_ctx(struct ocm_lane *lane, struct ocm_rdma *rdma)
 				    rdma->dir);
 }
 
-static void retire(struct ocm_lane *lane, struct ocm_rdma *rdma, int error)
+static void give_credits(struct ocm_lane *lane, unsigned int count)
+{
+	lockdep_assert_held(&lane->lock);
+
+	lane->credits += count;
+	lane->progress = jiffies;
+	if (!list_empty(&lane->queued))
+		ocm_lane_kick(lane);
+}
+
+static void refuse(struct ocm_lane *lane, struct ocm_rdma *rdma, int error)
 {
 	spin_lock_bh(&lane->lock);
 	list_del(&rdma->entry);
-	lane->credits++;
-	lane->progress = jiffies;
-	if (!list_empty(&lane->queued))
-		queue_work(ocm_io_wq, &lane->refill);
+	give_credits(lane, 1);
 	spin_unlock_bh(&lane->lock);
 	rdma->done(rdma, error);
 }
 
-static void rdma_completed(struct ib_cq *cq, struct ib_wc *wc)
+static void rdma_failed(struct ib_cq *cq, struct ib_wc *wc)
+{
+	if (wc->status != IB_WC_SUCCESS)
+		ocm_conn_fail(cq->cq_context, ocm_wc_error(wc));
+}
+
+/* A queue pair completes in order, so this speaks for the whole chain. */
+static void chain_completed(struct ib_cq *cq, struct ib_wc *wc)
 {
 	struct ocm_lane *lane = container_of(cq->cq_context, struct ocm_lane, conn);
-	struct ocm_rdma *rdma = container_of(wc->wr_cqe, struct ocm_rdma, cqe);
+	struct ocm_rdma *last = container_of(wc->wr_cqe, struct ocm_rdma, cqe), *rdma, *next;
+	unsigned int count = 1;
+	LIST_HEAD(done);
 
 	if (unlikely(wc->status != IB_WC_SUCCESS)) {
-		ocm_conn_fail(&lane->conn, ocm_wc_error(wc));
+		rdma_failed(cq, wc);
 		return;
 	}
-	release_ctx(lane, rdma);
-	retire(lane, rdma, 0);
+
+	/*
+	 * Before the credits go back, since a context can hold a registration. Others
+	 * change only the links at the chain's ends.
+	 */
+	for (rdma = last->first; rdma != last; rdma = list_next_entry(rdma, entry), count++)
+		release_ctx(lane, rdma);
+	release_ctx(lane, last);
+
+	spin_lock_bh(&lane->lock);
+	list_bulk_move_tail(&done, &last->first->entry, &last->entry);
+	give_credits(lane, count);
+	spin_unlock_bh(&lane->lock);
+
+	list_for_each_entry_safe(rdma, next, &done, entry) {
+		list_del(&rdma->entry);
+		rdma->done(rdma, 0);
+	}
+}
+
+/* Posts the requests from @first to @end, which are those of the chain that ends with @last. */
+static void ring(struct ocm_lane *lane, struct ib_send_wr *first, struct ib_send_wr *end,
+		 struct ocm_rdma *last)
+{
+	int err;
+
+	last->cqe.done = chain_completed;
+	end->wr_cqe = &last->cqe;
+	end->send_flags |= IB_SEND_SIGNALED;
+	err = ib_post_send(lane->conn.id->qp, first, NULL);
+	if (err)
+		ocm_conn_fail(&lane->conn, err);
 }
 
 /* On iWARP a write completes once TCP has it. An empty read behind it proves arrival. */
-static int post_fenced(struct ocm_lane *lane, struct ocm_rdma *rdma)
+static void ring_fenced(struct ocm_lane *lane, struct ib_send_wr *first, struct ib_send_wr *end,
+			struct ocm_rdma *last)
 {
 	struct ib_sge sge = { .lkey = lane->conn.domain->pd->local_dma_lkey };
 	struct ib_rdma_wr fence = {
-		.wr = {
-			.wr_cqe = &rdma->cqe,
-			.sg_list = &sge,
-			.num_sge = 1,
-			.opcode = IB_WR_RDMA_READ,
-			.send_flags = IB_SEND_SIGNALED,
-		},
-		.remote_addr = rdma->addr,
-		.rkey = rdma->key,
+		.wr = { .sg_list = &sge, .num_sge = 1, .opcode = IB_WR_RDMA_READ },
+		.remote_addr = last->addr,
+		.rkey = last->key,
 	};
-	struct rdma_cm_id *id = lane->conn.id;
 
-	return rdma_rw_ctx_post(&rdma->ctx, id->qp, id->port_num, NULL, &fence.wr);
+	end->next = &fence.wr;
+	ring(lane, first, &fence.wr, last);
 }
 
 static void post_atomic(struct ocm_lane *lane, struct ocm_rdma *rdma)
@@ -76,110 +117,146 @@ static void post_atomic(struct ocm_lane *lane, struct ocm_rdma *rdma)
 	struct ocm_atomic *atomic = rdma->atomic;
 	struct ib_atomic_wr wr = {
 		.wr = {
-			.wr_cqe = &rdma->cqe,
 			.sg_list = &sge,
 			.num_sge = 1,
 			.opcode = atomic->swap ? IB_WR_ATOMIC_CMP_AND_SWP :
 						 IB_WR_ATOMIC_FETCH_AND_ADD,
-			.send_flags = IB_SEND_SIGNALED,
 		},
 		.remote_addr = rdma->addr,
 		.compare_add = atomic->swap ? atomic->compare : atomic->operand,
 		.swap = atomic->swap ? atomic->operand : 0,
 		.rkey = rdma->key,
 	};
-	int err;
 
 	if (!ocm_conn_has_atomics(&lane->conn)) {
-		retire(lane, rdma, -EOPNOTSUPP);
+		refuse(lane, rdma, -EOPNOTSUPP);
 		return;
 	}
 	if (!ib_dma_map_sg(lane->conn.id->device, rdma->sg, 1, DMA_FROM_DEVICE)) {
-		retire(lane, rdma, -ENOMEM);
+		refuse(lane, rdma, -ENOMEM);
 		return;
 	}
 	sge.addr = sg_dma_address(rdma->sg);
-	rdma->cqe.done = rdma_completed;
 	atomic->posted = true;
-	err = ib_post_send(lane->conn.id->qp, &wr.wr, NULL);
-	if (err)
-		ocm_conn_fail(&lane->conn, err);
+	rdma->first = rdma;
+	ring(lane, &wr.wr, &wr.wr, rdma);
 }
 
-/* @rdma has a credit, and is on the posted list. */
-static void post(struct ocm_lane *lane, struct ocm_rdma *rdma)
+static bool make_ctx(struct ocm_lane *lane, struct ocm_rdma *rdma)
 {
+	unsigned int flags = rdma->reserves ? memalloc_noreclaim_save() : memalloc_noio_save();
 	struct rdma_cm_id *id = lane->conn.id;
-	unsigned int flags;
 	int err;
 
-	if (rdma->atomic) {
-		post_atomic(lane, rdma);
-		return;
-	}
-
-	flags = rdma->reserves ? memalloc_noreclaim_save() : memalloc_noio_save();
 	err = rdma_rw_ctx_init(&rdma->ctx, id->qp, id->port_num, rdma->sg, rdma->nents, 0,
 			       rdma->addr, rdma->key, rdma->dir);
 	if (rdma->reserves)
 		memalloc_noreclaim_restore(flags);
 	else
 		memalloc_noio_restore(flags);
-	if (err < 0) {
-		retire(lane, rdma, -ENOMEM);
-		return;
-	}
-
-	rdma->cqe.done = rdma_completed;
-	if (lane->fence_writes && rdma->dir == DMA_TO_DEVICE)
-		err = post_fenced(lane, rdma);
-	else
-		err = rdma_rw_ctx_post(&rdma->ctx, id->qp, id->port_num, &rdma->cqe, NULL);
-	if (err)
-		ocm_conn_fail(&lane->conn, err);
+	return err >= 0;
 }
 
-static bool take_credit(struct ocm_lane *lane, struct ocm_rdma *rdma)
+/* They have credits, and are neighbours on the posted list. */
+static void post_chain(struct ocm_lane *lane, struct ocm_rdma **chain, unsigned int count)
 {
+	struct ib_send_wr *first = NULL, *end = NULL, **link = &first;
+	struct ocm_rdma *head = NULL, *last = NULL;
+	struct rdma_cm_id *id = lane->conn.id;
+	unsigned int i;
+
+	for (i = 0; i < count; i++) {
+		if (!make_ctx(lane, chain[i])) {
+			refuse(lane, chain[i], -ENOMEM);
+			continue;
+		}
+		last = chain[i];
+		head = head ?: last;
+		last->cqe.done = rdma_failed;
+		*link = rdma_rw_ctx_wrs(&last->ctx, id->qp, id->port_num, &last->cqe, NULL);
+		for (end = *link; end->next; end = end->next)
+			continue;
+		end->send_flags &= ~IB_SEND_SIGNALED;
+		link = &end->next;
+	}
+	if (!last)
+		return;
+
+	last->first = head;
+	if (lane->fence_writes && last->dir == DMA_TO_DEVICE)
+		ring_fenced(lane, first, end, last);
+	else
+		ring(lane, first, end, last);
+}
+
+/* Gives credits to the first in the queue. An atomic is a chain by itself. */
+static unsigned int take_chain(struct ocm_lane *lane, struct ocm_rdma **chain)
+{
+	unsigned int count = 0, bytes = 0;
+	struct ocm_rdma *rdma, *next;
+
 	lockdep_assert_held(&lane->lock);
 
-	if (!lane->credits || ocm_conn_error(&lane->conn))
-		return false;
-	lane->credits--;
+	if (ocm_conn_error(&lane->conn))
+		return 0;
 	if (list_empty(&lane->posted))
 		lane->progress = jiffies;
-	list_move_tail(&rdma->entry, &lane->posted);
-	return true;
+	list_for_each_entry_safe(rdma, next, &lane->queued, entry) {
+		if (!lane->credits || count == OCM_CHAIN_OPS || bytes >= OCM_CHAIN_BYTES ||
+		    (count && (rdma->atomic || chain[0]->atomic)))
+			break;
+		lane->credits--;
+		bytes += rdma->length;
+		chain[count++] = rdma;
+		list_move_tail(&rdma->entry, &lane->posted);
+	}
+
+	/* Whoever submits one should not be kept for a long queue. */
+	if (lane->credits && !list_empty(&lane->queued))
+		ocm_lane_kick(lane);
+	return count;
 }
 
-static void refill(struct work_struct *work)
+static void enqueue(struct ocm_lane *lane, struct ocm_rdma *rdma)
 {
-	struct ocm_lane *lane = container_of(work, struct ocm_lane, refill);
-	struct ocm_rdma *rdma;
-	bool go;
+	u64 *counter = rdma->dir == DMA_TO_DEVICE ? &lane->written : &lane->read;
 
-	for (;;) {
-		spin_lock_bh(&lane->lock);
-		rdma = list_first_entry_or_null(&lane->queued, struct ocm_rdma, entry);
-		go = rdma && take_credit(lane, rdma);
-		spin_unlock_bh(&lane->lock);
-		if (!go)
-			break;
-		post(lane, rdma);
-		cond_resched();
-	}
+	WRITE_ONCE(*counter, *counter + rdma->length);
+	list_add_tail(&rdma->entry, &lane->queued);
+}
+
+void ocm_lane_queue(struct ocm_lane *lane, struct ocm_rdma *rdma)
+{
+	spin_lock_bh(&lane->lock);
+	enqueue(lane, rdma);
+	spin_unlock_bh(&lane->lock);
 }
 
 void ocm_lane_submit(struct ocm_lane *lane, struct ocm_rdma *rdma)
 {
-	bool go;
+	struct ocm_rdma *chain[OCM_CHAIN_OPS];
+	unsigned int count;
 
 	spin_lock_bh(&lane->lock);
-	list_add_tail(&rdma->entry, &lane->queued);
-	go = list_is_singular(&lane->queued) && take_credit(lane, rdma);
+	if (rdma)
+		enqueue(lane, rdma);
+	count = take_chain(lane, chain);
 	spin_unlock_bh(&lane->lock);
-	if (go)
-		post(lane, rdma);
+
+	if (count && chain[0]->atomic)
+		post_atomic(lane, chain[0]);
+	else
+		post_chain(lane, chain, count);
+}
+
+static void refill(struct work_struct *work)
+{
+	ocm_lane_submit(container_of(work, struct ocm_lane, refill), NULL);
+}
+
+void ocm_lane_kick(struct ocm_lane *lane)
+{
+	queue_work(ocm_io_wq, &lane->refill);
 }
 
 bool ocm_lane_stalled(struct ocm_lane *lane, unsigned long timeout)

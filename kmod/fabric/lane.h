@@ -11,6 +11,10 @@
 /* With its ends unaligned, still one fast registration on any device that we can use. */
 #define OCM_RDMA_MAX_BYTES	SZ_256K
 
+/* Operations that wait together are posted together, and end with one completion. */
+#define OCM_CHAIN_OPS		16
+#define OCM_CHAIN_BYTES		SZ_256K
+
 struct ocm_atomic {
 	bool swap;			/* compare and swap, else fetch and add */
 	u64 operand;
@@ -23,6 +27,7 @@ struct ocm_atomic {
  * @sg: local memory. A read's may need registering, so only its start and its
  *	end can be off a page boundary.
  * @nents: entries of @sg
+ * @length: bytes
  * @dir: DMA_TO_DEVICE writes
  * @key: remote key
  * @addr: remote address
@@ -33,12 +38,14 @@ struct ocm_atomic {
  * @reserves: memory is freed by it, so it may use the kernel's emergency reserves
  * @submitted: when, for reports
  * @entry: the caller's until it submits, then the lane's
+ * @first: the lane's: set in the last of a chain
  * @cqe: the lane's
  * @ctx: the lane's
  */
 struct ocm_rdma {
 	struct scatterlist *sg;
 	unsigned int nents;
+	u32 length;
 	enum dma_data_direction dir;
 	u32 key;
 	u64 addr;
@@ -47,6 +54,7 @@ struct ocm_rdma {
 	bool reserves;
 	unsigned long submitted;
 	struct list_head entry;
+	struct ocm_rdma *first;
 	struct ib_cqe cqe;
 	struct rdma_rw_ctx ctx;
 };
@@ -59,16 +67,24 @@ struct ocm_lane {
 	struct list_head posted;
 	unsigned int credits;		/* operations that the send queue still has room for */
 	unsigned long progress;		/* when the oldest wait for a completion began */
+	u64 read;			/* bytes that were submitted */
+	u64 written;
 	struct work_struct refill;
-};
+} ____cacheline_aligned_in_smp;
 
 void ocm_lane_init(struct ocm_lane *lane, void (*failed)(void *owner, int error), void *owner);
 
 /* Once the connection has its device, and before it connects. */
 int ocm_lane_open(struct ocm_lane *lane, struct ocm_domain *domain);
 
-/* Sleeps only to allocate, without I/O. */
+/* Starts @rdma, if not NULL, after those that are queued. Sleeps only to allocate, without I/O. */
 void ocm_lane_submit(struct ocm_lane *lane, struct ocm_rdma *rdma);
+
+/* Must be followed by ocm_lane_submit() or ocm_lane_kick(). */
+void ocm_lane_queue(struct ocm_lane *lane, struct ocm_rdma *rdma);
+
+/* Has a worker start what is queued. Does not sleep, and counts as submitting. */
+void ocm_lane_kick(struct ocm_lane *lane);
 
 /* A dead peer need not cause an error, so the owner has to look. */
 bool ocm_lane_stalled(struct ocm_lane *lane, unsigned long timeout);

@@ -139,6 +139,7 @@ bool ocm_listener_port(struct ocm_listener *listener, struct ocm_port_info *info
 		strscpy(info->device, dev_name(&listener->id->device->dev), sizeof(info->device));
 		info->port = listener->id->port_num;
 		info->mtu = ocm_port_mtu(listener->id);
+		info->numa_node = ibdev_to_node(listener->id->device);
 	}
 	mutex_unlock(&listener->lock);
 	return listening;

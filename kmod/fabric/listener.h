@@ -10,6 +10,7 @@ struct ocm_port_info {
 	char device[IB_DEVICE_NAME_MAX];
 	u32 port;
 	u32 mtu;
+	int numa_node;
 };
 
 /*

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 
+#include <linux/rculist.h>
 #include <linux/sched/mm.h>
 
 #include "compat.h"
@@ -16,33 +17,24 @@
 #define PICK_SAMPLE	8
 
 static LIST_HEAD(budgets);
-static DEFINE_SPINLOCK(budgets_lock);
+static DEFINE_SPINLOCK(budgets_lock);	/* for changing the list */
 static struct kmem_cache *budget_cache;
 static struct list_lru anchors;
 static work_func_t cleaner_fn;
 
-static struct ocm_budget *budget_find_locked(struct mem_cgroup *memcg)
-{
-	struct ocm_budget *budget;
-
-	lockdep_assert_held(&budgets_lock);
-	list_for_each_entry(budget, &budgets, link) {
-		if (budget->memcg == memcg) {
-			refcount_inc(&budget->refs);
-			return budget;
-		}
-	}
-	return NULL;
-}
-
 struct ocm_budget *ocm_budget_find(struct mem_cgroup *memcg)
 {
-	struct ocm_budget *budget;
+	struct ocm_budget *budget, *found = NULL;
 
-	spin_lock(&budgets_lock);
-	budget = budget_find_locked(memcg);
-	spin_unlock(&budgets_lock);
-	return budget;
+	rcu_read_lock();
+	list_for_each_entry_rcu(budget, &budgets, link) {
+		if (budget->memcg == memcg && refcount_inc_not_zero(&budget->refs)) {
+			found = budget;
+			break;
+		}
+	}
+	rcu_read_unlock();
+	return found;
 }
 
 static struct ocm_budget *budget_alloc(struct mem_cgroup *memcg)
@@ -60,6 +52,7 @@ static struct ocm_budget *budget_alloc(struct mem_cgroup *memcg)
 
 	refcount_set(&budget->refs, 1);
 	budget->memcg = memcg;
+	spin_lock_init(&budget->lock);
 	INIT_LIST_HEAD(&budget->accounts);
 	INIT_LIST_HEAD(&budget->anchor);
 	budget->room = ocm_room_measure(memcg, &budget->unevictable);
@@ -77,12 +70,12 @@ static struct ocm_budget *budget_get_child(struct ocm_budget *parent, struct mem
 
 	if (fresh) {
 		spin_lock(&budgets_lock);
-		budget = budget_find_locked(memcg);
+		budget = ocm_budget_find(memcg);
 		if (!budget) {
 			ocm_room_get(memcg);
 			fresh->parent = parent;
-			list_add(&fresh->link, &budgets);
 			ocm_list_lru_add(&anchors, &fresh->anchor);
+			list_add_rcu(&fresh->link, &budgets);
 			spin_unlock(&budgets_lock);
 			return fresh;
 		}
@@ -108,42 +101,37 @@ struct ocm_budget *ocm_budget_get(struct mem_cgroup *memcg)
 	return budget;
 }
 
-static bool budget_unlink_if_last(struct ocm_budget *budget)
+static void budget_free(struct rcu_head *rcu)
 {
-	bool last;
-
-	spin_lock(&budgets_lock);
-	last = refcount_dec_and_test(&budget->refs);
-	if (last)
-		list_del(&budget->link);
-	spin_unlock(&budgets_lock);
-	return last;
+	kmem_cache_free(budget_cache, container_of(rcu, struct ocm_budget, rcu));
 }
 
 void ocm_budget_put(struct ocm_budget *budget)
 {
-	while (budget && !refcount_dec_not_one(&budget->refs) && budget_unlink_if_last(budget)) {
+	while (budget && refcount_dec_and_lock(&budget->refs, &budgets_lock)) {
 		struct ocm_budget *parent = budget->parent;
 
+		list_del_rcu(&budget->link);
+		spin_unlock(&budgets_lock);
 		ocm_list_lru_del(&anchors, &budget->anchor);
 		mem_cgroup_put(budget->memcg);
-		kmem_cache_free(budget_cache, budget);
+		call_rcu(&budget->rcu, budget_free);
 		budget = parent;
 	}
 }
 
 void ocm_budget_join(struct ocm_account *account)
 {
-	spin_lock(&budgets_lock);
+	spin_lock(&account->budget->lock);
 	list_add_tail(&account->budget_link, &account->budget->accounts);
-	spin_unlock(&budgets_lock);
+	spin_unlock(&account->budget->lock);
 }
 
 void ocm_budget_leave(struct ocm_account *account)
 {
-	spin_lock(&budgets_lock);
+	spin_lock(&account->budget->lock);
 	list_del(&account->budget_link);
-	spin_unlock(&budgets_lock);
+	spin_unlock(&account->budget->lock);
 }
 
 static bool budget_is_below(struct ocm_budget *budget, struct ocm_budget *level)
@@ -153,12 +141,14 @@ static bool budget_is_below(struct ocm_budget *budget, struct ocm_budget *level)
 	return budget;
 }
 
+/* Takes over the hold on @rival's region, and returns with one on the winner's. */
 static struct ocm_account *budget_sample(struct ocm_budget *budget, long window,
-					 struct ocm_account *best)
+					 struct ocm_account *rival)
 {
-	struct ocm_account *account;
+	struct ocm_account *account, *best = rival;
 	unsigned int seen = 0;
 
+	spin_lock(&budget->lock);
 	list_for_each_entry(account, &budget->accounts, budget_link) {
 		/* Writes to a silent donor must not keep those to the others from starting. */
 		if (READ_ONCE(account->moving) >= window)
@@ -173,6 +163,12 @@ static struct ocm_account *budget_sample(struct ocm_budget *budget, long window,
 			break;
 		}
 	}
+	if (best != rival && !ocm_region_try_hold(best->region))
+		best = rival;
+	spin_unlock(&budget->lock);
+
+	if (rival && best != rival)
+		ocm_region_unhold(rival->region);
 	return best;
 }
 
@@ -182,13 +178,12 @@ struct ocm_account *ocm_budget_pick(struct ocm_budget *level)
 	struct ocm_account *best = NULL;
 	struct ocm_budget *budget;
 
-	spin_lock(&budgets_lock);
-	list_for_each_entry(budget, &budgets, link)
+	/* A parent leaves the list after its children, so it outlasts them here too. */
+	rcu_read_lock();
+	list_for_each_entry_rcu(budget, &budgets, link)
 		if (budget_is_below(budget, level))
 			best = budget_sample(budget, window, best);
-	if (best && !ocm_region_try_hold(best->region))
-		best = NULL;
-	spin_unlock(&budgets_lock);
+	rcu_read_unlock();
 	return best;
 }
 
@@ -322,6 +317,7 @@ int ocm_budget_init(struct shrinker *shrinker, work_func_t cleaner)
 void ocm_budget_exit(void)
 {
 	WARN_ON_ONCE(!list_empty(&budgets));
+	rcu_barrier();
 	list_lru_destroy(&anchors);
 	kmem_cache_destroy(budget_cache);
 }

@@ -20,8 +20,10 @@ struct ocm_account;
  * @refs: accounts, children and the cleaner
  * @memcg: held; NULL for the machine
  * @parent: held
- * @link: in the list of all budgets, under its lock
- * @accounts: of this very cgroup, under the same lock
+ * @link: in the list of all budgets, which is read under RCU
+ * @rcu: for freeing it
+ * @lock: guards @accounts; before an account's lock
+ * @accounts: of this very cgroup
  * @anchor: in a list_lru, which makes this cgroup's reclaim call our shrinker
  * @dirty: in dirty folios
  * @locked: the part of @dirty that was mlocked when it was dirtied
@@ -40,6 +42,8 @@ struct ocm_budget {
 	struct mem_cgroup *memcg;
 	struct ocm_budget *parent;
 	struct list_head link;
+	struct rcu_head rcu;
+	spinlock_t lock;
 	struct list_head accounts;
 	struct list_head anchor;
 	atomic_long_t dirty;

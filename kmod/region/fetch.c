@@ -80,6 +80,7 @@ static void read_submit(struct ocm_read *read, struct ocm_fetch *how)
 	read->io.kind = how->urgent ? OCM_IO_DEMAND : OCM_IO_READ;
 	read->io.vec = read->vec;
 	read->io.done = read_done;
+	read->io.plugged = how->plugged;
 	read->budget = how->budget;
 	how->urgent = false;
 	ocm_budget_charge_reading(read->budget, read->io.length >> PAGE_SHIFT);

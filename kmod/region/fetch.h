@@ -15,6 +15,7 @@
  * @urgent: a fault waits for the next read. Cleared by that read.
  * @mark: give the next new folio PG_readahead. Cleared by that folio.
  * @small: use single pages
+ * @plugged: as ocm_start_plug() said
  * @past_fences: the caller holds OCM_FENCE_PASS
  */
 struct ocm_fetch {
@@ -22,6 +23,7 @@ struct ocm_fetch {
 	bool urgent;
 	bool mark;
 	bool small;
+	bool plugged;
 	bool past_fences;
 };
 

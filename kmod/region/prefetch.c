@@ -59,8 +59,10 @@ static void plan_execute(struct ocm_region *region, const struct ocm_stride_plan
 			 struct ocm_fetch *how)
 {
 	long allowed = ocm_budget_readable(how->budget);
+	struct blk_plug plug;
 	long step, nr;
 
+	how->plugged = ocm_start_plug(&plug);
 	for (step = 0; step < plan->count; step += nr) {
 		long page = plan->first + step * plan->stride;
 
@@ -78,6 +80,7 @@ static void plan_execute(struct ocm_region *region, const struct ocm_stride_plan
 			break;
 		how->urgent = false;
 	}
+	blk_finish_plug(&plug);
 }
 
 void ocm_prefetch_fault(struct ocm_region *region, struct vm_fault *vmf, bool miss)

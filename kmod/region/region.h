@@ -17,6 +17,7 @@
 #ifndef OCM_REGION_REGION_H
 #define OCM_REGION_REGION_H
 
+#include <linux/blkdev.h>
 #include <linux/fs.h>
 #include <linux/jiffies.h>
 #include <linux/kref.h>
@@ -186,6 +187,13 @@ static inline void ocm_wake(wait_queue_head_t *queue)
 {
 	if (wq_has_sleeper(queue))
 		wake_up_all(queue);
+}
+
+/* Returns whether I/O may be plugged. An outer plug could end anywhere, and late. */
+static inline bool ocm_start_plug(struct blk_plug *plug)
+{
+	blk_start_plug(plug);
+	return current->plug == plug;
 }
 
 static inline struct ocm_region *ocm_region_of(struct address_space *mapping)

@@ -258,7 +258,7 @@ static void write_take_folios(struct ocm_write *write, unsigned long todo)
 	}
 }
 
-static void write_submit(struct ocm_write *write)
+static void write_submit(struct ocm_write *write, bool plugged)
 {
 	struct ocm_region *region = write->account->region;
 	unsigned long pages = write->block->writing;
@@ -281,6 +281,7 @@ static void write_submit(struct ocm_write *write)
 			.kind = OCM_IO_WRITE,
 			.offset = ((u64)write->block->nr << OCM_BLOCK_SHIFT) + first * PAGE_SIZE,
 			.length = (end - first) * PAGE_SIZE,
+			.plugged = plugged,
 			.vec = &write->vec[first],
 			.done = write_run_done,
 		};
@@ -290,7 +291,9 @@ static void write_submit(struct ocm_write *write)
 	}
 }
 
-long ocm_writeback_block(struct ocm_account *account, unsigned long nr, enum ocm_write_reason reason)
+/* Takes the oldest if @nr is ULONG_MAX. */
+static long write_block(struct ocm_account *account, unsigned long nr, enum ocm_write_reason reason,
+			bool plugged)
 {
 	struct ocm_write *write = kmalloc(sizeof(*write), GFP_NOIO | __GFP_NORETRY | __GFP_NOWARN);
 	struct ocm_block *block;
@@ -336,7 +339,7 @@ long ocm_writeback_block(struct ocm_account *account, unsigned long nr, enum ocm
 	WRITE_ONCE(account->moving, account->moving + pages);
 	xa_unlock_bh(&account->blocks);
 	if (!account->region->share) {
-		write_submit(write);
+		write_submit(write, plugged);
 	} else if (write->twins) {
 		atomic_inc(&write->pending);
 		ocm_delta_write(account->region, block->nr, write->twins, write->vec,
@@ -346,9 +349,20 @@ long ocm_writeback_block(struct ocm_account *account, unsigned long nr, enum ocm
 	return pages;
 }
 
+long ocm_writeback_block(struct ocm_account *account, unsigned long nr, enum ocm_write_reason reason)
+{
+	struct blk_plug plug;
+	long pages = write_block(account, nr, reason, ocm_start_plug(&plug));
+
+	blk_finish_plug(&plug);
+	return pages;
+}
+
 long ocm_writeback_oldest(struct ocm_account *account, long window)
 {
 	long batch = min(window / 2, BATCH_PAGES), started = 0;
+	struct blk_plug plug;
+	bool plugged = ocm_start_plug(&plug);
 	unsigned int i;
 
 	for (i = 0; i < BATCH_BLOCKS && started < batch; i++) {
@@ -356,10 +370,11 @@ long ocm_writeback_oldest(struct ocm_account *account, long window)
 
 		if (!ocm_account_can_write(account, window))
 			break;
-		pages = ocm_writeback_block(account, ULONG_MAX, OCM_WRITE_TO_CLEAN);
+		pages = write_block(account, ULONG_MAX, OCM_WRITE_TO_CLEAN, plugged);
 		if (pages < 0)
 			break;
 		started += pages;
 	}
+	blk_finish_plug(&plug);
 	return started;
 }

@@ -11,8 +11,8 @@ enum ocm_write_reason {
 };
 
 /*
- * Writes block @nr, or the oldest if that is ULONG_MAX. Returns the pages put
- * under writeback, -ENOENT if there is no such block to claim, or -ENOMEM.
+ * Writes block @nr. Returns the pages put under writeback, -ENOENT if there is
+ * no such block to claim, or -ENOMEM.
  */
 long ocm_writeback_block(struct ocm_account *account, unsigned long nr, enum ocm_write_reason reason);
 

@@ -27,12 +27,18 @@ static bool not_zero(struct ocm_extent *extent, u32 start, u32 end)
 
 bool ocm_store_is_zero(struct ocm_store *store, u64 offset, u32 length)
 {
+	u32 start, index = ocm_geometry_find(&store->geo, offset, &start);
+	struct ocm_extent *extent = xa_load(&store->extents, index);
+
+	/* The usual answer needs no lock: reading what has just become zeros does no harm. */
+	if (extent && test_bit(PFN_DOWN(start), extent->written))
+		return false;
 	return !any_piece(store, offset, length, not_zero);
 }
 
 bool ocm_store_is_lost(struct ocm_store *store, u64 offset, u32 length)
 {
-	return any_piece(store, offset, length, ocm_extent_any_lost);
+	return ocm_store_lost_bytes(store) && any_piece(store, offset, length, ocm_extent_any_lost);
 }
 
 static bool out_of_reach(struct ocm_extent *extent, u32 start, u32 end)

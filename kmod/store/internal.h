@@ -91,11 +91,13 @@ static inline void ocm_store_leave_reserves(unsigned int cookie)
 void ocm_store_review(struct ocm_store *store);
 void ocm_review_work(struct work_struct *work);
 
-/* io.c */
+/* retry.c */
 void ocm_io_retry_now(void);
 void ocm_io_granted(struct ocm_hold *hold);
 void ocm_io_supply_work(struct work_struct *work);
 void ocm_io_visit_parked(struct ocm_node *node, ocm_op_visitor *visit, void *data);
+
+/* io.c */
 int ocm_io_init(void);
 void ocm_io_exit(void);
 

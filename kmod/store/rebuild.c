@@ -40,7 +40,7 @@ static void chunk_submit(struct chunk *chunk, struct ocm_loan *loan, bool write)
 	unsigned int i;
 
 	rdma->sg = chunk->sg;
-	rdma->nents = PFN_DOWN(chunk->access.length);
+	rdma->nents = PFN_DOWN(rdma->length);
 	rdma->dir = write ? DMA_TO_DEVICE : DMA_FROM_DEVICE;
 	rdma->done = chunk_done;
 	sg_init_table(chunk->sg, rdma->nents);
@@ -76,7 +76,7 @@ static unsigned int plan(struct rebuild *job, u32 start, u32 end)
 			continue;
 		/* What lies in the gaps between written pages does not matter. */
 		access->rdma.addr = PFN_PHYS(first);
-		access->length = PFN_PHYS(find_last_bit(written, stop) + 1 - first);
+		access->rdma.length = PFN_PHYS(find_last_bit(written, stop) + 1 - first);
 		count++;
 	}
 	return count;

@@ -57,6 +57,7 @@ static int by_device(struct ocm_share *share, struct ocm_loan *view, u32 offset,
 		.rdma = {
 			.sg = &flight->sg,
 			.nents = 1,
+			.length = sizeof(flight->old),
 			.dir = DMA_FROM_DEVICE,
 			.addr = offset,
 			.atomic = &flight->atomic,
@@ -64,7 +65,6 @@ static int by_device(struct ocm_share *share, struct ocm_loan *view, u32 offset,
 		},
 		.loan = view,
 		.lane = OCM_LANE_DEMAND,
-		.length = sizeof(flight->old),
 	};
 	ocm_loan_submit(&flight->access);
 

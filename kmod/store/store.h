@@ -68,6 +68,8 @@ enum ocm_io_kind {
  * @masked: only for a share's store, and a write of whole pages in an aligned 64 KiB.
  *	    @vec has an entry for each page, and then one for each page's little-endian
  *	    bitmap. Only the bytes whose bits are set are stored.
+ * @plugged: the caller's own blk_plug is the current one. A read that is not urgent, or
+ *	     a write, may wait for others until that is finished or the caller sleeps.
  * @skip: bytes of @vec before the first one used
  * @done: called once, when no device touches @vec any more: from a softirq, a
  *	  work item or ocm_store_submit() itself. It must not sleep or submit.
@@ -88,6 +90,7 @@ struct ocm_io {
 	u32 length;
 	u32 skip;
 	bool masked;
+	bool plugged;
 	const struct bio_vec *vec;
 	void (*done)(struct ocm_io *io);
 	int error;

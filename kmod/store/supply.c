@@ -250,7 +250,7 @@ int ocm_store_prepare(struct ocm_store *store, u64 offset, bool wait)
 
 	if (!ocm_store_is_thin(store) && !READ_ONCE(store->snapshotted))
 		return 0;
-	if (unlikely(ocm_store_lost_bytes(store)) && ocm_store_is_lost(store, offset, 1))
+	if (unlikely(ocm_store_is_lost(store, offset, 1)))
 		return 0;
 	err = take(store, offset, 1, wait);
 	return err == -ENOBUFS || err == -EHOSTUNREACH ? -ENOTCONN : err;

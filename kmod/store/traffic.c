@@ -17,7 +17,7 @@ static void visit_rdma(const struct ocm_rdma *rdma, bool posted, void *data)
 	struct ocm_op_info info = {
 		.kind = kinds[access->lane],
 		.state = posted ? OCM_OP_POSTED : OCM_OP_QUEUED,
-		.length = access->length,
+		.length = rdma->length,
 		.age = jiffies - access->rdma.submitted,
 	};
 	struct visit *visit = data;

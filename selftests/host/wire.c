@@ -255,6 +255,15 @@ TEST(connect_requests_are_checked)
 			ASSERT_EQ(wanted, decode(&changed, true));
 		}
 	}
+
+	b.size = 24;
+	for (int lane = 1; lane < 256; lane++) {
+		for (int extra = 0; extra < 256; extra++) {
+			b.at[4] = lane;
+			b.at[5] = extra;
+			ASSERT_EQ(extra <= 7 && lane <= 3 + extra ? lane : -EPROTO, decode(&b, true));
+		}
+	}
 }
 
 TEST(the_highest_common_version_is_spoken)

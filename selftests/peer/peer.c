@@ -175,7 +175,11 @@ int peer_prove(struct peer *peer, const struct ocm_wire_msg *proof)
 
 struct ocm_wire_connect peer_lane_request(const struct peer *peer, int lane)
 {
-	struct ocm_wire_connect request = { .magic = htole32(OCM_WIRE_MAGIC), .lane = lane };
+	struct ocm_wire_connect request = {
+		.magic = htole32(OCM_WIRE_MAGIC),
+		.lane = lane,
+		.extra_lanes = peer->extra_lanes,
+	};
 	uint8_t mac[OCM_WIRE_MAC_SIZE];
 
 	wire_mac(peer, OCM_WIRE_FOR_LANE + lane, NULL, mac);
@@ -196,7 +200,7 @@ void peer_authenticate(struct peer *peer)
 void peer_join(struct peer *peer)
 {
 	peer_authenticate(peer);
-	for (int lane = 1; lane <= OCM_WIRE_LANES; lane++) {
+	for (int lane = 1; lane <= OCM_WIRE_LANES + peer->extra_lanes; lane++) {
 		struct ocm_wire_connect request = peer_lane_request(peer, lane);
 
 		peer->lane[lane] = peer_dial(&request, sizeof(request));
@@ -206,7 +210,7 @@ void peer_join(struct peer *peer)
 
 void peer_close(struct peer *peer)
 {
-	for (int lane = 1; lane <= OCM_WIRE_LANES; lane++) {
+	for (int lane = 1; lane <= OCM_WIRE_MAX_LANES; lane++) {
 		if (peer->lane[lane])
 			conn_close(peer->lane[lane]);
 		peer->lane[lane] = NULL;

@@ -16,7 +16,8 @@ struct peer {
 	struct ocm_wire_transcript transcript;
 	struct ocm_wire_welcome welcome;
 	struct conn *control;
-	struct conn *lane[OCM_WIRE_LANES + 1];	/* from 1 */
+	struct conn *lane[OCM_WIRE_MAX_LANES + 1];	/* from 1 */
+	int extra_lanes;
 	uint64_t tag;
 };
 

@@ -1,0 +1,52 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/*
+ * An I/O is cut into operations, each within one stripe (io.c). An attempt at an
+ * operation has a leg for each copy that it goes to: one for a read, all for a
+ * write (attempt.c). If the attempt does not settle the matter, the operation is
+ * parked and tried again from the start, until its deadline (retry.c).
+ */
+#ifndef OCM_STORE_OP_H
+#define OCM_STORE_OP_H
+
+#include "internal.h"
+
+/* A place in an I/O's memory. */
+struct ocm_cursor {
+	const struct bio_vec *vec;
+	u32 skip;
+};
+
+struct ocm_op {
+	struct ocm_io *io;
+	struct ocm_store *store;
+	struct ocm_extent *extent;
+	struct ocm_hold hold;		/* the range; reads use nothing else of it */
+	struct ocm_cursor memory;
+	unsigned int nr_segments;
+	unsigned int choice;		/* which copy to read */
+	unsigned long started;
+	struct llist_node entry;	/* while it is ready or starved */
+	struct list_head parking;
+	atomic_t pending;		/* legs */
+	unsigned int nr_legs;
+	struct ocm_leg *leg[OCM_COPY_SLOTS];
+};
+
+/* Returns up to @length contiguous bytes at @at, and moves past them. */
+struct bio_vec ocm_cursor_take(struct ocm_cursor *at, u32 length);
+void ocm_cursor_zero(struct ocm_cursor at, u32 length);
+
+/* Each of these takes the operation over. Only failing it gives up its hold. */
+void ocm_op_free(struct ocm_op *op, int error);
+void ocm_op_fail(struct ocm_op *op, int error);
+void ocm_op_attempt(struct ocm_op *op);
+void ocm_op_park(struct ocm_op *op);
+/* For a write whose extent is not writable. */
+void ocm_op_starve(struct ocm_op *op);
+
+int ocm_attempt_init(void);
+void ocm_attempt_exit(void);
+int ocm_retry_init(void);
+void ocm_retry_exit(void);
+
+#endif
