@@ -11,13 +11,14 @@ struct ocm_plug {
 	struct ocm_link *link;
 	unsigned int count;
 	unsigned int bytes;
+	bool last;		/* of the callbacks, so that its sleeping holds up no other */
 };
 
 static void unplug(struct blk_plug_cb *cb, bool from_schedule)
 {
 	struct ocm_plug *plug = container_of(cb, struct ocm_plug, cb);
 
-	if (plug->count && from_schedule)
+	if (plug->count && (from_schedule || !plug->last))
 		ocm_lane_kick(cb->data);
 	else if (plug->count)
 		ocm_lane_submit(cb->data, NULL);
@@ -37,6 +38,7 @@ static bool hold_back(struct ocm_link *link, struct ocm_lane *lane, struct ocm_r
 	if (!plug->link) {
 		percpu_ref_get(&link->users);
 		plug->link = link;
+		plug->last = list_is_last(&cb->list, &current->plug->cb_list);
 	}
 
 	plug->bytes += rdma->length;

@@ -207,13 +207,15 @@ struct ocm_link *ocm_link_create(struct ocm_node *node)
 {
 	unsigned int count = min_t(unsigned int, OCM_WIRE_LANES - 1 + num_online_cpus(),
 				   OCM_WIRE_MAX_LANES);
+	/* Whoever holds the per-CPU allocator's mutex may be waiting for I/O to those loans. */
+	gfp_t gfp = ocm_node_holds_loans(node) ? GFP_ATOMIC | __GFP_NOWARN : GFP_KERNEL;
 	struct ocm_link *link;
 	struct ocm_lane *lane;
 
 	link = kzalloc_node(struct_size(link, lane, count), GFP_KERNEL, READ_ONCE(ocm_card_node));
 	if (!link)
 		return NULL;
-	if (percpu_ref_init(&link->users, link_unused, 0, GFP_KERNEL)) {
+	if (percpu_ref_init(&link->users, link_unused, 0, gfp)) {
 		kfree(link);
 		return NULL;
 	}

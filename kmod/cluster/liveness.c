@@ -210,7 +210,6 @@ static void dial(struct ocm_node *node)
 		node->last_used = jiffies;
 		node->last_heartbeat = jiffies - HZ;
 		node->wanted = false;
-		queue_work(ocm_cluster_wq, &node->chores);
 	} else {
 		node->link = NULL;
 	}
@@ -221,6 +220,9 @@ static void dial(struct ocm_node *node)
 		node->stale_retries = 0;
 		changed = set_state(node, err ? OCM_NODE_DOWN : OCM_NODE_UP, err);
 	}
+	/* Only now can they find the link. */
+	if (!err)
+		queue_work(ocm_cluster_wq, &node->chores);
 	node->probing = false;
 	spin_unlock_bh(&node->lock);
 
