@@ -10,8 +10,6 @@
 
 #define DEFAULT_GRACE_MS	(3600 * MSEC_PER_SEC)
 
-#define refuse(info, error, text) ({ GENL_SET_ERR_MSG(info, text); (error); })
-
 static DEFINE_MUTEX(admin_lock);
 
 /* The core's own flag asks only for CAP_NET_ADMIN. */

@@ -4,7 +4,6 @@
 
 #include <net/genetlink.h>
 
-#include "fabric/addr.h"
 #include "region/info.h"
 
 int ocm_netlink_init(void);
@@ -22,6 +21,14 @@ extern const struct nla_policy ocm_node_policy[OCM_A_DOMAIN + 1];
 enum { OCM_GROUP_NODES, OCM_GROUP_REGIONS };
 
 struct ocm_node;
+
+#define refuse(info, error, text) ({ GENL_SET_ERR_MSG(info, text); (error); })
+
+/* Returns true if the message is full. */
+static inline bool put_u64(struct sk_buff *skb, int type, u64 value)
+{
+	return nla_put_u64_64bit(skb, type, value, OCM_A_PAD);
+}
 
 int ocm_nl_up(struct sk_buff *skb, struct genl_info *info);
 int ocm_nl_set(struct sk_buff *skb, struct genl_info *info);

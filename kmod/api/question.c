@@ -149,7 +149,7 @@ static bool put_field(struct sk_buff *skb, const struct ocm_survey_field *field)
 	case OCM_SURVEY_U32:
 		return nla_put_u32(skb, field->attr, field->number);
 	case OCM_SURVEY_U64:
-		return nla_put_u64_64bit(skb, field->attr, field->number, OCM_A_PAD);
+		return put_u64(skb, field->attr, field->number);
 	case OCM_SURVEY_TEXT:
 		attr = nla_reserve(skb, field->attr, field->length + 1);
 		if (attr)
@@ -286,10 +286,8 @@ int ocm_nl_release(struct sk_buff *skb, struct genl_info *info)
 
 	if (err)
 		return err;
-	if (!job || !*(const char *)nla_data(job)) {
-		GENL_SET_ERR_MSG(info, "a release needs a job");
-		return -EINVAL;
-	}
+	if (!job || !*(const char *)nla_data(job))
+		return refuse(info, -EINVAL, "a release needs a job");
 	inquiry = inquiry_create(info->nlhdr, OCM_SURVEY_RELEASE, info->extack);
 	if (IS_ERR(inquiry))
 		return PTR_ERR(inquiry);

@@ -6,11 +6,6 @@
 #include "store/quota.h"
 
 /* These all return true if the message is full, so that they chain with ||. */
-static bool put_u64(struct sk_buff *skb, int type, u64 value)
-{
-	return nla_put_u64_64bit(skb, type, value, OCM_A_PAD);
-}
-
 static bool put_ip(struct sk_buff *skb, struct in6_addr ip)
 {
 	if (ipv6_addr_v4mapped(&ip))

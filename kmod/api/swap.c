@@ -10,17 +10,10 @@
 /* The kernel itself swaps to no more. */
 #define MAX_DISKS	32
 
-#define refuse(info, error, text) ({ GENL_SET_ERR_MSG(info, text); (error); })
-
 /* By id. One that is being made or destroyed is absent, but keeps its id reserved. */
 static DEFINE_XARRAY_ALLOC(disks);
 /* Keeps a device in the table, and so alive. */
 static DEFINE_MUTEX(disks_lock);
-
-static bool put_u64(struct sk_buff *skb, int type, u64 value)
-{
-	return nla_put_u64_64bit(skb, type, value, OCM_A_PAD);
-}
 
 /* Returns true if the message is full. */
 static bool put_swap(struct sk_buff *skb, const void *item)

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* What the accounts in donor.c and the parts of named regions need of each other. */
+/* What the accounts and the parts of named regions need of each other. */
 #ifndef OCM_DONOR_ACCOUNT_H
 #define OCM_DONOR_ACCOUNT_H
 

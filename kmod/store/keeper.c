@@ -7,8 +7,8 @@
 #include <linux/delay.h>
 
 #include "change.h"
-#include "cluster/cluster.h"
 #include "cluster/discover.h"
+#include "cluster/roster.h"
 #include "pool.h"
 #include "share_internal.h"
 
