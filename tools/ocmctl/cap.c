@@ -2,7 +2,6 @@
 /* Caps on what a user or a cgroup borrows, and on what a peer is lent. */
 #include <errno.h>
 #include <fts.h>
-#include <inttypes.h>
 #include <mntent.h>
 #include <netdb.h>
 #include <pwd.h>

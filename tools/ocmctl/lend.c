@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* Changing what this node offers, and emptying it. */
-#include <inttypes.h>
 #include <stdio.h>
 
 #include "command.h"

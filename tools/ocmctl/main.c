@@ -121,6 +121,13 @@ void expect_no_arguments(int argc, char **argv)
 		usage_error("unexpected argument '%s'", argv[optind]);
 }
 
+void print_usage(void)
+{
+	optind = 0;
+	next_option(2, (char *[]){ "ocmctl", "--help", NULL }, NULL);
+	exit(EXIT_SUCCESS);
+}
+
 const char *optional_argument_of(int argc, char **argv)
 {
 	const char *argument = optind < argc ? argv[optind++] : NULL;

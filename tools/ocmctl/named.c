@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* Listing and removing named regions. */
+/* Listing and removing named regions, and what put and get share with that. */
 #include <errno.h>
 #include <fcntl.h>
 #include <grp.h>
@@ -39,19 +39,6 @@ char *quoted(const char *text)
 	*out = '\'';
 	errno = saved;
 	return result;
-}
-
-bool write_all(int fd, const char *bytes, size_t length)
-{
-	while (length) {
-		ssize_t done = TEMP_FAILURE_RETRY(write(fd, bytes, length));
-
-		if (done < 0)
-			return false;
-		bytes += done;
-		length -= done;
-	}
-	return true;
 }
 
 void check_region_name(const char *name)

@@ -15,9 +15,6 @@
 /* @text in quotes, with all that a terminal could act on escaped; to be freed. Keeps errno. */
 char *quoted(const char *text);
 
-/* False, with errno, if it cannot. */
-bool write_all(int fd, const char *bytes, size_t length);
-
 /* These end the program with the reason, unless all is well. */
 void check_region_name(const char *name);
 void check_device(void);

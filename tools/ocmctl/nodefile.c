@@ -14,7 +14,6 @@
  * PATTERN is an address, or a name that may hold [1,3-5] ranges. Whatever does
  * not fit is an error, since skipping it could drop a node.
  */
-#include <ctype.h>
 #include <iconv.h>
 #include <search.h>
 #include <stdarg.h>

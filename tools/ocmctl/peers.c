@@ -110,7 +110,8 @@ const char *peer_fix(const struct record *node)
 	return cause_of(node)->fix;
 }
 
-bool peer_is_mismatched(const struct record *node)
+/* Whether @node answered, but will never work with this one as things stand. */
+static bool peer_is_mismatched(const struct record *node)
 {
 	const struct cause *cause = cause_of(node);
 

@@ -26,8 +26,6 @@ const char *peer_reason(const struct record *node);
 /* For a node with a reason: the same in full, to be freed, and what to do about it. */
 char *peer_problem(const struct record *node, const struct record *status);
 const char *peer_fix(const struct record *node);
-/* Whether @node answered, but will never work with this one as things stand. */
-bool peer_is_mismatched(const struct record *node);
 /* Warns of the nodes with a problem, or only of the mismatched. Long lists are cut. */
 void peers_report(const struct records *nodes, const struct record *status, bool only_mismatched);
 

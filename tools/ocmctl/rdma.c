@@ -1,8 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* RDMA devices as sysfs shows them, and setting up Soft-RoCE. */
-#include <errno.h>
 #include <glob.h>
-#include <limits.h>
 #include <stdio.h>
 #include <string.h>
 #include <unistd.h>

@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* The commands that only list things. */
-#include <inttypes.h>
 #include <stdio.h>
 
 #include <linux/oncilla.h>

@@ -150,7 +150,7 @@ struct label ns_label(uint64_t ns)
 {
 	if (ns < 1000000)
 		return decimal_label(ns / 1e3, "us");
-	if (ns < 1000000000)
+	if (ns < NS_PER_S)
 		return decimal_label(ns / 1e6, "ms");
 	return ms_label(ns / 1000000);
 }

@@ -4,6 +4,7 @@
 
 #include <stdint.h>
 
+#define NS_PER_S	1000000000
 #define MS_PER_DAY	86400000U
 
 /* A short text, returned by value so that several fit in one printf(). */

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
+#include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
 #include <pwd.h>
@@ -112,6 +113,19 @@ bool read_text(char *text, size_t size, const char *path_format, ...)
 	if (len && text[len - 1] == '\n')
 		len--;
 	text[len] = '\0';
+	return true;
+}
+
+bool write_all(int fd, const char *bytes, size_t length)
+{
+	while (length) {
+		ssize_t done = TEMP_FAILURE_RETRY(write(fd, bytes, length));
+
+		if (done < 0)
+			return false;
+		bytes += done;
+		length -= done;
+	}
 	return true;
 }
 

@@ -14,6 +14,11 @@
 
 #define DIGITS		"0123456789"
 
+/* As env(1) has them, to be told from those of a program that ocmctl runs. */
+#define EXIT_NOT_STARTED	125
+#define EXIT_NOT_EXECUTABLE	126
+#define EXIT_NOT_FOUND		127
+
 #define die(...)	errx(EXIT_FAILURE, __VA_ARGS__)
 #define die_errno(...)	err(EXIT_FAILURE, __VA_ARGS__)
 
@@ -41,5 +46,7 @@ void sleep_ms(uint64_t ms);
 
 /* Reads a small file, less its final newline. False if it cannot be read. */
 bool read_text(char *text, size_t size, const char *path_format, ...) __printf(3, 4);
+/* False, with errno, if it cannot. */
+bool write_all(int fd, const char *bytes, size_t length);
 
 #endif

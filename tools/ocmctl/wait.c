@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* Blocking until enough nodes are up, or down. */
 #include <inttypes.h>
-#include <stdio.h>
 
 #include "command.h"
 #include "kernel.h"

@@ -3,10 +3,9 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "../units.h"
 #include "sums.h"
 #include "survey.h"
-
-#define NS_PER_S	1000000000
 
 struct metric {
 	const char *name;	/* a counter's ends in _total */

@@ -1,9 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* Rates, ratios and percentiles, from the counters of two surveys. */
+#include "../units.h"
 #include "rates.h"
 #include "sums.h"
-
-#define NS_PER_S	1000000000
 
 static const struct {
 	int rate, counter;
@@ -130,6 +129,13 @@ static void add_fault_times(struct record *sum, const struct record *part)
 		buckets_of(sum, OCM_A_FAULT_TIMES)[i] += buckets[i];
 }
 
+static void rates_free(struct rates *rates)
+{
+	records_free(&rates->nodes);
+	records_free(&rates->processes);
+	records_free(&rates->jobs);
+}
+
 void rates_between(const struct survey *before, struct survey *after, struct rates *rates)
 {
 	static const int amounts[] = {
@@ -185,11 +191,4 @@ void rates_sort(struct rates *rates, int field)
 	sort_from(&rates->nodes, 1, field);
 	sort_from(&rates->processes, 0, field);
 	sort_from(&rates->jobs, 0, field);
-}
-
-void rates_free(struct rates *rates)
-{
-	records_free(&rates->nodes);
-	records_free(&rates->processes);
-	records_free(&rates->jobs);
 }

@@ -17,6 +17,5 @@ struct rates {
 void rates_between(const struct survey *before, struct survey *after, struct rates *rates);
 /* Puts the greatest @field first, in each list. */
 void rates_sort(struct rates *rates, int field);
-void rates_free(struct rates *rates);
 
 #endif

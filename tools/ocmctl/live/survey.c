@@ -228,7 +228,7 @@ void survey_free(struct survey *survey)
 }
 
 /* One line for each reason. */
-void survey_print_silent(const struct survey *survey, FILE *stream)
+static void survey_print_silent(const struct survey *survey, FILE *stream)
 {
 	const struct records *silent = &survey->silent;
 	bool *named = xcalloc(silent->count, sizeof(*named));
@@ -251,7 +251,7 @@ void survey_print_silent(const struct survey *survey, FILE *stream)
 	free(named);
 }
 
-const struct table silent_table = {
+static const struct table silent_table = {
 	.name = "silent",
 	.columns = (const int[]){ FIELD_NODE, OCM_A_RANK, OCM_A_ERROR, FIELD_REASON, 0 },
 	.fixed = true,

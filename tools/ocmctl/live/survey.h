@@ -48,8 +48,5 @@ void survey_free(struct survey *survey);
 
 /* Prints the tables, and then the silent nodes. */
 void survey_print(const struct survey *survey, const struct listing *listings, size_t count);
-void survey_print_silent(const struct survey *survey, FILE *stream);
-
-extern const struct table silent_table;
 
 #endif

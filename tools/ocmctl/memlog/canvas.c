@@ -1,7 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* A run's numbers as gnuplot's data, thinned to what a picture can show. */
-#include <string.h>
-
 #include "canvas.h"
 
 #define CURVE_COLUMNS	800

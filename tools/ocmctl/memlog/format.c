@@ -75,10 +75,3 @@ int log_list(const char *directory, struct ranks *ranks)
 		qsort(ranks->at, ranks->count, sizeof(*ranks->at), compare_ranks);
 	return error;
 }
-
-void print_usage(void)
-{
-	optind = 0;
-	next_option(2, (char *[]){ "ocmctl", "--help", NULL }, NULL);
-	exit(EXIT_SUCCESS);
-}

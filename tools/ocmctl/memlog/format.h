@@ -42,9 +42,6 @@ char *log_path(const char *directory, uint32_t rank);
 /* The ranks that have a log there, in order. Returns 0 or an errno. */
 int log_list(const char *directory, struct ranks *ranks);
 
-/* Prints the running command's --help, and ends the program. */
-void print_usage(void) __attribute__((noreturn));
-
 #define raise_to(variable, value) do {		\
 	typeof(variable) value_ = (value);	\
 						\

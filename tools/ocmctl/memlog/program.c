@@ -8,7 +8,6 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
-#include <string.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
@@ -17,8 +16,6 @@
 #include "program.h"
 #include "relay.h"
 
-#define EXIT_CANNOT_RUN	126
-#define EXIT_NOT_FOUND	127
 #define LOGGER_WAIT_MS	10000
 
 /* Where keep_only() leaves the channels. */
@@ -41,7 +38,7 @@ static int execute(const struct program *program)
 		execl("/bin/sh", "sh", "-c", program->script, NULL);
 	error = errno;
 	warn("memlog: cannot run %s", program->argv[0]);
-	return error == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN;
+	return error == ENOENT ? EXIT_NOT_FOUND : EXIT_NOT_EXECUTABLE;
 }
 
 void program_run(const struct program *program)
@@ -147,7 +144,7 @@ void program_run_logged(const struct program *program, struct log_request *reque
 		prctl(PR_SET_PDEATHSIG, SIGKILL);
 		close(channels.gate[1]);
 		if (read(channels.gate[0], &byte, 1) || getppid() != self)
-			_exit(EXIT_CANNOT_RUN);
+			_exit(EXIT_NOT_EXECUTABLE);
 	}
 	if (request->pid <= 0) {
 		int status;

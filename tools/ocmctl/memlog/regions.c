@@ -9,10 +9,11 @@
 #include <string.h>
 #include <unistd.h>
 
+#include <linux/oncilla.h>
+
 #include "../kernel.h"
 #include "regions.h"
 
-#define DEVICE_NAME	"/dev/oncilla"
 #define MAPPING_NAME	"/oncilla:"
 
 struct region {
@@ -83,11 +84,11 @@ static void add_descriptors(struct census *census, pid_t pid)
 	if (!descriptors)
 		return;
 	while ((entry = readdir(descriptors))) {
-		char target[sizeof(DEVICE_NAME) + 1] = "";
+		char target[sizeof(OCM_DEVICE_PATH) + 1] = "";
 
 		/* By name, since stat() would wait for the server of a remote file. */
 		if (readlinkat(dirfd(descriptors), entry->d_name, target, sizeof(target) - 1) < 0 ||
-		    strcmp(target, DEVICE_NAME) != 0 ||
+		    strcmp(target, OCM_DEVICE_PATH) != 0 ||
 		    !read_text(info, sizeof(info), "/proc/%d/fdinfo/%s", pid, entry->d_name) ||
 		    !strstr(info, "\nocm-id:"))
 			continue;

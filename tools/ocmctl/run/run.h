@@ -4,11 +4,6 @@
 
 #include "../util.h"
 
-/* As env(1) has them, to be told from the command's own. */
-#define EXIT_NOT_STARTED	125
-#define EXIT_NOT_EXECUTABLE	126
-#define EXIT_NOT_FOUND		127
-
 #define refuse(...)		errx(EXIT_NOT_STARTED, __VA_ARGS__)
 #define refuse_errno(...)	err(EXIT_NOT_STARTED, __VA_ARGS__)
 
