@@ -13,6 +13,11 @@ static bool is_sequential(long stride)
 	return stride == 1 || stride == -1;
 }
 
+static long distance(long stride)
+{
+	return stride < 0 ? -stride : stride;
+}
+
 static bool stream_is_live(const struct ocm_stride *detector, const struct ocm_stream *stream)
 {
 	unsigned long idle = detector->clock - stream->used;
@@ -42,54 +47,48 @@ static struct ocm_stream *stream_find(struct ocm_stride *detector, long page, lo
 	return NULL;
 }
 
-static long *stray_find(struct ocm_stride *detector, long page)
+static bool is_stray(const struct ocm_stride *detector, long page)
 {
 	for (int i = 0; page >= 0 && i < OCM_STRIDE_HISTORY; i++)
 		if (detector->strays[i] == page + 1)
-			return &detector->strays[i];
-	return NULL;
+			return true;
+	return false;
+}
+
+/* Chance makes evenly spaced triples often enough, so only neighbours are believed that early. */
+static bool strays_lead_to(const struct ocm_stride *detector, long page, long stride)
+{
+	return is_stray(detector, page - 2 * stride) &&
+	       (is_sequential(stride) || is_stray(detector, page - 3 * stride));
 }
 
 /*
- * Returns the stride of a run of strays that leads to @page, and forgets them.
- * Chance makes evenly spaced triples often enough, so only neighbours are
- * believed that early.
+ * Returns the stride of a run of strays that leads to @page, or 0. The shortest wins,
+ * since arrays of one size that are walked in step also make a run across them.
  */
-static long strays_take_run(struct ocm_stride *detector, long page)
+static long strays_find_run(const struct ocm_stride *detector, long page)
 {
-	for (unsigned int age = 1; age <= OCM_STRIDE_HISTORY; age++) {
-		unsigned int slot = detector->nr_strays + OCM_STRIDE_HISTORY - age;
-		long *last = &detector->strays[slot % OCM_STRIDE_HISTORY];
-		long stride = page - (*last - 1);
-		long *second, *third;
+	long best = 0;
 
-		if (!*last || !stride)
-			continue;
-		second = stray_find(detector, page - 2 * stride);
-		if (!second)
-			continue;
-		third = is_sequential(stride) ? second : stray_find(detector, page - 3 * stride);
-		if (!third)
-			continue;
+	for (int i = 0; i < OCM_STRIDE_HISTORY; i++) {
+		long stride = page - (detector->strays[i] - 1);
 
-		*last = 0;
-		*second = 0;
-		*third = 0;
-		return stride;
+		if (detector->strays[i] && stride && (!best || distance(stride) < distance(best)) &&
+		    strays_lead_to(detector, page, stride))
+			best = stride;
 	}
-	return 0;
+	return best;
 }
 
 static struct ocm_stream *stream_start(struct ocm_stride *detector, long page)
 {
 	struct ocm_stream *stream = &detector->streams[0];
-	long stride = strays_take_run(detector, page);
+	long stride = strays_find_run(detector, page);
 
-	if (!stride) {
-		detector->strays[detector->nr_strays] = page + 1;
-		detector->nr_strays = (detector->nr_strays + 1) % OCM_STRIDE_HISTORY;
+	detector->strays[detector->nr_strays] = page + 1;
+	detector->nr_strays = (detector->nr_strays + 1) % OCM_STRIDE_HISTORY;
+	if (!stride)
 		return NULL;
-	}
 
 	for (int i = 1; i < OCM_STRIDE_STREAMS && stream_is_live(detector, stream); i++) {
 		struct ocm_stream *other = &detector->streams[i];

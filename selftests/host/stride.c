@@ -129,6 +129,23 @@ TEST(interleaved_streams_are_told_apart)
 	EXPECT_LE(cache.misses, 20);
 }
 
+TEST(arrays_of_one_size_are_not_taken_for_one_run)
+{
+	for (long count = 2; count <= OCM_STRIDE_STREAMS; count++) {
+		for (long stride = 1; stride <= 3; stride += 2) {
+			const long part = PAGES / OCM_STRIDE_STREAMS;
+
+			memset(&cache, 0, sizeof(cache));
+			for (long i = 0; i < part; i += stride)
+				for (long array = 0; array < count; array++)
+					touch(array * part + i);
+			EXPECT_LE(cache.misses, 12 * count)
+				TH_LOG("%ld arrays, stride %ld", count, stride);
+			EXPECT_LE(wasted(), 2 * limits.max_batch * count);
+		}
+	}
+}
+
 TEST(strays_do_not_break_a_run)
 {
 	long run_misses = 0;
