@@ -35,10 +35,7 @@ int ocm_ask(struct ocm_node *node, void *text, unsigned int size, unsigned long 
 	if (left <= 0)
 		return left ? -EINTR : -ETIMEDOUT;
 
-	spin_lock_bh(&node->lock);
-	node->last_used = jiffies;
-	link = ocm_node_link_locked(node);
-	spin_unlock_bh(&node->lock);
+	link = ocm_node_use_link(node);
 	if (!link)
 		return -ENOTCONN;
 

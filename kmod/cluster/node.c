@@ -154,6 +154,18 @@ struct ocm_link *ocm_node_link(struct ocm_node *node)
 	return link;
 }
 
+/* Also keeps it from being closed as idle. */
+struct ocm_link *ocm_node_use_link(struct ocm_node *node)
+{
+	struct ocm_link *link;
+
+	spin_lock_bh(&node->lock);
+	node->last_used = jiffies;
+	link = ocm_node_link_locked(node);
+	spin_unlock_bh(&node->lock);
+	return link;
+}
+
 void ocm_node_make_ping(struct ocm_node *node, struct ocm_wire_msg *msg)
 {
 	ocm_wire_init(msg, OCM_WIRE_PING, 0);

@@ -164,6 +164,7 @@ unsigned int ocm_nodes_nr_idled(void);
 extern struct workqueue_struct *ocm_cluster_wq;
 struct ocm_link *ocm_node_link(struct ocm_node *node);
 struct ocm_link *ocm_node_link_locked(struct ocm_node *node);
+struct ocm_link *ocm_node_use_link(struct ocm_node *node);
 void ocm_node_kick(struct ocm_node *node);
 void ocm_node_heard(struct ocm_node *node, const struct ocm_wire_offer *offer);
 void ocm_node_notify(struct ocm_node *node, enum ocm_node_event event);

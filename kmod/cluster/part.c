@@ -142,10 +142,7 @@ int ocm_part_call(struct ocm_node *node, struct ocm_part_msg *msg)
 	struct ocm_link *link;
 	int type, err;
 
-	spin_lock_bh(&node->lock);
-	node->last_used = jiffies;
-	link = ocm_node_link_locked(node);
-	spin_unlock_bh(&node->lock);
+	link = ocm_node_use_link(node);
 	if (!link)
 		return -ENOTCONN;
 

@@ -5,7 +5,6 @@
 #include <linux/sched/signal.h>
 #include <linux/slab.h>
 
-#include "cluster/config.h"
 #include "region/dirty.h"
 #include "region/fence.h"
 #include "region/flush.h"
@@ -62,7 +61,7 @@ static int release_all(struct ocm_region *region)
 
 static void handle_finish_writing(struct ocm_handle *handle)
 {
-	unsigned long until = jiffies + ocm_lease();
+	unsigned long until = jiffies + ocm_store_lease();
 	struct ocm_region *region = handle->region;
 	int err;
 

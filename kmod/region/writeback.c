@@ -8,7 +8,6 @@
 #include <linux/rmap.h>
 #include <linux/slab.h>
 
-#include "region/budget.h"
 #include "region/delta.h"
 #include "region/fence.h"
 #include "region/twin.h"

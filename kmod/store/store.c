@@ -47,6 +47,11 @@ unsigned long ocm_store_timeout(void)
 	return ocm_timeout();
 }
 
+unsigned long ocm_store_lease(void)
+{
+	return ocm_lease();
+}
+
 static struct ocm_loan *borrow_named(struct ocm_node *node, u32 length)
 {
 	struct ocm_loan *loan = ocm_loan_create(node, length);

@@ -154,6 +154,9 @@ void ocm_store_suspend_creation(bool suspend);
 /* How long an access may wait, in jiffies. Any context. */
 unsigned long ocm_store_timeout(void);
 
+/* How long a silent donor keeps what it holds, likewise. */
+unsigned long ocm_store_lease(void);
+
 int ocm_store_init(void);
 void ocm_store_exit(void);
 

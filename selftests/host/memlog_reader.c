@@ -18,16 +18,10 @@ static const struct point points[] = {
 	{ 0, 1000 }, { 501, LOG_MAX_KIB }, { 1000, 0 }, { 1250, 123456 },
 };
 
-/* What main.c would provide. Nothing here has options. */
+/* What main.c would provide. */
 void usage_error(const char *format, ...)
 {
 	errx(EXIT_USAGE, "%s", format);
-}
-
-int next_option(int argc __attribute__((unused)), char **argv __attribute__((unused)),
-		const struct option *options __attribute__((unused)))
-{
-	abort();
 }
 
 FIXTURE(log) {
