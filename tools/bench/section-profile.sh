@@ -15,38 +15,45 @@ profile() {
 		2>"$WORK/errors" || die "perf failed: $(<"$WORK/errors")"
 }
 
+# Prints "FUNCTION [MODULE]" for each kernel address. perf itself needs the modules' files.
+owners() {
+	{ awk '{ print $1, 0, $3, $4 }' /proc/kallsyms && awk '{ print $1, 1 }'; } | LC_ALL=C sort |
+		awk '$2 { print owner; next } { owner = $3 " " $4 }'
+}
+
 # cpu_time load|store: by the code that was running, whoever called it
 cpu_time() {
 	local misses
 
 	misses=$(profile 1 "$1" -e cpu-clock:k -c "$SAMPLE_NS")
-	perf script -i "$WORK/perf.data" -F ip,sym,dso | awk -v each="$((SAMPLE_NS / misses))" '
-		$2 ~ /idle|halt/ { next }
-		/oncilla/ { ours++; next }
-		/rxe|siw|mlx|ib_core|crc32|virtio|tunnel/ { provider++; next }
+	perf script -i "$WORK/perf.data" -F ip | owners | awk -v each="$((SAMPLE_NS / misses))" '
+		$1 ~ /idle|halt/ { next }
+		$2 == "[oncilla]" { ours++; next }
+		$2 || /crc32/ { provider++; next }
 		{ kernel++ }
 		END {
 			print "module", ours * each / 1000
 			print "provider", provider * each / 1000
 			print "kernel", kernel * each / 1000
-		}' | samples "random $1"
+			exit !ours
+		}' | samples "random $1" || die "perf saw nothing of the module"
 }
 
-# contention load|store: by the first function on the stack that is not the lock's own
+# contention load|store: by the first function on the stack that is not the lock's own.
+# Sampled, since the tracepoint for it is silent in guests and for the first to wait.
 contention() {
 	local misses
 
-	misses=$(profile 8 "$1" -e lock:contention_begin -g)
-	perf script -i "$WORK/perf.data" -F ip,sym,dso | awk -v RS= -F '\n' -v misses="$misses" '
-		{
-			for (i = 1; i < NF && $i ~ /contention|slowpath|spin_|mutex_|rwsem_|down_/; i++)
+	misses=$(profile 8 "$1" -e cpu-clock:k -c "$SAMPLE_NS" -g)
+	perf script -i "$WORK/perf.data" -F ip,sym | awk -v RS= -F '\n' '
+		$1 ~ /slowpath|osq_lock|spin_on_owner/ {
+			for (i = 1; i < NF && $i ~ /slowpath|osq_|spin_|mutex_|rwsem_|down_/; i++)
 				continue
-			if ($i ~ /oncilla/)
-				ours++
-			else
-				others++
+			print $i
 		}
-		END { print "ours", 1000 * ours / misses "\nothers", 1000 * others / misses }' |
+		END { exit !NR }' | owners | awk -v each="$((SAMPLE_NS / misses))" '
+		$2 == "[oncilla]" { ours++ }
+		END { print "ours", ours * each / 1000 "\nothers", (NR - ours) * each / 1000 }' |
 		samples "random $1"
 }
 
@@ -64,15 +71,15 @@ section_profile() {
 	record table "The borrower's CPU time, $LINUX (microseconds a miss)" \
 		amount "random load" "random store"
 	record row module "this module" ""
-	record row provider "RDMA and net drivers" ""
+	record row provider "RDMA and drivers" ""
 	record row kernel "rest of the kernel" ""
 	each_round profile cpu_round
 }
 
 section_locks() {
-	record table "Waits for a lock with 8 threads on $(nproc) CPUs, $LINUX (for 1,000 misses)" \
+	record table "Spinning for locks, 8 threads on $(nproc) CPUs, $LINUX (microseconds a miss)" \
 		amount "random load" "random store"
-	record row ours "taken by this module" ""
+	record row ours "in this module" ""
 	record row others "all others" ""
 	each_round locks contention_round
 }
