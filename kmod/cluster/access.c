@@ -51,6 +51,14 @@ static bool hold_back(struct ocm_link *link, struct ocm_lane *lane, struct ocm_r
 	return false;
 }
 
+/* A lane of its own does not get a read past what the others have put on the wire. */
+static struct ocm_lane *demand_lane(struct ocm_link *link)
+{
+	ocm_lane_yield(&link->lane[OCM_LANE_READ]);
+	ocm_lane_yield(&link->lane[OCM_LANE_WRITE]);
+	return ocm_link_demand_lane(link, raw_smp_processor_id() % ocm_link_demand_lanes(link));
+}
+
 static void start(struct ocm_link *link, struct ocm_access *access)
 {
 	struct ocm_lane *lane = &link->lane[access->lane];
@@ -63,7 +71,7 @@ static void start(struct ocm_link *link, struct ocm_access *access)
 		return;
 	}
 	if (access->lane == OCM_LANE_DEMAND)
-		lane = ocm_link_demand_lane(link, raw_smp_processor_id() % ocm_link_demand_lanes(link));
+		lane = demand_lane(link);
 	else if (access->plugged && hold_back(link, lane, rdma))
 		return;
 	ocm_lane_submit(lane, rdma);

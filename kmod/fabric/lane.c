@@ -13,6 +13,9 @@
 #define MAX_SGES	16
 /* Invalidate, register, read. */
 #define REGISTERED_READ_WRS	3
+/* A lane that yields keeps on the wire what 100 Gbit/s carries in a round trip, for so long. */
+#define YIELD_WINDOW	SZ_64K
+#define YIELD_SPAN	SZ_1M
 
 static void release_ctx(struct ocm_lane *lane, struct ocm_rdma *rdma)
 {
@@ -25,11 +28,12 @@ static void release_ctx(struct ocm_lane *lane, struct ocm_rdma *rdma)
 				    rdma->dir);
 }
 
-static void give_credits(struct ocm_lane *lane, unsigned int count)
+static void give_credits(struct ocm_lane *lane, unsigned int count, unsigned int bytes)
 {
 	lockdep_assert_held(&lane->lock);
 
 	lane->credits += count;
+	lane->flying -= bytes;
 	lane->progress = jiffies;
 	if (!list_empty(&lane->queued))
 		ocm_lane_kick(lane);
@@ -39,7 +43,7 @@ static void refuse(struct ocm_lane *lane, struct ocm_rdma *rdma, int error)
 {
 	spin_lock_bh(&lane->lock);
 	list_del(&rdma->entry);
-	give_credits(lane, 1);
+	give_credits(lane, 1, rdma->length);
 	spin_unlock_bh(&lane->lock);
 	rdma->done(rdma, error);
 }
@@ -55,7 +59,7 @@ static void chain_completed(struct ib_cq *cq, struct ib_wc *wc)
 {
 	struct ocm_lane *lane = container_of(cq->cq_context, struct ocm_lane, conn);
 	struct ocm_rdma *last = container_of(wc->wr_cqe, struct ocm_rdma, cqe), *rdma, *next;
-	unsigned int count = 1;
+	unsigned int count = 1, bytes;
 	LIST_HEAD(done);
 
 	if (unlikely(wc->status != IB_WC_SUCCESS)) {
@@ -67,13 +71,17 @@ static void chain_completed(struct ib_cq *cq, struct ib_wc *wc)
 	 * Before the credits go back, since a context can hold a registration. Others
 	 * change only the links at the chain's ends.
 	 */
-	for (rdma = last->first; rdma != last; rdma = list_next_entry(rdma, entry), count++)
+	bytes = last->length;
+	for (rdma = last->first; rdma != last; rdma = list_next_entry(rdma, entry)) {
 		release_ctx(lane, rdma);
+		bytes += rdma->length;
+		count++;
+	}
 	release_ctx(lane, last);
 
 	spin_lock_bh(&lane->lock);
 	list_bulk_move_tail(&done, &last->first->entry, &last->entry);
-	give_credits(lane, count);
+	give_credits(lane, count, bytes);
 	spin_unlock_bh(&lane->lock);
 
 	list_for_each_entry_safe(rdma, next, &done, entry) {
@@ -192,7 +200,8 @@ static void post_chain(struct ocm_lane *lane, struct ocm_rdma **chain, unsigned 
 /* Gives credits to the first in the queue. An atomic is a chain by itself. */
 static unsigned int take_chain(struct ocm_lane *lane, struct ocm_rdma **chain)
 {
-	unsigned int count = 0, bytes = 0;
+	int yield_left = READ_ONCE(lane->yield_left);
+	unsigned int room = yield_left > 0 ? YIELD_WINDOW : UINT_MAX, count = 0, bytes = 0;
 	struct ocm_rdma *rdma, *next;
 
 	lockdep_assert_held(&lane->lock);
@@ -202,17 +211,21 @@ static unsigned int take_chain(struct ocm_lane *lane, struct ocm_rdma **chain)
 	if (list_empty(&lane->posted))
 		lane->progress = jiffies;
 	list_for_each_entry_safe(rdma, next, &lane->queued, entry) {
-		if (!lane->credits || count == OCM_CHAIN_OPS || bytes >= OCM_CHAIN_BYTES ||
-		    (count && (rdma->atomic || chain[0]->atomic)))
+		if (!lane->credits || lane->flying >= room || count == OCM_CHAIN_OPS ||
+		    bytes >= OCM_CHAIN_BYTES || (count && (rdma->atomic || chain[0]->atomic)))
 			break;
 		lane->credits--;
+		lane->flying += rdma->length;
 		bytes += rdma->length;
 		chain[count++] = rdma;
 		list_move_tail(&rdma->entry, &lane->posted);
 	}
 
+	if (yield_left > 0)
+		WRITE_ONCE(lane->yield_left, yield_left - (int)bytes);
+
 	/* Whoever submits one should not be kept for a long queue. */
-	if (lane->credits && !list_empty(&lane->queued))
+	if (lane->credits && lane->flying < room && !list_empty(&lane->queued))
 		ocm_lane_kick(lane);
 	return count;
 }
@@ -257,6 +270,12 @@ static void refill(struct work_struct *work)
 void ocm_lane_kick(struct ocm_lane *lane)
 {
 	queue_work(ocm_io_wq, &lane->refill);
+}
+
+void ocm_lane_yield(struct ocm_lane *lane)
+{
+	if (READ_ONCE(lane->yield_left) < YIELD_SPAN / 2)
+		WRITE_ONCE(lane->yield_left, YIELD_SPAN);
 }
 
 bool ocm_lane_stalled(struct ocm_lane *lane, unsigned long timeout)

@@ -62,10 +62,12 @@ struct ocm_rdma {
 struct ocm_lane {
 	struct ocm_conn conn;
 	bool fence_writes;
+	int yield_left;			/* bytes; a hint, which needs no lock */
 	spinlock_t lock;		/* protects the rest; taken from softirqs */
 	struct list_head queued;	/* waiting for a credit */
 	struct list_head posted;
 	unsigned int credits;		/* operations that the send queue still has room for */
+	unsigned int flying;		/* bytes in those that are posted */
 	unsigned long progress;		/* when the oldest wait for a completion began */
 	u64 read;			/* bytes that were submitted */
 	u64 written;
@@ -85,6 +87,9 @@ void ocm_lane_queue(struct ocm_lane *lane, struct ocm_rdma *rdma);
 
 /* Has a worker start what is queued. Does not sleep, and counts as submitting. */
 void ocm_lane_kick(struct ocm_lane *lane);
+
+/* Keeps little on the wire for a while, so that another lane's operations get through. */
+void ocm_lane_yield(struct ocm_lane *lane);
 
 /* A dead peer need not cause an error, so the owner has to look. */
 bool ocm_lane_stalled(struct ocm_lane *lane, unsigned long timeout);

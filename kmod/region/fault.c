@@ -167,12 +167,13 @@ static int fault_claim(struct ocm_fault *fault, struct folio *folio)
 		ocm_prefetch_fault(region, fault->vmf, false);
 	}
 
-	if (folio_test_checked(folio)) {
+	/* First, so that writeback starts while the read is on its way. */
+	if (fault->dirties)
+		err = fault_throttle(fault, folio);
+	if (!err && folio_test_checked(folio)) {
 		fault_note_stall(fault);
 		err = ocm_fetch_wait(region, folio, &fault->deadline);
 	}
-	if (!err && fault->dirties)
-		err = fault_throttle(fault, folio);
 	if (err)
 		return err;
 
