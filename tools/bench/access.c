@@ -20,7 +20,7 @@
 static volatile uint64_t *words;
 static size_t pages;
 static int region = -1;
-static size_t kernel_before;
+static size_t kernel_before, kernel_filled;
 static uint64_t seed = 1;
 static atomic_bool stop;
 
@@ -59,12 +59,18 @@ static double micros_each(double start, size_t count)
 	return (now() - start) * 1e6 / (double)count;
 }
 
+static size_t kernel_memory(void)
+{
+	return meminfo("SUnreclaim") + meminfo("VmallocUsed") + meminfo("Percpu");
+}
+
 static double fill(void)
 {
 	double start = now();
 
 	for (size_t page = 0; page < pages; page++)
 		words[page * PAGE_WORDS] = value(page);
+	kernel_filled = kernel_memory();
 	flush();
 	return micros_each(start, pages);
 }
@@ -119,7 +125,7 @@ static double triad(void)
 /* Fills the cgroup from the lower half, so that each miss has to make room. */
 static void crowd(void)
 {
-	for (size_t page = 0; page < pages * 3 / 8; page++)
+	for (size_t page = 0; page < pages * 9 / 32; page++)
 		load(page);
 }
 
@@ -298,20 +304,12 @@ static double amplification(void)
 	return (double)(counters().written - before) / (double)needed;
 }
 
-static size_t kernel_memory(void)
-{
-	return meminfo("SUnreclaim") + meminfo("VmallocUsed") + meminfo("Percpu");
-}
-
-/* Percent of the region, with as many pages dirty as may be. */
+/* Percent of the region, at the end of the fill, when as many pages were dirty as may be. */
 static double metadata(void)
 {
-	size_t used;
+	size_t growth = kernel_filled > kernel_before ? kernel_filled - kernel_before : 0;
 
-	for (size_t page = 0; page < pages / 4; page++)
-		words[page * PAGE_WORDS + 2] = page;
-	used = kernel_memory();
-	return used > kernel_before ? 100 * (double)(used - kernel_before) / (double)(pages * PAGE) : 0;
+	return 100 * (double)growth / (double)(pages * PAGE);
 }
 
 static const struct trial {
