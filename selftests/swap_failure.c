@@ -6,7 +6,7 @@
 #include "common/donors.h"
 #include "common/harness.h"
 
-#define LENGTH		(256 * PAGE)
+#define LENGTH		(64 * PAGE)
 
 FIXTURE(donor) {
 };

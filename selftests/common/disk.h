@@ -36,7 +36,10 @@ int disk_check(const struct disk *d, size_t offset, size_t length, unsigned int 
 
 /* Private memory in small pages, holding the pattern @seed. */
 char *anon_filled(size_t length, unsigned int seed);
-/* Whether all of it leaves local memory in the end. */
+/*
+ * Whether all of it leaves local memory in the end. Swap must stay under half full, with
+ * 128 slots for each CPU: past that the kernel frees a page's slot when it is mapped.
+ */
 bool anon_swap_out(char *p, size_t length);
 
 #endif
