@@ -37,11 +37,11 @@ ends_with() {
 }
 
 state_is() {
-	[[ $(<"/proc/$1/stat") == *") "$2* ]]
+	grep -qs ") $2" "/proc/$1/stat"
 }
 
 is_gone() {
-	[[ ! -e /proc/$1 ]] || state_is "$1" Z
+	! state_is "$1" '[^ZX]'
 }
 
 all_is_returned() {
