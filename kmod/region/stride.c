@@ -55,6 +55,13 @@ static bool is_stray(const struct ocm_stride *detector, long page)
 	return false;
 }
 
+static void strays_forget(struct ocm_stride *detector, long page)
+{
+	for (int i = 0; i < OCM_STRIDE_HISTORY; i++)
+		if (detector->strays[i] == page + 1)
+			detector->strays[i] = 0;
+}
+
 /* Chance makes evenly spaced triples often enough, so only neighbours are believed that early. */
 static bool strays_lead_to(const struct ocm_stride *detector, long page, long stride)
 {
@@ -85,8 +92,14 @@ static struct ocm_stream *stream_start(struct ocm_stride *detector, long page)
 	struct ocm_stream *stream = &detector->streams[0];
 	long stride = strays_find_run(detector, page);
 
-	detector->strays[detector->nr_strays] = page + 1;
-	detector->nr_strays = (detector->nr_strays + 1) % OCM_STRIDE_HISTORY;
+	/* Unless they are neighbours, the pages of a run may yet start shorter ones. */
+	if (is_sequential(stride)) {
+		strays_forget(detector, page - stride);
+		strays_forget(detector, page - 2 * stride);
+	} else {
+		detector->strays[detector->nr_strays] = page + 1;
+		detector->nr_strays = (detector->nr_strays + 1) % OCM_STRIDE_HISTORY;
+	}
 	if (!stride)
 		return NULL;
 

@@ -158,6 +158,16 @@ TEST(strays_do_not_break_a_run)
 	EXPECT_LE(run_misses, 10);
 }
 
+TEST(a_lone_miss_does_not_revive_a_run)
+{
+	struct ocm_stride detector = {};
+	struct ocm_stride_plan plan;
+
+	for (long page = 0; page < 3; page++)
+		ASSERT_EQ(page == 2, ocm_stride_fault(&detector, page, true, &limits, &plan));
+	EXPECT_FALSE(ocm_stride_fault(&detector, 2, true, &limits, &plan));
+}
+
 TEST(long_plans_end_on_blocks)
 {
 	for (long direction = -1; direction <= 1; direction += 2) {
