@@ -108,9 +108,10 @@ static void budget_free(struct rcu_head *rcu)
 
 void ocm_budget_put(struct ocm_budget *budget)
 {
-	while (budget && refcount_dec_and_lock(&budget->refs, &budgets_lock)) {
+	while (budget && refcount_dec_and_test(&budget->refs)) {
 		struct ocm_budget *parent = budget->parent;
 
+		spin_lock(&budgets_lock);
 		list_del_rcu(&budget->link);
 		spin_unlock(&budgets_lock);
 		ocm_list_lru_del(&anchors, &budget->anchor);
