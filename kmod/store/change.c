@@ -241,8 +241,7 @@ int ocm_change_settle(struct ocm_census *census, bool lose)
 	       ocm_change_commit(census);
 }
 
-static int place_extent(struct ocm_census *census, u32 index, struct ocm_pool *pool,
-			struct ocm_node *named)
+static int place_extent(struct ocm_census *census, u32 index, struct ocm_pool *pool)
 {
 	u32 length = ocm_geometry_extent_length(&census->geo, index);
 	struct ocm_neighbour avoid[OCM_MAX_COPIES];
@@ -251,12 +250,9 @@ static int place_extent(struct ocm_census *census, u32 index, struct ocm_pool *p
 	int err = 0;
 
 	for (i = 0; !err && i < census->label.copies; i++) {
-		if (named && !i)
-			loan = ocm_loan_create(named, length);
-		else
-			loan = ocm_pool_borrow(pool, length, avoid, i);
+		loan = ocm_pool_borrow(pool, length, avoid, i);
 		if (IS_ERR(loan))
-			return loan == ERR_PTR(-ENOTCONN) ? -EHOSTUNREACH : PTR_ERR(loan);
+			return PTR_ERR(loan);
 		avoid[i] = ocm_neighbour_of(loan);
 		err = ocm_change_adopt(census, loan, index);
 		ocm_loan_put(loan);
@@ -267,26 +263,14 @@ static int place_extent(struct ocm_census *census, u32 index, struct ocm_pool *p
 static int place(struct ocm_census *census, u32 rank)
 {
 	static const bool never;
-	struct ocm_node *named = NULL;
-	struct ocm_pool pool = {};
+	struct ocm_pool pool;
 	unsigned int i;
-	int err = 0;
+	int err;
 
-	if (rank != OCM_ANY_NODE) {
-		named = ocm_pool_named(rank, census->geo.length);
-		if (IS_ERR(named))
-			return PTR_ERR(named);
-	}
-	if (!named || census->label.copies > 1)
-		err = ocm_pool_open(&pool, 0, &never);
-	if (!err && !named)
-		err = ocm_pool_check(&pool, census->geo.length, census->label.copies);
+	err = ocm_pool_open_for(&pool, census->geo.length, census->label.copies, rank, &never);
 	for (i = 0; !err && i < census->geo.nr_extents; i++)
-		err = place_extent(census, i, &pool, named);
-
+		err = place_extent(census, i, &pool);
 	ocm_pool_close(&pool);
-	if (named)
-		ocm_node_put(named);
 	return err;
 }
 

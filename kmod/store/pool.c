@@ -6,13 +6,22 @@
 #include "cluster/cluster.h"
 #include "cluster/discover.h"
 #include "pool.h"
+#include "store.h"
 
-void ocm_pool_close(struct ocm_pool *pool)
+static void forget_donors(struct ocm_pool *pool)
 {
 	while (pool->nr_donors)
 		ocm_node_put(pool->donors[--pool->nr_donors].node);
 	kvfree(pool->donors);
 	pool->donors = NULL;
+}
+
+void ocm_pool_close(struct ocm_pool *pool)
+{
+	forget_donors(pool);
+	if (pool->named)
+		ocm_node_put(pool->named);
+	pool->named = NULL;
 }
 
 static int by_domain(const void *a, const void *b)
@@ -48,7 +57,7 @@ static int gather(struct ocm_pool *pool)
 	unsigned int max = ocm_nodes_nr_up(), count, i;
 	struct ocm_node **nodes;
 
-	ocm_pool_close(pool);
+	forget_donors(pool);
 	pool->donors = kvmalloc_array(max, sizeof(*pool->donors), GFP_KERNEL);
 	nodes = kvmalloc_array(max, sizeof(*nodes), GFP_KERNEL);
 	if (!pool->donors || !nodes) {
@@ -103,11 +112,17 @@ int ocm_pool_check(struct ocm_pool *pool, u64 length, unsigned int copies)
 struct ocm_loan *ocm_pool_borrow(struct ocm_pool *pool, u32 length,
 				 const struct ocm_neighbour *avoid, unsigned int nr_avoid)
 {
+	struct ocm_loan *loan;
+
+	if (pool->named && !nr_avoid) {
+		loan = ocm_loan_create(pool->named, length);
+		return loan == ERR_PTR(-ENOTCONN) ? ERR_PTR(-EHOSTUNREACH) : loan;
+	}
+
 	for (;;) {
 		int index = ocm_placement_pick(pool->donors, pool->nr_donors, length, avoid,
 					       nr_avoid);
 		struct ocm_candidate *donor;
-		struct ocm_loan *loan;
 
 		if (index < 0) {
 			index = widen(pool, index);
@@ -138,7 +153,8 @@ static int check_named(struct ocm_node *node, u64 length)
 	return describe(node, &donor) ? ocm_placement_check(&donor, 1, length, 1) : -EHOSTUNREACH;
 }
 
-struct ocm_node *ocm_pool_named(u32 rank, u64 length)
+/* Connects to the node @rank, and checks that it has @length to lend. */
+static struct ocm_node *find_named(u32 rank, u64 length)
 {
 	struct ocm_node *node = rank < ocm_roster_size(NULL) ? ocm_roster_at(rank) : NULL;
 	int err;
@@ -156,4 +172,22 @@ struct ocm_node *ocm_pool_named(u32 rank, u64 length)
 		return ERR_PTR(err);
 	}
 	return node;
+}
+
+int ocm_pool_open_for(struct ocm_pool *pool, u64 length, unsigned int copies, u32 rank,
+		      const bool *aborted)
+{
+	struct ocm_node *named;
+	int err;
+
+	if (rank == OCM_ANY_NODE)
+		return ocm_pool_open(pool, 0, aborted) ?: ocm_pool_check(pool, length, copies);
+
+	*pool = (struct ocm_pool){};
+	named = find_named(rank, length);
+	if (IS_ERR(named))
+		return PTR_ERR(named);
+	err = copies > 1 ? ocm_pool_open(pool, 0, aborted) : 0;
+	pool->named = named;
+	return err;
 }

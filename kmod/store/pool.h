@@ -17,10 +17,14 @@ struct ocm_pool {
 	unsigned int round;		/* of searching */
 	unsigned int nr_donors;
 	struct ocm_candidate *donors;
+	struct ocm_node *named;		/* lends every first copy, if set */
 };
 
 /* Errors are as for OCM_IOC_CREATE. Close the pool even if opening failed. */
 int ocm_pool_open(struct ocm_pool *pool, unsigned int flags, const bool *aborted);
+/* To place @length in all, with its first copy on the node @rank unless that is OCM_ANY_NODE. */
+int ocm_pool_open_for(struct ocm_pool *pool, u64 length, unsigned int copies, u32 rank,
+		      const bool *aborted);
 void ocm_pool_close(struct ocm_pool *pool);
 
 /* Refuses early what cannot fit. */
@@ -28,9 +32,6 @@ int ocm_pool_check(struct ocm_pool *pool, u64 length, unsigned int copies);
 
 struct ocm_loan *ocm_pool_borrow(struct ocm_pool *pool, u32 length,
 				 const struct ocm_neighbour *avoid, unsigned int nr_avoid);
-
-/* Connects to the node @rank, and checks that it has @length to lend. */
-struct ocm_node *ocm_pool_named(u32 rank, u64 length);
 
 static inline struct ocm_neighbour ocm_neighbour_of(const struct ocm_loan *loan)
 {

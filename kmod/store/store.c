@@ -52,15 +52,7 @@ unsigned long ocm_store_lease(void)
 	return ocm_lease();
 }
 
-static struct ocm_loan *borrow_named(struct ocm_node *node, u32 length)
-{
-	struct ocm_loan *loan = ocm_loan_create(node, length);
-
-	return loan == ERR_PTR(-ENOTCONN) ? ERR_PTR(-EHOSTUNREACH) : loan;
-}
-
-static int place_extent(struct ocm_store *store, unsigned int index, struct ocm_pool *pool,
-			struct ocm_node *named)
+static int place_extent(struct ocm_store *store, unsigned int index, struct ocm_pool *pool)
 {
 	u32 length = ocm_geometry_extent_length(&store->geo, index);
 	struct ocm_neighbour avoid[OCM_MAX_COPIES];
@@ -79,10 +71,7 @@ static int place_extent(struct ocm_store *store, unsigned int index, struct ocm_
 	bitmap_fill(extent->taken, PFN_DOWN(length));
 
 	for (i = 0; i < store->copies; i++) {
-		if (named && !i)
-			loan = borrow_named(named, length);
-		else
-			loan = ocm_pool_borrow(pool, length, avoid, i);
+		loan = ocm_pool_borrow(pool, length, avoid, i);
 		if (IS_ERR(loan))
 			return PTR_ERR(loan);
 		avoid[i] = ocm_neighbour_of(loan);
@@ -95,27 +84,14 @@ static int place_extent(struct ocm_store *store, unsigned int index, struct ocm_
 
 static int place(struct ocm_store *store, u32 rank)
 {
-	struct ocm_node *named = NULL;
-	struct ocm_pool pool = {};
+	struct ocm_pool pool;
 	unsigned int i;
-	int err = 0;
+	int err;
 
-	if (rank != OCM_ANY_NODE) {
-		named = ocm_pool_named(rank, store->geo.length);
-		if (IS_ERR(named))
-			return PTR_ERR(named);
-	}
-	if (!named || store->copies > 1)
-		err = ocm_pool_open(&pool, 0, &store->aborted);
-	if (!err && !named)
-		err = ocm_pool_check(&pool, store->geo.length, store->copies);
-
+	err = ocm_pool_open_for(&pool, store->geo.length, store->copies, rank, &store->aborted);
 	for (i = 0; !err && i < store->geo.nr_extents; i++)
-		err = place_extent(store, i, &pool, named);
-
+		err = place_extent(store, i, &pool);
 	ocm_pool_close(&pool);
-	if (named)
-		ocm_node_put(named);
 	return err;
 }
 

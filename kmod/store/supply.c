@@ -272,8 +272,7 @@ static int check_room(struct ocm_store *store, u64 offset, u64 length)
 	if (missing <= OCM_THIN_UNIT)
 		return 0;
 
-	err = ocm_pool_open(&pool, 0, &store->aborted) ?:
-	      ocm_pool_check(&pool, missing, store->copies);
+	err = ocm_pool_open_for(&pool, missing, store->copies, OCM_ANY_NODE, &store->aborted);
 	ocm_pool_close(&pool);
 	return err;
 }
