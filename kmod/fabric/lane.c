@@ -13,8 +13,7 @@
 #define MAX_SGES	16
 /* Invalidate, register, read. */
 #define REGISTERED_READ_WRS	3
-/* A lane that yields keeps on the wire what 100 Gbit/s carries in a round trip, for so long. */
-#define YIELD_WINDOW	SZ_64K
+/* Bytes for which a lane yields. */
 #define YIELD_SPAN	SZ_1M
 
 static void release_ctx(struct ocm_lane *lane, struct ocm_rdma *rdma)
@@ -201,7 +200,7 @@ static void post_chain(struct ocm_lane *lane, struct ocm_rdma **chain, unsigned 
 static unsigned int take_chain(struct ocm_lane *lane, struct ocm_rdma **chain)
 {
 	int yield_left = READ_ONCE(lane->yield_left);
-	unsigned int room = yield_left > 0 ? YIELD_WINDOW : UINT_MAX, count = 0, bytes = 0;
+	unsigned int room = yield_left > 0 ? lane->yield_window : UINT_MAX, count = 0, bytes = 0;
 	struct ocm_rdma *rdma, *next;
 
 	lockdep_assert_held(&lane->lock);
@@ -316,6 +315,9 @@ int ocm_lane_open(struct ocm_lane *lane, struct ocm_domain *domain)
 	const struct ib_device_attr *attrs = &id->device->attrs;
 	struct ib_qp_cap cap = { .max_send_sge = min(attrs->max_send_sge, MAX_SGES) };
 	unsigned int sges = cap.max_send_sge, wrs, room;
+
+	/* A card would idle between single chains. Where the CPU is the wire, nothing does. */
+	lane->yield_window = ib_uses_virt_dma(id->device) ? SZ_64K : 2 * OCM_CHAIN_BYTES;
 
 	/* iWARP reads go through a registration, and so need one entry. */
 	lane->fence_writes = rdma_protocol_iwarp(id->device, id->port_num);

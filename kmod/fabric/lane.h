@@ -62,6 +62,7 @@ struct ocm_rdma {
 struct ocm_lane {
 	struct ocm_conn conn;
 	bool fence_writes;
+	unsigned int yield_window;	/* bytes in flight while it yields */
 	int yield_left;			/* bytes; a hint, which needs no lock */
 	spinlock_t lock;		/* protects the rest; taken from softirqs */
 	struct list_head queued;	/* waiting for a credit */
