@@ -86,19 +86,21 @@ test_lend_and_drain() {
 }
 
 test_drain_names_a_silent_borrower() {
-	local addr
+	local addr said
 
 	pool_up --suspicion 1
 	hold 2 1 1
 	addr=$(on "$second" ocmctl status -no addr)
-	(
-		# Not netem: changing the root qdisc under traffic can stop Soft-RoCE for good.
-		ip neighbour replace "$addr" lladdr 02:00:00:00:00:01 dev "$OCM_TEST_IFACE"
-		trap 'ip neighbour delete "$addr" dev "$OCM_TEST_IFACE"' EXIT
-		expect_failure "$here holds 2M but has been silent.*timed out" \
-			on "$second" ocmctl drain --timeout 2
-	)
-	expect_match "$(on "$second" ocmctl drain --timeout "$PATIENCE")" "100%  2M of 2M moved.*is drained"
+	# Not netem: changing the root qdisc under traffic can stop Soft-RoCE for good.
+	ip neighbour replace "$addr" lladdr 02:00:00:00:00:01 dev "$OCM_TEST_IFACE"
+	defer ip neighbour flush to "$addr" nud permanent
+	expect_failure "$here holds 2M but has been silent.*timed out" \
+		on "$second" ocmctl drain --timeout 2
+
+	# The memory moves as soon as the link is back, so the next drain has to be watching.
+	said=$(on "$second" ocmctl drain --timeout "$PATIENCE" |
+		{ read -r && ip neighbour flush to "$addr" nud permanent && cat; })
+	expect_match "$said" "100%  2M of 2M moved.*is drained"
 	release
 }
 
