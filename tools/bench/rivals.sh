@@ -93,11 +93,16 @@ survive() {
 
 # perftest PROGRAM COLUMN SIZE COUNT [OPTION...]: one figure of its result
 perftest() {
-	local command=("$1" -F -R -p "$PERFTEST_PORT" -s "$3" -n "$(($4 < 5 ? 5 : $4))" "${@:5}") out
+	local command=("$1" -F -p "$PERFTEST_PORT" -s "$3" -n "$(($4 < 5 ? 5 : $4))" "${@:5}") out
+	local listeners="ss -ltn"
 
+	# Through rdma_cm only where it has to be: there the client can outrun the server.
+	if [[ $donor_address == *:* ]] || grep -q RNIC "/sys/class/infiniband/$device/node_type"; then
+		command+=(-R) listeners="rdma resource show cm_id"
+	fi
 	on_donor sh <<-EOF || die "$1 does not start on $DONOR"
 		timeout 300 ${command[*]} -d $(quote "$donor_device") -i $donor_port >/dev/null 2>&1 &
-		until rdma resource show cm_id | grep -q 'LISTEN.*:$PERFTEST_PORT'; do
+		until $listeners | grep -q 'LISTEN.*:$PERFTEST_PORT'; do
 			kill -0 \$! || exit
 			sleep 0.05
 		done
