@@ -129,17 +129,18 @@ programs_table() {
 			record row "$program$share" "${label% all%}" "$2"
 		done
 	done
-	# A run of ours that was killed counts as slow, but a rival's is left out.
+	# A run of ours that was killed counts as slow, but a rival's is left out. Two that
+	# were both stopped say nothing of which is faster.
 	awk -F '|' -v shares=" $3 " -v ours="$4" -v theirs="$5" -v limit="$RUN_LIMIT" '
 		!index(shares, " " $3 " ") || ($4 != ours && $4 != theirs) { next }
-		$6 == "killed" { print "note|" $2 " " $3 "%, " $4 ": OOM-killed in round " $1 }
-		$6 == "stopped" { print "note|" $2 " " $3 "%, " $4 ": stopped after " limit " s in round " $1 }
-		$6 != "killed" || $4 == ours {
+		NR == FNR { unfinished[$1, $2, $3] += $6 != "finished"; next }
+		$6 != "finished" { print "note|" $2 " " $3 "%, " $4 ": " $6 " in round " $1 }
+		unfinished[$1, $2, $3] < 2 && ($6 != "killed" || $4 == ours) {
 			print "sample|" $2 $3 "|" $4 "|" ($6 == "finished" ? $5 + 0 : limit)
-		}' "$RUNS"
+		}' "$RUNS" "$RUNS"
 }
 
-# For each round, over the programs and the shares below 100% that swap survived.
+# For each round, over the programs and the shares below 100% that swap survived and one finished.
 lost_time_table() {
 	record table "Time lost against local memory, $LINUX (seconds)" time run swap
 	record row lost "geometric mean" 2
@@ -149,7 +150,8 @@ lost_time_table() {
 			return time > 0.01 ? time : 0.01
 		}
 		{ took[$1, $2, $3, $4] = $6 == "finished" ? $5 + 0 : limit }
-		$4 == "swap" && $3 < 100 && $6 != "killed" {
+		$4 == "swap" && $3 < 100 && $6 != "killed" &&
+		($6 == "finished" || took[$1, $2, $3, "run"] < limit) {
 			count[$1]++
 			ours[$1] += log(lost($1, $2, $3, "run"))
 			theirs[$1] += log(lost($1, $2, $3, "swap"))
