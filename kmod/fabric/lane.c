@@ -309,6 +309,11 @@ void ocm_lane_init(struct ocm_lane *lane, void (*failed)(void *owner, int error)
 	INIT_WORK(&lane->refill, refill);
 }
 
+static bool is_software(const struct ib_device *ib)
+{
+	return ib->ops.driver_id == RDMA_DRIVER_RXE || ib->ops.driver_id == RDMA_DRIVER_SIW;
+}
+
 int ocm_lane_open(struct ocm_lane *lane, struct ocm_domain *domain)
 {
 	struct rdma_cm_id *id = lane->conn.id;
@@ -317,7 +322,7 @@ int ocm_lane_open(struct ocm_lane *lane, struct ocm_domain *domain)
 	unsigned int sges = cap.max_send_sge, wrs, room;
 
 	/* A card would idle between single chains. Where the CPU is the wire, nothing does. */
-	lane->yield_window = ib_uses_virt_dma(id->device) ? SZ_64K : 2 * OCM_CHAIN_BYTES;
+	lane->yield_window = is_software(id->device) ? SZ_64K : 2 * OCM_CHAIN_BYTES;
 
 	/* iWARP reads go through a registration, and so need one entry. */
 	lane->fence_writes = rdma_protocol_iwarp(id->device, id->port_num);
