@@ -146,10 +146,10 @@ int ocm_conn_resolve(struct ocm_conn *conn, const struct ocm_route *route)
 	conn->id = id;
 	set_tos(id, route->tos);
 
-	/* Left to bind by itself, rdma_resolve_addr() warns if the device goes just then. */
-	err = same_family ? rdma_bind_addr(id, &from.sa) : 0;
-	if (!err)
-		err = rdma_resolve_addr(id, NULL, &to.sa, ADDR_TIMEOUT_MS);
+	/* If the device goes halfway, the core warns, or leaves a request that outlives the id. */
+	rdma_lock_handler(id);
+	err = rdma_resolve_addr(id, same_family ? &from.sa : NULL, &to.sa, ADDR_TIMEOUT_MS);
+	rdma_unlock_handler(id);
 	if (err == -ENODEV || err == -EADDRNOTAVAIL)
 		return -ENODEV;
 	if (err)
