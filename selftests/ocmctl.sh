@@ -86,20 +86,20 @@ test_lend_and_drain() {
 }
 
 test_drain_names_a_silent_borrower() {
-	local addr said
+	local addr mend said
 
 	pool_up --suspicion 1
 	hold 2 1 1
 	addr=$(on "$second" ocmctl status -no addr)
 	# Not netem: changing the root qdisc under traffic can stop Soft-RoCE for good.
 	ip neighbour replace "$addr" lladdr 02:00:00:00:00:01 dev "$OCM_TEST_IFACE"
-	defer ip neighbour flush to "$addr" nud permanent
+	mend=(ip neighbour flush to "$addr" dev "$OCM_TEST_IFACE" nud permanent)
+	defer "${mend[@]}"
 	expect_failure "$here holds 2M but has been silent.*timed out" \
 		on "$second" ocmctl drain --timeout 2
 
 	# The memory moves as soon as the link is back, so the next drain has to be watching.
-	said=$(on "$second" ocmctl drain --timeout "$PATIENCE" |
-		{ read -r && ip neighbour flush to "$addr" nud permanent && cat; })
+	said=$(on "$second" ocmctl drain --timeout "$PATIENCE" | { read -r && "${mend[@]}" && cat; })
 	expect_match "$said" "100%  2M of 2M moved.*is drained"
 	release
 }
