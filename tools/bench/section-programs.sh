@@ -134,7 +134,8 @@ programs_table() {
 	awk -F '|' -v shares=" $3 " -v ours="$4" -v theirs="$5" -v limit="$RUN_LIMIT" '
 		!index(shares, " " $3 " ") || ($4 != ours && $4 != theirs) { next }
 		NR == FNR { unfinished[$1, $2, $3] += $6 != "finished"; next }
-		$6 != "finished" { print "note|" $2 " " $3 "%, " $4 ": " $6 " in round " $1 }
+		$6 == "killed" { print "note|" $2 " " $3 "%, " $4 ": OOM-killed in round " $1 }
+		$6 == "stopped" { print "note|" $2 " " $3 "%, " $4 ": stopped after " limit " s in round " $1 }
 		unfinished[$1, $2, $3] < 2 && ($6 != "killed" || $4 == ours) {
 			print "sample|" $2 $3 "|" $4 "|" ($6 == "finished" ? $5 + 0 : limit)
 		}' "$RUNS" "$RUNS"
