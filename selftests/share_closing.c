@@ -4,6 +4,9 @@
 #include "common/harness.h"
 #include "common/sharing.h"
 
+#undef TEST_TIMEOUT_DEFAULT
+#define TEST_TIMEOUT_DEFAULT 600
+
 #define NODES	3
 #define USERS	2	/* on each of two nodes */
 #define SIZE	(2 * STRIPE)

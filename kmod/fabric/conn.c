@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
+#include <linux/rcupdate.h>
 #include <rdma/ib_cm.h>
 #include <rdma/ib_sa.h>
 
@@ -266,13 +267,17 @@ void ocm_conn_stop(struct ocm_conn *conn)
 	ib_drain_sq(conn->id->qp);
 	if (conn->receives)
 		ib_drain_rq(conn->id->qp);
+	conn->drained = get_state_synchronize_rcu();
 }
 
 void ocm_conn_destroy(struct ocm_conn *conn)
 {
 	ocm_conn_stop(conn);
-	if (conn->id && conn->id->qp)
+	if (conn->id && conn->id->qp) {
+		/* The softirq that ended the drain re-arms last; ib_free_cq() does not wait. */
+		cond_synchronize_rcu(conn->drained);
 		rdma_destroy_qp(conn->id);
+	}
 	if (conn->cq)
 		ib_free_cq(conn->cq);
 	if (conn->id)

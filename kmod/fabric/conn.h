@@ -33,6 +33,7 @@ struct ocm_conn {
 	int vector;			/* for completions, or -1 for any */
 	bool receives;
 	bool stopped;
+	unsigned long drained;		/* RCU's state once stopped */
 	u8 peer_reads;			/* how many READs the peer would have in flight */
 	void (*failed)(void *owner, int error);	/* any context */
 	void *owner;

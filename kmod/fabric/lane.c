@@ -103,6 +103,16 @@ static void ring(struct ocm_lane *lane, struct ib_send_wr *first, struct ib_send
 		ocm_conn_fail(&lane->conn, err);
 }
 
+/* Software providers read a request's link after starting it, when its owner may be gone. */
+static void ring_copy(struct ocm_lane *lane, struct ib_send_wr **first, struct ib_send_wr **end,
+		      struct ocm_rdma *last)
+{
+	struct ib_rdma_wr copy = *rdma_wr(*end);
+
+	*end = &copy.wr;
+	ring(lane, *first, &copy.wr, last);
+}
+
 /* On iWARP a write completes once TCP has it. An empty read behind it proves arrival. */
 static void ring_fenced(struct ocm_lane *lane, struct ib_send_wr *first, struct ib_send_wr *end,
 			struct ocm_rdma *last)
@@ -167,7 +177,7 @@ static bool make_ctx(struct ocm_lane *lane, struct ocm_rdma *rdma)
 /* They have credits, and are neighbours on the posted list. */
 static void post_chain(struct ocm_lane *lane, struct ocm_rdma **chain, unsigned int count)
 {
-	struct ib_send_wr *first = NULL, *end = NULL, **link = &first;
+	struct ib_send_wr *first = NULL, **end = &first;
 	struct ocm_rdma *head = NULL, *last = NULL;
 	struct rdma_cm_id *id = lane->conn.id;
 	unsigned int i;
@@ -177,23 +187,24 @@ static void post_chain(struct ocm_lane *lane, struct ocm_rdma **chain, unsigned 
 			refuse(lane, chain[i], -ENOMEM);
 			continue;
 		}
+		if (last)
+			end = &(*end)->next;
 		last = chain[i];
 		head = head ?: last;
 		last->cqe.done = rdma_failed;
-		*link = rdma_rw_ctx_wrs(&last->ctx, id->qp, id->port_num, &last->cqe, NULL);
-		for (end = *link; end->next; end = end->next)
-			continue;
-		end->send_flags &= ~IB_SEND_SIGNALED;
-		link = &end->next;
+		*end = rdma_rw_ctx_wrs(&last->ctx, id->qp, id->port_num, &last->cqe, NULL);
+		while ((*end)->next)
+			end = &(*end)->next;
+		(*end)->send_flags &= ~IB_SEND_SIGNALED;
 	}
 	if (!last)
 		return;
 
 	last->first = head;
 	if (lane->fence_writes && last->dir == DMA_TO_DEVICE)
-		ring_fenced(lane, first, end, last);
+		ring_fenced(lane, first, *end, last);
 	else
-		ring(lane, first, end, last);
+		ring_copy(lane, &first, end, last);
 }
 
 /* Gives credits to the first in the queue. An atomic is a chain by itself. */
