@@ -262,6 +262,13 @@ test_no_log_is_no_reason_to_fail() {
 	PMI_RANK=-1 refuses 0 'PMI_RANK is not a rank' memlog true
 }
 
+# With O_DIRECT, a pipe gives each read what one write put in.
+test_a_warning_is_written_whole() {
+	{ dd oflag=direct count=0 status=none && ocmctl memlog -w /dev/full/logs true 2>&1; } |
+		{ dd bs=4096 count=1 status=none >first && cat >/dev/null; }
+	has first '^ocmctl: .*Not a directory$'
+}
+
 test_command_as_one_word() {
 	same "$(A=b ocmctl memlog -w 1 -a "printf '%s,' 'x y' \"\$A\" z")" "x y,b,z,"
 	same "$(ocmctl memlog -w 2 -a 'echo one | tr o 0')" 0ne

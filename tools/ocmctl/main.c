@@ -175,6 +175,8 @@ int main(int argc, char **argv)
 	setlocale(LC_CTYPE, "");
 	/* Keeps results and warnings in order when both go to one pipe. */
 	setvbuf(stdout, NULL, _IOLBF, 0);
+	/* A message is one write, so that a program's or another rank's cannot split it. */
+	setvbuf(stderr, NULL, _IOLBF, 0);
 	status = dispatch(argc, argv);
 	if (fflush(stdout) || ferror(stdout))
 		die("cannot write the output");
