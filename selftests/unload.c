@@ -3,19 +3,24 @@
 #include "common/churn.h"
 #include "common/harness.h"
 
+#define JOBS	2
+
+/* One for each job: reclaim in a shared cgroup can keep a dead job's mappings for a moment. */
 FIXTURE(unload) {
-	struct cgroup cg;
+	struct cgroup cg[JOBS];
 };
 
 FIXTURE_SETUP(unload)
 {
-	self->cg = cgroup_new(NULL, CHURN_LIMIT);
+	for (size_t i = 0; i < JOBS; i++)
+		self->cg[i] = cgroup_new(NULL, CHURN_LIMIT);
 	node_up(0, "--no-probe");
 }
 
 FIXTURE_TEARDOWN_PARENT(unload)
 {
-	cgroup_remove(&self->cg);
+	for (size_t i = 0; i < JOBS; i++)
+		cgroup_remove(&self->cg[i]);
 	/* Long before the lease would do it. */
 	EXPECT_TRUE(eventually(node_counter(1, "lent") == 0));
 }
@@ -42,14 +47,14 @@ TEST_F(unload, right_after_sigkill)
 	uint64_t random = test_seed();
 
 	for (size_t round = 0; round < scaled(4, 1); round++) {
-		pid_t jobs[2];
+		pid_t jobs[JOBS];
 
 		if (round)
 			node_up(0, "--no-probe");
 		for (size_t i = 0; i < ARRAY_SIZE(jobs); i++) {
 			uint64_t seed = random_next(&random);
 
-			jobs[i] = spawn(cgroup_enter(&self->cg); churn(seed));
+			jobs[i] = spawn(cgroup_enter(&self->cg[i]); churn(seed));
 		}
 		ASSERT_TRUE(eventually(status_number(OCM_A_BORROWED)));
 		churn_wait(&random);
