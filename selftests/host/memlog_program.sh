@@ -266,7 +266,7 @@ test_no_log_is_no_reason_to_fail() {
 test_a_warning_is_written_whole() {
 	{ dd oflag=direct count=0 status=none && ocmctl memlog -w /dev/full/logs true 2>&1; } |
 		{ dd bs=4096 count=1 status=none >first && cat >/dev/null; }
-	has first '^ocmctl: .*Not a directory$'
+	has first '^ocmctl: .*Not a directory; the program runs without a log$'
 }
 
 test_command_as_one_word() {
