@@ -495,13 +495,14 @@ TEST_F(shared, a_failed_write_is_repeated_in_full)
 {
 	uint64_t put = pattern_word(32, 4);
 
-	donors_up("--lend 32M --suspicion %zu --timeout %zu", SUSPICION, 2 * SUSPICION);
+	donors_up("--lend 32M --suspicion %zu", SUSPICION);
 	open_everywhere(2 * PAGE);
 	ASSERT_EQ(0, mlock(r->p, r->length));
 	pattern_fill(r->p, 8, 8, 1);
 	named_release(r);
 
 	path_cut(1, FROM_DONOR);
+	set_timeout(2 * SUSPICION * 1000);
 	pattern_fill(r->p, 8, 16, 2);
 	pattern_fill(r->p, PAGE, PAGE - 8, 2);
 	EXPECT_EQ(EIO, region_range(r->fd, OCM_IOC_FLUSH, 0, r->length));
@@ -511,6 +512,7 @@ TEST_F(shared, a_failed_write_is_repeated_in_full)
 	EXPECT_EQ(EIO, named_transfer(r->fd, OCM_XFER_PUT, 32, &put, sizeof(put)));
 	pattern_fill(r->p, 32, 8, 4);
 	agent_call(one, do_fill, 2 * PAGE - 8, 8, 3);
+	set_timeout(30000);
 	path_restore(1);
 
 	ASSERT_TRUE(eventually(!region_range(r->fd, OCM_IOC_FLUSH, 0, r->length)));

@@ -93,7 +93,7 @@ TEST(a_copy_that_missed_a_write_is_not_read)
 {
 	struct region r;
 
-	donors_up("--lend 8M --suspicion %zu --timeout %zu", SUSPICION, 3 * SUSPICION);
+	donors_up("--lend 8M --suspicion %zu", SUSPICION);
 	donor_lend(3, 0);
 	r = region_filled(2 * STRIPE, 2, -1, 1);
 	path_cut(1, TO_DONOR);
@@ -104,9 +104,11 @@ TEST(a_copy_that_missed_a_write_is_not_read)
 	path_cut(2, FROM_DONOR);
 	path_restore(1);
 	ASSERT_TRUE(eventually(!node_probe(1)));
+	set_timeout(3 * SUSPICION * 1000);
 	ASSERT_EQ(SIGBUS, try_load(r.p, NULL));
 	ASSERT_EQ(0, region_query(r.fd).out_lost);
 
+	set_timeout(30000);
 	path_restore(2);
 	ASSERT_TRUE(eventually(node_number(2, OCM_A_STATE) == OCM_NODE_UP));
 	ASSERT_TRUE(region_holds(&r, 2));

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* What a dead donor held gives SIGBUS, also once it is back with empty memory. */
+#include "common/donors.h"
 #include "common/harness.h"
 
 #define LENGTH		(64 * PAGE)
@@ -18,7 +19,7 @@ FIXTURE_VARIANT_ADD(dead, power_cut) { true };
 
 FIXTURE_SETUP(dead)
 {
-	pool_up("--timeout %zu", TIMEOUT_S);
+	pool_default();
 }
 
 FIXTURE_TEARDOWN_PARENT(dead)
@@ -43,7 +44,9 @@ TEST_F(dead, never_gives_wrong_data)
 		node_power(1, "kill");
 	else
 		ASSERT_EQ(0, node_run(1, "ocmctl down --force >/dev/null"));
+	set_timeout(TIMEOUT_S * 1000);
 	EXPECT_EQ(128 + SIGBUS, wait_child(spawn(pattern_ok(r.p, 0, LENGTH, 1))));
+	set_timeout(30000);
 
 	if (self->off)
 		node_power(1, "boot");

@@ -379,8 +379,8 @@ TEST(lost_ranges_are_listed)
 	region = ocm_create(MiB, ATTR(.flags = OCM_ATTR_NODE, .node = 1, .copies = 1));
 	ASSERT_EQ(0, ocm_put(region, 0, noise(MiB), MiB, NULL));
 	node_up(1, "%s", "");
-	ASSERT_TRUE(eventually(info_of(region).state == OCM_STATE_LOST));
-	EXPECT_EQ(MiB, info_of(region).lost);
+	ASSERT_TRUE(eventually(info_of(region).lost == MiB));
+	EXPECT_EQ(OCM_STATE_LOST, info_of(region).state);
 	ASSERT_EQ(1, ocm_lost(region, 0, spans, 2));
 	EXPECT_EQ(0, spans[0].offset);
 	EXPECT_EQ(MiB, spans[0].length);

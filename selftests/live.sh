@@ -86,6 +86,11 @@ is_waited_for() {
 	ocmctl queues --node "$here" -no node,donor,pid,wait | xargs | grep -q "$here $third $1 fault"
 }
 
+# While a failed link is being drained, its operations are in no queue.
+queues_show() {
+	[[ $(ocmctl queues) =~ $1 ]]
+}
+
 test_a_hung_cluster() {
 	local pid
 
@@ -96,7 +101,7 @@ test_a_hung_cluster() {
 	defer power thaw "$third"
 	eventually is_waited_for "$pid"
 
-	expect_match "$(ocmctl queues)" \
+	eventually queues_show \
 		"$here +$third +(up|down) +(demand|read) .*$here +$third +$pid +root +fault .*silent: .*$third"
 	expect_match "$(on "$second" ocmctl queues --node "$here" --timeout 30 -no pid,wait)" "$pid +fault"
 	for command in ps jobs "top --delay 0.1" "release 9"; do

@@ -40,7 +40,8 @@ test_up_keeps_what_it_is_not_told() {
 }
 
 test_up_refuses_and_changes_nothing() {
-	node_up "$here" --no-probe
+	# So little that what is free does not follow the machine's own use of memory.
+	node_up "$here" --no-probe --lend 16M
 	ocmctl status --json >"$tmp/before"
 	expect_failure "standard input:2: 'b' after 'a'" ocmctl up - --lend 1M <<<"$here"$'\na b'
 	expect_failure "is not in standard input" ocmctl up - --lend 1M <<<"$second"
@@ -112,7 +113,7 @@ test_wait() {
 	ocmctl wait 2 --timeout "$PATIENCE"
 	ocmctl wait 1 --down --timeout "$PATIENCE"
 	expect_failure "$third .* is not listening.*2 of 3 nodes up" ocmctl wait --timeout 1
-	expect_failure "$second is still up.*1 of 2 nodes down" ocmctl wait --down --timeout 1
+	expect_failure "$second is still up.*1 of 2 nodes down" ocmctl wait --down --timeout 4
 	expect_failure "lists only 3" ocmctl wait 4
 
 	node_unload "$here"
@@ -140,6 +141,7 @@ test_monitor() {
 	hold 1 1 1
 	release
 	eventually grep -q destroyed "$tmp/json"
+	eventually counter_is "$second" lent 0
 	on "$second" ocmctl down
 	eventually grep -q "Z node $second down: " "$tmp/text"
 	expect_match "$(<"$tmp/text")" "node $second up.*region [0-9]+ created: 1M, copies 1, user root"
@@ -205,6 +207,7 @@ test_doctor() {
 		'[1,2]'
 	(($(json '.nodes[1].read' nodes --no-probe) >= before + 4 * MiB))
 	eventually counter_is "$second" lent 0
+	eventually counter_is "$third" lent 0
 
 	node_up "$second" --lend 0
 	on "$third" ocmctl down
@@ -253,8 +256,10 @@ test_key_rotation() {
 	expect_eq "$(ocmctl launch "$POOL_NODEFILE" --ssh "$rsh" --send-key --key "$tmp/key" \
 		--key-grace 9000 | grep -c 'The key before stays valid for 2.5h')" 3
 	on "$third" ocmctl up --key-grace 0
-	expect_match "$(node_up "$second" 2>&1)" "$third .* has a different cluster key"
-	expect_match "$(on "$second" ocmctl nodes -no state,error | xargs)" "^up - up - down EKEYREJECTED$"
+	node_up "$second" --no-probe
+	expect_match "$(on "$second" ocmctl nodes --timeout "$PATIENCE" -no state,error | xargs)" \
+		"^up - up - down EKEYREJECTED$"
+	expect_match "$(on "$second" ocmctl up 2>&1)" "$third .* has a different cluster key"
 }
 
 run_tests test_launch test_up_keeps_what_it_is_not_told test_up_refuses_and_changes_nothing \
