@@ -127,14 +127,18 @@ static void share_destroy(struct ocm_share *share)
 
 void ocm_share_put(struct ocm_share *share)
 {
+	bool last;
+
 	might_sleep();
 
-	if (!refcount_dec_and_lock(&share->ref, &ocm_shares_lock))
-		return;
+	spin_lock(&ocm_shares_lock);
+	last = refcount_dec_and_test(&share->ref);
 	/* Its work holds no reference, and may yet unlist it too. */
-	list_del_init(&share->entry);
+	if (last)
+		list_del_init(&share->entry);
 	spin_unlock(&ocm_shares_lock);
-	share_destroy(share);
+	if (last)
+		share_destroy(share);
 }
 
 bool ocm_share_abort(struct ocm_share *share)
