@@ -109,6 +109,37 @@ test_signals_pass_through() {
 	all_is_returned
 }
 
+# start_counting OPTION...: in a process group of its own
+start_counting() {
+	set -m
+	start "$@" "$allocate" count
+	set +m
+	eventually pgrep -P "$job" -x witness
+}
+
+# Real-time signals queue, so that a second copy cannot hide in the first.
+test_each_signal_arrives_once() {
+	local group=/sys/fs/cgroup/oncilla-apart-$$ option
+
+	for option in --quiet --local=8M; do
+		start_counting "$option"
+		kill -RTMIN -- "-$job"
+		kill -RTMIN "$job"
+		pkill -RTMIN -g "$job" -f 'ocmctl run'
+		kill -RTMAX "$job"
+		ends_with 13
+	done
+
+	# A service manager signals one cgroup, and the command may be in another.
+	mkdir "$group"
+	defer rmdir "$group"
+	start_counting
+	echo "$pid" >"$group/cgroup.procs"
+	kill -RTMIN "$(pgrep -P "$job" -x witness)" "$job"
+	kill -RTMAX "$job"
+	ends_with 11
+}
+
 test_a_daemon_outlives_the_command() {
 	start --local 8M "$allocate" 4 fill daemon wait check 4 fill fork check wait
 	ends_with 0
@@ -213,7 +244,8 @@ pool_up --lend 24M || exit 1
 run_tests test_a_limit_sends_data_remote_and_leaves_nothing \
 	test_the_summary_counts_children_and_the_killed test_it_warns_when_nothing_went_remote \
 	test_status_streams_and_arguments_pass_through test_signals_pass_through \
-	test_a_daemon_outlives_the_command test_a_daemon_may_drop_root_before_it_allocates \
+	test_each_signal_arrives_once test_a_daemon_outlives_the_command \
+	test_a_daemon_may_drop_root_before_it_allocates \
 	test_an_installed_tree_can_move test_a_full_pool \
 	test_a_schedulers_cgroup_needs_no_root_and_is_never_left \
 	test_systemd_makes_the_cgroup_where_it_runs test_mistakes_are_named

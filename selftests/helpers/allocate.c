@@ -7,6 +7,7 @@
  *   fork     go on in a child           daemon              likewise, without waiting
  *   drop     give up root               kill                end by SIGKILL
  *   wait     print the PID, and wait for SIGUSR1
+ *   count    print the PID, and at SIGRTMAX exit with 10 + the number of SIGRTMINs
  */
 #include <signal.h>
 #include <stdio.h>
@@ -19,16 +20,20 @@ static char *block;
 static size_t size;
 static unsigned int seed;
 
-static void await_signal(void)
+/* Returns how often @counted came first. */
+static int await_signal(int last, int counted)
 {
+	int number, count = 0;
 	sigset_t set;
-	int number;
 
 	sigemptyset(&set);
-	sigaddset(&set, SIGUSR1);
+	sigaddset(&set, last);
+	sigaddset(&set, counted);
 	sigprocmask(SIG_BLOCK, &set, NULL);
 	dprintf(STDOUT_FILENO, "%d\n", getpid());
-	sigwait(&set, &number);
+	while (!sigwait(&set, &number) && number != last)
+		count++;
+	return count;
 }
 
 static void take(const char *step)
@@ -56,7 +61,9 @@ static void take(const char *step)
 	} else if (!strcmp(step, "kill")) {
 		raise(SIGKILL);
 	} else if (!strcmp(step, "wait")) {
-		await_signal();
+		await_signal(SIGUSR1, SIGUSR1);
+	} else if (!strcmp(step, "count")) {
+		exit(10 + await_signal(SIGRTMAX, SIGRTMIN));
 	} else {
 		size = strtoull(step, NULL, 10) * MiB;
 		seed = 0;

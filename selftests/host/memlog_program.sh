@@ -127,7 +127,7 @@ test_program_outlives_its_logger() {
 	ocmctl memlog -- memlog_subject signals seen &
 	eventually has_samples 1
 	eventually test -s seen
-	kill -KILL "$(pgrep -P $! -x memlog)"
+	kill -KILL "$(pgrep -P $! -x sampler)"
 	kill -USR1 $!
 	eventually grep -qx "$(kill -l USR1)" seen
 	kill $!
@@ -182,6 +182,22 @@ test_each_signal_arrives_once() {
 	kill $!
 	ends 143 wait $!
 	has "$LOG" 'signal 15$'
+}
+
+# As from pkill, which would find the logger too if it went by our name.
+test_a_signal_for_every_ocmctl_reaches_the_program() {
+	local job
+
+	setsid ocmctl memlog -- memlog_subject signals seen &
+	job=$!
+	eventually test -s seen
+	pkill -"$RT" -s $job -f 'ocmctl memlog'
+	pkill -"$RT" -s $job ocmctl
+	kill -"$FENCE" $job
+	eventually grep -qx "$FENCE" seen
+	same "$(xargs <seen)" "ready $RT $RT $FENCE"
+	kill $job
+	ends 143 wait $job
 }
 
 test_program_that_is_stopped_alone_goes_on() {

@@ -40,6 +40,12 @@ int next_option(int argc, char **argv, const struct option *options);
 const char *optional_argument_of(int argc, char **argv);
 void expect_no_arguments(int argc, char **argv);
 
+/*
+ * For a child, so that a signal meant for every "ocmctl" misses it. The words of the
+ * command line are gone afterwards.
+ */
+void rename_process(const char *name);
+
 /* Prints the running command's --help, and ends the program. */
 void print_usage(void) __attribute__((noreturn));
 void usage_error(const char *format, ...) __printf(1, 2) __attribute__((noreturn));

@@ -1,9 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* ocmctl: finds the command, and parses the options that commands share. */
+#include <errno.h>
 #include <locale.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/prctl.h>
 
 #include <linux/oncilla_netlink.h>
 
@@ -46,6 +48,8 @@ static const struct command *const commands[] = {
 };
 
 static const struct command *current;
+static char *command_line;
+static size_t command_line_size;
 
 void usage_error(const char *format, ...)
 {
@@ -99,10 +103,8 @@ int next_option(int argc, char **argv, const struct option *options)
 
 		if (option == -1 || option >= OPT_OWN)
 			return option;
-		if (option == 'h') {
-			print_help(current);
-			exit(EXIT_SUCCESS);
-		}
+		if (option == 'h')
+			print_usage();
 		if (option == ':')
 			usage_error("%s needs a value", argv[optind - 1]);
 		if (option == '?' && optopt && strncmp(argv[optind - 1], "--", 2) != 0)
@@ -123,8 +125,7 @@ void expect_no_arguments(int argc, char **argv)
 
 void print_usage(void)
 {
-	optind = 0;
-	next_option(2, (char *[]){ "ocmctl", "--help", NULL }, NULL);
+	print_help(current);
 	exit(EXIT_SUCCESS);
 }
 
@@ -134,6 +135,15 @@ const char *optional_argument_of(int argc, char **argv)
 
 	expect_no_arguments(argc, argv);
 	return argument;
+}
+
+void rename_process(const char *name)
+{
+	/* Messages begin with it. */
+	program_invocation_short_name = xstrdup(program_invocation_short_name);
+	memset(command_line, 0, command_line_size);
+	snprintf(command_line, command_line_size, "%s", name);
+	prctl(PR_SET_NAME, name);
 }
 
 static const struct command *find_command(const char *name)
@@ -172,6 +182,9 @@ int main(int argc, char **argv)
 {
 	int status;
 
+	command_line = argv[0];
+	for (int i = 0; i < argc && argv[i] == command_line + command_line_size; i++)
+		command_line_size += strlen(argv[i]) + 1;
 	setlocale(LC_CTYPE, "");
 	/* Keeps results and warnings in order when both go to one pipe. */
 	setvbuf(stdout, NULL, _IOLBF, 0);

@@ -122,7 +122,7 @@ static int run_memlog(int argc, char **argv)
 	if (!script && optind == argc)
 		usage_error("no program to run: name one after --, or with -a");
 	program = script ? parse_script(script) : (struct program){ .argv = argv + optind };
-	request.command = script ?: join_words(program.argv);
+	request.command = script ? xstrdup(script) : join_words(program.argv);
 	request.directory = log_directory(directory);
 
 	known = identity_find(&request.identity);

@@ -9,12 +9,15 @@
 #include <poll.h>
 #include <signal.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "../command.h"
+#include "../relay.h"
 #include "program.h"
-#include "relay.h"
+#include "sampler.h"
 
 #define LOGGER_WAIT_MS	10000
 
@@ -82,8 +85,7 @@ be_logger(const struct log_request *request, pid_t parent, const struct channels
 	bool failed;
 	char byte;
 
-	/* A signal for every "ocmctl" must not look like one for the whole group. */
-	prctl(PR_SET_NAME, "memlog");
+	rename_process("sampler");
 	shutdown(channels->gate[1], SHUT_WR);
 	failed = read(channels->gate[1], &byte, 1) > 0;
 	keep_only(channels->witness[1], channels->outcome[1], true);
@@ -96,21 +98,22 @@ be_logger(const struct log_request *request, pid_t parent, const struct channels
 	_exit(EXIT_SUCCESS);
 }
 
-static void __attribute__((noreturn)) end_as(int status)
+/* Returns whether @program has ended. The others are orphans, or the logger. */
+static bool reap(pid_t program, struct outcome *outcome)
 {
-	int fatal = WTERMSIG(status);
-	sigset_t set;
+	struct rusage usage;
+	bool ended = false;
+	int status;
+	pid_t pid;
 
-	if (WIFEXITED(status))
-		_exit(WEXITSTATUS(status));
-	/* Our core must not replace the program's. */
-	prctl(PR_SET_DUMPABLE, 0);
-	signal(fatal, SIG_DFL);
-	raise(fatal);
-	sigemptyset(&set);
-	sigaddset(&set, fatal);
-	sigprocmask(SIG_UNBLOCK, &set, NULL);
-	_exit(128 + fatal);
+	while ((pid = wait4(-1, &status, WNOHANG, &usage)) > 0) {
+		raise_to(outcome->max_rss_kib, usage.ru_maxrss);
+		if (pid == program) {
+			outcome->status = status;
+			ended = true;
+		}
+	}
+	return ended;
 }
 
 /* A logger that hangs on its file system is left to finish alone. */
@@ -127,7 +130,8 @@ void program_run_logged(const struct program *program, struct log_request *reque
 {
 	pid_t self = getpid(), logger;
 	struct channels channels;
-	struct outcome outcome;
+	struct outcome outcome = {};
+	struct relay relay;
 	sighandler_t on_child;
 	sigset_t all, mask;
 	char byte;
@@ -166,7 +170,9 @@ void program_run_logged(const struct program *program, struct log_request *reque
 	if (logger < 0)
 		warn("memlog: the program runs without a log");
 	keep_only(channels.witness[0], channels.outcome[0], false);
-	outcome = relay_run(request->pid, FD_WITNESS);
+	relay = (struct relay){ .program = request->pid, .witness = FD_WITNESS };
+	while (!reap(request->pid, &outcome))
+		relay_next(&relay);
 	finish_log(logger, &outcome);
-	end_as(outcome.status);
+	relay_end_as(outcome.status);
 }

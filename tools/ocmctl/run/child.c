@@ -6,9 +6,12 @@
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/signalfd.h>
+#include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "../command.h"
+#include "../relay.h"
 #include "run.h"
 
 void child_exec(char **command)
@@ -21,71 +24,43 @@ void child_exec(char **command)
 	_exit(error == ENOENT ? EXIT_NOT_FOUND : EXIT_NOT_EXECUTABLE);
 }
 
-static bool is_stop(unsigned int number)
+/* Returns its pid, or -1. The command can do without, and then gets some signals twice. */
+static pid_t start_witness(struct relay *relay)
 {
-	return number == SIGTSTP || number == SIGTTIN || number == SIGTTOU;
-}
+	int ends[2];
+	pid_t pid;
 
-/* A terminal signals the whole group, but hangs up on a session's leader alone. */
-static bool child_has_it(const struct signalfd_siginfo *info, pid_t child)
-{
-	unsigned int number = info->ssi_signo;
-
-	if (info->ssi_code != SI_KERNEL)
-		return (pid_t)info->ssi_pid == child || (number == SIGCHLD && info->ssi_code > 0);
-	if (number == SIGHUP || number == SIGCONT)
-		return getsid(0) != getpid();
-	return number == SIGINT || number == SIGQUIT || number == SIGWINCH || is_stop(number);
-}
-
-static void forward(const struct signalfd_siginfo *info, pid_t child)
-{
-	if (info->ssi_code == SI_QUEUE)
-		sigqueue(child, (int)info->ssi_signo,
-			 (union sigval){ .sival_ptr = (void *)(uintptr_t)info->ssi_ptr });
-	else
-		kill(child, (int)info->ssi_signo);
-}
-
-/* Has the signal's default effect on this process. */
-static void suffer(int number)
-{
-	sigset_t one;
-
-	sigemptyset(&one);
-	sigaddset(&one, number);
-	signal(number, SIG_DFL);
-	raise(number);
-	sigprocmask(SIG_UNBLOCK, &one, NULL);
-	sigprocmask(SIG_BLOCK, &one, NULL);
+	if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends))
+		return -1;
+	pid = fork();
+	if (!pid) {
+		dup2(ends[1], STDIN_FILENO);
+		closefrom(STDIN_FILENO + 1);
+		limit_follow();
+		rename_process("witness");
+		relay_witness(STDIN_FILENO);
+		_exit(EXIT_SUCCESS);
+	}
+	close(ends[1]);
+	relay->witness = ends[0];
+	return pid;
 }
 
 static int supervise(pid_t child, int signals)
 {
-	bool asked_to_stop = false;
-	int stopped_by = 0, status;
+	struct relay relay = { .program = child, .witness = -1 };
+	pid_t witness = start_witness(&relay);
+	int status;
 
-	for (;;) {
-		struct signalfd_siginfo info;
-
+	while (waitpid(child, &status, WNOHANG) != child) {
 		tally_serve(signals);
-		while (read(signals, &info, sizeof(info)) == sizeof(info)) {
-			if (!child_has_it(&info, child))
-				forward(&info, child);
-			if (is_stop(info.ssi_signo) || info.ssi_signo == SIGCONT)
-				asked_to_stop = info.ssi_signo != SIGCONT;
-		}
-		while (waitpid(child, &status, WNOHANG | WUNTRACED | WCONTINUED) == child) {
-			if (WIFEXITED(status) || WIFSIGNALED(status))
-				return status;
-			stopped_by = WIFSTOPPED(status) ? WSTOPSIG(status) : 0;
-		}
-		/* Whoever stopped the child alone will also continue it alone. */
-		if (asked_to_stop && stopped_by) {
-			suffer(stopped_by);
-			asked_to_stop = false;
-		}
+		relay_next(&relay);
 	}
+	if (witness > 0) {
+		kill(witness, SIGKILL);
+		waitpid(witness, NULL, 0);
+	}
+	return status;
 }
 
 /* The other end of a pipe must see it close when the command closes it. */
@@ -121,7 +96,7 @@ int child_run(char **command)
 
 	sigfillset(&all);
 	sigprocmask(SIG_BLOCK, &all, &before);
-	signals = signalfd(-1, &all, SFD_CLOEXEC | SFD_NONBLOCK);
+	signals = signalfd(-1, &all, SFD_CLOEXEC);
 	child = signals < 0 ? -1 : fork();
 	if (child < 0) {
 		warn("cannot start a process");
@@ -140,14 +115,4 @@ int child_run(char **command)
 	leave_streams();
 	allow_descriptors();
 	return supervise(child, signals);
-}
-
-void child_mimic(int status)
-{
-	if (WIFEXITED(status))
-		exit(WEXITSTATUS(status));
-	/* Our core would replace the command's. */
-	prctl(PR_SET_DUMPABLE, 0);
-	suffer(WTERMSIG(status));
-	exit(128 + WTERMSIG(status));
 }

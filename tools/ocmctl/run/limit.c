@@ -189,6 +189,12 @@ void limit_enter(char **command)
 		refuse_errno("--local: cannot enter %s", make_printable(made));
 }
 
+void limit_follow(void)
+{
+	if (made)
+		write_to(made, "cgroup.procs", "0");
+}
+
 char **limit_resume(void)
 {
 	const char *bytes = getenv(ENV_LIMIT), *word;

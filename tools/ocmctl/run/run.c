@@ -11,6 +11,7 @@
 
 #include "../../preload/contract.h"
 #include "../command.h"
+#include "../relay.h"
 #include "../units.h"
 #include "run.h"
 
@@ -221,7 +222,7 @@ static int run_run(int argc, char **argv)
 	status = child_run(argv + optind);
 	summarize(&request, tally_finish(), status);
 	limit_remove();
-	child_mimic(status);
+	relay_end_as(status);
 }
 
 const struct command run_command = {

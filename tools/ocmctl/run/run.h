@@ -11,6 +11,8 @@
 void limit_prepare(uint64_t bytes);
 /* In the child. Where systemd makes the cgroup, it returns from limit_resume() instead. */
 void limit_enter(char **command);
+/* In another child: joins the command, where we made its cgroup ourselves. */
+void limit_follow(void);
 /* The command, if this process is such a child. */
 char **limit_resume(void);
 void limit_remove(void);
@@ -19,8 +21,6 @@ void limit_remove(void);
 void child_exec(char **command) __attribute__((noreturn));
 /* Returns the status, as waitpid() does. */
 int child_run(char **command);
-/* Ends this process as the child ended. */
-void child_mimic(int status) __attribute__((noreturn));
 
 /* tally.c: what the command's processes do with their regions */
 struct tally {
