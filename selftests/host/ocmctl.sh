@@ -101,7 +101,7 @@ test_mistakes_in_usage() {
 
 test_install() {
 	MAKEFLAGS='' make -s -C "$top" install-ocmctl DESTDIR="$PWD" PREFIX=/usr
-	usr/bin/ocmctl --version
+	[[ $(usr/bin/ocmctl --version) == "ocmctl $(MAKEFLAGS='' make -s -C "$top" print-VERSION),"* ]]
 	test -s usr/share/man/man8/ocmctl.8
 	grep -q 'KERNEL=="oncilla", GROUP="oncilla", MODE="0660"' usr/lib/udev/rules.d/*.rules
 	grep -qx 'g oncilla -' usr/lib/sysusers.d/oncilla.conf

@@ -5,6 +5,11 @@ OCMCTL_OBJECTS := $(patsubst %.c,$(BUILD)/%.o,$(wildcard tools/ocmctl/*.c tools/
 
 USER_TARGETS += $(BUILD)/bin/ocmctl
 
+RELEASE_FLAG := -DOCM_RELEASE='"$(VERSION)"'
+$(BUILD)/tools/ocmctl/main.o: Makefile
+$(BUILD)/tools/ocmctl/main.o: private override CPPFLAGS += $(RELEASE_FLAG)
+TIDY_FLAGS += $(RELEASE_FLAG)
+
 $(BUILD)/tools/ocmctl/%.o: tools/ocmctl/%.c $(wildcard tools/ocmctl/*.h tools/ocmctl/*/*.h \
 		uapi/linux/*.h libocm/include/*.h)
 	@mkdir -p $(@D)

@@ -8,8 +8,8 @@
 #include <sys/wait.h>
 #include <wordexp.h>
 
-#include "jobs.h"
 #include "key.h"
+#include "parallel.h"
 #include "settings.h"
 #include "source.h"
 #include "table.h"

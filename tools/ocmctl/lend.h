@@ -4,6 +4,7 @@
 
 #include "record.h"
 
+void set_offer(uint64_t bytes);
 /* Says what follows from the offer in @status, if it is more or less than can be met. */
 void report_offer(const struct record *status);
 

@@ -166,8 +166,8 @@ static int dispatch(int argc, char **argv)
 		return EXIT_SUCCESS;
 	}
 	if (!strcmp(first, "--version")) {
-		printf("ocmctl, for version %d of the %s netlink family\n", OCM_GENL_VERSION,
-		       OCM_GENL_NAME);
+		printf("ocmctl " OCM_RELEASE ", for version %d of the %s netlink family\n",
+		       OCM_GENL_VERSION, OCM_GENL_NAME);
 		return EXIT_SUCCESS;
 	}
 	if (first[0] == '-') {

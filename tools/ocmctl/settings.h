@@ -2,7 +2,8 @@
 #ifndef OCMCTL_SETTINGS_H
 #define OCMCTL_SETTINGS_H
 
-#include "record.h"
+#include "kernel.h"
+#include "key.h"
 #include "resolve.h"
 
 /* The options of "up", which "launch" checks and passes on. */
@@ -40,5 +41,7 @@ enum {
 	NAMING_OPTIONS
 
 void settings_set_option(struct settings *settings, int option, const char *value);
+/* @key may be NULL. */
+void settings_put(struct nl_msg *request, const struct record *numbers, const struct key *key);
 
 #endif

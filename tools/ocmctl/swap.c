@@ -10,6 +10,7 @@
 
 #include "command.h"
 #include "kernel.h"
+#include "rdma.h"
 #include "swap.h"
 #include "swap_area.h"
 #include "table.h"
@@ -180,15 +181,16 @@ static void report(struct records *reply, const struct wishes *wishes)
 	}
 }
 
-/* Soft-RoCE drops the link when it finds no memory for a packet. Only it names a parent. */
+/* Soft-RoCE drops the link when it finds no memory for a packet. */
 static void warn_of_soft_roce(void)
 {
 	struct record status = {};
-	char text[64];
+	char parent[IF_NAMESIZE], text[64];
+	struct rdma_port port = {};
 
 	kernel_status(&status);
-	if (read_text(text, sizeof(text), "/sys/class/infiniband/%s/parent",
-		      text_of(&status, OCM_A_DEVICE)) &&
+	snprintf(port.device, sizeof(port.device), "%s", text_of(&status, OCM_A_DEVICE));
+	if (rdma_is_soft_roce(&port, parent) &&
 	    read_text(text, sizeof(text), "/proc/sys/vm/min_free_kbytes") &&
 	    strtoull(text, NULL, 10) < SOFT_RESERVE_KIB)
 		warnx("over Soft-RoCE, running out of memory can hang this node: raise vm.min_free_kbytes from %s to at least %d",

@@ -12,7 +12,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "jobs.h"
+#include "parallel.h"
 #include "util.h"
 
 #define OUTPUT_KEPT	4096

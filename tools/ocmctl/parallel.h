@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-#ifndef OCMCTL_JOBS_H
-#define OCMCTL_JOBS_H
+#ifndef OCMCTL_PARALLEL_H
+#define OCMCTL_PARALLEL_H
 
 #include <stdbool.h>
 #include <stddef.h>
