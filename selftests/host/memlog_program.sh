@@ -191,13 +191,13 @@ test_a_signal_for_every_ocmctl_reaches_the_program() {
 	setsid ocmctl memlog -- memlog_subject signals seen &
 	job=$!
 	eventually test -s seen
-	pkill -"$RT" -s $job -f 'ocmctl memlog'
-	pkill -"$RT" -s $job ocmctl
-	kill -"$FENCE" $job
+	pkill -"$RT" -s "$job" -f 'ocmctl memlog'
+	pkill -"$RT" -s "$job" ocmctl
+	kill -"$FENCE" "$job"
 	eventually grep -qx "$FENCE" seen
 	same "$(xargs <seen)" "ready $RT $RT $FENCE"
-	kill $job
-	ends 143 wait $job
+	kill "$job"
+	ends 143 wait "$job"
 }
 
 test_program_that_is_stopped_alone_goes_on() {
