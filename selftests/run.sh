@@ -114,7 +114,7 @@ start_counting() {
 	set -m
 	start "$@" "$allocate" count
 	set +m
-	eventually pgrep -P "$job" -x witness
+	eventually pgrep -P "$job" -x witness >/dev/null
 }
 
 # Real-time signals queue, so that a second copy cannot hide in the first.
