@@ -45,9 +45,9 @@ struct ocm_survey_question {
 };
 
 enum ocm_survey_status {
-	OCM_SURVEY_LAST,
-	OCM_SURVEY_MORE,		/* has a later cursor, but maybe no record */
-	OCM_SURVEY_UNKNOWN,		/* the topic is; has no records */
+	OCM_SURVEY_LAST = 0,
+	OCM_SURVEY_MORE = 1,		/* has a later cursor, but maybe no record */
+	OCM_SURVEY_UNKNOWN = 2,		/* the topic is; has no records */
 	OCM_SURVEY_STATUSES
 };
 

@@ -3,6 +3,9 @@
  * The wire format; Documentation/protocol.rst has the exchanges. Numbers are
  * little-endian, and reserved fields are zero. This file and wire.c also build
  * in user space, for the tests.
+ *
+ * Released numbers and layouts never change. A node ends the link over a type,
+ * status or flag that it does not know, so a new one needs a feature bit.
  */
 #ifndef OCM_CLUSTER_WIRE_H
 #define OCM_CLUSTER_WIRE_H
@@ -48,33 +51,33 @@ struct ocm_wire_connect {
 };
 
 enum ocm_wire_type {
-	OCM_WIRE_HELLO = 1,	/* borrower: hello */
-	OCM_WIRE_CHALLENGE,	/* donor: challenge */
-	OCM_WIRE_PROOF,		/* borrower: proof */
-	OCM_WIRE_WELCOME,	/* donor: welcome */
-	OCM_WIRE_REFUSED,	/* donor: nothing; the key is wrong */
-	OCM_WIRE_PING,		/* borrower: ping */
-	OCM_WIRE_ALLOC,		/* borrower: alloc */
-	OCM_WIRE_GRANT,		/* borrower: grant */
-	OCM_WIRE_FREE,		/* borrower: free */
-	OCM_WIRE_BYE,		/* borrower: nothing; frees everything */
-	OCM_WIRE_REPLY,		/* donor: reply */
-	OCM_WIRE_CLONE,		/* borrower: clone */
-	OCM_WIRE_ASK,		/* borrower: text */
-	OCM_WIRE_ANSWER,	/* donor: text */
-	OCM_WIRE_PART,		/* borrower: part */
-	OCM_WIRE_PART_ANSWER,	/* donor: part */
-	OCM_WIRE_STAGE,		/* borrower: nothing; the reply has one key */
-	OCM_WIRE_PATCH,		/* borrower: patch */
+	OCM_WIRE_HELLO = 1,		/* borrower: hello */
+	OCM_WIRE_CHALLENGE = 2,		/* donor: challenge */
+	OCM_WIRE_PROOF = 3,		/* borrower: proof */
+	OCM_WIRE_WELCOME = 4,		/* donor: welcome */
+	OCM_WIRE_REFUSED = 5,		/* donor: nothing; the key is wrong */
+	OCM_WIRE_PING = 6,		/* borrower: ping */
+	OCM_WIRE_ALLOC = 7,		/* borrower: alloc */
+	OCM_WIRE_GRANT = 8,		/* borrower: grant */
+	OCM_WIRE_FREE = 9,		/* borrower: free */
+	OCM_WIRE_BYE = 10,		/* borrower: nothing; frees everything */
+	OCM_WIRE_REPLY = 11,		/* donor: reply */
+	OCM_WIRE_CLONE = 12,		/* borrower: clone */
+	OCM_WIRE_ASK = 13,		/* borrower: text */
+	OCM_WIRE_ANSWER = 14,		/* donor: text */
+	OCM_WIRE_PART = 15,		/* borrower: part */
+	OCM_WIRE_PART_ANSWER = 16,	/* donor: part */
+	OCM_WIRE_STAGE = 17,		/* borrower: nothing; the reply has one key */
+	OCM_WIRE_PATCH = 18,		/* borrower: patch */
 	OCM_WIRE_TYPES
 };
 
 enum ocm_wire_status {
-	OCM_WIRE_OK,
-	OCM_WIRE_NO_MEMORY,
-	OCM_WIRE_OVER_CAP,
-	OCM_WIRE_NO_EXTENT,
-	OCM_WIRE_EXISTS,
+	OCM_WIRE_OK = 0,
+	OCM_WIRE_NO_MEMORY = 1,
+	OCM_WIRE_OVER_CAP = 2,
+	OCM_WIRE_NO_EXTENT = 3,
+	OCM_WIRE_EXISTS = 4,
 	OCM_WIRE_STATUSES
 };
 

@@ -76,14 +76,12 @@ static inline int ocm_part_retriable(int err)
 	return err == -ENOTCONN || err == -ECONNRESET || err == -ENOENT ? -EAGAIN : err;
 }
 
-/* The largest page of any node. Part of the protocol: all must work out the same extents. */
-#define OCM_SHARE_GRANULE	65536
 static_assert(PAGE_SIZE <= OCM_SHARE_GRANULE);
 
 /* Of a region's store. */
 static inline u64 ocm_label_length(const struct ocm_label *label)
 {
-	return round_up(label->size, OCM_SHARE_GRANULE) ?: OCM_SHARE_GRANULE;
+	return ocm_named_length(label->size);
 }
 
 /* With a site for each node, and nothing asked yet. -ENETDOWN, -E2BIG or -ENOMEM. */

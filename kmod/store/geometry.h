@@ -9,6 +9,11 @@
  *
  * In a thin store a band is one small extent, so that memory comes and goes in
  * pieces that are contiguous to the user.
+ *
+ * Except for thin stores, this is part of the wire protocol. A named region's
+ * layout is never sent: each node works it out from the size, so nodes that
+ * differed in any constant here would silently read each other's bytes from the
+ * wrong places.
  */
 #ifndef OCM_STORE_GEOMETRY_H
 #define OCM_STORE_GEOMETRY_H
@@ -23,6 +28,8 @@
 #define OCM_EXTENT_SHIFT_MAX	26
 /* Extents grow once a store has more than this: few enough, yet easy to place. */
 #define OCM_FEW_EXTENTS		64
+/* The largest page size, so that all nodes give a named region the same length. */
+#define OCM_SHARE_GRANULE	65536
 
 struct ocm_geometry {
 	__u64 length;
@@ -30,6 +37,12 @@ struct ocm_geometry {
 	__u32 band_shift;	/* of the number of extents in a band */
 	__u32 nr_extents;
 };
+
+/* The length of the store that holds a named region of @size bytes. */
+static inline __u64 ocm_named_length(__u64 size)
+{
+	return size ? ((size - 1) | (OCM_SHARE_GRANULE - 1)) + 1 : OCM_SHARE_GRANULE;
+}
 
 static inline __u64 ocm_band_size(const struct ocm_geometry *geo)
 {
