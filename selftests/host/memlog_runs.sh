@@ -21,6 +21,13 @@ mpich() {
 	isolated mpiexec.mpich -launcher fork "$@"
 }
 
+# MPICH's mpiexec dies of SIGPIPE if it comes to pass on the end of its input only
+# after the ranks have ended. So the input must not end, unless a rank waits for that.
+keep_input_open() {
+	mkfifo input
+	exec <>input
+}
+
 # holds DIRECTORY COUNT REGEX: tasks 0 to COUNT - 1, of one run, with that command
 holds() {
 	same "$(cd "$1" && printf '%s\n' task*.log | sort -V | xargs)" \
@@ -31,6 +38,7 @@ holds() {
 
 # launched LAUNCHER LIBRARY
 launched() {
+	keep_input_open
 	# As inside a Slurm job, where every rank inherits the batch script's number.
 	SLURM_JOB_ID=77 SLURM_PROCID=0 "$1" -n 2 ocmctl memlog -d 0.1 -- memlog_subject mpi "$2" map 40
 	holds .memlog 2 'memlog_subject mpi'
@@ -59,6 +67,7 @@ test_mpich() {
 }
 
 test_mpich_ranks_of_several_proxies_are_one_run() {
+	keep_input_open
 	mpich -hosts 127.0.0.1,127.0.0.2 -n 4 sh -c 'echo $PPID; ocmctl memlog true; true' >parents
 	same "$(sort -u parents | wc -l)" 2
 	holds .memlog 4 true
@@ -103,37 +112,32 @@ test_some_ranks_only() {
 	same "$(cd .memlog && echo task*)" "$(echo task{0,12,2,3,5,9}.log)"
 }
 
-# start COUNT COMMAND...: that many ranks at once, the highest first
-start() {
+# run COUNT COMMAND...: that many ranks at once, the highest first. memlog waits only
+# so long for its logger, but the pipe stays open until the last logger has ended.
+run() {
 	local rank
 
 	for ((rank = $1 - 1; rank >= 0; rank--)); do
-		PMIX_RANK=$rank ocmctl memlog -- "${@:2}" 2>>said &
-	done
+		PMIX_RANK=$rank ocmctl memlog -- "${@:2}" &
+	done 2>&1 | cat >>said
 }
 
 test_second_run_races() {
-	PMIX_NAMESPACE=a start 24 true first
-	wait
+	PMIX_NAMESPACE=a run 24 true first
 	cat .memlog/task*.log >first
-	PMIX_NAMESPACE=b start 48 true second
-	wait
+	PMIX_NAMESPACE=b run 48 true second
 	holds .memlog 48 'true second'
 	cat .memlog/earlier-1/task*.log | cmp - first
-	PMIX_NAMESPACE=c start 3 true third
-	wait
+	PMIX_NAMESPACE=c run 3 true third
 	holds .memlog 3 'true third'
 	holds .memlog/earlier-2 48 'true second'
 	same "$(wc -l <said)" 2
 }
 
 test_second_run_that_looks_the_same_races() {
-	start 32 true first
-	wait
-	start 32 true second
-	wait
-	start 5 true third
-	wait
+	run 32 true first
+	run 32 true second
+	run 5 true third
 	holds .memlog/earlier-1 32 'true first'
 	holds .memlog/earlier-2 32 'true second'
 	holds .memlog 5 'true third'
@@ -152,14 +156,13 @@ test_new_rank_of_a_run_that_looks_the_same_comes_first() {
 }
 
 test_two_runs_at_once() {
-	local rank run
+	local rank name
 
 	for rank in {0..15}; do
-		for run in a b; do
-			PMIX_NAMESPACE=$run PMIX_RANK=$rank ocmctl memlog true "$run" 2>>said &
+		for name in a b; do
+			PMIX_NAMESPACE=$name PMIX_RANK=$rank ocmctl memlog true "$name" &
 		done
-	done
-	wait
+	done 2>&1 | cat >said
 	holds .memlog 16 "$(field .memlog/task0.log command)"
 	holds .memlog/earlier-1 16 "$(field .memlog/earlier-1/task0.log command)"
 	has said 'moved .* to .memlog/earlier-1'
