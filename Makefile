@@ -6,8 +6,8 @@
 #   make doc        the manual
 #   make deb        Debian packages
 #   make image      a diskless memory node
-#   make demo, test, test-install, test-arm64, test-slurm, bench, soak, lint:
-#                   see Documentation/testing.rst
+#   make demo, test, test-install, test-upgrade, test-arm64, test-slurm, bench,
+#   soak, lint:     see Documentation/testing.rst
 #
 # Each directory has a build.mk, which adds to the four lists below.
 
@@ -99,6 +99,8 @@ image:
 test-install: deb
 	+@tools/debian/test
 	+@tools/image/test static
+test-upgrade:
+	+@selftests/upgrade/test
 test-arm64:
 	+@tools/image/test-arm64
 test-slurm:
@@ -125,5 +127,5 @@ clean:
 	rm -rf $(BUILD)
 
 .PHONY: all user test-programs kmod $(TEST_KMODS) install install-user install-kmod \
-	uninstall uninstall-kmod doc deb image test-install test-arm64 test-slurm \
-	demo test soak bench lint clean
+	uninstall uninstall-kmod doc deb image test-install test-upgrade test-arm64 \
+	test-slurm demo test soak bench lint clean
