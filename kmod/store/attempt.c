@@ -201,7 +201,7 @@ static void do_without_copies(struct ocm_op *op)
 	ocm_op_free(op, 0);
 }
 
-/* Parks or ends an operation that cannot. Behind the gate, what is not lost has copies. */
+/* Parks or ends an operation that cannot. */
 static bool enter_gate(struct ocm_op *op, bool write)
 {
 	int err = ocm_share_enter(op->store->share, write);
@@ -236,13 +236,12 @@ void ocm_op_attempt(struct ocm_op *op)
 	else
 		bare = true;
 	spin_unlock_bh(&extent->lock);
-	if (unlikely(error)) {
+	if (unlikely(error || bare)) {
 		leave_gate(op);
-		ocm_op_fail(op, error);
-		return;
-	}
-	if (unlikely(bare)) {
-		do_without_copies(op);
+		if (error)
+			ocm_op_fail(op, error);
+		else
+			do_without_copies(op);
 		return;
 	}
 
