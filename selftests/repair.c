@@ -3,6 +3,7 @@
 #include "common/donors.h"
 #include "common/harness.h"
 #include "common/load.h"
+#include "common/thin.h"
 
 #define SIZE	(2 * MiB)
 
@@ -86,6 +87,64 @@ TEST(drain_empties_a_donor_under_writes)
 	ASSERT_EQ(SIZE, borrowed(2) + borrowed(3));
 	ASSERT_EQ(OCM_HEALTHY, region_health(&r));
 	load_stop(load);
+}
+
+TEST(sharers_write_discard_come_and_go_during_a_drain)
+{
+	struct region r = start(SIZE, 1), kept = region_snapshot(&r), passing[3];
+	struct load *load;
+	pid_t drain;
+
+	for (size_t i = 0; i < ARRAY_SIZE(passing); i++)
+		passing[i] = region_snapshot(&r);
+	donor_lend(2, 8 * SIZE);
+	path_shape(1, FROM_DONOR, SLOWLY);
+	drain = spawn(region_free(&r);
+		      region_free(&kept);
+		      for (size_t i = 0; i < ARRAY_SIZE(passing); i++)
+			      region_free(&passing[i]);
+		      _exit(node_run(1, "exec ocmctl drain >/dev/null")));
+	ASSERT_TRUE(eventually(borrowed(2)));
+	load = load_start(&r, 1, test_seed());
+
+	for (size_t i = 0; i < 2 * ARRAY_SIZE(passing); i++) {
+		struct region *next = &passing[i % ARRAY_SIZE(passing)];
+
+		region_free(next);
+		*next = region_snapshot(&kept);
+		ASSERT_EQ(0, region_range(next->fd, OCM_IOC_DISCARD, 0, SIZE - STRIPE));
+		ASSERT_TRUE(pattern_ok(next->p, SIZE - 4 * PAGE, 4 * PAGE, 1));
+	}
+	ASSERT_EQ(0, wait_child(drain));
+	load_stop(load);
+	ASSERT_TRUE(region_holds(&kept, 1));
+	for (size_t i = 0; i < ARRAY_SIZE(passing); i++) {
+		ASSERT_TRUE(pattern_ok(passing[i].p, 0, SIZE - STRIPE, 0));
+		ASSERT_TRUE(donors_hold(&passing[i], SIZE - STRIPE, STRIPE, 1));
+	}
+	region_free(&r);
+	ASSERT_TRUE(eventually(borrowed(2) == SIZE));
+}
+
+TEST(a_stale_copy_is_replaced_once_for_all_snapshots)
+{
+	struct region r[3] = { start(STRIPE, 2) };
+
+	path_cut(1, BOTH_WAYS);
+	pattern_fill(r[0].p, 0, STRIPE, 2);
+	region_evict(&r[0]);
+	r[1] = region_snapshot(&r[0]);
+	r[2] = region_snapshot(&r[0]);
+	ASSERT_EQ(OCM_DEGRADED, region_health(&r[2]));
+
+	donor_lend(3, SIZE);
+	for (size_t i = 0; i < ARRAY_SIZE(r); i++)
+		ASSERT_TRUE(eventually(region_health(&r[i]) == OCM_HEALTHY));
+	ASSERT_EQ(STRIPE, borrowed(3));
+	path_restore(1);
+	donor_restart(2, "");
+	for (size_t i = 0; i < ARRAY_SIZE(r); i++)
+		ASSERT_TRUE(region_holds(&r[i], 2));
 }
 
 TEST(drain_without_room_says_so_and_loses_nothing)

@@ -6,15 +6,6 @@
 
 #define SIZE	(4 * STRIPE)
 
-static struct region snapshot(const struct region *source)
-{
-	struct ocm_ioc_snapshot args = { .size = sizeof(args), .source = source->fd };
-	int fd = device_open();
-
-	must(!ioctl(fd, OCM_IOC_SNAPSHOT, &args));
-	return region_map(fd, source->length);
-}
-
 static uint64_t traffic(void)
 {
 	uint64_t bytes = 0;
@@ -33,7 +24,7 @@ TEST(neither_sees_the_other_and_the_data_stays_on_the_donors)
 	a = region_filled(SIZE, 1, -1, 1);
 	pattern_fill(a.p, 0, PAGE, 2);
 	before = traffic();
-	b = snapshot(&a);
+	b = region_snapshot(&a);
 	ASSERT_EQ(PAGE, traffic() - before);
 	ASSERT_EQ(SIZE, two_donors_lend());
 
@@ -66,7 +57,7 @@ TEST(a_full_donor_sends_the_copy_elsewhere_and_a_full_pool_fails_the_store)
 	donors_up("--lend 2M");
 	donor_lend(2, STRIPE);
 	a = region_filled(SIZE, 1, 1, 1);
-	b = snapshot(&a);
+	b = region_snapshot(&a);
 	pattern_fill(b.p, 0, PAGE, 2);
 	ASSERT_EQ(STRIPE, node_number(2, OCM_A_BORROWED));
 
@@ -83,29 +74,57 @@ TEST(a_full_donor_sends_the_copy_elsewhere_and_a_full_pool_fails_the_store)
 	ASSERT_TRUE(region_holds(&a, 3));
 }
 
-TEST(shared_copies_are_drained_and_outlive_a_donor)
+TEST(a_drain_moves_what_is_shared_once)
+{
+	const size_t half = STRIPE / 2;
+	struct region r[6];
+
+	donors_up("--lend 16M");
+	r[0] = region_filled(SIZE, 1, 1, 1);
+	for (size_t i = 1; i < ARRAY_SIZE(r); i++)
+		r[i] = region_snapshot(&r[i / 2]);
+	/* Whichever of them moves an extent has discarded what others still read. */
+	for (size_t i = 0; i < ARRAY_SIZE(r); i++)
+		for (size_t at = i % 2 * half; at < SIZE; at += STRIPE)
+			ASSERT_EQ(0, region_range(r[i].fd, OCM_IOC_DISCARD, at, half));
+
+	ASSERT_EQ(0, node_run(1, "timeout 60 ocmctl drain >/dev/null 2>&1"));
+	ASSERT_EQ(SIZE, two_donors_lend());
+	ASSERT_EQ(SIZE, node_number(2, OCM_A_WRITTEN));
+	for (size_t i = 0; i < ARRAY_SIZE(r); i++)
+		for (size_t at = 0; at < SIZE; at += half)
+			ASSERT_TRUE(pattern_ok(r[i].p, at, half, at / half % 2 != i % 2));
+
+	/* The cap has counted it once, and a store still gets a copy of its own. */
+	ASSERT_EQ(0, node_run(0, "ocmctl cap --user 0 %zu >/dev/null", SIZE + STRIPE));
+	EXPECT_EQ(0, try_store(r[0].p + half, 0));
+	EXPECT_EQ(SIGBUS, try_store(r[1].p, 0));
+	ASSERT_EQ(0, node_run(0, "ocmctl cap --user 0 none >/dev/null"));
+	region_evict(&r[0]);
+	ASSERT_TRUE(donors_hold(&r[2], half, half, 1));
+	ASSERT_EQ(SIZE + STRIPE, two_donors_lend());
+}
+
+TEST(a_lost_copy_of_what_is_shared_is_rebuilt_once)
 {
 	struct region a, b;
 
 	donors_up("--lend 16M");
-	a = region_filled(SIZE, 1, 1, 1);
-	b = snapshot(&a);
-	ASSERT_EQ(0, node_run(1, "timeout 60 ocmctl drain >/dev/null 2>&1"));
-	ASSERT_TRUE(region_holds(&a, 1));
-	ASSERT_TRUE(region_holds(&b, 1));
-	region_free(&a);
-	region_free(&b);
-
-	donor_lend(1, 16 * MiB);
 	a = region_filled(SIZE, 2, -1, 1);
-	b = snapshot(&a);
+	b = region_snapshot(&a);
 	pattern_fill(a.p, 0, SIZE / 2, 2);
 	region_evict(&a);
 	donor_restart(2, "");
 	ASSERT_TRUE(region_holds(&b, 1));
 	ASSERT_TRUE(pattern_ok(a.p, 0, SIZE / 2, 2));
 	ASSERT_TRUE(pattern_ok(a.p, SIZE / 2, SIZE / 2, 1));
+	ASSERT_TRUE(eventually(node_counter(2, "lent") >= SIZE + SIZE / 2));
 	ASSERT_TRUE(eventually(region_health(&a) == OCM_HEALTHY && region_health(&b) == OCM_HEALTHY));
+	ASSERT_EQ(SIZE + SIZE / 2, node_counter(2, "lent"));
+
+	donor_restart(1, "");
+	ASSERT_TRUE(region_holds(&b, 1));
+	ASSERT_TRUE(donors_hold(&a, SIZE / 2, SIZE / 2, 1));
 }
 
 TEST(a_store_beside_a_lost_page_is_in_the_snapshot)
@@ -121,7 +140,7 @@ TEST(a_store_beside_a_lost_page_is_in_the_snapshot)
 	ASSERT_TRUE(eventually(try_load(a.p, &word) == SIGBUS));
 	pattern_fill(a.p, PAGE, PAGE, 2);
 
-	b = snapshot(&a);
+	b = region_snapshot(&a);
 	ASSERT_EQ(SIGBUS, try_load(b.p, &word));
 	ASSERT_TRUE(pattern_ok(b.p, PAGE, PAGE, 2));
 }
@@ -134,7 +153,7 @@ static void live(struct region r, unsigned int seed, unsigned int last)
 	pid_t child = 0;
 
 	if (seed < last) {
-		struct region next = snapshot(&r);
+		struct region next = region_snapshot(&r);
 
 		child = spawn(region_free(&r);
 			      must(pattern_ok(next.p, 0, part, seed));
@@ -182,7 +201,7 @@ TEST(a_snapshot_taken_under_a_writer_never_changes)
 		munmap(data, STRIPE);
 	});
 	for (size_t i = 0; i < scaled(6, 3); i++) {
-		struct region b = snapshot(&a);
+		struct region b = region_snapshot(&a);
 		uint64_t written = region_query(a.fd).out_written;
 
 		ASSERT_EQ(0, transfer(b.fd, GET(0, first, 2 * STRIPE)));

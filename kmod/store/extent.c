@@ -6,6 +6,9 @@
 
 #include "extent.h"
 
+/* Before an extent's lock. Swap takes it, so nothing is allocated under it. */
+static DEFINE_MUTEX(sharers_lock);
+
 struct ocm_extent *ocm_extent_create(u32 length, gfp_t gfp)
 {
 	unsigned int longs = BITS_TO_LONGS(PFN_DOWN(length));
@@ -16,6 +19,7 @@ struct ocm_extent *ocm_extent_create(u32 length, gfp_t gfp)
 		return NULL;
 	extent->length = length;
 	mutex_init(&extent->supply_lock);
+	INIT_LIST_HEAD(&extent->sharers);
 	spin_lock_init(&extent->lock);
 	INIT_LIST_HEAD(&extent->holds);
 	INIT_LIST_HEAD(&extent->waiting);
@@ -30,6 +34,9 @@ void ocm_extent_destroy(struct ocm_extent *extent)
 
 	if (!extent)
 		return;
+	mutex_lock(&sharers_lock);
+	list_del(&extent->sharers);
+	mutex_unlock(&sharers_lock);
 	for (i = 0; i < extent->nr_copies; i++)
 		ocm_loan_put(extent->copy[i].loan);
 	ocm_ticket_put(extent->ticket);
@@ -121,6 +128,105 @@ void ocm_extent_share(struct ocm_extent *extent, struct ocm_extent *to)
 	bitmap_copy(to->written, extent->written, pages);
 	bitmap_copy(to->lost, extent->lost, pages);
 	bitmap_copy(to->taken, extent->taken, pages);
+}
+
+bool ocm_extent_begin_repair(struct ocm_extent *extent)
+{
+	lockdep_assert_held(&extent->lock);
+
+	return !cmpxchg(&extent->ticket->repairer, NULL, extent);
+}
+
+bool ocm_extent_end_repair(struct ocm_extent *extent)
+{
+	lockdep_assert_held(&extent->lock);
+
+	return extent->ticket && cmpxchg(&extent->ticket->repairer, extent, NULL) == extent;
+}
+
+static void drop_all(struct ocm_extent *extent)
+{
+	while (extent->nr_copies)
+		ocm_extent_drop(extent, extent->copy);
+}
+
+static void leave_copies(struct ocm_extent *extent)
+{
+	lockdep_assert_held(&sharers_lock);
+
+	ocm_extent_end_repair(extent);
+	list_del_init(&extent->sharers);
+	drop_all(extent);
+}
+
+bool ocm_extent_replace(struct ocm_extent *extent, const struct ocm_ticket *expected,
+			struct ocm_ticket **ticket, struct ocm_loan **loans, unsigned int count)
+{
+	bool unchanged;
+
+	mutex_lock(&sharers_lock);
+	spin_lock_bh(&extent->lock);
+	unchanged = extent->ticket == expected;
+	if (unchanged) {
+		leave_copies(extent);
+		while (count)
+			ocm_extent_add(extent, loans[--count], true);
+		swap(extent->ticket, *ticket);
+	}
+	spin_unlock_bh(&extent->lock);
+	mutex_unlock(&sharers_lock);
+	return unchanged;
+}
+
+static void add_written(struct ocm_extent *extent, unsigned long *written)
+{
+	spin_lock_bh(&extent->lock);
+	bitmap_or(written, written, extent->written, PFN_DOWN(extent->length));
+	spin_unlock_bh(&extent->lock);
+}
+
+void ocm_extent_all_written(struct ocm_extent *extent, unsigned long *written)
+{
+	struct ocm_extent *sharer;
+
+	bitmap_zero(written, PFN_DOWN(extent->length));
+	mutex_lock(&sharers_lock);
+	add_written(extent, written);
+	list_for_each_entry(sharer, &extent->sharers, sharers) {
+		add_written(sharer, written);
+		cond_resched();
+	}
+	mutex_unlock(&sharers_lock);
+}
+
+/* Nobody leaves the ring meanwhile, so the ticket stays shared and nobody writes. */
+void ocm_extent_update_sharers(struct ocm_extent *extent)
+{
+	struct ocm_loan *loans[OCM_COPY_SLOTS];
+	struct ocm_extent *sharer;
+	unsigned int count = 0, i;
+
+	mutex_lock(&sharers_lock);
+	spin_lock_bh(&extent->lock);
+	for (i = 0; i < extent->nr_copies; i++)
+		if (extent->copy[i].good)
+			loans[count++] = ocm_loan_get(extent->copy[i].loan);
+	spin_unlock_bh(&extent->lock);
+
+	list_for_each_entry(sharer, &extent->sharers, sharers) {
+		spin_lock_bh(&sharer->lock);
+		/* Either may have lost its last copy just now. */
+		if (count && sharer->nr_copies) {
+			drop_all(sharer);
+			for (i = 0; i < count; i++)
+				ocm_extent_add(sharer, ocm_loan_get(loans[i]), true);
+		}
+		spin_unlock_bh(&sharer->lock);
+		cond_resched();
+	}
+	mutex_unlock(&sharers_lock);
+	while (count)
+		ocm_loan_put(loans[--count]);
 }
 
 unsigned int ocm_extent_readable(struct ocm_extent *extent)
@@ -322,11 +428,18 @@ int ocm_extent_snapshot(struct ocm_extent *extent, struct ocm_extent *to, unsign
 			err = -ETIMEDOUT;
 		spin_lock_bh(&extent->lock);
 	}
-	if (!err)
+	spin_unlock_bh(&extent->lock);
+
+	mutex_lock(&sharers_lock);
+	spin_lock_bh(&extent->lock);
+	if (!err && extent->ticket) {
 		ocm_extent_share(extent, to);
+		list_add(&to->sharers, &extent->sharers);
+	}
 	extent->frozen--;
 	grant_waiting(extent, 0, PFN_DOWN(extent->length), granted);
 	spin_unlock_bh(&extent->lock);
+	mutex_unlock(&sharers_lock);
 	return err;
 }
 
@@ -342,8 +455,7 @@ bool ocm_extent_prune(struct ocm_extent *extent, atomic64_t *lost_bytes)
 			good += extent->copy[i].good;
 	}
 	if (!good && extent->ticket) {
-		while (extent->nr_copies)
-			ocm_extent_drop(extent, extent->copy);
+		drop_all(extent);
 		bitmap_zero(extent->written, pages);
 		bitmap_copy(extent->lost, extent->taken, pages);
 		newly = bitmap_weight(extent->lost, pages) - extent->nr_lost;
@@ -375,20 +487,33 @@ void ocm_extent_discard(struct ocm_extent *extent, u32 start, u32 end, atomic64_
 	spin_unlock_bh(&extent->lock);
 }
 
+static bool unused(const struct ocm_extent *extent)
+{
+	return extent->ticket && bitmap_empty(extent->taken, PFN_DOWN(extent->length));
+}
+
 void ocm_extent_unreserve(struct ocm_extent *extent, u32 start, u32 end, atomic64_t *lost_bytes)
 {
 	struct ocm_ticket *ticket = NULL;
+	bool give_back;
 
 	spin_lock_bh(&extent->lock);
 	bitmap_clear(extent->written, PFN_DOWN(start), PFN_DOWN(end - start));
 	bitmap_clear(extent->taken, PFN_DOWN(start), PFN_DOWN(end - start));
 	forget_losses(extent, start, end, lost_bytes);
+	give_back = unused(extent);
+	spin_unlock_bh(&extent->lock);
+	if (!give_back)
+		return;
+
+	mutex_lock(&sharers_lock);
+	spin_lock_bh(&extent->lock);
 	/* A write that is on the wire finds its copies gone, and starts over. */
-	if (bitmap_empty(extent->taken, PFN_DOWN(extent->length))) {
-		while (extent->nr_copies)
-			ocm_extent_drop(extent, extent->copy);
+	if (unused(extent)) {
+		leave_copies(extent);
 		swap(ticket, extent->ticket);
 	}
 	spin_unlock_bh(&extent->lock);
+	mutex_unlock(&sharers_lock);
 	ocm_ticket_put(ticket);
 }

@@ -9,6 +9,8 @@
  *   taken once it was reserved or written: in a store that is not thin, always.
  * - Extents that share a copy share their ticket, and nobody writes to an extent
  *   whose ticket is shared. Without a ticket nothing is taken.
+ * - A snapshot's extent and its source's are "sharers" until one gets copies of its
+ *   own. A good copy of one has the written pages of all, so one repairs for all.
  *
  * Writes and repair keep out of each other's way by pages. A write holds its
  * pages, usually shared with other writes; repair fences off the pages that it
@@ -43,6 +45,7 @@ struct ocm_hold {
 struct ocm_extent {
 	u32 length;
 	struct mutex supply_lock;	/* so that one caller gets the copies for all */
+	struct list_head sharers;	/* a ring, under sharers_lock */
 
 	spinlock_t lock;		/* protects the rest; from softirqs; before a node's lock */
 	struct ocm_ticket *ticket;
@@ -79,8 +82,17 @@ static inline bool ocm_extent_writable(const struct ocm_extent *extent)
 	return extent->nr_copies && refcount_read(&extent->ticket->ref) == 1;
 }
 
-/* Makes the new extent @to share all of @extent, which has no write on the wire. */
+/*
+ * Gives the new extent @to the ticket, copies and pages of @extent, which has no write on
+ * the wire. It is no sharer, so repair leaves it as it is.
+ */
 void ocm_extent_share(struct ocm_extent *extent, struct ocm_extent *to);
+
+/* Of an extent with copies. Fails while a sharer is at it. */
+bool ocm_extent_begin_repair(struct ocm_extent *extent);
+
+/* Returns false if the extent has given up its copies since it began. */
+bool ocm_extent_end_repair(struct ocm_extent *extent);
 
 /* Good copies on donors that are connected. */
 unsigned int ocm_extent_readable(struct ocm_extent *extent);
@@ -110,6 +122,19 @@ void ocm_extent_discard(struct ocm_extent *extent, u32 start, u32 end, atomic64_
 
 /* Whole pages. Gives back the copies if that leaves nothing taken. Sleeps. */
 void ocm_extent_unreserve(struct ocm_extent *extent, u32 start, u32 end, atomic64_t *lost_bytes);
+
+/*
+ * Takes over @count loans in place of all copies, and exchanges *@ticket for the extent's.
+ * Returns false, and does nothing, unless that is still @expected. Sleeps.
+ */
+bool ocm_extent_replace(struct ocm_extent *extent, const struct ocm_ticket *expected,
+			struct ocm_ticket **ticket, struct ocm_loan **loans, unsigned int count);
+
+/* Fills @written with the pages that a new copy needs: those of any sharer too. Sleeps. */
+void ocm_extent_all_written(struct ocm_extent *extent, unsigned long *written);
+
+/* Gives the sharers the good copies of @extent in place of theirs. Sleeps. */
+void ocm_extent_update_sharers(struct ocm_extent *extent);
 
 /* Shares @extent with @to once its writes have ended, and keeps out new ones meanwhile. */
 int ocm_extent_snapshot(struct ocm_extent *extent, struct ocm_extent *to, unsigned long timeout,

@@ -148,7 +148,7 @@ struct ocm_ticket *ocm_ticket_create(struct ocm_charge *charge, u64 bytes)
 
 	if (!ticket)
 		return ERR_PTR(-ENOMEM);
-	*ticket = (struct ocm_ticket){ REFCOUNT_INIT(1), charge, bytes };
+	*ticket = (struct ocm_ticket){ .ref = REFCOUNT_INIT(1), .charge = charge, .bytes = bytes };
 
 	mutex_lock(&charges_lock);
 	allowed = top_up(charge, bytes);

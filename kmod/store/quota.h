@@ -8,12 +8,14 @@
 #include "cluster/caps.h"
 
 struct ocm_charge;
+struct ocm_extent;
 
 /* The part of a charge that pays for one extent, and that snapshots share with it. */
 struct ocm_ticket {
 	refcount_t ref;
 	struct ocm_charge *charge;
 	u64 bytes;
+	struct ocm_extent *repairer;	/* the holder that repairs for all, just now */
 };
 
 /* To the caller's user, and to its cgroup and those above. -EDQUOT past any cap. */

@@ -24,6 +24,7 @@ struct rebuild {
 	struct ocm_extent *extent;
 	struct ocm_loan *target;
 	struct chunk chunk[WINDOW_CHUNKS];
+	DECLARE_BITMAP(written, PFN_DOWN(1U << OCM_EXTENT_SHIFT_MAX));
 };
 
 static void chunk_done(struct ocm_rdma *rdma, int error)
@@ -62,11 +63,10 @@ static int chunk_wait(struct chunk *chunk)
 /* Sets a chunk for each part of the window that has written pages, and counts them. */
 static unsigned int plan(struct rebuild *job, u32 start, u32 end)
 {
-	const unsigned long *written = job->extent->written;
+	const unsigned long *written = job->written;
 	unsigned int count = 0;
 
-	lockdep_assert_held(&job->extent->lock);
-
+	ocm_extent_all_written(job->extent, job->written);
 	for (; start < end; start += CHUNK_SIZE) {
 		unsigned long stop = PFN_DOWN(min(start + CHUNK_SIZE, end));
 		unsigned long first = find_next_bit(written, stop, PFN_DOWN(start));
@@ -107,11 +107,10 @@ static int copy_window(struct rebuild *job, u32 start, u32 end)
 	int err = -ENOTCONN;
 
 	if (ocm_extent_fence(extent, start, end, ocm_suspicion())) {
+		count = plan(job, start, end);
 		spin_lock_bh(&extent->lock);
-		if (ocm_extent_find(extent, job->target)) {
+		if (ocm_extent_find(extent, job->target))
 			source = ocm_extent_source(extent, start / (WINDOW_CHUNKS * CHUNK_SIZE));
-			count = plan(job, start, end);
-		}
 		spin_unlock_bh(&extent->lock);
 	}
 	if (source) {

@@ -3,7 +3,8 @@
  * Gives every extent the copies that it should have, where it should have them.
  * Repair and drain are one job: build a new copy, and only then drop the one that
  * is silent or unwanted. A silent copy that has missed no write is still good, and
- * may yet be the last.
+ * may yet be the last. Of the extents that share their copies, the first to come does
+ * the work for all.
  */
 #include "internal.h"
 #include "pool.h"
@@ -142,14 +143,12 @@ static struct ocm_loan *claim_unwanted(struct ocm_extent *extent)
 }
 
 /* Returns 1 after progress, 0 if there is nothing to do, or an error to try again later. */
-static int improve(struct ocm_store *store, struct ocm_extent *extent)
+static int take_step(struct ocm_store *store, struct ocm_extent *extent, struct ocm_loan *leaving)
 {
-	struct ocm_loan *leaving;
 	struct survey survey;
 	int result;
 
 	spin_lock_bh(&extent->lock);
-	leaving = claim_unwanted(extent);
 	if (drop_surplus(extent, store->copies, leaving)) {
 		result = 1;
 	} else {
@@ -162,17 +161,45 @@ static int improve(struct ocm_store *store, struct ocm_extent *extent)
 			result = -EAGAIN;
 	}
 	spin_unlock_bh(&extent->lock);
+	if (result != -EAGAIN)
+		return result;
 
-	if (result == -EAGAIN)
-		result = add_copy(store, extent, &survey, leaving) ?: 1;
-
-	if (leaving) {
+	result = add_copy(store, extent, &survey, leaving);
+	if (!result && leaving) {
 		spin_lock_bh(&extent->lock);
-		if (result > 0)
-			drop_surplus(extent, store->copies, leaving);
-		if (ocm_extent_find(extent, leaving))
-			ocm_loan_stay(leaving);
+		drop_surplus(extent, store->copies, leaving);
 		spin_unlock_bh(&extent->lock);
+	}
+	return result ?: 1;
+}
+
+/* One step for the extent and its sharers, with the result of take_step(). */
+static int improve(struct ocm_store *store, struct ocm_extent *extent)
+{
+	struct ocm_loan *leaving;
+	int result;
+	bool left;
+
+	spin_lock_bh(&extent->lock);
+	if (!extent->nr_copies || !ocm_extent_begin_repair(extent)) {
+		/* The sharer that is at it may yet close, or get copies of its own. */
+		result = extent->nr_copies ? -EBUSY : 0;
+		spin_unlock_bh(&extent->lock);
+		return result;
+	}
+	leaving = claim_unwanted(extent);
+	spin_unlock_bh(&extent->lock);
+
+	result = take_step(store, extent, leaving);
+	if (result > 0)
+		ocm_extent_update_sharers(extent);
+
+	spin_lock_bh(&extent->lock);
+	left = ocm_extent_end_repair(extent) && !ocm_extent_find(extent, leaving);
+	spin_unlock_bh(&extent->lock);
+	if (leaving) {
+		if (!left)
+			ocm_loan_stay(leaving);
 		ocm_loan_put(leaving);
 	}
 	return result;
@@ -194,7 +221,8 @@ void ocm_repair_work(struct work_struct *work)
 		again |= result < 0;
 		cond_resched();
 	}
-	if (progress)
+	/* A sharer may have done the work. */
+	if (progress || (!again && READ_ONCE(store->reported) == OCM_DEGRADED))
 		ocm_store_review(store);
 	if (again && !READ_ONCE(store->aborted))
 		queue_delayed_work(repair_wq, &store->repair, RETRY_INTERVAL);

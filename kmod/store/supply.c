@@ -144,17 +144,15 @@ static int gather(struct supply *supply, unsigned int least)
 static void install(struct supply *supply, struct ocm_extent *extent)
 {
 	struct ocm_store *store = supply->store;
-	bool short_of_copies = false;
+	bool short_of_copies;
+
+	if (!ocm_extent_replace(extent, supply->before->ticket, &supply->ticket, supply->loan,
+				supply->nr_loans))
+		return;
+	supply->nr_loans = 0;
 
 	spin_lock_bh(&extent->lock);
-	if (extent->ticket == supply->before->ticket) {
-		while (extent->nr_copies)
-			ocm_extent_drop(extent, extent->copy);
-		while (supply->nr_loans)
-			ocm_extent_add(extent, supply->loan[--supply->nr_loans], true);
-		swap(extent->ticket, supply->ticket);
-		short_of_copies = ocm_extent_readable(extent) < store->copies;
-	}
+	short_of_copies = ocm_extent_readable(extent) < store->copies;
 	spin_unlock_bh(&extent->lock);
 	if (short_of_copies)
 		ocm_store_review(store);

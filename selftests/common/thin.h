@@ -22,6 +22,16 @@ static inline struct region region_thin(size_t length, unsigned int copies)
 	return region_map(fd, length);
 }
 
+/* Mapped too. */
+static inline struct region region_snapshot(const struct region *source)
+{
+	struct ocm_ioc_snapshot args = { .size = sizeof(args), .source = source->fd };
+	int fd = device_open();
+
+	must(!ioctl(fd, OCM_IOC_SNAPSHOT, &args));
+	return region_map(fd, source->length);
+}
+
 /* By their own account. Later nodes may not be up. */
 static inline uint64_t two_donors_lend(void)
 {
