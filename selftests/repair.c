@@ -147,6 +147,47 @@ TEST(a_stale_copy_is_replaced_once_for_all_snapshots)
 		ASSERT_TRUE(region_holds(&r[i], 2));
 }
 
+/* A full donor cannot clone, so each store sends an extent through a buffer of 2 MiB here. */
+TEST(stores_to_many_snapshots_take_few_buffers)
+{
+	uint64_t before, least;
+	pid_t pids[32];
+	struct region r;
+	int gate[2];
+
+	donors_up("--lend 0");
+	donor_lend(1, 2 * MiB);
+	r = region_thin(2 * MiB, 1);
+	pattern_fill(r.p, 0, 64 * KiB, 1);
+	donor_lend(2, ARRAY_SIZE(pids) * r.length);
+	ASSERT_EQ(0, node_probe(2));
+	ASSERT_EQ(0, pipe(gate));
+	for (size_t i = 0; i < ARRAY_SIZE(pids); i++) {
+		struct region mine = region_snapshot(&r);
+
+		pids[i] = spawn(close(gate[1]);
+				must(!read(gate[0], &(char){ 0 }, 1));
+				pattern_fill(mine.p, PAGE, PAGE, 2);
+				must(pattern_ok(mine.p, 0, PAGE, 1)));
+		region_free(&mine);
+	}
+
+	path_shape(1, FROM_DONOR, "rate 4mbit");
+	before = read_number("/proc/meminfo", "MemFree:") * KiB;
+	least = before;
+	close(gate[1]);
+	for (size_t i = 0; i < ARRAY_SIZE(pids); sleep_ms(10)) {
+		uint64_t now = read_number("/proc/meminfo", "MemFree:") * KiB;
+		siginfo_t ended = {};
+
+		least = now < least ? now : least;
+		must(!waitid(P_PID, pids[i], &ended, WEXITED | WNOHANG | WNOWAIT));
+		if (ended.si_pid)
+			ASSERT_EQ(0, wait_child(pids[i++]));
+	}
+	ASSERT_GT(least + 40 * MiB, before);
+}
+
 TEST(drain_without_room_says_so_and_loses_nothing)
 {
 	struct region r = start(SIZE, 2);

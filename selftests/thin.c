@@ -122,6 +122,43 @@ TEST(a_cap_counts_what_is_taken)
 	ASSERT_EQ(0, node_run(0, "ocmctl cap --user 0 none >/dev/null"));
 }
 
+/* What a cgroup pays for a region whose owner has asked for @count pieces, @step apart. */
+static uint64_t cost_of_asking(size_t count, size_t step)
+{
+	struct ocm_ioc_create args = {
+		.size = sizeof(args),
+		.flags = OCM_CREATE_THIN,
+		.length = count * step,
+	};
+	struct cgroup job = cgroup_new(NULL, 0);
+	int fd = device_open();
+	uint64_t cost;
+
+	must(!wait_child(spawn(cgroup_enter(&job);
+			       must(!ioctl(fd, OCM_IOC_CREATE, &args));
+			       for (size_t at = 0; at < args.length; at += step)
+				       must(region_range(fd, OCM_IOC_RESERVE, at, 1) == EDQUOT))));
+	cost = cgroup_get(&job, "memory.current", "");
+	close(fd);
+	cgroup_remove(&job);
+	return cost;
+}
+
+/* Pieces that lie far apart need a node of the index each, of more than 512 bytes. */
+TEST(the_index_of_pieces_is_charged_to_the_cgroup)
+{
+	const size_t count = 8192;
+	uint64_t dense, sparse;
+
+	donors_up("--lend 16M");
+	ASSERT_EQ(0, node_run(0, "ocmctl cap --user 0 1M >/dev/null"));
+	dense = cost_of_asking(count, UNIT);
+	sparse = cost_of_asking(count, 64 * UNIT);
+	ASSERT_EQ(0, node_run(0, "ocmctl cap --user 0 none >/dev/null"));
+	ASSERT_GT(dense, count * 128);
+	ASSERT_GT(sparse, dense + count * 256);
+}
+
 TEST(only_what_was_taken_is_lost)
 {
 	struct region r;

@@ -5,6 +5,7 @@
 
 #include "cluster/config.h"
 #include "cluster/roster.h"
+#include "internal.h"
 #include "share.h"
 #include "census.h"
 
@@ -28,7 +29,7 @@ struct ocm_census *ocm_census_create(void)
 	for (; (node = ocm_roster_at(count)); count++)
 		ocm_node_put(node);
 
-	census = kvzalloc(struct_size(census, site, count), GFP_KERNEL);
+	census = kvzalloc(struct_size(census, site, count), GFP_KERNEL | OCM_GFP_CHARGE);
 	if (!census)
 		return ERR_PTR(-ENOMEM);
 	for (i = 0; i < count && (node = ocm_roster_at(i)); i++) {
@@ -318,7 +319,7 @@ static int map_site(struct ocm_census *census, struct ocm_site *site)
 	struct ocm_part_msg *msg;
 	int err;
 
-	site->map = kvcalloc(BITS_TO_LONGS(count), sizeof(long), GFP_KERNEL);
+	site->map = kvcalloc(BITS_TO_LONGS(count), sizeof(long), GFP_KERNEL | OCM_GFP_CHARGE);
 	if (!site->map)
 		return -ENOMEM;
 	for (first = 0; first < count; first += 32 * OCM_WIRE_LIST) {
@@ -346,7 +347,7 @@ int ocm_census_map(struct ocm_census *census)
 	ocm_geometry_init(&census->geo, ocm_label_length(&census->label));
 	census->nr_missing = census->geo.nr_extents;
 	kvfree(census->copies);
-	census->copies = kvzalloc(census->geo.nr_extents, GFP_KERNEL);
+	census->copies = kvzalloc(census->geo.nr_extents, GFP_KERNEL | OCM_GFP_CHARGE);
 	if (!census->copies)
 		return -ENOMEM;
 	ocm_for_each_site(site, census) {

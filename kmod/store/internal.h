@@ -14,6 +14,9 @@
 #include "store.h"
 #include "traffic.h"
 
+/* For what grows with a store: a cgroup that has no room for it gets an error, and no OOM kill. */
+#define OCM_GFP_CHARGE	(__GFP_ACCOUNT | __GFP_RETRY_MAYFAIL | __GFP_NOWARN)
+
 struct ocm_share;
 
 struct ocm_store {

@@ -102,7 +102,7 @@ struct ocm_debt *ocm_debt_create(const uuid_t *uuid, u64 bytes)
 	if (IS_ERR(charge))
 		return ERR_CAST(charge);
 
-	debt = kmalloc(sizeof(*debt), GFP_KERNEL);
+	debt = kmalloc(sizeof(*debt), GFP_KERNEL_ACCOUNT);
 	if (!debt) {
 		ocm_quota_uncharge(charge);
 		return ERR_PTR(-ENOMEM);

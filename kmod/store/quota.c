@@ -103,7 +103,7 @@ static struct ocm_charge *charge_create(void)
 	} while (!css_tryget(css));
 	rcu_read_unlock();
 
-	charge = kzalloc(struct_size(charge, cgroup, cgroup->level + 1), GFP_KERNEL);
+	charge = kzalloc(struct_size(charge, cgroup, cgroup->level + 1), GFP_KERNEL_ACCOUNT);
 	if (charge) {
 		charge->users = 1;
 		charge->uid = from_kuid(&init_user_ns, current_euid());

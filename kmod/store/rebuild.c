@@ -4,6 +4,7 @@
  * Writes already go to the new copy too; the fence keeps one from landing
  * between our read and our write, where we would undo it.
  */
+#include <linux/sched/signal.h>
 #include <linux/slab.h>
 
 #include "internal.h"
@@ -163,7 +164,10 @@ int ocm_rebuild(const bool *aborted, struct ocm_extent *extent, struct ocm_loan 
 
 	for (start = 0; !err && start < extent->length; start = end) {
 		end = min(start + WINDOW_CHUNKS * CHUNK_SIZE, extent->length);
-		err = READ_ONCE(*aborted) ? -ECANCELED : copy_window(job, start, end);
+		if (READ_ONCE(*aborted) || fatal_signal_pending(current))
+			err = -ECANCELED;
+		else
+			err = copy_window(job, start, end);
 		cond_resched();
 	}
 	if (job)

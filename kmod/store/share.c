@@ -51,7 +51,7 @@ void ocm_share_watch(struct ocm_share *share, void (*callback)(void *owner), voi
 
 static struct ocm_share *share_create(const struct ocm_census *census)
 {
-	struct ocm_share *share = kzalloc(sizeof(*share), GFP_KERNEL);
+	struct ocm_share *share = kzalloc(sizeof(*share), GFP_KERNEL_ACCOUNT);
 	struct ocm_store_params params = { .changed = changed, .owner = share };
 	int err;
 

@@ -40,7 +40,7 @@ static void landed(struct ocm_rdma *rdma, int error)
 static int by_device(struct ocm_share *share, struct ocm_loan *view, u32 offset,
 		     const struct ocm_atomic *atomic, u64 *old)
 {
-	struct flight *flight = kzalloc(sizeof(*flight), GFP_KERNEL);
+	struct flight *flight = kzalloc(sizeof(*flight), GFP_KERNEL_ACCOUNT);
 	int err;
 
 	if (!flight) {

@@ -128,7 +128,7 @@ static void store_free(struct ocm_store *store)
 /* The caller gives it a charge, good or not, and then calls store_finish(). */
 static struct ocm_store *store_alloc(const struct ocm_store_params *params)
 {
-	struct ocm_store *store = kzalloc(sizeof(*store), GFP_KERNEL);
+	struct ocm_store *store = kzalloc(sizeof(*store), GFP_KERNEL_ACCOUNT);
 
 	if (!store)
 		return ERR_PTR(-ENOMEM);
@@ -136,7 +136,7 @@ static struct ocm_store *store_alloc(const struct ocm_store_params *params)
 		kfree(store);
 		return ERR_PTR(-ENETDOWN);
 	}
-	xa_init(&store->extents);
+	xa_init_flags(&store->extents, params->flags & OCM_STORE_SWAP ? 0 : XA_FLAGS_ACCOUNT);
 	store->changed = params->changed;
 	store->owner = params->owner;
 	INIT_WORK(&store->review, ocm_review_work);
@@ -193,6 +193,8 @@ static int make_extents(struct ocm_store *store)
 	unsigned int i;
 
 	for (i = 0; i < store->geo.nr_extents; i++) {
+		if (fatal_signal_pending(current))
+			return -EINTR;
 		extent = ocm_store_extent(store, i, GFP_KERNEL);
 		ticket = extent ? ocm_ticket_create(store->charge, 0) : ERR_PTR(-ENOMEM);
 		if (IS_ERR(ticket))
@@ -228,6 +230,8 @@ static int share_extents(struct ocm_store *store, struct ocm_store *source)
 	xa_for_each(&source->extents, index, from) {
 		if (!READ_ONCE(from->ticket))
 			continue;
+		if (fatal_signal_pending(current))
+			return -EINTR;
 		to = ocm_store_extent(store, index, GFP_KERNEL);
 		err = to ? ocm_extent_snapshot(from, to, ocm_timeout(), ocm_io_granted) : -ENOMEM;
 		if (err)

@@ -8,6 +8,12 @@
 #include "internal.h"
 #include "pool.h"
 
+/* Extents that pass through this node at once. Each takes a window of local memory. */
+#define MAX_FILLS	8
+
+static atomic_t nr_fills;
+static DECLARE_WAIT_QUEUE_HEAD(fill_wait);
+
 /* New copies, before they replace an extent's. */
 struct supply {
 	struct ocm_store *store;
@@ -39,12 +45,12 @@ struct ocm_extent *ocm_store_extent(struct ocm_store *store, unsigned long index
 
 	if (likely(extent))
 		return extent;
-	if (!store->memcg)
+	if (store->flags & OCM_STORE_SWAP)
 		return add_extent(store, index, gfp);
 
-	/* A user can make us keep any number of these, also from a work item. */
+	/* This may be a work item. A store without a cgroup gets here only from its creator. */
 	old = set_active_memcg(store->memcg);
-	extent = add_extent(store, index, gfp | __GFP_ACCOUNT | __GFP_RETRY_MAYFAIL | __GFP_NOWARN);
+	extent = add_extent(store, index, gfp | OCM_GFP_CHARGE);
 	set_active_memcg(old);
 	return extent;
 }
@@ -77,11 +83,17 @@ static int fill(struct supply *supply, struct ocm_loan *loan)
 	struct ocm_extent *before = supply->before;
 	int err;
 
+	if (wait_event_killable_timeout(fill_wait, atomic_add_unless(&nr_fills, 1, MAX_FILLS),
+					ocm_suspicion()) <= 0)
+		return -ENOTCONN;
+
 	spin_lock_bh(&before->lock);
 	ocm_extent_add(before, ocm_loan_get(loan), false);
 	spin_unlock_bh(&before->lock);
 
 	err = ocm_rebuild(&supply->store->aborted, before, loan);
+	atomic_dec(&nr_fills);
+	wake_up(&fill_wait);
 	if (err)
 		return -ENOTCONN;
 
