@@ -32,6 +32,8 @@ bool ocm_account_silent_for(struct ocm_account *account, unsigned long time);
 
 /* part_serve.c: as in &struct ocm_donor_ops. */
 int ocm_parts_serve(struct ocm_account *account, struct ocm_part_msg *msg, bool nic_atomics);
+
+/* part_grant.c: likewise. */
 int ocm_parts_grant(struct ocm_account *account, u64 handle, u32 index,
 		    struct ocm_session *session, struct ocm_wire_reply *reply);
 

@@ -23,7 +23,7 @@ int ocm_part_freeze(struct ocm_part *part, struct ocm_account *account, struct o
 {
 	struct ocm_user *user, *other;
 
-	if (part->claim && part->claim != ocm_user_find(account, msg->handle))
+	if (part->claim && part->claim != ocm_user_find(part, account, msg->handle))
 		return -EAGAIN;
 	user = ocm_user_find_or_add(part, account, msg->handle);
 	if (IS_ERR(user))
@@ -73,6 +73,7 @@ static int adopt(struct ocm_user *user, u32 index, u64 id)
 	extent = kzalloc(sizeof(*extent), GFP_PART);
 	if (!extent)
 		return -ENOMEM;
+	refcount_set(&extent->refs, 1);
 	err = xa_insert(&part->extents, index, extent, GFP_PART);
 	if (err) {
 		kfree(extent);

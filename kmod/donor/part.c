@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* The lives of parts and of their users. */
-#include <linux/hashtable.h>
 #include <linux/slab.h>
 
 #include "memory.h"
@@ -8,57 +7,52 @@
 
 #define TICK	(HZ / 2)
 
-DEFINE_MUTEX(ocm_parts_lock);
-LIST_HEAD(ocm_parts);
-static DEFINE_HASHTABLE(users, 10);
-static unsigned int nr_parts;
-static unsigned int nr_users;
-static u64 last_serial;
-static bool changed;
+static atomic_t changed;
 
 static void tick(struct work_struct *work);
 static DECLARE_DELAYED_WORK(tick_work, tick);
 
 void ocm_parts_changed(void)
 {
-	lockdep_assert_held(&ocm_parts_lock);
-	changed = true;
+	atomic_set(&changed, 1);
 }
 
-struct ocm_part *ocm_part_find(const uuid_t *uuid)
+struct ocm_part *ocm_part_create(const uuid_t *uuid, const struct ocm_label *label, u32 flags)
 {
 	struct ocm_part *part;
-
-	lockdep_assert_held(&ocm_parts_lock);
-
-	list_for_each_entry(part, &ocm_parts, entry)
-		if (uuid_equal(&part->uuid, uuid))
-			return part;
-	return NULL;
-}
-
-struct ocm_part *ocm_part_create(const uuid_t *uuid, const struct ocm_label *label)
-{
-	struct ocm_part *part;
+	int err;
 
 	if (!label->name[0] || !label->copies)
 		return ERR_PTR(-EINVAL);
-	if (nr_parts == OCM_MAX_PARTS)
-		return ERR_PTR(-ENFILE);
 	part = kzalloc(sizeof(*part), GFP_PART);
 	if (!part)
 		return ERR_PTR(-ENOMEM);
-	part->serial = ++last_serial;
 	part->uuid = *uuid;
 	part->label = *label;
+	part->state.flags = flags;
+	mutex_init(&part->lock);
 	xa_init(&part->extents);
 	xa_init(&part->members);
 	INIT_LIST_HEAD(&part->users);
+
+	mutex_lock(&part->lock);
+	err = ocm_part_insert(part);
+	if (err) {
+		mutex_unlock(&part->lock);
+		kfree(part);
+		return ERR_PTR(err);
+	}
 	ocm_tab_open(&part->tab, &label->creator);
-	list_add_tail(&part->entry, &ocm_parts);
-	nr_parts++;
 	queue_delayed_work(system_long_wq, &tick_work, TICK);
 	return part;
+}
+
+void ocm_part_extent_put(struct ocm_part_extent *extent)
+{
+	if (!refcount_dec_and_test(&extent->refs))
+		return;
+	ocm_memory_free(extent->pages, extent->nr_pages);
+	kfree(extent);
 }
 
 static void close_window(struct ocm_user *user, unsigned long index)
@@ -83,15 +77,16 @@ void ocm_part_drop_extent(struct ocm_part *part, unsigned long index)
 {
 	struct ocm_part_extent *extent = xa_erase(&part->extents, index);
 	struct ocm_user *user;
+	u64 bytes;
 
 	if (!extent)
 		return;
 	list_for_each_entry(user, &part->users, entry)
 		close_window(user, index);
-	ocm_memory_free(extent->pages, extent->nr_pages);
-	ocm_tab_credit(&part->tab, PFN_PHYS(extent->nr_pages));
+	bytes = PFN_PHYS(extent->nr_pages);
+	ocm_part_extent_put(extent);
+	ocm_tab_credit(&part->tab, bytes);
 	part->state.nr_held--;
-	kfree(extent);
 	cond_resched();
 }
 
@@ -119,9 +114,7 @@ static void user_destroy(struct ocm_user *user)
 	if (user->part->claim == user)
 		end_claim(user->part);
 	ocm_members_remove(user->part, user);
-	hash_del(&user->hashed);
-	list_del(&user->entry);
-	nr_users--;
+	ocm_user_remove(user);
 	xa_destroy(&user->windows);
 	kfree(user);
 }
@@ -138,9 +131,7 @@ void ocm_part_destroy(struct ocm_part *part)
 	ocm_members_clear(part);
 	xa_destroy(&part->extents);
 	ocm_tab_close(&part->tab);
-	list_del(&part->entry);
-	nr_parts--;
-	kfree(part);
+	ocm_part_remove(part);
 }
 
 /* After a move, members speak for the users that have yet to come. */
@@ -177,32 +168,14 @@ void ocm_part_describe(const struct ocm_part *part, struct ocm_part_state *state
 	}
 }
 
-static unsigned long key_of(const struct ocm_account *account, u64 handle)
-{
-	return (unsigned long)account + handle;
-}
-
-struct ocm_user *ocm_user_find(const struct ocm_account *account, u64 handle)
-{
-	struct ocm_user *user;
-
-	lockdep_assert_held(&ocm_parts_lock);
-
-	hash_for_each_possible(users, user, hashed, key_of(account, handle))
-		if (user->account == account && user->handle == handle)
-			return user;
-	return NULL;
-}
-
 struct ocm_user *ocm_user_find_or_add(struct ocm_part *part, struct ocm_account *account,
 				      u64 handle)
 {
-	struct ocm_user *user = ocm_user_find(account, handle);
+	struct ocm_user *user = ocm_user_find(part, account, handle);
+	int err;
 
 	if (user)
-		return user->part == part ? user : ERR_PTR(-EINVAL);
-	if (nr_users == OCM_MAX_USERS)
-		return ERR_PTR(-ENFILE);
+		return user;
 	user = kzalloc(sizeof(*user), GFP_PART);
 	if (!user)
 		return ERR_PTR(-ENOMEM);
@@ -210,91 +183,80 @@ struct ocm_user *ocm_user_find_or_add(struct ocm_part *part, struct ocm_account 
 	user->account = account;
 	user->handle = handle;
 	xa_init(&user->windows);
-	hash_add(users, &user->hashed, key_of(account, handle));
-	list_add_tail(&user->entry, &part->users);
-	nr_users++;
+	err = ocm_user_insert(user);
+	if (err) {
+		kfree(user);
+		return ERR_PTR(err);
+	}
 	return user;
 }
 
 void ocm_parts_leave(struct ocm_account *account, u64 handle)
 {
-	struct ocm_user *user;
+	struct ocm_user *user = ocm_user_lock(account, handle);
 	struct ocm_part *part;
 
-	mutex_lock(&ocm_parts_lock);
-	user = ocm_user_find(account, handle);
-	if (user) {
-		part = user->part;
-		user_destroy(user);
-		ocm_part_review(part);
-	}
-	mutex_unlock(&ocm_parts_lock);
+	if (!user)
+		return;
+	part = user->part;
+	user_destroy(user);
+	ocm_part_unlock(part);
+}
+
+static void destroy_users(struct ocm_part *part, struct ocm_account *account)
+{
+	struct ocm_user *user, *next;
+
+	list_for_each_entry_safe(user, next, &part->users, entry)
+		if (user->account == account)
+			user_destroy(user);
 }
 
 void ocm_parts_leave_all(struct ocm_account *account)
 {
-	struct ocm_part *part, *next_part;
-	struct ocm_user *user, *next;
+	ocm_parts_visit(account, destroy_users);
+}
 
-	mutex_lock(&ocm_parts_lock);
-	list_for_each_entry_safe(part, next_part, &ocm_parts, entry) {
-		list_for_each_entry_safe(user, next, &part->users, entry)
-			if (user->account == account)
-				user_destroy(user);
-		ocm_part_review(part);
-	}
-	mutex_unlock(&ocm_parts_lock);
+static void revoke_users(struct ocm_part *part, struct ocm_account *account)
+{
+	struct ocm_user *user;
+
+	list_for_each_entry(user, &part->users, entry)
+		if (user->account == account)
+			ocm_user_revoke(user);
 }
 
 bool ocm_parts_detach(struct ocm_account *account)
 {
-	struct ocm_user *user;
-	unsigned int bucket;
-	bool any = false;
+	return ocm_parts_visit(account, revoke_users);
+}
 
-	mutex_lock(&ocm_parts_lock);
-	hash_for_each(users, bucket, user, hashed) {
-		if (user->account == account) {
-			ocm_user_revoke(user);
-			any = true;
-		}
-	}
-	mutex_unlock(&ocm_parts_lock);
-	return any;
+static void expire(struct ocm_part *part, struct ocm_account *unused)
+{
+	/* A dead node must not keep a region frozen for its whole lease. */
+	if (part->claim && ocm_account_silent_for(part->claim->account, ocm_notice_time()))
+		end_claim(part);
+	if (part->any_unclaimed)
+		ocm_members_remove(part, NULL);
 }
 
 static void tick(struct work_struct *work)
 {
-	struct ocm_part *part, *next;
-	bool call;
-
-	mutex_lock(&ocm_parts_lock);
-	list_for_each_entry_safe(part, next, &ocm_parts, entry) {
-		/* A dead node must not keep a region frozen for its whole lease. */
-		if (part->claim && ocm_account_silent_for(part->claim->account, ocm_notice_time()))
-			end_claim(part);
-		if (part->any_unclaimed)
-			ocm_members_remove(part, NULL);
-		ocm_part_review(part);
-	}
-	call = changed || ocm_tabs_excess();
-	changed = false;
-	if (nr_parts)
+	ocm_parts_visit(NULL, expire);
+	if (ocm_parts_exist())
 		queue_delayed_work(system_long_wq, &tick_work, TICK);
-	mutex_unlock(&ocm_parts_lock);
-
-	if (call)
+	if (atomic_xchg(&changed, 0) || ocm_tabs_excess())
 		blocking_notifier_call_chain(&ocm_part_notifier, 0, NULL);
 }
 
 void ocm_parts_reset(void)
 {
-	struct ocm_part *part, *next;
+	struct ocm_part *part;
 
-	mutex_lock(&ocm_parts_lock);
-	list_for_each_entry_safe(part, next, &ocm_parts, entry)
-		ocm_part_destroy(part);
-	changed = false;
-	mutex_unlock(&ocm_parts_lock);
 	cancel_delayed_work_sync(&tick_work);
+	while ((part = ocm_part_lock_after(0))) {
+		ocm_part_destroy(part);
+		ocm_part_unlock(part);
+	}
+	atomic_set(&changed, 0);
 }

@@ -6,10 +6,21 @@
  *
  * An active user may do I/O. One user at a time can have the claim, which freezes
  * the part: nobody becomes active, and once nobody is, the extents may change.
+ *
+ * Locks, outermost first:
+ *
+ *   part->lock         one part, its extents, members and users; never two at once
+ *   table_lock         which parts and users there are (part_table.c)
+ *   ocm_donor_lock     accounts and tabs (books.c)
+ *   caps_lock          (cluster/caps.c)
+ *
+ * None is held while waiting for a queue pair or a peer.
  */
 #ifndef OCM_DONOR_PART_H
 #define OCM_DONOR_PART_H
 
+#include <linux/mutex.h>
+#include <linux/refcount.h>
 #include <linux/xarray.h>
 
 #include "account.h"
@@ -22,22 +33,38 @@
 #define GFP_PART	(GFP_KERNEL | __GFP_RETRY_MAYFAIL | __GFP_NOWARN)
 
 struct ocm_part_extent {
+	refcount_t refs;		/* the part's, and one for each registration under way */
 	struct page **pages;
 	unsigned int nr_pages;
 };
 
+enum ocm_name_state {
+	OCM_NAME_FREE,
+	OCM_NAME_CLAIMED,		/* by a region that is being created */
+	OCM_NAME_HELD,
+};
+
 struct ocm_part {
-	struct list_head entry;		/* in order of serial */
 	u64 serial;
 	uuid_t uuid;
 	struct ocm_label label;
+
+	/* Under table_lock. */
+	struct list_head entry;
+	unsigned int refs;
+
+	/* Changed under both locks, and read under either. */
+	bool dead;
+	enum ocm_name_state name_state;	/* as of the last unlocking */
+	struct list_head users;
+
+	struct mutex lock;		/* protects the rest, and the users */
 	struct ocm_part_state state;
 	struct ocm_tab tab;
 	struct xarray extents;		/* by index */
 	struct xarray members;		/* by id: its user, or as a value when it expires */
 	unsigned int nr_members;
 	bool any_unclaimed;		/* some members may have no user */
-	struct list_head users;
 	struct ocm_user *claim;
 	unsigned long frozen_at;
 	u64 promised;			/* the highest epoch that a change meant to stamp */
@@ -54,31 +81,53 @@ struct ocm_user {
 	struct xarray windows;		/* by index */
 };
 
-/* Protects all of the above, and is needed below. Taken before ocm_donor_lock. */
-extern struct mutex ocm_parts_lock;
-extern struct list_head ocm_parts;
-
 /* By now a borrower has either heard from us, or knows that its link is down. */
 static inline unsigned long ocm_notice_time(void)
 {
 	return 2 * ocm_suspicion();
 }
 
-/* part.c */
-struct ocm_part *ocm_part_find(const uuid_t *uuid);
-struct ocm_part *ocm_part_create(const uuid_t *uuid, const struct ocm_label *label);
+/* part_table.c. These return a part with its lock held, or NULL. */
+struct ocm_part *ocm_part_lock(const uuid_t *uuid);
+struct ocm_part *ocm_part_lock_named(const char *name);
+struct ocm_part *ocm_part_lock_after(u64 serial);
+
+/* Returns a user with its part's lock held, or NULL. */
+struct ocm_user *ocm_user_lock(const struct ocm_account *account, u64 handle);
+struct ocm_user *ocm_user_find(struct ocm_part *part, const struct ocm_account *account, u64 handle);
+
+/* Also frees the part if nothing keeps it. */
+void ocm_part_unlock(struct ocm_part *part);
+
+/* Locks in turn each part that @account uses, or with NULL all. Returns whether there was one. */
+bool ocm_parts_visit(struct ocm_account *account,
+		     void (*visit)(struct ocm_part *part, struct ocm_account *account));
+bool ocm_parts_exist(void);
+
+/* -EAGAIN if its uuid is taken, -EEXIST if it is new and its name is, or -ENFILE. */
+int ocm_part_insert(struct ocm_part *part);
+void ocm_part_remove(struct ocm_part *part);
+
+/* -EINVAL if its handle is taken, or -ENFILE. */
+int ocm_user_insert(struct ocm_user *user);
+void ocm_user_remove(struct ocm_user *user);
+
+/* part.c. Returns the part with its lock held. Errors as ocm_part_insert(), -EINVAL or -ENOMEM. */
+struct ocm_part *ocm_part_create(const uuid_t *uuid, const struct ocm_label *label, u32 flags);
+void ocm_part_extent_put(struct ocm_part_extent *extent);
+
+/* Those below that take a part or a user need the part's lock. */
 void ocm_part_drop_extent(struct ocm_part *part, unsigned long index);
 void ocm_part_drop_extents(struct ocm_part *part);
 void ocm_part_destroy(struct ocm_part *part);
 void ocm_part_describe(const struct ocm_part *part, struct ocm_part_state *state);
 
-/* Frees the part if nothing keeps it. */
+/* Destroys the part if nothing keeps it. */
 void ocm_part_review(struct ocm_part *part);
 
 /* Has this node's keeper look at the parts soon. */
 void ocm_parts_changed(void);
 
-struct ocm_user *ocm_user_find(const struct ocm_account *account, u64 handle);
 struct ocm_user *ocm_user_find_or_add(struct ocm_part *part, struct ocm_account *account,
 				      u64 handle);
 void ocm_user_revoke(struct ocm_user *user);

@@ -28,9 +28,10 @@ int ocm_parts_patch(struct ocm_account *account, u64 handle, u32 index, u32 offs
 	int err = -ENOENT;
 	u32 done;
 
-	mutex_lock(&ocm_parts_lock);
-	user = ocm_user_find(account, handle);
-	if (user && user->active && user->write)
+	user = ocm_user_lock(account, handle);
+	if (!user)
+		return err;
+	if (user->active && user->write)
 		extent = xa_load(&user->part->extents, index);
 	if (extent && (u64)offset + length <= (u64)extent->nr_pages << PAGE_SHIFT) {
 		for (done = 0; done < length; done += OCM_WIRE_BLOCK, offset += OCM_WIRE_BLOCK)
@@ -38,6 +39,6 @@ int ocm_parts_patch(struct ocm_account *account, u64 handle, u32 index, u32 offs
 				    bytes + done, mask + done / BITS_PER_BYTE);
 		err = 0;
 	}
-	mutex_unlock(&ocm_parts_lock);
+	ocm_part_unlock(user->part);
 	return err;
 }

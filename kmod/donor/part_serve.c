@@ -4,64 +4,46 @@
 
 #include "part.h"
 
-/* The part that holds, or is about to hold, @name. */
-static struct ocm_part *named(const char *name, bool or_claimed)
-{
-	struct ocm_part *part;
-
-	list_for_each_entry(part, &ocm_parts, entry) {
-		if (part->state.flags & OCM_PART_UNLINKED || strcmp(part->label.name, name))
-			continue;
-		if (part->state.flags & OCM_PART_NEW ? or_claimed : part->state.nr_held)
-			return part;
-	}
-	return NULL;
-}
-
-static struct ocm_part *next_part(struct ocm_part_msg *msg)
+static struct ocm_part *lock_next(struct ocm_part_msg *msg)
 {
 	struct ocm_part *part;
 
 	if (msg->state.flags & OCM_PART_KEEPER)
 		ocm_tabs_set_stuck(msg->state.flags & OCM_PART_STUCK);
 	msg->extra = ocm_tabs_excess();
-	list_for_each_entry(part, &ocm_parts, entry) {
-		if (part->serial > msg->value) {
-			msg->value = part->serial;
-			return part;
-		}
-	}
-	return NULL;
-}
-
-static struct ocm_part *find_or_create(const struct ocm_part_msg *msg)
-{
-	struct ocm_part *part = ocm_part_find(&msg->uuid);
-	u32 new = msg->state.flags & OCM_PART_NEW;
-
+	part = ocm_part_lock_after(msg->value);
 	if (part)
-		return part;
-	if (new && named(msg->label.name, true))
-		return ERR_PTR(-EEXIST);
-	part = ocm_part_create(&msg->uuid, &msg->label);
-	if (!IS_ERR(part))
-		part->state.flags = new;
+		msg->value = part->serial;
 	return part;
 }
 
-/* Returns the part that @msg is about, NULL, or an error. */
-static struct ocm_part *subject(struct ocm_part_msg *msg, const struct ocm_user *user)
+static struct ocm_part *lock_or_create(const struct ocm_part_msg *msg)
 {
-	if (msg->op > OCM_PART_JOIN)
-		return user ? user->part : NULL;
+	u32 flags = msg->state.flags & OCM_PART_NEW;
+	struct ocm_part *part;
+
+	do {
+		part = ocm_part_lock(&msg->uuid) ?: ocm_part_create(&msg->uuid, &msg->label, flags);
+	} while (part == ERR_PTR(-EAGAIN));
+	return part;
+}
+
+/* Returns the part that @msg is about with its lock held, NULL, or an error. */
+static struct ocm_part *lock_subject(struct ocm_account *account, struct ocm_part_msg *msg,
+				     struct ocm_user **user)
+{
+	if (msg->op > OCM_PART_JOIN) {
+		*user = ocm_user_lock(account, msg->handle);
+		return *user ? (*user)->part : NULL;
+	}
 	if (msg->op == OCM_PART_FIND)
-		return named(msg->label.name, false);
+		return ocm_part_lock_named(msg->label.name);
 	if (msg->op == OCM_PART_NEXT)
-		return next_part(msg);
+		return lock_next(msg);
 	if (msg->op == OCM_PART_FREEZE ||
 	    (msg->op == OCM_PART_MARK && msg->state.flags & OCM_PART_WITNESS))
-		return find_or_create(msg);
-	return ocm_part_find(&msg->uuid);
+		return lock_or_create(msg);
+	return ocm_part_lock(&msg->uuid);
 }
 
 /* Whoever asks has to have seen the part as it is, or it may not know all the others. */
@@ -75,9 +57,9 @@ static int mark(struct ocm_part *part, struct ocm_account *account, const struct
 	u32 flags = msg->state.flags;
 
 	if (flags & OCM_PART_PUBLISH) {
-		struct ocm_user *user = ocm_user_find(account, msg->handle);
+		struct ocm_user *user = ocm_user_find(part, account, msg->handle);
 
-		if (!user || user->part != part || !user->active)
+		if (!user || !user->active)
 			return -EAGAIN;
 		part->state.flags &= ~OCM_PART_DRAFT;
 		return 0;
@@ -189,16 +171,15 @@ static int dispatch(struct ocm_part *part, struct ocm_account *account, struct o
 
 int ocm_parts_serve(struct ocm_account *account, struct ocm_part_msg *msg, bool nic_atomics)
 {
-	struct ocm_user *user;
+	struct ocm_user *user = NULL;
 	struct ocm_part *part;
 	int err;
 
-	mutex_lock(&ocm_parts_lock);
-	user = ocm_user_find(account, msg->handle);
-	part = subject(msg, user);
-	if (IS_ERR_OR_NULL(part)) {
-		err = part ? PTR_ERR(part) : -ENOENT;
-	} else if (msg->op == OCM_PART_FORGET) {
+	part = lock_subject(account, msg, &user);
+	if (IS_ERR_OR_NULL(part))
+		return part ? PTR_ERR(part) : -ENOENT;
+
+	if (msg->op == OCM_PART_FORGET) {
 		err = forget(part, msg);
 	} else {
 		err = dispatch(part, account, user, msg, nic_atomics);
@@ -208,46 +189,7 @@ int ocm_parts_serve(struct ocm_account *account, struct ocm_part_msg *msg, bool 
 			msg->state.flags |= OCM_PART_NIC_ATOMICS;
 		if (ocm_part_has_label(msg->op))
 			msg->label = part->label;
-		ocm_part_review(part);
 	}
-	mutex_unlock(&ocm_parts_lock);
+	ocm_part_unlock(part);
 	return err;
-}
-
-static struct ocm_window *open_view(struct ocm_user *user, unsigned long index,
-				    struct ocm_session *session)
-{
-	struct ocm_part_extent *extent = xa_load(&user->part->extents, index);
-	struct ocm_window *window = xa_load(&user->windows, index);
-
-	if (!extent || (!user->active && user->part->claim != user))
-		return ERR_PTR(-ENOENT);
-	if (window)
-		return window;
-
-	window = ocm_session_open_window(session, extent->pages, extent->nr_pages,
-					 user->write ? OCM_WINDOW_ATOMIC : OCM_WINDOW_READ);
-	if (IS_ERR(window))
-		return ERR_PTR(-ENOMEM);
-	if (xa_insert(&user->windows, index, window, GFP_PART)) {
-		ocm_window_close(window);
-		return ERR_PTR(-ENOMEM);
-	}
-	return window;
-}
-
-int ocm_parts_grant(struct ocm_account *account, u64 handle, u32 index,
-		    struct ocm_session *session, struct ocm_wire_reply *reply)
-{
-	struct ocm_window *window;
-	struct ocm_user *user;
-
-	mutex_lock(&ocm_parts_lock);
-	user = ocm_user_find(account, handle);
-	window = user ? open_view(user, index, session) : ERR_PTR(-ENOENT);
-	/* Under the lock, since another session can revoke it. */
-	if (!IS_ERR(window))
-		ocm_serve_keys(reply, window);
-	mutex_unlock(&ocm_parts_lock);
-	return PTR_ERR_OR_ZERO(window);
 }

@@ -1,0 +1,74 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/*
+ * Gives a user the keys of an extent. Registering memory waits for the borrower's
+ * queue pair, so it is done without the part's lock. The keys go out only if the
+ * user still has a right to them afterwards.
+ */
+#include "part.h"
+
+static struct ocm_part_extent *permitted_extent(struct ocm_user *user, u32 index)
+{
+	if (!user->active && user->part->claim != user)
+		return NULL;
+	return xa_load(&user->part->extents, index);
+}
+
+/* Meanwhile another session may have fenced the user, or dropped the extent or the part. */
+static int keep_window(struct ocm_account *account, u64 handle, u32 index,
+		       const struct ocm_part_extent *extent, struct ocm_window *window,
+		       struct ocm_wire_reply *reply)
+{
+	struct ocm_user *user = ocm_user_lock(account, handle);
+	int err = -ENOENT;
+
+	if (!user)
+		return err;
+	if (permitted_extent(user, index) == extent)
+		err = xa_insert(&user->windows, index, window, GFP_PART);
+	/* Under the lock, since another session can revoke it. */
+	if (!err)
+		ocm_serve_keys(reply, window);
+	ocm_part_unlock(user->part);
+	return err;
+}
+
+int ocm_parts_grant(struct ocm_account *account, u64 handle, u32 index,
+		    struct ocm_session *session, struct ocm_wire_reply *reply)
+{
+	struct ocm_user *user = ocm_user_lock(account, handle);
+	struct ocm_part_extent *extent;
+	enum ocm_window_access access;
+	struct ocm_window *window;
+	int err = -ENOENT;
+
+	if (!user)
+		return err;
+	extent = permitted_extent(user, index);
+	if (!extent)
+		goto unlock;
+	window = xa_load(&user->windows, index);
+	if (window) {
+		ocm_serve_keys(reply, window);
+		err = 0;
+		goto unlock;
+	}
+	/* Only this session changes the user's access, or adds to its windows. */
+	access = user->write ? OCM_WINDOW_ATOMIC : OCM_WINDOW_READ;
+	refcount_inc(&extent->refs);
+	ocm_part_unlock(user->part);
+
+	window = ocm_session_open_window(session, extent->pages, extent->nr_pages, access);
+	if (IS_ERR(window)) {
+		err = -ENOMEM;
+	} else {
+		err = keep_window(account, handle, index, extent, window, reply);
+		if (err)
+			ocm_window_close(window);
+	}
+	ocm_part_extent_put(extent);
+	return err;
+
+unlock:
+	ocm_part_unlock(user->part);
+	return err;
+}
