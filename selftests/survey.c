@@ -145,6 +145,24 @@ TEST_F(pool, the_environment_names_job_and_rank)
 	}
 }
 
+TEST_F(pool, the_innermost_scheduler_names_the_job_in_the_memory_log_too)
+{
+	static const char *const nested[] = {
+		"SLURM_JOB_ID=b LSB_JOBID=b FLUX_JOB_ID=a",
+		"SLURM_JOB_ID=b PBS_JOBID=a",
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(nested); i++) {
+		tenant(0, nested[i], "");
+		EXPECT_STREQ("a", text_of(&survey(OCM_TOPIC_USES, 0)->msgs[0], OCM_A_JOB));
+		EXPECT_EQ(0, node_run(0, "dir=$(mktemp -d); trap 'rm -r $dir' EXIT; "
+				      "%s ocmctl memlog -w $dir true && grep -qx '# job: a' $dir/task0.log",
+				      nested[i]));
+		ASSERT_EQ(1, killed("a", 0));
+		ASSERT_TRUE(eventually(!uses(0)));
+	}
+}
+
 static bool sees_only(pid_t pid, uid_t uid, int rank)
 {
 	const struct genl_reply *reply = survey(OCM_TOPIC_USES, rank);

@@ -9,6 +9,7 @@
 #include <linux/slab.h>
 #include <linux/uaccess.h>
 
+#include "region/job_variables.h"
 #include "region/region.h"
 
 #define MAX_ENVIRONMENT	SZ_1M
@@ -26,15 +27,11 @@ struct ocm_origin {
 
 /* The first that is set wins. Under mpirun inside a Slurm job, SLURM_PROCID is wrong. */
 static const char *const rank_names[] = {
-	"OMPI_COMM_WORLD_RANK=", "PMIX_RANK=", "PMI_RANK=", "MV2_COMM_WORLD_RANK=",
-	"FLUX_TASK_RANK=", "JSM_NAMESPACE_RANK=", "SLURM_PROCID=", NULL
+	"OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK", "MV2_COMM_WORLD_RANK",
+	"FLUX_TASK_RANK", "JSM_NAMESPACE_RANK", "SLURM_PROCID", NULL
 };
 
-/* A scheduler's id comes before a launcher's. */
-static const char *const job_names[] = {
-	"SLURM_JOB_ID=", "PBS_JOBID=", "PBS_ID=", "LSB_JOBID=", "FLUX_JOB_ID=", "JOB_ID=",
-	"PMIX_NAMESPACE=", NULL
-};
+static const char *const job_names[] = { OCM_JOB_VARIABLES, NULL };
 
 static const char *look_up(const char *env, size_t size, const char *const *names)
 {
@@ -44,8 +41,8 @@ static const char *look_up(const char *env, size_t size, const char *const *name
 	for (; *names; names++) {
 		for (entry = env; entry < env + size; entry += strlen(entry) + 1) {
 			length = str_has_prefix(entry, *names);
-			if (length && entry[length])
-				return entry + length;
+			if (length && entry[length] == '=' && entry[length + 1])
+				return entry + length + 1;
 		}
 	}
 	return "";

@@ -6,6 +6,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include "../../../kmod/region/job_variables.h"
 #include "identity.h"
 
 #define FNV_BASIS	0xcbf29ce484222325ULL
@@ -27,11 +28,7 @@ static const struct launcher {
 	{ "SLURM_PROCID", "SLURM_STEP_NUM_TASKS", {} },
 };
 
-/* A scheduler's id wins over a launcher's. */
-static const char *const job_variables[] = {
-	"FLUX_JOB_ID", "LSB_JOBID", "PBS_JOBID", "PBS_ID", "SLURM_JOB_ID", "JOB_ID",
-	"PMIX_NAMESPACE",
-};
+static const char *const job_variables[] = { OCM_JOB_VARIABLES };
 
 static const char *variable(const char *name)
 {
