@@ -409,6 +409,37 @@ TEST_F(up, users_see_only_their_own_regions)
 	EXPECT_EQ(2, list(OCM_CMD_REGION_GET)->count);
 }
 
+/* As when a user makes a setuid program write to it. */
+TEST_F(up, a_socket_has_the_rights_of_its_opener)
+{
+	const struct genl_reply *reply;
+	int fd = device_open(), sock;
+
+	lend(4 * MiB);
+	region_new(PAGE);
+	ASSERT_EQ(0, seteuid(NOBODY));
+	ASSERT_EQ(0, region_create(fd, PAGE, 0, -1));
+	sock = genl_open();
+	ASSERT_EQ(0, seteuid(0));
+
+	genl_start(&msg, OCM_CMD_REGION_GET, NLM_F_DUMP);
+	reply = genl_call_on(sock, &msg);
+	ASSERT_EQ(1, reply->count);
+	EXPECT_EQ(NOBODY, genl_number(&reply->msgs[0], OCM_A_UID));
+
+	/* This process is root's now. */
+	genl_start(&msg, OCM_CMD_SURVEY_GET, NLM_F_DUMP);
+	genl_put_u32(&msg, OCM_A_TOPIC, OCM_TOPIC_USES);
+	reply = genl_call_on(sock, &msg);
+	EXPECT_EQ(0, reply->error);
+	EXPECT_EQ(0, reply->count);
+
+	for (size_t i = 0; i < ARRAY_SIZE(changes); i++) {
+		genl_start(&msg, changes[i], 0);
+		EXPECT_EQ(EPERM, genl_call_on(sock, &msg)->error);
+	}
+}
+
 static void prepare(void)
 {
 	const struct nlattr *addr;

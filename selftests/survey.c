@@ -192,15 +192,23 @@ TEST_F(pool, another_node_answers_in_pages_and_by_user)
 TEST_F(pool, the_root_of_a_user_namespace_is_a_user)
 {
 	pid_t own = tenant(0, "JOB_ID=a", "-u 4711");
+	struct genl_msg msg;
+	int outside;
 
 	tenant(0, "JOB_ID=b", "");
 	/* With root's capabilities, since a site may refuse users a namespace. */
 	ASSERT_EQ(0, prctl(PR_SET_SECUREBITS, SECBIT_NO_SETUID_FIXUP));
 	ASSERT_EQ(0, setresuid(USER, USER, USER));
 	ASSERT_EQ(0, prctl(PR_SET_DUMPABLE, 1));
+	outside = genl_open();
 	ASSERT_EQ(0, unshare(CLONE_NEWUSER));
 	ASSERT_EQ(0, write_file("/proc/self/uid_map", "0 %d 1", USER));
 	EXPECT_TRUE(sees_only(own, 0, 0));
+
+	/* A socket keeps the namespace of its opener. */
+	genl_start(&msg, OCM_CMD_SURVEY_GET, NLM_F_DUMP);
+	genl_put_u32(&msg, OCM_A_TOPIC, OCM_TOPIC_USES);
+	EXPECT_EQ(USER, genl_number(&genl_call_on(outside, &msg)->msgs[0], OCM_A_UID));
 }
 
 TEST_F(pool, a_pid_namespace_has_its_own_pids)

@@ -3,6 +3,7 @@
 #define OCM_API_NETLINK_H
 
 #include <net/genetlink.h>
+#include <net/sock.h>
 
 #include "region/info.h"
 
@@ -23,6 +24,21 @@ enum { OCM_GROUP_NODES, OCM_GROUP_REGIONS };
 struct ocm_node;
 
 #define refuse(info, error, text) ({ GENL_SET_ERR_MSG(info, text); (error); })
+
+/*
+ * A request is answered for whoever opened its socket, since a setuid program can be
+ * made to write to one. This lasts as long as the socket.
+ */
+static inline const struct cred *opener_of(const struct sk_buff *request)
+{
+	return NETLINK_CB(request).sk->sk_socket->file->f_cred;
+}
+
+/* Both the opener and the caller must have the capability. */
+static inline bool may_see_all(const struct sk_buff *request)
+{
+	return sk_capable(NETLINK_CB(request).sk, CAP_SYS_ADMIN);
+}
 
 /* Returns true if the message is full. */
 static inline bool put_u64(struct sk_buff *skb, int type, u64 value)

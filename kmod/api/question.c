@@ -15,6 +15,7 @@ static_assert(sizeof(union ocm_survey_text) == OCM_ASK_MAX);
 /**
  * struct inquiry - one request, from its first page to its last
  * @node: whom to ask; NULL for this node, which needs no link
+ * @user_ns: in which the answer gives uids
  * @timeout: for the pages of one system call, in jiffies
  * @question: for the next page
  * @text: the page at hand
@@ -23,6 +24,7 @@ static_assert(sizeof(union ocm_survey_text) == OCM_ASK_MAX);
  */
 struct inquiry {
 	struct ocm_node *node;
+	struct user_namespace *user_ns;
 	unsigned long timeout;
 	struct ocm_survey_question question;
 	union ocm_survey_text text;
@@ -38,8 +40,8 @@ static u32 get_u32(const struct nlmsghdr *request, int type, u32 fallback)
 	return attr ? nla_get_u32(attr) : fallback;
 }
 
-static struct inquiry *inquiry_create(const struct nlmsghdr *request, u8 topic,
-				      struct netlink_ext_ack *extack)
+static struct inquiry *inquiry_create(const struct sk_buff *skb, const struct nlmsghdr *request,
+				      u8 topic, struct netlink_ext_ack *extack)
 {
 	struct ocm_node *node = NULL;
 	struct inquiry *inquiry;
@@ -66,6 +68,7 @@ static struct inquiry *inquiry_create(const struct nlmsghdr *request, u8 topic,
 		return ERR_PTR(-ENOMEM);
 	}
 	inquiry->node = node;
+	inquiry->user_ns = opener_of(skb)->user_ns;
 	inquiry->timeout = msecs_to_jiffies(get_u32(request, OCM_A_TIMEOUT_MS, DEFAULT_TIMEOUT_MS));
 	inquiry->question.topic = topic;
 	return inquiry;
@@ -117,7 +120,7 @@ static bool next_field(const struct inquiry *inquiry, unsigned int *offset,
 		return false;
 
 	if (field->attr == OCM_A_UID) {
-		field->number = from_kuid_munged(current_user_ns(),
+		field->number = from_kuid_munged(inquiry->user_ns,
 						 make_kuid(&init_user_ns, field->number));
 	} else if ((field->attr == OCM_A_PID || field->attr == OCM_A_TID) && !inquiry->node) {
 		rcu_read_lock();
@@ -181,21 +184,18 @@ static bool put_record(struct sk_buff *skb, const void *item)
 static struct inquiry *start_survey(struct netlink_callback *cb)
 {
 	u32 topic = get_u32(cb->nlh, OCM_A_TOPIC, U32_MAX);
-	struct sock *sk = NETLINK_CB(cb->skb).sk;
 	struct inquiry *inquiry;
 
 	if (topic >= __OCM_TOPIC_COUNT) {
 		NL_SET_ERR_MSG(cb->extack, "a survey needs a topic");
 		return ERR_PTR(-EINVAL);
 	}
-	inquiry = inquiry_create(cb->nlh, topic, cb->extack);
+	inquiry = inquiry_create(cb->skb, cb->nlh, topic, cb->extack);
 	if (IS_ERR(inquiry))
 		return inquiry;
 
-	/* The opener's, since a setuid program can be made to write to a socket. */
-	inquiry->question.uid = cpu_to_le32(from_kuid(&init_user_ns,
-						      sk->sk_socket->file->f_cred->euid));
-	if (sk_capable(sk, CAP_SYS_ADMIN))
+	inquiry->question.uid = cpu_to_le32(from_kuid(&init_user_ns, opener_of(cb->skb)->euid));
+	if (may_see_all(cb->skb))
 		inquiry->question.flags = OCM_SURVEY_ADMIN;
 	cb->args[0] = (long)inquiry;
 	return inquiry;
@@ -288,7 +288,7 @@ int ocm_nl_release(struct sk_buff *skb, struct genl_info *info)
 		return err;
 	if (!job || !*(const char *)nla_data(job))
 		return refuse(info, -EINVAL, "a release needs a job");
-	inquiry = inquiry_create(info->nlhdr, OCM_SURVEY_RELEASE, info->extack);
+	inquiry = inquiry_create(skb, info->nlhdr, OCM_SURVEY_RELEASE, info->extack);
 	if (IS_ERR(inquiry))
 		return PTR_ERR(inquiry);
 

@@ -215,12 +215,13 @@ int ocm_nl_dump_nodes(struct sk_buff *skb, struct netlink_callback *cb)
 
 int ocm_nl_dump_regions(struct sk_buff *skb, struct netlink_callback *cb)
 {
-	bool all = sk_capable(NETLINK_CB(cb->skb).sk, CAP_SYS_ADMIN);
+	kuid_t own = opener_of(cb->skb)->euid;
+	bool all = may_see_all(cb->skb);
 	struct ocm_region_info info;
 
 	for (; ocm_region_info_next(cb->args[0], &info); cb->args[0] = info.id + 1) {
 		cond_resched();
-		if (!all && !uid_eq(info.uid, current_euid()))
+		if (!all && !uid_eq(info.uid, own))
 			continue;
 		if (!ocm_nl_dump_one(skb, cb, OCM_CMD_REGION_GET, put_region, &info))
 			break;

@@ -126,16 +126,21 @@ static void exchange(int sock, const struct genl_msg *msg, struct genl_reply *re
 	}
 }
 
-const struct genl_reply *genl_call(struct genl_msg *msg)
+int genl_open(void)
 {
 	int sock = socket(AF_NETLINK, SOCK_RAW | SOCK_CLOEXEC, NETLINK_GENERIC);
-	static __thread struct genl_reply reply;
-	struct genl_msg lookup;
 	const int on = 1;
 
 	must(sock >= 0);
 	must(!setsockopt(sock, SOL_NETLINK, NETLINK_EXT_ACK, &on, sizeof(on)));
 	must(!setsockopt(sock, SOL_NETLINK, NETLINK_CAP_ACK, &on, sizeof(on)));
+	return sock;
+}
+
+const struct genl_reply *genl_call_on(int sock, struct genl_msg *msg)
+{
+	static __thread struct genl_reply reply;
+	struct genl_msg lookup;
 
 	/* The family's number changes when the module is reloaded. */
 	genl_start(&lookup, CTRL_CMD_GETFAMILY, 0);
@@ -147,8 +152,16 @@ const struct genl_reply *genl_call(struct genl_msg *msg)
 
 	msg->nl.nlmsg_type = genl_number(&reply.msgs[0], CTRL_ATTR_FAMILY_ID);
 	exchange(sock, msg, &reply);
-	close(sock);
 	return &reply;
+}
+
+const struct genl_reply *genl_call(struct genl_msg *msg)
+{
+	int sock = genl_open();
+	const struct genl_reply *reply = genl_call_on(sock, msg);
+
+	close(sock);
+	return reply;
 }
 
 const struct genl_reply *genl_ask(int cmd, int flags)

@@ -31,6 +31,9 @@ void genl_end_nest(struct genl_msg *msg, struct nlattr *nest);
 
 /* The reply lasts until the thread's next call. */
 const struct genl_reply *genl_call(struct genl_msg *msg);
+/* On a socket from genl_open(), not one of its own. */
+int genl_open(void);
+const struct genl_reply *genl_call_on(int sock, struct genl_msg *msg);
 /* A request with no attributes. */
 const struct genl_reply *genl_ask(int cmd, int flags);
 
