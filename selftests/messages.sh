@@ -13,6 +13,11 @@ donor_is_up() {
 	[[ $(ocmctl nodes -nbo state | tail -n 1) =~ up|idle ]]
 }
 
+# up_advises REGEX. "ocmctl up" waits only briefly for a handshake, which goes on without it.
+up_advises() {
+	[[ $(ocmctl up "$POOL_NODEFILE" 2>&1) =~ $1 ]]
+}
+
 test_missing_module() {
 	node_unload "$here"
 	expect_failure "module is not loaded: run 'ocmctl up'" ocmctl nodes
@@ -23,17 +28,18 @@ test_missing_module() {
 
 test_nobody_listening() {
 	node_unload "$donor"
-	expect_match "$(node_up "$here" 2>&1)" "$donor.* is not listening: run 'ocmctl up' there"
-	node_up "$donor"
+	node_up "$here" --no-probe --suspicion "$PATIENCE"
+	eventually up_advises "$donor.* is not listening: run 'ocmctl up' there"
+	node_up "$donor" --no-probe --suspicion "$PATIENCE"
 	eventually donor_is_up
 }
 
 test_wrong_key() {
-	node_up "$donor" --no-probe
+	node_up "$donor" --no-probe --suspicion "$PATIENCE"
 	ocmctl keygen "$tmp/key" >/dev/null
-	expect_match "$(node_up "$here" --key "$tmp/key" 2>&1)" \
-		"$donor.* has a different cluster key: copy one key file"
-	ocmctl up --key "$POOL_KEY" >/dev/null
+	node_up "$here" --no-probe --suspicion "$PATIENCE" --key "$tmp/key"
+	eventually up_advises "$donor.* has a different cluster key: copy one key file"
+	ocmctl up --key "$POOL_KEY" --no-probe >/dev/null
 	eventually donor_is_up
 }
 

@@ -257,4 +257,4 @@ static void list_mock(void)
 	must(!genl_call(&msg)->error);
 }
 
-TEST_MAIN(served_init(); list_mock())
+TEST_MAIN(served_with(scaled(3, 8)); list_mock())

@@ -3,6 +3,7 @@
 #include "peer/served.h"
 
 #define MAX_GREETING	128	/* unfinished handshakes that a donor keeps */
+#define FLOOD		12	/* more than the lines that it logs in a row */
 
 static unsigned long logged(const char *why)
 {
@@ -63,9 +64,25 @@ TEST_F(served, a_wrong_key_is_refused_and_logged)
 				  logged("wrong cluster key") > before; })));
 }
 
+/* All at once: one by one, a slow machine would stay within the log's allowance. */
+static void reject_together(const struct ocm_wire_connect *request)
+{
+	struct sockaddr_storage donor = node_address(1);
+	struct conn *conns[FLOOD];
+
+	for (int i = 0; i < FLOOD; i++)
+		conns[i] = conn_prepare((struct sockaddr *)&donor);
+	for (int i = 0; i < FLOOD; i++)
+		conn_request(conns[i], request, sizeof(*request));
+	for (int i = 0; i < FLOOD; i++) {
+		must(!conn_accepted(conns[i]));
+		conn_close(conns[i]);
+	}
+}
+
 TEST_F(served, strangers_are_rejected_and_cannot_flood_the_log)
 {
-	unsigned long before = logged("not our protocol"), tries = 0;
+	unsigned long before = logged("not our protocol"), tries = 3;
 	struct ocm_wire_connect request;
 
 	ASSERT_TRUE(rejected(NULL, 0));
@@ -78,8 +95,8 @@ TEST_F(served, strangers_are_rejected_and_cannot_flood_the_log)
 	ASSERT_TRUE(eventually(({
 		unsigned long lines;
 
-		for (int i = 0; i < 12; i++, tries++)
-			must(rejected(&request, sizeof(request)));
+		reject_together(&request);
+		tries += FLOOD;
 		lines = logged("not our protocol") - before;
 		lines && lines < tries;
 	})));
@@ -94,6 +111,9 @@ TEST_F(served, a_replayed_handshake_is_refused)
 	peer_authenticate(&first);
 	proof = peer_proof(&first);
 	lane = peer_lane_request(&first, 1);
+	/* Its tokens are good until the donor has seen it go, and answers. */
+	ASSERT_EQ(0, rdma_disconnect(first.control->id));
+	ASSERT_TRUE(eventually(conn_hung_up(first.control)));
 	peer_close(&first);
 
 	again = first;
@@ -241,20 +261,22 @@ TEST_F(served, steps_cannot_be_skipped)
 	}
 }
 
+static void set_donors_suspicion(int seconds)
+{
+	must(!node_run(1, "exec ocmctl up " POOL_NODEFILE " --no-probe --suspicion %d >/dev/null",
+		       seconds));
+}
+
 TEST_F(served, unfinished_handshakes_time_out)
 {
 	struct peer idle[] = { partway(1), partway(2), partway(3) };
 
-	ASSERT_FALSE(conn_hung_up(idle[2].control));
 	for (size_t i = 0; i < ARRAY_SIZE(idle); i++)
-		ASSERT_TRUE(dropped(idle[i].control));
-}
-
-static void set_suspicion(size_t seconds)
-{
-	must(!node_run(1, "exec ocmctl up " POOL_NODEFILE " --key " POOL_KEY
-		       " --lend %zu --timeout 600 --lease 600 --suspicion %zu >/dev/null",
-		       OFFER, seconds));
+		ASSERT_FALSE(conn_hung_up(idle[i].control));
+	set_donors_suspicion(1);
+	for (size_t i = 0; i < ARRAY_SIZE(idle); i++)
+		EXPECT_TRUE(dropped(idle[i].control));
+	set_donors_suspicion(SUSPICION);
 }
 
 TEST_F(served, idlers_lock_nobody_out)
@@ -263,8 +285,6 @@ TEST_F(served, idlers_lock_nobody_out)
 	struct conn *idle[MAX_GREETING + 2];
 	struct peer peer = peer_new();
 
-	/* So that only their number can be what gets them dropped. */
-	set_suspicion(300);
 	for (size_t i = 0; i < ARRAY_SIZE(idle); i++) {
 		idle[i] = peer_dial(&request, sizeof(request));
 		ASSERT_NE(NULL, idle[i]);
@@ -273,7 +293,6 @@ TEST_F(served, idlers_lock_nobody_out)
 	peer_join(&peer);
 	EXPECT_EQ(OCM_WIRE_OK, peer_ping(&peer).status);
 	EXPECT_FALSE(conn_hung_up(idle[MAX_GREETING]));
-	set_suspicion(SUSPICION);
 }
 
 TEST_MAIN(served_init())

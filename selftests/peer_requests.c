@@ -205,20 +205,31 @@ TEST_F(served, a_bad_message_ends_the_link_and_loses_nothing)
 	leave(&peer);
 }
 
+/* Sends requests that allocate and free @length bytes by turns, so that all of them take time. */
+static void burst(struct peer *peer, uint32_t length, unsigned int count)
+{
+	struct ocm_wire_msg msg[] = { wire_new(OCM_WIRE_ALLOC, 0), wire_new(OCM_WIRE_FREE, 2) };
+	size_t size = le16toh(msg[0].header.length);
+	uint8_t bytes[CONN_DATA_SIZE];
+
+	must(size == le16toh(msg[1].header.length));
+	msg[0].alloc.length = htole32(length);
+	for (unsigned int i = 0; i < count; i++)
+		memcpy(bytes + i * size, &msg[i % 2], size);
+	conn_burst(peer->control, bytes, size, count);
+}
+
 TEST_F(served, too_many_requests_end_the_link)
 {
-	struct ocm_wire_msg msg = wire_new(OCM_WIRE_ALLOC, 0), reply;
 	struct peer peer = joined();
+	struct ocm_wire_msg reply;
 
-	msg.alloc.length = htole32(PAGE);
-	conn_burst(peer.control, &msg, le16toh(msg.header.length), OCM_WIRE_REQUESTS);
+	burst(&peer, PAGE, OCM_WIRE_REQUESTS);
 	for (int i = 0; i < OCM_WIRE_REQUESTS; i++)
 		ASSERT_EQ(OCM_WIRE_REPLY, wire_receive(peer.control, &reply));
 	rejoin(&peer);
 
-	/* The first keeps the donor busy while the rest arrive. */
-	msg.alloc = (struct ocm_wire_alloc){ htole64(1), htole32(OFFER - MiB), 0 };
-	conn_burst(peer.control, &msg, le16toh(msg.header.length), 60);
+	burst(&peer, OFFER - MiB, 60);
 	ASSERT_TRUE(eventually(conn_hung_up(peer.control)));
 	rejoin(&peer);
 	leave(&peer);

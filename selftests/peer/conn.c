@@ -87,11 +87,9 @@ static void create_qp(struct conn *conn)
 		post_receive(conn, i);
 }
 
-struct conn *conn_open(const struct sockaddr *to, const void *data, size_t size)
+struct conn *conn_prepare(const struct sockaddr *to)
 {
-	struct rdma_conn_param param = defaults;
 	struct conn *conn = conn_new();
-	int event;
 
 	must(!rdma_create_id(conn->channel, &conn->id, NULL, RDMA_PS_TCP));
 	must(!rdma_resolve_addr(conn->id, NULL, (struct sockaddr *)to, PATIENCE_MS));
@@ -99,15 +97,34 @@ struct conn *conn_open(const struct sockaddr *to, const void *data, size_t size)
 	must(!rdma_resolve_route(conn->id, PATIENCE_MS));
 	must(next_event(conn, PATIENCE_MS) == RDMA_CM_EVENT_ROUTE_RESOLVED);
 	create_qp(conn);
+	return conn;
+}
+
+void conn_request(struct conn *conn, const void *data, size_t size)
+{
+	struct rdma_conn_param param = defaults;
 
 	param.private_data = data;
 	param.private_data_len = size;
 	must(!rdma_connect(conn->id, &param));
-	event = next_event(conn, PATIENCE_MS);
-	if (event == RDMA_CM_EVENT_ESTABLISHED)
-		return conn;
-	if (event != RDMA_CM_EVENT_REJECTED)
+}
+
+bool conn_accepted(struct conn *conn)
+{
+	int event = next_event(conn, PATIENCE_MS);
+
+	if (event != RDMA_CM_EVENT_ESTABLISHED && event != RDMA_CM_EVENT_REJECTED)
 		die("connecting ended with event %d", event);
+	return event == RDMA_CM_EVENT_ESTABLISHED;
+}
+
+struct conn *conn_open(const struct sockaddr *to, const void *data, size_t size)
+{
+	struct conn *conn = conn_prepare(to);
+
+	conn_request(conn, data, size);
+	if (conn_accepted(conn))
+		return conn;
 	conn_close(conn);
 	return NULL;
 }
@@ -215,10 +232,21 @@ bool conn_send(struct conn *conn, const void *data, size_t size)
 
 void conn_burst(struct conn *conn, const void *data, size_t size, unsigned int count)
 {
-	must(count <= DEPTH);
-	memcpy(conn->data, data, size);
-	while (count-- && post(conn, IBV_WR_SEND, 0, 0, size))
-		;
+	struct ibv_send_wr wr[DEPTH], *bad;
+	struct ibv_sge sge[DEPTH];
+
+	must(count && count <= DEPTH && count * size <= CONN_DATA_SIZE);
+	memcpy(conn->data, data, count * size);
+	for (unsigned int i = 0; i < count; i++) {
+		sge[i] = (struct ibv_sge){ (uintptr_t)conn->data + i * size, size, conn->mr->lkey };
+		wr[i] = (struct ibv_send_wr){
+			.next = i + 1 < count ? &wr[i + 1] : NULL,
+			.sg_list = &sge[i],
+			.num_sge = 1,
+			.opcode = IBV_WR_SEND,
+		};
+	}
+	must(!ibv_post_send(conn->id->qp, wr, &bad));
 }
 
 static size_t unpack(struct conn *conn, const struct ibv_wc *wc, void *data, size_t max)

@@ -22,6 +22,11 @@ struct conn {
 struct conn *conn_open(const struct sockaddr *to, const void *data, size_t size);
 void conn_close(struct conn *conn);
 
+/* The steps of conn_open(). */
+struct conn *conn_prepare(const struct sockaddr *to);
+void conn_request(struct conn *conn, const void *data, size_t size);
+bool conn_accepted(struct conn *conn);
+
 struct rdma_cm_id *conn_listen(const struct sockaddr *addr);
 /* Returns NULL unless a request comes within @ms. Copies @size bytes of its private data. */
 struct conn *conn_accept(struct rdma_cm_id *listener, void *data, size_t size, unsigned int ms);
@@ -29,7 +34,7 @@ struct conn *conn_accept(struct rdma_cm_id *listener, void *data, size_t size, u
 /* These return whether the operation succeeded. */
 bool conn_send(struct conn *conn, const void *data, size_t size);
 bool conn_rdma(struct conn *conn, enum ibv_wr_opcode op, uint32_t key, uint64_t addr, size_t size);
-/* Sends @count copies at once, without waiting for the far end to take them. */
+/* Posts @count messages of @size bytes each in one call, and does not wait for the far end. */
 void conn_burst(struct conn *conn, const void *data, size_t size, unsigned int count);
 
 /* Returns the size of the next message, or 0 if none has come. */

@@ -33,6 +33,8 @@ FIXTURE_TEARDOWN(served)
 	load_stop(self->load);
 	EXPECT_EQ(self->connects, node_number(1, OCM_A_CONNECTS));
 	region_free(&self->r);
+	/* The next case may count what the donor has free. */
+	EXPECT_TRUE(node_settles());
 }
 
 /* The far end must hang up without another word. */
@@ -43,17 +45,23 @@ static inline bool dropped(struct conn *conn)
 	return !wire_receive(conn, &msg) && eventually(conn_hung_up(conn));
 }
 
-#define SUSPICION	scaled(3, 8)
-
-static inline void served_init(void)
+static inline void served_with(size_t suspicion)
 {
 	struct peer peer = {};
 	uint8_t mac[OCM_WIRE_MAC_SIZE];
 
 	require_donors(1);
-	donors_up("--lend %zu --suspicion %zu", OFFER, SUSPICION);
+	donors_up("--lend %zu --suspicion %zu", OFFER, suspicion);
 	/* Loading the cipher library must not count against the first handshake. */
 	wire_mac(&peer, 0, NULL, mac);
+}
+
+/* In seconds. So long that a slow machine ends no handshake, and no link. */
+#define SUSPICION	60
+
+static inline void served_init(void)
+{
+	served_with(SUSPICION);
 }
 
 #endif
