@@ -3,6 +3,7 @@
 #include "peer/served.h"
 
 #define MAX_GREETING	128	/* unfinished handshakes that a donor keeps */
+#define MAX_ACCOUNTS	32	/* from one address */
 #define FLOOD		12	/* more than the lines that it logs in a row */
 
 static unsigned long logged(const char *why)
@@ -277,6 +278,48 @@ TEST_F(served, unfinished_handshakes_time_out)
 	for (size_t i = 0; i < ARRAY_SIZE(idle); i++)
 		EXPECT_TRUE(dropped(idle[i].control));
 	set_donors_suspicion(SUSPICION);
+}
+
+static bool welcomed(struct peer *peer)
+{
+	struct ocm_wire_msg proof;
+
+	peer_connect(peer);
+	must(peer_hello(peer) == OCM_WIRE_CHALLENGE);
+	proof = peer_proof(peer);
+	if (peer_prove(peer, &proof) == OCM_WIRE_WELCOME)
+		return true;
+	peer_close(peer);
+	return false;
+}
+
+TEST_F(served, a_machine_has_a_limited_number_of_accounts)
+{
+	/* This node's module has one too. */
+	struct peer peers[MAX_ACCOUNTS - 1], extra = peer_new(), again;
+
+	/* Those of earlier cases may still be closing. */
+	for (size_t i = 0; i < ARRAY_SIZE(peers); i++) {
+		peers[i] = peer_new();
+		ASSERT_TRUE(eventually(welcomed(&peers[i])));
+	}
+	ASSERT_FALSE(welcomed(&extra));
+
+	/* One that holds memory can always come back. */
+	for (int lane = 1; lane <= OCM_WIRE_LANES; lane++) {
+		struct ocm_wire_connect request = peer_lane_request(&peers[0], lane);
+
+		ASSERT_NE(NULL, peer_dial(&request, sizeof(request)));
+	}
+	ASSERT_EQ(OCM_WIRE_OK, peer_alloc(&peers[0], 1, PAGE).status);
+	again = peers[0];
+	peer_join(&again);
+	EXPECT_EQ(OCM_WIRE_RESUMED, le32toh(again.welcome.flags));
+	peer_free(&again, 1);
+
+	for (size_t i = 1; i < ARRAY_SIZE(peers); i++)
+		peer_close(&peers[i]);
+	EXPECT_TRUE(eventually(welcomed(&extra)));
 }
 
 TEST_F(served, idlers_lock_nobody_out)

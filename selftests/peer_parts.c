@@ -10,6 +10,9 @@
 #define OWNER	0
 #define OTHER	4242
 
+#define MAX_GRANTS	16		/* of an extent, to one borrower */
+#define MAX_MEMBERS	(1 << 20)	/* on the largest donor */
+
 /* The answer to FIND, from which the later requests start. */
 static struct ocm_wire_part found;
 
@@ -112,6 +115,77 @@ TEST_F(served, a_writers_keys_end_when_it_becomes_a_reader)
 	ASSERT_EQ(OCM_PART_OK, ask(&peer, OCM_PART_JOIN, 0, OWNER, 0));
 	ASSERT_FALSE(page_write(peer.lane[3], &keys, 0, 2));
 	finish(&r, &peer);
+}
+
+static enum ocm_wire_status join_and_grant(struct peer *peer, uint64_t handle)
+{
+	struct ocm_wire_part request = found;
+
+	request.op = htole16(OCM_PART_JOIN);
+	request.flags = 0;
+	request.handle = htole64(handle);
+	must(!call(peer, &request).status);
+	return le32toh(peer_grant(peer, OCM_WIRE_VIEW | handle << OCM_WIRE_INDEX_BITS).status);
+}
+
+TEST_F(served, a_borrower_has_a_limited_number_of_keys_to_an_extent)
+{
+	struct peer peer;
+	struct region r = start("keys", &peer);
+
+	for (int handle = 1; handle <= MAX_GRANTS; handle++)
+		ASSERT_EQ(OCM_WIRE_OK, join_and_grant(&peer, handle));
+	EXPECT_EQ(OCM_WIRE_NO_MEMORY, join_and_grant(&peer, MAX_GRANTS + 1));
+	EXPECT_EQ(OCM_WIRE_OK, join_and_grant(&peer, 1));
+	peer_free(&peer, 1);
+	EXPECT_EQ(OCM_WIRE_OK, join_and_grant(&peer, MAX_GRANTS + 1));
+	finish(&r, &peer);
+}
+
+/* Adds members to a new part under @handle, up to @wanted. Returns how many, in whole lists. */
+static uint64_t fill_part(struct peer *peer, uint64_t handle, uint64_t wanted)
+{
+	struct ocm_wire_part request = {
+		.op = htole16(OCM_PART_FREEZE),
+		.handle = htole64(handle),
+		.label = { .name = "members", .size = htole64(PAGE), .copies = htole16(1) },
+	};
+	uint64_t count;
+	int status;
+
+	fill_random(request.uuid, sizeof(request.uuid));
+	must(!call(peer, &request).status);
+	request.op = htole16(OCM_PART_ADD);
+	request.count = htole32(OCM_WIRE_LIST);
+	for (count = 0; count < wanted; count += OCM_WIRE_LIST) {
+		for (int i = 0; i < OCM_WIRE_LIST; i++)
+			request.list[i] = htole32(count + i + 1);
+		status = le16toh(call(peer, &request).status);
+		if (status == OCM_PART_TOO_MANY)
+			break;
+		must(!status);
+	}
+	return count;
+}
+
+TEST_F(served, the_members_of_all_parts_are_limited_by_the_donors_memory)
+{
+	uint64_t kib = strtoull(node_output(1, "awk '/^MemTotal/ { print $2 }' /proc/meminfo"), NULL, 10);
+	uint64_t limit = kib / 16 < MAX_MEMBERS ? kib / 16 : MAX_MEMBERS, total = 0;
+	const uint64_t each = 32 * OCM_WIRE_LIST;
+	struct peer peer = peer_new();
+	uint64_t handle = 0, added;
+
+	peer_join(&peer);
+	do {
+		added = fill_part(&peer, ++handle, each);
+		total += added;
+	} while (added == each && total <= limit);
+	EXPECT_EQ(limit - limit % OCM_WIRE_LIST, total);
+
+	peer_free(&peer, 1);
+	EXPECT_EQ(OCM_WIRE_LIST, fill_part(&peer, ++handle, OCM_WIRE_LIST));
+	ASSERT_EQ(OCM_WIRE_OK, peer_call(&peer, wire_new(OCM_WIRE_BYE, 0)).status);
 }
 
 TEST_MAIN(served_init())

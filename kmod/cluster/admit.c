@@ -142,7 +142,6 @@ static int on_proof(struct ocm_session *session, struct ocm_wire_msg *msg)
 		session->stage = OCM_REFUSED;
 		return answer(session, msg, OCM_WIRE_REFUSED);
 	}
-	end_strangeness(session);
 
 	err = wait_to_take_over(session) ?: open_lanes(session);
 	if (err)
@@ -151,6 +150,8 @@ static int on_proof(struct ocm_session *session, struct ocm_wire_msg *msg)
 	account = ocm_donor->attach(&addr, session->handshake.transcript.hello.account, &resumed);
 	if (IS_ERR(account))
 		return PTR_ERR(account);
+	/* From here on the limit on accounts covers it. */
+	end_strangeness(session);
 	/* Pairs with session.c's received(). */
 	smp_store_release(&session->account, account);
 	session->stage = OCM_AWAIT_LANES;
@@ -289,6 +290,8 @@ void ocm_admit_stop(struct ocm_session *session, int error)
 {
 	if (error == -EPROTO)
 		log_refusal(&session->peer, "a malformed or unexpected message");
+	else if (error == -EUSERS)
+		log_refusal(&session->peer, "too many accounts");
 	else if (error == -ETIMEDOUT && session->stage < OCM_SERVING)
 		log_refusal(&session->peer, "the handshake was not finished");
 

@@ -184,7 +184,8 @@ void ocm_discover_refresh(void)
 	unsigned int max = ocm_nodes_nr_up(), count, i;
 	struct ocm_node **nodes;
 
-	nodes = kvmalloc_array(max, sizeof(*nodes), GFP_KERNEL);
+	nodes = kvmalloc_array(max, sizeof(*nodes),
+			       GFP_KERNEL_ACCOUNT | __GFP_RETRY_MAYFAIL | __GFP_NOWARN);
 	if (!nodes)
 		return;
 	count = ocm_nodes_up(nodes, max);

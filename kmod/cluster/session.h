@@ -12,7 +12,7 @@ struct ocm_session;
 
 /* The donor, as sessions see it. An account has one session at a time. */
 struct ocm_donor_ops {
-	/* Finds or starts the account called @name of the borrower at @addr. */
+	/* Finds or starts the account called @name of the borrower at @addr; or -EUSERS. */
 	struct ocm_account *(*attach)(const union ocm_addr *addr, const u8 *name, bool *resumed);
 	/* The lanes are dead. Must close every window that the session opened. */
 	void (*detach)(struct ocm_account *account);

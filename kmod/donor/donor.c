@@ -5,6 +5,7 @@
  * memory. Without a session it lasts for the lease.
  */
 #include <crypto/algapi.h>
+#include <linux/mm.h>
 #include <linux/slab.h>
 
 #include "books.h"
@@ -13,6 +14,10 @@
 #include "memory.h"
 
 #define REAP_INTERVAL	(HZ / 2)
+
+/* These also bound the sessions, which cost far more: each has an account to itself. */
+#define MAX_ACCOUNTS_PER_IP	32
+#define RAM_PER_ACCOUNT		SZ_2M
 
 struct extent {
 	struct page **pages;
@@ -133,6 +138,22 @@ static void account_destroy(struct ocm_account *account)
 	kfree_sensitive(account);
 }
 
+static bool room_for_account(const union ocm_addr *addr)
+{
+	struct in6_addr ip = ocm_addr_ip(addr), other;
+	unsigned long total = 0, at_ip = 0;
+	struct ocm_account *account;
+
+	lockdep_assert_held(&ocm_donor_lock);
+
+	list_for_each_entry(account, &ocm_accounts, entry) {
+		other = ocm_addr_ip(&account->addr);
+		at_ip += ipv6_addr_equal(&ip, &other);
+		total++;
+	}
+	return at_ip < MAX_ACCOUNTS_PER_IP && total < PFN_PHYS(totalram_pages()) / RAM_PER_ACCOUNT;
+}
+
 static struct ocm_account *account_attach(const union ocm_addr *addr, const u8 *name,
 					  bool *resumed)
 {
@@ -151,17 +172,19 @@ static struct ocm_account *account_attach(const union ocm_addr *addr, const u8 *
 		    !crypto_memneq(account->name, name, sizeof(account->name)))
 			found = account;
 	*resumed = found;
-	if (!found) {
+	if (!found && room_for_account(addr)) {
 		swap(found, new);
 		found->serial = ++last_serial;
 		list_add_tail(&found->entry, &ocm_accounts);
 	}
-	found->attached = true;
-	found->last_heard = jiffies;
+	if (found) {
+		found->attached = true;
+		found->last_heard = jiffies;
+	}
 	spin_unlock(&ocm_donor_lock);
 
 	kfree_sensitive(new);
-	return found;
+	return found ?: ERR_PTR(-EUSERS);
 }
 
 static void account_detach(struct ocm_account *account)

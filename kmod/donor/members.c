@@ -3,7 +3,25 @@
  * Every part lists all the members of its region. One that came with a move has no
  * user here yet, and lasts for a lease unless its node takes it over.
  */
+#include <linux/mm.h>
+
 #include "part.h"
+
+/* Of all parts together. A member whose id is far from the others' takes up to 3 KiB. */
+#define MAX_MEMBERS	SZ_1M
+#define RAM_PER_MEMBER	SZ_16K
+
+static atomic_t nr_members;
+
+static bool count_member(void)
+{
+	int limit = min_t(u64, PFN_PHYS(totalram_pages()) / RAM_PER_MEMBER, MAX_MEMBERS);
+
+	if (atomic_inc_return(&nr_members) <= limit)
+		return true;
+	atomic_dec(&nr_members);
+	return false;
+}
 
 /* In seconds, which fit a value entry. */
 static void *expiry(void)
@@ -13,8 +31,10 @@ static void *expiry(void)
 
 static void erase(struct ocm_part *part, unsigned long id)
 {
-	if (xa_erase(&part->members, id))
-		part->nr_members--;
+	if (!xa_erase(&part->members, id))
+		return;
+	part->nr_members--;
+	atomic_dec(&nr_members);
 }
 
 static int store(struct ocm_part *part, u32 id, void *entry)
@@ -24,11 +44,13 @@ static int store(struct ocm_part *part, u32 id, void *entry)
 
 	if (!id)
 		return -EINVAL;
-	if (new && part->nr_members == OCM_MAX_MEMBERS)
+	if (new && (part->nr_members == OCM_MAX_MEMBERS || !count_member()))
 		return -ENFILE;
 	err = xa_err(xa_store(&part->members, id, entry, GFP_PART));
-	if (err)
+	if (err) {
+		atomic_sub(new, &nr_members);
 		return err;
+	}
 	part->nr_members += new;
 	part->any_unclaimed |= xa_is_value(entry);
 	part->state.last_member = max(part->state.last_member, id);
@@ -52,6 +74,7 @@ void ocm_members_remove(struct ocm_part *part, const struct ocm_user *user)
 void ocm_members_clear(struct ocm_part *part)
 {
 	xa_destroy(&part->members);
+	atomic_sub(part->nr_members, &nr_members);
 	part->nr_members = 0;
 }
 

@@ -6,6 +6,19 @@
  */
 #include "part.h"
 
+/* Of one extent, for one account. A borrower needs one, and more while old handles linger. */
+#define MAX_WINDOWS	16
+
+static unsigned int count_windows(const struct ocm_user *user, u32 index)
+{
+	struct ocm_user *other;
+	unsigned int count = 0;
+
+	list_for_each_entry(other, &user->part->users, entry)
+		count += other->account == user->account && xa_load(&other->windows, index);
+	return count;
+}
+
 static struct ocm_part_extent *permitted_extent(struct ocm_user *user, u32 index)
 {
 	if (!user->active && user->part->claim != user)
@@ -50,6 +63,10 @@ int ocm_parts_grant(struct ocm_account *account, u64 handle, u32 index,
 	if (window) {
 		ocm_serve_keys(reply, window);
 		err = 0;
+		goto unlock;
+	}
+	if (count_windows(user, index) >= MAX_WINDOWS) {
+		err = -ENOMEM;
 		goto unlock;
 	}
 	/* Only this session changes the user's access, or adds to its windows. */
