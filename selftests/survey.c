@@ -225,6 +225,33 @@ TEST_F(pool, a_pid_namespace_has_its_own_pids)
 	})));
 }
 
+/* A survey makes the module remember the job of each process in each region that it inherited. */
+TEST_F(pool, the_surveyed_pay_for_what_is_remembered_of_them)
+{
+	const unsigned int regions = 40, children = 40, least = 256;
+	struct cgroup cg = cgroup_new(NULL, 0);
+	unsigned int *forked = shared_memory(sizeof(*forked));
+	uint64_t before;
+	pid_t parent;
+
+	parent = spawn({
+		cgroup_enter(&cg);
+		for (unsigned int i = 0; i < regions; i++)
+			must(!region_create(device_open(), PAGE, 0, -1));
+		for (unsigned int i = 0; i < children; i++)
+			spawn(__atomic_add_fetch(forked, 1, __ATOMIC_RELAXED); pause());
+		pause();
+	});
+	EXPECT_TRUE(eventually(__atomic_load_n(forked, __ATOMIC_RELAXED) == children));
+	before = cgroup_get(&cg, "memory.stat", "slab_unreclaimable");
+	EXPECT_EQ((children + 1) * regions, uses(0));
+	EXPECT_TRUE(eventually(cgroup_get(&cg, "memory.stat", "slab_unreclaimable") >=
+			       before + (uint64_t)children * regions * least));
+	kill(parent, SIGKILL);
+	wait_child(parent);
+	cgroup_remove(&cg);
+}
+
 static bool link_is_stuck(void)
 {
 	const struct genl_reply *reply = survey(OCM_TOPIC_LINKS, 0);

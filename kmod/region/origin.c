@@ -4,7 +4,9 @@
  * look, since that takes a lock which a stuck fault may hold.
  */
 #include <linux/auxvec.h>
+#include <linux/memcontrol.h>
 #include <linux/mm.h>
+#include <linux/sched/mm.h>
 #include <linux/sched/signal.h>
 #include <linux/slab.h>
 #include <linux/uaccess.h>
@@ -58,7 +60,7 @@ static void read_environment(struct mm_struct *mm, struct ocm_job_tag *tag)
 	size = min_t(unsigned long, mm->env_end - start, MAX_ENVIRONMENT);
 	spin_unlock(&mm->arg_lock);
 
-	env = kvzalloc(size + 1, GFP_KERNEL | __GFP_NOWARN);
+	env = kvzalloc(size + 1, GFP_KERNEL_ACCOUNT | __GFP_NOWARN);
 	if (env && !copy_from_user(env, (const char __user *)start, size)) {
 		strscpy(tag->job, look_up(env, size, job_names), sizeof(tag->job));
 		if (kstrtos32(look_up(env, size, rank_names), 10, &tag->rank) || tag->rank < 0)
@@ -132,21 +134,6 @@ void ocm_origin_add(struct ocm_region *region)
 	spin_unlock(&region->lock);
 }
 
-/* So that @task stays in its job when that ancestor is killed. */
-static void inherit(struct ocm_region *region, const struct ocm_origin *ancestor,
-		    struct task_struct *task)
-{
-	struct ocm_origin *origin = kmemdup(ancestor, sizeof(*origin), GFP_NOWAIT | __GFP_NOWARN);
-
-	if (!origin)
-		return;
-	origin->pid = get_task_pid(task, PIDTYPE_TGID);
-	if (origin->pid)
-		insert(region, origin);
-	else
-		kfree(origin);
-}
-
 static struct ocm_origin *nearest(struct ocm_region *region, struct task_struct *task)
 {
 	struct ocm_origin *origin;
@@ -159,6 +146,51 @@ static struct ocm_origin *nearest(struct ocm_region *region, struct task_struct 
 		task = rcu_dereference(task->real_parent);
 	}
 	return NULL;
+}
+
+static struct mem_cgroup *get_task_memcg(struct task_struct *task)
+{
+	struct mem_cgroup *memcg = NULL;
+
+#ifdef CONFIG_MEMCG
+	rcu_read_lock();
+	do {
+		memcg = mem_cgroup_from_task(task);
+	} while (memcg && !css_tryget(&memcg->css));
+	rcu_read_unlock();
+#endif
+	return memcg;
+}
+
+/* So that @task stays in its job when that ancestor is killed. */
+static void inherit(struct ocm_region *region, const struct ocm_origin *ancestor,
+		    struct task_struct *task)
+{
+	struct mem_cgroup *memcg = get_task_memcg(task), *old;
+	struct ocm_origin *origin, *known;
+
+	/* @task pays, not whoever asked for the report, which must not wait for I/O. */
+	old = set_active_memcg(memcg);
+	origin = kmemdup(ancestor, sizeof(*origin),
+			 GFP_NOIO | __GFP_ACCOUNT | __GFP_NORETRY | __GFP_NOWARN);
+	set_active_memcg(old);
+	mem_cgroup_put(memcg);
+	if (!origin)
+		return;
+	origin->pid = get_task_pid(task, PIDTYPE_TGID);
+
+	rcu_read_lock();
+	spin_lock(&region->lock);
+	/* Meanwhile it may have opened the region itself. */
+	known = nearest(region, task);
+	if (origin->pid && (!known || known->pid != origin->pid)) {
+		insert(region, origin);
+	} else {
+		put_pid(origin->pid);
+		kfree(origin);
+	}
+	spin_unlock(&region->lock);
+	rcu_read_unlock();
 }
 
 /* A job's processes can be killed, so one that may belong to another gets none. */
@@ -176,8 +208,8 @@ static void guess(const struct ocm_origin *creator, struct task_struct *task,
 void ocm_origin_find(struct ocm_region *region, struct task_struct *task, struct ocm_job_tag *tag)
 {
 	char comm[TASK_COMM_LEN] = "";
-	struct ocm_origin *origin, *ancestor;
-	bool same_program;
+	struct ocm_origin *origin, *ancestor, copy;
+	bool same_program, inherits;
 
 	if (task)
 		get_task_comm(comm, task);
@@ -192,11 +224,14 @@ void ocm_origin_find(struct ocm_region *region, struct task_struct *task, struct
 	if (origin && task && !ancestor)
 		guess(origin, task, tag);
 	same_program = origin && (!task || !strcmp(comm, origin->comm));
-	if (ancestor && ancestor->pid != task_tgid(task))
-		inherit(region, ancestor, task);
+	inherits = ancestor && ancestor->pid != task_tgid(task);
+	if (inherits)
+		copy = *ancestor;
 	spin_unlock(&region->lock);
 	rcu_read_unlock();
 
+	if (inherits)
+		inherit(region, &copy, task);
 	if (!same_program)
 		strscpy_pad(tag->exe, comm, sizeof(tag->exe));
 }

@@ -24,7 +24,7 @@ void ocm_origin_add(struct ocm_region *region);
 
 /*
  * The tag of @task, or else of its nearest ancestor that has one, or else as much of the
- * creator's as is likely to hold for it. With no @task, the creator's.
+ * creator's as is likely to hold for it. With no @task, the creator's; else it may sleep.
  */
 void ocm_origin_find(struct ocm_region *region, struct task_struct *task, struct ocm_job_tag *tag);
 
