@@ -31,6 +31,37 @@ FIXTURE_TEARDOWN(donor)
 	path_restore(1);
 }
 
+/* With every other page discarded, each page that is read takes a record of over 128 bytes. */
+TEST_F(donor, waiting_gets_are_charged_to_their_cgroup)
+{
+	const struct ocm_ioc_xfer get = GET(0, self->buf, SIZE), gets[] = { get, get, get, get };
+	pid_t pids[8];
+	const size_t records = ARRAY_SIZE(pids) * ARRAY_SIZE(gets) * SIZE / PAGE / 2;
+	struct cgroup job = cgroup_new(NULL, 0);
+	uint64_t before, done;
+
+	for (size_t at = 0; at < SIZE; at += 2 * PAGE)
+		ASSERT_EQ(0, region_range(self->r.fd, OCM_IOC_DISCARD, at, PAGE));
+	for (size_t i = 0; i < ARRAY_SIZE(pids); i++) {
+		pids[i] = spawn(memset(self->buf, 0, SIZE);
+				cgroup_enter(&job);
+				raise(SIGSTOP);
+				_exit(batch(self->r.fd, OCM_IOC_TRANSFER, gets, ARRAY_SIZE(gets),
+					    &done)));
+		ASSERT_EQ(pids[i], waitpid(pids[i], NULL, WUNTRACED));
+	}
+	before = cgroup_get(&job, "memory.stat", "slab");
+
+	path_cut(1, FROM_DONOR);
+	for (size_t i = 0; i < ARRAY_SIZE(pids); i++)
+		kill(pids[i], SIGCONT);
+	EXPECT_TRUE(eventually(cgroup_get(&job, "memory.stat", "slab") > before + 128 * records));
+	path_restore(1);
+	for (size_t i = 0; i < ARRAY_SIZE(pids); i++)
+		ASSERT_EQ(0, wait_child(pids[i]));
+	cgroup_remove(&job);
+}
+
 static void on_signal(int sig)
 {
 	(void)sig;

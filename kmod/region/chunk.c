@@ -6,6 +6,7 @@
  */
 
 #include <linux/kthread.h>
+#include <linux/memcontrol.h>
 #include <linux/pagemap.h>
 #include <linux/sched/mm.h>
 #include <linux/sched/signal.h>
@@ -160,6 +161,7 @@ struct ocm_chunk *ocm_chunk_alloc(struct ocm_region *region, struct ocm_job *job
 		return ERR_PTR(-ENOMEM);
 	chunk->job = job;
 	chunk->at = job->started;
+	chunk->io.memcg = get_mem_cgroup_from_mm(NULL);
 	chunk->io.length = length;
 
 	if (job->source) {
@@ -183,6 +185,7 @@ struct ocm_chunk *ocm_chunk_alloc(struct ocm_region *region, struct ocm_job *job
 
 void ocm_chunk_free(struct ocm_chunk *chunk)
 {
+	struct mem_cgroup *memcg = chunk->io.memcg;
 	unsigned int i;
 
 	for (i = 0; i < chunk->nr_vecs && chunk->memory != OCM_CHUNK_BUFFER; i++) {
@@ -196,6 +199,7 @@ void ocm_chunk_free(struct ocm_chunk *chunk)
 							 chunk->job->op == OCM_XFER_GET);
 	}
 	kfree(chunk);
+	mem_cgroup_put(memcg);
 }
 
 static void chunk_done(struct ocm_io *io)
@@ -230,6 +234,7 @@ static void chunk_submit(struct ocm_chunk *chunk, struct ocm_region *region, u64
 		.kind = kind,
 		.offset = offset,
 		.length = chunk->io.length,
+		.memcg = chunk->io.memcg,
 		.vec = chunk->vec,
 		.done = chunk_done,
 	};

@@ -129,7 +129,8 @@ static struct ocm_leg *leg_create(struct ocm_op *op, struct ocm_loan *loan)
 	struct scatterlist *sg;
 	struct ocm_leg *leg;
 
-	leg = kmalloc(struct_size(leg, sg, nents), GFP_NOIO | __GFP_NOWARN);
+	/* Without it the operation is parked, and one work item retries those of all cgroups. */
+	leg = ocm_io_alloc(op->io, struct_size(leg, sg, nents), __GFP_NORETRY);
 	if (!leg)
 		return NULL;
 	leg->op = op;

@@ -36,6 +36,19 @@ void ocm_cursor_zero(struct ocm_cursor at, u32 length)
 	}
 }
 
+void *ocm_io_alloc(const struct ocm_io *io, size_t size, gfp_t effort)
+{
+	struct mem_cgroup *old;
+	void *record;
+
+	if (!io->memcg)
+		return kmalloc(size, GFP_NOIO | __GFP_NOWARN);
+	old = set_active_memcg(io->memcg);
+	record = kmalloc(size, GFP_NOIO | __GFP_NOWARN | __GFP_ACCOUNT | effort);
+	set_active_memcg(old);
+	return record;
+}
+
 static void io_put(struct ocm_io *io, int error)
 {
 	if (unlikely(error))
@@ -118,15 +131,13 @@ static int submit_some(struct ocm_store *store, struct ocm_io *io, u64 offset, u
 		return length;
 	}
 
-	op = extent ? kzalloc(sizeof(*op), GFP_NOIO | __GFP_NOWARN) : NULL;
+	op = extent ? ocm_io_alloc(io, sizeof(*op), __GFP_RETRY_MAYFAIL) : NULL;
 	if (!op)
 		return -ENOMEM;
+	*op = (struct ocm_op){ .io = io, .store = store, .extent = extent };
 	length = measure(at, start, length, write, &op->nr_segments);
 	/* A masked write is never cut, and has a piece of bitmap for each page. */
 	op->nr_segments <<= io->masked;
-	op->io = io;
-	op->store = store;
-	op->extent = extent;
 	op->hold.start = start;
 	op->hold.end = start + length;
 	op->memory = at;

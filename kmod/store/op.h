@@ -36,6 +36,9 @@ struct ocm_op {
 struct bio_vec ocm_cursor_take(struct ocm_cursor *at, u32 length);
 void ocm_cursor_zero(struct ocm_cursor at, u32 length);
 
+/* For a record of @io. @effort says how hard its cgroup, if it has one, is to make room. */
+void *ocm_io_alloc(const struct ocm_io *io, size_t size, gfp_t effort);
+
 /* Each of these takes the operation over. Only failing it gives up its hold. */
 void ocm_op_free(struct ocm_op *op, int error);
 void ocm_op_fail(struct ocm_op *op, int error);

@@ -11,6 +11,7 @@
 #include <linux/bvec.h>
 #include <linux/oncilla.h>
 
+struct mem_cgroup;
 struct ocm_store;
 
 #define OCM_ANY_NODE	U32_MAX
@@ -70,6 +71,8 @@ enum ocm_io_kind {
  *	    bitmap. Only the bytes whose bits are set are stored.
  * @plugged: the caller's own blk_plug is the current one. A read that is not urgent, or
  *	     a write, may wait for others until that is finished or the caller sleeps.
+ * @memcg: pays for the store's records of the I/O, and is held by the caller until @done.
+ *	   NULL if @vec is charged memory that no other I/O uses, which then bounds them.
  * @skip: bytes of @vec before the first one used
  * @done: called once, when no device touches @vec any more: from a softirq, a
  *	  work item or ocm_store_submit() itself. It must not sleep or submit.
@@ -91,6 +94,7 @@ struct ocm_io {
 	u32 skip;
 	bool masked;
 	bool plugged;
+	struct mem_cgroup *memcg;
 	const struct bio_vec *vec;
 	void (*done)(struct ocm_io *io);
 	int error;
