@@ -13,10 +13,7 @@
 
 #include "probed.h"
 
-/*
- * No probe can see behaviour. Dirty tracking needs a write fault to make one
- * page writable, and later kernels make more and more PTEs of a folio alike.
- */
+/* No probe can see behaviour, such as how long a folio stays in its cgroup. */
 #if LINUX_VERSION_MAJOR != 6 || LINUX_VERSION_PATCHLEVEL < 1 || LINUX_VERSION_PATCHLEVEL > 12
 #error "This kernel is not supported. Oncilla is tested on Linux 6.1 and 6.12."
 #endif

@@ -240,7 +240,8 @@ static void cache_unreserve(struct ocm_walk *walk, struct folio *folio)
 	size_t offset, nr = cache_overlap(walk, folio, &offset) >> PAGE_SHIFT;
 	pgoff_t first = folio->index + (offset >> PAGE_SHIFT);
 
-	unmap_mapping_pages(walk->region->mapping, first, nr, false);
+	/* All of it: a dirty PTE that stayed could make the unmarked pages writable. */
+	cache_unmap_folio(folio);
 	if (!folio_maybe_dma_pinned(folio))
 		ocm_dirty_unmark(walk->region, folio, ocm_block_mask(first, nr));
 	cache_zero(walk, folio);

@@ -2,10 +2,10 @@
 /*
  * Which pages the store does not have yet.
  *
- * A page becomes writable only through ocm_dirty_mark(), and its mark is taken
- * away only under the folio's lock, after every mapping was write-protected and
- * while nobody has it pinned. Marks go by index rather than by folio, so they
- * survive migration and splitting.
+ * A page becomes writable only after ocm_dirty_mark() on its whole folio. A mark
+ * is taken away only under the folio's lock, after every mapping of the folio was
+ * write-protected and while nobody has it pinned. Marks go by index rather than
+ * by folio, so they survive migration and splitting.
  */
 #ifndef OCM_REGION_DIRTY_H
 #define OCM_REGION_DIRTY_H
@@ -127,7 +127,7 @@ int ocm_dirty_mark(struct ocm_account *account, struct folio *folio, u16 pages);
 /* The folio is locked, not under writeback, and about to be removed. */
 void ocm_dirty_forget(struct ocm_region *region, struct folio *folio);
 
-/* Likewise, but the folio stays. Nothing maps or pins @pages, and the store agrees with them. */
+/* Likewise, but the folio stays. Nothing maps or pins it, and the store agrees with @pages. */
 void ocm_dirty_unmark(struct ocm_region *region, struct folio *folio, u16 pages);
 
 /* Whether a device or the kernel may store to a locked folio without a fault. */

@@ -9,7 +9,6 @@
 #include <linux/ktime.h>
 #include <linux/memcontrol.h>
 #include <linux/pagemap.h>
-#include <linux/userfaultfd_k.h>
 
 #include "compat.h"
 #include "region/clean.h"
@@ -387,9 +386,11 @@ static vm_fault_t region_page_mkwrite(struct vm_fault *vmf)
 	if (folio_lock_killable(folio))
 		return VM_FAULT_NOPAGE;
 	if (folio->mapping == region->mapping) {
-		/* fork() copies the PTEs of such a VMA, and makes whole folios writable. */
-		u16 pages = userfaultfd_wp(vmf->vma) ? ocm_folio_mask(folio) :
-						       ocm_block_mask(vmf->pgoff, 1);
+		/*
+		 * Once one PTE of a folio is dirty, the kernel may make the others writable
+		 * with no fault: in fork(), in mprotect(), or as it finishes this fault.
+		 */
+		u16 pages = ocm_folio_mask(folio);
 
 		err = ocm_dirty_mark(account, folio, pages);
 		if (!err && region->share)
