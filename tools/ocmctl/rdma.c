@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* RDMA devices as sysfs shows them, and setting up Soft-RoCE. */
+#include <fcntl.h>
 #include <glob.h>
 #include <stdio.h>
 #include <string.h>
@@ -15,6 +16,9 @@
 
 #define NET_CLASS	"/sys/class/net"
 #define MAX_STACKING	8	/* of interfaces, as in the kernel */
+/* Several times what a node has in flight, but no more than a small machine can spare. */
+#define RESERVE_KIB	32768L
+#define RESERVE_SHARE	16
 
 /* The rest of the first path that starts with NET_CLASS/@interface/@prefix. */
 static bool find_net_entry(const char *interface, const char *prefix, char *rest, size_t size)
@@ -153,6 +157,35 @@ void soft_roce_ensure(const char *interface)
 		die("cannot set up Soft-RoCE on %s: %s; check that 'modprobe rdma_rxe' works, and see dmesg",
 		    parent, nl_geterror(error));
 	printf("Set up Soft-RoCE as %s on %s.\n", device, parent);
+}
+
+/*
+ * Each packet is an atomic allocation. Once a region's cache has filled the machine, those
+ * have only the kernel's reserve, and Soft-RoCE drops the link when one fails.
+ */
+void soft_roce_reserve(const char *device, bool quiet)
+{
+	long wanted = sysconf(_SC_PHYS_PAGES) / RESERVE_SHARE * (getpagesize() / 1024);
+	char parent[IF_NAMESIZE], text[32];
+	struct rdma_port port = {};
+	int fd;
+
+	if (wanted > RESERVE_KIB)
+		wanted = RESERVE_KIB;
+	snprintf(port.device, sizeof(port.device), "%s", device);
+	if (!rdma_is_soft_roce(&port, parent) || !read_text(text, sizeof(text), MIN_FREE_PATH) ||
+	    strtol(text, NULL, 10) >= wanted)
+		return;
+
+	fd = open(MIN_FREE_PATH, O_WRONLY | O_CLOEXEC);
+	if (fd < 0 || dprintf(fd, "%ld", wanted) < 0)
+		warn("Soft-RoCE can drop links when memory is full: cannot raise vm.min_free_kbytes from %s to %ld",
+		     text, wanted);
+	else if (!quiet)
+		printf("Raised vm.min_free_kbytes from %s to %ld, for Soft-RoCE's packets.\n", text,
+		       wanted);
+	if (fd >= 0)
+		close(fd);
 }
 
 char *rdma_missing_advice(const char *interface)

@@ -191,7 +191,7 @@ static void warn_of_soft_roce(void)
 	kernel_status(&status);
 	snprintf(port.device, sizeof(port.device), "%s", text_of(&status, OCM_A_DEVICE));
 	if (rdma_is_soft_roce(&port, parent) &&
-	    read_text(text, sizeof(text), "/proc/sys/vm/min_free_kbytes") &&
+	    read_text(text, sizeof(text), MIN_FREE_PATH) &&
 	    strtoull(text, NULL, 10) < SOFT_RESERVE_KIB)
 		warnx("over Soft-RoCE, running out of memory can hang this node: raise vm.min_free_kbytes from %s to at least %d",
 		      text, SOFT_RESERVE_KIB);

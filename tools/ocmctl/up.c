@@ -187,6 +187,8 @@ static int run_up(int argc, char **argv)
 
 	kernel_status_up(&status);
 	report_self(&status, quiet ? NULL : file.source);
+	if (status.has[OCM_A_DEVICE])
+		soft_roce_reserve(text_of(&status, OCM_A_DEVICE), quiet);
 	if (probe)
 		report_peers(&status, quiet);
 	record_free(&status);
