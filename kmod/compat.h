@@ -4,10 +4,11 @@
 #define OCM_COMPAT_H
 
 #include <linux/blk-mq.h>
-#include <linux/list_lru.h>
+#include <linux/memcontrol.h>
 #include <linux/mm.h>
 #include <linux/pagevec.h>
 #include <linux/slab.h>
+#include <linux/swap.h>
 #include <linux/version.h>
 #include <net/genetlink.h>
 
@@ -28,14 +29,6 @@
 #define ocm_idmap		mnt_idmap
 #else
 #define ocm_idmap		user_namespace
-#endif
-
-#ifdef OCM_HAVE_LIST_LRU_ADD_OBJ
-#define ocm_list_lru_add	list_lru_add_obj
-#define ocm_list_lru_del	list_lru_del_obj
-#else
-#define ocm_list_lru_add	list_lru_add
-#define ocm_list_lru_del	list_lru_del
 #endif
 
 /* Returns a shrinker to fill in and start. */
@@ -74,6 +67,39 @@ static inline void ocm_shrinker_free(struct shrinker *shrinker)
 #else
 	unregister_shrinker(shrinker);
 	kfree(shrinker);
+#endif
+}
+
+#ifdef CONFIG_MEMCG
+/* As set_shrinker_bit(), which is not exported. */
+static inline void ocm_shrinker_info_set(struct shrinker_info *info, int id)
+{
+#ifdef SHRINKER_UNIT_BITS
+	unsigned long *map = info->unit[id / SHRINKER_UNIT_BITS]->map;
+
+	id %= SHRINKER_UNIT_BITS;
+#else
+	unsigned long *map = info->map;
+#endif
+	if (!test_bit(id, map))
+		set_bit(id, map);
+}
+#endif
+
+/*
+ * Whether a shrinker that is waiting for pages to come free must return to reclaim, because
+ * it runs under a global lock. If so, and the kernel allows, reclaim is made to try again.
+ */
+static inline bool ocm_shrinker_must_yield(void)
+{
+#ifdef OCM_HAVE_RECLAIMED_SLAB
+	if (current->reclaim_state)
+		current->reclaim_state->reclaimed_slab++;
+#endif
+#ifdef OCM_HAVE_SHRINKER_ALLOC
+	return false;
+#else
+	return true;
 #endif
 }
 

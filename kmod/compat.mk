@@ -4,7 +4,7 @@
 # Include this after the last addition to oncilla-y.
 
 ocm-probes := blk_features blk_mode error_remove_folio folio_batch_release large_mapcount \
-	      list_lru_add_obj mnt_idmap queue_limits_set release_fault_lock shrinker_alloc \
+	      mnt_idmap queue_limits_set reclaimed_slab release_fault_lock shrinker_alloc \
 	      vm_flags_set
 
 quiet_cmd_ocm_probe = PROBE   $@

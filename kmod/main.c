@@ -53,7 +53,7 @@ static void __exit ocm_exit(void)
 {
 	ocm_device_exit();
 	/* The last regions send events as they go, so they must before the family does. */
-	WARN_ON(ocm_region_count());
+	ocm_region_wait_for_all();
 	ocm_netlink_exit();
 	ocm_swap_exit();
 	ocm_admin_leave();

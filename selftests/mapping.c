@@ -245,6 +245,28 @@ TEST_F(mapping, stores_after_mprotect_reach_the_donor)
 	EXPECT_TRUE(donors_hold(&self->r, 0, LENGTH, 2));
 }
 
+/* On arm64, mprotect() folds the PTEs of an aligned 64 KiB folio, and with them their dirty bits. */
+TEST_F(mapping, stores_to_the_rest_of_a_dirty_folio_reach_the_donor)
+{
+	const size_t folio = 64 * KiB;
+	char *space = mmap(NULL, LENGTH + folio, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	char *p = space + -(uintptr_t)space % folio;
+
+	ASSERT_EQ(p, mmap(p, LENGTH, RW, MAP_SHARED | MAP_FIXED, self->r.fd, 0));
+	ASSERT_EQ(0, region_range(self->r.fd, OCM_IOC_PREFETCH, 0, LENGTH));
+	ASSERT_TRUE(pattern_ok(p, 0, LENGTH, 1));
+	for (size_t at = 0; at < LENGTH; at += folio)
+		pattern_fill(p, at, 8, 2);
+	ASSERT_EQ(0, mprotect(p, LENGTH, PROT_READ));
+	ASSERT_EQ(0, mprotect(p, LENGTH, RW));
+	/* What keeps them safe, also on machines that would not lose them today. */
+	EXPECT_GT(region_query(self->r.fd).out_dirty, LENGTH / folio * PAGE);
+
+	pattern_fill(p, 0, LENGTH, 2);
+	ASSERT_EQ(0, munmap(p, LENGTH));
+	EXPECT_TRUE(donors_hold(&self->r, 0, LENGTH, 2));
+}
+
 TEST_F(mapping, mlock_keeps_pages_local)
 {
 	char *p = self->r.p;

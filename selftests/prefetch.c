@@ -178,8 +178,10 @@ TEST_F(traffic, memory_that_held_another_region_is_zero)
 	}
 }
 
-TEST_F(traffic, only_changed_pages_are_written)
+TEST_F(traffic, only_changed_folios_are_written)
 {
+	uint64_t dirty;
+
 	make_remote(&self->r);
 	EXPECT_EQ(0, region_query(self->r.fd).out_read);
 	EXPECT_EQ(LENGTH, region_query(self->r.fd).out_written);
@@ -188,12 +190,23 @@ TEST_F(traffic, only_changed_pages_are_written)
 	EXPECT_TRUE(pattern_ok(self->r.p, 0, LENGTH, 1));
 	pattern_fill(self->r.p, 501 * PAGE, PAGE, 2);
 	pattern_fill(self->r.p, 503 * PAGE, PAGE, 2);
-	EXPECT_EQ(2 * PAGE, region_query(self->r.fd).out_dirty);
+	dirty = region_query(self->r.fd).out_dirty;
+	EXPECT_GE(dirty, 2 * PAGE);
+	EXPECT_LE(dirty, 64 * KiB);
 	region_evict(&self->r);
-	EXPECT_EQ(LENGTH + 2 * PAGE, region_query(self->r.fd).out_written);
+	EXPECT_EQ(LENGTH + dirty, region_query(self->r.fd).out_written);
 	for (size_t page = 490; page < 520; page++)
 		EXPECT_TRUE(pattern_ok(self->r.p, page * PAGE, PAGE,
 				       page == 501 || page == 503 ? 2 : 1));
+}
+
+TEST_F(traffic, scattered_stores_write_one_page_each)
+{
+	make_remote(&self->r);
+	pattern_fill(self->r.p, 501 * PAGE, PAGE, 2);
+	pattern_fill(self->r.p, 203 * PAGE, PAGE, 2);
+	region_evict(&self->r);
+	EXPECT_EQ(LENGTH + 2 * PAGE, region_query(self->r.fd).out_written);
 }
 
 TEST_MAIN(pool_default())

@@ -2,7 +2,8 @@
 /* Local memory is only a cache: region pages never call the OOM killer. */
 #include <pthread.h>
 
-#include "common/harness.h"
+#include "common/named.h"
+#include "transfer.h"
 
 #define LIMIT	scaled(8 * MiB, 4 * MiB)
 #define THREADS	4
@@ -165,6 +166,49 @@ TEST_F(pressure, a_prefetch_larger_than_the_limit)
 	EXPECT_LE(region_query(r.fd).out_resident, LIMIT);
 }
 
+static void copy_on_many_descriptors(void)
+{
+	const size_t piece = LIMIT / 16;
+	int fds[24];
+	struct region r = named_open("copies", NAMED_NEW, (ARRAY_SIZE(fds) + 1) * piece);
+	struct ocm_ioc_completion end;
+	char *data = noise(piece);
+
+	must(!transfer(r.fd, PUT(0, data, piece)));
+	for (size_t i = 0; i < ARRAY_SIZE(fds); i++)
+		fds[i] = named_join(r.fd);
+	for (size_t i = 0; i < ARRAY_SIZE(fds); i++)
+		submit_all(fds[i], &COPY((i + 1) * piece, r.fd, 0, piece), 1);
+	for (size_t i = 0; i < ARRAY_SIZE(fds); i++)
+		must(reap(fds[i], &end, 1, 1, -1) == 1 && !end.error && end.done == piece);
+	for (size_t i = 0; i < ARRAY_SIZE(fds); i++)
+		must(holds(r.fd, (i + 1) * piece, data, piece));
+}
+
+TEST_F(pressure, more_copies_at_once_than_fit)
+{
+	EXPECT_EQ(0, wait_child(job_in(&self->cg, copy_on_many_descriptors())));
+}
+
+TEST_F(pressure, removed_cgroups_go_once_their_pages_have)
+{
+	struct region r = named_open("read by many", NAMED_NEW, MiB);
+
+	for (unsigned int i = 1; i <= 8; i++) {
+		struct cgroup cg = cgroup_new(&self->cg, 0);
+
+		ASSERT_EQ(0, wait_child(job_in(&cg,
+					       must(pattern_ok(r.p, 0, r.length, i - 1));
+					       pattern_fill(r.p, 0, r.length, i))));
+		cgroup_remove(&cg);
+		region_evict(&r);
+	}
+	/* Reclaim also empties the kernel's own caches of charges, which hold cgroups too. */
+	cgroup_set(&self->cg, "memory.max", 0);
+	EXPECT_TRUE(eventually(cgroup_get(&self->cg, "cgroup.stat", "nr_dying_descendants") <= 2));
+	EXPECT_TRUE(pattern_ok(r.p, 0, r.length, 8));
+}
+
 /* The room shrinks under dirty pages. */
 FIXTURE(squeeze) {
 	struct cgroup cg;
@@ -273,6 +317,12 @@ TEST_F(squeeze, anonymous_memory_grows_beside_a_running_writer)
 {
 	EXPECT_EQ(0, wait_child(job_in(&self->cg,
 				       grow_while_writing(scaled(5, 3) * LIMIT, 3 * LIMIT))));
+}
+
+TEST(doctor_tells_if_kernel_memory_is_not_charged)
+{
+	EXPECT_EQ(node_run(0, "grep -q nokmem /proc/cmdline"),
+		  node_run(0, "ocmctl doctor none | grep -q '^warn.*nokmem'"));
 }
 
 TEST_MAIN(pool_default())

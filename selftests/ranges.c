@@ -150,7 +150,9 @@ TEST_F(range, flush_writes_and_keeps)
 	pattern_fill(self->r.p, START, END - START, 2);
 	ASSERT_EQ(0, region_range(self->r.fd, OCM_IOC_FLUSH, START + 1, END - START - PAGE));
 	EXPECT_EQ(0, region_query(self->r.fd).out_dirty);
-	EXPECT_EQ(LENGTH + END - START, region_query(self->r.fd).out_written);
+	/* A folio is written whole, and those at the ends may reach beyond the stores. */
+	EXPECT_GE(region_query(self->r.fd).out_written, LENGTH + END - START);
+	EXPECT_LT(region_query(self->r.fd).out_written, LENGTH + END - START + 128 * KiB);
 	EXPECT_GE(region_query(self->r.fd).out_resident, END - START);
 	EXPECT_TRUE(keeps(&self->r, 1, 2));
 }

@@ -65,6 +65,23 @@ TEST(a_piece_given_back_page_by_page_stays_given_back)
 	ASSERT_TRUE(donors_hold(&r, MiB - PAGE, PAGE, 2));
 }
 
+TEST(the_rest_of_a_folio_takes_no_memory)
+{
+	const size_t filled = MiB + 3 * PAGE;
+	struct region r;
+
+	donors_up("--lend 8M");
+	r = region_thin(4 * MiB, 1);
+	for (int flush = 0; flush < 2; flush++) {
+		ASSERT_EQ(0, region_range(r.fd, OCM_IOC_PREFETCH, 0, r.length));
+		pattern_fill(r.p, 0, filled, 1);
+		ASSERT_EQ(0, region_range(r.fd, OCM_IOC_FLUSH, 0, flush ? r.length : 0));
+		ASSERT_EQ(0, region_range(r.fd, OCM_IOC_UNRESERVE, 0, filled));
+		region_evict(&r);
+		EXPECT_EQ(0, region_query(r.fd).out_placed);
+	}
+}
+
 TEST(a_full_pool_fails_the_store_and_harms_nothing)
 {
 	struct region r;

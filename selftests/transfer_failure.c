@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* Transfers whose donor goes silent, or goes away. */
+/* Transfers whose donor is full, goes silent, or goes away. */
 #include "common/donors.h"
+#include "common/named.h"
 #include "transfer.h"
 
 #define SIZE		MiB
@@ -165,6 +166,80 @@ TEST_F(donor, loss_gives_eio_and_says_how_much_was_done)
 	ASSERT_TRUE(holds(fd, 0, buffer(SIZE), SIZE));
 	ASSERT_EQ(0, transfer(fd, PUT(0, self->data, SIZE)));
 	ASSERT_TRUE(holds(fd, 0, self->data, SIZE));
+}
+
+TEST_F(donor, a_put_that_finds_no_room_changes_nothing)
+{
+	struct ocm_ioc_snapshot snapshot = { .size = sizeof(snapshot), .source = self->r.fd };
+	int fd = self->r.fd;
+
+	ASSERT_EQ(0, ioctl(device_open(), OCM_IOC_SNAPSHOT, &snapshot));
+	ASSERT_TRUE(same(self->r.p, self->data, SIZE));
+	donor_lend(1, SIZE);
+	EXPECT_EQ(ENOSPC, transfer(fd, PUT(8, self->buf, SIZE / 2)));
+	EXPECT_EQ(ENOSPC, transfer_async(fd, PUT(8, self->buf, SIZE / 2)));
+	EXPECT_EQ(ENOSPC, transfer(fd, COPY(0, fd, SIZE / 2, SIZE / 2)));
+
+	EXPECT_EQ(0, region_query(fd).out_dirty);
+	EXPECT_TRUE(same(self->r.p, self->data, SIZE));
+	EXPECT_TRUE(holds(fd, 0, self->data, SIZE));
+	EXPECT_EQ(0, ioctl(device_open(), OCM_IOC_SNAPSHOT, &snapshot));
+}
+
+static struct region named_cached(const char *data)
+{
+	struct region r = named_open("discarded", NAMED_NEW, SIZE);
+
+	must(!transfer(r.fd, PUT(0, data, SIZE)));
+	must(same(r.p, data, SIZE));
+	return r;
+}
+
+/* Starts a discard of each @piece of @r while the donor is cut off, and kills them. */
+static void kill_discards(const struct region *r, size_t piece)
+{
+	pid_t pids[SIZE / piece];
+
+	path_cut(1, BOTH_WAYS);
+	for (size_t i = 0; i < ARRAY_SIZE(pids); i++)
+		pids[i] = spawn(region_range(r->fd, OCM_IOC_DISCARD, i * piece, piece));
+	must(eventually(node_number(1, OCM_A_STATE) != OCM_NODE_UP));
+	for (size_t i = 0; i < ARRAY_SIZE(pids); i++) {
+		kill(pids[i], SIGKILL);
+		must(wait_child(pids[i]) == 128 + SIGKILL);
+	}
+}
+
+TEST_F(donor, loads_agree_with_the_donor_after_a_killed_discard)
+{
+	struct region r = named_cached(self->data);
+	char *seen;
+
+	kill_discards(&r, SIZE);
+	path_restore(1);
+	seen = copy_of(r.p, SIZE);
+	/* This waits for the donor, and so does whatever the discard has left. */
+	word_add(r.fd, SIZE - 8, 0);
+	region_evict(&r);
+	EXPECT_TRUE(same(r.p, seen, SIZE));
+}
+
+TEST_F(donor, a_killed_discard_does_not_undo_a_later_put)
+{
+	const size_t piece = SIZE / 32;
+	struct region r = named_cached(self->data);
+	struct ocm_ioc_completion end;
+	char *later = noise(SIZE);
+
+	kill_discards(&r, piece);
+	for (size_t at = 0; at < SIZE; at += piece)
+		submit_all(r.fd, &PUT(at, later + at, piece), 1);
+	path_restore(1);
+	for (size_t at = 0; at < SIZE; at += piece) {
+		ASSERT_EQ(1, reap(r.fd, &end, 1, 1, -1));
+		ASSERT_EQ(0, end.error);
+	}
+	EXPECT_TRUE(holds(r.fd, 0, later, SIZE));
 }
 
 TEST_MAIN(require_donors(1); require_shaping())

@@ -252,6 +252,13 @@ static int down_locked(struct genl_info *info)
 
 int ocm_nl_down(struct sk_buff *skb, struct genl_info *info)
 {
+	int err = ocm_nl_require_admin(skb, info);
+
+	if (err)
+		return err;
+	/* Before the lock, which status requests take too. */
+	if (!nla_get_flag(info->attrs[OCM_A_FORCE]))
+		ocm_region_wait_for_closing();
 	return as_admin(skb, info, down_locked);
 }
 

@@ -46,6 +46,13 @@ static int job_set_memory(struct ocm_queue *queue, struct ocm_job *job, u32 hand
 	return !job->length || ocm_buffer_holds(job->buffer, job->addr, job->length) ? 0 : -EFAULT;
 }
 
+static int job_set_account(struct ocm_region *region, struct ocm_job *job)
+{
+	if (!job->account)
+		job->account = ocm_account_of_current(region);
+	return job->account ? 0 : -ENOMEM;
+}
+
 static int job_set_source(struct ocm_region *region, struct ocm_job *job, u32 fd)
 {
 	struct ocm_region *source = ocm_device_region(fd);
@@ -85,7 +92,7 @@ static int job_set(struct ocm_handle *handle, struct ocm_job *job, const struct 
 	if (err)
 		return err;
 	if (xfer->op == OCM_XFER_COPY)
-		return job_set_source(region, job, xfer->handle);
+		return job_set_source(region, job, xfer->handle) ?: job_set_account(region, job);
 	return job_set_memory(handle->queue, job, xfer->handle);
 }
 
@@ -156,7 +163,7 @@ int ocm_ioctl_submit(struct ocm_call *call)
 			err = PTR_ERR(job);
 			break;
 		}
-		job->error = job_set(call->handle, job, &xfer);
+		job->error = job_set(call->handle, job, &xfer) ?: job_set_account(call->region, job);
 		list_add_tail(&job->link, &jobs);
 		args->out_done++;
 	}

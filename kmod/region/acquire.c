@@ -16,7 +16,7 @@
 #include "region/twin.h"
 
 #define REFRESH_PAGES	64
-#define REFRESH_GFP	(GFP_KERNEL | __GFP_RETRY_MAYFAIL | __GFP_NOWARN)
+#define REFRESH_GFP	(GFP_KERNEL_ACCOUNT | __GFP_RETRY_MAYFAIL | __GFP_NOWARN)
 #define SCAN_STEP	4096
 
 struct ocm_refresh_run {

@@ -2,8 +2,8 @@
 
 #include <linux/rculist.h>
 #include <linux/sched/mm.h>
+#include <linux/slab.h>
 
-#include "compat.h"
 #include "region/budget.h"
 #include "region/dirty.h"
 #include "region/room.h"
@@ -18,8 +18,7 @@
 
 static LIST_HEAD(budgets);
 static DEFINE_SPINLOCK(budgets_lock);	/* for changing the list */
-static struct kmem_cache *budget_cache;
-static struct list_lru anchors;
+static struct shrinker *budget_shrinker;
 static work_func_t cleaner_fn;
 
 struct ocm_budget *ocm_budget_find(struct mem_cgroup *memcg)
@@ -39,13 +38,12 @@ struct ocm_budget *ocm_budget_find(struct mem_cgroup *memcg)
 
 static struct ocm_budget *budget_alloc(struct mem_cgroup *memcg)
 {
-	gfp_t gfp = GFP_KERNEL | __GFP_ZERO | __GFP_RETRY_MAYFAIL | __GFP_NOWARN;
+	gfp_t gfp = GFP_KERNEL | __GFP_RETRY_MAYFAIL | __GFP_NOWARN;
 	struct mem_cgroup *old;
 	struct ocm_budget *budget;
 
-	/* The cgroup that the object is charged to decides whose list it is on. */
 	old = set_active_memcg(memcg);
-	budget = kmem_cache_alloc_lru(budget_cache, &anchors, memcg ? gfp | __GFP_ACCOUNT : gfp);
+	budget = kzalloc(sizeof(*budget), memcg ? gfp | __GFP_ACCOUNT : gfp);
 	set_active_memcg(old);
 	if (!budget)
 		return NULL;
@@ -54,7 +52,7 @@ static struct ocm_budget *budget_alloc(struct mem_cgroup *memcg)
 	budget->memcg = memcg;
 	spin_lock_init(&budget->lock);
 	INIT_LIST_HEAD(&budget->accounts);
-	INIT_LIST_HEAD(&budget->anchor);
+	ocm_room_attach_shrinker(memcg, budget_shrinker);
 	budget->room = ocm_room_measure(memcg, &budget->unevictable);
 	budget->measured = jiffies;
 	INIT_WORK(&budget->cleaner, cleaner_fn);
@@ -74,13 +72,12 @@ static struct ocm_budget *budget_get_child(struct ocm_budget *parent, struct mem
 		if (!budget) {
 			ocm_room_get(memcg);
 			fresh->parent = parent;
-			ocm_list_lru_add(&anchors, &fresh->anchor);
 			list_add_rcu(&fresh->link, &budgets);
 			spin_unlock(&budgets_lock);
 			return fresh;
 		}
 		spin_unlock(&budgets_lock);
-		kmem_cache_free(budget_cache, fresh);
+		kfree(fresh);
 	}
 	ocm_budget_put(parent);
 	return budget;
@@ -101,11 +98,6 @@ struct ocm_budget *ocm_budget_get(struct mem_cgroup *memcg)
 	return budget;
 }
 
-static void budget_free(struct rcu_head *rcu)
-{
-	kmem_cache_free(budget_cache, container_of(rcu, struct ocm_budget, rcu));
-}
-
 void ocm_budget_put(struct ocm_budget *budget)
 {
 	while (budget && refcount_dec_and_test(&budget->refs)) {
@@ -114,9 +106,8 @@ void ocm_budget_put(struct ocm_budget *budget)
 		spin_lock(&budgets_lock);
 		list_del_rcu(&budget->link);
 		spin_unlock(&budgets_lock);
-		ocm_list_lru_del(&anchors, &budget->anchor);
 		mem_cgroup_put(budget->memcg);
-		call_rcu(&budget->rcu, budget_free);
+		kfree_rcu(budget, rcu);
 		budget = parent;
 	}
 }
@@ -135,6 +126,21 @@ void ocm_budget_leave(struct ocm_account *account)
 	spin_unlock(&account->budget->lock);
 }
 
+unsigned int ocm_budget_count_cgroups(unsigned int *removed)
+{
+	struct ocm_budget *budget;
+	unsigned int count = 0;
+
+	*removed = 0;
+	spin_lock(&budgets_lock);
+	list_for_each_entry(budget, &budgets, link) {
+		count += !!budget->memcg;
+		*removed += ocm_room_is_removed(budget->memcg);
+	}
+	spin_unlock(&budgets_lock);
+	return count;
+}
+
 static bool budget_is_below(struct ocm_budget *budget, struct ocm_budget *level)
 {
 	while (budget && budget != level)
@@ -142,7 +148,25 @@ static bool budget_is_below(struct ocm_budget *budget, struct ocm_budget *level)
 	return budget;
 }
 
-/* Takes over the hold on @rival's region, and returns with one on the winner's. */
+static bool budget_try_pick(struct ocm_account *account)
+{
+	if (!ocm_region_try_hold(account->region))
+		return false;
+	if (refcount_inc_not_zero(&account->users))
+		return true;
+	ocm_region_unhold(account->region);
+	return false;
+}
+
+void ocm_budget_unpick(struct ocm_account *account)
+{
+	struct ocm_region *region = account->region;
+
+	ocm_account_put(account);
+	ocm_region_unhold(region);
+}
+
+/* Takes over the hold on @rival, and returns with one on the winner. */
 static struct ocm_account *budget_sample(struct ocm_budget *budget, long window,
 					 struct ocm_account *rival)
 {
@@ -164,12 +188,12 @@ static struct ocm_account *budget_sample(struct ocm_budget *budget, long window,
 			break;
 		}
 	}
-	if (best != rival && !ocm_region_try_hold(best->region))
+	if (best != rival && !budget_try_pick(best))
 		best = rival;
 	spin_unlock(&budget->lock);
 
 	if (rival && best != rival)
-		ocm_region_unhold(rival->region);
+		ocm_budget_unpick(rival);
 	return best;
 }
 
@@ -186,6 +210,33 @@ struct ocm_account *ocm_budget_pick(struct ocm_budget *level)
 			best = budget_sample(budget, window, best);
 	rcu_read_unlock();
 	return best;
+}
+
+static bool account_expects_writes(struct ocm_account *account)
+{
+	if (!READ_ONCE(account->failing))
+		return READ_ONCE(account->flying);
+	return READ_ONCE(account->unwritten) && !READ_ONCE(account->no_room) &&
+	       time_before(jiffies, READ_ONCE(account->failing_since) + ocm_store_lease());
+}
+
+bool ocm_budget_expects_writes(struct ocm_budget *level)
+{
+	struct ocm_account *account;
+	struct ocm_budget *budget;
+	bool expects = false;
+
+	rcu_read_lock();
+	list_for_each_entry_rcu(budget, &budgets, link) {
+		if (!budget_is_below(budget, level))
+			continue;
+		spin_lock(&budget->lock);
+		list_for_each_entry(account, &budget->accounts, budget_link)
+			expects |= account_expects_writes(account);
+		spin_unlock(&budget->lock);
+	}
+	rcu_read_unlock();
+	return expects;
 }
 
 void ocm_budget_charge(struct ocm_budget *budget, long dirty, long locked, long writing)
@@ -219,6 +270,8 @@ static long budget_measure(struct ocm_budget *level)
 {
 	long unevictable, room = ocm_room_measure(level->memcg, &unevictable);
 
+	/* Again, since the kernel can miss it while it makes room for another shrinker. */
+	ocm_room_attach_shrinker(level->memcg, budget_shrinker);
 	WRITE_ONCE(level->unevictable, unevictable);
 	WRITE_ONCE(level->room, room);
 	WRITE_ONCE(level->measured, jiffies);
@@ -264,20 +317,28 @@ enum ocm_pressure ocm_budget_pressure(struct ocm_budget *level)
 	return OCM_PRESSURE_NONE;
 }
 
+/* With locked pages: they may have been unlocked since, and writing them tells. */
+static long budget_unclean(struct ocm_budget *level)
+{
+	return atomic_long_read(&level->dirty) + atomic_long_read(&level->writing);
+}
+
+bool ocm_budget_is_exhausted(struct ocm_budget *level)
+{
+	return budget_unclean(level) + atomic_long_read(&level->reading) >
+	       READ_ONCE(level->room) * 15 / 16;
+}
+
 bool ocm_budget_starves(struct ocm_budget *level)
 {
-	long writing = atomic_long_read(&level->writing);
-	long reading = atomic_long_read(&level->reading);
-	long room, unclean;
+	long room;
 
-	if (!writing && !reading && !atomic_long_read(&level->dirty))
+	if (!budget_unclean(level) && !atomic_long_read(&level->reading))
 		return false;
 
 	/* Writers and prefetch stay just below these by themselves. */
 	room = budget_measure(level);
-	/* Locked ones too: they may have been unlocked since, and writing them tells. */
-	unclean = atomic_long_read(&level->dirty) + writing;
-	return unclean > room * 13 / 16 || unclean + reading > room * 15 / 16;
+	return budget_unclean(level) > room * 13 / 16 || ocm_budget_is_exhausted(level);
 }
 
 struct ocm_budget *ocm_budget_tightest(struct ocm_budget *budget)
@@ -300,25 +361,13 @@ long ocm_budget_readable(struct ocm_budget *budget)
 	return pages;
 }
 
-int ocm_budget_init(struct shrinker *shrinker, work_func_t cleaner)
+void ocm_budget_init(struct shrinker *shrinker, work_func_t cleaner)
 {
-	int err;
-
+	budget_shrinker = shrinker;
 	cleaner_fn = cleaner;
-	budget_cache = KMEM_CACHE(ocm_budget, 0);
-	if (!budget_cache)
-		return -ENOMEM;
-
-	err = list_lru_init_memcg(&anchors, shrinker);
-	if (err)
-		kmem_cache_destroy(budget_cache);
-	return err;
 }
 
 void ocm_budget_exit(void)
 {
 	WARN_ON_ONCE(!list_empty(&budgets));
-	rcu_barrier();
-	list_lru_destroy(&anchors);
-	kmem_cache_destroy(budget_cache);
 }

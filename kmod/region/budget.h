@@ -24,11 +24,10 @@ struct ocm_account;
  * @rcu: for freeing it
  * @lock: guards @accounts; before an account's lock
  * @accounts: of this very cgroup
- * @anchor: in a list_lru, which makes this cgroup's reclaim call our shrinker
  * @dirty: in dirty folios
  * @locked: the part of @dirty that was mlocked when it was dirtied
  * @writing: in folios under writeback
- * @reading: being read ahead
+ * @reading: being read ahead, or holding the data of a copy between regions
  * @room: what ocm_room_measure() said
  * @unevictable: likewise
  * @measured: when it did
@@ -45,7 +44,6 @@ struct ocm_budget {
 	struct rcu_head rcu;
 	spinlock_t lock;
 	struct list_head accounts;
-	struct list_head anchor;
 	atomic_long_t dirty;
 	atomic_long_t locked;
 	atomic_long_t writing;
@@ -76,8 +74,15 @@ void ocm_budget_put(struct ocm_budget *budget);
 void ocm_budget_join(struct ocm_account *account);
 void ocm_budget_leave(struct ocm_account *account);
 
-/* Picks an account below @level with old dirty pages, and holds its region. */
+/* Returns how many cgroups have a budget. *@removed of them are no longer in use. */
+unsigned int ocm_budget_count_cgroups(unsigned int *removed);
+
+/* Picks an account below @level with old dirty pages. Holds it and its region. */
 struct ocm_account *ocm_budget_pick(struct ocm_budget *level);
+void ocm_budget_unpick(struct ocm_account *account);
+
+/* Whether writes below @level are on their way, or wait for a donor that may come back. */
+bool ocm_budget_expects_writes(struct ocm_budget *level);
 
 void ocm_budget_charge(struct ocm_budget *budget, long dirty, long locked, long writing);
 void ocm_budget_charge_reading(struct ocm_budget *budget, long pages);
@@ -86,6 +91,9 @@ enum ocm_pressure ocm_budget_pressure(struct ocm_budget *level);
 
 /* Measures afresh, and says whether reclaim is about to find nothing to free. */
 bool ocm_budget_starves(struct ocm_budget *level);
+
+/* As last measured: whether reclaim has next to nothing left to free. */
+bool ocm_budget_is_exhausted(struct ocm_budget *level);
 
 /* How many pages one account may have under writeback for @level's sake. */
 long ocm_budget_window(struct ocm_budget *level);
@@ -96,7 +104,7 @@ struct ocm_budget *ocm_budget_tightest(struct ocm_budget *budget);
 /* How many more pages may be read ahead now. */
 long ocm_budget_readable(struct ocm_budget *budget);
 
-int ocm_budget_init(struct shrinker *shrinker, work_func_t cleaner);
+void ocm_budget_init(struct shrinker *shrinker, work_func_t cleaner);
 void ocm_budget_exit(void);
 
 #endif

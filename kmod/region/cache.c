@@ -8,6 +8,7 @@
 #include "compat.h"
 #include "region/cache.h"
 #include "region/dirty.h"
+#include "region/engine.h"
 #include "region/fence.h"
 #include "region/fetch.h"
 #include "region/flush.h"
@@ -173,6 +174,7 @@ static void cache_prepare_named(struct ocm_walk *walk, struct folio *folio)
 	account = ocm_account_of_folio(walk->region, folio);
 	if (!account || ocm_dirty_mark(account, folio, pages) || ocm_twin_open(account, folio, pages))
 		walk->error = -ENOMEM;
+	ocm_account_put(account);
 }
 
 static void cache_copy_in(struct ocm_walk *walk, struct folio *folio)
@@ -226,12 +228,10 @@ static void cache_zero(struct ocm_walk *walk, struct folio *folio)
 	}
 
 	/* Those that stay keep their marks: at worst some zeros are written. */
-	if (keep) {
-		ocm_twin_replace(walk->region, folio_pos(folio) + offset, length, NULL);
+	if (keep)
 		folio_zero_range(folio, offset, length);
-	} else {
+	else
 		cache_remove(walk->region, folio);
-	}
 }
 
 /* Here, writing those zeros would take memory from the donors again. */
@@ -276,6 +276,9 @@ static int cache_discard(struct ocm_region *region, u64 start, u64 end, bool unr
 
 int ocm_cache_discard(struct ocm_region *region, u64 start, u64 end)
 {
+	/* Other nodes read the donors' bytes, so those must really change. */
+	if (region->share)
+		return ocm_put_zeros(region, start, end);
 	return cache_discard(region, start, end, false);
 }
 

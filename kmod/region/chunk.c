@@ -12,6 +12,7 @@
 #include <linux/sched/signal.h>
 #include <linux/slab.h>
 
+#include "region/budget.h"
 #include "region/cache.h"
 #include "region/chunk.h"
 #include "region/dirty.h"
@@ -20,6 +21,8 @@
 #include "region/twin.h"
 
 #define MAX_PAGES	(OCM_CHUNK_SIZE / PAGE_SIZE + 1)
+/* A transfer fails rather than call the OOM killer. */
+#define CHUNK_GFP	(GFP_KERNEL_ACCOUNT | __GFP_RETRY_MAYFAIL | __GFP_NOWARN)
 
 /* Shortens a range to what precedes its first lost byte. */
 static u32 length_before_loss(struct ocm_region *region, u64 offset, u32 length)
@@ -126,22 +129,47 @@ static int chunk_pin(struct ocm_chunk *chunk, struct ocm_region *region, int nr,
 	return chunk_overlaps_job(chunk, region) ? -EINVAL : 0;
 }
 
-static int chunk_bounce(struct ocm_chunk *chunk)
+/*
+ * A cgroup's copies share its budget for reading, however many descriptors they use. Each
+ * may have one page beyond that, so that none waits for another's donor.
+ */
+static int chunk_bounce(struct ocm_chunk *chunk, bool may_wait)
 {
-	u32 left, length;
+	struct ocm_budget *budget = chunk->job->account->budget;
+	long wanted = DIV_ROUND_UP(chunk->io.length, PAGE_SIZE);
+	long nr = clamp(ocm_budget_readable(budget), 1L, wanted);
+	u32 left = chunk->io.length;
+	struct page *page;
 
-	for (left = chunk->io.length; left; left -= length) {
-		struct page *page = alloc_page(GFP_KERNEL | __GFP_RETRY_MAYFAIL | __GFP_NOWARN);
+	if (nr < wanted && may_wait)
+		return -EAGAIN;
 
-		if (!page)
-			return -ENOMEM;
-		length = min_t(u32, left, PAGE_SIZE);
+	ocm_budget_charge_reading(budget, nr);
+	while (chunk->nr_vecs < nr && (page = alloc_page(CHUNK_GFP))) {
+		u32 length = min_t(u32, left, PAGE_SIZE);
+
 		chunk->vec[chunk->nr_vecs++] = (struct bio_vec){ .bv_page = page, .bv_len = length };
+		left -= length;
 	}
-	return 0;
+	if (chunk->nr_vecs < nr)
+		ocm_budget_charge_reading(budget, chunk->nr_vecs - nr);
+	chunk->io.length -= left;
+	if (chunk->nr_vecs)
+		return 0;
+	return may_wait ? -EAGAIN : -ENOMEM;
 }
 
-struct ocm_chunk *ocm_chunk_alloc(struct ocm_region *region, struct ocm_job *job, bool may_fault)
+static void chunk_add_zeros(struct ocm_chunk *chunk)
+{
+	while (chunk->nr_vecs < PFN_UP(chunk->io.length))
+		chunk->vec[chunk->nr_vecs++] = (struct bio_vec){
+			.bv_page = ocm_store_zero_page(),
+			.bv_len = PAGE_SIZE,
+		};
+}
+
+struct ocm_chunk *ocm_chunk_alloc(struct ocm_region *region, struct ocm_job *job, bool may_fault,
+				  bool may_wait)
 {
 	u64 offset = job->offset + job->started, addr = job->addr + job->started;
 	u32 length = min(job->length - job->started, OCM_CHUNK_SIZE - offset % OCM_CHUNK_SIZE);
@@ -156,9 +184,9 @@ struct ocm_chunk *ocm_chunk_alloc(struct ocm_region *region, struct ocm_job *job
 		return ERR_PTR(-EIO);
 
 	nr = DIV_ROUND_UP(offset_in_page(addr) + length, PAGE_SIZE);
-	chunk = kzalloc(struct_size(chunk, vec, nr), GFP_KERNEL);
+	chunk = kzalloc(struct_size(chunk, vec, nr), CHUNK_GFP);
 	if (!chunk)
-		return ERR_PTR(-ENOMEM);
+		return ERR_PTR(may_wait ? -EAGAIN : -ENOMEM);
 	chunk->job = job;
 	chunk->at = job->started;
 	chunk->io.memcg = get_mem_cgroup_from_mm(NULL);
@@ -166,7 +194,10 @@ struct ocm_chunk *ocm_chunk_alloc(struct ocm_region *region, struct ocm_job *job
 
 	if (job->source) {
 		chunk->memory = OCM_CHUNK_BOUNCE;
-		err = chunk_bounce(chunk);
+		err = chunk_bounce(chunk, may_wait);
+	} else if (job->zeros) {
+		chunk->memory = OCM_CHUNK_ZEROS;
+		chunk_add_zeros(chunk);
 	} else if (buffer) {
 		unsigned long first = (addr >> PAGE_SHIFT) - (buffer->addr >> PAGE_SHIFT);
 
@@ -188,16 +219,18 @@ void ocm_chunk_free(struct ocm_chunk *chunk)
 	struct mem_cgroup *memcg = chunk->io.memcg;
 	unsigned int i;
 
-	for (i = 0; i < chunk->nr_vecs && chunk->memory != OCM_CHUNK_BUFFER; i++) {
+	for (i = 0; i < chunk->nr_vecs; i++) {
 		struct bio_vec *vec = &chunk->vec[i];
 		unsigned int nr = DIV_ROUND_UP(vec->bv_offset + vec->bv_len, PAGE_SIZE);
 
 		if (chunk->memory == OCM_CHUNK_BOUNCE)
 			__free_page(vec->bv_page);
-		else
+		else if (chunk->memory == OCM_CHUNK_PINNED)
 			unpin_user_page_range_dirty_lock(vec->bv_page, nr,
 							 chunk->job->op == OCM_XFER_GET);
 	}
+	if (chunk->memory == OCM_CHUNK_BOUNCE)
+		ocm_budget_charge_reading(chunk->job->account->budget, -(long)chunk->nr_vecs);
 	kfree(chunk);
 	mem_cgroup_put(memcg);
 }
@@ -254,6 +287,22 @@ int ocm_chunk_read(struct ocm_chunk *chunk, struct ocm_region *region, u64 offse
 	return err;
 }
 
+/*
+ * A failed write leaves the cached pages dirty, and with the donors full they would stay
+ * so. Get the memory first, then. A chunk lies in one extent.
+ */
+static int chunk_reserve(struct ocm_chunk *chunk, struct ocm_region *region, u64 offset,
+			 const struct ocm_deadline *deadline)
+{
+	int err;
+
+	if (!ocm_store_prepare(region->store, offset, false) ||
+	    !filemap_range_has_page(region->mapping, offset, offset + chunk->io.length - 1))
+		return 0;
+	err = ocm_region_prepare(region, offset, deadline);
+	return err == -ENOMEM || err == -EDQUOT ? -ENOSPC : err;
+}
+
 int ocm_chunk_write(struct ocm_chunk *chunk, struct ocm_region *region, u64 offset)
 {
 	struct ocm_deadline deadline = ocm_deadline();
@@ -266,7 +315,8 @@ int ocm_chunk_write(struct ocm_chunk *chunk, struct ocm_region *region, u64 offs
 		return err;
 
 	iov_iter_bvec(&from, WRITE, chunk->vec, chunk->nr_vecs, chunk->io.length);
-	err = ocm_cache_update(region, offset, &from, &deadline);
+	err = chunk_reserve(chunk, region, offset, &deadline) ?:
+	      ocm_cache_update(region, offset, &from, &deadline);
 	if (err)
 		ocm_fence_lift(region, &chunk->fence);
 	else

@@ -11,6 +11,7 @@ enum ocm_chunk_memory {
 	OCM_CHUNK_BUFFER,	/* a pinned buffer's pages */
 	OCM_CHUNK_PINNED,	/* pinned for this chunk */
 	OCM_CHUNK_BOUNCE,	/* allocated for a copy */
+	OCM_CHUNK_ZEROS,	/* the zero page */
 };
 
 /**
@@ -45,9 +46,11 @@ struct ocm_chunk {
 
 /*
  * Gets memory for the next bytes of the job: io.length of them, at least one.
- * Fails with -EAGAIN if that takes a fault, unless @may_fault.
+ * Fails with -EAGAIN if that takes a fault, unless @may_fault, or if the job's cgroup is
+ * short of room and the caller @may_wait for its earlier chunks.
  */
-struct ocm_chunk *ocm_chunk_alloc(struct ocm_region *region, struct ocm_job *job, bool may_fault);
+struct ocm_chunk *ocm_chunk_alloc(struct ocm_region *region, struct ocm_job *job, bool may_fault,
+				  bool may_wait);
 void ocm_chunk_free(struct ocm_chunk *chunk);
 
 /* These start the I/O in step with the region's cache, or fail without it. */

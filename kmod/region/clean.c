@@ -36,7 +36,7 @@ static long clean_batch(struct ocm_budget *level)
 	if (!account)
 		return -ENOENT;
 	pages = ocm_writeback_oldest(account, ocm_budget_window(level));
-	ocm_region_unhold(account->region);
+	ocm_budget_unpick(account);
 	return pages;
 }
 
@@ -107,12 +107,13 @@ int ocm_clean_squeeze(struct ocm_region *region, struct ocm_deadline *deadline)
 
 	if (account)
 		clean_batch(ocm_budget_tightest(account->budget));
+	ocm_account_put(account);
 	return ocm_deadline_pause(region, deadline, 2);
 }
 
 void ocm_clean_expire(struct ocm_region *region)
 {
-	struct ocm_account *account;
+	struct ocm_account *account, *oldest = NULL;
 	struct ocm_budget *level;
 
 	if (this_cpu_read(*region->expire_debt) < EXPIRE_PACE)
@@ -123,15 +124,14 @@ void ocm_clean_expire(struct ocm_region *region)
 	if (!account)
 		return;
 	level = ocm_budget_tightest(account->budget);
-	if (atomic_long_read(&level->dirty) <= READ_ONCE(level->room) / 8)
-		return;
-
-	account = ocm_budget_pick(level);
-	if (!account)
-		return;
-	if (time_after(jiffies, READ_ONCE(account->oldest) + EXPIRE_AGE))
-		ocm_writeback_oldest(account, ocm_budget_window(level));
-	ocm_region_unhold(account->region);
+	if (atomic_long_read(&level->dirty) > READ_ONCE(level->room) / 8)
+		oldest = ocm_budget_pick(level);
+	if (oldest) {
+		if (time_after(jiffies, READ_ONCE(oldest->oldest) + EXPIRE_AGE))
+			ocm_writeback_oldest(oldest, ocm_budget_window(level));
+		ocm_budget_unpick(oldest);
+	}
+	ocm_account_put(account);
 }
 
 static void clean_work(struct work_struct *work)
@@ -193,21 +193,51 @@ static bool clean_should_wait(struct ocm_budget *level, struct shrink_control *s
 	return time_before(jiffies, READ_ONCE(level->hopeful)) || ocm_room_has_current(level->memcg);
 }
 
+/*
+ * Whether the caller would be OOM-killed for pages that can yet be written. The machine
+ * as a whole does not wait that long, since reconnecting takes memory too.
+ */
+static bool clean_should_persist(struct ocm_budget *level, struct shrink_control *sc)
+{
+	if (sc->gfp_mask & (__GFP_NORETRY | __GFP_RETRY_MAYFAIL))
+		return false;
+	if (!level->memcg || !ocm_room_has_current(level->memcg))
+		return false;
+	if (current->flags & PF_EXITING || ocm_caller_is_gone())
+		return false;
+	return ocm_budget_starves(level) && ocm_budget_is_exhausted(level) &&
+	       ocm_budget_expects_writes(level);
+}
+
+/* Returns whether reclaim should neither give up nor try again yet. */
+static bool clean_for_reclaim(struct ocm_budget *level, struct shrink_control *sc)
+{
+	if (!atomic_xchg(&level->cleaning, 1)) {
+		refcount_inc(&level->refs);
+		WRITE_ONCE(level->hopeful, jiffies + HZ);
+		queue_work(clean_wq, &level->cleaner);
+	}
+	if (!clean_should_wait(level, sc))
+		return false;
+
+	/* Reclaim would run through its retries in no time, and then kill. */
+	wait_event_killable_timeout(level->wait, !atomic_read(&level->cleaning) ||
+				    !ocm_budget_starves(level), RECLAIM_WAIT);
+	if (!clean_should_persist(level, sc))
+		return false;
+
+	/* The cleaner ends at once while failed writes back off. */
+	schedule_timeout_killable(SILENT_PAUSE);
+	return !ocm_shrinker_must_yield();
+}
+
 static unsigned long clean_scan(struct shrinker *unused, struct shrink_control *sc)
 {
 	struct ocm_budget *budget = ocm_budget_find(ocm_room_level(sc->memcg));
 	struct ocm_budget *level = clean_starving_level(budget);
 
-	if (level && !atomic_xchg(&level->cleaning, 1)) {
-		refcount_inc(&level->refs);
-		WRITE_ONCE(level->hopeful, jiffies + HZ);
-		queue_work(clean_wq, &level->cleaner);
-	}
-
-	/* Reclaim would run through its retries in no time, and then kill. */
-	if (level && clean_should_wait(level, sc))
-		wait_event_killable_timeout(level->wait, !atomic_read(&level->cleaning) ||
-					    !ocm_budget_starves(level), RECLAIM_WAIT);
+	while (level && clean_for_reclaim(level, sc))
+		;
 	ocm_budget_put(budget);
 	return SHRINK_STOP;
 }
@@ -232,13 +262,9 @@ int ocm_clean_init(void)
 	if (err)
 		goto err_wq;
 
-	err = ocm_budget_init(shrinker, clean_work);
-	if (err)
-		goto err_shrinker;
+	ocm_budget_init(shrinker, clean_work);
 	return 0;
 
-err_shrinker:
-	ocm_shrinker_free(shrinker);
 err_wq:
 	destroy_workqueue(clean_wq);
 	return err;

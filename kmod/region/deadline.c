@@ -5,8 +5,20 @@
 
 #include "region/region.h"
 
+/*
+ * No signal reaches a task that is exiting, yet the kernel then touches its robust
+ * futexes. A donor that answers still serves that, so that their waiters are woken.
+ */
+#define EXIT_WAIT	(5UL * HZ)
+#define KILLED_WAIT	(1UL * HZ)
+
+bool ocm_caller_was_killed(void)
+{
+	return current->flags & PF_EXITING && current->signal->group_exit_code & 0x7f;
+}
+
 /* An engine's worker that faults for a process gets no signal when that one dies. */
-static bool caller_is_gone(void)
+bool ocm_caller_is_gone(void)
 {
 	if (!(current->flags & PF_KTHREAD))
 		return fatal_signal_pending(current);
@@ -23,15 +35,18 @@ static bool caller_is_gone(void)
 long ocm_deadline_left(struct ocm_region *region, const struct ocm_deadline *deadline)
 {
 	unsigned long from = deadline->start, progress = READ_ONCE(region->progress);
+	unsigned long limit = deadline->limit;
 	long left;
 
-	if (caller_is_gone())
+	if (ocm_caller_is_gone())
 		return -EINTR;
 	if (READ_ONCE(region->dying))
 		return -ECANCELED;
-	if (!deadline->strict && time_after(progress, from))
+	if (!deadline->strict && !ocm_caller_was_killed() && time_after(progress, from))
 		from = progress;
-	left = from + deadline->limit - jiffies;
+	if (current->flags & PF_EXITING)
+		limit = min(limit, ocm_caller_was_killed() ? KILLED_WAIT : EXIT_WAIT);
+	left = from + limit - jiffies;
 	return left > 0 ? left : -ETIMEDOUT;
 }
 

@@ -1,80 +1,16 @@
 // SPDX-License-Identifier: GPL-2.0-only
 
-#include <linux/rculist.h>
 #include <linux/slab.h>
 
 #include "compat.h"
 #include "region/budget.h"
 #include "region/dirty.h"
-#include "region/room.h"
 #include "region/twin.h"
 
-/* Not charged: a full cgroup must still be able to dirty and clean its pages. */
+/* A full cgroup must still be able to dirty its pages. They are charged, and bound the blocks. */
 #define DIRTY_GFP	(GFP_NOFS | __GFP_RETRY_MAYFAIL | __GFP_NOWARN)
 
 static_assert(BITS_PER_TYPE(u16) >= OCM_BLOCK_PAGES);
-
-static struct ocm_account *account_find(struct ocm_region *region, struct mem_cgroup *memcg)
-{
-	struct ocm_account *account;
-
-	ocm_for_each_account(account, region)
-		if (account->budget->memcg == memcg)
-			return account;
-	return NULL;
-}
-
-static struct ocm_account *account_create(struct ocm_region *region, struct mem_cgroup *memcg)
-{
-	struct ocm_account *account, *fresh = kzalloc(sizeof(*fresh), DIRTY_GFP);
-
-	if (!fresh)
-		return NULL;
-
-	fresh->budget = ocm_budget_get(memcg);
-	if (!fresh->budget) {
-		kfree(fresh);
-		return NULL;
-	}
-	fresh->region = region;
-	xa_init_flags(&fresh->blocks, XA_FLAGS_LOCK_BH);
-	INIT_LIST_HEAD(&fresh->queue);
-	INIT_LIST_HEAD(&fresh->writes);
-
-	spin_lock(&region->lock);
-	account = account_find(region, memcg);
-	if (!account) {
-		ocm_budget_join(fresh);
-		list_add_tail_rcu(&fresh->region_link, &region->accounts);
-	}
-	spin_unlock(&region->lock);
-	if (!account)
-		return fresh;
-
-	ocm_budget_put(fresh->budget);
-	kfree(fresh);
-	return account;
-}
-
-static struct ocm_account *account_of(struct ocm_region *region, struct mem_cgroup *memcg)
-{
-	memcg = ocm_room_level(memcg);
-	return account_find(region, memcg) ?: account_create(region, memcg);
-}
-
-struct ocm_account *ocm_account_of_folio(struct ocm_region *region, struct folio *folio)
-{
-	return account_of(region, folio_memcg(folio));
-}
-
-struct ocm_account *ocm_account_of_current(struct ocm_region *region)
-{
-	struct mem_cgroup *memcg = get_mem_cgroup_from_mm(current->mm);
-	struct ocm_account *account = account_of(region, memcg);
-
-	mem_cgroup_put(memcg);
-	return account;
-}
 
 void ocm_block_set(struct ocm_account *account, struct ocm_block *block,
 		   u16 dirty, u16 held, u16 writing, u16 flying)
@@ -175,7 +111,8 @@ static void dirty_clear(struct ocm_region *region, struct folio *folio, u16 dirt
 	struct ocm_block *block;
 
 	ocm_twin_forget(region, folio->index, folio_next_index(folio) - 1);
-	ocm_for_each_account(account, region) {
+	rcu_read_lock();
+	ocm_for_each_account_rcu(account, region) {
 		xa_lock_bh(&account->blocks);
 		block = xa_load(&account->blocks, folio->index >> OCM_BLOCK_ORDER);
 		if (block) {
@@ -185,6 +122,7 @@ static void dirty_clear(struct ocm_region *region, struct folio *folio, u16 dirt
 		}
 		xa_unlock_bh(&account->blocks);
 	}
+	rcu_read_unlock();
 }
 
 void ocm_dirty_forget(struct ocm_region *region, struct folio *folio)
@@ -282,8 +220,10 @@ static int adopt_folio(struct ocm_region *region, struct folio *folio)
 
 	if (!account)
 		return -ENOMEM;
-	if (folio_lock_killable(folio))
+	if (folio_lock_killable(folio)) {
+		ocm_account_put(account);
 		return -EINTR;
+	}
 
 	if (folio->mapping == mapping) {
 		err = ocm_dirty_mark(account, folio, ocm_folio_mask(folio));
@@ -294,6 +234,7 @@ static int adopt_folio(struct ocm_region *region, struct folio *folio)
 		}
 	}
 	folio_unlock(folio);
+	ocm_account_put(account);
 	return err;
 }
 
@@ -331,28 +272,27 @@ unsigned long ocm_dirty_pages(struct ocm_region *region)
 	struct ocm_account *account;
 	unsigned long pages = 0;
 
-	ocm_for_each_account(account, region)
+	rcu_read_lock();
+	ocm_for_each_account_rcu(account, region)
 		pages += READ_ONCE(account->unwritten);
+	rcu_read_unlock();
 	return pages;
 }
 
 void ocm_dirty_destroy(struct ocm_region *region)
 {
-	struct ocm_account *account, *next;
+	struct ocm_account *account;
 	struct ocm_block *block;
 	unsigned long nr;
 
 	ocm_twin_forget(region, 0, ULONG_MAX);
-	list_for_each_entry_safe(account, next, &region->accounts, region_link) {
-		ocm_budget_leave(account);
+	list_for_each_entry(account, &region->accounts, region_link) {
 		xa_for_each(&account->blocks, nr, block) {
 			ocm_budget_charge(account->budget, -(long)hweight16(block->held),
 					  -(long)hweight16(block->locked), 0);
 			kfree(block);
 			cond_resched();
 		}
-		xa_destroy(&account->blocks);
-		ocm_budget_put(account->budget);
-		kfree(account);
 	}
+	ocm_accounts_destroy(region);
 }

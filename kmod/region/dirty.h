@@ -11,9 +11,8 @@
 #define OCM_REGION_DIRTY_H
 
 #include <linux/pagemap.h>
-#include <linux/xarray.h>
 
-#include "region/region.h"
+#include "region/account.h"
 
 /**
  * struct ocm_block - a block with pages that are dirty or being written
@@ -46,62 +45,6 @@ struct ocm_block {
 	bool timed_out;
 	bool no_room;
 };
-
-/**
- * struct ocm_account - a region's pages in one cgroup; lives as long as it
- * @region: the region
- * @budget: the cgroup's, held
- * @region_link: in @region's list
- * @budget_link: in @budget's list
- * @blocks: by number. Its lock, taken with softirqs off, guards the blocks and
- *	    all that follows; the counts are also read without it.
- * @queue: blocks to write, oldest first
- * @oldest: when the first of them joined
- * @unwritten: pages that are dirty or being written
- * @held: sum over the blocks
- * @flying: likewise
- * @writes: in flight, oldest first, but for those found to wait for a silent donor
- * @moving: the part of @flying that is in @writes
- * @cleaned: pages whose writeback has succeeded
- * @landings: writes that have ended, well or not
- * @timeouts: those of them that timed out
- * @failing: the last write failed
- * @retry_at: if so, when to try again
- */
-struct ocm_account {
-	struct ocm_region *region;
-	struct ocm_budget *budget;
-	struct list_head region_link;
-	struct list_head budget_link;
-	struct xarray blocks;
-	struct list_head queue;
-	unsigned long oldest;
-	long unwritten;
-	long held;
-	long flying;
-	struct list_head writes;
-	long moving;
-	unsigned long cleaned;
-	unsigned long landings;
-	unsigned long timeouts;
-	bool failing;
-	unsigned long retry_at;
-};
-
-#define ocm_for_each_account(account, region) \
-	list_for_each_entry_lockless(account, &(region)->accounts, region_link)
-
-/* These create the account if need be, and return NULL if they cannot. */
-struct ocm_account *ocm_account_of_folio(struct ocm_region *region, struct folio *folio);
-struct ocm_account *ocm_account_of_current(struct ocm_region *region);
-
-static inline bool ocm_account_can_write(struct ocm_account *account, long window)
-{
-	if (READ_ONCE(account->failing) && time_before(jiffies, READ_ONCE(account->retry_at)))
-		return false;
-	return !list_empty(&account->queue) && READ_ONCE(account->moving) < window &&
-	       !READ_ONCE(account->region->dying);
-}
 
 /* The bits of @nr pages from @index, which lie in one block. */
 static inline u16 ocm_block_mask(pgoff_t index, unsigned long nr)

@@ -4,6 +4,7 @@
 #include <linux/sched/signal.h>
 #include <linux/slab.h>
 
+#include "region/budget.h"
 #include "region/chunk.h"
 #include "region/engine.h"
 #include "region/waiter.h"
@@ -28,6 +29,8 @@ void ocm_job_release(struct ocm_region *region, struct ocm_job *job)
 	if (job->mm)
 		mmdrop(job->mm);
 	job->mm = NULL;
+	ocm_account_put(job->account);
+	job->account = NULL;
 }
 
 static void job_fail(struct ocm_job *job, u64 at, int err)
@@ -129,6 +132,9 @@ static bool job_is_stuck(struct ocm_region *region, struct ocm_job *job)
 
 static struct ocm_chunk *engine_next_chunk(struct ocm_engine *engine, struct ocm_job *job)
 {
+	struct ocm_chunk *chunk;
+	struct mem_cgroup *old;
+
 	if (fatal_signal_pending(current))
 		return ERR_PTR(-EINTR);
 
@@ -137,8 +143,11 @@ static struct ocm_chunk *engine_next_chunk(struct ocm_engine *engine, struct ocm
 	    job_is_stuck(engine->region, job))
 		return ERR_PTR(-ETIMEDOUT);
 
+	old = set_active_memcg(job->account ? job->account->budget->memcg : NULL);
 	/* A fault could need the very room that our pinned region pages take. */
-	return ocm_chunk_alloc(engine->region, job, !engine->nr_mapped);
+	chunk = ocm_chunk_alloc(engine->region, job, !engine->nr_mapped, engine->load);
+	set_active_memcg(old);
+	return chunk;
 }
 
 static void engine_start(struct ocm_engine *engine, struct ocm_job *job)
@@ -284,7 +293,7 @@ static const struct ocm_engine_ops batch_ops = {
 
 struct ocm_batch *ocm_batch_alloc(struct ocm_region *region, unsigned int count)
 {
-	struct ocm_batch *batch = kvzalloc(struct_size(batch, jobs, count), GFP_KERNEL);
+	struct ocm_batch *batch = kvzalloc(struct_size(batch, jobs, count), GFP_KERNEL_ACCOUNT);
 
 	if (batch) {
 		ocm_engine_init(&batch->engine, region, &batch_ops);
@@ -340,4 +349,20 @@ int ocm_batch_run(struct ocm_batch *batch, u64 *done)
 	}
 	ocm_batch_free(batch);
 	return err;
+}
+
+int ocm_put_zeros(struct ocm_region *region, u64 start, u64 end)
+{
+	struct ocm_batch *batch = ocm_batch_alloc(region, 1);
+	u64 done = 0;
+
+	if (!batch)
+		return -ENOMEM;
+	batch->jobs[0] = (struct ocm_job){
+		.op = OCM_XFER_PUT,
+		.offset = start,
+		.length = end - start,
+		.zeros = true,
+	};
+	return ocm_batch_run(batch, &done);
 }

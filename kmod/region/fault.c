@@ -150,8 +150,10 @@ static int fault_fetch(struct ocm_fault *fault)
 static int fault_throttle(struct ocm_fault *fault, struct folio *folio)
 {
 	struct ocm_account *account = ocm_account_of_folio(fault->region, folio);
+	int err = account ? ocm_clean_throttle(account, fault->index, &fault->deadline) : 0;
 
-	return account ? ocm_clean_throttle(account, fault->index, &fault->deadline) : 0;
+	ocm_account_put(account);
+	return err;
 }
 
 /* Returns 0 with the folio locked and up to date, or -EAGAIN to look again. */
@@ -206,12 +208,10 @@ static int fault_prepare(struct ocm_fault *fault)
 		return 0;
 	if (!fault->patient)
 		return -ETIMEDOUT;
-	while ((err = ocm_region_prepare(region, fault->index)) == -ENOTCONN) {
-		err = ocm_deadline_pause(region, &fault->deadline, REREAD_PAUSE);
-		if (err)
-			break;
-	}
-	return err;
+	/* Nothing could end an exiting task's wait for a donor, so writeback does the asking. */
+	if (current->flags & PF_EXITING)
+		return 0;
+	return ocm_region_prepare(region, (u64)fault->index << PAGE_SHIFT, &fault->deadline);
 }
 
 /* Returns the folio locked and up to date, with a reference. */
@@ -351,17 +351,13 @@ static vm_fault_t region_map_pages(struct vm_fault *vmf, pgoff_t first, pgoff_t 
 	return ret;
 }
 
-static vm_fault_t region_page_mkwrite(struct vm_fault *vmf)
+/* Returns 0 with the folio locked, -EAGAIN to fault again, or -ENOMEM. */
+static int fault_dirty(struct vm_fault *vmf, struct ocm_account *account,
+		       struct ocm_deadline *deadline)
 {
-	struct ocm_deadline deadline = { .start = jiffies, .limit = BRIEF_WAIT, .strict = true };
-	struct ocm_region *region = ocm_region_of(vmf->vma->vm_file->f_mapping);
 	struct folio *folio = page_folio(vmf->page);
-	struct ocm_account *account;
-	int err = 0;
-
-	account = ocm_account_of_folio(region, folio);
-	if (!account)
-		goto no_memory;
+	struct ocm_region *region = account->region;
+	int err = -EAGAIN;
 
 	/*
 	 * A page that was mapped already has not been through region_fault().
@@ -369,9 +365,9 @@ static vm_fault_t region_page_mkwrite(struct vm_fault *vmf)
 	 */
 	if (pte_present(vmf->orig_pte) &&
 	    (ocm_store_prepare(region->store, (u64)vmf->pgoff << PAGE_SHIFT, false) ||
-	     ocm_clean_throttle(account, vmf->pgoff, &deadline))) {
+	     ocm_clean_throttle(account, vmf->pgoff, deadline))) {
 		unmap_mapping_pages(region->mapping, vmf->pgoff, 1, false);
-		return VM_FAULT_NOPAGE;
+		return -EAGAIN;
 	}
 
 	/* A thin region can lose part of a folio. All of it is about to go, with any new store. */
@@ -380,31 +376,35 @@ static vm_fault_t region_page_mkwrite(struct vm_fault *vmf)
 	    ocm_store_is_lost(region->store, folio_pos(folio), folio_size(folio))) {
 		queue_work(ocm_region_wq, &region->health_work);
 		schedule_timeout_killable(1);
-		return VM_FAULT_NOPAGE;
+		return -EAGAIN;
 	}
 
 	if (folio_lock_killable(folio))
-		return VM_FAULT_NOPAGE;
-	if (folio->mapping == region->mapping) {
-		/*
-		 * Once one PTE of a folio is dirty, the kernel may make the others writable
-		 * with no fault: in fork(), in mprotect(), or as it finishes this fault.
-		 */
-		u16 pages = ocm_folio_mask(folio);
+		return -EAGAIN;
+	/*
+	 * Mark all of it. Once one PTE of a folio is dirty, the kernel may make the others
+	 * writable with no fault: in fork(), in mprotect(), or as it finishes this fault.
+	 */
+	if (folio->mapping == region->mapping)
+		err = ocm_dirty_mark(account, folio, ocm_folio_mask(folio));
+	if (!err && region->share)
+		err = ocm_twin_open(account, folio, ocm_folio_mask(folio));
+	if (err)
+		folio_unlock(folio);
+	return err;
+}
 
-		err = ocm_dirty_mark(account, folio, pages);
-		if (!err && region->share)
-			err = ocm_twin_open(account, folio, pages);
-		if (!err)
-			return VM_FAULT_LOCKED;
-	}
-	folio_unlock(folio);
-	if (!err)
-		return VM_FAULT_NOPAGE;
+static vm_fault_t region_page_mkwrite(struct vm_fault *vmf)
+{
+	struct ocm_deadline deadline = { .start = jiffies, .limit = BRIEF_WAIT, .strict = true };
+	struct ocm_region *region = ocm_region_of(vmf->vma->vm_file->f_mapping);
+	struct ocm_account *account = ocm_account_of_folio(region, page_folio(vmf->page));
+	int err = account ? fault_dirty(vmf, account, &deadline) : -ENOMEM;
 
-no_memory:
-	ocm_clean_squeeze(region, &deadline);
-	return VM_FAULT_NOPAGE;
+	ocm_account_put(account);
+	if (err == -ENOMEM)
+		ocm_clean_squeeze(region, &deadline);
+	return err ? VM_FAULT_NOPAGE : VM_FAULT_LOCKED;
 }
 
 static const struct vm_operations_struct region_vm_ops = {

@@ -54,6 +54,20 @@ void ocm_fence_lift(struct ocm_region *region, struct ocm_fence *fence)
 	ocm_wake(&region->wait);
 }
 
+int ocm_fence_wait(struct ocm_region *region, u64 start, u64 end)
+{
+	struct ocm_deadline deadline = ocm_deadline();
+	struct ocm_fence fence;
+	int err;
+
+	if (list_empty_careful(&region->fences))
+		return 0;
+	err = ocm_fence_raise(region, &fence, OCM_FENCE_PASS, start, end, &deadline);
+	if (!err)
+		ocm_fence_lift(region, &fence);
+	return err;
+}
+
 bool ocm_fenced(struct ocm_region *region, struct folio *folio)
 {
 	u64 start = folio_pos(folio), end = start + folio_size(folio);

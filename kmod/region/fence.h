@@ -33,6 +33,9 @@ int ocm_fence_raise(struct ocm_region *region, struct ocm_fence *fence, enum ocm
 /* Also from a softirq. */
 void ocm_fence_lift(struct ocm_region *region, struct ocm_fence *fence);
 
+/* Waits until the changes to a range that have begun so far have ended. */
+int ocm_fence_wait(struct ocm_region *region, u64 start, u64 end);
+
 bool ocm_fenced(struct ocm_region *region, struct folio *folio);
 
 #endif

@@ -16,7 +16,7 @@
 struct ocm_read {
 	struct ocm_io io;
 	struct ocm_region *region;
-	struct ocm_budget *budget;
+	struct ocm_account *account;
 	unsigned int nr_folios;
 	struct bio_vec vec[];
 };
@@ -51,7 +51,7 @@ static void read_done(struct ocm_io *io)
 	struct ocm_region *region = read->region;
 	unsigned int i;
 
-	trace_ocm_fetch(region->id, io->offset, io->length, read->budget, io->error);
+	trace_ocm_fetch(region->id, io->offset, io->length, read->account, io->error);
 	if (!io->error) {
 		ocm_count(region, read, io->length);
 		ocm_region_progress(region);
@@ -60,17 +60,19 @@ static void read_done(struct ocm_io *io)
 		struct folio *folio = page_folio(read->vec[i].bv_page);
 
 		/* A run that a miss began includes the page that was missed. */
-		if (!io->error && read->budget && (io->kind != OCM_IO_DEMAND || i)) {
+		if (!io->error && read->account && (io->kind != OCM_IO_DEMAND || i)) {
 			ocm_count(region, prefetched, folio_size(folio));
 			ocm_count_expect(folio);
-		} else if (!io->error && read->budget) {
+		} else if (!io->error && read->account) {
 			ocm_count(region, prefetched, folio_size(folio) - PAGE_SIZE);
 			ocm_count(region, prefetch_used, folio_size(folio) - PAGE_SIZE);
 		}
 		folio_end_fetch(folio, !io->error);
 	}
 	ocm_wake(read_queue(region, io->offset >> PAGE_SHIFT));
-	ocm_budget_charge_reading(read->budget, -(long)(io->length >> PAGE_SHIFT));
+	if (read->account)
+		ocm_budget_charge_reading(read->account->budget, -(long)(io->length >> PAGE_SHIFT));
+	ocm_account_put(read->account);
 	kfree(read);
 	ocm_region_unhold(region);
 }
@@ -81,9 +83,12 @@ static void read_submit(struct ocm_read *read, struct ocm_fetch *how)
 	read->io.vec = read->vec;
 	read->io.done = read_done;
 	read->io.plugged = how->plugged;
-	read->budget = how->budget;
+	read->account = how->account;
 	how->urgent = false;
-	ocm_budget_charge_reading(read->budget, read->io.length >> PAGE_SHIFT);
+	if (read->account) {
+		ocm_account_get(read->account);
+		ocm_budget_charge_reading(read->account->budget, read->io.length >> PAGE_SHIFT);
+	}
 	this_cpu_add(*read->region->expire_debt, read->io.length);
 	ocm_region_hold(read->region);
 	ocm_store_submit(read->region->store, &read->io);
@@ -104,7 +109,7 @@ static void fetch_back_out(struct ocm_region *region, struct folio *folio)
 static int fetch_folio(struct ocm_region *region, pgoff_t index, unsigned int order,
 		       struct ocm_fetch *how, struct ocm_read **read, unsigned int room)
 {
-	gfp_t gfp = how->budget ? AHEAD_GFP : DEMAND_GFP;
+	gfp_t gfp = how->account ? AHEAD_GFP : DEMAND_GFP;
 	u64 offset = (u64)index << PAGE_SHIFT;
 	u32 size = PAGE_SIZE << order;
 	bool zero = !*read && ocm_store_is_zero(region->store, offset, size);

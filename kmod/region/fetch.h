@@ -7,11 +7,11 @@
 #ifndef OCM_REGION_FETCH_H
 #define OCM_REGION_FETCH_H
 
-#include "region/region.h"
+#include "region/account.h"
 
 /**
  * struct ocm_fetch - how to fetch
- * @budget: whose read-ahead this is, or NULL for a page that is needed now
+ * @account: whose read-ahead this is, or NULL for a page that is needed now
  * @urgent: a fault waits for the next read. Cleared by that read.
  * @mark: give the next new folio PG_readahead. Cleared by that folio.
  * @small: use single pages
@@ -19,7 +19,7 @@
  * @past_fences: the caller holds OCM_FENCE_PASS
  */
 struct ocm_fetch {
-	struct ocm_budget *budget;
+	struct ocm_account *account;
 	bool urgent;
 	bool mark;
 	bool small;

@@ -155,18 +155,20 @@ static int flush_finish(struct ocm_flush *flush, struct ocm_account *account, un
 static int flush_each(struct ocm_flush *flush,
 		      int (*step)(struct ocm_flush *, struct ocm_account *, unsigned long))
 {
-	struct ocm_account *account;
+	struct ocm_account *account = NULL;
 	struct ocm_block *block;
 	unsigned long nr;
 	int err;
 
-	ocm_for_each_account(account, flush->region) {
+	while ((account = ocm_account_next(flush->region, account))) {
 		flush->timeouts = READ_ONCE(account->timeouts);
 		xa_for_each_range(&account->blocks, nr, block, flush->first >> OCM_BLOCK_ORDER,
 				  flush->last >> OCM_BLOCK_ORDER) {
 			err = fatal_signal_pending(current) ? -EINTR : step(flush, account, nr);
-			if (err)
+			if (err) {
+				ocm_account_put(account);
 				return err;
+			}
 			cond_resched();
 		}
 	}

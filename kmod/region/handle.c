@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 
+#include <linux/cred.h>
 #include <linux/file.h>
 #include <linux/module.h>
 #include <linux/sched/signal.h>
@@ -12,9 +13,6 @@
 #include "region/inode.h"
 #include "region/queue.h"
 #include "store/share.h"
-
-/* No signal reaches a process that is exiting, so it waits less for a silent donor. */
-#define EXIT_WAIT	(5UL * HZ)
 
 void ocm_region_wake_watchers(struct ocm_region *region, __poll_t events)
 {
@@ -48,15 +46,7 @@ static void handle_put(struct ocm_handle *handle)
 /* The puts of a caller that was killed go on without it, behind their fences. */
 static int release_all(struct ocm_region *region)
 {
-	struct ocm_deadline deadline = ocm_deadline();
-	struct ocm_fence fence;
-	int err;
-
-	err = ocm_fence_raise(region, &fence, OCM_FENCE_PASS, 0, region->length, &deadline);
-	if (err)
-		return err;
-	ocm_fence_lift(region, &fence);
-	return ocm_flush(region, 0, region->length);
+	return ocm_fence_wait(region, 0, region->length) ?: ocm_flush(region, 0, region->length);
 }
 
 static void handle_finish_writing(struct ocm_handle *handle)
@@ -88,16 +78,13 @@ static void handle_leave_work(struct work_struct *work)
 
 	WRITE_ONCE(handle->left, true);
 	ocm_wake(&region->wait);
-	handle_put(handle);
-	ocm_region_put(region);
-	ocm_region_end_closing();
-}
 
-static bool caller_should_wait(void)
-{
-	if (current->flags & PF_KTHREAD)
-		return false;
-	return !(current->flags & PF_EXITING) || !(current->signal->group_exit_code & 0x7f);
+	/* If this ends the region, list that first, so that waiters see no gap. */
+	ocm_region_hold(region);
+	ocm_region_put(region);
+	ocm_closing_end(&handle->closing);
+	ocm_region_unhold(region);
+	handle_put(handle);
 }
 
 /* What a program does after close() or exit() may count on the release. */
@@ -106,14 +93,11 @@ static void handle_leave(struct ocm_handle *handle)
 	struct ocm_deadline deadline = ocm_deadline();
 	struct ocm_region *region = handle->region;
 
-	if (current->flags & PF_EXITING)
-		deadline.limit = min(deadline.limit, EXIT_WAIT);
-
 	refcount_inc(&handle->refs);
 	ocm_region_hold(region);
-	ocm_region_begin_closing();
+	ocm_closing_begin(&handle->closing, region, handle->uid);
 	queue_work(ocm_teardown_wq, &handle->leave_work);
-	if (caller_should_wait())
+	if (!(current->flags & PF_KTHREAD) && !ocm_caller_was_killed())
 		ocm_region_wait(region, &region->wait, READ_ONCE(handle->left), &deadline);
 	handle_put(handle);
 	ocm_region_unhold(region);
@@ -158,6 +142,7 @@ struct ocm_handle *ocm_handle_create(struct ocm_region *region, struct ocm_membe
 	handle->member = member;
 	handle->writable = writable;
 	handle->watcher = watcher;
+	handle->uid = current_euid();
 	refcount_set(&handle->refs, 1);
 	INIT_WORK(&handle->leave_work, handle_leave_work);
 

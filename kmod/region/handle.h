@@ -17,6 +17,8 @@
  * @refs: @leave_work, and whoever waits for it
  * @left: @member is closed
  * @leave_work: releases the stores, and then closes @member
+ * @closing: listed while @leave_work is due
+ * @uid: who opened it
  */
 struct ocm_handle {
 	struct ocm_region *region;
@@ -29,6 +31,8 @@ struct ocm_handle {
 	refcount_t refs;
 	bool left;
 	struct work_struct leave_work;
+	struct ocm_closing closing;
+	kuid_t uid;
 };
 
 /* Takes over the reference to @region and @member, also if it fails. */

@@ -29,8 +29,14 @@ struct ocm_region_info {
 /* Describes the region with the lowest id at or above @id, if there is one. */
 bool ocm_region_info_next(u64 id, struct ocm_region_info *info);
 
-/* Counts the regions in use, after letting those already closed go. */
+/* Counts the regions, also those that are closed but not yet gone. */
 unsigned int ocm_region_count(void);
+
+/* Lets the closed regions go, but for those that wait for a silent donor. Killable. */
+void ocm_region_wait_for_closing(void);
+
+/* Once no file is left: waits until every region is gone. */
+void ocm_region_wait_for_all(void);
 
 /* @notify may sleep. */
 int ocm_region_init(void (*notify)(enum ocm_region_event event,

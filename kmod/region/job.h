@@ -2,8 +2,8 @@
 #ifndef OCM_REGION_JOB_H
 #define OCM_REGION_JOB_H
 
+#include "region/account.h"
 #include "region/buffer.h"
-#include "region/region.h"
 
 /**
  * struct ocm_job - one transfer, whose ranges were checked
@@ -15,6 +15,8 @@
  * @buffer: the pinned buffer that holds @addr, with a reference, or NULL
  * @source: for a copy, with a reference unless it is the region itself
  * @mm: whose memory @addr is, if a worker must find it; grabbed
+ * @account: the caller's, with a reference, for a copy or if a worker must charge it
+ * @zeros: it is a put of zeros, and has no @addr
  * @link: in one list of its engine or queue
  * @submitted: when it was
  * @started: bytes handed to chunks
@@ -31,6 +33,8 @@ struct ocm_job {
 	struct ocm_buffer *buffer;
 	struct ocm_region *source;
 	struct mm_struct *mm;
+	struct ocm_account *account;
+	bool zeros;
 
 	struct list_head link;
 	unsigned long submitted;

@@ -43,30 +43,40 @@ static struct ocm_region *named_find(struct ocm_share *share)
 
 static struct ocm_region *named_region(struct ocm_share *share)
 {
-	struct ocm_region *region;
+	struct ocm_region *region, *fresh;
+
+	mutex_lock(&named_lock);
+	region = named_find(share);
+	mutex_unlock(&named_lock);
+	if (region)
+		return region;
+
+	/* Without the lock, since the caller's cgroup can make this wait for long. */
+	fresh = ocm_region_alloc(ocm_share_info(share)->size);
+	if (IS_ERR(fresh))
+		return fresh;
 
 	mutex_lock(&named_lock);
 	region = named_find(share);
 	if (!region) {
-		region = ocm_region_create_named(share);
-		if (!IS_ERR(region)) {
-			list_add(&region->named_link, &named_regions);
-			ocm_share_watch(share, ocm_region_changed, region);
-		}
+		ocm_region_start_named(fresh, share);
+		list_add(&fresh->named_link, &named_regions);
+		ocm_share_watch(share, ocm_region_changed, fresh);
 	}
 	mutex_unlock(&named_lock);
-	return region;
+	if (region)
+		ocm_region_abandon(fresh);
+	return region ?: fresh;
 }
 
-/* Memory that the caller has just given up must count as free. */
 static struct ocm_member *named_member(const struct ocm_share_params *params, bool *created)
 {
+	unsigned long before = ocm_closing_count();
 	struct ocm_member *member = ocm_share_open(params, created);
 
-	if (member != ERR_PTR(-ENOMEM) && member != ERR_PTR(-EDQUOT))
-		return member;
-	ocm_region_wait_for_closing();
-	return ocm_share_open(params, created);
+	if (ocm_closing_may_help(PTR_ERR_OR_ZERO(member), before))
+		member = ocm_share_open(params, created);
+	return member;
 }
 
 struct ocm_handle *ocm_named_open(const struct ocm_share_params *params, bool *created,

@@ -5,7 +5,6 @@
 #include <linux/slab.h>
 
 #include "region/budget.h"
-#include "region/dirty.h"
 #include "region/fetch.h"
 #include "region/prefetch.h"
 #include "region/stride.h"
@@ -30,7 +29,7 @@ static struct ocm_reader *reader_of_current(struct ocm_region *region)
 	if (reader)
 		return reader;
 
-	reader = kzalloc(sizeof(*reader), GFP_KERNEL | __GFP_NORETRY | __GFP_NOWARN);
+	reader = kzalloc(sizeof(*reader), GFP_KERNEL_ACCOUNT | __GFP_NORETRY | __GFP_NOWARN);
 	if (!reader)
 		return NULL;
 	spin_lock_init(&reader->lock);
@@ -58,7 +57,7 @@ static long plan_run(const struct ocm_stride_plan *plan, long page, long left)
 static void plan_execute(struct ocm_region *region, const struct ocm_stride_plan *plan,
 			 struct ocm_fetch *how)
 {
-	long allowed = ocm_budget_readable(how->budget);
+	long allowed = ocm_budget_readable(how->account->budget);
 	struct blk_plug plug;
 	long step, nr;
 
@@ -88,7 +87,6 @@ void ocm_prefetch_fault(struct ocm_region *region, struct vm_fault *vmf, bool mi
 	/* The kernel does not reliably keep large folios on its unevictable list. */
 	struct ocm_fetch how = { .urgent = miss, .small = vmf->vma->vm_flags & VM_LOCKED };
 	struct ocm_stride_plan plan;
-	struct ocm_account *account;
 	struct ocm_reader *reader;
 	bool planned;
 	long room;
@@ -105,14 +103,14 @@ void ocm_prefetch_fault(struct ocm_region *region, struct vm_fault *vmf, bool mi
 	if (!planned)
 		return;
 
-	account = ocm_account_of_current(region);
-	if (!account)
+	how.account = ocm_account_of_current(region);
+	if (!how.account)
 		return;
-	how.budget = account->budget;
 	plan_execute(region, &plan, &how);
 
 	/* For the next plan: random misses should not pay for looking this up. */
-	room = READ_ONCE(ocm_budget_tightest(account->budget)->room);
+	room = READ_ONCE(ocm_budget_tightest(how.account->budget)->room);
+	ocm_account_put(how.account);
 	spin_lock(&reader->lock);
 	reader->limits.max_batch = min(room / BATCHES_IN_ROOM, MAX_BATCH);
 	spin_unlock(&reader->lock);
@@ -132,34 +130,29 @@ static int range_wait_for_room(struct ocm_region *region, struct ocm_budget *bud
 int ocm_prefetch_range(struct ocm_region *region, u64 start, u64 end)
 {
 	pgoff_t page = start >> PAGE_SHIFT, stop = DIV_ROUND_UP_ULL(end, PAGE_SIZE);
-	struct ocm_account *account = ocm_account_of_current(region);
+	struct ocm_fetch how = { .account = ocm_account_of_current(region) };
 	struct ocm_deadline deadline = ocm_deadline();
-	struct ocm_fetch how = {};
-	int err = 0, lost = 0;
+	int err = 0, lost = 0, fetched = 0;
 	unsigned long nr;
 
-	if (!account)
+	if (!how.account)
 		return -ENOMEM;
-	how.budget = account->budget;
 	/* Any more would push out the start of the range. */
-	stop = min(stop, page + READ_ONCE(ocm_budget_tightest(how.budget)->room) * 3 / 4);
+	stop = min(stop, page + READ_ONCE(ocm_budget_tightest(how.account->budget)->room) * 3 / 4);
 
-	for (; page < stop; page += nr) {
+	/* It is only advice, so a lack of memory just ends it. */
+	for (; page < stop && fetched != -ENOMEM; page += nr) {
 		nr = min(stop - page, OCM_BLOCK_PAGES - page % OCM_BLOCK_PAGES);
-		err = range_wait_for_room(region, how.budget, nr, &deadline);
+		err = range_wait_for_room(region, how.account->budget, nr, &deadline);
 		if (err)
 			break;
 
-		switch (ocm_fetch(region, page, nr, &how)) {
-		case -EIO:
+		fetched = ocm_fetch(region, page, nr, &how);
+		if (fetched == -EIO)
 			lost = -EIO;
-			break;
-		case -ENOMEM:
-			/* It is only advice. */
-			return lost;
-		}
 		cond_resched();
 	}
+	ocm_account_put(how.account);
 	return err ?: lost;
 }
 

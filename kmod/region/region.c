@@ -2,7 +2,6 @@
 /* The life of a region, and the list of them all. */
 
 #include <linux/cred.h>
-#include <linux/module.h>
 #include <linux/pagemap.h>
 #include <linux/sched/signal.h>
 #include <linux/slab.h>
@@ -11,6 +10,7 @@
 #include "region/clean.h"
 #include "region/dirty.h"
 #include "region/fault.h"
+#include "region/fence.h"
 #include "region/flush.h"
 #include "region/handle.h"
 #include "region/inode.h"
@@ -18,8 +18,7 @@
 #include "region/prefetch.h"
 #include "region/region.h"
 
-/* An aborted store lets go of its I/O within seconds. */
-#define TEARDOWN_WAIT	(10 * HZ)
+#define RETRY_PAUSE	(HZ / 25)
 
 /* Each of these can wait for the items of those before it. */
 struct workqueue_struct *ocm_region_wq;
@@ -29,8 +28,6 @@ struct workqueue_struct *ocm_teardown_wq;
 static DEFINE_XARRAY(regions);
 static atomic_long_t last_id;
 static atomic_t nr_regions;
-static atomic_t nr_closing;
-static DECLARE_WAIT_QUEUE_HEAD(closed_wait);
 static void (*notify_hook)(enum ocm_region_event event, const struct ocm_region_info *info);
 
 void ocm_region_describe(struct ocm_region *region, struct ocm_region_info *info)
@@ -81,32 +78,14 @@ bool ocm_region_info_next(u64 id, struct ocm_region_info *info)
 	return true;
 }
 
-void ocm_region_begin_closing(void)
-{
-	atomic_inc(&nr_closing);
-}
-
-void ocm_region_end_closing(void)
-{
-	smp_mb__before_atomic();	/* for ocm_region_count() */
-	atomic_dec(&nr_closing);
-	wake_up_all(&closed_wait);
-}
-
-void ocm_region_wait_for_closing(void)
-{
-	wait_event_killable_timeout(closed_wait, !atomic_read(&nr_closing),
-				    ocm_store_timeout() + TEARDOWN_WAIT);
-}
-
 unsigned int ocm_region_count(void)
 {
-	/* No file is left when the module goes, so every region is on its way out. */
-	if (module_is_live(THIS_MODULE))
-		ocm_region_wait_for_closing();
-	else
-		wait_event(closed_wait, !atomic_read(&nr_regions));
 	return atomic_read(&nr_regions);
+}
+
+void ocm_region_wait_for_all(void)
+{
+	wait_var_event(&nr_regions, !atomic_read(&nr_regions));
 }
 
 static void region_health_work(struct work_struct *work)
@@ -188,19 +167,20 @@ static void region_free_work(struct work_struct *work)
 	ocm_prefetch_destroy(region);
 	ocm_fault_destroy(region);
 	iput(region->mapping->host);
-	region_free(region);
 
 	if (published)
 		notify_hook(OCM_REGION_DESTROYED, &info);
-	atomic_dec(&nr_regions);
-	ocm_region_end_closing();
+	if (atomic_dec_and_test(&nr_regions))
+		wake_up_var(&nr_regions);
+	ocm_closing_end(&region->closing);
+	region_free(region);
 }
 
 static void region_release(struct kref *users)
 {
 	struct ocm_region *region = container_of(users, struct ocm_region, users);
 
-	ocm_region_begin_closing();
+	ocm_closing_begin(&region->closing, region, region->uid);
 	queue_work(ocm_teardown_wq, &region->free_work);
 }
 
@@ -209,7 +189,7 @@ void ocm_region_put(struct ocm_region *region)
 	kref_put(&region->users, region_release);
 }
 
-static struct ocm_region *region_alloc(u64 length)
+static struct ocm_region *region_alloc_bare(u64 length)
 {
 	struct ocm_region *region = kzalloc(sizeof(*region), GFP_KERNEL_ACCOUNT);
 	unsigned int i;
@@ -253,30 +233,12 @@ static struct ocm_region *region_alloc(u64 length)
 	return region;
 }
 
-static bool is_shortage(int err)
-{
-	return err == -ENOMEM || err == -EDQUOT;
-}
-
-/* Memory that the caller has just given up must count as free, so @take may get a second try. */
-#define take_memory(take)					\
-({								\
-	bool __closing = atomic_read(&nr_closing);		\
-	int __err = (take);					\
-								\
-	if (is_shortage(__err) && (__closing || atomic_read(&nr_closing))) {	\
-		ocm_region_wait_for_closing();			\
-		__err = (take);					\
-	}							\
-	__err;							\
-})
-
 int ocm_region_reserve(struct ocm_region *region, u64 start, u64 end)
 {
 	struct ocm_deadline deadline = ocm_deadline();
 	int err;
 
-	while ((err = take_memory(ocm_store_reserve(region->store, start, end - start))) ==
+	while ((err = ocm_take_memory(ocm_store_reserve(region->store, start, end - start))) ==
 	       -ENOTCONN) {
 		err = ocm_deadline_pause(region, &deadline, OCM_WAIT_SLICE);
 		if (err)
@@ -285,21 +247,29 @@ int ocm_region_reserve(struct ocm_region *region, u64 start, u64 end)
 	return err;
 }
 
-int ocm_region_prepare(struct ocm_region *region, pgoff_t index)
+int ocm_region_prepare(struct ocm_region *region, u64 offset, const struct ocm_deadline *deadline)
 {
-	return take_memory(ocm_store_prepare(region->store, (u64)index << PAGE_SHIFT, true));
+	int err;
+
+	while ((err = ocm_take_memory(ocm_store_prepare(region->store, offset, true))) ==
+	       -ENOTCONN) {
+		err = ocm_deadline_pause(region, deadline, RETRY_PAUSE);
+		if (err)
+			break;
+	}
+	return err;
 }
 
 /* Returns a region that lacks only its store. */
-static struct ocm_region *region_prepare(u64 length)
+struct ocm_region *ocm_region_alloc(u64 length)
 {
-	struct ocm_region *region = region_alloc(length);
+	struct ocm_region *region = region_alloc_bare(length);
 	int err;
 
 	if (!region)
 		return ERR_PTR(-ENOMEM);
 
-	err = xa_reserve(&regions, region->id, GFP_KERNEL);
+	err = xa_reserve(&regions, region->id, GFP_KERNEL_ACCOUNT);
 	if (err)
 		goto err_region;
 
@@ -315,6 +285,14 @@ err_region:
 	return ERR_PTR(err);
 }
 
+void ocm_region_abandon(struct ocm_region *region)
+{
+	cancel_work_sync(&region->health_work);
+	iput(region->mapping->host);
+	xa_release(&regions, region->id);
+	region_free(region);
+}
+
 /* From here its work items may run, and it ends with ocm_region_put(). */
 static struct ocm_region *region_start(struct ocm_region *region)
 {
@@ -323,32 +301,46 @@ static struct ocm_region *region_start(struct ocm_region *region)
 	return region;
 }
 
+/* The fence keeps it from sharing an extent that a put has just reserved. */
+static struct ocm_store *region_snapshot_store(struct ocm_region *source,
+					       const struct ocm_store_params *params)
+{
+	struct ocm_deadline deadline = ocm_deadline();
+	struct ocm_store *store;
+	struct ocm_fence fence;
+	int err;
+
+	err = ocm_fence_raise(source, &fence, OCM_FENCE_PASS, 0, source->length, &deadline);
+	if (err)
+		return ERR_PTR(err);
+	store = ocm_store_snapshot(source->store, params);
+	ocm_fence_lift(source, &fence);
+	return store;
+}
+
 static int region_make_store(struct ocm_region *region, struct ocm_store_params *params,
 			     struct ocm_region *source)
 {
 	params->changed = ocm_region_changed;
 	params->owner = region;
-	region->store = source ? ocm_store_snapshot(source->store, params) : ocm_store_create(params);
+	region->store = source ? region_snapshot_store(source, params) : ocm_store_create(params);
 	return PTR_ERR_OR_ZERO(region->store);
 }
 
 static struct ocm_region *region_create(u64 length, struct ocm_store_params *params,
 					struct ocm_region *source)
 {
-	struct ocm_region *region = region_prepare(length);
+	struct ocm_region *region = ocm_region_alloc(length);
 	int err;
 
 	if (IS_ERR(region))
 		return region;
 
-	err = take_memory(region_make_store(region, params, source));
+	err = ocm_take_memory(region_make_store(region, params, source));
 	if (!err)
 		return region_start(region);
 
-	cancel_work_sync(&region->health_work);
-	iput(region->mapping->host);
-	xa_release(&regions, region->id);
-	region_free(region);
+	ocm_region_abandon(region);
 	return ERR_PTR(err);
 }
 
@@ -374,15 +366,11 @@ struct ocm_region *ocm_region_snapshot(struct ocm_region *source)
 	return err ? ERR_PTR(err) : region_create(source->length, &params, source);
 }
 
-struct ocm_region *ocm_region_create_named(struct ocm_share *share)
+void ocm_region_start_named(struct ocm_region *region, struct ocm_share *share)
 {
-	struct ocm_region *region = region_prepare(ocm_share_info(share)->size);
-
-	if (IS_ERR(region))
-		return region;
 	region->share = ocm_share_get(share);
 	region->store = ocm_share_store(share);
-	return region_start(region);
+	region_start(region);
 }
 
 void ocm_region_publish(struct ocm_region *region)
@@ -445,9 +433,9 @@ err_stats:
 
 void ocm_region_exit(void)
 {
-	wait_event(closed_wait, !atomic_read(&nr_regions));
 	destroy_workqueue(ocm_teardown_wq);
 	destroy_workqueue(ocm_engine_wq);
+	ocm_accounts_exit();
 	destroy_workqueue(ocm_region_wq);
 	ocm_inode_exit();
 	ocm_clean_exit();

@@ -26,6 +26,7 @@
 #include <linux/wait.h>
 #include <linux/workqueue.h>
 
+#include "region/closing.h"
 #include "region/info.h"
 
 #define OCM_BLOCK_SHIFT		16
@@ -52,7 +53,7 @@
  * @progress: when I/O last succeeded
  * @expire_debt: bytes that this CPU has fetched since ocm_clean_expire() last acted on it
  * @epoch: counts flushes
- * @accounts: only grows, under @lock, and is read without it
+ * @accounts: changed under @lock, and read under RCU
  * @wait: woken when a write ends or a fence is lifted
  * @read_waits: woken when a read ends, by block number
  * @readers: stride detectors, by thread
@@ -67,6 +68,7 @@
  * @health_work: drops lost pages and tells whoever watches
  * @adopt_work: records folios that were dirtied without a fault
  * @free_work: teardown, whose waits are not killable
+ * @closing: listed while @free_work is due
  * @uid: the creator
  * @pid: the creator
  * @comm: the creator
@@ -110,6 +112,7 @@ struct ocm_region {
 	struct work_struct health_work;
 	struct work_struct adopt_work;
 	struct work_struct free_work;
+	struct ocm_closing closing;
 
 	kuid_t uid;
 	pid_t pid;
@@ -124,19 +127,27 @@ struct ocm_region {
 	wait_queue_head_t word_wait;
 };
 
+struct ocm_deadline;
+
 extern struct workqueue_struct *ocm_region_wq, *ocm_engine_wq, *ocm_teardown_wq;
 
 /* The caller must end with ocm_region_put(), published or not. */
 struct ocm_region *ocm_region_create(u64 length, u32 flags, u32 copies, u32 node);
 struct ocm_region *ocm_region_snapshot(struct ocm_region *source);
-struct ocm_region *ocm_region_create_named(struct ocm_share *share);
+
+/* A named region is made in two steps, so that no lock need be held while it is allocated. */
+struct ocm_region *ocm_region_alloc(u64 length);
+void ocm_region_start_named(struct ocm_region *region, struct ocm_share *share);
+
+/* Instead of starting it. */
+void ocm_region_abandon(struct ocm_region *region);
 
 /* Only the first call does anything. */
 void ocm_region_publish(struct ocm_region *region);
 
-/* As ocm_store_reserve() and ocm_store_prepare(). */
+/* As ocm_store_reserve() and ocm_store_prepare(), but they wait for silent donors. */
 int ocm_region_reserve(struct ocm_region *region, u64 start, u64 end);
-int ocm_region_prepare(struct ocm_region *region, pgoff_t index);
+int ocm_region_prepare(struct ocm_region *region, u64 offset, const struct ocm_deadline *deadline);
 
 /* Holds the region with the lowest id at or above @id, if there is one. */
 struct ocm_region *ocm_region_hold_next(u64 id);
@@ -149,11 +160,6 @@ void ocm_region_changed(void *owner);
 
 /* Fails all of its I/O, once nobody needs that. */
 void ocm_region_abort(struct ocm_region *region);
-
-/* Around work that will give memory back to donors, and is worth waiting for. */
-void ocm_region_begin_closing(void);
-void ocm_region_end_closing(void);
-void ocm_region_wait_for_closing(void);
 
 static inline void ocm_region_get(struct ocm_region *region)
 {
@@ -224,6 +230,12 @@ static inline struct ocm_deadline ocm_deadline(void)
 {
 	return (struct ocm_deadline){ .start = jiffies, .limit = ocm_store_timeout() };
 }
+
+/* Whether the caller, or the process that this worker faults for, has a fatal signal. */
+bool ocm_caller_is_gone(void);
+
+/* Whether the caller has taken such a signal, and is exiting. */
+bool ocm_caller_was_killed(void);
 
 /* Returns the jiffies left, or -EINTR, -ETIMEDOUT or -ECANCELED. */
 long ocm_deadline_left(struct ocm_region *region, const struct ocm_deadline *deadline);

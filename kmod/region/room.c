@@ -3,6 +3,7 @@
 #include <linux/cgroup.h>
 #include <linux/mm.h>
 
+#include "compat.h"
 #include "region/room.h"
 
 #ifdef CONFIG_MEMCG
@@ -57,6 +58,26 @@ long ocm_room_measure(struct mem_cgroup *memcg, long *unevictable)
 #endif
 	*unevictable = global_node_page_state(NR_UNEVICTABLE);
 	return si_mem_available();
+}
+
+/*
+ * The exported way is to put an object that is charged to the cgroup on a list_lru,
+ * but with cgroup.memory=nokmem no object is charged.
+ */
+void ocm_room_attach_shrinker(struct mem_cgroup *memcg, struct shrinker *shrinker)
+{
+#ifdef CONFIG_MEMCG
+	int nid;
+
+	/* Reclaim calls no shrinker for a removed cgroup. */
+	if (!memcg || !mem_cgroup_online(memcg))
+		return;
+	rcu_read_lock();
+	for_each_node_state(nid, N_MEMORY)
+		ocm_shrinker_info_set(rcu_dereference(memcg->nodeinfo[nid]->shrinker_info),
+				      shrinker->id);
+	rcu_read_unlock();
+#endif
 }
 
 bool ocm_room_has_current(struct mem_cgroup *memcg)

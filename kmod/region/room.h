@@ -16,6 +16,9 @@
  */
 long ocm_room_measure(struct mem_cgroup *memcg, long *unevictable);
 
+/* Has @memcg's reclaim call @shrinker. */
+void ocm_room_attach_shrinker(struct mem_cgroup *memcg, struct shrinker *shrinker);
+
 /* Whether the caller is in @memcg or below. */
 bool ocm_room_has_current(struct mem_cgroup *memcg);
 
@@ -27,6 +30,11 @@ static inline struct mem_cgroup *ocm_room_level(struct mem_cgroup *memcg)
 static inline struct mem_cgroup *ocm_room_parent(struct mem_cgroup *memcg)
 {
 	return ocm_room_level(parent_mem_cgroup(memcg));
+}
+
+static inline bool ocm_room_is_removed(struct mem_cgroup *memcg)
+{
+	return memcg && !mem_cgroup_online(memcg);
 }
 
 static inline void ocm_room_get(struct mem_cgroup *memcg)

@@ -198,14 +198,9 @@ void ocm_twin_replace(struct ocm_region *region, u64 start, size_t length,
 	xa_for_each_range(&region->twins, index, twin, start >> PAGE_SHIFT, (end - 1) >> PAGE_SHIFT) {
 		u64 at = max_t(u64, start, index << PAGE_SHIFT);
 		size_t offset = offset_in_page(at), size = min_t(u64, end - at, PAGE_SIZE - offset);
-		struct iov_iter part;
+		struct iov_iter part = *from;
 
-		flag_unsent(twin, offset, offset + size, from);
-		if (!from) {
-			memset(page_address(twin) + offset, 0, size);
-			continue;
-		}
-		part = *from;
+		flag_unsent(twin, offset, offset + size, true);
 		iov_iter_advance(&part, at - start);
 		WARN_ON_ONCE(copy_page_from_iter(twin, offset, size, &part) != size);
 	}

@@ -39,10 +39,7 @@ u16 ocm_twin_seal(struct ocm_region *region, struct folio *folio, bool pinned, s
 /* The store has the unsent bytes of @pages in block @nr. Also from a softirq. */
 void ocm_twin_written(struct ocm_region *region, unsigned long nr, unsigned long pages);
 
-/*
- * Under a fence: the cache gets the bytes of a put, which are unsent until it has
- * succeeded; or if @from is NULL, zeros that the store has already.
- */
+/* Under a fence: the cache gets the bytes of a put, which are unsent until it has succeeded. */
 void ocm_twin_replace(struct ocm_region *region, u64 start, size_t length,
 		      const struct iov_iter *from);
 

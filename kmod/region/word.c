@@ -6,6 +6,7 @@
 #include <linux/sched/signal.h>
 #include <linux/slab.h>
 
+#include "region/fence.h"
 #include "region/word.h"
 
 #define MIN_PAUSE	(20 * NSEC_PER_USEC)
@@ -41,7 +42,9 @@ struct word_waiter {
 int ocm_word_change(struct ocm_region *region, enum ocm_share_atomic op, u64 offset, u64 operand,
 		    u64 compare, u64 *old)
 {
-	int err = ocm_share_atomic(region->share, op, offset, operand, compare, old);
+	/* The put or discard of a caller that was killed must not land on top of this. */
+	int err = ocm_fence_wait(region, offset, offset + sizeof(u64)) ?:
+		  ocm_share_atomic(region->share, op, offset, operand, compare, old);
 
 	if (!err && (op == OCM_SHARE_FETCH_ADD || *old == compare) &&
 	    wq_has_sleeper(&region->word_wait))
@@ -83,7 +86,7 @@ static int read_wait(struct word_read *read, const struct word_waiter *waiter)
 static int word_read(struct ocm_region *region, u64 offset, const struct word_waiter *waiter,
 		     u64 *value)
 {
-	struct word_read *read = kzalloc(sizeof(*read), GFP_KERNEL);
+	struct word_read *read = kzalloc(sizeof(*read), GFP_KERNEL_ACCOUNT);
 	int err;
 
 	if (!read)

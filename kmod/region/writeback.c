@@ -54,8 +54,11 @@ struct ocm_write {
 	struct ocm_write_run runs[MAX_RUNS];
 };
 
-static void account_back_off(struct ocm_account *account)
+static void account_back_off(struct ocm_account *account, int error)
 {
+	if (!account->failing || account->no_room)
+		WRITE_ONCE(account->failing_since, jiffies);
+	WRITE_ONCE(account->no_room, error == -ENOSPC);
 	WRITE_ONCE(account->retry_at, jiffies + RETRY_PAUSE);
 	WRITE_ONCE(account->failing, true);
 }
@@ -118,7 +121,7 @@ static void write_put(struct ocm_write *write)
 	if (write->error) {
 		block->timed_out = write->error == -ETIMEDOUT;
 		WRITE_ONCE(account->timeouts, account->timeouts + block->timed_out);
-		account_back_off(account);
+		account_back_off(account, write->error);
 		ocm_block_set(account, block, block->dirty | block->writing,
 			      block->held | block->flying, 0, 0);
 	} else if (block->flying) {
@@ -163,12 +166,30 @@ static void write_delta_done(void *owner, int error)
 	write_put(write);
 }
 
+/*
+ * The pages of a write-protected folio that are zeros here and in a thin store. They may be
+ * marked only for their neighbours' sake, and writing them would take memory from donors.
+ */
+static u16 write_find_holes(struct ocm_region *region, struct folio *folio)
+{
+	u16 holes = 0;
+	pgoff_t index;
+
+	if (!folio_test_large(folio) || !ocm_store_is_thin(region->store))
+		return 0;
+	for (index = folio->index; index < folio_next_index(folio); index++)
+		if (!memchr_inv(page_address(folio_file_page(folio, index)), 0, PAGE_SIZE) &&
+		    ocm_store_is_zero(region->store, (u64)index << PAGE_SHIFT, PAGE_SIZE))
+			holes |= ocm_block_mask(index, 1);
+	return holes;
+}
+
 /* Moves a locked folio from dirty to writeback. Returns false if it must wait. */
 static bool write_take_folio(struct ocm_write *write, struct folio *folio)
 {
 	struct ocm_account *account = write->account;
 	struct ocm_block *block = write->block;
-	u16 mask = ocm_folio_mask(folio), keep;
+	u16 mask = ocm_folio_mask(folio), keep, holes;
 	unsigned int i, first = __ffs(mask);
 
 	/* Marks change only under the folio's lock. */
@@ -190,9 +211,10 @@ static bool write_take_folio(struct ocm_write *write, struct folio *folio)
 	if (keep & mask && write->reason == OCM_WRITE_TO_CLEAN)
 		return false;
 
+	holes = write_find_holes(account->region, folio);
 	xa_lock_bh(&account->blocks);
 	ocm_block_set(account, block, block->dirty & keep, block->held & keep,
-		      block->writing | (block->dirty & mask), block->flying | mask);
+		      block->writing | (block->dirty & mask & ~holes), block->flying | mask);
 	xa_unlock_bh(&account->blocks);
 
 	folio_start_writeback(folio);
@@ -301,7 +323,7 @@ static long write_block(struct ocm_account *account, unsigned long nr, enum ocm_
 
 	xa_lock_bh(&account->blocks);
 	if (!write) {
-		account_back_off(account);
+		account_back_off(account, -ENOMEM);
 		xa_unlock_bh(&account->blocks);
 		return -ENOMEM;
 	}

@@ -129,8 +129,7 @@ static struct ocm_leg *leg_create(struct ocm_op *op, struct ocm_loan *loan)
 	struct scatterlist *sg;
 	struct ocm_leg *leg;
 
-	/* Without it the operation is parked, and one work item retries those of all cgroups. */
-	leg = ocm_io_alloc(op->io, struct_size(leg, sg, nents), __GFP_NORETRY);
+	leg = ocm_io_alloc(op->io, struct_size(leg, sg, nents));
 	if (!leg)
 		return NULL;
 	leg->op = op;
@@ -261,6 +260,11 @@ void ocm_op_attempt(struct ocm_op *op)
 	atomic_set(&op->pending, count);
 	for (i = 0; i < count; i++)
 		ocm_loan_submit(&op->leg[i]->access);
+}
+
+struct page *ocm_store_zero_page(void)
+{
+	return zero_page;
 }
 
 int ocm_attempt_init(void)

@@ -9,6 +9,9 @@
 #include "share.h"
 #include "census.h"
 
+/* Some callers may not swap to make room, so the charge goes through even at the limit. */
+#define CENSUS_GFP	(GFP_KERNEL | OCM_GFP_CHARGE | __GFP_HIGH)
+
 /* Probes at once. Each dead node takes a place in the neighbour table for a while. */
 #define BATCH		128
 /* A node that is given up is probed as ever, but not waited for if this recently tried. */
@@ -29,7 +32,7 @@ struct ocm_census *ocm_census_create(void)
 	for (; (node = ocm_roster_at(count)); count++)
 		ocm_node_put(node);
 
-	census = kvzalloc(struct_size(census, site, count), GFP_KERNEL | OCM_GFP_CHARGE);
+	census = kvzalloc(struct_size(census, site, count), CENSUS_GFP);
 	if (!census)
 		return ERR_PTR(-ENOMEM);
 	for (i = 0; i < count && (node = ocm_roster_at(i)); i++) {
@@ -319,7 +322,7 @@ static int map_site(struct ocm_census *census, struct ocm_site *site)
 	struct ocm_part_msg *msg;
 	int err;
 
-	site->map = kvcalloc(BITS_TO_LONGS(count), sizeof(long), GFP_KERNEL | OCM_GFP_CHARGE);
+	site->map = kvcalloc(BITS_TO_LONGS(count), sizeof(long), CENSUS_GFP);
 	if (!site->map)
 		return -ENOMEM;
 	for (first = 0; first < count; first += 32 * OCM_WIRE_LIST) {
@@ -347,7 +350,7 @@ int ocm_census_map(struct ocm_census *census)
 	ocm_geometry_init(&census->geo, ocm_label_length(&census->label));
 	census->nr_missing = census->geo.nr_extents;
 	kvfree(census->copies);
-	census->copies = kvzalloc(census->geo.nr_extents, GFP_KERNEL | OCM_GFP_CHARGE);
+	census->copies = kvzalloc(census->geo.nr_extents, CENSUS_GFP);
 	if (!census->copies)
 		return -ENOMEM;
 	ocm_for_each_site(site, census) {

@@ -112,7 +112,6 @@ struct ocm_store *ocm_store_create_shared(const struct ocm_store_params *params,
 int ocm_share_enter(struct ocm_share *share, bool write);
 void ocm_share_leave(struct ocm_share *share);
 bool ocm_share_is_paused(const struct ocm_share *share);
-int ocm_share_discard(struct ocm_share *share, u64 offset, u64 length);
 int ocm_shares_init(void);
 void ocm_shares_exit(void);
 

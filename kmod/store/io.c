@@ -36,17 +36,21 @@ void ocm_cursor_zero(struct ocm_cursor at, u32 length)
 	}
 }
 
-void *ocm_io_alloc(const struct ocm_io *io, size_t size, gfp_t effort)
+void *ocm_io_alloc(const struct ocm_io *io, size_t size)
 {
 	struct mem_cgroup *old;
-	void *record;
+	void *record = NULL;
 
-	if (!io->memcg)
-		return kmalloc(size, GFP_NOIO | __GFP_NOWARN);
-	old = set_active_memcg(io->memcg);
-	record = kmalloc(size, GFP_NOIO | __GFP_NOWARN | __GFP_ACCOUNT | effort);
-	set_active_memcg(old);
-	return record;
+	/*
+	 * A work item may be serving every cgroup, and must not wait for one. So the charge
+	 * is forced; the caller meets the limit before it starts more I/O.
+	 */
+	if (io->memcg) {
+		old = set_active_memcg(io->memcg);
+		record = kmalloc(size, GFP_NOWAIT | __GFP_HIGH | __GFP_ACCOUNT | __GFP_NOWARN);
+		set_active_memcg(old);
+	}
+	return record ?: kmalloc(size, GFP_NOIO | __GFP_NOWARN);
 }
 
 static void io_put(struct ocm_io *io, int error)
@@ -131,7 +135,7 @@ static int submit_some(struct ocm_store *store, struct ocm_io *io, u64 offset, u
 		return length;
 	}
 
-	op = extent ? ocm_io_alloc(io, sizeof(*op), __GFP_RETRY_MAYFAIL) : NULL;
+	op = extent ? ocm_io_alloc(io, sizeof(*op)) : NULL;
 	if (!op)
 		return -ENOMEM;
 	*op = (struct ocm_op){ .io = io, .store = store, .extent = extent };

@@ -36,8 +36,8 @@ struct ocm_op {
 struct bio_vec ocm_cursor_take(struct ocm_cursor *at, u32 length);
 void ocm_cursor_zero(struct ocm_cursor at, u32 length);
 
-/* For a record of @io. @effort says how hard its cgroup, if it has one, is to make room. */
-void *ocm_io_alloc(const struct ocm_io *io, size_t size, gfp_t effort);
+/* For a record of @io, charged to its cgroup if it has one. */
+void *ocm_io_alloc(const struct ocm_io *io, size_t size);
 
 /* Each of these takes the operation over. Only failing it gives up its hold. */
 void ocm_op_free(struct ocm_op *op, int error);

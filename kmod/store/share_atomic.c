@@ -40,7 +40,8 @@ static void landed(struct ocm_rdma *rdma, int error)
 static int by_device(struct ocm_share *share, struct ocm_loan *view, u32 offset,
 		     const struct ocm_atomic *atomic, u64 *old)
 {
-	struct flight *flight = kzalloc(sizeof(*flight), GFP_KERNEL_ACCOUNT);
+	/* Reclaim must not wait for writes here: they may be waiting for us to leave the gate. */
+	struct flight *flight = kzalloc(sizeof(*flight), GFP_KERNEL | OCM_GFP_CHARGE);
 	int err;
 
 	if (!flight) {

@@ -1,10 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* What a share builds from plain reads and writes: discards, and atomics on several copies. */
+/* An atomic on a region with several copies is a read and a write. */
 #include <linux/slab.h>
 
 #include "share_internal.h"
-
-#define ZERO_PAGES	64
 
 struct waited_io {
 	struct ocm_io io;
@@ -42,60 +40,13 @@ struct errand {
 	struct work_struct work;
 	struct completion done;
 	struct ocm_share *share;
-	int (*run)(struct errand *errand);
 	struct page *page;
 	bool cancelled;
 	int error;
 	u64 offset;
-	u64 length;
 	struct ocm_atomic atomic;
 	u64 old;
 };
-
-static void errand_put(struct errand *errand)
-{
-	if (!refcount_dec_and_test(&errand->ref))
-		return;
-	__free_page(errand->page);
-	kfree(errand);
-}
-
-static void errand_work(struct work_struct *work)
-{
-	struct errand *errand = container_of(work, struct errand, work);
-	struct ocm_share *share = errand->share;
-
-	errand->error = errand->run(errand);
-	if (atomic_dec_and_test(&share->errands))
-		wake_up_var(&share->errands);
-	complete(&errand->done);
-	errand_put(errand);
-}
-
-static int run_errand(struct errand *plan)
-{
-	struct errand *errand = kmemdup(plan, sizeof(*plan), GFP_KERNEL);
-	int err;
-
-	if (errand)
-		errand->page = alloc_page(GFP_KERNEL | __GFP_ZERO);
-	if (!errand || !errand->page) {
-		kfree(errand);
-		return -ENOMEM;
-	}
-	refcount_set(&errand->ref, 2);
-	init_completion(&errand->done);
-	INIT_WORK(&errand->work, errand_work);
-	atomic_inc(&errand->share->errands);
-	queue_work(ocm_errand_wq, &errand->work);
-
-	err = wait_for_completion_killable(&errand->done) ? -EINTR : errand->error;
-	WRITE_ONCE(errand->cancelled, true);
-	if (!err)
-		plan->old = errand->old;
-	errand_put(errand);
-	return err;
-}
 
 /* Only this node writes a region that has several copies, so a lock here is enough. */
 static int read_and_write(struct errand *errand)
@@ -120,49 +71,60 @@ static int read_and_write(struct errand *errand)
 	return err;
 }
 
+static void errand_put(struct errand *errand)
+{
+	if (!refcount_dec_and_test(&errand->ref))
+		return;
+	__free_page(errand->page);
+	kfree(errand);
+}
+
+static void errand_work(struct work_struct *work)
+{
+	struct errand *errand = container_of(work, struct errand, work);
+	struct ocm_share *share = errand->share;
+
+	errand->error = read_and_write(errand);
+	if (atomic_dec_and_test(&share->errands))
+		wake_up_var(&share->errands);
+	complete(&errand->done);
+	errand_put(errand);
+}
+
+static int run_errand(struct errand *plan)
+{
+	struct errand *errand = kmemdup(plan, sizeof(*plan), GFP_KERNEL_ACCOUNT);
+	int err;
+
+	if (errand)
+		errand->page = alloc_page(GFP_KERNEL_ACCOUNT | __GFP_ZERO);
+	if (!errand || !errand->page) {
+		kfree(errand);
+		return -ENOMEM;
+	}
+	refcount_set(&errand->ref, 2);
+	init_completion(&errand->done);
+	INIT_WORK(&errand->work, errand_work);
+	atomic_inc(&errand->share->errands);
+	queue_work(ocm_errand_wq, &errand->work);
+
+	err = wait_for_completion_killable(&errand->done) ? -EINTR : errand->error;
+	WRITE_ONCE(errand->cancelled, true);
+	if (!err)
+		plan->old = errand->old;
+	errand_put(errand);
+	return err;
+}
+
 int ocm_share_emulate(struct ocm_share *share, u64 offset, const struct ocm_atomic *atomic, u64 *old)
 {
 	struct errand plan = {
 		.share = share,
-		.run = read_and_write,
 		.offset = offset,
 		.atomic = *atomic,
 	};
 	int err = run_errand(&plan);
 
 	*old = plan.old;
-	return err;
-}
-
-static int write_zeros(struct errand *errand)
-{
-	struct bio_vec *vec = kcalloc(ZERO_PAGES, sizeof(*vec), GFP_KERNEL);
-	int err = vec ? 0 : -ENOMEM;
-	u64 done, length;
-	unsigned int i;
-
-	for (i = 0; vec && i < ZERO_PAGES; i++)
-		vec[i] = (struct bio_vec){ .bv_page = errand->page, .bv_len = PAGE_SIZE };
-	for (done = 0; !err && done < errand->length; done += length) {
-		length = min_t(u64, errand->length - done, ZERO_PAGES * PAGE_SIZE);
-		err = READ_ONCE(errand->cancelled) ? -ECANCELED :
-		      transfer(errand->share->store, OCM_IO_WRITE, errand->offset + done, length, vec);
-	}
-	kfree(vec);
-	return err;
-}
-
-int ocm_share_discard(struct ocm_share *share, u64 offset, u64 length)
-{
-	struct errand plan = {
-		.share = share,
-		.run = write_zeros,
-		.offset = offset,
-		.length = length,
-	};
-	int err = run_errand(&plan);
-
-	if (err == -EINTR)
-		ocm_share_abandon(share);
 	return err;
 }

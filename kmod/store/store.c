@@ -287,9 +287,6 @@ int ocm_store_discard(struct ocm_store *store, u64 offset, u64 length)
 	struct ocm_piece piece;
 	int err = 0;
 
-	if (store->share)
-		return ocm_share_discard(store->share, offset, length);
-
 	/* What can fail comes first, and leaves the pages as they are. */
 	for (piece.next = offset; had_losses && !err && ocm_store_walk(store, &piece, end);) {
 		if (!READ_ONCE(piece.extent->nr_copies) && READ_ONCE(piece.extent->nr_lost))

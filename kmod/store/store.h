@@ -121,7 +121,10 @@ void ocm_store_destroy(struct ocm_store *store);
  */
 void ocm_store_submit(struct ocm_store *store, struct ocm_io *io);
 
-/* Whole pages read as zeros again. Only a lost range makes it wait, or fail with no effect. */
+/*
+ * Not for a share's store. Whole pages read as zeros again. Only a lost range makes it wait,
+ * or fail with no effect.
+ */
 int ocm_store_discard(struct ocm_store *store, u64 offset, u64 length);
 
 /* Of a thin store: discards, and returns the extents that are left unused. Needs no network. */
@@ -150,6 +153,9 @@ bool ocm_store_is_silent(struct ocm_store *store, u64 offset, u32 length);
 bool ocm_store_next_lost(struct ocm_store *store, u64 *start, u64 *end);
 
 void ocm_store_status(struct ocm_store *store, struct ocm_store_status *status);
+
+/* A page of zeros that any device can read. */
+struct page *ocm_store_zero_page(void);
 
 /* Stores that exist or are being created. While suspended, creating fails with -ENETDOWN. */
 unsigned int ocm_store_count(void);

@@ -85,6 +85,15 @@ struct region named_open(const char *name, uint32_t flags, uint64_t length)
 	return named_open_with(&args);
 }
 
+int named_join(int fd)
+{
+	struct ocm_ioc_join args = { .size = sizeof(args), .source = fd };
+	int joined = device_open();
+
+	must(!ioctl(joined, OCM_IOC_JOIN, &args));
+	return joined;
+}
+
 bool named_find(const char *name, struct ocm_ioc_name *entry)
 {
 	struct ocm_ioc_name *names = calloc(MAX_NAMES, sizeof(*names));

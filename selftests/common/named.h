@@ -26,6 +26,9 @@ int named_transfer(int fd, uint32_t op, uint64_t offset, void *memory, size_t le
 struct region named_open_with(struct ocm_ioc_open *args);
 struct region named_open(const char *name, uint32_t flags, uint64_t length);
 
+/* Another descriptor, and so another member, of the region that @fd has open. */
+int named_join(int fd);
+
 /* Whether LIST has it. @entry may be NULL. */
 bool named_find(const char *name, struct ocm_ioc_name *entry);
 

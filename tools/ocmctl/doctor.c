@@ -127,6 +127,18 @@ static void check_stack(struct doctor *doctor)
 	free(path);
 }
 
+static void check_charging(struct doctor *doctor)
+{
+	char line[4096], *rest = line, *word;
+
+	read_text(line, sizeof(line), "/proc/cmdline");
+	while ((word = strsep(&rest, " ")))
+		if (strstr(word, "cgroup.memory=") == word && strstr(word, "nokmem"))
+			find(doctor, WARN, "cgroups", "boot without nokmem, unless you trust every user",
+			     "with %s, a job's limit covers its regions' pages, but not the kernel memory that tracks them",
+			     word);
+}
+
 static void check_key(struct doctor *doctor)
 {
 	const char *path = doctor->key_path ?: DEFAULT_KEY_PATH;
@@ -401,6 +413,7 @@ static int run_doctor(int argc, char **argv)
 
 	check_module(&doctor);
 	check_stack(&doctor);
+	check_charging(&doctor);
 	check_key(&doctor);
 	if (module_is_loaded())
 		check_permissions(&doctor);
