@@ -102,7 +102,8 @@ test-install: deb
 test-upgrade:
 	+@selftests/upgrade/test
 test-arm64:
-	+@tools/image/test-arm64
+	+@tools/image/test-arm64 4
+	+@tools/image/test-arm64 16
 test-slurm:
 	+@tools/slurm/test
 demo:
