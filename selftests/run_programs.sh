@@ -69,5 +69,22 @@ test_memcached() {
 	expect_eq "$(grep -c ^VALUE "$tmp/remote")" 256
 }
 
+# One large fill, over and over. The kernel logs where a fatal signal struck.
+test_perl_many_times() {
+	local round said setting
+
+	for setting in kernel.print-fatal-signals=1 kernel.randomize_va_space=2; do
+		defer sysctl -q "${setting%=*}=$(sysctl -n "${setting%=*}")"
+		sysctl -q "$setting"
+	done
+	for round in {1..20}; do
+		# shellcheck disable=SC2016 # perl expands it
+		said=$(ocmctl run --local 48M -- perl -e '$s = "ab"; $s x= 40e6;
+			print length($s), " ", substr($s, 79999998), " ", index($s, "\0")' 2>"$tmp/said") ||
+			fail "round $round, status $?: $(<"$tmp/said") $(dmesg | tail -n 40)"
+		expect_eq "$said" "80000000 ab -1"
+	done
+}
+
 pool_up || exit 1
-run_tests test_sort test_xz test_numpy_with_multiprocessing test_memcached
+run_tests test_sort test_xz test_numpy_with_multiprocessing test_memcached test_perl_many_times

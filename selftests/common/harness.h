@@ -20,10 +20,30 @@
 #undef TEST_TIMEOUT_DEFAULT
 #define TEST_TIMEOUT_DEFAULT 120
 
-/* In place of TEST_HARNESS_MAIN: runs the statements once, then the tests. */
+static inline unsigned int count_cases(void)
+{
+	unsigned int count = 0;
+
+	for (struct __fixture_metadata *f = __fixture_list; f; f = f->next) {
+		unsigned int variants = 0;
+
+		for (struct __fixture_variant_metadata *v = f->variant; v; v = v->next)
+			variants++;
+		for (struct __test_metadata *t = f->tests; t; t = t->next)
+			count += variants ?: 1;
+	}
+	return count;
+}
+
+/*
+ * In place of TEST_HARNESS_MAIN: runs the statements once, then the tests.
+ * With --count it only prints how many cases there are, and needs no pool.
+ */
 #define TEST_MAIN(...)							\
 	int main(int argc, char **argv)					\
 	{								\
+		if (argc == 2 && !strcmp(argv[1], "--count"))		\
+			return printf("%u\n", count_cases()) < 0;	\
 		__VA_ARGS__;						\
 		return test_harness_run(argc, argv);			\
 	}
