@@ -10,6 +10,7 @@
 /* Resend after 4.096 us << 16, or 268 ms. RoCE's default can be most of the suspicion time. */
 #define ACK_TIMEOUT		16
 #define MAX_RETRIES		7
+#define PROBE_PERIOD		(HZ / 4)
 
 void ocm_conn_init(struct ocm_conn *conn, void (*failed)(void *owner, int error), void *owner)
 {
@@ -234,6 +235,35 @@ int ocm_conn_connect(struct ocm_conn *conn, const void *data, u8 size, unsigned 
 
 	err = rdma_connect(conn->id, &param);
 	return err ?: wait_for_stage(conn, OCM_CONN_ESTABLISHED, timeout);
+}
+
+static void probe_flushed(struct ib_cq *cq, struct ib_wc *wc)
+{
+}
+
+static void probe_work(struct work_struct *work)
+{
+	struct ocm_conn *conn = container_of(work, struct ocm_conn, probe.work);
+	static struct ib_cqe cqe = { .done = probe_flushed };
+	struct ib_sge empty = {};
+	struct ib_rdma_wr write = {
+		.wr = { .wr_cqe = &cqe, .opcode = IB_WR_RDMA_WRITE, .sg_list = &empty, .num_sge = 1 },
+	};
+
+	if (!ocm_conn_error(conn) && !ib_post_send(conn->id->qp, &write.wr, NULL))
+		queue_delayed_work(system_unbound_wq, &conn->probe, PROBE_PERIOD);
+}
+
+void ocm_conn_start_probing(struct ocm_conn *conn)
+{
+	INIT_DELAYED_WORK(&conn->probe, probe_work);
+	if (conn->id->device->ops.driver_id == RDMA_DRIVER_SIW)
+		queue_delayed_work(system_unbound_wq, &conn->probe, PROBE_PERIOD);
+}
+
+void ocm_conn_stop_probing(struct ocm_conn *conn)
+{
+	cancel_delayed_work_sync(&conn->probe);
 }
 
 int ocm_conn_accept(struct ocm_conn *conn, u8 tos)

@@ -37,6 +37,7 @@ struct ocm_conn {
 	u8 peer_reads;			/* how many READs the peer would have in flight */
 	void (*failed)(void *owner, int error);	/* any context */
 	void *owner;
+	struct delayed_work probe;	/* see ocm_conn_start_probing() */
 };
 
 struct ocm_route {
@@ -74,6 +75,14 @@ int ocm_conn_create_qp(struct ocm_conn *conn, struct ocm_domain *domain,
 /* -EAGAIN: the peer took this for a connection from before a reboot. */
 int ocm_conn_connect(struct ocm_conn *conn, const void *data, u8 size, unsigned long timeout);
 int ocm_conn_accept(struct ocm_conn *conn, u8 tos);
+
+/*
+ * Around the first exchange after connecting. Soft-iWARP replies to a connect request before
+ * it watches the socket, and then misses data that came in between until more comes. So on
+ * that device, empty RDMA WRITEs are sent meanwhile.
+ */
+void ocm_conn_start_probing(struct ocm_conn *conn);
+void ocm_conn_stop_probing(struct ocm_conn *conn);
 
 void ocm_conn_fail(struct ocm_conn *conn, int error);
 
