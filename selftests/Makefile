@@ -16,6 +16,11 @@ ifneq ($(filter x86_64-%,$(shell $(CC) -dumpmachine)),)
 TEST_GEN_PROGS += $(patsubst %.c,%_32,$(wildcard ioctl.c))
 endif
 
+# The installed MPI is for the machine that builds.
+ifneq ($(CROSS_COMPILE),)
+TEST_GEN_FILES := $(filter-out mpi_ring,$(TEST_GEN_FILES))
+endif
+
 # make selftests ONLY="NAME..." compiles no other tests.
 ifneq ($(ONLY),)
 TEST_GEN_PROGS := $(filter $(ONLY),$(TEST_GEN_PROGS))
