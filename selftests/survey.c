@@ -257,7 +257,10 @@ static bool link_is_stuck(void)
 	const struct genl_reply *reply = survey(OCM_TOPIC_LINKS, 0);
 	const struct genl_msg *link = &reply->msgs[0];
 
-	return reply->count == 1 && genl_find(link, OCM_A_LANE) &&
+	/* An idle link of this node to itself may come first. */
+	if (reply->count == 2 && !genl_find(link, OCM_A_LANE))
+		link++;
+	return reply->count == link - reply->msgs + 1 && genl_find(link, OCM_A_LANE) &&
 	       genl_number(link, OCM_A_LANE) == OCM_ROLE_DEMAND &&
 	       genl_number(link, OCM_A_IN_FLIGHT) + genl_number(link, OCM_A_QUEUED) == 1 &&
 	       genl_number(link, OCM_A_AGE_NS) > 0;

@@ -24,11 +24,13 @@ static uint64_t *allocate(size_t words)
 	return block;
 }
 
-/* As a memory limit would, without also starving MPI. On 6.1 the first only splits folios. */
+/* As a memory limit would, without also starving MPI. */
 static void push_out(void *block, size_t size)
 {
 	msync(block, size, MS_SYNC);
+	/* On 6.1 this only splits large folios, which unmaps them and hides them from the next. */
 	madvise(block, size, MADV_PAGEOUT);
+	madvise(block, size, MADV_POPULATE_READ);
 	madvise(block, size, MADV_PAGEOUT);
 }
 
