@@ -146,7 +146,8 @@ TEST_F(pressure, the_region_was_made_outside_the_cgroup)
 	pattern_fill(r.p, 0, PAGE, 1);
 	EXPECT_EQ(0, wait_child(job_in(&self->cg, pattern_fill(r.p, 0, r.length, 2))));
 	EXPECT_TRUE(pattern_ok(r.p, 0, r.length, 2));
-	check_traffic(&r, LIMIT);
+	/* The first page is not charged to the cgroup. */
+	check_traffic(&r, LIMIT + PAGE);
 }
 
 TEST_F(pressure, memory_high_is_a_limit_too)
