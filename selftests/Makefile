@@ -26,7 +26,9 @@ ifneq ($(ONLY),)
 TEST_GEN_PROGS := $(filter $(ONLY),$(TEST_GEN_PROGS))
 endif
 
-CFLAGS += -O2 -g -std=gnu11 -Wall -Wextra -pthread -D_FILE_OFFSET_BITS=64
+# The tests' own code is long to compile and brief to run; the loops are in common/.
+$(OUTPUT)/common/%.o: CFLAGS += -O2
+CFLAGS += -O1 -g -std=gnu11 -Wall -Wextra -pthread -D_FILE_OFFSET_BITS=64
 CPPFLAGS += -I. -I../uapi -I../libocm/include -isystem $(KSFT_DIR)
 LDFLAGS += -L$(LIBOCM_DIR) -Wl,--as-needed
 LIBOCM := $(if $(wildcard $(LIBOCM_DIR)/libocm.so),-locm)
