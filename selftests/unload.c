@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* The module can be unloaded as soon as its users are gone, and no sooner. */
+/* The module can go as soon as its users are gone, and no sooner; its device at any time. */
 #include "common/churn.h"
 #include "common/harness.h"
 
@@ -64,6 +64,28 @@ TEST_F(unload, right_after_sigkill)
 			ASSERT_EQ(128 + SIGKILL, wait_child(jobs[i]));
 		ASSERT_EQ(0, module_remove());
 		ASSERT_TRUE(eventually(node_counter(1, "lent") == 0));
+	}
+}
+
+/*
+ * The removal runs in real time, so it preempts the module's worker the moment that the
+ * listener lets it go on. Busy loops keep the worker from finishing in the meantime.
+ */
+TEST(the_device_can_go_while_the_listener_is_preempted)
+{
+	const char *provider = getenv("OCM_TEST_PROVIDER");
+
+	if (!provider)
+		SKIP(return, "OCM_TEST_PROVIDER is not set");
+	for (size_t round = 0; round < scaled(1, 3); round++) {
+		ASSERT_EQ(0, node_run(1, "for i in 1 2; do nice -n -10 sh -c 'while :; do :; done' & "
+					 "busy=\"$busy $!\"; done; "
+					 "chrt -f 1 sh -c 'sleep 0.2; exec rdma link delete %1$s0'; "
+					 "kill $busy; wait; "
+					 "rdma link add %1$s0 type %1$s netdev %2$s",
+				      provider, getenv("OCM_TEST_IFACE")));
+		ASSERT_TRUE(eventually(!node_run(1, "ocmctl status -nbo device | grep -q %s0",
+						 provider)));
 	}
 }
 

@@ -128,6 +128,20 @@ unsigned int ocm_port_mtu(const struct rdma_cm_id *id)
 	return max(ib_mtu_enum_to_int(mtu), 256);
 }
 
+/*
+ * rdma_destroy_id() lets a removal of the device go on before it puts the id's GID
+ * entry, which can then outlive its table. A reference makes the removal wait.
+ */
+void ocm_destroy_cm_id(struct rdma_cm_id *id)
+{
+	struct ib_device *device = READ_ONCE(id->device);
+	bool held = device && ib_device_try_get(device);
+
+	rdma_destroy_id(id);
+	if (held)
+		ib_device_put(device);
+}
+
 /* Setting even 0 would override the site's default for RoCE. */
 static void set_tos(struct rdma_cm_id *id, u8 tos)
 {
@@ -311,6 +325,6 @@ void ocm_conn_destroy(struct ocm_conn *conn)
 	if (conn->cq)
 		ib_free_cq(conn->cq);
 	if (conn->id)
-		rdma_destroy_id(conn->id);
+		ocm_destroy_cm_id(conn->id);
 	ocm_domain_detach(conn);
 }

@@ -113,6 +113,9 @@ static inline struct in6_addr ocm_incoming_ip(const struct ocm_incoming *incomin
 /* The RDMA MTU of the port that @id is bound to, in bytes. */
 unsigned int ocm_port_mtu(const struct rdma_cm_id *id);
 
+/* Use this in place of rdma_destroy_id(). */
+void ocm_destroy_cm_id(struct rdma_cm_id *id);
+
 /* What a failed completion says about the connection. */
 int ocm_wc_error(const struct ib_wc *wc);
 

@@ -65,7 +65,7 @@ static int start_listening(struct ocm_listener *listener)
 	if (!err)
 		err = rdma_listen(id, BACKLOG);
 	if (err) {
-		rdma_destroy_id(id);
+		ocm_destroy_cm_id(id);
 		return err;
 	}
 	listener->id = id;
@@ -77,7 +77,7 @@ static void stop_listening(struct ocm_listener *listener)
 	lockdep_assert_held(&listener->lock);
 
 	if (listener->id)
-		rdma_destroy_id(listener->id);
+		ocm_destroy_cm_id(listener->id);
 	listener->id = NULL;
 }
 
