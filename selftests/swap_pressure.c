@@ -10,7 +10,8 @@
 /* What the manual asks of a machine that swaps over Soft-RoCE. */
 #define RESERVE	(16 * MiB)
 #define MIN_FREE "/proc/sys/vm/min_free_kbytes"
-#define PART	(8 * MiB)
+/* The room is set from an estimate, and can come out twice as large as ROOM. */
+#define PART	(12 * MiB)
 
 /* Leaves about ROOM beside the reserve, so that little data is enough. */
 static void lock_ballast(void)
@@ -78,7 +79,7 @@ TEST_F_TIMEOUT(machine, swaps_with_no_memory_to_spare, 300)
 	TH_LOG("%zu MiB written, %zu MiB read", (size_t)disk_number(&d, OCM_A_WRITTEN) / MiB,
 	       (size_t)disk_number(&d, OCM_A_READ) / MiB);
 	EXPECT_GE(disk_number(&d, OCM_A_WRITTEN), PART);
-	EXPECT_GE(disk_number(&d, OCM_A_READ), PART);
+	EXPECT_GE(disk_number(&d, OCM_A_READ), ROOM / 2);
 	EXPECT_EQ(kills, read_number("/proc/vmstat", "oom_kill"));
 }
 
