@@ -50,15 +50,15 @@ KTOOLS := $(BUILD)/ktools
 KSFT_DIR := $(KTOOLS)/tools/testing/selftests
 $(KSFT_DIR) $(addprefix $(KSFT_DIR)/,lib.mk kselftest.h kselftest_harness.h) &:
 	@mkdir -p $(BUILD)
-	dir=$$(tools/cluster/kernel tools) && ln -sfn "$$dir" $(KTOOLS)
+	dir=$$(tools/dev/vm/kernel tools) && ln -sfn "$$dir" $(KTOOLS)
 
 include libocm/build.mk
 include tools/ocmctl/build.mk
 include tools/preload/build.mk
-include tools/system/build.mk
-include tools/slurm/build.mk
-include tools/cluster/build.mk
-include tools/bench/build.mk
+include tools/dist/system/build.mk
+include tools/dist/slurm/build.mk
+include tools/dev/vm/build.mk
+include tools/dev/bench/build.mk
 include selftests/build.mk
 
 all: kmod user
@@ -70,7 +70,7 @@ kmod:
 
 TEST_KMODS := kmod-6.1 kmod-6.12 kmod-debug kmod-host
 $(TEST_KMODS): kmod-%:
-	+@dir=$$(tools/cluster/kernel $*) && \
+	+@dir=$$(tools/dev/vm/kernel $*) && \
 		tools/build-kmod --strict "$$dir/build" $(BUILD)/kmod/$* $(KMOD_FLAGS)
 
 # Kbuild skips depmod where the headers have no System.map, as Debian's do not.
@@ -91,31 +91,31 @@ uninstall-kmod:
 
 # These install what they need before they build anything.
 doc:
-	+@tools/build-doc
+	+@tools/dev/build-doc
 deb:
-	+@tools/debian/make-deb $(VERSION)
+	+@tools/dist/debian/make-deb $(VERSION)
 image:
-	+@tools/image/make-image
+	+@tools/dist/image/make-image
 test-install: deb
-	+@tools/debian/test
-	+@tools/image/test static
+	+@selftests/packaging/debian.sh
+	+@selftests/packaging/image.sh static
 test-upgrade:
 	+@selftests/upgrade/test
 test-arm64:
-	+@tools/image/test-arm64 4
-	+@tools/image/test-arm64 16
+	+@selftests/packaging/arm64.sh 4
+	+@selftests/packaging/arm64.sh 16
 test-slurm:
-	+@tools/slurm/test
+	+@selftests/packaging/slurm.sh
 demo:
-	+@tools/cluster/demo
+	+@tools/dev/vm/demo
 test:
-	+@tools/cluster/suite -k "$(KERNELS)" selftests/plan $(TESTS)
+	+@tools/dev/vm/suite -k "$(KERNELS)" selftests/plan $(TESTS)
 soak:
-	+@tools/cluster/suite -k "$(KERNELS)" -g selftests/soak-plan $(TESTS)
+	+@tools/dev/vm/suite -k "$(KERNELS)" -g selftests/soak-plan $(TESTS)
 bench:
-	+@tools/bench/bench $(BENCH)
+	+@tools/dev/bench/bench $(BENCH)
 lint:
-	+@tools/lint
+	+@tools/dev/lint
 
 # A build.mk may add to these the flags that its sources need.
 TIDY_FLAGS += $(CPPFLAGS) -isystem $(KSFT_DIR) \

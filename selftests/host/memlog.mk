@@ -1,10 +1,10 @@
 # SPDX-License-Identifier: GPL-2.0-only
 
-MEMLOG_SOURCES := $(addprefix tools/ocmctl/,units.c util.c $(addprefix memlog/, \
-	canvas.c figure.c format.c history.c reader.c report.c text.c track.c))
+MEMLOG_SOURCES := $(addprefix tools/ocmctl/,lib/units.c lib/util.c $(addprefix memlog/, \
+	format.c reader.c text.c track.c plot/canvas.c plot/figure.c plot/history.c plot/report.c))
 
 $(BUILD)/host/memlog_reader: selftests/host/memlog_reader.c $(MEMLOG_SOURCES) \
-		$(wildcard tools/ocmctl/*.h tools/ocmctl/memlog/*.h) | $(KSFT_DIR)/lib.mk
+		$(OCMCTL_HEADERS) | $(KSFT_DIR)/lib.mk
 	@mkdir -p $(@D)
 	$(CC) $(CFLAGS) -O0 $(CPPFLAGS) -isystem $(KSFT_DIR) -fsanitize=address,undefined \
 		-fno-sanitize-recover=all $(LDFLAGS) $(filter %.c,$^) -o $@

@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* Logs that are cut off or damaged anywhere, under the sanitizers. */
 #include "../../tools/ocmctl/command.h"
-#include "../../tools/ocmctl/memlog/figure.h"
-#include "../../tools/ocmctl/memlog/report.h"
+#include "../../tools/ocmctl/memlog/plot/figure.h"
+#include "../../tools/ocmctl/memlog/plot/report.h"
 
 #include <kselftest_harness.h>
 

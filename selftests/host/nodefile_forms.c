@@ -4,7 +4,7 @@
 
 #include <kselftest.h>
 
-#include "../../tools/ocmctl/nodefile.h"
+#include "../../tools/ocmctl/nodefile/nodefile.h"
 
 #define AB	"0 alpha\n1 beta\n"
 

@@ -9,7 +9,7 @@
 
 #include <kselftest.h>
 
-#include "../../tools/ocmctl/nodefile.h"
+#include "../../tools/ocmctl/nodefile/nodefile.h"
 
 #define ROUNDS		3000
 #define MAX_GROUPS	12

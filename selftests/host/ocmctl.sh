@@ -71,8 +71,8 @@ mocks() {
 test_every_command_has_help_and_a_manual() {
 	local command word page
 
-	same "$(commands | wc -l)" "$(cat "$top"/tools/ocmctl/{,*/}*.c | grep -c '^const struct command ')"
-	sed 's/\\-/-/g' "$top"/tools/ocmctl/*.8 >manual
+	same "$(commands | wc -l)" "$(grep -r '^const struct command ' "$top/tools/ocmctl" | wc -l)"
+	sed 's/\\-/-/g' "$top"/tools/ocmctl/man/*.8 >manual
 	for command in $(commands); do
 		"$ocmctl" "$command" --help >help
 		grep -A3 '^Example:' help | grep -q "ocmctl $command"
@@ -81,7 +81,7 @@ test_every_command_has_help_and_a_manual() {
 			grep -qe "$word\b" manual || same "$word" "an option in the manual"
 		done < <(grep -oe '--[a-z-]*' help)
 	done
-	for page in "$top"/tools/ocmctl/*.8; do
+	for page in "$top"/tools/ocmctl/man/*.8; do
 		! grep -q '^\.so ' "$page" || continue
 		same "$(man --warnings -l "$page" 2>&1 >/dev/null)" ""
 	done

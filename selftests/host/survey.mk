@@ -8,8 +8,8 @@ $(BUILD)/host/survey: selftests/host/survey.c selftests/common/util.c kmod/clust
 
 HOST_TESTS += $(BUILD)/host/survey
 
-$(BUILD)/host/rates: selftests/host/rates.c $(wildcard tools/ocmctl/*.h tools/ocmctl/live/*.h) \
-		$(addprefix tools/ocmctl/,live/rates.c live/sums.c record.c units.c addr.c util.c) \
+$(BUILD)/host/rates: selftests/host/rates.c $(OCMCTL_HEADERS) \
+		$(addprefix tools/ocmctl/,live/rates.c live/sums.c lib/record.c lib/units.c lib/addr.c lib/util.c) \
 		uapi/linux/oncilla_netlink.h | $(KSFT_DIR)/lib.mk
 	@mkdir -p $(@D)
 	$(CC) $(CFLAGS) $(CPPFLAGS) -isystem $(KSFT_DIR) -fsanitize=address,undefined \

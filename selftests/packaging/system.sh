@@ -2,8 +2,8 @@
 # SPDX-License-Identifier: GPL-2.0-only
 #
 # Installing and uninstalling, and completion. Runs on the host, from the top of the tree.
-# shellcheck source=tools/cluster/tap.sh
-. tools/cluster/tap.sh
+# shellcheck source=tools/dev/vm/tap.sh
+. tools/dev/vm/tap.sh
 root=$(mktemp -d)
 trap 'rm -rf "$root"' EXIT
 ocmctl=$root/usr/local/bin/ocmctl
@@ -21,7 +21,7 @@ before=$(find "$root" | sort)
 MAKEFLAGS='' make -s install-user DESTDIR="$root" PREFIX=/usr/local
 expect "make install succeeds" 0 $?
 
-# shellcheck source=tools/system/ocmctl.bash
+# shellcheck source=tools/dist/system/ocmctl.bash
 . "$root/usr/local/share/bash-completion/completions/ocmctl"
 expect "commands complete" "drain" "$(completions dra)"
 expect "options complete" "--key --key-grace" "$(completions up hosts --ke)"

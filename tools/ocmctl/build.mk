@@ -1,7 +1,9 @@
 # SPDX-License-Identifier: GPL-2.0-only
 
 OCMCTL_PACKAGES := libnl-genl-3.0 smartcols ncursesw
-OCMCTL_OBJECTS := $(patsubst %.c,$(BUILD)/%.o,$(wildcard tools/ocmctl/*.c tools/ocmctl/*/*.c))
+OCMCTL_DIRS := tools/ocmctl tools/ocmctl/* tools/ocmctl/*/*
+OCMCTL_HEADERS := $(wildcard $(OCMCTL_DIRS:=/*.h))
+OCMCTL_OBJECTS := $(patsubst %.c,$(BUILD)/%.o,$(wildcard $(OCMCTL_DIRS:=/*.c)))
 
 USER_TARGETS += $(BUILD)/bin/ocmctl
 
@@ -10,8 +12,8 @@ $(BUILD)/tools/ocmctl/main.o: Makefile
 $(BUILD)/tools/ocmctl/main.o: private override CPPFLAGS += $(RELEASE_FLAG)
 TIDY_FLAGS += $(RELEASE_FLAG)
 
-$(BUILD)/tools/ocmctl/%.o: tools/ocmctl/%.c $(wildcard tools/ocmctl/*.h tools/ocmctl/*/*.h \
-		uapi/linux/*.h libocm/include/*.h)
+$(BUILD)/tools/ocmctl/%.o: tools/ocmctl/%.c $(OCMCTL_HEADERS) \
+		$(wildcard uapi/linux/*.h libocm/include/*.h)
 	@mkdir -p $(@D)
 	$(CC) $(CPPFLAGS) $(CFLAGS) $$($(PKG_CONFIG) --cflags $(OCMCTL_PACKAGES)) -pthread -c -o $@ $<
 
@@ -26,9 +28,9 @@ SYSUSERSDIR ?= $(PREFIX)/lib/sysusers.d
 # The rule needs its group. A package leaves that to systemd-sysusers.
 install-ocmctl: $(BUILD)/bin/ocmctl
 	install -D -m 755 -t "$(DESTDIR)$(PREFIX)/bin" $<
-	install -D -m 644 -t "$(DESTDIR)$(MANDIR)/man8" tools/ocmctl/*.8
-	install -D -m 644 -t "$(DESTDIR)$(UDEVDIR)" tools/ocmctl/60-oncilla.rules
-	install -D -m 644 tools/ocmctl/oncilla.sysusers "$(DESTDIR)$(SYSUSERSDIR)/oncilla.conf"
+	install -D -m 644 -t "$(DESTDIR)$(MANDIR)/man8" tools/ocmctl/man/*.8
+	install -D -m 644 -t "$(DESTDIR)$(UDEVDIR)" tools/dist/system/60-oncilla.rules
+	install -D -m 644 tools/dist/system/oncilla.sysusers "$(DESTDIR)$(SYSUSERSDIR)/oncilla.conf"
 ifneq ($(filter /usr /usr/local,$(DESTDIR)$(PREFIX)),)
 	groupadd --system --force oncilla
 	if [ -S /run/udev/control ]; then udevadm control --reload; fi

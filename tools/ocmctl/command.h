@@ -5,7 +5,7 @@
 #include <getopt.h>
 #include <stdbool.h>
 
-#include "util.h"
+#include "lib/util.h"
 
 #define EXIT_USAGE	2
 

@@ -10,7 +10,7 @@
 #include <linux/oncilla_netlink.h>
 
 #include "command.h"
-#include "table.h"
+#include "lib/table.h"
 
 #define MAX_OPTIONS	32
 

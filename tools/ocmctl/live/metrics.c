@@ -3,7 +3,7 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "../units.h"
+#include "../lib/units.h"
 #include "sums.h"
 #include "survey.h"
 

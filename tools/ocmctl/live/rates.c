@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* Rates, ratios and percentiles, from the counters of two surveys. */
-#include "../units.h"
+#include "../lib/units.h"
 #include "rates.h"
 #include "sums.h"
 

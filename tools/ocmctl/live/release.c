@@ -5,7 +5,7 @@
 
 #include <oncillamem.h>
 
-#include "../units.h"
+#include "../lib/units.h"
 #include "sums.h"
 #include "survey.h"
 

@@ -2,7 +2,7 @@
 #ifndef OCMCTL_LIVE_SUMS_H
 #define OCMCTL_LIVE_SUMS_H
 
-#include "../record.h"
+#include "../lib/record.h"
 
 /* The fields that only grow, ending with 0. */
 extern const int counters[];

@@ -6,8 +6,8 @@
 #include <string.h>
 #include <strings.h>
 
-#include "../kernel.h"
-#include "../peers.h"
+#include "../lib/kernel.h"
+#include "../lib/peers.h"
 #include "survey.h"
 
 /* Each has a socket, and a dead node takes a place in the neighbour table for a while. */

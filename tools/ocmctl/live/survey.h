@@ -3,7 +3,7 @@
 #define OCMCTL_LIVE_SURVEY_H
 
 #include "../command.h"
-#include "../table.h"
+#include "../lib/table.h"
 
 #define SURVEY_TIMEOUT_MS	3000
 #define TOPIC(topic)		(1U << (topic))

@@ -7,7 +7,7 @@
 
 #include <curses.h>
 
-#include "../units.h"
+#include "../lib/units.h"
 #include "screen.h"
 
 #define DELAY_MS	2000

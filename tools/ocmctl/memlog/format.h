@@ -3,7 +3,7 @@
 #ifndef OCMCTL_MEMLOG_FORMAT_H
 #define OCMCTL_MEMLOG_FORMAT_H
 
-#include "../util.h"
+#include "../lib/util.h"
 
 #define LOG_MAGIC	"ocmctl memlog"
 #define LOG_VERSION	1

@@ -2,7 +2,7 @@
 #ifndef OCMCTL_MEMLOG_TEXT_H
 #define OCMCTL_MEMLOG_TEXT_H
 
-#include "../units.h"
+#include "../lib/units.h"
 #include "format.h"
 
 /* A copy in UTF-8 of at most @limit characters, with '?' for any that does not print. */

@@ -11,7 +11,7 @@
 #include <unistd.h>
 
 #include "../command.h"
-#include "../relay.h"
+#include "../lib/relay.h"
 #include "run.h"
 
 void child_exec(char **command)

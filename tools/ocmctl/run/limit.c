@@ -14,7 +14,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "../units.h"
+#include "../lib/units.h"
 #include "run.h"
 
 #define CGROUP_ROOT	"/sys/fs/cgroup"

@@ -11,8 +11,8 @@
 
 #include "../../preload/contract.h"
 #include "../command.h"
-#include "../relay.h"
-#include "../units.h"
+#include "../lib/relay.h"
+#include "../lib/units.h"
 #include "run.h"
 
 #define BUILD_LIB	"../lib"

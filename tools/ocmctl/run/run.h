@@ -2,7 +2,7 @@
 #ifndef OCMCTL_RUN_H
 #define OCMCTL_RUN_H
 
-#include "../util.h"
+#include "../lib/util.h"
 
 #define refuse(...)		errx(EXIT_NOT_STARTED, __VA_ARGS__)
 #define refuse_errno(...)	err(EXIT_NOT_STARTED, __VA_ARGS__)

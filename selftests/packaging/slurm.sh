@@ -1,0 +1,179 @@
+#!/bin/bash
+# SPDX-License-Identifier: GPL-2.0-only
+#
+# Installs the recipe, and tries it with Slurm on node0. node1 only lends.
+# Slurm's logs go to node0's console.
+# shellcheck disable=SC2317 # the tests are called by name
+if [[ ! ${OCM_TEST_RECIPE-} ]]; then
+	# shellcheck source=tools/dev/vm/lib.sh
+	. "$(dirname "$(realpath "$0")")/../../tools/dev/vm/lib.sh"
+	# Not done for the user, since the packages also start their daemons on the host.
+	for tool in munged slurmctld slurmd srun; do
+		command -v "$tool" >/dev/null ||
+			die "$tool is missing: apt install --no-install-recommends munge slurmctld slurmd slurm-client"
+	done
+	"$here/setup" tools "$(default_kernel)"
+	export OCM_TEST_RECIPE=$build/slurm-test OCM_TEST_LIB=$build/kselftest/oncilla/lib.sh
+	make_top user "kmod-$(default_kernel)" selftests ONLY=model
+	make_top install-slurm DESTDIR="$OCM_TEST_RECIPE" PREFIX=/usr/local
+	exec "$here/cluster" run -t 600 -- "$top/selftests/packaging/slurm.sh"
+fi
+
+# shellcheck source=selftests/lib.sh
+. "$OCM_TEST_LIB"
+PATIENCE=30
+EXAMPLES=/usr/local/share/doc/oncilla/examples/slurm
+HOOKS=/usr/local/libexec/oncilla/slurm
+STATE=/run/slurm-test
+SCOPE=/sys/fs/cgroup/system.slice/node0_slurmstepd.scope
+RUN="ocmctl run -- $TEST_DIR/allocate"
+export SLURM_CONF=$STATE/slurm.conf
+
+# A job waits for ever once the node is drained.
+as_user() {
+	[[ -e /tmp/started ]] || fail "Slurm did not start"
+	timeout 60 setpriv --reuid 65534 --regid 65534 --clear-groups "$@"
+}
+
+write_configuration() {
+	cat "$EXAMPLES/cgroup.conf" - >"$STATE/cgroup.conf" <<<IgnoreSystemd=yes
+	cat "$EXAMPLES/slurm.conf" - >"$SLURM_CONF" <<-END
+		ClusterName=test
+		SlurmctldHost=node0
+		AuthInfo=socket=$STATE/munge
+		StateSaveLocation=$STATE/state
+		SlurmdSpoolDir=$STATE/spool
+		SlurmctldLogFile=/dev/console
+		SlurmdLogFile=/dev/console
+		MailProg=/bin/true
+		MessageTimeout=60
+		SchedulerParameters=batch_sched_delay=0,sched_interval=1
+		SlurmdParameters=config_overrides
+		DefMemPerNode=64
+		NodeName=node0 CPUs=4 RealMemory=900 MemSpecLimit=320
+		PartitionName=small Nodes=node0 Default=YES
+		PartitionName=big Nodes=node0
+	END
+	# As an editor on Windows would save it.
+	{ printf '\xef\xbb\xbf' && sed 's/^CAP=.*/CAP=48M/; s/^#CAP.bigmem=.*/CAP.big = 96M/; s/$/\r/' \
+		"$EXAMPLES/jobs.conf"; } >/etc/oncilla/jobs.conf
+}
+
+is_idle() {
+	[[ $(sinfo -h -p small -o %T) == idle ]]
+}
+
+# After every test: the jobs left nothing, and no script failed, which would drain the node.
+expect_clean() {
+	eventually is_idle
+	expect_eq "$(ocmctl cap -n)" ""
+	expect_eq "$(find "$SCOPE" -name 'job_*' 2>&1)" ""
+	eventually counter_is node1 lent 0
+}
+
+test_slurm_starts() {
+	mkdir -p "$STATE"/{state,spool} "${SCOPE%/*}"
+	# As systemd would. Slurm 22.05 overlooks the last controller in a list, so pids must follow.
+	tee /sys/fs/cgroup/{,system.slice/}cgroup.subtree_control <<<"+cpuset +cpu +memory +pids" >/dev/null
+	cp -r "$OCM_TEST_RECIPE/usr/local" /usr
+	write_configuration
+	(umask 077 && head -c 128 /dev/urandom >"$STATE/key")
+	munged --force --key-file "$STATE/key" --socket "$STATE/munge" --pid-file "$STATE/munge.pid" \
+		--log-file "$STATE/munge.log" --seed-file "$STATE/seed"
+	slurmctld
+	slurmd
+	pool_up --lend 256M
+	chmod 666 /dev/oncilla
+	eventually is_idle
+	timeout 60 srun touch /tmp/started
+	[[ -e /tmp/started ]] || fail "Slurm starts no job: see node0's console log"
+}
+
+test_lent_memory_is_kept_from_jobs() {
+	as_user srun --test-only --mem=580 true
+	expect_failure "configuration is not available" as_user srun --mem=581 true
+}
+
+test_a_job_within_its_cap_runs_beyond_its_memory() {
+	local said
+
+	# shellcheck disable=SC2086 # a command
+	said=$(as_user srun --mem=30 $RUN 44 fill check 2>&1) || fail "$said"
+	echo "$said"
+	expect_match "$said" "written [1-9][0-9][0-9.]* ?M.*read [1-9][0-9][0-9.]* ?M"
+	expect_clean
+}
+
+test_a_job_past_its_cap_is_refused_in_every_step() {
+	local step="srun $RUN 56; echo status \$?" said
+
+	said=$(as_user salloc sh -c "$step; $step" 2>&1)
+	expect_match "$said" "cap.*status 3.*cap.*status 3"
+	expect_clean
+}
+
+test_each_job_of_a_user_has_its_partitions_cap() {
+	as_user sbatch -Q -o /dev/null --wrap "$RUN 40 wait"
+	as_user sbatch -Q -o /dev/null --wrap "$RUN 80 wait" -p big
+	eventually has_lent 120
+	expect_eq "$(ocmctl cap -nbo limit | sort -n | xargs)" "$((48 << 20)) $((96 << 20))"
+	scancel -p small
+	eventually has_caps 1
+	expect_eq "$(ocmctl cap -nbo limit | xargs)" $((96 << 20))
+	has_lent 80
+	scancel -p big
+	expect_clean
+}
+
+has_lent() {
+	(($(counter node1 lent) >= $1 << 20))
+}
+
+has_caps() {
+	(($(ocmctl cap -n | wc -l) == $1))
+}
+
+# A process that is started through a remote shell is outside Slurm's reach.
+test_leftovers_go_after_the_job() {
+	as_user srun sh -ec "echo kept | ocmctl put - kept
+		rsh node0 SLURM_JOB_ID=\$SLURM_JOB_ID $TEST_DIR/borrow 1048576 1 hold
+		pgrep -x borrow"
+	eventually is_idle
+	eventually counter_is node0 regions 0
+
+	echo PERSISTENT=remove >>/etc/oncilla/jobs.conf
+	as_user srun sh -c "echo removed | ocmctl put - removed"
+	eventually is_idle
+	expect_eq "$(ocmctl ls -no name | xargs)" kept
+	ocmctl rm kept
+	expect_clean
+}
+
+test_bad_settings_are_named() {
+	export SLURM_JOB_ID=999 SLURMD_NODENAME=node0
+	echo CAP=lots >/etc/oncilla/jobs.conf
+	expect_failure "'lots' is not a size" "$HOOKS/prolog"
+	"$HOOKS/epilog"
+	printf '\nLIMIT=1G\n' >/etc/oncilla/jobs.conf
+	expect_failure "jobs.conf:2: expected CAP=" "$HOOKS/prolog"
+	expect_clean
+}
+
+test_a_node_outside_the_pool_still_runs_jobs() {
+	export SLURM_JOB_ID=999 SLURMD_NODENAME=node0
+	echo CAP=1G >/etc/oncilla/jobs.conf
+	ocmctl down
+	"$HOOKS/prolog"
+	has_caps 1
+	"$HOOKS/epilog"
+	has_caps 0
+	rmmod oncilla
+	"$HOOKS/prolog"
+	"$HOOKS/epilog"
+}
+
+cd /tmp || exit
+run_tests test_slurm_starts test_lent_memory_is_kept_from_jobs \
+	test_a_job_within_its_cap_runs_beyond_its_memory test_a_job_past_its_cap_is_refused_in_every_step \
+	test_each_job_of_a_user_has_its_partitions_cap test_leftovers_go_after_the_job \
+	test_bad_settings_are_named test_a_node_outside_the_pool_still_runs_jobs

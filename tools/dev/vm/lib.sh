@@ -1,0 +1,59 @@
+# SPDX-License-Identifier: GPL-2.0-only
+# shellcheck shell=bash disable=SC2034
+# What the scripts around the test cluster share.
+set -euo pipefail
+shopt -s inherit_errexit
+
+top=$(realpath "$(dirname "${BASH_SOURCE[0]}")/../../..")
+here=$top/tools/dev/vm
+build=$(cd "$top" && realpath -m "${BUILD:-build}")
+PATH=$PATH:/usr/sbin:/sbin
+
+# Node N has the address N + 1 in each of these networks.
+RDMA_NET=10.77.0
+RDMA_NET6=fd77::
+MGMT_NET=10.78.0
+
+say() {
+	echo "${0##*/}: $*" >&2
+}
+
+die() {
+	say "$@"
+	exit 1
+}
+
+# quote WORD...: for any POSIX shell
+quote() {
+	local word
+
+	for word; do
+		printf "'%s' " "${word//\'/\'\\\'\'}"
+	done
+}
+
+# make_top ARG...: make in the checkout, on every CPU unless told otherwise
+make_top() {
+	[[ ${MAKEFLAGS-} == *-j* ]] || set -- -j"$(nproc)" "$@"
+	make -s -C "$top" "$@"
+}
+
+# in_idle_time COMMAND...: with what CPU time the guests leave. Each of them is a
+# session, and where the kernel shares time among sessions, nice alone does nothing.
+in_idle_time() {
+	# shellcheck disable=SC2016 # the inner shell expands it
+	setsid -w sh -c '{ echo 19 >/proc/self/autogroup; } 2>/dev/null; exec nice -n 19 "$@"' sh "$@"
+}
+
+# Only Debian 12 has the kernel packages that the tests are written for.
+on_debian() {
+	grep -qsx ID=debian /etc/os-release && grep -qx 'VERSION_ID="12"' /etc/os-release
+}
+
+default_kernel() {
+	if on_debian; then echo 6.12; else echo host; fi
+}
+
+have_kvm() {
+	grep -qwE 'vmx|svm' /proc/cpuinfo && [[ -w /dev/kvm ]]
+}

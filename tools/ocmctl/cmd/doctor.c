@@ -1,0 +1,454 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* Checking this node and the way to its peers, with a fix for whatever is wrong. */
+#include <errno.h>
+#include <grp.h>
+#include <inttypes.h>
+#include <stdarg.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <sys/utsname.h>
+#include <unistd.h>
+
+#include <linux/oncilla.h>
+
+#include "../command.h"
+#include "../lib/kernel.h"
+#include "../lib/lookup.h"
+#include "../lib/measure.h"
+#include "../lib/peers.h"
+#include "../lib/rdma.h"
+#include "../lib/table.h"
+#include "key.h"
+
+#define GROUP		"oncilla"
+#define PROBE_MS	8000
+/* The module tries a long list a part at a time. */
+#define PROBE_EACH_MS	20
+#define FULL_MTU	4096
+
+enum verdict { OK, WARN, FAIL };
+
+struct doctor {
+	struct records findings;
+	size_t verdicts[FAIL + 1];
+	struct record status;
+	struct utsname system;
+	const char *key_path;
+};
+
+static const struct table doctor_table = {
+	.name = "doctor",
+	.columns = (const int[]){ FIELD_RESULT, FIELD_CHECK, FIELD_MESSAGE, FIELD_FIX,
+				  OCM_A_RANK, OCM_A_NAME, FIELD_LATENCY_NS, FIELD_BANDWIDTH, 0 },
+	.shown = 4,
+};
+
+/* Records a finding; people see it at once, since peers can take a while. */
+static __printf(5, 6) struct record *find(struct doctor *doctor, enum verdict verdict,
+					  const char *check, const char *fix,
+					  const char *format, ...)
+{
+	static const char *const words[] = { "ok", "warn", "fail" };
+	struct record *finding = records_add(&doctor->findings);
+	char message[1024];
+	va_list args;
+
+	va_start(args, format);
+	vsnprintf(message, sizeof(message), format, args);
+	va_end(args);
+	doctor->verdicts[verdict]++;
+	set_text(finding, FIELD_RESULT, words[verdict]);
+	set_text(finding, FIELD_CHECK, check);
+	set_text(finding, FIELD_MESSAGE, make_printable(message));
+	set_text(finding, FIELD_FIX, fix);
+	if (table_is_plain())
+		printf("%-5s %-12s %s\n", words[verdict], check, message);
+	if (table_is_plain() && fix)
+		printf("%-18s fix: %s\n", "", fix);
+	return finding;
+}
+
+/* Where the running kernel would load @module from, to be freed; or NULL. */
+static char *module_path(const struct doctor *doctor, const char *module)
+{
+	char *list = xasprintf("/lib/modules/%s/modules.dep", doctor->system.release);
+	char *file_name = xasprintf("/%s.ko", module), *line = NULL;
+	FILE *in = fopen(list, "re");
+	bool found = false;
+	size_t size = 0;
+
+	while (in && !found && getline(&line, &size, in) > 0) {
+		line[strcspn(line, ":")] = '\0';
+		found = strstr(line, file_name);
+	}
+	if (in)
+		fclose(in);
+	free(file_name);
+	free(list);
+	if (found)
+		return line;
+	free(line);
+	return NULL;
+}
+
+static void check_module(struct doctor *doctor)
+{
+	char *path = module_path(doctor, "oncilla");
+
+	if (module_is_loaded()) {
+		kernel_status(&doctor->status);
+		find(doctor, OK, "module", NULL, "loaded, with protocol versions %" PRIu64 " to %" PRIu64,
+		     number_of(&doctor->status, OCM_A_VERSION_MIN),
+		     number_of(&doctor->status, OCM_A_VERSION_MAX));
+	} else if (path) {
+		find(doctor, FAIL, "module", "run 'ocmctl up NODEFILE' as root, which loads it",
+		     "installed, but not loaded");
+	} else {
+		find(doctor, FAIL, "module", "run 'make && make install' in Oncilla's source",
+		     "not installed for kernel %s", doctor->system.release);
+	}
+	free(path);
+}
+
+/* Vendors' stacks replace ib_core, and with it the symbols that we were built against. */
+static void check_stack(struct doctor *doctor)
+{
+	const char *fix = "remove the vendor's stack (MLNX_OFED, DOCA-OFED or the like) and use the kernel's own drivers";
+	enum verdict verdict = module_is_loaded() ? WARN : FAIL;
+	char *path = module_path(doctor, "ib_core"), taint[16];
+
+	read_text(taint, sizeof(taint), "/sys/module/ib_core/taint");
+	if (path && strncmp(path, "kernel/", strlen("kernel/")) != 0 && !strstr(path, "/kernel/"))
+		find(doctor, verdict, "stack", fix, "ib_core is replaced by %s", path);
+	else if (strchr(taint, 'O') || !access("/sys/module/mlx_compat", F_OK))
+		find(doctor, verdict, "stack", fix, "the loaded RDMA stack is not this kernel's own");
+	else
+		find(doctor, OK, "stack", NULL, "the kernel's own RDMA stack");
+	free(path);
+}
+
+static void check_charging(struct doctor *doctor)
+{
+	char line[4096], *rest = line, *word;
+
+	read_text(line, sizeof(line), "/proc/cmdline");
+	while ((word = strsep(&rest, " ")))
+		if (strstr(word, "cgroup.memory=") == word && strstr(word, "nokmem"))
+			find(doctor, WARN, "cgroups", "boot without nokmem, unless you trust every user",
+			     "with %s, a job's limit covers its regions' pages, but not the kernel memory that tracks them",
+			     word);
+}
+
+static void check_key(struct doctor *doctor)
+{
+	const char *path = doctor->key_path ?: DEFAULT_KEY_PATH;
+	char *problem, *fix;
+	struct key key;
+
+	if (!doctor->key_path && is_up(&doctor->status) && access(path, F_OK) && errno == ENOENT) {
+		find(doctor, OK, "key", NULL, "in the module; there is no %s, so name its file with --key to check that",
+		     path);
+		return;
+	}
+	if (geteuid() && access(path, R_OK) && errno == EACCES) {
+		find(doctor, OK, "key", NULL, "%s is closed to this user; root can check more", path);
+		return;
+	}
+	problem = key_read(&key, path);
+	explicit_bzero(&key, sizeof(key));
+	if (!problem) {
+		find(doctor, OK, "key", NULL, "%s holds a key that only its owner can read", path);
+		return;
+	}
+	/* The advice follows the last colon. */
+	fix = strrchr(problem, ':');
+	if (fix)
+		*fix = '\0';
+	find(doctor, FAIL, "key", fix ? fix + 2 : NULL, "%s", problem);
+	free(problem);
+}
+
+static void check_permissions(struct doctor *doctor)
+{
+	const char *fix = "run 'groupadd -rf " GROUP "; chgrp " GROUP " " OCM_DEVICE_PATH "; chmod 660 "
+			  OCM_DEVICE_PATH "'; the udev rule from 'make install' does so at each load";
+	const struct group *group = getgrnam(GROUP);
+	struct stat device;
+
+	if (stat(OCM_DEVICE_PATH, &device) || !S_ISCHR(device.st_mode))
+		find(doctor, FAIL, "permissions", "mount devtmpfs on /dev, or pass the device to the container",
+		     "there is no device " OCM_DEVICE_PATH);
+	else if (device.st_mode & S_IWOTH)
+		find(doctor, WARN, "permissions", fix, "every user can borrow through " OCM_DEVICE_PATH);
+	else if (!group || device.st_gid != group->gr_gid || (device.st_mode & 0060) != 0060)
+		find(doctor, access(OCM_DEVICE_PATH, W_OK) ? FAIL : WARN, "permissions", fix,
+		     OCM_DEVICE_PATH " is not open to the group " GROUP);
+	else if (access(OCM_DEVICE_PATH, R_OK | W_OK))
+		find(doctor, FAIL, "permissions", "as root, run 'usermod -aG " GROUP " USER'; then log in again",
+		     "%s is not in the group " GROUP, user_name(getuid()));
+	else
+		find(doctor, OK, "permissions", NULL, OCM_DEVICE_PATH " is open to the group " GROUP);
+}
+
+static bool check_port(struct doctor *doctor, const struct rdma_port *port, const char *interface)
+{
+	char state[32], *fix;
+	const char *name;
+
+	read_text(state, sizeof(state), RDMA_CLASS "/%s/ports/%u/state", port->device, port->number);
+	name = strchr(state, ' ') ? strchr(state, ' ') + 1 : "in an unknown state";
+	if (!strcmp(name, "ACTIVE")) {
+		find(doctor, OK, "port", NULL, "%s port %u is active", port->device, port->number);
+		return true;
+	}
+	if (!strcmp(name, "INIT"))
+		fix = xstrdup("start a subnet manager, such as opensm");
+	else
+		fix = xasprintf("run 'ip link set %s up', and check the cable and the switch", interface);
+	find(doctor, FAIL, "port", fix, "%s port %u is %s", port->device, port->number, name);
+	free(fix);
+	return false;
+}
+
+static void check_mtu(struct doctor *doctor, const char *interface)
+{
+	uint64_t mtu = number_of(&doctor->status, OCM_A_MTU);
+	char frame[16], *fix;
+
+	read_text(frame, sizeof(frame), "/sys/class/net/%s/mtu", interface);
+	fix = xasprintf("if the switches allow it, run 'ip link set %s mtu 9000' on every node",
+			interface);
+	find(doctor, mtu < FULL_MTU ? WARN : OK, "mtu", mtu < FULL_MTU ? fix : NULL,
+	     "%s has MTU %s, so RDMA packets carry %" PRIu64 " bytes%s", interface, frame, mtu,
+	     mtu < FULL_MTU ? " and a page takes several" : "");
+	free(fix);
+}
+
+/* Returns whether the port is active. */
+static bool check_device(struct doctor *doctor, const struct rdma_port *port, const char *interface)
+{
+	char parent[IF_NAMESIZE], wanted[IF_NAMESIZE], *fix;
+	bool soft = rdma_is_soft_roce(port, parent);
+
+	soft_roce_parent(interface, wanted);
+	fix = xasprintf("run 'rdma link delete %s', then 'ocmctl up --soft-roce'", port->device);
+	if (soft && strcmp(parent, wanted) != 0)
+		find(doctor, FAIL, "device", fix, "%s is Soft-RoCE on %s, where it misses the packets of %s",
+		     port->device, parent, interface);
+	else
+		find(doctor, OK, "device", NULL, "%s serves %s%s", port->device, interface,
+		     soft ? ", in software (Soft-RoCE)" : "");
+	free(fix);
+	return check_port(doctor, port, interface);
+}
+
+/* With no address to go by, any interface that has a device will do. */
+static void check_any_device(struct doctor *doctor)
+{
+	struct rdma_port port;
+	char *fix;
+
+	for (const struct local_addr *local = local_addrs(); local->addr.len; local++) {
+		if (rdma_find_port(local->interface, &port)) {
+			check_device(doctor, &port, local->interface);
+			return;
+		}
+	}
+	fix = rdma_missing_advice("this node's interface");
+	find(doctor, FAIL, "device", fix, "no interface with an address has an RDMA device");
+	free(fix);
+}
+
+/* Some kernels' rxe stops for good when its interface goes down, yet shows an active port. */
+static void check_soft_roce_works(struct doctor *doctor, const struct rdma_port *port)
+{
+	uint64_t rank = number_of(&doctor->status, OCM_A_RANK);
+	char parent[IF_NAMESIZE], *fix;
+	struct records nodes = {};
+
+	if (!rdma_is_soft_roce(port, parent))
+		return;
+	fix = xasprintf("run 'rdma link delete %s && rdma link add %s type rxe netdev %s'",
+			port->device, port->device, parent);
+	peers_probe(rank);
+	peers_settle(&nodes, rank, PROBE_MS);
+	for_each_record(node, &nodes)
+		if (has_rank(node, rank) && peer_reason(node))
+			find(doctor, FAIL, "device", fix,
+			     "%s cannot even connect this node to itself, as happens once %s has been down",
+			     port->device, parent);
+	records_free(&nodes);
+	free(fix);
+}
+
+static void check_own_device(struct doctor *doctor)
+{
+	const struct record *status = &doctor->status;
+	const struct local_addr *local = local_addr_find(&status->addr);
+	struct rdma_port port = { .number = number_of(status, OCM_A_DEVICE_PORT) };
+	char *fix;
+
+	if (!local) {
+		find(doctor, FAIL, "device", "give the interface its address back, or run 'ocmctl down' and 'ocmctl up'",
+		     "no interface has this node's address, %s", addr_label(&status->addr).text);
+	} else if (!status->has[OCM_A_DEVICE]) {
+		fix = rdma_missing_advice(local->interface);
+		find(doctor, FAIL, "device", fix, "no RDMA device serves %s", local->interface);
+		free(fix);
+	} else {
+		snprintf(port.device, sizeof(port.device), "%s", text_of(status, OCM_A_DEVICE));
+		if (check_device(doctor, &port, local->interface))
+			check_soft_roce_works(doctor, &port);
+		check_mtu(doctor, local->interface);
+	}
+}
+
+static struct record *measure_peer(struct doctor *doctor, const struct record *node)
+{
+	const char *name = text_of(node, OCM_A_NAME);
+	uint64_t mtu = number_of(node, OCM_A_MTU);
+	struct measurement speed = {};
+	struct record *finding;
+	int error;
+
+	error = measure_node(number_of(node, OCM_A_RANK), &speed);
+	if (error == ENOMEM && !number_of(node, OCM_A_LEND))
+		return find(doctor, OK, "peer", NULL, "%s answers; it lends nothing, so it was not measured",
+			    name);
+	if (error == ENOMEM || error == EDQUOT)
+		return find(doctor, WARN, "peer", error == ENOMEM ? "raise 'ocmctl lend' there" :
+			    "see 'ocmctl cap' on both nodes", "%s answers, but %s, so it was not measured",
+			    name, error == ENOMEM ? "has no memory free" : "a cap is reached");
+	if (error == EACCES || error == ENOENT)
+		return find(doctor, WARN, "peer", "see the permissions above",
+			    "%s answers, but measuring it takes " OCM_DEVICE_PATH, name);
+	if (error)
+		return find(doctor, FAIL, "peer", "check that every switch on the way carries the full MTU ('ping -M do -s SIZE'), and see dmesg on both nodes",
+			    "%s answers, but %s", name,
+			    error == EILSEQ ? "returned wrong data" :
+			    error == EIO ? "data does not get through" : strerror(error));
+
+	finding = find(doctor, OK, "peer", NULL, "%s: %s to read 4K, %s/s%s", name,
+		       ns_label(speed.latency_ns).text, size_label(speed.bandwidth).text,
+		       mtu && mtu < number_of(&doctor->status, OCM_A_MTU) ? ", with a smaller MTU" : "");
+	set_number(finding, FIELD_LATENCY_NS, speed.latency_ns);
+	set_number(finding, FIELD_BANDWIDTH, speed.bandwidth);
+	return finding;
+}
+
+static void check_peer(struct doctor *doctor, const struct record *node)
+{
+	struct record *finding;
+	char *problem;
+
+	if (peer_reason(node)) {
+		problem = peer_problem(node, &doctor->status);
+		finding = find(doctor, FAIL, "peer", peer_fix(node), "%s", problem);
+		free(problem);
+	} else {
+		finding = measure_peer(doctor, node);
+	}
+	set_number(finding, OCM_A_RANK, number_of(node, OCM_A_RANK));
+	set_text(finding, OCM_A_NAME, text_of(node, OCM_A_NAME));
+}
+
+static bool is_named(const struct record *node, const char *name)
+{
+	struct addr addr;
+
+	if (!node->has[OCM_A_RANK])
+		return false;
+	if (is_number(name))
+		return has_rank(node, strtoull(name, NULL, 10));
+	if (addr_parse(&addr, name))
+		return !addr_compare(&addr, &node->addr);
+	return same_host(text_of(node, OCM_A_NAME), name);
+}
+
+static void check_named_peer(struct doctor *doctor, const char *name)
+{
+	struct records nodes = {};
+	long rank = -1;
+
+	kernel_dump(OCM_CMD_NODE_GET, &nodes);
+	for_each_record(node, &nodes)
+		if (rank < 0 && is_named(node, name))
+			rank = number_of(node, OCM_A_RANK);
+	if (rank < 0) {
+		find(doctor, FAIL, "peer", "name a node or a rank in 'ocmctl nodes'",
+		     "%s is not listed", name);
+	} else {
+		peers_probe(rank);
+		peers_settle(&nodes, rank, PROBE_MS);
+	}
+	for_each_record(node, &nodes)
+		if (has_rank(node, rank))
+			check_peer(doctor, node);
+	records_free(&nodes);
+}
+
+static void check_all_peers(struct doctor *doctor)
+{
+	uint64_t count = number_of(&doctor->status, OCM_A_NODES);
+	struct records nodes = {};
+
+	peers_probe(ALL_RANKS);
+	peers_settle(&nodes, ALL_RANKS, PROBE_MS + count * PROBE_EACH_MS);
+	/* A node lends to itself only when it is alone. */
+	for_each_record(node, &nodes)
+		if (node->has[OCM_A_RANK] &&
+		    (count == 1 || !has_rank(node, number_of(&doctor->status, OCM_A_RANK))))
+			check_peer(doctor, node);
+	records_free(&nodes);
+}
+
+static int run_doctor(int argc, char **argv)
+{
+	static const struct option options[] = { { "key", required_argument, NULL, OPT_OWN }, {} };
+	struct doctor doctor = {};
+
+	while (next_option(argc, argv, options) != -1)
+		doctor.key_path = optarg;
+	uname(&doctor.system);
+
+	check_module(&doctor);
+	check_stack(&doctor);
+	check_charging(&doctor);
+	check_key(&doctor);
+	if (module_is_loaded())
+		check_permissions(&doctor);
+	if (is_up(&doctor.status)) {
+		check_own_device(&doctor);
+		if (optind == argc)
+			check_all_peers(&doctor);
+		while (optind < argc)
+			check_named_peer(&doctor, argv[optind++]);
+	} else {
+		check_any_device(&doctor);
+		find(&doctor, FAIL, "node", "run 'ocmctl up NODEFILE' as root",
+		     "this node is not up, so its peers were not checked");
+	}
+
+	if (table_is_plain())
+		printf("\n%zu problem%s, %zu warning%s.\n", doctor.verdicts[FAIL],
+		       plural(doctor.verdicts[FAIL]), doctor.verdicts[WARN],
+		       plural(doctor.verdicts[WARN]));
+	else
+		table_print(&doctor_table, &doctor.findings);
+	records_free(&doctor.findings);
+	record_free(&doctor.status);
+	return doctor.verdicts[FAIL] ? EXIT_FAILURE : EXIT_SUCCESS;
+}
+
+const struct command doctor_command = {
+	.name = "doctor",
+	.summary = "Check this node and the way to each peer, and suggest fixes",
+	.arguments = "[NODE...] [OPTION...]",
+	.help = "Checks the module, the RDMA stack, the key, permissions, the device, its port\n"
+		"and MTU, and each peer, or those named. It borrows 4M from one peer at a time\n"
+		"to measure latency and bandwidth. Fails if any check does.\n\n"
+		"  --key FILE           the key file to check (" DEFAULT_KEY_PATH ")\n",
+	.example = "ocmctl doctor beta",
+	.table = &doctor_table,
+	.run = run_doctor,
+};

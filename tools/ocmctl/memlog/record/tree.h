@@ -1,0 +1,23 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+#ifndef OCMCTL_MEMLOG_TREE_H
+#define OCMCTL_MEMLOG_TREE_H
+
+#include "../format.h"
+
+struct pids {
+	pid_t *at;
+	size_t count;
+};
+
+struct usage {
+	uint64_t kib[KEY_COUNT];
+	/* At least as much; more where the kernel has kept a high-water mark. */
+	uint64_t peak_kib[KEY_COUNT];
+};
+
+/* Whether /proc shows processes by the numbers that we know them by. */
+bool tree_is_visible(void);
+/* Sums over the descendants of @root, less ourselves. False if none has memory. */
+bool tree_measure(pid_t root, struct usage *usage);
+
+#endif
