@@ -85,8 +85,8 @@ enum {
  * Reserves all of the region on donors. It reads as zeros.
  *
  * A thin region takes memory from donors in aligned pieces of OCM_THIN_UNIT, as
- * it is stored to or reserved. When there is none to be had, a store raises
- * SIGBUS and a put fails with ENOSPC; what the region holds is unharmed.
+ * it is stored to or reserved. When the donors have no more, a store raises
+ * SIGBUS and a put fails with ENOSPC; the region's contents stay intact.
  *
  * Errors:
  *
@@ -97,7 +97,7 @@ enum {
  * - ENETDOWN: this node is not up.
  * - ENODEV: this node's RDMA device is gone.
  * - ENXIO: no node has the rank @node.
- * - EHOSTUNREACH: no donor answers, or nobody listens there.
+ * - EHOSTUNREACH: no donor can be reached, or none is listening.
  * - EKEYREJECTED: the donors that answer have another cluster key.
  * - EPROTONOSUPPORT: the donors that answer share no protocol version with us.
  * - ENOSPC: fewer donors, or failure domains, than @copies.
@@ -136,15 +136,15 @@ enum ocm_health {
  * @out_copies: copies that it should have
  * @out_health: an &enum ocm_health
  * @out_resident: bytes cached in local memory
- * @out_dirty: bytes of those that the donors do not have yet
+ * @out_dirty: bytes of @out_resident that the donors do not have yet
  * @out_degraded: bytes short of a copy
  * @out_lost: bytes with no copy
  * @out_faults: faults that had to fetch their page from a donor
  * @out_read: bytes read from donors
- * @out_prefetched: bytes of those that were read ahead of use
+ * @out_prefetched: bytes of @out_read that were read ahead of use
  * @out_written: bytes written to donors, counted once for all copies
  * @out_stall_ns: time that faults spent waiting
- * @out_placed: bytes that have donors; less than the length only in a thin region
+ * @out_placed: bytes that have memory on donors; less than @out_length only in a thin region
  */
 struct ocm_ioc_query {
 	__u32 size;
@@ -183,12 +183,12 @@ struct ocm_ioc_query {
  * the reservation, and a piece goes back to its donors when none of its pages is
  * reserved or stored to any more.
  *
- * RESERVE takes now whatever stores to the range would take later, in a thin
- * region or after a SNAPSHOT. It fails as CREATE does, perhaps with a part of
- * the range reserved.
+ * RESERVE allocates now the donors' memory that stores to the range would allocate
+ * later, in a thin region or after a SNAPSHOT. It fails as CREATE does, perhaps with
+ * a part of the range reserved.
  *
- * It and the others act on every page that the range touches. PREFETCH returns once it
- * has started reading as many of them as fit in local memory. FLUSH returns once
+ * All but DISCARD and UNRESERVE act on every page that the range touches. PREFETCH returns
+ * once it has started reading as many of them as fit in local memory. FLUSH returns once
  * every live copy has the stores made so far. EVICT flushes, then frees the
  * local pages that are neither locked nor pinned; it may take the rest of a
  * 64 KiB block with them.
@@ -221,13 +221,13 @@ struct ocm_ioc_range {
  * @reserved: must be 0
  * @out_id: the new region's number on this node
  *
- * Gives this file a region like @source, with every store made to that so far.
- * Stores made during the call may be in it or not. From then on neither sees
- * the other's.
+ * Gives this file a copy of @source, with every store made to @source so far.
+ * Stores made during the call may be in the copy or not. From then on neither
+ * region sees the other's stores.
  *
- * Only dirty pages cross the network. The two share the donors' memory, and a
- * donor copies an extent when either first stores to it. That can fail as it
- * does in a thin region, in both of them.
+ * Only dirty pages cross the network. The two regions share the donors' memory, and
+ * a donor copies an extent when either region first stores to it. So in both regions
+ * a store can fail for lack of memory, as in a thin region.
  */
 struct ocm_ioc_snapshot {
 	__u32 size;
@@ -333,8 +333,8 @@ enum ocm_xfer_op {
  * @user_data: returned in the completion
  *
  * A COPY whose two ranges overlap in one region fails with EINVAL. So does a GET
- * or PUT whose memory is a mapping of its own range, shifted. A handle serves
- * only the address space that pinned it.
+ * or PUT whose memory maps a range of the region that overlaps the transfer's, at
+ * another offset. A handle is valid only in the address space that pinned the buffer.
  */
 struct ocm_ioc_xfer {
 	__u32 op;
@@ -427,8 +427,8 @@ struct ocm_ioc_reap {
  * @flags: OCM_OPEN_WRITE asks to write as well as read. OCM_OPEN_CREATE creates
  *	   the region if the name is free, and with OCM_OPEN_EXCL fails if it is
  *	   not. OCM_OPEN_PERSISTENT makes a new region outlive its members.
- *	   OCM_OPEN_DRAFT, which needs WRITE and EXCL, keeps all others out of it
- *	   until OCM_IOC_COMMIT. OCM_OPEN_NODE is like OCM_CREATE_NODE. The last
+ *	   OCM_OPEN_DRAFT, which needs WRITE and EXCL, lets nobody else open the
+ *	   region until OCM_IOC_COMMIT. OCM_OPEN_NODE is like OCM_CREATE_NODE. The last
  *	   four need OCM_OPEN_CREATE.
  * @name: pointer to the name: any bytes but NUL, and no terminator
  * @name_length: its bytes, 1 to OCM_MAX_REGION_NAME
@@ -437,16 +437,16 @@ struct ocm_ioc_reap {
  * @copies: of a new region, as for CREATE
  * @node: a rank with OCM_OPEN_NODE, else 0
  * @out_id: the region's number on this node
- * @out_length: bytes in the region; not @length if it was there already
+ * @out_length: bytes in the region; may differ from @length if the region existed
  * @out_member: this open file's number: never 0, and unique among the region's
  *		members on all nodes
  * @out_created: 1 if this call created the region, else 0
  *
- * Gives this file the region that has a name, which is the same on every node.
+ * Gives this file the region called @name. Every node sees the same names.
  * The file is a *member* of the region until it is closed and all that was mapped
- * through it is unmapped. Opening acquires all of the region, and the end of a
- * writable member releases it.
- * A region ends with its last member, unless it is persistent and has its name.
+ * through it is unmapped. Opening is an acquire of the whole region, and the end of a
+ * writable member is a release of the whole region.
+ * A region is destroyed with its last member, unless it is persistent and not unlinked.
  *
  * The owner and group are the creator's. Without OCM_OPEN_WRITE, a shared
  * mapping cannot be or become writable (EACCES).
@@ -456,14 +456,14 @@ struct ocm_ioc_reap {
  * - EINVAL: the name is empty or holds a NUL, or @mode has other bits.
  * - ENAMETOOLONG: @name_length is over OCM_MAX_REGION_NAME.
  * - ENOENT: no region has the name.
- * - EEXIST: with OCM_OPEN_EXCL, one has.
+ * - EEXIST: with OCM_OPEN_EXCL, a region has the name.
  * - EISCONN: this file has a region already.
  * - EACCES: the region's mode refuses the caller.
  * - EINPROGRESS: the region is a draft.
  * - EBUSY: the region has several copies, and another node is writing to it.
  * - EHOSTUNREACH: a node that could know the name does not answer.
  * - EIO: part of the region is gone with its donor. It can still be unlinked.
- * - ENOTUNIQ: a long partition left two of that name. UNLINK removes both.
+ * - ENOTUNIQ: a long partition left two regions of that name. UNLINK removes both.
  * - ETIMEDOUT: other nodes kept the name locked for the whole timeout.
  * - ENFILE: a donor has too many names or members.
  */
@@ -508,8 +508,9 @@ struct ocm_ioc_join {
  * @size: sizeof(struct ocm_ioc_commit)
  * @flags: must be 0
  *
- * Releases all of a draft (else EINVAL), then lets others open it. Only now does
- * OCM_OPEN_PERSISTENT take effect, so a draft whose creator dies leaves nothing.
+ * The region must be a draft (else EINVAL). Releases all of this node's stores to it,
+ * then lets others open it. Only now does OCM_OPEN_PERSISTENT take effect, so a draft
+ * whose creator dies leaves nothing.
  */
 struct ocm_ioc_commit {
 	__u32 size;
@@ -613,7 +614,7 @@ enum ocm_atomic_op {
  * it sees a store once that is released, and a mapping sees its result after an
  * acquire. It is itself neither a release nor an acquire.
  *
- * It is never repeated: after ECONNRESET (the link failed on the way) or EINTR the
+ * The module never retries it: after ECONNRESET (the link failed on the way) or EINTR the
  * word may have been changed or not. EOPNOTSUPP also means that the donor's device
  * does atomics and ours does not.
  */
@@ -636,7 +637,7 @@ struct ocm_ioc_atomic {
  * @value: sleep while the word has this value
  * @timeout_ms: how long to wait at most, or -1 for no limit
  * @reserved: must be 0
- * @out_value: the word's other value
+ * @out_value: the word's value, once it differs from @value
  *
  * Loads the word until it differs, sleeping longer each time, up to 16 ms. An
  * atomic on this node ends the sleep at once. A value that lasts only between two
@@ -662,9 +663,9 @@ struct ocm_ioc_wait {
  * @member: a number from OPEN of this named region (else EINVAL), on any node
  * @out_alive: 1 if it is still a member, else 0
  *
- * A member on a silent node is alive until the lease ends. Once it is reported
- * gone it stays so, and has made its last release. Fails with EAGAIN while the
- * donors cannot tell, and with EIO once the region is lost.
+ * A member on a silent node is alive until the lease ends. A member that is
+ * reported gone stays gone, and will release no more stores. Fails with EAGAIN
+ * while the donors cannot tell, and with EIO once the region is lost.
  */
 struct ocm_ioc_member {
 	__u32 size;
