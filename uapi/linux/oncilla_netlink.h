@@ -9,6 +9,8 @@
  * network order; numbers are in host order; sizes are in bytes. A refusal
  * carries an extended-ack message. Commands that change something need
  * CAP_SYS_ADMIN.
+ *
+ * Documentation/netlink/oncilla.yaml describes the same family for ynl.
  */
 
 #define OCM_GENL_NAME		"oncilla"
@@ -25,7 +27,10 @@
 #define OCM_MAX_EXECUTABLE	127
 #define OCM_MAX_SURVEY_MS	30000
 
-/* A bucket counts the times below its end, in nanoseconds. The last has all the rest too. */
+/*
+ * Bucket i counts the times below OCM_HISTOGRAM_END(i) nanoseconds that no earlier
+ * bucket counts. The last bucket also counts all longer times.
+ */
 #define OCM_HISTOGRAM_BUCKETS	105
 #define OCM_HISTOGRAM_END(i)	((1024ULL + 256 * ((i) % 4)) << (i) / 4)
 
@@ -38,8 +43,8 @@
  *	(EBUSY). ENODEV: no RDMA device has the address. EADDRINUSE: the port is
  *	taken. Replies as STATUS_GET.
  * @OCM_CMD_SET: Change any of LEND, TIMEOUT_MS, LEASE_MS, SUSPICION_MS, COPIES,
- *	TOS and KEY. The key before stays valid for KEY_GRACE_MS (default one hour);
- *	KEY_GRACE_MS alone sets the time that it has left. When LEND falls below
+ *	TOS and KEY. The previous key stays valid for KEY_GRACE_MS (default one hour);
+ *	KEY_GRACE_MS without KEY sets the time that key has left. When LEND falls below
  *	what is lent, borrowers move the excess away. ENETDOWN unless up.
  * @OCM_CMD_DOWN: Leave. EBUSY while anything is lent or borrowed, unless FORCE.
  *	Leaving twice is no error.
@@ -49,16 +54,16 @@
  *	LENT, FREE, EXCESS, STUCK, BORROWED and REGIONS.
  * @OCM_CMD_NODE_GET: Dump of the nodes: RANK (absent for one that was removed but
  *	still holds our memory), NAME, ADDR, PORT, DOMAIN, STATE, ERROR, BORROWED, LENT,
- *	READ, WRITTEN, CONNECTS, and as last heard, if ever: LEND, FREE, VERSION_MIN,
- *	VERSION_MAX, MTU, RTT_NS, SILENT_MS. This node has SELF.
+ *	READ, WRITTEN and CONNECTS. A node that has ever answered also has the latest
+ *	LEND, FREE, VERSION_MIN, VERSION_MAX, MTU, RTT_NS and SILENT_MS. This node has SELF.
  * @OCM_CMD_NODE_PROBE: Start connecting to the node RANK, or to all, unless
- *	connected. They show as connecting until the attempt ends. Anyone may ask.
+ *	connected. Their STATE is connecting until the attempt ends. Needs no privilege.
  * @OCM_CMD_NODE_NTF: A node's STATE changed; as NODE_GET.
  * @OCM_CMD_REGION_GET: Dump of the regions that the caller owns, or of all with
  *	CAP_SYS_ADMIN: ID, UID, PID, NAME (the creator's command), LENGTH, COPIES,
  *	HEALTH, REMOTE, RESIDENT, DIRTY, DEGRADED, LOST, FAULTS, READ, WRITTEN.
  * @OCM_CMD_REGION_NTF: EVENT, and as REGION_GET.
- * @OCM_CMD_BORROWER_GET: Dump of those we lend to: ADDR, PORT, LENT, EXCESS, STUCK,
+ * @OCM_CMD_BORROWER_GET: Dump of our borrowers: ADDR, PORT, LENT, EXCESS, STUCK,
  *	SILENT_MS, STATE (up, or down while its lease runs).
  * @OCM_CMD_CAP_SET: Set the LIMIT of one of UID, CGROUP, ADDR (what that peer is
  *	lent) or ANY_PEER (each peer with no cap of its own). Without LIMIT, remove
@@ -71,11 +76,11 @@
  * @OCM_CMD_SWAP_GET: Dump of the block devices: ID, NAME (under /dev), LENGTH, COPIES,
  *	RESERVE, HEALTH, USED (by each copy), DEGRADED, LOST, READ, WRITTEN.
  * @OCM_CMD_SURVEY_GET: Dump of what the node RANK (default: this one) knows on a
- *	TOPIC. Each of its answers may take TIMEOUT_MS (up to OCM_MAX_SURVEY_MS; default
- *	3 s). Anyone may ask. The dump can end in an error after some messages:
- *	ETIMEDOUT, ENOTCONN, or the ERROR of a node that is down; EOPNOTSUPP if the
- *	node does not know the topic. ENXIO: no node has the rank. A dump of another
- *	node starts with an NLMSG_NOOP, and waits only when it is read.
+ *	TOPIC. Each read of the dump may wait for TIMEOUT_MS (up to OCM_MAX_SURVEY_MS;
+ *	default 3 s). Needs no privilege. The dump can end in an error after some
+ *	messages: ETIMEDOUT, ENOTCONN, or the ERROR of a node that is down; EOPNOTSUPP if
+ *	the node does not know the topic. ENXIO: no node has the rank. A dump of another
+ *	node starts with an NLMSG_NOOP: sending the request never waits for that node.
  * @OCM_CMD_RELEASE: Kill the processes of JOB that use regions on the node RANK,
  *	without waiting for them to end. Replies with how many PROCESSES there were.
  *	RANK, TIMEOUT_MS and errors are as for SURVEY_GET.
@@ -101,21 +106,24 @@ enum ocm_cmd {
 	OCM_CMD_RELEASE,
 };
 
+/* Each comment starts with the attribute's type, which the check of the YAML spec reads. */
 enum ocm_nlattr {
 	OCM_A_UNSPEC,
-	OCM_A_PAD,
+	OCM_A_PAD,		/* pad */
 	OCM_A_NODE,		/* nest, repeated: NAME, ADDR, PORT, optional DOMAIN */
 	OCM_A_RANK,		/* u32 */
 	OCM_A_NAME,		/* string */
 	OCM_A_ADDR,		/* binary */
 	OCM_A_PORT,		/* u16, not 0 */
-	OCM_A_DOMAIN,		/* string: nodes that fail together */
+	OCM_A_DOMAIN,		/* string: failure domain, shared by nodes that fail together */
 	OCM_A_KEY,		/* binary, OCM_KEY_SIZE; never sent back */
 	OCM_A_KEY_GRACE_MS,	/* u32, up to 7 days */
-	OCM_A_LEND,		/* u64: the offer; default 0 */
+	OCM_A_LEND,		/* u64: the most that a node lends; default 0 */
 	OCM_A_TIMEOUT_MS,	/* u32, 1 s to 1 day; default 30 s */
 	OCM_A_LEASE_MS,		/* u32, 1 s to 1 day; default 120 s */
-	OCM_A_SUSPICION_MS,	/* u32, 200 ms to 1 day; default 3 s; acts as at most half of those two */
+	OCM_A_SUSPICION_MS,	/* u32, 200 ms to 1 day; default 3 s; at most half of TIMEOUT_MS
+				 * and half of LEASE_MS takes effect
+				 */
 	OCM_A_COPIES,		/* u32; default 1 */
 	OCM_A_TOS,		/* u8: RoCE traffic class of new connections; 0 is the system's */
 	OCM_A_FORCE,		/* flag */
@@ -145,7 +153,7 @@ enum ocm_nlattr {
 	OCM_A_HEALTH,		/* u32: enum ocm_health */
 	OCM_A_RESIDENT,		/* u64 */
 	OCM_A_DIRTY,		/* u64 */
-	OCM_A_DEGRADED,		/* u64: of LENGTH, what repair has yet to do */
+	OCM_A_DEGRADED,		/* u64: of LENGTH, what is short of a copy */
 	OCM_A_LOST,		/* u64 */
 	OCM_A_FAULTS,		/* u64: page faults that fetched their page */
 	OCM_A_EVENT,		/* u32: enum ocm_region_event */
@@ -162,16 +170,16 @@ enum ocm_nlattr {
 	OCM_A_TID,		/* u32 */
 	OCM_A_PROCESSES,	/* u32 */
 	OCM_A_SHARED_ID,	/* u64: the same on every node that has the region */
-	OCM_A_REMOTE,		/* u64: of LENGTH, what has donors */
+	OCM_A_REMOTE,		/* u64: of LENGTH, what has memory on donors */
 	OCM_A_HITS,		/* u64: faults that did not have to wait */
-	OCM_A_WAITS,		/* u64: those that did */
+	OCM_A_WAITS,		/* u64: faults that had to wait */
 	OCM_A_PREFETCHED,	/* u64: of READ, what was read ahead */
-	OCM_A_PREFETCH_USED,	/* u64: of that, what was then used */
+	OCM_A_PREFETCH_USED,	/* u64: of PREFETCHED, what was then used */
 	OCM_A_STALL_NS,		/* u64: the time of all WAITS */
 	OCM_A_FAULT_TIMES,	/* binary: WAITS by their time, OCM_HISTOGRAM_BUCKETS u64s */
 	OCM_A_LANE,		/* u32: enum ocm_lane_role */
-	OCM_A_IN_FLIGHT,	/* u32: operations that the device has */
-	OCM_A_QUEUED,		/* u32: operations that wait for room in it */
+	OCM_A_IN_FLIGHT,	/* u32: operations posted to the RDMA device */
+	OCM_A_QUEUED,		/* u32: operations that wait to be posted */
 	OCM_A_AGE_NS,		/* u64 */
 	OCM_A_WAIT,		/* u32: enum ocm_wait_kind */
 	OCM_A_OFFSET,		/* u64 */
@@ -185,13 +193,14 @@ enum ocm_nlattr {
  * @OCM_NODE_UNKNOWN: not tried, since links are made on demand
  * @OCM_NODE_CONNECTING: being tried
  * @OCM_NODE_UP: connected
- * @OCM_NODE_IDLE: was connected, until the link had no more use
- * @OCM_NODE_DOWN: failed; retried by itself only while it holds our memory
+ * @OCM_NODE_IDLE: was connected, and was disconnected for lack of use
+ * @OCM_NODE_DOWN: failed; retried automatically only while it holds our memory
  *
  * ERROR is why the last attempt or connection failed: EHOSTUNREACH (no route or
  * no answer), ECONNREFUSED (nobody listens), ENODEV (no RDMA device here),
  * EKEYREJECTED, EPROTONOSUPPORT (see VERSION_MIN and VERSION_MAX), ETIMEDOUT
- * (went silent), ECONNRESET (hung up), EPROTO (talks nonsense), or another errno.
+ * (went silent), ECONNRESET (disconnected), EPROTO (sent a malformed message), or
+ * another errno.
  */
 enum ocm_node_state {
 	OCM_NODE_UNKNOWN,
@@ -225,8 +234,8 @@ enum ocm_region_event {
  * The counters are FAULTS, HITS, WAITS, PREFETCHED, PREFETCH_USED, READ, WRITTEN
  * and STALL_NS. Without CAP_SYS_ADMIN, USES and WAITERS have only the
  * caller's UID. Uids are in the caller's user namespace. This node's pids are in
- * its pid namespace, and processes outside that are left out; other nodes' pids
- * are in their initial namespaces.
+ * the caller's pid namespace, and processes outside it are left out; other nodes'
+ * pids are in their initial namespaces.
  */
 enum ocm_topic {
 	OCM_TOPIC_TOTALS,
