@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* The words and the members of a named region. */
+/* Atomic operations on a named region, and its members. */
 #include <sys/ioctl.h>
 
 #include "internal.h"
@@ -69,7 +69,7 @@ int ocm__join(const char *fn, int fd, int region, uint32_t *member)
 	struct ocm_ioc_join args = { .size = sizeof(args), .source = region };
 
 	if (ioctl(fd, OCM_IOC_JOIN, &args)) {
-		/* A closed descriptor's number may just have been given to the new file. */
+		/* If @region was not open, the open() of @fd may have reused its number. */
 		if (fd == region)
 			errno = EBADF;
 		return ocm__explain(fn, STEP_MEMBER);

@@ -1,28 +1,29 @@
 // SPDX-License-Identifier: MIT
 /*
- * The barrier: its description, a count of all arrivals so far, and a seat for
- * each party. Round n is over when the count reaches n times the parties.
+ * A barrier's shared words are a header, a count of all arrivals so far, and a registry
+ * with an entry for each party (participant). Round n is over when the count reaches
+ * n * parties.
  *
- * A waiter that finds a party gone sets BROKEN, and in the same step takes the
- * count back to the start of the round. It never arrives again, so the round
- * cannot end afterwards: either all parties pass it, or none.
+ * A waiter that finds a dead party sets BROKEN and resets the count to the start of the
+ * round, in one compare-and-swap. That waiter never arrives again, so the round cannot
+ * complete afterwards: either all parties pass a round, or none does.
  */
 #include <sys/param.h>
 
-#include "party.h"
+#include "handle.h"
 
 #define AT_COUNT	8
-#define AT_SEATS	16
+#define AT_REGISTRY	16
 
-#define DESCRIPTION	0x4241525200000000ULL	/* and the parties */
+#define HEADER_TAG	0x4241525200000000ULL	/* ORed with the number of parties */
 #define BROKEN		(1ULL << 63)
 
 struct ocm_barrier {
-	struct ocm__party party;
+	struct ocm__handle handle;
 	uint32_t parties;
-	uint32_t next_seat;	/* to ask about */
+	uint32_t next_entry;	/* where check_parties() goes on */
 	uint64_t passed;	/* the count at the start of this round */
-	uint64_t word;		/* as last seen */
+	uint64_t word;		/* the word at AT_COUNT, as last seen */
 	bool arrived;
 };
 
@@ -30,7 +31,7 @@ struct ocm_barrier *ocm_barrier_open(int region, uint64_t offset, unsigned int p
 				     const struct ocm_span *shared)
 {
 	struct ocm_barrier *barrier;
-	uint64_t seat;
+	uint64_t at_entry;
 
 	if (!parties || parties > OCM_PARTIES_MAX) {
 		ocm__fail(__func__, parties ? E2BIG : EINVAL, "a barrier has 1 to %d parties",
@@ -42,18 +43,18 @@ struct ocm_barrier *ocm_barrier_open(int region, uint64_t offset, unsigned int p
 		ocm__fail(__func__, ENOMEM, "out of local memory");
 		return NULL;
 	}
-	if (ocm__party_open(&barrier->party, __func__, region, offset, OCM_BARRIER_SIZE(parties),
-			    shared))
+	if (ocm__handle_open(&barrier->handle, __func__, region, offset, OCM_BARRIER_SIZE(parties),
+			     shared))
 		goto free;
-	if (ocm__party_agree(&barrier->party, DESCRIPTION | parties) ||
-	    ocm__seat_take(&barrier->party, AT_SEATS, parties, &seat))
+	if (ocm__handle_check_header(&barrier->handle, HEADER_TAG | parties) ||
+	    ocm__registry_add(&barrier->handle, AT_REGISTRY, parties, &at_entry))
 		goto close;
 
 	barrier->parties = parties;
-	barrier->next_seat = (seat - AT_SEATS) / OCM_WORD;
+	barrier->next_entry = (at_entry - AT_REGISTRY) / OCM_WORD;
 	return barrier;
 close:
-	ocm__party_close(&barrier->party);
+	ocm__handle_close(&barrier->handle);
 free:
 	free(barrier);
 	return NULL;
@@ -69,47 +70,50 @@ static bool must_wait(const struct ocm_barrier *barrier)
 	return !round_is_over(barrier) && !(barrier->word & BROKEN);
 }
 
-/* Asks about the next few parties, and breaks the barrier if one of them is gone. */
-static int survey(struct ocm_barrier *barrier)
+/* Checks the next few registry entries, and breaks the barrier if a party is dead. */
+static int check_parties(struct ocm_barrier *barrier)
 {
-	int state = SEAT_EMPTY;
+	uint32_t checks = MIN(barrier->parties, OCM_LIVENESS_CHECKS);
+	int state = ENTRY_EMPTY;
 
-	for (uint32_t i = 0; i < MIN(barrier->parties, OCM_SURVEY) && state != SEAT_DEAD; i++) {
-		barrier->next_seat = (barrier->next_seat + 1) % barrier->parties;
-		state = ocm__seat_state(&barrier->party, AT_SEATS + barrier->next_seat * OCM_WORD);
+	for (uint32_t i = 0; i < checks && state != ENTRY_DEAD; i++) {
+		barrier->next_entry = (barrier->next_entry + 1) % barrier->parties;
+		state = ocm__registry_state(&barrier->handle,
+					    AT_REGISTRY + barrier->next_entry * OCM_WORD);
 		if (state < 0)
 			return -1;
 	}
-	while (state == SEAT_DEAD && must_wait(barrier))
-		if (ocm__party_swap(&barrier->party, AT_COUNT, &barrier->word,
+	while (state == ENTRY_DEAD && must_wait(barrier))
+		if (ocm__handle_cas(&barrier->handle, AT_COUNT, &barrier->word,
 				    BROKEN | barrier->passed) < 0)
 			return -1;
 	return 0;
 }
 
-static int pass(struct ocm_barrier *barrier, struct ocm__timer *timer)
+static int pass_round(struct ocm_barrier *barrier, struct ocm__timer *timer)
 {
-	struct ocm__party *party = &barrier->party;
+	struct ocm__handle *handle = &barrier->handle;
 
 	if (!barrier->arrived) {
-		if (ocm__party_release(party) || ocm__party_add(party, AT_COUNT, 1, &barrier->word))
+		if (ocm__handle_release(handle) ||
+		    ocm__handle_add(handle, AT_COUNT, 1, &barrier->word))
 			return -1;
 		barrier->arrived = true;
 	}
 	while (must_wait(barrier)) {
-		int changed = ocm__party_sleep(party, AT_COUNT, &barrier->word, timer);
+		int changed = ocm__handle_sleep(handle, AT_COUNT, &barrier->word, timer);
 
-		if (changed < 0 || (!changed && survey(barrier)))
+		if (changed < 0 || (!changed && check_parties(barrier)))
 			return -1;
 		if (must_wait(barrier) && ocm__timer_expired(timer))
-			return ocm__fail(party->fn, ETIMEDOUT, "%u of %u parties have arrived",
+			return ocm__fail(handle->fn, ETIMEDOUT, "%u of %u parties have arrived",
 					 (unsigned int)(barrier->word - barrier->passed),
 					 barrier->parties);
 	}
 	if (!round_is_over(barrier))
-		return ocm__fail(party->fn, EOWNERDEAD,
+		return ocm__fail(handle->fn, EOWNERDEAD,
 				 "a party has died or closed the barrier, which is broken for good");
-	if (ocm__party_acquire(party))
+	if (ocm__handle_acquire(handle))
 		return -1;
 
 	barrier->passed += barrier->parties;
@@ -124,10 +128,10 @@ int ocm_barrier_wait(struct ocm_barrier *barrier, int timeout_ms)
 
 	if (!barrier)
 		return ocm__fail(__func__, EFAULT, "barrier is NULL");
-	if (ocm__party_enter(&barrier->party, __func__, &timer, timeout_ms))
+	if (ocm__handle_enter(&barrier->handle, __func__, &timer, timeout_ms))
 		return -1;
-	ret = pass(barrier, &timer);
-	ocm__party_leave(&barrier->party);
+	ret = pass_round(barrier, &timer);
+	ocm__handle_leave(&barrier->handle);
 	return ret;
 }
 
@@ -135,9 +139,9 @@ int ocm_barrier_close(struct ocm_barrier *barrier)
 {
 	if (!barrier)
 		return 0;
-	if (ocm__party_check_idle(&barrier->party, __func__))
+	if (ocm__handle_check_idle(&barrier->handle, __func__))
 		return -1;
-	ocm__party_close(&barrier->party);
+	ocm__handle_close(&barrier->handle);
 	free(barrier);
 	return 0;
 }

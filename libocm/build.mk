@@ -16,7 +16,7 @@ $(LIBOCM_OBJS): $(BUILD)/%.o: %.c $(LIBOCM_HEADERS)
 	@mkdir -p $(@D)
 	$(CC) $(CPPFLAGS) $(CFLAGS) -fPIC -pthread -c -o $@ $<
 
-# It is never unloaded, since a thread that ends may call into it.
+# nodelete: a thread's destructor (mutex.c) may call into the library after dlclose().
 $(BUILD)/lib/$(LIBOCM_SONAME): $(LIBOCM_OBJS) libocm/libocm.map
 	@mkdir -p $(@D)
 	$(CC) $(CFLAGS) $(LDFLAGS) -shared -pthread -Wl,-soname,$(LIBOCM_SONAME) -Wl,-z,defs \

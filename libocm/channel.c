@@ -8,7 +8,7 @@
 
 static uint64_t at_lengths(const struct ocm_channel_shape *shape)
 {
-	return AT_SEATS + (MAX(shape->senders, 1) + MAX(shape->receivers, 1)) * OCM_WORD;
+	return AT_REGISTRY + (MAX(shape->senders, 1) + MAX(shape->receivers, 1)) * OCM_WORD;
 }
 
 static uint64_t at_slots(const struct ocm_channel_shape *shape)
@@ -35,23 +35,23 @@ int64_t ocm_channel_size(const struct ocm_channel_shape *shape)
 	return channel_size(__func__, shape);
 }
 
-/* Each number less one, in as many bits as its limit needs, under a tag. */
-static uint64_t describe(const struct ocm_channel_shape *shape)
+/* A 4-bit tag, then each count minus one, in as many bits as its limit needs. */
+static uint64_t encode_header(const struct ocm_channel_shape *shape)
 {
 	return 0xcULL << 60 | (shape->senders - 1ULL) << 50 | (shape->receivers - 1ULL) << 40 |
 	       (shape->slots - 1ULL) << 24 | (shape->message_size - 1);
 }
 
-static int take_seat(struct ocm_channel *channel)
+static int register_end(struct ocm_channel *channel)
 {
 	const struct ocm_channel_shape *shape = &channel->shape;
-	uint64_t at_receivers = AT_SEATS + shape->senders * OCM_WORD;
+	uint64_t at_receivers = AT_REGISTRY + shape->senders * OCM_WORD;
 	bool sender = channel->end == OCM_SENDER;
 
-	channel->at_peers = sender ? at_receivers : AT_SEATS;
+	channel->at_peers = sender ? at_receivers : AT_REGISTRY;
 	channel->peers = sender ? shape->receivers : shape->senders;
-	return ocm__seat_take(&channel->party, sender ? AT_SEATS : at_receivers,
-			      sender ? shape->senders : shape->receivers, &channel->at_seat);
+	return ocm__registry_add(&channel->handle, sender ? AT_REGISTRY : at_receivers,
+				 sender ? shape->senders : shape->receivers, &channel->at_entry);
 }
 
 struct ocm_channel *ocm_channel_open(int region, uint64_t offset,
@@ -78,11 +78,12 @@ struct ocm_channel *ocm_channel_open(int region, uint64_t offset,
 	channel->at_lengths = at_lengths(shape);
 	channel->at_slots = at_slots(shape);
 
-	if (ocm__party_open(&channel->party, __func__, region, offset, size, NULL))
+	if (ocm__handle_open(&channel->handle, __func__, region, offset, size, NULL))
 		goto free;
-	if (!ocm__party_agree(&channel->party, describe(&channel->shape)) && !take_seat(channel))
+	if (!ocm__handle_check_header(&channel->handle, encode_header(&channel->shape)) &&
+	    !register_end(channel))
 		return channel;
-	ocm__party_close(&channel->party);
+	ocm__handle_close(&channel->handle);
 free:
 	free(channel);
 	return NULL;
@@ -94,34 +95,34 @@ int ocm_channel_close(struct ocm_channel *channel)
 
 	if (!channel)
 		return 0;
-	if (ocm__party_check_idle(&channel->party, __func__))
+	if (ocm__handle_check_idle(&channel->handle, __func__))
 		return -1;
-	if (channel->party.fd >= 0)
-		ret = ocm__seat_close(&channel->party, channel->at_seat);
-	ocm__party_close(&channel->party);
+	if (channel->handle.fd >= 0)
+		ret = ocm__registry_close(&channel->handle, channel->at_entry);
+	ocm__handle_close(&channel->handle);
 	free(channel);
 	return ret;
 }
 
-int ocm__channel_survey(struct ocm_channel *channel)
+int ocm__channel_check_peers(struct ocm_channel *channel)
 {
-	for (uint32_t i = 0, present = 0; i < channel->peers && present < OCM_SURVEY; i++) {
+	for (uint32_t i = 0, present = 0; i < channel->peers && present < OCM_LIVENESS_CHECKS; i++) {
 		uint32_t peer = channel->next_peer;
 		int state;
 
 		channel->next_peer = (peer + 1) % channel->peers;
 		if (channel->gone[peer])
 			continue;
-		state = ocm__seat_state(&channel->party, channel->at_peers + peer * OCM_WORD);
+		state = ocm__registry_state(&channel->handle, channel->at_peers + peer * OCM_WORD);
 		if (state < 0)
 			return -1;
-		if (state == SEAT_EMPTY || state == SEAT_TAKEN) {
+		if (state == ENTRY_EMPTY || state == ENTRY_OPEN) {
 			present++;
 			continue;
 		}
 		channel->gone[peer] = true;
 		channel->peers_gone++;
-		channel->deaths += state == SEAT_DEAD;
+		channel->deaths += state == ENTRY_DEAD;
 	}
 	return 0;
 }

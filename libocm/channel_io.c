@@ -10,7 +10,7 @@ typedef int attempt_fn(struct ocm_channel *channel, struct ocm_message *messages
 
 static int overwritten(struct ocm_channel *channel)
 {
-	return ocm__fail(channel->party.fn, EPROTO, "something else has written to the channel");
+	return ocm__fail(channel->handle.fn, EPROTO, "something else has written to the channel");
 }
 
 /* Describes the one or two transfers that move the lengths of @count messages from @first on. */
@@ -25,7 +25,8 @@ static unsigned int describe_lengths(struct ocm_channel *channel, struct ocm_xfe
 
 		xfers[used++] = (struct ocm_xfer){
 			.op = op,
-			.offset = channel->party.base + channel->at_lengths + slot * sizeof(uint32_t),
+			.offset = channel->handle.base + channel->at_lengths +
+				  slot * sizeof(uint32_t),
 			.buf = &channel->lengths[slot],
 			.length = run * sizeof(uint32_t),
 		};
@@ -41,7 +42,8 @@ static struct ocm_xfer describe_slot(struct ocm_channel *channel, enum ocm_op op
 
 	return (struct ocm_xfer){
 		.op = op,
-		.offset = channel->party.base + channel->at_slots + slot * channel->shape.message_size,
+		.offset = channel->handle.base + channel->at_slots +
+			  slot * channel->shape.message_size,
 		.buf = buf,
 		.length = channel->lengths[slot],
 	};
@@ -49,7 +51,7 @@ static struct ocm_xfer describe_slot(struct ocm_channel *channel, enum ocm_op op
 
 static int transfer(struct ocm_channel *channel, unsigned int count)
 {
-	return ocm__transfer(channel->party.fn, channel->party.fd, channel->xfers, count, NULL);
+	return ocm__transfer(channel->handle.fn, channel->handle.fd, channel->xfers, count, NULL);
 }
 
 static uint32_t room(const struct ocm_channel *channel)
@@ -59,18 +61,18 @@ static uint32_t room(const struct ocm_channel *channel)
 	return limit > channel->sent ? MIN(limit - channel->sent, channel->shape.slots) : 0;
 }
 
-/* Returns the free slots. It asks the donor only if fewer than @wanted are known. */
+/* Returns the number of free slots. Reloads "taken" only if fewer than @wanted are known. */
 static int find_room(struct ocm_channel *channel, unsigned int wanted)
 {
 	if (room(channel) < MIN(wanted, channel->shape.slots) &&
-	    ocm__party_load(&channel->party, AT_TAKEN, &channel->taken))
+	    ocm__handle_load(&channel->handle, AT_TAKEN, &channel->taken))
 		return -1;
 	return room(channel);
 }
 
-/* For the one sender that may write now, which knows "sent". */
-static int send_alone(struct ocm_channel *channel, struct ocm_message *messages, unsigned int count,
-		      struct ocm__timer *timer __attribute__((unused)))
+/* The caller is the only sender or holds the word lock, so channel->sent is exact. */
+static int send_exclusive(struct ocm_channel *channel, struct ocm_message *messages,
+			  unsigned int count, struct ocm__timer *timer __attribute__((unused)))
 {
 	int vacant = find_room(channel, count), fit, ret;
 
@@ -86,56 +88,56 @@ static int send_alone(struct ocm_channel *channel, struct ocm_message *messages,
 						     channel->sent, fit)))
 		return -1;
 
-	ret = ocm__party_swap(&channel->party, AT_SENT, &channel->sent, channel->sent + fit);
+	ret = ocm__handle_cas(&channel->handle, AT_SENT, &channel->sent, channel->sent + fit);
 	if (!ret)
 		return overwritten(channel);
 	return ret < 0 ? -1 : fit;
 }
 
-static int send_in_turn(struct ocm_channel *channel, struct ocm_message *messages,
-			unsigned int count, struct ocm__timer *timer)
+static int send_with_lock(struct ocm_channel *channel, struct ocm_message *messages,
+			  unsigned int count, struct ocm__timer *timer)
 {
-	struct ocm__party *party = &channel->party;
+	struct ocm__handle *handle = &channel->handle;
 	int ret = find_room(channel, 1), err;
 
 	if (ret <= 0)
 		return ret;
 	/* A sender that died with the lock left nothing to repair. */
-	if (ocm__word_lock(party, AT_LOCK, timer) < 0)
+	if (ocm__word_lock(handle, AT_LOCK, timer) < 0)
 		return -1;
-	ret = ocm__party_load(party, AT_SENT, &channel->sent) ?:
-	      send_alone(channel, messages, count, timer);
+	ret = ocm__handle_load(handle, AT_SENT, &channel->sent) ?:
+	      send_exclusive(channel, messages, count, timer);
 	err = errno;
 
-	/* What was sent stays sent. If unlocking fails, the next call says so. */
-	if (party->fd >= 0 && ocm__word_unlock(party, AT_LOCK, false) && !ret)
+	/* A failed unlock must not hide a successful send. The next call fails with ENOTCONN. */
+	if (handle->fd >= 0 && ocm__word_unlock(handle, AT_LOCK, false) && !ret)
 		return -1;
 	errno = err;
 	return ret;
 }
 
-/* Returns how many messages wait, as far as this end knows, and learns their lengths. */
+/* Returns how many messages are ready, as far as this end knows, and fetches their lengths. */
 static int find_messages(struct ocm_channel *channel, unsigned int wanted)
 {
-	struct ocm__party *party = &channel->party;
+	struct ocm__handle *handle = &channel->handle;
 	uint64_t first, end;
 
-	if (channel->shape.receivers > 1 && ocm__party_load(party, AT_TAKEN, &channel->taken))
+	if (channel->shape.receivers > 1 && ocm__handle_load(handle, AT_TAKEN, &channel->taken))
 		return -1;
 	if (channel->sent < channel->taken + MIN(wanted, channel->shape.slots) &&
-	    ocm__party_load(party, AT_SENT, &channel->sent))
+	    ocm__handle_load(handle, AT_SENT, &channel->sent))
 		return -1;
 	if (channel->sent < channel->taken)
 		return overwritten(channel);
 
-	/* With rivals, "sent" can be more than a ring ahead of what this end saw taken. */
-	first = MAX(channel->measured, channel->taken);
+	/* With several receivers, "sent" can be more than a ring ahead of our stale "taken". */
+	first = MAX(channel->lengths_end, channel->taken);
 	end = MIN(channel->sent, channel->taken + channel->shape.slots);
 	if (first < end) {
 		if (transfer(channel, describe_lengths(channel, channel->xfers, OCM_GET, first,
 						       end - first)))
 			return -1;
-		channel->measured = end;
+		channel->lengths_end = end;
 	}
 	return end - channel->taken;
 }
@@ -160,7 +162,7 @@ static int receive(struct ocm_channel *channel, struct ocm_message *messages, un
 {
 	int fit, won;
 
-	/* Each lost race is a message that another receiver took. */
+	/* A failed compare-and-swap means that another receiver took the messages. */
 	do {
 		int found = find_messages(channel, count);
 
@@ -169,8 +171,9 @@ static int receive(struct ocm_channel *channel, struct ocm_message *messages, un
 		fit = copy_out(channel, messages, count, found);
 		if (fit < 0)
 			return -1;
-		/* If none fits, this still tells whether the length was a real one. */
-		won = ocm__party_swap(&channel->party, AT_TAKEN, &channel->taken, channel->taken + fit);
+		/* Even with fit == 0, success proves that the length we fetched was not stale. */
+		won = ocm__handle_cas(&channel->handle, AT_TAKEN, &channel->taken,
+				      channel->taken + fit);
 	} while (!won);
 
 	if (won < 0)
@@ -179,17 +182,20 @@ static int receive(struct ocm_channel *channel, struct ocm_message *messages, un
 		return fit;
 	if (messages->length > channel->shape.message_size)
 		return overwritten(channel);
-	return ocm__fail(channel->party.fn, EMSGSIZE,
+	return ocm__fail(channel->handle.fn, EMSGSIZE,
 			 "the next message has %zu bytes, and the buffer %zu", messages->length,
 			 messages->capacity);
 }
 
-/* Peers are asked about before the last attempt, so that their last messages are not missed. */
-static int persist(struct ocm_channel *channel, attempt_fn *attempt, struct ocm_message *messages,
-		   unsigned int count, struct ocm__timer *timer)
+/*
+ * Repeats @attempt until it moves a message. One more attempt follows each check of the
+ * peers, so that a peer's last messages are delivered before its end is reported.
+ */
+static int retry(struct ocm_channel *channel, attempt_fn *attempt, struct ocm_message *messages,
+		 unsigned int count, struct ocm__timer *timer)
 {
 	bool sender = channel->end == OCM_SENDER, last_try = false;
-	const char *peer = sender ? "receiver" : "sender", *fn = channel->party.fn;
+	const char *peer = sender ? "receiver" : "sender", *fn = channel->handle.fn;
 
 	for (;;) {
 		int ret = attempt(channel, messages, count, timer);
@@ -205,9 +211,9 @@ static int persist(struct ocm_channel *channel, attempt_fn *attempt, struct ocm_
 		if (last_try)
 			return ocm__fail(fn, ETIMEDOUT, "the channel is %s", sender ? "full" : "empty");
 
-		ret = ocm__party_sleep(&channel->party, sender ? AT_TAKEN : AT_SENT,
-				       sender ? &channel->taken : &channel->sent, timer);
-		if (ret < 0 || (!ret && ocm__channel_survey(channel)))
+		ret = ocm__handle_sleep(&channel->handle, sender ? AT_TAKEN : AT_SENT,
+					sender ? &channel->taken : &channel->sent, timer);
+		if (ret < 0 || (!ret && ocm__channel_check_peers(channel)))
 			return -1;
 		last_try = ocm__timer_expired(timer);
 	}
@@ -233,13 +239,13 @@ static int move(const char *fn, struct ocm_channel *channel, enum ocm_end end,
 				return ocm__fail(fn, EMSGSIZE,
 						 "a message has %zu bytes, and the channel takes %u",
 						 messages[i].length, channel->shape.message_size);
-		attempt = channel->shape.senders > 1 ? send_in_turn : send_alone;
+		attempt = channel->shape.senders > 1 ? send_with_lock : send_exclusive;
 	}
 
-	if (ocm__party_enter(&channel->party, fn, &timer, timeout_ms))
+	if (ocm__handle_enter(&channel->handle, fn, &timer, timeout_ms))
 		return -1;
-	ret = persist(channel, attempt, messages, count, &timer);
-	ocm__party_leave(&channel->party);
+	ret = retry(channel, attempt, messages, count, &timer);
+	ocm__handle_leave(&channel->handle);
 	return ret;
 }
 

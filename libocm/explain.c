@@ -129,7 +129,7 @@ static void print(const char *fn, int err, const char *fmt, va_list args)
 	char text[256], name[64];
 	int cancel;
 
-	/* The caller may hold a lock. */
+	/* fprintf() is a cancellation point, and the caller may hold a lock. */
 	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel);
 	vsnprintf(text, sizeof(text), fmt, args);
 	if (err)
@@ -140,7 +140,7 @@ static void print(const char *fn, int err, const char *fmt, va_list args)
 	pthread_setcancelstate(cancel, &cancel);
 }
 
-void ocm__say(const char *fn, const char *fmt, ...)
+void ocm__log(const char *fn, const char *fmt, ...)
 {
 	int saved = errno;
 	va_list args;

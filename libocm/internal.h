@@ -8,7 +8,7 @@
 
 /* These names start with ocm__ because the static library cannot hide them. */
 
-/* What was being tried, since that changes the meaning of an errno. */
+/* The operation that failed. The same errno has different causes in different operations. */
 enum ocm__step {
 	STEP_OPEN,
 	STEP_CREATE,
@@ -30,10 +30,14 @@ enum ocm__step {
 	STEP_OTHER,
 };
 
-/* @fn is the public function that the program called. The first two return -1. */
+/*
+ * @fn is the public function that the program called. All three print only with
+ * OCM_VERBOSE. ocm__fail() sets errno, ocm__explain() looks errno up, and both return
+ * -1.
+ */
 int ocm__fail(const char *fn, int err, const char *fmt, ...) __attribute__((format(printf, 3, 4)));
 int ocm__explain(const char *fn, enum ocm__step step);
-void ocm__say(const char *fn, const char *fmt, ...) __attribute__((format(printf, 2, 3)));
+void ocm__log(const char *fn, const char *fmt, ...) __attribute__((format(printf, 2, 3)));
 
 int ocm__open(const char *fn);
 /* Fills in @wanted from @attr, which may be NULL, and from the environment. */
@@ -43,11 +47,11 @@ int ocm__length(const char *fn, int region, uint64_t *length);
 void ocm__close(int fd);
 int ocm__transfer(const char *fn, int region, const struct ocm_xfer *xfers, unsigned int count,
 		  uint64_t *done);
-int ocm__act(const char *fn, unsigned long request, enum ocm__step step, int region,
-	     uint64_t offset, uint64_t length);
+int ocm__range_ioctl(const char *fn, unsigned long request, enum ocm__step step, int region,
+		     uint64_t offset, uint64_t length);
 int ocm__atomic(const char *fn, int region, enum ocm_atomic_op op, uint64_t offset, uint64_t value,
 		uint64_t expected, uint64_t *old);
-/* Makes the fresh file @fd a member of @region. */
+/* Makes @fd, a newly opened /dev/oncilla, a member of @region. */
 int ocm__join(const char *fn, int fd, int region, uint32_t *member);
 
 /* One lock for the library's tables. It is held across fork(), and never across a wait. */

@@ -15,7 +15,7 @@ void ocm__unlock(void)
 	pthread_mutex_unlock(&lock);
 }
 
-/* Otherwise a child could inherit a lock whose holder it does not have. */
+/* Otherwise a child could inherit the lock while it is held by a thread that the child lacks. */
 __attribute__((constructor)) static void guard_fork(void)
 {
 	pthread_atfork(ocm__lock, ocm__unlock, ocm__unlock);

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* Mappings. A mapping holds its region, so only its length has to be remembered. */
+/* Mappings. A mapping keeps its region alive, so the library records only its length. */
 #include <search.h>
 #include <sys/mman.h>
 
@@ -33,7 +33,7 @@ static bool remember(void *addr, size_t length)
 	ocm__lock();
 	slot = tsearch(new, &mappings, compare);
 	if (slot && *slot != new) {
-		/* The program gave this address to munmap() itself. */
+		/* The program unmapped this address with munmap(), not ocm_munmap(). */
 		stale = *slot;
 		*slot = new;
 	}
@@ -106,7 +106,7 @@ void *ocm_mmap(size_t size, const struct ocm_attr *attr)
 
 int ocm_munmap(void *addr)
 {
-	/* Forget first: once it is unmapped, another thread may be given the address. */
+	/* Remove the record first: after munmap(), another thread may be given the address. */
 	struct mapping *mapping = forget(addr);
 	size_t length;
 

@@ -1,9 +1,12 @@
 // SPDX-License-Identifier: MIT
-/* The mutex: a word lock between handles, and the party's turn between a handle's threads. */
-#include "party.h"
+/*
+ * The mutex. A word lock excludes other handles, and handle->lock excludes other
+ * threads that share this handle.
+ */
+#include "handle.h"
 
 struct ocm_mutex {
-	struct ocm__party party;
+	struct ocm__handle handle;
 	struct ocm_mutex *next_held;
 };
 
@@ -12,8 +15,8 @@ static pthread_once_t key_once = PTHREAD_ONCE_INIT;
 static pthread_key_t exit_key;
 static int key_error;
 
-/* Takes it off this thread's list, and returns whether it was there. */
-static bool let_go(struct ocm_mutex *mutex)
+/* Removes @mutex from this thread's list, and returns whether it was there. */
+static bool remove_held(struct ocm_mutex *mutex)
 {
 	for (struct ocm_mutex **link = &held; *link; link = &(*link)->next_held) {
 		if (*link == mutex) {
@@ -26,19 +29,23 @@ static bool let_go(struct ocm_mutex *mutex)
 
 static int unlock(const char *fn, struct ocm_mutex *mutex, bool abandoned)
 {
-	struct ocm__party *party = &mutex->party;
+	struct ocm__handle *handle = &mutex->handle;
 	int ret;
 
-	if (party->inherited)
+	if (handle->inherited)
 		return ocm__fail(fn, EBADF, "the handle is the parent's: open another after fork()");
-	party->fn = fn;
-	/* If the stores did not all arrive, the next holder must hear of it. */
-	ret = ocm__party_release(party) ? ocm__party_quit(party) : ocm__word_unlock(party, 0, abandoned);
-	ocm__party_leave(party);
+	handle->fn = fn;
+	/* If the release fails, abort, so that the next holder gets EOWNERDEAD. */
+	ret = ocm__handle_release(handle) ? ocm__handle_abort(handle) :
+					    ocm__word_unlock(handle, 0, abandoned);
+	ocm__handle_leave(handle);
 	return ret;
 }
 
-/* The process and its members live on, so nobody else would notice. */
+/*
+ * Abandons the mutexes of a thread that exits. Their members stay alive with the
+ * process, so waiters would not otherwise notice.
+ */
 static void thread_ended(void *unused __attribute__((unused)))
 {
 	while (held) {
@@ -61,7 +68,7 @@ struct ocm_mutex *ocm_mutex_open(int region, uint64_t offset, const struct ocm_s
 	pthread_once(&key_once, create_key);
 	if (!mutex || key_error)
 		ocm__fail(__func__, ENOMEM, "out of local memory or of thread keys");
-	else if (!ocm__party_open(&mutex->party, __func__, region, offset, OCM_MUTEX_SIZE, guarded))
+	else if (!ocm__handle_open(&mutex->handle, __func__, region, offset, OCM_MUTEX_SIZE, guarded))
 		return mutex;
 	free(mutex);
 	return NULL;
@@ -76,14 +83,14 @@ int ocm_mutex_lock(struct ocm_mutex *mutex, int timeout_ms)
 		return ocm__fail(__func__, EFAULT, "mutex is NULL");
 	if (pthread_setspecific(exit_key, &exit_key))
 		return ocm__fail(__func__, ENOMEM, "out of local memory");
-	if (ocm__party_enter(&mutex->party, __func__, &timer, timeout_ms))
+	if (ocm__handle_enter(&mutex->handle, __func__, &timer, timeout_ms))
 		return -1;
 
-	ret = ocm__word_lock(&mutex->party, 0, &timer);
-	if (ret >= 0 && ocm__party_acquire(&mutex->party))
-		ret = ocm__party_quit(&mutex->party);
+	ret = ocm__word_lock(&mutex->handle, 0, &timer);
+	if (ret >= 0 && ocm__handle_acquire(&mutex->handle))
+		ret = ocm__handle_abort(&mutex->handle);
 	if (ret < 0) {
-		ocm__party_leave(&mutex->party);
+		ocm__handle_leave(&mutex->handle);
 		return -1;
 	}
 	mutex->next_held = held;
@@ -98,7 +105,7 @@ int ocm_mutex_unlock(struct ocm_mutex *mutex)
 {
 	if (!mutex)
 		return ocm__fail(__func__, EFAULT, "mutex is NULL");
-	if (!let_go(mutex))
+	if (!remove_held(mutex))
 		return ocm__fail(__func__, EPERM, "this thread does not hold the mutex");
 	return unlock(__func__, mutex, false);
 }
@@ -107,11 +114,11 @@ int ocm_mutex_close(struct ocm_mutex *mutex)
 {
 	if (!mutex)
 		return 0;
-	if (let_go(mutex) && !mutex->party.inherited)
+	if (remove_held(mutex) && !mutex->handle.inherited)
 		unlock(__func__, mutex, true);
-	if (ocm__party_check_idle(&mutex->party, __func__))
+	if (ocm__handle_check_idle(&mutex->handle, __func__))
 		return -1;
-	ocm__party_close(&mutex->party);
+	ocm__handle_close(&mutex->handle);
 	free(mutex);
 	return 0;
 }

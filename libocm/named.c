@@ -17,7 +17,7 @@
 
 static_assert(OCM_NAME_MAX == OCM_MAX_REGION_NAME, "the header states the module's limit");
 
-/* Returns its length. */
+/* Returns the name's length, or -1. */
 static int check_name(const char *fn, const char *name)
 {
 	size_t length;
@@ -84,7 +84,7 @@ int ocm_open(const char *name, int oflag, unsigned int mode, uint64_t size,
 		ocm__close(region);
 		return ocm__explain(__func__, STEP_NAME);
 	}
-	ocm__say(__func__, "%s region %" PRIu64 " of %" PRIu64 " bytes",
+	ocm__log(__func__, "%s region %" PRIu64 " of %" PRIu64 " bytes",
 		 args.out_created ? "created" : "opened", (uint64_t)args.out_id,
 		 (uint64_t)args.out_length);
 	return region;
@@ -98,7 +98,7 @@ int ocm_commit(int region)
 }
 
 /* For the ioctls that need no region. */
-static int ask(const char *fn, unsigned long request, enum ocm__step step, void *args)
+static int device_ioctl(const char *fn, unsigned long request, enum ocm__step step, void *args)
 {
 	int fd = ocm__open(fn);
 	int ret;
@@ -118,7 +118,7 @@ int ocm_unlink(const char *name)
 	if (length < 0)
 		return -1;
 	args.name_length = length;
-	return ask(__func__, OCM_IOC_UNLINK, STEP_UNLINK, &args);
+	return device_ioctl(__func__, OCM_IOC_UNLINK, STEP_UNLINK, &args);
 }
 
 static struct ocm_ioc_name *fetch_names(const char *fn, struct ocm_ioc_list *args)
@@ -136,7 +136,7 @@ static struct ocm_ioc_name *fetch_names(const char *fn, struct ocm_ioc_list *arg
 			return NULL;
 		}
 		args->names = (uintptr_t)found;
-		if (ask(fn, OCM_IOC_LIST, STEP_LIST, args)) {
+		if (device_ioctl(fn, OCM_IOC_LIST, STEP_LIST, args)) {
 			free(found);
 			return NULL;
 		}

@@ -10,7 +10,7 @@
 static void *allocs;		/* a tsearch() tree of the live handles */
 static unsigned long inits;	/* calls of ocm_init() that await ocm_tini() */
 
-/* Never follows a handle, which may be stale. */
+/* Compares addresses only: a handle may be stale, and must not be dereferenced. */
 static int compare(const void *a, const void *b)
 {
 	return ((uintptr_t)a > (uintptr_t)b) - ((uintptr_t)a < (uintptr_t)b);
@@ -42,25 +42,25 @@ static void destroy(struct lib_alloc *alloc)
 	free(alloc);
 }
 
-int ocm__hold(const char *fn, struct lib_alloc *alloc)
+int ocm__alloc_ref(const char *fn, struct lib_alloc *alloc)
 {
 	bool live;
 
 	ocm__lock();
 	live = tfind(alloc, &allocs, compare);
 	if (live)
-		alloc->holders++;
+		alloc->refs++;
 	ocm__unlock();
 	return live ? 0 : bad_handle(fn, alloc);
 }
 
-void ocm__release(struct lib_alloc *alloc)
+void ocm__alloc_unref(struct lib_alloc *alloc)
 {
 	bool last;
 
 	ocm__lock();
-	last = !--alloc->holders && alloc->freed;
-	if (!alloc->holders && alloc->finished)
+	last = !--alloc->refs && alloc->freed;
+	if (!alloc->refs && alloc->finished)
 		close_region(alloc);
 	ocm__unlock();
 	if (last)
@@ -69,7 +69,7 @@ void ocm__release(struct lib_alloc *alloc)
 
 int ocm_init(void)
 {
-	/* Programs expect to hear now that Oncilla is not there. */
+	/* Programs expect ocm_init() to fail if the module is missing. */
 	int fd = ocm__open(__func__);
 
 	if (fd < 0)
@@ -90,7 +90,7 @@ static void finish(const void *node, VISIT visit, int depth)
 	if (visit != postorder && visit != leaf)
 		return;
 	alloc->finished = true;
-	if (!alloc->holders)
+	if (!alloc->refs)
 		close_region(alloc);
 }
 
@@ -139,8 +139,8 @@ ocm_alloc_t ocm_alloc(ocm_alloc_param_t params)
 	alloc->region = -1;
 
 	/*
-	 * Left unpinned: it then needs no RLIMIT_MEMLOCK, costs only the pages
-	 * that are touched, and is the child's own after fork().
+	 * The buffer is not pinned, so it needs no RLIMIT_MEMLOCK, costs only the pages
+	 * that are touched, and is copied on write after fork().
 	 */
 	alloc->local = mmap(NULL, local_span(alloc), PROT_READ | PROT_WRITE,
 			    MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
@@ -179,12 +179,12 @@ int ocm_free(ocm_alloc_t alloc)
 	live = tdelete(alloc, &allocs, compare);
 	if (live) {
 		alloc->freed = true;
-		alloc->holders++;
+		alloc->refs++;
 	}
 	ocm__unlock();
 	if (!live)
 		return bad_handle(__func__, alloc);
-	ocm__release(alloc);
+	ocm__alloc_unref(alloc);
 	return 0;
 }
 
@@ -192,11 +192,11 @@ int ocm_localbuf(ocm_alloc_t alloc, void **buf, size_t *len)
 {
 	if (!buf || !len)
 		return ocm__fail(__func__, EINVAL, "buf or len is NULL");
-	if (ocm__hold(__func__, alloc))
+	if (ocm__alloc_ref(__func__, alloc))
 		return -1;
 	*buf = alloc->local;
 	*len = alloc->local_bytes;
-	ocm__release(alloc);
+	ocm__alloc_unref(alloc);
 	return 0;
 }
 
@@ -204,10 +204,10 @@ static enum ocm_kind kind_of(const char *fn, struct lib_alloc *alloc)
 {
 	enum ocm_kind kind;
 
-	if (ocm__hold(fn, alloc))
+	if (ocm__alloc_ref(fn, alloc))
 		return 0;
 	kind = alloc->kind;
-	ocm__release(alloc);
+	ocm__alloc_unref(alloc);
 	return kind;
 }
 
@@ -227,10 +227,10 @@ int ocm_remote_sz(ocm_alloc_t alloc, size_t *len)
 
 	if (!len)
 		return ocm__fail(__func__, EINVAL, "len is NULL");
-	if (ocm__hold(__func__, alloc))
+	if (ocm__alloc_ref(__func__, alloc))
 		return -1;
 	bytes = alloc->remote_bytes;
-	ocm__release(alloc);
+	ocm__alloc_unref(alloc);
 
 	if (!bytes)
 		return ocm__fail(__func__, EINVAL, "a local allocation has no remote buffer");

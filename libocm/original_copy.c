@@ -57,10 +57,10 @@ int ocm_copy_onesided(ocm_alloc_t alloc, ocm_param_t params)
 
 	if (!params)
 		return ocm__fail(__func__, EINVAL, "params is NULL");
-	if (ocm__hold(__func__, alloc))
+	if (ocm__alloc_ref(__func__, alloc))
 		return -1;
 	ret = onesided(__func__, alloc, params->op_flag ? OCM_PUT : OCM_GET, params);
-	ocm__release(alloc);
+	ocm__alloc_unref(alloc);
 	return ret;
 }
 
@@ -124,17 +124,17 @@ int ocm_copy(ocm_alloc_t dst, ocm_alloc_t src, ocm_param_t params)
 
 	if (!params)
 		return ocm__fail(__func__, EINVAL, "params is NULL");
-	if (ocm__hold(__func__, dst))
+	if (ocm__alloc_ref(__func__, dst))
 		return -1;
-	if (!ocm__hold(__func__, src)) {
-		/* A read is a write from the other side. */
+	if (!ocm__alloc_ref(__func__, src)) {
+		/* An op_flag of 0 reverses the direction. */
 		ocm_alloc_t to = params->op_flag ? dst : src;
 		ocm_alloc_t from = params->op_flag ? src : dst;
 
 		ret = copy(__func__, to, from, params);
-		ocm__release(src);
+		ocm__alloc_unref(src);
 	}
-	ocm__release(dst);
+	ocm__alloc_unref(dst);
 	return ret;
 }
 
@@ -144,7 +144,7 @@ static int copy_whole(const char *fn, struct lib_alloc *alloc, enum ocm_op op, v
 
 	if (!buf)
 		return ocm__fail(fn, EFAULT, "the buffer is NULL");
-	if (ocm__hold(fn, alloc))
+	if (ocm__alloc_ref(fn, alloc))
 		return -1;
 
 	if (!alloc->remote_bytes)
@@ -154,7 +154,7 @@ static int copy_whole(const char *fn, struct lib_alloc *alloc, enum ocm_op op, v
 		ret = -1;
 	else
 		ret = move(fn, alloc, op, buf, 0, alloc->remote_bytes);
-	ocm__release(alloc);
+	ocm__alloc_unref(alloc);
 	return ret;
 }
 

@@ -29,7 +29,7 @@ int ocm__open(const char *fn)
 	return fd < 0 ? ocm__explain(fn, STEP_OPEN) : fd;
 }
 
-/* Keeps errno, for error paths. */
+/* Preserves errno, for error paths. */
 void ocm__close(int fd)
 {
 	int saved = errno;
@@ -116,7 +116,7 @@ int ocm__create(const char *fn, uint64_t size, const struct ocm_attr *attr)
 		ocm__close(region);
 		return ocm__explain(fn, STEP_CREATE);
 	}
-	ocm__say(fn, "created region %" PRIu64 " of %" PRIu64 " bytes",
+	ocm__log(fn, "created region %" PRIu64 " of %" PRIu64 " bytes",
 		 (uint64_t)args.out_id, size);
 	return region;
 }
@@ -134,13 +134,13 @@ int ocm_snapshot(int region)
 	if (snapshot < 0)
 		return -1;
 	if (ioctl(snapshot, OCM_IOC_SNAPSHOT, &args)) {
-		/* A closed descriptor's number may just have been given to the new file. */
+		/* If @region was not open, ocm__open() may have reused its number. */
 		if (snapshot == region)
 			errno = EBADF;
 		ocm__close(snapshot);
 		return ocm__explain(__func__, STEP_SNAPSHOT);
 	}
-	ocm__say(__func__, "created region %" PRIu64 " as a snapshot", (uint64_t)args.out_id);
+	ocm__log(__func__, "created region %" PRIu64 " as a snapshot", (uint64_t)args.out_id);
 	return snapshot;
 }
 
@@ -206,8 +206,8 @@ int ocm_lost(int region, uint64_t offset, struct ocm_span *spans, unsigned int m
 	return (int)args.out_count;
 }
 
-int ocm__act(const char *fn, unsigned long request, enum ocm__step step, int region,
-	     uint64_t offset, uint64_t length)
+int ocm__range_ioctl(const char *fn, unsigned long request, enum ocm__step step, int region,
+		     uint64_t offset, uint64_t length)
 {
 	struct ocm_ioc_range args = { .size = sizeof(args), .offset = offset, .length = length };
 
@@ -216,40 +216,40 @@ int ocm__act(const char *fn, unsigned long request, enum ocm__step step, int reg
 
 int ocm_prefetch(int region, uint64_t offset, uint64_t length)
 {
-	return ocm__act(__func__, OCM_IOC_PREFETCH, STEP_OTHER, region, offset, length);
+	return ocm__range_ioctl(__func__, OCM_IOC_PREFETCH, STEP_OTHER, region, offset, length);
 }
 
 int ocm_flush(int region, uint64_t offset, uint64_t length)
 {
-	return ocm__act(__func__, OCM_IOC_FLUSH, STEP_OTHER, region, offset, length);
+	return ocm__range_ioctl(__func__, OCM_IOC_FLUSH, STEP_OTHER, region, offset, length);
 }
 
 int ocm_evict(int region, uint64_t offset, uint64_t length)
 {
-	return ocm__act(__func__, OCM_IOC_EVICT, STEP_OTHER, region, offset, length);
+	return ocm__range_ioctl(__func__, OCM_IOC_EVICT, STEP_OTHER, region, offset, length);
 }
 
 int ocm_discard(int region, uint64_t offset, uint64_t length)
 {
-	return ocm__act(__func__, OCM_IOC_DISCARD, STEP_DISCARD, region, offset, length);
+	return ocm__range_ioctl(__func__, OCM_IOC_DISCARD, STEP_DISCARD, region, offset, length);
 }
 
 int ocm_reserve(int region, uint64_t offset, uint64_t length)
 {
-	return ocm__act(__func__, OCM_IOC_RESERVE, STEP_RESERVE, region, offset, length);
+	return ocm__range_ioctl(__func__, OCM_IOC_RESERVE, STEP_RESERVE, region, offset, length);
 }
 
 int ocm_unreserve(int region, uint64_t offset, uint64_t length)
 {
-	return ocm__act(__func__, OCM_IOC_UNRESERVE, STEP_UNRESERVE, region, offset, length);
+	return ocm__range_ioctl(__func__, OCM_IOC_UNRESERVE, STEP_UNRESERVE, region, offset, length);
 }
 
 int ocm_release(int region, uint64_t offset, uint64_t length)
 {
-	return ocm__act(__func__, OCM_IOC_FLUSH, STEP_OTHER, region, offset, length);
+	return ocm__range_ioctl(__func__, OCM_IOC_FLUSH, STEP_OTHER, region, offset, length);
 }
 
 int ocm_acquire(int region, uint64_t offset, uint64_t length)
 {
-	return ocm__act(__func__, OCM_IOC_ACQUIRE, STEP_OTHER, region, offset, length);
+	return ocm__range_ioctl(__func__, OCM_IOC_ACQUIRE, STEP_OTHER, region, offset, length);
 }

@@ -24,7 +24,10 @@ static int check_shape(const char *fn, int region, const struct ocm_xfer *first,
 	    !find_end(first->offset, shape->region_stride, shape, INT64_MAX, &end))
 		return ocm__fail(fn, EOVERFLOW, "the last block's position overflows");
 
-	/* The module checks one batch at a time, and a bad range must change nothing. */
+	/*
+	 * The module checks one batch at a time. With several batches, check the whole
+	 * range here, so that a bad range moves nothing.
+	 */
 	if (shape->count <= OCM_BATCH_MAX)
 		return 0;
 	if (ocm__length(fn, region, &length))
@@ -77,7 +80,7 @@ static int strided(const char *fn, int region, struct ocm_xfer first,
 	if (check_shape(fn, region, &first, shape))
 		return -1;
 
-	/* Blocks that touch on both sides are one transfer. */
+	/* Blocks that are contiguous in both the buffer and the region need one transfer. */
 	if (shape->buf_stride == shape->length && shape->region_stride == shape->length) {
 		first.length = (uint64_t)shape->length * shape->count;
 		return ocm__transfer(fn, region, &first, 1, done);

@@ -33,7 +33,7 @@ static size_t argument(int argc, char **argv, int index, size_t unset, size_t le
 	return value;
 }
 
-/* Rows first to end, of both grids. Every row differs, so that a stale one shows. */
+/* Initialises rows [first, end) of both grids. The rows differ, so that a stale one shows. */
 static void start(double *grids, size_t first, size_t end)
 {
 	for (size_t i = first * side; i < end * side; i++)
@@ -51,7 +51,7 @@ static void relax(double *grids, size_t step, size_t first, size_t end)
 			next[i] = (old[i - side] + old[i + side] + old[i - 1] + old[i + 1]) / 4;
 }
 
-/* Passes this rank's rows of one grid on, and fetches the two rows beside them. */
+/* Releases this rank's rows of one grid, and acquires the two rows beside them. */
 static void exchange(int region, struct ocm_barrier *barrier, size_t grid, size_t first, size_t end)
 {
 	uint64_t row = side * sizeof(double), base = grid * side * row;
@@ -83,7 +83,7 @@ static int compare(int region, const double *grids, size_t steps, int ranks)
 	return wrong != 0;
 }
 
-/* Rank 0 creates it, and frees the name as soon as all have it open. */
+/* Rank 0 creates the region, and unlinks it as soon as all ranks have it open. */
 static int open_shared(int rank, uint64_t size)
 {
 	struct ocm_attr attr = { .size = sizeof(attr), .copies = 1 };

@@ -21,7 +21,7 @@ extern "C" {
 #define OCM_ATTR_NODE	(1U << 0)	/* put the first copy on .node */
 #define OCM_ATTR_THIN	(1U << 1)	/* take memory as it is stored to or reserved */
 #define OCM_ATTR_PERSISTENT (1U << 2)	/* ocm_open(): stay until ocm_unlink() */
-#define OCM_ATTR_DRAFT	(1U << 3)	/* ocm_open(): keep others out until ocm_commit() */
+#define OCM_ATTR_DRAFT	(1U << 3)	/* ocm_open(): others cannot open it until ocm_commit() */
 
 struct ocm_attr {
 	uint32_t size;		/* sizeof(struct ocm_attr) */
@@ -64,9 +64,9 @@ struct ocm_info {
 	uint32_t state;		/* an enum ocm_state */
 	uint64_t resident;	/* cached in local memory */
 	uint64_t dirty;		/* of those, not yet with the donors */
-	uint64_t degraded;	/* short of a copy */
+	uint64_t degraded;	/* with fewer copies than asked for */
 	uint64_t lost;		/* without any copy */
-	uint64_t faults;	/* how many found their page missing */
+	uint64_t faults;	/* a count of faults that had to fetch their page */
 	uint64_t read;		/* from donors */
 	uint64_t prefetched;	/* of those, ahead of use */
 	uint64_t written;	/* to donors, counted once for all copies */
@@ -164,17 +164,20 @@ struct ocm_name {
 	uint32_t mode;
 	uint32_t reserved;
 	char name[OCM_NAME_MAX + 1];
-	char job[128];		/* its creator's, or empty */
+	char job[128];		/* the creator's job id, or empty */
 };
 
-/* Returns how many there are, and in *names an array to free(). silent may be NULL. */
+/*
+ * Returns the number of named regions, and in *names an array to free(). Unless silent
+ * is NULL, *silent becomes nonzero if some nodes did not answer.
+ */
 int ocm_list(struct ocm_name **names, size_t name_size, unsigned int *silent);
 
 /* Another node sees stores after the writer's release and its own acquire. */
 int ocm_release(int region, uint64_t offset, uint64_t length);
 int ocm_acquire(int region, uint64_t offset, uint64_t length);
 
-/* These act on the donor's word, not on a mapping's. old and now may be NULL. */
+/* These act on the 64-bit word at the donor, not on a cached page. old and now may be NULL. */
 int ocm_atomic_load(int region, uint64_t offset, uint64_t *value);
 int ocm_fetch_add(int region, uint64_t offset, uint64_t addend, uint64_t *old);
 /* Returns 1 if it stored desired, and 0 if the word held something else. */
@@ -183,9 +186,9 @@ int ocm_compare_swap(int region, uint64_t offset, uint64_t expected, uint64_t de
 /* Sleeps while the word holds value. A timeout of -1 is none. */
 int ocm_wait(int region, uint64_t offset, uint64_t value, int timeout_ms, uint64_t *now);
 
-/* A new descriptor for the region, and a number by which any node can tell if it is open. */
+/* Opens the region again. With *member, any node can ask whether that file is still open. */
 int ocm_join(int region, uint32_t *member);
-/* Returns 1 or 0. */
+/* Returns 1 if the member's file is still open, else 0. */
 int ocm_alive(int region, uint32_t member);
 
 /* The original Oncilla's interface. See ocm_alloc(3) and ocm_copy(3). */

@@ -2,9 +2,10 @@
 /*
  * Mutexes, barriers and channels in a named region. See oncillasync(7).
  *
- * Each lives at an offset that is a multiple of 8, in bytes that start as zeros
- * and that nothing else writes. Each process opens a handle of its own, which
- * holds the region open. Timeouts are in milliseconds: 0 tries, and -1 is none.
+ * Each object lives at an offset that is a multiple of 8, in bytes that start as zeros
+ * and that nothing else writes. Each process opens a handle of its own, which holds the
+ * region open. Timeouts are in milliseconds: 0 does not sleep, and -1 waits without
+ * limit.
  */
 #ifndef ONCILLASYNC_H
 #define ONCILLASYNC_H
@@ -22,7 +23,7 @@ extern "C" {
 
 struct ocm_mutex;
 
-/* guarded is what locking acquires and unlocking releases; NULL is all of the region. */
+/* Locking acquires the span guarded and unlocking releases it. NULL is all of the region. */
 struct ocm_mutex *ocm_mutex_open(int region, uint64_t offset, const struct ocm_span *guarded);
 /* After EOWNERDEAD the caller holds the mutex, and should repair what it guards. */
 int ocm_mutex_lock(struct ocm_mutex *mutex, int timeout_ms);
@@ -33,7 +34,10 @@ int ocm_mutex_close(struct ocm_mutex *mutex);
 
 struct ocm_barrier;
 
-/* A handle is one party. shared is what waiting releases and acquires; NULL is all. */
+/*
+ * Each party (participant) opens one handle. Waiting releases the span shared, and then
+ * acquires it. NULL is all of the region.
+ */
 struct ocm_barrier *ocm_barrier_open(int region, uint64_t offset, unsigned int parties,
 				     const struct ocm_span *shared);
 /* After ETIMEDOUT the party has still arrived, and its next call waits for the same round. */
@@ -45,8 +49,8 @@ int ocm_barrier_close(struct ocm_barrier *barrier);
 
 /* Every end of a channel gives the same shape. */
 struct ocm_channel_shape {
-	uint32_t slots;		/* messages that it holds */
-	uint32_t message_size;	/* the most bytes in one */
+	uint32_t slots;		/* messages that the channel can hold */
+	uint32_t message_size;	/* the longest message, in bytes */
 	uint32_t senders;	/* ends that will be opened; 0 stands for 1 */
 	uint32_t receivers;	/* likewise */
 };
@@ -64,13 +68,16 @@ struct ocm_message {
 
 struct ocm_channel;
 
-/* The bytes of a region that it takes. */
+/* Returns how many bytes of a region the channel takes. */
 int64_t ocm_channel_size(const struct ocm_channel_shape *shape);
 struct ocm_channel *ocm_channel_open(int region, uint64_t offset,
 				     const struct ocm_channel_shape *shape, enum ocm_end end);
 int ocm_channel_close(struct ocm_channel *channel);
 
-/* Instead of waiting, these fail once with EOWNERDEAD for each dead peer, and EPIPE for none left. */
+/*
+ * A call that would have to wait fails with EOWNERDEAD, once for each end on the other
+ * side that has died, and with EPIPE when no such end is left.
+ */
 int ocm_channel_send(struct ocm_channel *channel, const void *buf, size_t length, int timeout_ms);
 ssize_t ocm_channel_receive(struct ocm_channel *channel, void *buf, size_t capacity,
 			    int timeout_ms);
