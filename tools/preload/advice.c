@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* Calls that would mean something else for a shared mapping than for malloc()'s memory. */
+/*
+ * madvise() and mprotect(). Large blocks are shared mappings of a region, and these
+ * calls must act on them as on the anonymous memory that the program expects.
+ */
 #include <sys/mman.h>
 
 #include "heap.h"
@@ -13,15 +16,15 @@ static int result_of(int error)
 	return -1;
 }
 
-/* The kernel refuses the others. */
-static bool is_ours(const void *address)
+/* An unaligned address is passed on, for the kernel to refuse. */
+static bool is_arena_page(const void *address)
 {
 	return arena_holds(address) && !((uintptr_t)address % settings.page);
 }
 
 EXPORT int madvise(void *address, size_t length, int advice)
 {
-	if (!is_ours(address))
+	if (!is_arena_page(address))
 		return NEXT(madvise)(address, length, advice);
 
 	switch (advice) {
@@ -33,10 +36,10 @@ EXPORT int madvise(void *address, size_t length, int advice)
 		return result_of(heap_clear(address, length));
 	case MADV_REMOVE:
 		return result_of(EINVAL);
-	/* Ours to decide. */
+	/* fork.c decides what a child inherits. */
 	case MADV_DOFORK:
 	case MADV_DONTFORK:
-	/* numpy asks for every array. It would only split the mapping. */
+	/* numpy asks for huge pages for every array, which would only split the mapping. */
 	case MADV_HUGEPAGE:
 	case MADV_NOHUGEPAGE:
 		return 0;
@@ -45,11 +48,11 @@ EXPORT int madvise(void *address, size_t length, int advice)
 	}
 }
 
-/* Remembered, for a child's mapping and for the next user of the addresses. */
+/* The protection is recorded, to repeat it in a child and to reset it when the block is freed. */
 EXPORT int mprotect(void *address, size_t length, int prot)
 {
 	/* A signal handler may have interrupted the lock's holder. */
-	if (is_ours(address) && process_lock()) {
+	if (is_arena_page(address) && process_lock()) {
 		process_unlock();
 		return result_of(heap_protect(address, length, prot));
 	}

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * System calls are made directly. MPI libraries patch the C library's wrappers,
- * and their hooks take locks under which they may call us.
+ * This file makes raw system calls. MPI libraries patch the C library's wrappers, and
+ * their hooks take locks under which they may call malloc().
  */
 #include <stdlib.h>
 #include <sys/mman.h>
@@ -17,8 +17,9 @@
 struct arena arena;
 
 /*
- * Mappings gather around the program, its libraries and its stack. The middle of
- * the widest gap between those stays vacant without being reserved.
+ * The kernel puts new mappings near the program, its libraries and its stack. The
+ * middle of the widest gap between those stays free without being reserved, so the
+ * arena goes there.
  */
 void arena_place(void)
 {
@@ -46,7 +47,7 @@ static bool map(size_t at, size_t length, size_t offset, int flags)
 		       backing_fd(), offset) != -1;
 }
 
-/* The advice also merges the mapping with its neighbours, which mmap() of a region does not. */
+/* MADV_DONTFORK also merges the VMA with its neighbours, which mmap() of a region does not. */
 static bool map_shared(size_t at, size_t length, size_t offset, int flags)
 {
 	if (!map(at, length, offset, MAP_SHARED | flags))

@@ -1,10 +1,11 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 /*
- * The addresses of the region. Offset N is at base + N, so any number of blocks
- * share one entry of the process's map. Like the heap under brk(), the arena is
- * mapped only as far as it is used, which is what RLIMIT_AS counts.
+ * The arena is the address range at which the region is mapped. Offset N is at base +
+ * N, so any number of blocks share one VMA. Like the brk() heap, the arena is mapped
+ * only as far as it is used, because RLIMIT_AS counts what is mapped.
  *
- * No child inherits these mappings: it would share its parent's stores.
+ * The mappings are MADV_DONTFORK: a child that inherited them would share its parent's
+ * stores.
  */
 #ifndef PRELOAD_ARENA_H
 #define PRELOAD_ARENA_H
@@ -30,10 +31,10 @@ static inline bool arena_holds(const void *address)
 }
 
 void arena_place(void);
-/* Maps or unmaps its end, to hold @top bytes. */
+/* Grows or shrinks the mapped part of the arena to hold @top bytes. */
 bool arena_fit(size_t top);
 
-/* These replace what is at the position @at. */
+/* These replace whatever is mapped at arena.base + @at. @offset is in the region. */
 bool arena_map(size_t at, size_t length, size_t offset);
 bool arena_map_private(size_t at, size_t length, size_t offset);
 void arena_unmap(size_t at, size_t length);

@@ -8,16 +8,16 @@
 #include "process.h"
 #include "report.h"
 
-/* A query walks the region's pieces, so a large region gets fewer. */
+/* OCM_IOC_QUERY walks the region's 4 MiB pieces, so queries of a large region are rate-limited. */
 #define CHEAP_QUERY	(256 * MIB)
 #define QUERY_PAUSE_NS	4000	/* for each piece */
 
 static uint64_t placed, reported_peak, traffic, next_query;
-static bool calm;
+static bool no_traffic;
 
 static int snapshot = -1;
 
-/* A daemon may give up root, or its view of /dev, before it allocates. */
+/* Opens a spare descriptor now: a daemon may drop root, or chroot(), before it allocates. */
 void backing_setup(void)
 {
 	if (!geteuid())
@@ -39,7 +39,10 @@ int backing_create(size_t length)
 	};
 	int fd = device_open(), error = errno;
 
-	/* Our relatives have the same open file, so only the first can use it. */
+	/*
+	 * Forked processes share the spare's open file, so only the first can create a
+	 * region on it.
+	 */
 	if (fd < 0)
 		fd = fds_take(KEPT_SPARE);
 	if (fd < 0)
@@ -72,7 +75,7 @@ static void query(void)
 	if (device_call(backing_fd(), OCM_IOC_QUERY, &args))
 		return;
 	placed = args.out_placed;
-	calm = traffic == args.out_read + args.out_written;
+	no_traffic = traffic == args.out_read + args.out_written;
 	traffic = args.out_read + args.out_written;
 	next_query = placed > CHEAP_QUERY ? now_ns() + placed / OCM_THIN_UNIT * QUERY_PAUSE_NS : 0;
 }
@@ -80,10 +83,10 @@ static void query(void)
 bool backing_check(void)
 {
 	if (fds_get(KEPT_REGION) < 0) {
-		/* The number is the program's now. The mappings still hold the region. */
+		/* The program may reuse the number. The mappings keep the region alive. */
 		fds_take(KEPT_REGION);
 		process_give_up("the program closed the region's descriptor", EBADF);
-		calm = false;
+		no_traffic = false;
 		return false;
 	}
 	if (!next_query || now_ns() >= next_query)
@@ -91,12 +94,12 @@ bool backing_check(void)
 	return true;
 }
 
-bool backing_is_calm(void)
+bool backing_is_quiet(void)
 {
-	return calm;
+	return no_traffic;
 }
 
-static int act(unsigned long request, size_t offset, size_t length)
+static int range_ioctl(unsigned long request, size_t offset, size_t length)
 {
 	struct ocm_ioc_range args = { .size = sizeof(args), .offset = offset, .length = length };
 
@@ -105,7 +108,7 @@ static int act(unsigned long request, size_t offset, size_t length)
 
 int backing_reserve(size_t offset, size_t length)
 {
-	return settings.thin ? 0 : act(OCM_IOC_RESERVE, offset, length);
+	return settings.thin ? 0 : range_ioctl(OCM_IOC_RESERVE, offset, length);
 }
 
 int backing_release(size_t offset, size_t length)
@@ -114,12 +117,13 @@ int backing_release(size_t offset, size_t length)
 		reported_peak = placed;
 		report(RUN_PEAK, placed);
 	}
-	return act(OCM_IOC_UNRESERVE, offset, length);
+	return range_ioctl(OCM_IOC_UNRESERVE, offset, length);
 }
 
 int backing_clear(size_t offset, size_t length)
 {
-	return settings.thin ? backing_release(offset, length) : act(OCM_IOC_DISCARD, offset, length);
+	return settings.thin ? backing_release(offset, length) :
+			       range_ioctl(OCM_IOC_DISCARD, offset, length);
 }
 
 int backing_snapshot(void)

@@ -4,10 +4,10 @@
 #include "backing.h"
 #include "block.h"
 
-/* Each part costs up to three of the 65,530 entries that a process's map may have. */
+/* Each part costs up to three VMAs, and vm.max_map_count is 65,530 by default. */
 #define MAX_PARTS	8192
-#define MAX_OWN_PARTS	64
-/* From this size, mapping a freed span afresh frees page tables. */
+#define MAX_BLOCK_PARTS	64
+/* A freed span of this size or more is mapped again, which frees its page tables. */
 #define REMAP_SIZE	(4 * MIB)
 
 static unsigned int all_parts;
@@ -58,7 +58,7 @@ static struct span *take_span(size_t length, size_t alignment)
 	return NULL;
 }
 
-/* A span that cannot be mapped as it was at first is never used again. */
+/* Maps @span at its own offsets again and frees it. If that fails, the span stays out of use. */
 static void restore_span(struct span *span)
 {
 	span->block = NULL;
@@ -100,7 +100,7 @@ void block_destroy(struct block *block)
 		span->block = NULL;
 	} else {
 		for (unsigned int i = 0; i < block->nr_parts; i++)
-			restore_span(block->parts[i].home);
+			restore_span(block->parts[i].old_span);
 		if (block->nr_parts || block->states || span->length >= REMAP_SIZE)
 			restore_span(span);
 		else
@@ -123,7 +123,7 @@ static bool extend(struct block *block, size_t size)
 	return false;
 }
 
-/* Room to grow keeps moves, and so parts, few. It costs only addresses. */
+/* Spare room costs only address space, and means fewer moves and so fewer parts. */
 static struct span *take_roomy_span(size_t size)
 {
 	struct rlimit limit;
@@ -154,7 +154,7 @@ static int move(struct block *block, size_t size)
 	size_t moved = 0;
 	int error;
 
-	if (block->states || block->nr_parts == MAX_OWN_PARTS || all_parts == MAX_PARTS)
+	if (block->states || block->nr_parts == MAX_BLOCK_PARTS || all_parts == MAX_PARTS)
 		return EMLINK;
 	parts = __libc_realloc(block->parts, (block->nr_parts + 1) * sizeof(*parts));
 	if (!parts)
@@ -199,7 +199,7 @@ int block_resize(struct block *block, size_t size)
 	int error;
 
 	if (size <= block->size) {
-		/* It stays larger than asked if the rest may be registered, or cannot be released. */
+		/* Do not shrink if the tail may be registered for RDMA, or cannot be released. */
 		if (!block->states && !block_each_range(block, size, block->size, backing_release)) {
 			block->size = size;
 			trim_span(block);

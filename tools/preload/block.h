@@ -1,11 +1,14 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 /*
- * One large allocation. Its span gives it addresses, and mostly also the offsets
- * behind them. A block that had to move to grow has kept its old offsets: its
- * first bytes are *parts*, mapped from the spans that it has left.
+ * A block is one large allocation. Its span (space.h) is a range of the arena, normally
+ * mapped at the same offsets of the region.
  *
- * Offsets that no block uses are unreserved, and read as zeros.
- * Positions are bytes from the block's start, in whole pages.
+ * When realloc() has to move a block, no data is copied: the old offsets are mapped at
+ * the start of the new span. Each such range is a struct part, and its old span stays
+ * allocated until the block is freed.
+ *
+ * Offsets that no block uses are unreserved, and read as zeros. The positions @at and
+ * @end are bytes from the block's start, and are multiples of the page size.
  */
 #ifndef PRELOAD_BLOCK_H
 #define PRELOAD_BLOCK_H
@@ -17,13 +20,17 @@
 
 #define FOLIO_SIZE	((size_t)64 << 10)
 
-/* A page's state: how its protection differs from read and write, and this. */
+/*
+ * A page's state is its protection XOR (PROT_READ | PROT_WRITE), and these flags. An
+ * ordinary page has state 0. A local page has been moved from the region to anonymous
+ * memory.
+ */
 #define PAGE_LOCAL	0x80
-#define PAGE_HOLLOW	0x40	/* local, but its move failed: it still shows the region */
+#define PAGE_UNCOPIED	0x40	/* with PAGE_LOCAL: mapped privately, but not copied yet */
 #define PAGE_PROT	(PROT_READ | PROT_WRITE | PROT_EXEC)
 
 struct part {
-	struct span *home;
+	struct span *old_span;
 	size_t offset;
 	size_t length;
 };
@@ -33,9 +40,9 @@ struct block {
 	size_t size;		/* in use; the rest of the span is room to grow */
 	struct part *parts;
 	unsigned int nr_parts;
-	unsigned char *states;	/* of the first pages; the others' are 0 */
+	unsigned char *states;	/* a state for each of the first pages; later ones have 0 */
 	size_t nr_states;
-	bool recurring;		/* one of its size was freed shortly before */
+	bool recurring;		/* a block of this size was freed shortly before */
 	bool idle;		/* freed, and kept for reuse */
 };
 
@@ -58,10 +65,10 @@ static inline size_t block_round(size_t size)
 /* Functions that return an int return 0 or an errno. */
 int block_create(struct block *block, size_t size, size_t alignment);
 void block_destroy(struct block *block);
-/* Moves no data. EMLINK means that only a copy can grow. */
+/* Copies no data. EMLINK means that the caller has to allocate a new block and copy. */
 int block_resize(struct block *block, size_t size);
 
-/* The offset behind position @at. Lowers *@end to where the offsets stop following on. */
+/* Returns the region offset of position @at. Lowers *@end to where contiguous offsets end. */
 size_t block_offset(const struct block *block, size_t at, size_t *end);
 int block_each_range(const struct block *block, size_t at, size_t end,
 		     int (*act)(size_t offset, size_t length));

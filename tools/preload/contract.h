@@ -18,14 +18,15 @@
 #define RUN_DEFAULT_THRESHOLD	(1 << 20)
 
 /*
- * A process with a region keeps a connection to ocmctl, which holds the region
- * until that closes. So its counters can be read however the process ends.
+ * A process sends its region's descriptor to ocmctl, which keeps the region open until
+ * the connection closes. ocmctl can therefore read the counters however the process
+ * ends.
  */
 enum run_event {
 	RUN_CREATED,	/* carries the region's descriptor */
 	RUN_FORKED,	/* likewise; @value is the bytes shared with the parent */
-	RUN_PEAK,	/* @value bytes have donors, and some are about to go */
-	RUN_SETTLE,	/* answered once the regions of ended processes are closed */
+	RUN_PEAK,	/* @value bytes are on donors, and some are about to be freed */
+	RUN_RECLAIM,	/* ocmctl closes the regions of ended processes, then answers */
 	RUN_REFUSED,	/* an allocation failed, with the errno in @value */
 };
 
@@ -35,7 +36,10 @@ struct run_message {
 	uint64_t value;
 };
 
-/* Anyone can see an abstract name, hence the token and the check of the listener's user. */
+/*
+ * Any user can see an abstract socket's name. So messages carry a token, and the
+ * library checks the listener's uid.
+ */
 static inline socklen_t run_address(struct sockaddr_un *address, uint64_t number)
 {
 	*address = (struct sockaddr_un){ .sun_family = AF_UNIX };

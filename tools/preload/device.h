@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* The two calls that reach the module. The host's tests link others in their place. */
+/* The two calls that reach the module. The host tests link mocks in their place. */
 #ifndef PRELOAD_DEVICE_H
 #define PRELOAD_DEVICE_H
 

@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * Daemons close every descriptor, and shells dup2() onto any number. Ours seem
- * closed already to the first, and step aside for the second.
+ * Protects the library's descriptors from the program. Daemons close every descriptor,
+ * and shells dup2() onto any number. close() of one of ours fails with EBADF, as if it
+ * were not open, and dup2() onto one first moves it to another number.
  */
 #include <fcntl.h>
 #include <signal.h>
@@ -12,10 +13,13 @@
 #include "fds.h"
 #include "next.h"
 
-/* Past the numbers that programs choose, yet in a small table. */
+/* Above the numbers that programs choose, but low enough to keep the descriptor table small. */
 #define HIGH_FD	700
 
-/* Tells our open files from later ones with their numbers. Without O_ASYNC it is never sent. */
+/*
+ * Our files are tagged with F_SETSIG, to tell them from files that later reuse their
+ * numbers. Without O_ASYNC the signal is never sent.
+ */
 #define MARK(which)	(SIGRTMAX - (int)(which))
 
 static int kept[KEPT_COUNT] = { [0 ... KEPT_COUNT - 1] = -1 };
@@ -92,11 +96,11 @@ static enum kept lowest_in(unsigned int first, unsigned int last)
 	return found;
 }
 
-static void step_aside(int fd)
+static void vacate_fd(int fd)
 {
 	enum kept which;
 
-	if (lowest_in(fd, fd) == KEPT_COUNT || !process_is_self() || !process_lock())
+	if (lowest_in(fd, fd) == KEPT_COUNT || !process_is_owner() || !process_lock())
 		return;
 	which = lowest_in(fd, fd);
 	if (which != KEPT_COUNT) {
@@ -136,7 +140,7 @@ EXPORT void closefrom(int first)
 		first = 0;
 	if (!close_range(first, ~0U, 0))
 		return;
-	/* A container's filter may forbid that call. */
+	/* A container's seccomp filter may forbid close_range(). */
 	while (lowest_in(first, ~0U) != KEPT_COUNT)
 		close(first++);
 	NEXT(closefrom)(first);
@@ -144,12 +148,12 @@ EXPORT void closefrom(int first)
 
 EXPORT int dup3(int from, int to, int flags)
 {
-	step_aside(to);
+	vacate_fd(to);
 	return NEXT(dup3)(from, to, flags);
 }
 
 EXPORT int dup2(int from, int to)
 {
-	step_aside(to);
+	vacate_fd(to);
 	return NEXT(dup2)(from, to);
 }

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* Our descriptors, which the program does not know of. */
+/* The library's own descriptors, which are hidden from the program. */
 #ifndef PRELOAD_FDS_H
 #define PRELOAD_FDS_H
 
@@ -14,7 +14,7 @@ enum kept {
 void fds_keep(enum kept which, int fd);
 /* The descriptor, or -1 if there is none or a raw system call has closed it. */
 int fds_get(enum kept which);
-/* The same, unchecked. */
+/* Like fds_get(), but does not check that the descriptor is still ours. */
 int fds_peek(enum kept which);
 /* Stops keeping the descriptor, and returns it. */
 int fds_take(enum kept which);

@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * A child gets a snapshot of the region, at the same addresses. That is done in
- * fork handlers, which daemon() and forkpty() run too. Ours are registered first:
- * the snapshot then follows every other handler's stores, and is mapped before any
- * other runs in the child.
+ * A child gets a snapshot of the region, at the same addresses. The work is done in
+ * atfork handlers, which daemon() and forkpty() run too. Our handlers are registered
+ * before all others. The snapshot is therefore taken after the other prepare handlers
+ * have stored, and is mapped before any other handler runs in the child.
  */
 #include <string.h>
 #include <sys/wait.h>
@@ -26,7 +26,10 @@ static __thread int failure;
 
 static void before_fork(void)
 {
-	/* fork() takes it next, but its holder may be waiting for a thread that allocates. */
+	/*
+	 * fork() takes the stdio list lock after the handlers. Take it before our own
+	 * lock, because its holder may be waiting for a thread that is in malloc().
+	 */
 	_IO_list_lock();
 	locked = process_lock();
 	failure = locked ? heap_fork_prepare(__builtin_frame_address(0)) : 0;
@@ -50,7 +53,7 @@ static void in_child(void)
 		return;
 	if (failure)
 		_exit(EXIT_NO_MEMORY);
-	process_adopt();
+	process_set_owner();
 	if (!heap_fork_child()) {
 		complain("fork: cannot map the snapshot: %s", strerrordesc_np(errno));
 		_exit(EXIT_NO_MEMORY);
@@ -78,7 +81,7 @@ EXPORT int __register_atfork(void (*prepare)(void), void (*parent)(void), void (
 	return NEXT(__register_atfork)(prepare, parent, child, dso);
 }
 
-/* A handler cannot make fork() fail, so the child ends at once and is collected here. */
+/* An atfork handler cannot make fork() fail, so the child exits at once and is reaped here. */
 EXPORT pid_t fork(void)
 {
 	pid_t pid = NEXT(fork)();
@@ -94,7 +97,10 @@ EXPORT pid_t fork(void)
 	return -1;
 }
 
-/* The C library keeps a thread's record in its stack, and a child visits those before we run. */
+/*
+ * glibc keeps each thread's descriptor in the thread's stack, and a child walks those
+ * before our handler has mapped the snapshot. So such a stack must be in local memory.
+ */
 EXPORT int pthread_attr_setstack(pthread_attr_t *attr, void *stack, size_t size)
 {
 	return NEXT(pthread_attr_setstack)(attr, stack, size) ?: heap_make_local(stack, size);

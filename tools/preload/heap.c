@@ -8,7 +8,7 @@
 #include "idle.h"
 #include "report.h"
 
-/* What tsearch() holds. It has its own bounds, so that it can be found after a move. */
+/* A node of the tsearch() tree. It caches the bounds, so that tdelete() finds it after a move. */
 struct heap_entry {
 	char *start;
 	char *end;
@@ -76,24 +76,25 @@ static bool evict(bool all)
 }
 
 /*
- * Once pages cross the network, an idle block would be written out and then read
- * back only to be overwritten. A fresh one needs neither.
+ * Returns whether the region is usable, and drops the idle blocks once paging starts.
+ * An idle block would then be written out and read back only to be overwritten, which a
+ * new block avoids.
  */
-static bool check(void)
+static bool check_region(void)
 {
 	bool usable = backing_check();
 
-	if (!backing_is_calm())
+	if (!backing_is_quiet())
 		evict(true);
 	return usable;
 }
 
-/* Whether some memory may have come free since an allocation failed with @error. */
+/* Frees what it can after an allocation failed with @error. Returns whether to retry. */
 static bool make_room(int error)
 {
 	bool evicted = evict(true);
 
-	return ((error == ENOMEM || error == EDQUOT) && report_settle()) || evicted;
+	return ((error == ENOMEM || error == EDQUOT) && report_reclaim()) || evicted;
 }
 
 static int open_region(void)
@@ -101,12 +102,12 @@ static int open_region(void)
 	int error;
 
 	if (has_region)
-		return check() ? 0 : EBADF;
+		return check_region() ? 0 : EBADF;
 	if (!arena.base)
 		arena_place();
 	error = backing_create(arena.limit);
 	has_region = !error;
-	/* As in a sandbox. Failing would stop programs that never needed the pool. */
+	/* No access, as in a sandbox: fall back to local memory, which may well be enough. */
 	if (error == EACCES || error == EPERM || error == ENOENT || error == EMFILE ||
 	    error == ENFILE)
 		process_give_up("cannot open the oncilla device", error);
@@ -178,12 +179,12 @@ void heap_free(void *address)
 	if (block->states) {
 		size_t length = block->span->length;
 
-		/* MPI's caches of registrations learn from this call that the pages are gone. */
+		/* MPI libraries hook munmap() to invalidate their registration caches. */
 		process_unlock();
 		munmap(address, length);
 		process_lock();
 	}
-	if (check() && backing_is_calm() && idle_suits(block)) {
+	if (check_region() && backing_is_quiet() && idle_can_keep(block)) {
 		idle_add(block);
 		evict(false);
 	} else {
@@ -206,7 +207,7 @@ static int resize(struct block *block, size_t size)
 		set_bounds(entry);
 		return 0;
 	}
-	/* The node that this frees is the one that is allocated next. */
+	/* tsearch() should not fail, since it can reuse the node that tdelete() frees. */
 	tdelete(entry, &entries, compare);
 	set_bounds(entry);
 	if (!tsearch(entry, &entries, compare)) {
@@ -229,7 +230,7 @@ bool heap_resize(void **result, void *address, size_t size)
 		if (size == block->size)
 			error = 0;
 		else
-			error = check() ? resize(block, size) : EMLINK;
+			error = check_region() ? resize(block, size) : EMLINK;
 	}
 	if (error && error != EMLINK)
 		report(RUN_REFUSED, error);
@@ -280,7 +281,7 @@ static int each_block(const void *address, size_t length, enum action action, in
 		struct heap_entry *entry = find(at);
 		size_t from, to;
 
-		/* Between blocks, as between the C library's mappings, there is nothing. */
+		/* A gap between blocks fails as an unmapped range would. */
 		if (!entry) {
 			error = ENOMEM;
 			break;
@@ -314,7 +315,7 @@ int heap_clear(const void *address, size_t length)
 	return each_block(address, length, CLEAR, 0);
 }
 
-/* A child must not inherit a view of its parent's region. */
+/* A PAGE_UNCOPIED page still shows the parent's region, so a child must not inherit one. */
 static void finish_moves(const void *node, VISIT visit, void *result)
 {
 	struct heap_entry *entry = *(struct heap_entry *const *)node;
@@ -335,7 +336,7 @@ int heap_fork_prepare(const void *stack)
 	evict(true);
 	if (!entries)
 		return 0;
-	/* A coroutine's stack: the child runs on it before it can map anything. */
+	/* If a coroutine's stack is in a block, the child needs it before it can map anything. */
 	entry = find(stack);
 	error = entry ? pages_make_local(&entry->block, 0, entry->block.size) : 0;
 	twalk_r(entries, finish_moves, &error);
@@ -353,7 +354,10 @@ bool heap_fork_child(void)
 	size_t plain = 0;
 
 	if (!entries) {
-		/* It gets a region of its own if it comes to need one. */
+		/*
+		 * With no blocks there is no snapshot. The child creates a region when
+		 * it needs one.
+		 */
 		backing_forget();
 		has_region = false;
 		while ((span = space_next(NULL)))

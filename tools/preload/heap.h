@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* All the large blocks. These functions take the lock, except those for fork(). */
+/* The set of large blocks. These functions call process_lock(), except those for fork(). */
 #ifndef PRELOAD_HEAP_H
 #define PRELOAD_HEAP_H
 
@@ -12,10 +12,13 @@ static inline bool heap_wants(size_t size)
 	return size >= threshold && threshold != SIZE_MAX;
 }
 
-/* False leaves the allocation to the C library. Else *@result is the block, or NULL. */
+/* Returns false to leave the allocation to the C library. Else *@result is the block, or NULL. */
 bool heap_alloc(void **result, size_t size, size_t alignment, bool zero);
 void heap_free(void *address);
-/* False if it takes a copy. Else *@result is the block, or NULL if it is unchanged. */
+/*
+ * Returns false if the caller has to allocate and copy. Else *@result is the resized
+ * block, or NULL after a failure that left the block unchanged.
+ */
 bool heap_resize(void **result, void *address, size_t size);
 size_t heap_size(void *address);
 /* Gives back the blocks that were kept for reuse, and returns whether there were any. */

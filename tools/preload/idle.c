@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include "idle.h"
 
-/* The C library's own bounds: its largest mmap threshold, and trim threshold. */
+/* The same as glibc's largest mmap threshold and largest trim threshold. */
 #define MAX_SIZE	(32 * MIB)
 #define MAX_BYTES	(64 * MIB)
 #define MAX_BLOCKS	16
@@ -31,7 +31,7 @@ bool idle_recurs(size_t size)
 	return false;
 }
 
-bool idle_suits(const struct block *block)
+bool idle_can_keep(const struct block *block)
 {
 	return block->recurring && block->size <= MAX_SIZE && !block->nr_parts && !block->states;
 }

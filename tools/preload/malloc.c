@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * The malloc family. What is small, or invalid, goes to the C library, and so gets
- * its answers. reallocarray() and C++'s operators come here through these.
+ * The malloc family. Small or invalid requests go to the C library, so errors are the
+ * same as without this library. reallocarray() and C++'s operators call these
+ * functions.
  */
 #include <link.h>
 #include <malloc.h>
@@ -89,8 +90,9 @@ EXPORT void *realloc(void *old, size_t size)
 }
 
 /*
- * The drivers of RDMA cards allocate their queues aligned, and have the kernel pin
- * them through calls that differ for each card.
+ * The userspace drivers of RDMA cards allocate their queues page-aligned, and have the
+ * kernel pin them through card-specific calls that verbs.c cannot intercept. So their
+ * aligned allocations stay local.
  */
 static int match_driver(struct dl_phdr_info *object, size_t size __attribute__((unused)), void *caller)
 {
@@ -112,7 +114,7 @@ static int match_driver(struct dl_phdr_info *object, size_t size __attribute__((
 	return 0;
 }
 
-/* Not dladdr(), whose lock dlopen() holds while a constructor waits for this thread. */
+/* dladdr() could deadlock: dlopen() holds its lock while a constructor waits for this thread. */
 static bool is_rdma_driver(const void *caller)
 {
 	return dl_iterate_phdr(match_driver, (void *)caller);

@@ -6,8 +6,8 @@
 struct next next;
 
 /*
- * All at once, while the program starts. Later dlsym() could be in a signal
- * handler, would clear the program's dlerror(), and would call free() to do so.
+ * Looks all symbols up at start-up. A later dlsym() could run in a signal handler,
+ * would clear the program's dlerror(), and would call free() to do so.
  */
 void next_find(void)
 {

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* The functions that ours hide. */
+/* NEXT(name) is the definition that this library overrides, normally the C library's. */
 #ifndef PRELOAD_NEXT_H
 #define PRELOAD_NEXT_H
 

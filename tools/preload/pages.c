@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* Pages of a block that are not like the rest: local ones, and protected ones. */
+/* Pages of a block with a nonzero state: those moved to local memory, and mprotect()ed ones. */
 #include <string.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -8,10 +8,10 @@
 #include "block.h"
 
 #define READ_WRITE	(PROT_READ | PROT_WRITE)
-/* So much is in local memory twice while a range moves there. */
+/* At most this much is in local memory twice while a range is made local. */
 #define COPY_STEP	(2 * MIB)
 
-/* Pages of one state, whose offsets follow on. */
+/* Consecutive pages with the same state and contiguous offsets. */
 struct run {
 	size_t at;
 	size_t length;
@@ -42,7 +42,7 @@ static bool find_run(const struct block *block, size_t at, size_t end, struct ru
 #define for_each_run(run, block, from, end) \
 	for (size_t at_ = (from); find_run(block, at_, end, &(run)); at_ += (run).length)
 
-static bool track(struct block *block, size_t end)
+static bool grow_states(struct block *block, size_t end)
 {
 	size_t count = end / settings.page;
 	unsigned char *states;
@@ -74,23 +74,23 @@ static int protect(const struct run *run, int prot)
 }
 
 /*
- * A private mapping of the same offsets takes the shared one's place in one step,
- * so no other thread's store is lost, as it would be to a copy. Dirtying its pages
- * then makes them anonymous: any kernel pins those, and fork() copies them.
+ * Replaces the shared mapping with a private one of the same offsets. That is one step,
+ * so unlike a copy it loses no store of another thread. Dirtying the pages then makes
+ * them anonymous, which every kernel can pin and fork() copies.
  */
 static int make_local(struct block *block, const struct run *run)
 {
 	unsigned char local = PAGE_LOCAL | (run->state & PAGE_PROT);
 	int error = 0;
 
-	if (run->state & PAGE_HOLLOW)
+	if (run->state & PAGE_UNCOPIED)
 		error = protect(run, READ_WRITE);
 	else if (!arena_map_private(block->span->start + run->at, run->length, run->offset))
 		error = errno;
 	if (error)
 		return error;
 
-	set_state(block, run, local | PAGE_HOLLOW);
+	set_state(block, run, local | PAGE_UNCOPIED);
 	for (size_t done = 0; done < run->length; done += COPY_STEP) {
 		struct run step = { .at = run->at + done, .length = min_size(COPY_STEP, run->length - done) };
 
@@ -106,11 +106,11 @@ static int make_local(struct block *block, const struct run *run)
 
 int pages_make_local(struct block *block, size_t at, size_t end)
 {
-	int error = track(block, end) ? 0 : ENOMEM;
+	int error = grow_states(block, end) ? 0 : ENOMEM;
 	struct run run;
 
 	for_each_run(run, block, at, end)
-		if (!error && (run.state & (PAGE_LOCAL | PAGE_HOLLOW)) != PAGE_LOCAL)
+		if (!error && (run.state & (PAGE_LOCAL | PAGE_UNCOPIED)) != PAGE_LOCAL)
 			error = make_local(block, &run);
 	return error;
 }
@@ -121,7 +121,7 @@ int pages_finish_moves(struct block *block)
 	int error = 0;
 
 	for_each_run(run, block, 0, min_size(block->nr_states * settings.page, block->span->length))
-		if (!error && run.state & PAGE_HOLLOW)
+		if (!error && run.state & PAGE_UNCOPIED)
 			error = make_local(block, &run);
 	return error;
 }
@@ -130,7 +130,7 @@ int pages_protect(struct block *block, size_t at, size_t end, int prot)
 {
 	struct run run;
 
-	if (!track(block, end))
+	if (!grow_states(block, end))
 		return ENOMEM;
 	for_each_run(run, block, at, end) {
 		int error = protect(&run, prot);
@@ -142,7 +142,7 @@ int pages_protect(struct block *block, size_t at, size_t end, int prot)
 	return 0;
 }
 
-/* The pages stay, since a card may have them. */
+/* Zeroes the pages in place, since an RDMA card may have them pinned. */
 static int clear_local(const struct run *run)
 {
 	int error = protect(run, READ_WRITE);

@@ -19,10 +19,10 @@ struct settings settings = { .threshold = RUN_MIN_THRESHOLD };
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static __thread bool holding;
 static int held_errno, held_cancel_state;
-/* In a page that every kind of fork wipes. */
+/* Our pid, in a MADV_WIPEONFORK page: it reads as 0 in a child that ran no fork handler. */
 static pid_t *owner;
 
-/* Not through stdio, which may be what is allocating. */
+/* Avoids stdio streams, since the caller of malloc() may be stdio itself. */
 void complain(const char *format, ...)
 {
 	char text[256], line[384];
@@ -66,7 +66,7 @@ static void setup(void)
 	size_t threshold = number_from(RUN_ENV_THRESHOLD, RUN_DEFAULT_THRESHOLD);
 	void *page;
 
-	/* Whatever is allocated from here on must not come back to us. */
+	/* Allocations during setup must go to the C library, or they would recurse. */
 	WRITE_ONCE(settings.threshold, SIZE_MAX);
 	settings.page = getpagesize();
 	settings.thin = number_from(RUN_ENV_THIN, 0);
@@ -79,7 +79,7 @@ static void setup(void)
 	    !fork_setup())
 		return;
 	owner = page;
-	process_adopt();
+	process_set_owner();
 	report_setup();
 	backing_setup();
 	WRITE_ONCE(settings.threshold, threshold < RUN_MIN_THRESHOLD ? RUN_MIN_THRESHOLD : threshold);
@@ -125,12 +125,12 @@ void process_unlock(void)
 	errno = saved;
 }
 
-void process_adopt(void)
+void process_set_owner(void)
 {
 	*owner = getpid();
 }
 
-bool process_is_self(void)
+bool process_is_owner(void)
 {
 	return owner && *owner == getpid();
 }

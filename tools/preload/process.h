@@ -1,14 +1,15 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 /*
- * The preload library serves a program's large allocations from one thin region.
+ * The preload library serves a program's large allocations from one thin region. Its
+ * layers, from the top:
  *
- *   malloc, fork, advice, verbs, fds   the functions that it replaces
- *   heap                               finds blocks, and keeps some for reuse
- *   block                              one allocation
+ *   malloc, fork, advice, verbs, fds   the C library functions that it overrides
+ *   heap, idle                         the set of blocks, and freed ones kept for reuse
+ *   block, pages                       one allocation
  *   space, arena                       the region's offsets, and their addresses
- *   backing, report, device            the region, and what ocmctl hears of it
+ *   backing, report, device            the region, and reports about it to ocmctl
  *
- * One lock guards it all. Small allocations never take it.
+ * One lock, process_lock(), guards all of it. Small allocations never take the lock.
  */
 #ifndef PRELOAD_PROCESS_H
 #define PRELOAD_PROCESS_H
@@ -29,7 +30,7 @@
 #define WRITE_ONCE(x, value)	__atomic_store_n(&(x), value, __ATOMIC_RELEASE)
 
 struct settings {
-	size_t threshold;	/* SIZE_MAX once all is left to the C library */
+	size_t threshold;	/* SIZE_MAX if the C library serves every allocation */
 	size_t page;
 	bool thin;
 	unsigned int copies;
@@ -50,15 +51,15 @@ void process_give_up(const char *why, int error);
 void complain(const char *format, ...) __attribute__((format(printf, 1, 2)));
 
 /*
- * Fails in a child that raw clone() made, which must leave its parent's region
- * alone, and in a signal handler that interrupted the holder. Unlocking restores errno.
+ * Fails in a child of raw clone(), which must not touch its parent's region, and in a
+ * signal handler that interrupted the lock's holder. Unlocking restores errno.
  */
 bool process_lock(void);
 void process_unlock(void);
-/* In the child of a fork() that was made under the lock. */
-void process_adopt(void);
-/* False in a child of vfork(), which has our memory but descriptors of its own. */
-bool process_is_self(void);
+/* Marks the region as this process's: at setup, and in the child of a fork() under the lock. */
+void process_set_owner(void);
+/* False in a child of vfork(), which shares our memory but has its own descriptors. */
+bool process_is_owner(void);
 
 static inline size_t round_up(size_t size, size_t unit)
 {

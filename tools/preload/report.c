@@ -7,8 +7,8 @@
 #include "process.h"
 #include "report.h"
 
-/* ocmctl may be stopped. */
-#define SETTLE_MS	2000
+/* How long to wait for an answer, since ocmctl may be stopped. */
+#define RECLAIM_MS	2000
 
 static uint64_t listener_uid, listener_number, token;
 
@@ -22,7 +22,7 @@ void report_setup(void)
 		*fields[i] = strtoull(text + (*text == ':'), &text, 10);
 }
 
-static int dial(void)
+static int connect_to_ocmctl(void)
 {
 	struct sockaddr_un address;
 	socklen_t length = run_address(&address, listener_number), size = sizeof(struct ucred);
@@ -32,7 +32,7 @@ static int dial(void)
 	if (!token)
 		return -1;
 	fd = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
-	/* A daemon outlives ocmctl, and then anyone can take the name. */
+	/* Check the uid: a daemon can outlive ocmctl, and then any user can bind the name. */
 	if (fd >= 0 && !connect(fd, (struct sockaddr *)&address, length) &&
 	    !getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &size) && peer.uid == listener_uid)
 		return fd;
@@ -64,7 +64,7 @@ static bool transmit(enum run_event event, uint64_t value, int region)
 
 void report_region(enum run_event event, int region, uint64_t shared)
 {
-	fds_keep(KEPT_REPORT, dial());
+	fds_keep(KEPT_REPORT, connect_to_ocmctl());
 	transmit(event, shared, region);
 }
 
@@ -73,19 +73,19 @@ void report(enum run_event event, uint64_t value)
 	transmit(event, value, -1);
 }
 
-bool report_settle(void)
+bool report_reclaim(void)
 {
 	struct pollfd answer = { .fd = fds_get(KEPT_REPORT), .events = POLLIN };
 	char byte;
 	int ready;
 
-	/* Answers that came too late. */
+	/* Discard late answers to earlier requests. */
 	while (answer.fd >= 0 && recv(answer.fd, &byte, 1, 0) > 0)
 		;
-	if (!transmit(RUN_SETTLE, 0, -1))
+	if (!transmit(RUN_RECLAIM, 0, -1))
 		return false;
 	do
-		ready = poll(&answer, 1, SETTLE_MS);
+		ready = poll(&answer, 1, RECLAIM_MS);
 	while (ready < 0 && errno == EINTR);
 	return ready > 0 && recv(answer.fd, &byte, 1, 0) > 0;
 }

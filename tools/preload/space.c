@@ -5,7 +5,7 @@
 /* Free spans are binned by length, in quarters of a power of two. */
 #define BIN_BITS	2
 #define BINS		(64U << BIN_BITS)
-/* How many of a bin's spans are tried, where not all are long enough. */
+/* How many spans to try in each bin, since not all of them are long enough. */
 #define TRIES		16
 
 static TAILQ_HEAD(span_list, span) spans = TAILQ_HEAD_INITIALIZER(spans);
@@ -69,7 +69,7 @@ void space_give(struct span *span)
 	LIST_INSERT_HEAD(&bins[bin_of(span->length)], span, bin);
 }
 
-/* Leaves @length bytes to a used span, and returns the rest as another. */
+/* Shortens a used span to @length, and returns the rest as another used span. */
 static struct span *split(struct span *span, size_t length)
 {
 	struct span *rest = __libc_malloc(sizeof(*rest));

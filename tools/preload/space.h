@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 /*
- * Deals out the region's offsets. Spans, used and free, tile everything below the
- * top. No two free ones are neighbours, and the last is in use.
+ * Allocates the region's offsets. Spans, used and free, cover everything below
+ * space_top(). No two free spans are adjacent, and the last span is in use.
  */
 #ifndef PRELOAD_SPACE_H
 #define PRELOAD_SPACE_H
@@ -16,7 +16,7 @@ struct span {
 	size_t start;
 	size_t length;
 	bool free;
-	/* The block at its addresses. A used span without one is not mapped. */
+	/* The block that is mapped here. A used span without a block is not mapped. */
 	struct block *block;
 	TAILQ_ENTRY(span) order;
 	LIST_ENTRY(span) bin;
@@ -25,7 +25,7 @@ struct span {
 /* Lengths are whole pages, and no span will end past @limit. */
 struct span *space_take(size_t length, size_t alignment, size_t limit);
 bool space_extend(struct span *span, size_t length, size_t limit);
-/* It stays as it is when local memory is short. */
+/* Leaves the span unchanged if local memory is short. */
 void space_shorten(struct span *span, size_t length);
 void space_give(struct span *span);
 

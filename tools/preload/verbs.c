@@ -1,8 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * Memory that is about to be pinned for a card moves to local memory: Linux 6.5 and
- * later refuse to pin a region's pages for long. Every registration ends in one
- * ioctl(), however libibverbs was loaded and whichever of its symbols was called.
+ * Moves memory that is about to be pinned for an RDMA card to local memory, because
+ * Linux 6.5 and later refuse long-term pins of a region's pages. This overrides
+ * ioctl(), which every registration reaches, however libibverbs was loaded and
+ * whichever of its symbols was called.
  */
 #include <stdarg.h>
 #include <sys/ioctl.h>

@@ -22,7 +22,7 @@ struct process {
 	uint64_t read;
 	uint64_t written;
 	uint64_t stall_ns;
-	bool waits;		/* for the answer to RUN_SETTLE */
+	bool waits;		/* for the answer to RUN_RECLAIM */
 };
 
 static struct process *processes;
@@ -120,7 +120,7 @@ static void handle(struct process *process, const struct run_message *message, i
 		note_peak();
 		sample(process);
 		break;
-	case RUN_SETTLE:
+	case RUN_RECLAIM:
 		process->waits = true;
 		break;
 	case RUN_REFUSED:
