@@ -1,11 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include <linux/module.h>
 
-#include "api/device.h"
-#include "api/netlink.h"
-#include "api/swap.h"
+#include "api/ioctl/device.h"
+#include "api/netlink/netlink.h"
+#include "api/netlink/swap.h"
 #include "cluster/cluster.h"
 #include "donor/donor.h"
+#include "named/named.h"
 
 /* Offsets and the peers' ids are used as unsigned longs. */
 static_assert(BITS_PER_LONG == 64, "Oncilla needs a 64-bit kernel");
@@ -23,9 +24,12 @@ static int __init ocm_init(void)
 	err = ocm_store_init();
 	if (err)
 		goto exit_cluster;
-	err = ocm_region_init(ocm_netlink_region_event);
+	err = ocm_named_init();
 	if (err)
 		goto exit_store;
+	err = ocm_region_init(ocm_netlink_region_event);
+	if (err)
+		goto exit_named;
 	err = ocm_netlink_init();
 	if (err)
 		goto exit_region;
@@ -40,6 +44,8 @@ exit_netlink:
 	ocm_admin_leave();
 exit_region:
 	ocm_region_exit();
+exit_named:
+	ocm_named_exit();
 exit_store:
 	ocm_store_exit();
 exit_cluster:
@@ -58,6 +64,7 @@ static void __exit ocm_exit(void)
 	ocm_swap_exit();
 	ocm_admin_leave();
 	ocm_region_exit();
+	ocm_named_exit();
 	ocm_store_exit();
 	ocm_cluster_exit();
 	ocm_fabric_exit();

@@ -3,5 +3,5 @@
 
 PEER_TESTS := $(addprefix $(OUTPUT)/peer_,handshake requests donor parts)
 
-$(PEER_TESTS): $(wildcard peer/*.c) ../kmod/cluster/wire.c $(wildcard ../kmod/cluster/wire*.h)
+$(PEER_TESTS): $(wildcard peer/*.c) ../kmod/cluster/wire/wire.c $(wildcard ../kmod/cluster/wire/wire*.h)
 $(PEER_TESTS): LDLIBS += -lrdmacm -libverbs -lcrypto

@@ -3,7 +3,7 @@
 #include <linux/blkdev.h>
 #include <linux/slab.h>
 
-#include "loan.h"
+#include "cluster/loan.h"
 
 /* What the current task has queued on a lane. It holds the link. */
 struct ocm_plug {
@@ -95,7 +95,7 @@ static int ask_for_keys(struct ocm_access *access)
 		err = -ENOTCONN;
 	} else if (!has_keys(access->loan)) {
 		list_add_tail(&access->rdma.entry, &node->ungranted);
-		queue_work(ocm_cluster_wq, &node->chores);
+		queue_work(ocm_cluster_wq, &node->loan_work);
 		err = -EINPROGRESS;
 	}
 	spin_unlock_bh(&node->lock);

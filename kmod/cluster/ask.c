@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
-#include "ask.h"
-#include "link.h"
+#include "cluster/ask.h"
+#include "cluster/link.h"
 
 static int (*answer)(void *text, unsigned int size);
 

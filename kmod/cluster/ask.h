@@ -3,7 +3,7 @@
 #ifndef OCM_CLUSTER_ASK_H
 #define OCM_CLUSTER_ASK_H
 
-#include "node.h"
+#include "cluster/node.h"
 
 #define OCM_ASK_MAX	OCM_WIRE_MAX_TEXT
 

@@ -5,8 +5,8 @@
 #include <linux/random.h>
 #include <linux/slab.h>
 
-#include "auth.h"
-#include "config.h"
+#include "cluster/auth.h"
+#include "cluster/config.h"
 
 #define WELCOME_SIGNED	offsetof(struct ocm_wire_welcome, mac)
 

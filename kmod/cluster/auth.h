@@ -3,8 +3,8 @@
 #ifndef OCM_CLUSTER_AUTH_H
 #define OCM_CLUSTER_AUTH_H
 
+#include "cluster/wire/wire.h"
 #include "fabric/conn.h"
-#include "wire.h"
 
 struct ocm_key;
 

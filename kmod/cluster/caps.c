@@ -4,7 +4,7 @@
 #include <linux/oncilla_netlink.h>
 #include <linux/slab.h>
 
-#include "caps.h"
+#include "cluster/caps.h"
 
 struct cap {
 	struct hlist_node entry;

@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only
-#include "caps.h"
-#include "cluster.h"
-#include "discover.h"
-#include "patch.h"
+#include "cluster/caps.h"
+#include "cluster/cluster.h"
+#include "cluster/discover.h"
+#include "cluster/named/patch.h"
 
 const struct ocm_settings ocm_default_settings = {
 	.timeout_ms = 30 * MSEC_PER_SEC,
@@ -43,7 +43,7 @@ int ocm_cluster_up(const struct ocm_node_spec *specs, unsigned int count, u32 se
 
 	if (listener)
 		return ocm_addr_cmp(&specs[self].addr, &ocm_self) ? -EBUSY :
-		       ocm_roster_set(specs, count, self);
+		       ocm_node_list_set(specs, count, self);
 
 	ocm_self = specs[self].addr;
 	new = ocm_listener_create(&ocm_self, ocm_session_incoming);
@@ -53,7 +53,7 @@ int ocm_cluster_up(const struct ocm_node_spec *specs, unsigned int count, u32 se
 	if (ocm_listener_port(listener, &port))
 		WRITE_ONCE(ocm_card_node, port.numa_node);
 
-	err = ocm_roster_set(specs, count, self);
+	err = ocm_node_list_set(specs, count, self);
 	if (err)
 		stop_serving();
 	return err;
@@ -63,7 +63,7 @@ void ocm_cluster_down(void)
 {
 	if (!listener)
 		return;
-	ocm_roster_set(NULL, 0, 0);
+	ocm_node_list_set(NULL, 0, 0);
 	stop_serving();
 }
 

@@ -3,11 +3,11 @@
 #ifndef OCM_CLUSTER_CLUSTER_H
 #define OCM_CLUSTER_CLUSTER_H
 
-#include "auth.h"
-#include "config.h"
+#include "cluster/auth.h"
+#include "cluster/config.h"
+#include "cluster/node_list.h"
+#include "cluster/session.h"
 #include "fabric/listener.h"
-#include "roster.h"
-#include "session.h"
 
 /*
  * Starts to listen, or only changes the list. -EBUSY if that would move this
@@ -21,7 +21,7 @@ void ocm_cluster_down(void);
 /* Any caller. */
 static inline bool ocm_cluster_is_up(void)
 {
-	return ocm_roster_size(NULL);
+	return ocm_node_list_size(NULL);
 }
 
 bool ocm_cluster_port(struct ocm_port_info *info);

@@ -47,7 +47,7 @@ static inline unsigned long ocm_dial_time(void)
 }
 
 /* For a step that makes the peer work, while heartbeats say that it lives. */
-static inline unsigned long ocm_patience(void)
+static inline unsigned long ocm_request_timeout(void)
 {
 	return max(ocm_timeout(), 10 * ocm_dial_time());
 }

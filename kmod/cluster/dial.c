@@ -2,9 +2,9 @@
 /* The borrower's side of the handshake. */
 #include <linux/slab.h>
 
-#include "config.h"
-#include "link.h"
-#include "node.h"
+#include "cluster/config.h"
+#include "cluster/link.h"
+#include "cluster/node.h"
 
 /* Until the donor has told us its MTU. Fits any Ethernet. */
 #define CONTROL_MTU	1024
@@ -28,7 +28,7 @@ static int connect_control(struct ocm_link *link)
 	struct ocm_wire_connect request = { .magic = cpu_to_le32(OCM_WIRE_MAGIC) };
 	struct ocm_conn *conn = &link->control.conn;
 
-	return resolve(link, conn, CONTROL_MTU) ?: ocm_mailbox_open(&link->control) ?:
+	return resolve(link, conn, CONTROL_MTU) ?: ocm_ctrl_qp_open(&link->control) ?:
 	       ocm_conn_connect(conn, &request, sizeof(request), ocm_dial_time());
 }
 
@@ -86,7 +86,7 @@ static int connect_lane(struct ocm_link *link, unsigned int index)
 	/* The borrower grants nothing, so its lanes can share the mailbox's domain. */
 	return ocm_auth_token(&link->handshake, request.lane, request.token) ?:
 	       resolve(link, &lane->conn, mtu) ?:
-	       ocm_lane_open(lane, link->control.conn.domain) ?:
+	       ocm_lane_open(lane, link->control.conn.pd) ?:
 	       ocm_conn_connect(&lane->conn, &request, sizeof(request), ocm_dial_time());
 }
 

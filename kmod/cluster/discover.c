@@ -7,9 +7,9 @@
  */
 #include <linux/slab.h>
 
-#include "config.h"
-#include "discover.h"
-#include "roster.h"
+#include "cluster/config.h"
+#include "cluster/discover.h"
+#include "cluster/node_list.h"
 
 /* Links enough to spread a region over. */
 #define FEW		8
@@ -33,7 +33,7 @@ static DECLARE_WORK(sweep_work, sweep);
 
 bool ocm_node_may_lend(const struct ocm_node *node)
 {
-	return ocm_addr_cmp(&node->addr, &ocm_self) || ocm_roster_size(NULL) == 1;
+	return ocm_addr_cmp(&node->addr, &ocm_self) || ocm_node_list_size(NULL) == 1;
 }
 
 static bool untried(const struct ocm_node *node)
@@ -46,7 +46,7 @@ static bool untried(const struct ocm_node *node)
 /* Rises whenever there may be a new untried node. */
 static unsigned int untried_epoch(void)
 {
-	return ocm_roster_version() + ocm_nodes_nr_idled();
+	return ocm_node_list_version() + ocm_nodes_nr_idled();
 }
 
 static bool asked(const struct ocm_node *node)
@@ -61,10 +61,10 @@ static unsigned int probe_nearest(bool (*test)(const struct ocm_node *node),
 	unsigned int count = 0, size, i;
 	u32 self;
 
-	size = ocm_roster_size(&self);
+	size = ocm_node_list_size(&self);
 	for (i = 0; i < size && count < max; i++) {
 		unsigned int offset = i % 2 ? (i + 1) / 2 : size - i / 2;
-		struct ocm_node *node = ocm_roster_at((self + offset) % size);
+		struct ocm_node *node = ocm_node_list_at((self + offset) % size);
 
 		if (!node)
 			break;
@@ -81,7 +81,7 @@ static unsigned int probe_nearest(bool (*test)(const struct ocm_node *node),
 /* Drops the references. */
 static void wait_for_probes(struct ocm_node **batch, unsigned int count)
 {
-	unsigned long deadline = jiffies + ocm_patience();
+	unsigned long deadline = jiffies + ocm_request_timeout();
 
 	while (count--) {
 		wait_event_killable_timeout(ocm_node_wait, !ocm_node_probing(batch[count]),
@@ -132,7 +132,7 @@ static bool start_sweep(unsigned int links)
 
 static void wait_for_batch(unsigned long seen)
 {
-	wait_event_killable_timeout(ocm_node_wait, READ_ONCE(batches) != seen, ocm_patience());
+	wait_event_killable_timeout(ocm_node_wait, READ_ONCE(batches) != seen, ocm_request_timeout());
 }
 
 static bool all_tried(void)
@@ -143,12 +143,12 @@ static bool all_tried(void)
 /* Probes up to @max failed nodes, going round the list from call to call. */
 static unsigned int probe_failed(struct ocm_node **batch, unsigned int max)
 {
-	unsigned int size = ocm_roster_size(NULL), count = 0, i;
+	unsigned int size = ocm_node_list_size(NULL), count = 0, i;
 
 	mutex_lock(&discover_lock);
 	WRITE_ONCE(last_retry, jiffies);
 	for (i = 0; i < size && count < max; i++) {
-		struct ocm_node *node = ocm_roster_at(retry_cursor++ % size);
+		struct ocm_node *node = ocm_node_list_at(retry_cursor++ % size);
 
 		if (!node)
 			break;
@@ -208,7 +208,7 @@ bool ocm_discover_more(unsigned int round)
 		wait_for_probes(batch, probe_failed(batch, MAX_RETRIED));
 	} else {
 		/* Every batch tries at least one node. */
-		if (all_tried() || round > ocm_roster_size(NULL) + 2)
+		if (all_tried() || round > ocm_node_list_size(NULL) + 2)
 			return false;
 		start_sweep(2 * ocm_nodes_nr_up() + FEW);
 		wait_for_batch(seen);
@@ -231,17 +231,17 @@ static unsigned int cause_of(const struct ocm_node *node)
 int ocm_discover_node(struct ocm_node *node)
 {
 	ocm_node_probe(node);
-	if (wait_event_killable_timeout(ocm_node_wait, !ocm_node_probing(node), ocm_patience()) < 0)
+	if (wait_event_killable_timeout(ocm_node_wait, !ocm_node_probing(node), ocm_request_timeout()) < 0)
 		return -EINTR;
 	return ocm_node_is_up(node) ? 0 : causes[cause_of(node)];
 }
 
 int ocm_discover_error(void)
 {
-	unsigned int size = ocm_roster_size(NULL), cause = ARRAY_SIZE(causes) - 1, i;
+	unsigned int size = ocm_node_list_size(NULL), cause = ARRAY_SIZE(causes) - 1, i;
 	struct ocm_node *node;
 
-	for (i = 0; i < size && (node = ocm_roster_at(i)); i++) {
+	for (i = 0; i < size && (node = ocm_node_list_at(i)); i++) {
 		if (ocm_node_may_lend(node))
 			cause = min(cause, cause_of(node));
 		ocm_node_put(node);
@@ -251,11 +251,11 @@ int ocm_discover_error(void)
 
 void ocm_discover_all(void)
 {
-	unsigned int size = ocm_roster_size(NULL), i;
+	unsigned int size = ocm_node_list_size(NULL), i;
 	struct ocm_node *node;
 
 	mutex_lock(&discover_lock);
-	for (i = 0; i < size && (node = ocm_roster_at(i)); i++) {
+	for (i = 0; i < size && (node = ocm_node_list_at(i)); i++) {
 		if (size <= MAX_BATCH)
 			ocm_node_probe(node);
 		/* Starting over would keep the far ones waiting for ever. */
@@ -272,7 +272,7 @@ void ocm_discover_all(void)
 
 void ocm_discover_greeted(const union ocm_addr *addr)
 {
-	struct ocm_node *node = ocm_roster_find(addr);
+	struct ocm_node *node = ocm_node_list_find(addr);
 
 	if (!node)
 		return;

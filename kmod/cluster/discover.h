@@ -3,7 +3,7 @@
 #ifndef OCM_CLUSTER_DISCOVER_H
 #define OCM_CLUSTER_DISCOVER_H
 
-#include "node.h"
+#include "cluster/node.h"
 
 /* Before placing: if few links are up, tries for more. Waits only the first time. */
 void ocm_discover_some(void);

@@ -1,14 +1,14 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include <linux/slab.h>
 
-#include "config.h"
-#include "link.h"
-#include "node.h"
+#include "cluster/config.h"
+#include "cluster/link.h"
+#include "cluster/node.h"
 
-static_assert(OCM_WIRE_MSG_SIZE == OCM_MAILBOX_MSG_SIZE);
-static_assert(OCM_WIRE_REQUESTS + 1 < OCM_MAILBOX_RECEIVES);
+static_assert(OCM_WIRE_MSG_SIZE == OCM_CTRL_QP_MSG_SIZE);
+static_assert(OCM_WIRE_REQUESTS + 1 < OCM_CTRL_QP_RECEIVES);
 
-struct ocm_call {
+struct ocm_rpc {
 	struct ocm_wire_msg *msg;
 	int answer;			/* its type, once it has come */
 };
@@ -45,7 +45,7 @@ static bool deliver(struct ocm_link *link, const struct ocm_wire_msg *msg, int t
 		return true;
 	}
 	for (i = 0; i < OCM_WIRE_REQUESTS; i++) {
-		struct ocm_call *call = link->slot[i].call;
+		struct ocm_rpc *call = link->slot[i].call;
 
 		if (link->slot[i].tag != tag)
 			continue;
@@ -81,7 +81,7 @@ static void received(void *owner, const void *data, unsigned int size)
 		ocm_link_fail(link, -EPROTO);
 }
 
-static bool take_slot(struct ocm_link *link, struct ocm_call *call, int *slot)
+static bool take_slot(struct ocm_link *link, struct ocm_rpc *call, int *slot)
 {
 	unsigned int i;
 
@@ -100,12 +100,12 @@ static bool take_slot(struct ocm_link *link, struct ocm_call *call, int *slot)
 
 static int send(struct ocm_link *link, const struct ocm_wire_msg *msg)
 {
-	return ocm_mailbox_send(&link->control, msg, le16_to_cpu(msg->header.length));
+	return ocm_ctrl_qp_send(&link->control, msg, le16_to_cpu(msg->header.length));
 }
 
 int ocm_link_try(struct ocm_link *link, struct ocm_wire_msg *msg, unsigned long timeout)
 {
-	struct ocm_call call = { .msg = msg };
+	struct ocm_rpc call = { .msg = msg };
 	int slot = -1;
 	long left;
 
@@ -221,7 +221,7 @@ struct ocm_link *ocm_link_create(struct ocm_node *node)
 	}
 	link->node = node;
 	link->nr_lanes = count;
-	ocm_mailbox_init(&link->control, received, conn_failed, link);
+	ocm_ctrl_qp_init(&link->control, received, conn_failed, link);
 	ocm_for_each_lane(lane, link)
 		ocm_lane_init(lane, conn_failed, link);
 	ocm_patcher_init(link);
@@ -243,7 +243,7 @@ void ocm_link_stop(struct ocm_link *link)
 	ocm_for_each_lane(lane, link)
 		ocm_lane_stop(lane);
 	ocm_patcher_stop(link);
-	ocm_mailbox_stop(&link->control);
+	ocm_ctrl_qp_stop(&link->control);
 }
 
 void ocm_link_destroy(struct ocm_link *link)
@@ -252,7 +252,7 @@ void ocm_link_destroy(struct ocm_link *link)
 
 	ocm_for_each_lane(lane, link)
 		ocm_conn_destroy(&lane->conn);
-	ocm_mailbox_destroy(&link->control);
+	ocm_ctrl_qp_destroy(&link->control);
 	percpu_ref_exit(&link->users);
 	kfree(link);
 }

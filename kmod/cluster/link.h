@@ -8,12 +8,12 @@
 
 #include <linux/percpu-refcount.h>
 
-#include "auth.h"
+#include "cluster/auth.h"
+#include "cluster/named/patch.h"
+#include "fabric/ctrl_qp.h"
 #include "fabric/lane.h"
-#include "fabric/mailbox.h"
-#include "patch.h"
 
-struct ocm_call;
+struct ocm_rpc;
 struct ocm_node;
 
 /*
@@ -28,7 +28,7 @@ enum ocm_lane_kind {
 
 struct ocm_link {
 	struct ocm_node *node;
-	struct ocm_mailbox control;
+	struct ocm_ctrl_qp control;
 	struct ocm_patcher patcher;
 	struct ocm_handshake handshake;
 	bool authenticated;
@@ -41,7 +41,7 @@ struct ocm_link {
 	u64 last_tag;
 	struct {
 		u64 tag;		/* 0 if free */
-		struct ocm_call *call;	/* NULL if the caller gave up */
+		struct ocm_rpc *call;	/* NULL if the caller gave up */
 	} slot[OCM_WIRE_REQUESTS];
 	u64 heartbeat_tag;
 	u64 heartbeat_ns;

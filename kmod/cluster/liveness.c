@@ -11,10 +11,10 @@
 #include <linux/random.h>
 #include <linux/sched/mm.h>
 
-#include "config.h"
-#include "link.h"
-#include "loan.h"
-#include "node.h"
+#include "cluster/config.h"
+#include "cluster/link.h"
+#include "cluster/loan.h"
+#include "cluster/node.h"
 #include "trace.h"
 
 #define IDLE_TIME	(60 * HZ)
@@ -99,7 +99,7 @@ static void announce(struct ocm_node *node)
 static void forfeit(struct ocm_node *node, const char *why)
 {
 	bool had_loans = ocm_node_holds_loans(node);
-	u64 lost = ocm_loans_forfeit(node);
+	u64 lost = ocm_loans_expire(node);
 
 	if (lost)
 		pr_warn("gave up %llu KiB on %pISpc: %s\n", lost / SZ_1K, &node->addr, why);
@@ -222,7 +222,7 @@ static void dial(struct ocm_node *node)
 	}
 	/* Only now can they find the link. */
 	if (!err)
-		queue_work(ocm_cluster_wq, &node->chores);
+		queue_work(ocm_cluster_wq, &node->loan_work);
 	node->probing = false;
 	spin_unlock_bh(&node->lock);
 

@@ -9,8 +9,8 @@
  */
 #include <linux/slab.h>
 
-#include "config.h"
-#include "loan.h"
+#include "cluster/config.h"
+#include "cluster/loan.h"
 
 static void loan_free(struct ocm_loan *loan)
 {
@@ -58,7 +58,7 @@ void ocm_loan_put(struct ocm_loan *loan)
 		set_leaving(loan, true);
 		list_move_tail(&loan->entry, &node->returning);
 		if (node->state == OCM_NODE_UP)
-			queue_work(ocm_cluster_wq, &node->chores);
+			queue_work(ocm_cluster_wq, &node->loan_work);
 	}
 	spin_unlock_bh(&node->lock);
 	ocm_node_put(node);
@@ -74,7 +74,7 @@ static int fetch_keys(struct ocm_link *link, struct ocm_loan *loan, struct ocm_w
 	u32 *keys;
 	int err;
 
-	err = ocm_link_request(link, msg, ocm_patience());
+	err = ocm_link_request(link, msg, ocm_request_timeout());
 	if (err)
 		return err;
 
@@ -199,7 +199,7 @@ struct ocm_loan *ocm_loan_clone(struct ocm_loan *source)
 	return borrow(source->node, source->length, source);
 }
 
-bool ocm_loan_claim(struct ocm_loan *loan)
+bool ocm_loan_begin_move(struct ocm_loan *loan)
 {
 	struct ocm_node *node = loan->node;
 	bool claimed;
@@ -214,7 +214,7 @@ bool ocm_loan_claim(struct ocm_loan *loan)
 	return claimed;
 }
 
-void ocm_loan_stay(struct ocm_loan *loan)
+void ocm_loan_cancel_move(struct ocm_loan *loan)
 {
 	spin_lock_bh(&loan->node->lock);
 	set_leaving(loan, false);
@@ -304,7 +304,7 @@ static bool return_some(struct ocm_node *node, struct ocm_link *link, struct ocm
 		return false;
 
 	ocm_wire_init(msg, OCM_WIRE_FREE, count);
-	if (ocm_link_request(link, msg, ocm_patience())) {
+	if (ocm_link_request(link, msg, ocm_request_timeout())) {
 		/* FREE has no reason to fail, and the next link tries again. */
 		ocm_link_fail(link, -EPROTO);
 		return false;
@@ -313,9 +313,9 @@ static bool return_some(struct ocm_node *node, struct ocm_link *link, struct ocm
 	return true;
 }
 
-void ocm_loan_chores(struct work_struct *work)
+void ocm_loan_work(struct work_struct *work)
 {
-	struct ocm_node *node = container_of(work, struct ocm_node, chores);
+	struct ocm_node *node = container_of(work, struct ocm_node, loan_work);
 	struct ocm_link *link = ocm_node_link(node);
 	struct ocm_wire_msg msg;
 
@@ -337,7 +337,7 @@ void ocm_loans_hang_up(struct ocm_node *node)
 }
 
 /* Returns the bytes that were in use. */
-u64 ocm_loans_forfeit(struct ocm_node *node)
+u64 ocm_loans_expire(struct ocm_node *node)
 {
 	struct ocm_loan *loan, *next;
 	u64 lost = 0;

@@ -3,8 +3,8 @@
 #ifndef OCM_CLUSTER_LOAN_H
 #define OCM_CLUSTER_LOAN_H
 
-#include "link.h"
-#include "node.h"
+#include "cluster/link.h"
+#include "cluster/node.h"
 
 struct ocm_loan {
 	refcount_t ref;
@@ -74,10 +74,10 @@ static inline bool ocm_loan_reachable(const struct ocm_loan *loan)
 
 /*
  * Should this loan move to another donor? A yes counts against what the donor
- * wants back, until the loan is freed or ocm_loan_stay() is called.
+ * wants back, until the loan is freed or ocm_loan_cancel_move() is called.
  */
-bool ocm_loan_claim(struct ocm_loan *loan);
-void ocm_loan_stay(struct ocm_loan *loan);
+bool ocm_loan_begin_move(struct ocm_loan *loan);
+void ocm_loan_cancel_move(struct ocm_loan *loan);
 
 /* Tells the donor whether there was nowhere to go. */
 static inline void ocm_loan_set_stuck(struct ocm_loan *loan, bool stuck)
@@ -91,8 +91,8 @@ void ocm_loans_visit(struct ocm_node *node,
 
 /* For the node's work, when its link has no users left. */
 void ocm_loans_hang_up(struct ocm_node *node);
-u64 ocm_loans_forfeit(struct ocm_node *node);
+u64 ocm_loans_expire(struct ocm_node *node);
 
-void ocm_loan_chores(struct work_struct *work);
+void ocm_loan_work(struct work_struct *work);
 
 #endif

@@ -4,10 +4,10 @@
 #include <linux/random.h>
 #include <linux/slab.h>
 
-#include "config.h"
-#include "link.h"
-#include "loan.h"
-#include "node.h"
+#include "cluster/config.h"
+#include "cluster/link.h"
+#include "cluster/loan.h"
+#include "cluster/node.h"
 
 BLOCKING_NOTIFIER_HEAD(ocm_node_notifier);
 DECLARE_WAIT_QUEUE_HEAD(ocm_node_wait);
@@ -22,7 +22,7 @@ struct ocm_node *ocm_node_create(const union ocm_addr *addr)
 	kref_init(&node->ref);
 	node->addr = *addr;
 	INIT_DELAYED_WORK(&node->work, ocm_node_work);
-	INIT_WORK(&node->chores, ocm_loan_chores);
+	INIT_WORK(&node->loan_work, ocm_loan_work);
 	INIT_LIST_HEAD(&node->up_entry);
 	get_random_bytes(node->account, sizeof(node->account));
 	spin_lock_init(&node->lock);
@@ -106,7 +106,7 @@ void ocm_node_wait_closed(struct ocm_node *node)
 {
 	wait_event(ocm_node_wait, READ_ONCE(node->closed));
 	cancel_delayed_work_sync(&node->work);
-	cancel_work_sync(&node->chores);
+	cancel_work_sync(&node->loan_work);
 }
 
 void ocm_node_probe(struct ocm_node *node)
@@ -186,7 +186,7 @@ void ocm_node_refresh(struct ocm_node *node)
 	if (!link)
 		return;
 	ocm_node_make_ping(node, &msg);
-	ocm_link_request(link, &msg, ocm_patience());
+	ocm_link_request(link, &msg, ocm_request_timeout());
 	ocm_link_put(link);
 }
 

@@ -8,8 +8,8 @@
 #include <linux/oncilla_netlink.h>
 #include <linux/workqueue.h>
 
+#include "cluster/wire/wire.h"
 #include "fabric/addr.h"
-#include "wire.h"
 
 #define OCM_NO_RANK	U32_MAX
 
@@ -27,7 +27,7 @@ struct ocm_node {
 	struct kref ref;
 	union ocm_addr addr;
 	struct delayed_work work;	/* alone makes and ends links, and sets state */
-	struct work_struct chores;	/* frees loans, and renews their grants */
+	struct work_struct loan_work;	/* frees loans, and renews their grants */
 	struct list_head up_entry;	/* under up_lock */
 	bool asked;			/* by ocm_discover_all(), and not yet probed */
 	u64 rtt_ns;

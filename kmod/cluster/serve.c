@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* Turns the requests of an authenticated borrower into calls to the donor. */
-#include "ask.h"
-#include "part.h"
-#include "patch.h"
-#include "session.h"
+#include "cluster/ask.h"
+#include "cluster/named/part.h"
+#include "cluster/named/patch.h"
+#include "cluster/session.h"
 
 void ocm_serve_offer(struct ocm_account *account, struct ocm_wire_offer *out)
 {
@@ -34,10 +34,10 @@ static enum ocm_wire_status status_of(int err)
 }
 
 /* Serves ALLOC and CLONE. */
-static const struct ocm_window *alloc(struct ocm_session *session, struct ocm_account *account,
+static const struct ocm_mr_set *alloc(struct ocm_session *session, struct ocm_account *account,
 				      const struct ocm_wire_msg *msg)
 {
-	const struct ocm_window *window;
+	const struct ocm_mr_set *mr_set;
 	int err;
 	u64 id;
 
@@ -50,26 +50,26 @@ static const struct ocm_window *alloc(struct ocm_session *session, struct ocm_ac
 	}
 	if (err)
 		return ERR_PTR(err);
-	window = ocm_donor->grant(account, id, session);
-	if (IS_ERR(window))
+	mr_set = ocm_donor->grant(account, id, session);
+	if (IS_ERR(mr_set))
 		ocm_donor->free(account, id);
-	return window;
+	return mr_set;
 }
 
-void ocm_serve_keys(struct ocm_wire_reply *reply, const struct ocm_window *window)
+void ocm_serve_keys(struct ocm_wire_reply *reply, const struct ocm_mr_set *mr_set)
 {
 	unsigned int i;
 
-	reply->key_shift = cpu_to_le16(window->shift);
-	reply->nr_keys = cpu_to_le16(window->nr_panes);
-	for (i = 0; i < window->nr_panes; i++)
-		reply->key[i] = cpu_to_le32(ocm_window_key(window, i));
+	reply->key_shift = cpu_to_le16(mr_set->shift);
+	reply->nr_keys = cpu_to_le16(mr_set->nr_mrs);
+	for (i = 0; i < mr_set->nr_mrs; i++)
+		reply->key[i] = cpu_to_le32(ocm_mr_set_key(mr_set, i));
 }
 
 int ocm_serve(struct ocm_session *session, struct ocm_account *account, struct ocm_wire_msg *msg)
 {
 	struct ocm_wire_reply *reply = &msg->reply;
-	const struct ocm_window *window = NULL;
+	const struct ocm_mr_set *mr_set = NULL;
 	__le64 tag = msg->header.tag;
 	unsigned int i;
 	u64 view = 0;
@@ -86,19 +86,19 @@ int ocm_serve(struct ocm_session *session, struct ocm_account *account, struct o
 		return 0;
 	case OCM_WIRE_ALLOC:
 	case OCM_WIRE_CLONE:
-		window = alloc(session, account, msg);
+		mr_set = alloc(session, account, msg);
 		break;
 	case OCM_WIRE_GRANT:
 		if (le64_to_cpu(msg->grant.id) & OCM_WIRE_VIEW)
 			view = le64_to_cpu(msg->grant.id);
 		else
-			window = ocm_donor->grant(account, le64_to_cpu(msg->grant.id), session);
+			mr_set = ocm_donor->grant(account, le64_to_cpu(msg->grant.id), session);
 		break;
 	case OCM_WIRE_STAGE:
-		window = ocm_stage_open(session);
+		mr_set = ocm_stage_open(session);
 		break;
 	case OCM_WIRE_PATCH:
-		window = ERR_PTR(ocm_stage_apply(session, &msg->patch));
+		mr_set = ERR_PTR(ocm_stage_apply(session, &msg->patch));
 		break;
 	case OCM_WIRE_FREE:
 		for (i = 0; i < ocm_wire_free_count(msg); i++)
@@ -113,12 +113,12 @@ int ocm_serve(struct ocm_session *session, struct ocm_account *account, struct o
 
 	reply->key_shift = 0;
 	reply->nr_keys = 0;
-	err = PTR_ERR_OR_ZERO(window);
+	err = PTR_ERR_OR_ZERO(mr_set);
 	if (view)
 		err = ocm_donor->grant_view(account, ocm_wire_view_handle(view),
 					    ocm_wire_view_index(view), session, reply);
-	else if (window && !err)
-		ocm_serve_keys(reply, window);
+	else if (mr_set && !err)
+		ocm_serve_keys(reply, mr_set);
 	reply->status = cpu_to_le32(status_of(err));
 	ocm_serve_offer(account, &reply->offer);
 	ocm_wire_init(msg, OCM_WIRE_REPLY, le16_to_cpu(reply->nr_keys));

@@ -6,8 +6,8 @@
  */
 #include <linux/slab.h>
 
-#include "admit.h"
-#include "config.h"
+#include "cluster/accept.h"
+#include "cluster/config.h"
 
 struct request {
 	struct list_head entry;
@@ -86,7 +86,7 @@ static void received(void *owner, const void *data, unsigned int size)
 static int on_message(struct ocm_session *session, struct ocm_wire_msg *msg)
 {
 	if (session->stage != OCM_SERVING)
-		return ocm_admit_message(session, msg);
+		return ocm_accept_message(session, msg);
 	return ocm_serve(session, session->account, msg) ?: ocm_session_send(session, msg);
 }
 
@@ -109,11 +109,11 @@ static int step(struct ocm_session *session)
 
 	if (!err && session->stage == OCM_ARRIVED) {
 		session->stage = OCM_AWAIT_HELLO;
-		err = ocm_mailbox_open(&session->control) ?:
+		err = ocm_ctrl_qp_open(&session->control) ?:
 		      ocm_conn_accept(conn, READ_ONCE(ocm_settings.tos));
 	}
 	if (!err && session->stage == OCM_AWAIT_LANES)
-		err = ocm_admit_lanes(session);
+		err = ocm_accept_lanes(session);
 	while (!err && (request = dequeue(session))) {
 		err = ocm_conn_error(conn) ?: on_message(session, &request->msg);
 		kfree(request);
@@ -126,25 +126,25 @@ static void session_end(struct ocm_session *session, int error)
 	struct request *request;
 	unsigned int i;
 
-	ocm_admit_stop(session, error);
+	ocm_accept_stop(session, error);
 	for (i = 0; i < OCM_WIRE_MAX_LANES; i++)
 		ocm_conn_stop(&session->lane[i]);
-	ocm_mailbox_stop(&session->control);
+	ocm_ctrl_qp_stop(&session->control);
 	ocm_stage_close(session);
 	if (session->account)
 		ocm_donor->detach(session->account);
-	ocm_admit_unlist(session);
+	ocm_accept_unlist(session);
 
 	for (i = 0; i < OCM_WIRE_MAX_LANES; i++)
 		ocm_conn_destroy(&session->lane[i]);
-	ocm_domain_put(session->domain);
-	ocm_mailbox_destroy(&session->control);
+	ocm_pd_put(session->pd);
+	ocm_ctrl_qp_destroy(&session->control);
 	while ((request = dequeue(session)))
 		kfree(request);
 
 	/* Nothing is left that could kick it again. */
 	cancel_delayed_work(&session->work);
-	ocm_admit_forget(session);
+	ocm_accept_forget(session);
 	kfree_sensitive(session);
 }
 
@@ -170,7 +170,7 @@ struct ocm_session *ocm_session_create(const struct ocm_incoming *incoming)
 	if (!session)
 		return NULL;
 	INIT_DELAYED_WORK(&session->work, session_work);
-	ocm_mailbox_init(&session->control, received, control_failed, session);
+	ocm_ctrl_qp_init(&session->control, received, control_failed, session);
 	for (i = 0; i < OCM_WIRE_MAX_LANES; i++)
 		ocm_conn_init(&session->lane[i], lane_failed, session);
 	spin_lock_init(&session->lock);
@@ -181,11 +181,11 @@ struct ocm_session *ocm_session_create(const struct ocm_incoming *incoming)
 	return session;
 }
 
-struct ocm_window *ocm_session_open_window(struct ocm_session *session, struct page **pages,
-					   unsigned int nr_pages, enum ocm_window_access access)
+struct ocm_mr_set *ocm_session_register_mr(struct ocm_session *session, struct page **pages,
+					   unsigned int nr_pages, enum ocm_mr_access access)
 {
-	return ocm_window_open(&session->lane[0], pages, nr_pages, OCM_WIRE_KEY_SHIFT, access,
-			       ocm_patience());
+	return ocm_mr_set_register(&session->lane[0], pages, nr_pages, OCM_WIRE_KEY_SHIFT, access,
+				   ocm_request_timeout());
 }
 
 bool ocm_session_has_atomics(const struct ocm_session *session)

@@ -3,8 +3,8 @@
 #ifndef OCM_CLUSTER_SESSION_H
 #define OCM_CLUSTER_SESSION_H
 
-#include "fabric/window.h"
-#include "node.h"
+#include "cluster/node.h"
+#include "fabric/mr.h"
 
 struct ocm_account;
 struct ocm_part_msg;
@@ -25,8 +25,8 @@ struct ocm_donor_ops {
 	int (*alloc)(struct ocm_account *account, u64 id, u32 length);
 	/* Likewise, or -ENOENT. */
 	int (*clone)(struct ocm_account *account, u64 id, u64 source);
-	/* -ENOENT, or an error from ocm_session_open_window(). */
-	const struct ocm_window *(*grant)(struct ocm_account *account, u64 id,
+	/* -ENOENT, or an error from ocm_session_register_mr(). */
+	const struct ocm_mr_set *(*grant)(struct ocm_account *account, u64 id,
 					  struct ocm_session *session);
 	void (*free)(struct ocm_account *account, u64 id);
 	void (*free_all)(struct ocm_account *account);
@@ -41,9 +41,9 @@ struct ocm_donor_ops {
 		     const u8 *bytes, const u8 *mask);
 };
 
-struct ocm_window *ocm_session_open_window(struct ocm_session *session, struct page **pages,
-					   unsigned int nr_pages, enum ocm_window_access access);
-void ocm_serve_keys(struct ocm_wire_reply *reply, const struct ocm_window *window);
+struct ocm_mr_set *ocm_session_register_mr(struct ocm_session *session, struct page **pages,
+					   unsigned int nr_pages, enum ocm_mr_access access);
+void ocm_serve_keys(struct ocm_wire_reply *reply, const struct ocm_mr_set *mr_set);
 
 /* Inside this layer. */
 extern const struct ocm_donor_ops *ocm_donor;

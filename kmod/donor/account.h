@@ -3,28 +3,28 @@
 #ifndef OCM_DONOR_ACCOUNT_H
 #define OCM_DONOR_ACCOUNT_H
 
-#include "cluster/part.h"
+#include "cluster/named/part.h"
 #include "cluster/session.h"
 
 /* Lent memory that is in no account. It counts against the cap of the peer at @addr. */
-struct ocm_tab {
+struct ocm_named_usage {
 	struct list_head entry;
 	union ocm_addr addr;
 	u64 bytes;
 };
 
 /* books.c, and donor.c */
-void ocm_tab_open(struct ocm_tab *tab, const union ocm_addr *addr);
-void ocm_tab_credit(struct ocm_tab *tab, u64 bytes);
-void ocm_tab_close(struct ocm_tab *tab);
+void ocm_named_usage_open(struct ocm_named_usage *usage, const union ocm_addr *addr);
+void ocm_named_usage_credit(struct ocm_named_usage *usage, u64 bytes);
+void ocm_named_usage_close(struct ocm_named_usage *usage);
 
 /* What the tabs together should give back, and whether that has nowhere to go. */
-u64 ocm_tabs_excess(void);
-void ocm_tabs_set_stuck(bool stuck);
+u64 ocm_named_usage_excess(void);
+void ocm_named_usage_set_stuck(bool stuck);
 
-/* From its session: takes an extent's pages out of @account and onto @tab. NULL if unknown. */
-struct page **ocm_account_surrender(struct ocm_account *account, u64 id, struct ocm_tab *tab,
-				    unsigned int *nr_pages);
+/* From its session: takes an extent's pages out of @account and onto @usage. NULL if unknown. */
+struct page **ocm_account_take_extent(struct ocm_account *account, u64 id, struct ocm_named_usage *usage,
+				      unsigned int *nr_pages);
 
 /* Has its next heartbeat tell the borrower to check its named regions. */
 void ocm_account_notice(struct ocm_account *account);

@@ -8,10 +8,10 @@
 #include <linux/mm.h>
 #include <linux/slab.h>
 
-#include "books.h"
 #include "cluster/config.h"
-#include "donor.h"
-#include "memory.h"
+#include "donor/accounting.h"
+#include "donor/donor.h"
+#include "donor/memory.h"
 
 #define REAP_INTERVAL	(HZ / 2)
 
@@ -22,7 +22,7 @@
 struct extent {
 	struct page **pages;
 	unsigned int nr_pages;
-	struct ocm_window *window;	/* the grant, while a session has one */
+	struct ocm_mr_set *mr_set;	/* the grant, while a session has one */
 };
 
 static u64 last_serial;
@@ -32,9 +32,9 @@ static DECLARE_DELAYED_WORK(reap_work, reap);
 
 static void revoke(struct extent *extent)
 {
-	if (extent->window)
-		ocm_window_close(extent->window);
-	extent->window = NULL;
+	if (extent->mr_set)
+		ocm_mr_set_deregister(extent->mr_set);
+	extent->mr_set = NULL;
 }
 
 static void extent_free(struct ocm_account *account, struct extent *extent)
@@ -84,29 +84,29 @@ static int account_clone(struct ocm_account *account, u64 id, u64 source)
 	if (err)
 		return err;
 	to = xa_load(&account->extents, id);
-	if (from->window)
-		ocm_window_sync(from->window, true);
+	if (from->mr_set)
+		ocm_mr_set_sync(from->mr_set, true);
 	ocm_memory_copy(to->pages, from->pages, from->nr_pages);
-	if (from->window)
-		ocm_window_sync(from->window, false);
+	if (from->mr_set)
+		ocm_mr_set_sync(from->mr_set, false);
 	return 0;
 }
 
-static const struct ocm_window *account_grant(struct ocm_account *account, u64 id,
+static const struct ocm_mr_set *account_grant(struct ocm_account *account, u64 id,
 					      struct ocm_session *session)
 {
 	struct extent *extent = xa_load(&account->extents, id);
-	struct ocm_window *window;
+	struct ocm_mr_set *mr_set;
 
 	if (!extent)
 		return ERR_PTR(-ENOENT);
-	window = extent->window ?:
-		 ocm_session_open_window(session, extent->pages, extent->nr_pages, OCM_WINDOW_WRITE);
+	mr_set = extent->mr_set ?:
+		 ocm_session_register_mr(session, extent->pages, extent->nr_pages, OCM_MR_WRITE);
 	/* Whatever the device's reason, it must not pass for the extent being gone. */
-	if (IS_ERR(window))
+	if (IS_ERR(mr_set))
 		return ERR_PTR(-ENOMEM);
-	extent->window = window;
-	return window;
+	extent->mr_set = mr_set;
+	return mr_set;
 }
 
 static void account_free(struct ocm_account *account, u64 id)
@@ -251,8 +251,8 @@ static void reap(struct work_struct *work)
 		queue_delayed_work(system_long_wq, &reap_work, REAP_INTERVAL);
 }
 
-struct page **ocm_account_surrender(struct ocm_account *account, u64 id, struct ocm_tab *tab,
-				    unsigned int *nr_pages)
+struct page **ocm_account_take_extent(struct ocm_account *account, u64 id, struct ocm_named_usage *usage,
+				      unsigned int *nr_pages)
 {
 	struct extent *extent = xa_erase(&account->extents, id);
 	struct page **pages;
@@ -263,7 +263,7 @@ struct page **ocm_account_surrender(struct ocm_account *account, u64 id, struct 
 	pages = extent->pages;
 	*nr_pages = extent->nr_pages;
 	kfree(extent);
-	ocm_account_transfer(account, tab, PFN_PHYS(*nr_pages));
+	ocm_account_transfer(account, usage, PFN_PHYS(*nr_pages));
 	return pages;
 }
 

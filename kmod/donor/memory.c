@@ -5,7 +5,7 @@
 #include <linux/slab.h>
 
 #include "cluster/config.h"
-#include "memory.h"
+#include "donor/memory.h"
 
 #define GFP_LENT	(GFP_KERNEL | __GFP_ZERO | __GFP_NOWARN | __GFP_RETRY_MAYFAIL)
 /* Runs of pages make short DMA lists, but are not worth compacting for. */

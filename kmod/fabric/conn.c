@@ -3,7 +3,7 @@
 #include <rdma/ib_cm.h>
 #include <rdma/ib_sa.h>
 
-#include "conn.h"
+#include "fabric/conn.h"
 
 /* A neighbour that is alive answers at once, and thousands may be listed that are not. */
 #define ADDR_TIMEOUT_MS		1000
@@ -198,7 +198,7 @@ void ocm_conn_adopt(struct ocm_conn *conn, const struct ocm_incoming *incoming)
 	conn->peer_reads = incoming->reads;
 }
 
-int ocm_conn_create_qp(struct ocm_conn *conn, struct ocm_domain *domain,
+int ocm_conn_create_qp(struct ocm_conn *conn, struct ocm_pd *pd,
 		       const struct ib_qp_cap *cap, enum ib_poll_context context)
 {
 	struct ib_qp_init_attr attr = {
@@ -212,7 +212,7 @@ int ocm_conn_create_qp(struct ocm_conn *conn, struct ocm_domain *domain,
 	struct ib_cq *cq;
 	int err, size;
 
-	err = ocm_domain_attach(domain, conn);
+	err = ocm_pd_attach(pd, conn);
 	if (err)
 		return err;
 
@@ -232,7 +232,7 @@ int ocm_conn_create_qp(struct ocm_conn *conn, struct ocm_domain *domain,
 	conn->cq = cq;
 	attr.send_cq = cq;
 	attr.recv_cq = cq;
-	return rdma_create_qp(conn->id, domain->pd, &attr);
+	return rdma_create_qp(conn->id, pd->ib_pd, &attr);
 }
 
 int ocm_conn_connect(struct ocm_conn *conn, const void *data, u8 size, unsigned long timeout)
@@ -326,5 +326,5 @@ void ocm_conn_destroy(struct ocm_conn *conn)
 		ib_free_cq(conn->cq);
 	if (conn->id)
 		ocm_destroy_cm_id(conn->id);
-	ocm_domain_detach(conn);
+	ocm_pd_detach(conn);
 }

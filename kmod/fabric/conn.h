@@ -12,8 +12,8 @@
 
 #include <rdma/rdma_cm.h>
 
-#include "addr.h"
-#include "device.h"
+#include "fabric/addr.h"
+#include "fabric/device.h"
 
 enum ocm_conn_stage {
 	OCM_CONN_NEW,
@@ -24,7 +24,7 @@ enum ocm_conn_stage {
 
 struct ocm_conn {
 	struct rdma_cm_id *id;
-	struct ocm_domain *domain;
+	struct ocm_pd *pd;
 	struct ib_cq *cq;
 	struct list_head entry;		/* in its device */
 	wait_queue_head_t wait;
@@ -63,13 +63,13 @@ int ocm_conn_resolve(struct ocm_conn *conn, const struct ocm_route *route);
 void ocm_conn_adopt(struct ocm_conn *conn, const struct ocm_incoming *incoming);
 
 /* A new, empty domain on that device. */
-static inline struct ocm_domain *ocm_conn_new_domain(struct ocm_conn *conn)
+static inline struct ocm_pd *ocm_conn_alloc_pd(struct ocm_conn *conn)
 {
-	return ocm_domain_create(conn->id->device);
+	return ocm_pd_create(conn->id->device);
 }
 
 /* For the kinds of connection built on this one. Adds room for draining to @cap. */
-int ocm_conn_create_qp(struct ocm_conn *conn, struct ocm_domain *domain,
+int ocm_conn_create_qp(struct ocm_conn *conn, struct ocm_pd *pd,
 		       const struct ib_qp_cap *cap, enum ib_poll_context context);
 
 /* -EAGAIN: the peer took this for a connection from before a reboot. */

@@ -2,8 +2,8 @@
 /* RDMA devices come and go; this ties protection domains to them. */
 #include <linux/slab.h>
 
-#include "conn.h"
-#include "device.h"
+#include "fabric/conn.h"
+#include "fabric/device.h"
 
 struct ocm_device {
 	struct list_head entry;		/* empty once removal has begun */
@@ -41,74 +41,74 @@ static void device_put(struct ocm_device *device)
 		complete(&device->unused);
 }
 
-struct ocm_domain *ocm_domain_create(struct ib_device *ib)
+struct ocm_pd *ocm_pd_create(struct ib_device *ib)
 {
-	struct ocm_domain *domain;
+	struct ocm_pd *pd;
 	int err = -ENODEV;
 
-	domain = kzalloc(sizeof(*domain), GFP_KERNEL);
-	if (!domain)
+	pd = kzalloc(sizeof(*pd), GFP_KERNEL);
+	if (!pd)
 		return ERR_PTR(-ENOMEM);
 
-	domain->device = device_get(ib);
-	if (!domain->device)
+	pd->device = device_get(ib);
+	if (!pd->device)
 		goto free_domain;
 
-	domain->pd = ib_alloc_pd(ib, 0);
-	if (IS_ERR(domain->pd)) {
-		err = PTR_ERR(domain->pd);
+	pd->ib_pd = ib_alloc_pd(ib, 0);
+	if (IS_ERR(pd->ib_pd)) {
+		err = PTR_ERR(pd->ib_pd);
 		goto put_device;
 	}
-	kref_init(&domain->ref);
-	return domain;
+	kref_init(&pd->ref);
+	return pd;
 
 put_device:
-	device_put(domain->device);
+	device_put(pd->device);
 free_domain:
-	kfree(domain);
+	kfree(pd);
 	return ERR_PTR(err);
 }
 
 static void domain_release(struct kref *ref)
 {
-	struct ocm_domain *domain = container_of(ref, struct ocm_domain, ref);
+	struct ocm_pd *pd = container_of(ref, struct ocm_pd, ref);
 
-	ib_dealloc_pd(domain->pd);
-	device_put(domain->device);
-	kfree(domain);
+	ib_dealloc_pd(pd->ib_pd);
+	device_put(pd->device);
+	kfree(pd);
 }
 
-void ocm_domain_put(struct ocm_domain *domain)
+void ocm_pd_put(struct ocm_pd *pd)
 {
-	if (domain)
-		kref_put(&domain->ref, domain_release);
+	if (pd)
+		kref_put(&pd->ref, domain_release);
 }
 
-int ocm_domain_attach(struct ocm_domain *domain, struct ocm_conn *conn)
+int ocm_pd_attach(struct ocm_pd *pd, struct ocm_conn *conn)
 {
-	struct ocm_device *device = domain->device;
+	struct ocm_device *device = pd->device;
 	int err = -ENODEV;
 
 	mutex_lock(&devices_lock);
 	if (!list_empty(&device->entry) && device->ib == conn->id->device) {
 		list_add(&conn->entry, &device->conns);
-		kref_get(&domain->ref);
-		conn->domain = domain;
+		kref_get(&pd->ref);
+		conn->pd = pd;
 		err = 0;
 	}
 	mutex_unlock(&devices_lock);
 	return err;
 }
 
-void ocm_domain_detach(struct ocm_conn *conn)
+void ocm_pd_detach(struct ocm_conn *conn)
 {
-	if (!conn->domain)
+	if (!conn->pd)
 		return;
 	mutex_lock(&devices_lock);
 	list_del(&conn->entry);
 	mutex_unlock(&devices_lock);
-	ocm_domain_put(conn->domain);
-	conn->domain = NULL;
+	ocm_pd_put(conn->pd);
+	conn->pd = NULL;
 }
 
 static struct ib_client client;

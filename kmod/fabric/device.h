@@ -9,18 +9,18 @@ struct ocm_conn;
 struct ocm_device;
 
 /* A protection domain. Its device cannot finish going away while it exists. */
-struct ocm_domain {
+struct ocm_pd {
 	struct kref ref;
 	struct ocm_device *device;
-	struct ib_pd *pd;
+	struct ib_pd *ib_pd;
 };
 
-struct ocm_domain *ocm_domain_create(struct ib_device *ib);
-void ocm_domain_put(struct ocm_domain *domain);
+struct ocm_pd *ocm_pd_create(struct ib_device *ib);
+void ocm_pd_put(struct ocm_pd *pd);
 
 /* Between these, the removal of the device fails @conn. */
-int ocm_domain_attach(struct ocm_domain *domain, struct ocm_conn *conn);
-void ocm_domain_detach(struct ocm_conn *conn);
+int ocm_pd_attach(struct ocm_pd *pd, struct ocm_conn *conn);
+void ocm_pd_detach(struct ocm_conn *conn);
 
 /* For work that moves data, and so must go on under memory pressure. */
 extern struct workqueue_struct *ocm_io_wq;

@@ -6,7 +6,7 @@
  */
 #include <linux/sched/mm.h>
 
-#include "lane.h"
+#include "fabric/lane.h"
 
 #define MAX_DEPTH	128
 /* Every entry of the send queue is as large as the largest request. */
@@ -117,7 +117,7 @@ static void ring_copy(struct ocm_lane *lane, struct ib_send_wr **first, struct i
 static void ring_fenced(struct ocm_lane *lane, struct ib_send_wr *first, struct ib_send_wr *end,
 			struct ocm_rdma *last)
 {
-	struct ib_sge sge = { .lkey = lane->conn.domain->pd->local_dma_lkey };
+	struct ib_sge sge = { .lkey = lane->conn.pd->ib_pd->local_dma_lkey };
 	struct ib_rdma_wr fence = {
 		.wr = { .sg_list = &sge, .num_sge = 1, .opcode = IB_WR_RDMA_READ },
 		.remote_addr = last->addr,
@@ -130,7 +130,7 @@ static void ring_fenced(struct ocm_lane *lane, struct ib_send_wr *first, struct 
 
 static void post_atomic(struct ocm_lane *lane, struct ocm_rdma *rdma)
 {
-	struct ib_sge sge = { .length = sizeof(u64), .lkey = lane->conn.domain->pd->local_dma_lkey };
+	struct ib_sge sge = { .length = sizeof(u64), .lkey = lane->conn.pd->ib_pd->local_dma_lkey };
 	struct ocm_atomic *atomic = rdma->atomic;
 	struct ib_atomic_wr wr = {
 		.wr = {
@@ -325,7 +325,7 @@ static bool is_software(const struct ib_device *ib)
 	return ib->ops.driver_id == RDMA_DRIVER_RXE || ib->ops.driver_id == RDMA_DRIVER_SIW;
 }
 
-int ocm_lane_open(struct ocm_lane *lane, struct ocm_domain *domain)
+int ocm_lane_open(struct ocm_lane *lane, struct ocm_pd *pd)
 {
 	struct rdma_cm_id *id = lane->conn.id;
 	const struct ib_device_attr *attrs = &id->device->attrs;
@@ -352,7 +352,7 @@ int ocm_lane_open(struct ocm_lane *lane, struct ocm_domain *domain)
 
 	cap.max_send_wr = lane->credits * wrs;
 	cap.max_rdma_ctxs = lane->credits;
-	return ocm_conn_create_qp(&lane->conn, domain, &cap, IB_POLL_SOFTIRQ);
+	return ocm_conn_create_qp(&lane->conn, pd, &cap, IB_POLL_SOFTIRQ);
 }
 
 void ocm_lane_stop(struct ocm_lane *lane)

@@ -5,7 +5,7 @@
 
 #include <rdma/rw.h>
 
-#include "conn.h"
+#include "fabric/conn.h"
 
 #define OCM_RDMA_MAX_SEGMENTS	34
 /* With its ends unaligned, still one fast registration on any device that we can use. */
@@ -78,7 +78,7 @@ struct ocm_lane {
 void ocm_lane_init(struct ocm_lane *lane, void (*failed)(void *owner, int error), void *owner);
 
 /* Once the connection has its device, and before it connects. */
-int ocm_lane_open(struct ocm_lane *lane, struct ocm_domain *domain);
+int ocm_lane_open(struct ocm_lane *lane, struct ocm_pd *pd);
 
 /* Starts @rdma, if not NULL, after those that are queued. Sleeps only to allocate, without I/O. */
 void ocm_lane_submit(struct ocm_lane *lane, struct ocm_rdma *rdma);

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include <linux/slab.h>
 
-#include "listener.h"
+#include "fabric/listener.h"
 
 #define BACKLOG		128
 #define RETRY_INTERVAL	(HZ / 4)

@@ -2,7 +2,7 @@
 #ifndef OCM_FABRIC_LISTENER_H
 #define OCM_FABRIC_LISTENER_H
 
-#include "conn.h"
+#include "fabric/conn.h"
 
 struct ocm_listener;
 

@@ -11,18 +11,18 @@
 #include <linux/pagemap.h>
 
 #include "compat.h"
-#include "region/clean.h"
+#include "region/cache/fetch.h"
+#include "region/cache/prefetch.h"
+#include "region/core/range_lock.h"
 #include "region/fault.h"
-#include "region/fence.h"
-#include "region/fetch.h"
-#include "region/prefetch.h"
-#include "region/twin.h"
-#include "region/waiter.h"
+#include "region/monitor/blocked_tasks.h"
+#include "region/writeback/throttle.h"
+#include "region/writeback/twin.h"
 #include "trace.h"
 
 #define BRIEF_WAIT	(HZ / 25)
 #define REREAD_PAUSE	(HZ / 25)
-#define VERDICT_LIFE	(HZ / 2)
+#define FAULT_TIMEOUT_LIFE	(HZ / 2)
 
 /**
  * struct ocm_fault - a fault in progress
@@ -52,7 +52,7 @@ struct ocm_fault {
  * One access can fault several times: when it is retried, and in the kernel's
  * copy routines. A verdict keeps it from waiting for a timeout in each.
  */
-struct ocm_verdict {
+struct ocm_fault_timeout {
 	struct list_head link;
 	pid_t pid;
 	pgoff_t index;
@@ -60,37 +60,37 @@ struct ocm_verdict {
 	unsigned long expires;
 };
 
-static void verdict_record(struct ocm_region *region, pgoff_t index, bool user)
+static void fault_timeout_record(struct ocm_region *region, pgoff_t index, bool user)
 {
-	struct ocm_verdict *verdict = kmalloc(sizeof(*verdict), GFP_NOWAIT | __GFP_NOWARN);
+	struct ocm_fault_timeout *timeout = kmalloc(sizeof(*timeout), GFP_NOWAIT | __GFP_NOWARN);
 
-	if (!verdict)
+	if (!timeout)
 		return;
-	verdict->pid = current->pid;
-	verdict->index = index;
-	verdict->user = user;
-	verdict->expires = jiffies + VERDICT_LIFE;
+	timeout->pid = current->pid;
+	timeout->index = index;
+	timeout->user = user;
+	timeout->expires = jiffies + FAULT_TIMEOUT_LIFE;
 	spin_lock(&region->lock);
-	list_add(&verdict->link, &region->verdicts);
+	list_add(&timeout->link, &region->fault_timeouts);
 	spin_unlock(&region->lock);
 }
 
-static bool verdict_stands(struct ocm_region *region, pgoff_t index, bool user)
+static bool fault_timeout_applies(struct ocm_region *region, pgoff_t index, bool user)
 {
-	struct ocm_verdict *verdict, *next;
+	struct ocm_fault_timeout *timeout, *next;
 	bool stands = false;
 
 	spin_lock(&region->lock);
-	list_for_each_entry_safe(verdict, next, &region->verdicts, link) {
-		bool expired = time_after(jiffies, verdict->expires);
-		bool ours = !expired && verdict->pid == current->pid && verdict->index == index &&
-			    verdict->user == user;
+	list_for_each_entry_safe(timeout, next, &region->fault_timeouts, link) {
+		bool expired = time_after(jiffies, timeout->expires);
+		bool ours = !expired && timeout->pid == current->pid && timeout->index == index &&
+			    timeout->user == user;
 
 		stands |= ours;
 		/* A program sees its SIGBUS, and what it does next is a new access. */
 		if (expired || (ours && user)) {
-			list_del(&verdict->link);
-			kfree(verdict);
+			list_del(&timeout->link);
+			kfree(timeout);
 		}
 	}
 	spin_unlock(&region->lock);
@@ -99,10 +99,10 @@ static bool verdict_stands(struct ocm_region *region, pgoff_t index, bool user)
 
 void ocm_fault_destroy(struct ocm_region *region)
 {
-	struct ocm_verdict *verdict, *next;
+	struct ocm_fault_timeout *timeout, *next;
 
-	list_for_each_entry_safe(verdict, next, &region->verdicts, link)
-		kfree(verdict);
+	list_for_each_entry_safe(timeout, next, &region->fault_timeouts, link)
+		kfree(timeout);
 }
 
 static void fault_note_stall(struct ocm_fault *fault)
@@ -116,7 +116,7 @@ static int fault_fetch(struct ocm_fault *fault)
 	struct ocm_region *region = fault->region;
 	u64 start = (u64)fault->index << PAGE_SHIFT;
 	struct ocm_fetch how = { .urgent = true };
-	struct ocm_fence fence;
+	struct ocm_range_lock range_lock;
 	int err;
 
 	if (!fault->missed) {
@@ -132,27 +132,27 @@ static int fault_fetch(struct ocm_fault *fault)
 	err = ocm_fetch(region, fault->index, 1, &how);
 	if (err == -EBUSY) {
 		fault_note_stall(fault);
-		err = ocm_fence_raise(region, &fence, OCM_FENCE_PASS, start, start + PAGE_SIZE,
-				      &fault->deadline);
+		err = ocm_lock_range(region, &range_lock, OCM_RANGE_SHARED, start, start + PAGE_SIZE,
+				     &fault->deadline);
 		if (err)
 			return err;
-		how.past_fences = true;
+		how.range_locked = true;
 		err = ocm_fetch(region, fault->index, 1, &how);
-		ocm_fence_lift(region, &fence);
+		ocm_unlock_range(region, &range_lock);
 	}
 	if (err == -ENOMEM) {
 		fault_note_stall(fault);
-		err = ocm_clean_squeeze(region, &fault->deadline);
+		err = ocm_throttle_nomem(region, &fault->deadline);
 	}
 	return err;
 }
 
 static int fault_throttle(struct ocm_fault *fault, struct folio *folio)
 {
-	struct ocm_account *account = ocm_account_of_folio(fault->region, folio);
-	int err = account ? ocm_clean_throttle(account, fault->index, &fault->deadline) : 0;
+	struct ocm_wb *wb = ocm_wb_of_folio(fault->region, folio);
+	int err = wb ? ocm_throttle_writer(wb, fault->index, &fault->deadline) : 0;
 
-	ocm_account_put(account);
+	ocm_wb_put(wb);
 	return err;
 }
 
@@ -242,13 +242,13 @@ static struct folio *fault_resolve(struct ocm_fault *fault)
 
 static struct folio *fault_resolve_listed(struct ocm_fault *fault)
 {
-	struct ocm_waiter waiter;
+	struct ocm_blocked_task blocked;
 	struct folio *folio;
 
-	ocm_waiter_add(fault->region, &waiter, OCM_WAIT_FAULT, (u64)fault->index << PAGE_SHIFT,
-		       fault->deadline.start);
+	ocm_blocked_task_add(fault->region, &blocked, OCM_WAIT_FAULT, (u64)fault->index << PAGE_SHIFT,
+			     fault->deadline.start);
 	folio = fault_resolve(fault);
-	ocm_waiter_remove(fault->region, &waiter);
+	ocm_blocked_task_remove(fault->region, &blocked);
 	return folio;
 }
 
@@ -286,7 +286,7 @@ static vm_fault_t fault_wait_unlocked(struct ocm_fault *fault)
 		folio_unlock(folio);
 		folio_put(folio);
 	} else if (PTR_ERR(folio) == -ETIMEDOUT) {
-		verdict_record(fault->region, fault->index, user);
+		fault_timeout_record(fault->region, fault->index, user);
 	}
 	fault_account(fault, PTR_ERR_OR_ZERO(folio));
 	fput(file);
@@ -312,8 +312,8 @@ static vm_fault_t region_fault(struct vm_fault *vmf)
 	if (fault.index >= region->pages)
 		return VM_FAULT_SIGBUS;
 
-	ocm_clean_expire(region);
-	doomed = !list_empty(&region->verdicts) && verdict_stands(region, fault.index, user);
+	ocm_writeback_expired(region);
+	doomed = !list_empty(&region->fault_timeouts) && fault_timeout_applies(region, fault.index, user);
 	folio = fault_resolve(&fault);
 	if (folio == ERR_PTR(-ETIMEDOUT) && !doomed) {
 		if (nowait)
@@ -325,7 +325,7 @@ static vm_fault_t region_fault(struct vm_fault *vmf)
 
 		folio = fault_resolve_listed(&fault);
 		if (folio == ERR_PTR(-ETIMEDOUT) && !user)
-			verdict_record(region, fault.index, user);
+			fault_timeout_record(region, fault.index, user);
 	}
 	fault_account(&fault, PTR_ERR_OR_ZERO(folio));
 	if (IS_ERR(folio))
@@ -352,11 +352,11 @@ static vm_fault_t region_map_pages(struct vm_fault *vmf, pgoff_t first, pgoff_t 
 }
 
 /* Returns 0 with the folio locked, -EAGAIN to fault again, or -ENOMEM. */
-static int fault_dirty(struct vm_fault *vmf, struct ocm_account *account,
+static int fault_dirty(struct vm_fault *vmf, struct ocm_wb *wb,
 		       struct ocm_deadline *deadline)
 {
 	struct folio *folio = page_folio(vmf->page);
-	struct ocm_region *region = account->region;
+	struct ocm_region *region = wb->region;
 	int err = -EAGAIN;
 
 	/*
@@ -365,7 +365,7 @@ static int fault_dirty(struct vm_fault *vmf, struct ocm_account *account,
 	 */
 	if (pte_present(vmf->orig_pte) &&
 	    (ocm_store_prepare(region->store, (u64)vmf->pgoff << PAGE_SHIFT, false) ||
-	     ocm_clean_throttle(account, vmf->pgoff, deadline))) {
+	     ocm_throttle_writer(wb, vmf->pgoff, deadline))) {
 		unmap_mapping_pages(region->mapping, vmf->pgoff, 1, false);
 		return -EAGAIN;
 	}
@@ -386,9 +386,9 @@ static int fault_dirty(struct vm_fault *vmf, struct ocm_account *account,
 	 * writable with no fault: in fork(), in mprotect(), or as it finishes this fault.
 	 */
 	if (folio->mapping == region->mapping)
-		err = ocm_dirty_mark(account, folio, ocm_folio_mask(folio));
-	if (!err && region->share)
-		err = ocm_twin_open(account, folio, ocm_folio_mask(folio));
+		err = ocm_dirty_mark(wb, folio, ocm_folio_mask(folio));
+	if (!err && region->named)
+		err = ocm_twin_open(wb, folio, ocm_folio_mask(folio));
 	if (err)
 		folio_unlock(folio);
 	return err;
@@ -398,12 +398,12 @@ static vm_fault_t region_page_mkwrite(struct vm_fault *vmf)
 {
 	struct ocm_deadline deadline = { .start = jiffies, .limit = BRIEF_WAIT, .strict = true };
 	struct ocm_region *region = ocm_region_of(vmf->vma->vm_file->f_mapping);
-	struct ocm_account *account = ocm_account_of_folio(region, page_folio(vmf->page));
-	int err = account ? fault_dirty(vmf, account, &deadline) : -ENOMEM;
+	struct ocm_wb *wb = ocm_wb_of_folio(region, page_folio(vmf->page));
+	int err = wb ? fault_dirty(vmf, wb, &deadline) : -ENOMEM;
 
-	ocm_account_put(account);
+	ocm_wb_put(wb);
 	if (err == -ENOMEM)
-		ocm_clean_squeeze(region, &deadline);
+		ocm_throttle_nomem(region, &deadline);
 	return err ? VM_FAULT_NOPAGE : VM_FAULT_LOCKED;
 }
 

@@ -6,13 +6,13 @@
 #include <linux/sched/signal.h>
 #include <linux/slab.h>
 
-#include "region/dirty.h"
-#include "region/fence.h"
-#include "region/flush.h"
+#include "named/named.h"
+#include "region/cache/inode.h"
+#include "region/core/range_lock.h"
 #include "region/handle.h"
-#include "region/inode.h"
-#include "region/queue.h"
-#include "store/share.h"
+#include "region/writeback/dirty.h"
+#include "region/writeback/flush.h"
+#include "region/xfer/async.h"
 
 void ocm_region_wake_watchers(struct ocm_region *region, __poll_t events)
 {
@@ -30,7 +30,7 @@ __poll_t ocm_handle_poll(struct ocm_handle *handle)
 
 	if (ocm_store_lost_bytes(handle->region->store))
 		events |= EPOLLERR | EPOLLPRI;
-	if (ocm_queue_ready(handle->queue))
+	if (ocm_async_ready(handle->async))
 		events |= EPOLLIN | EPOLLRDNORM;
 	return events;
 }
@@ -39,14 +39,14 @@ static void handle_put(struct ocm_handle *handle)
 {
 	if (!refcount_dec_and_test(&handle->refs))
 		return;
-	ocm_queue_put(handle->queue);
+	ocm_async_put(handle->async);
 	kfree(handle);
 }
 
 /* The puts of a caller that was killed go on without it, behind their fences. */
 static int release_all(struct ocm_region *region)
 {
-	return ocm_fence_wait(region, 0, region->length) ?: ocm_flush(region, 0, region->length);
+	return ocm_wait_range_unlocked(region, 0, region->length) ?: ocm_flush(region, 0, region->length);
 }
 
 static void handle_finish_writing(struct ocm_handle *handle)
@@ -55,7 +55,7 @@ static void handle_finish_writing(struct ocm_handle *handle)
 	struct ocm_region *region = handle->region;
 	int err;
 
-	ocm_queue_wait_closed(handle->queue);
+	ocm_async_wait_closed(handle->async);
 	/* A silent donor has until the lease ends to come back. */
 	do {
 		err = release_all(region);
@@ -126,7 +126,7 @@ void ocm_handle_close(struct ocm_handle *handle)
 	/* With no name, no mapping and no copy left, nobody needs what is in flight. */
 	if (!handle->member && file_count(handle->file) == 1 && kref_read(&region->users) == 1)
 		ocm_region_abort(region);
-	ocm_queue_close(handle->queue);
+	ocm_async_close(handle->async);
 	fput(handle->file);
 }
 
@@ -146,8 +146,8 @@ struct ocm_handle *ocm_handle_create(struct ocm_region *region, struct ocm_membe
 	refcount_set(&handle->refs, 1);
 	INIT_WORK(&handle->leave_work, handle_leave_work);
 
-	handle->queue = ocm_queue_alloc(region);
-	if (!handle->queue)
+	handle->async = ocm_async_alloc(region);
+	if (!handle->async)
 		goto err_handle;
 
 	handle->file = ocm_inode_open(handle);
@@ -156,16 +156,16 @@ struct ocm_handle *ocm_handle_create(struct ocm_region *region, struct ocm_membe
 		goto err_queue;
 	}
 
-	ocm_origin_add(region);
+	ocm_job_tag_add(region);
 	atomic_add(writable, &region->writers);
-	ocm_queue_open(handle->queue);
+	ocm_async_open(handle->async);
 	spin_lock(&region->lock);
 	list_add(&handle->link, &region->handles);
 	spin_unlock(&region->lock);
 	return handle;
 
 err_queue:
-	ocm_queue_put(handle->queue);
+	ocm_async_put(handle->async);
 err_handle:
 	kfree(handle);
 err_region:

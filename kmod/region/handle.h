@@ -3,13 +3,13 @@
 #ifndef OCM_REGION_HANDLE_H
 #define OCM_REGION_HANDLE_H
 
-#include "region/region.h"
+#include "region/core/region.h"
 
 /**
  * struct ocm_handle - what the device's file and its mappings hold
  * @region: the region, as one of its users
  * @file: the inner file, which VMAs point at. It owns the handle.
- * @queue: asynchronous transfers and pinned buffers
+ * @async: asynchronous transfers and pinned buffers
  * @member: in a named region, else NULL
  * @writable: it may change the region
  * @watcher: where poll() waits
@@ -23,7 +23,7 @@
 struct ocm_handle {
 	struct ocm_region *region;
 	struct file *file;
-	struct ocm_queue *queue;
+	struct ocm_async *async;
 	struct ocm_member *member;
 	bool writable;
 	wait_queue_head_t *watcher;

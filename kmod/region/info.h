@@ -7,8 +7,8 @@
 #include <linux/sched.h>
 #include <linux/uidgid.h>
 
-#include "region/origin.h"
-#include "region/stats.h"
+#include "region/monitor/job_tag.h"
+#include "region/monitor/stats.h"
 #include "store/store.h"
 
 struct ocm_region_info {

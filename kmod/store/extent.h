@@ -22,18 +22,18 @@
 #include <linux/oncilla.h>
 
 #include "cluster/loan.h"
-#include "quota.h"
+#include "store/quota.h"
 
 /* One more than a store can want, to move a copy without first losing it. */
-#define OCM_COPY_SLOTS	(OCM_MAX_COPIES + 1)
+#define OCM_REPLICA_SLOTS	(OCM_MAX_COPIES + 1)
 
-struct ocm_copy {
+struct ocm_replica {
 	struct ocm_loan *loan;
 	bool good;			/* else it is being built: written, never read */
 };
 
 /* Bytes [start, end) of the extent. */
-struct ocm_hold {
+struct ocm_extent_range {
 	struct list_head entry;
 	u32 start;
 	u32 end;
@@ -44,22 +44,22 @@ struct ocm_hold {
 
 struct ocm_extent {
 	u32 length;
-	struct mutex supply_lock;	/* so that one caller gets the copies for all */
+	struct mutex provision_lock;	/* so that one caller gets the copies for all */
 	struct list_head sharers;	/* a ring, under sharers_lock */
 
 	spinlock_t lock;		/* protects the rest; from softirqs; before a node's lock */
-	struct ocm_ticket *ticket;
-	unsigned int nr_copies;
-	struct ocm_copy copy[OCM_COPY_SLOTS];
+	struct ocm_extent_charge *charge;
+	unsigned int nr_replicas;
+	struct ocm_replica replica[OCM_REPLICA_SLOTS];
 	unsigned int nr_lost;
 	unsigned int nr_padding;	/* of the holds */
-	struct list_head holds;
+	struct list_head writes;
 	struct list_head waiting;
-	unsigned int fence_first;	/* pages; empty if there is no fence */
-	unsigned int fence_end;
-	struct completion *fence_ready;	/* until the fence has no holds inside */
+	unsigned int barrier_first;	/* pages; empty if there is no fence */
+	unsigned int barrier_end;
+	struct completion *barrier_ready;	/* until the fence has no holds inside */
 	unsigned int frozen;		/* by snapshots: no hold is granted */
-	unsigned long *taken;
+	unsigned long *reserved;
 	unsigned long *lost;
 	unsigned long written[];
 };
@@ -68,18 +68,18 @@ struct ocm_extent *ocm_extent_create(u32 length, gfp_t gfp);
 void ocm_extent_destroy(struct ocm_extent *extent);
 
 /* These need the lock. */
-struct ocm_copy *ocm_extent_find(struct ocm_extent *extent, const struct ocm_loan *loan);
+struct ocm_replica *ocm_extent_find(struct ocm_extent *extent, const struct ocm_loan *loan);
 void ocm_extent_add(struct ocm_extent *extent, struct ocm_loan *loan, bool good);
-void ocm_extent_drop(struct ocm_extent *extent, struct ocm_copy *copy);
+void ocm_extent_drop(struct ocm_extent *extent, struct ocm_replica *replica);
 bool ocm_extent_any_lost(struct ocm_extent *extent, u32 start, u32 end);
 bool ocm_extent_writing(struct ocm_extent *extent, u32 start, u32 end);
 
-void ocm_extent_take(struct ocm_extent *extent, u32 start, u32 end);
+void ocm_extent_reserve(struct ocm_extent *extent, u32 start, u32 end);
 
 /* Has copies, and has them to itself. */
 static inline bool ocm_extent_writable(const struct ocm_extent *extent)
 {
-	return extent->nr_copies && refcount_read(&extent->ticket->ref) == 1;
+	return extent->nr_replicas && refcount_read(&extent->charge->ref) == 1;
 }
 
 /*
@@ -103,12 +103,12 @@ struct ocm_loan *ocm_extent_source(struct ocm_extent *extent, unsigned int choic
 /* Returns how far from @start, up to @end, pages are all written or all not. */
 u32 ocm_extent_run(struct ocm_extent *extent, u32 start, u32 end, bool *written);
 
-/* Returns whether @hold was granted; else a later release hands it over. */
-bool ocm_extent_hold(struct ocm_extent *extent, struct ocm_hold *hold);
+/* Returns whether @range was granted; else a later release hands it over. */
+bool ocm_extent_write_begin(struct ocm_extent *extent, struct ocm_extent_range *range);
 
 /* Calls @granted, under the lock, for each hold that can now go ahead. */
-void ocm_extent_release(struct ocm_extent *extent, struct ocm_hold *hold, bool wrote,
-			void (*granted)(struct ocm_hold *hold));
+void ocm_extent_write_end(struct ocm_extent *extent, struct ocm_extent_range *range, bool wrote,
+			  void (*granted)(struct ocm_extent_range *range));
 
 /* These take the lock. */
 
@@ -124,11 +124,11 @@ void ocm_extent_discard(struct ocm_extent *extent, u32 start, u32 end, atomic64_
 void ocm_extent_unreserve(struct ocm_extent *extent, u32 start, u32 end, atomic64_t *lost_bytes);
 
 /*
- * Takes over @count loans in place of all copies, and exchanges *@ticket for the extent's.
+ * Takes over @count loans in place of all copies, and exchanges *@charge for the extent's.
  * Returns false, and does nothing, unless that is still @expected. Sleeps.
  */
-bool ocm_extent_replace(struct ocm_extent *extent, const struct ocm_ticket *expected,
-			struct ocm_ticket **ticket, struct ocm_loan **loans, unsigned int count);
+bool ocm_extent_replace(struct ocm_extent *extent, const struct ocm_extent_charge *expected,
+			struct ocm_extent_charge **charge, struct ocm_loan **loans, unsigned int count);
 
 /* Fills @written with the pages that a new copy needs: those of any sharer too. Sleeps. */
 void ocm_extent_all_written(struct ocm_extent *extent, unsigned long *written);
@@ -138,10 +138,10 @@ void ocm_extent_update_sharers(struct ocm_extent *extent);
 
 /* Shares @extent with @to once its writes have ended, and keeps out new ones meanwhile. */
 int ocm_extent_snapshot(struct ocm_extent *extent, struct ocm_extent *to, unsigned long timeout,
-			void (*granted)(struct ocm_hold *hold));
+			void (*granted)(struct ocm_extent_range *range));
 
 /* One fence at a time, and to be lifted even if this timed out and returned false. */
-bool ocm_extent_fence(struct ocm_extent *extent, u32 start, u32 end, unsigned long timeout);
-void ocm_extent_unfence(struct ocm_extent *extent, void (*granted)(struct ocm_hold *hold));
+bool ocm_extent_raise_barrier(struct ocm_extent *extent, u32 start, u32 end, unsigned long timeout);
+void ocm_extent_lower_barrier(struct ocm_extent *extent, void (*granted)(struct ocm_extent_range *range));
 
 #endif

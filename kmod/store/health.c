@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* What a store has, and what it has lost. */
-#include "internal.h"
+#include "store/internal.h"
 
 /* Calls @test under the lock for each piece of the range. Returns whether any said yes. */
 static bool any_piece(struct ocm_store *store, u64 offset, u32 length,
@@ -43,12 +43,12 @@ bool ocm_store_is_lost(struct ocm_store *store, u64 offset, u32 length)
 
 static bool out_of_reach(struct ocm_extent *extent, u32 start, u32 end)
 {
-	return extent->nr_copies && !ocm_extent_readable(extent);
+	return extent->nr_replicas && !ocm_extent_readable(extent);
 }
 
 bool ocm_store_is_silent(struct ocm_store *store, u64 offset, u32 length)
 {
-	return (store->share && ocm_share_is_paused(store->share)) ||
+	return (store->ops && store->ops->is_quiesced(store->owner)) ||
 	       any_piece(store, offset, length, out_of_reach);
 }
 
@@ -101,8 +101,8 @@ void ocm_store_status(struct ocm_store *store, struct ocm_store_status *status)
 	xa_for_each(&store->extents, index, extent) {
 		spin_lock_bh(&extent->lock);
 		status->lost += PFN_PHYS(extent->nr_lost);
-		status->placed += extent->nr_copies ? extent->length : 0;
-		if (extent->nr_copies && ocm_extent_readable(extent) < store->copies)
+		status->placed += extent->nr_replicas ? extent->length : 0;
+		if (extent->nr_replicas && ocm_extent_readable(extent) < store->copies)
 			status->degraded += extent->length - PFN_PHYS(extent->nr_lost);
 		spin_unlock_bh(&extent->lock);
 		cond_resched();
@@ -126,16 +126,16 @@ static bool prune_all(struct ocm_store *store)
 	return loss;
 }
 
-void ocm_review_work(struct work_struct *work)
+void ocm_store_health_work(struct work_struct *work)
 {
-	struct ocm_store *store = container_of(work, struct ocm_store, review);
+	struct ocm_store *store = container_of(work, struct ocm_store, health_work);
 	struct ocm_store_status status;
 	bool loss;
 
 	if (READ_ONCE(store->aborted))
 		return;
 
-	loss = store->share ? atomic_xchg(&store->unreported_loss, 0) : prune_all(store);
+	loss = store->ops ? atomic_xchg(&store->unreported_loss, 0) : prune_all(store);
 	if (loss)
 		ocm_io_retry_now();
 
@@ -144,11 +144,11 @@ void ocm_review_work(struct work_struct *work)
 		WRITE_ONCE(store->reported, status.health);
 		store->changed(store->owner);
 	}
-	if (!store->share)
+	if (!store->ops)
 		ocm_repair_kick(store);
 }
 
-void ocm_store_review(struct ocm_store *store)
+void ocm_store_check_health(struct ocm_store *store)
 {
-	queue_work(system_unbound_wq, &store->review);
+	queue_work(system_unbound_wq, &store->health_work);
 }

@@ -8,21 +8,16 @@
 #include <linux/xarray.h>
 
 #include "cluster/config.h"
-#include "extent.h"
-#include "geometry.h"
-#include "quota.h"
-#include "store.h"
-#include "traffic.h"
-
-/* For what grows with a store: a cgroup that has no room for it gets an error, and no OOM kill. */
-#define OCM_GFP_CHARGE	(__GFP_ACCOUNT | __GFP_RETRY_MAYFAIL | __GFP_NOWARN)
-
-struct ocm_share;
+#include "cluster/wire/geometry.h"
+#include "store/extent.h"
+#include "store/inflight.h"
+#include "store/managed.h"
+#include "store/quota.h"
 
 struct ocm_store {
 	struct ocm_geometry geo;
 	struct xarray extents;		/* only added; a thin store starts with none */
-	struct ocm_share *share;	/* which alone sets the copies; NULL unless named */
+	const struct ocm_store_ops *ops;	/* NULL unless it is managed */
 	unsigned int flags;
 	unsigned int copies;
 	bool snapshotted;		/* it is a snapshot, or has had one */
@@ -32,14 +27,14 @@ struct ocm_store {
 	struct list_head entry;		/* under stores_lock */
 	atomic64_t lost_bytes;
 
-	struct work_struct review;	/* quick: notices losses, and tells the owner */
+	struct work_struct health_work;	/* quick: notices losses, and tells the owner */
 	enum ocm_health reported;
-	atomic_t unreported_loss;	/* found by the share */
+	atomic_t unreported_loss;	/* found by ocm_store_set_replicas() */
 	void (*changed)(void *owner);
 	void *owner;
 
-	struct llist_head starved;	/* writes whose extents are not writable */
-	struct work_struct supply;
+	struct llist_head unprovisioned;	/* writes whose extents are not writable */
+	struct work_struct provision_work;
 
 	struct delayed_work repair;	/* slow: makes and moves copies */
 };
@@ -91,29 +86,18 @@ static inline void ocm_store_leave_reserves(unsigned int cookie)
 }
 
 /* health.c. Asking for a review says that something happened to a copy; it does not sleep. */
-void ocm_store_review(struct ocm_store *store);
-void ocm_review_work(struct work_struct *work);
+void ocm_store_check_health(struct ocm_store *store);
+void ocm_store_health_work(struct work_struct *work);
 
 /* retry.c */
 void ocm_io_retry_now(void);
-void ocm_io_granted(struct ocm_hold *hold);
-void ocm_io_supply_work(struct work_struct *work);
+void ocm_op_unblock(struct ocm_extent_range *range);
+void ocm_op_provision_work(struct work_struct *work);
 void ocm_io_visit_parked(struct ocm_node *node, ocm_op_visitor *visit, void *data);
 
 /* io.c */
 int ocm_io_init(void);
 void ocm_io_exit(void);
-
-/* store.c: every page counts as written, and no extent has a copy yet. */
-struct ocm_store *ocm_store_create_shared(const struct ocm_store_params *params,
-					  struct ocm_share *share);
-
-/* Each try at I/O goes between these, in any context. -EAGAIN: wait. Or -EACCES, -EIO. */
-int ocm_share_enter(struct ocm_share *share, bool write);
-void ocm_share_leave(struct ocm_share *share);
-bool ocm_share_is_paused(const struct ocm_share *share);
-int ocm_shares_init(void);
-void ocm_shares_exit(void);
 
 /* supply.c */
 struct ocm_extent *ocm_store_extent(struct ocm_store *store, unsigned long index, gfp_t gfp);
@@ -121,7 +105,7 @@ struct ocm_extent *ocm_store_extent(struct ocm_store *store, unsigned long index
  * Makes @extent writable, with at least @least copies, though it may not stay so. Killable.
  * Fails with -ENOTCONN where waiting may help, else as for OCM_IOC_CREATE.
  */
-int ocm_supply(struct ocm_store *store, struct ocm_extent *extent, unsigned int least);
+int ocm_extent_provision(struct ocm_store *store, struct ocm_extent *extent, unsigned int least);
 
 /* repair.c */
 void ocm_repair_work(struct work_struct *work);

@@ -3,7 +3,7 @@
 #include <linux/highmem.h>
 #include <linux/slab.h>
 
-#include "op.h"
+#include "store/op.h"
 
 /* Leaves room for padding at both ends. */
 #define MAX_SEGMENTS	(OCM_RDMA_MAX_SEGMENTS - 2)
@@ -55,10 +55,16 @@ void *ocm_io_alloc(const struct ocm_io *io, size_t size)
 
 static void io_put(struct ocm_io *io, int error)
 {
+	struct ocm_io_group *group = io->group;
+
 	if (unlikely(error))
 		cmpxchg(&io->error, 0, error);
-	if (atomic_dec_and_test(&io->pending))
+	if (!atomic_dec_and_test(&io->pending))
+		return;
+	if (io->done)
 		io->done(io);
+	if (group)
+		ocm_io_group_put(group, io->error);
 }
 
 void ocm_op_free(struct ocm_op *op, int error)
@@ -73,7 +79,7 @@ void ocm_op_fail(struct ocm_op *op, int error)
 {
 	if (op->io->kind == OCM_IO_WRITE) {
 		spin_lock_bh(&op->extent->lock);
-		ocm_extent_release(op->extent, &op->hold, false, ocm_io_granted);
+		ocm_extent_write_end(op->extent, &op->range, false, ocm_op_unblock);
 		spin_unlock_bh(&op->extent->lock);
 	}
 	ocm_op_free(op, error);
@@ -142,8 +148,8 @@ static int submit_some(struct ocm_store *store, struct ocm_io *io, u64 offset, u
 	length = measure(at, start, length, write, &op->nr_segments);
 	/* A masked write is never cut, and has a piece of bitmap for each page. */
 	op->nr_segments <<= io->masked;
-	op->hold.start = start;
-	op->hold.end = start + length;
+	op->range.start = start;
+	op->range.end = start + length;
 	op->memory = at;
 	op->choice = start / OCM_RDMA_MAX_BYTES;
 	op->started = jiffies;
@@ -151,11 +157,11 @@ static int submit_some(struct ocm_store *store, struct ocm_io *io, u64 offset, u
 
 	if (write) {
 		spin_lock_bh(&extent->lock);
-		go = ocm_extent_hold(extent, &op->hold);
+		go = ocm_extent_write_begin(extent, &op->range);
 		spin_unlock_bh(&extent->lock);
 	}
 	if (go)
-		ocm_op_attempt(op);
+		ocm_op_issue(op);
 	return length;
 }
 
@@ -170,6 +176,8 @@ void ocm_store_submit(struct ocm_store *store, struct ocm_io *io)
 
 	io->error = 0;
 	atomic_set(&io->pending, 1);
+	if (io->group)
+		ocm_io_group_get(io->group);
 	if (WARN_ON_ONCE(io->offset > store->geo.length ||
 			 io->length > store->geo.length - io->offset))
 		result = -EIO;
@@ -187,18 +195,18 @@ void ocm_store_submit(struct ocm_store *store, struct ocm_io *io)
 
 int ocm_io_init(void)
 {
-	int err = ocm_attempt_init();
+	int err = ocm_replica_io_init();
 
 	if (err)
 		return err;
 	err = ocm_retry_init();
 	if (err)
-		ocm_attempt_exit();
+		ocm_replica_io_exit();
 	return err;
 }
 
 void ocm_io_exit(void)
 {
 	ocm_retry_exit();
-	ocm_attempt_exit();
+	ocm_replica_io_exit();
 }

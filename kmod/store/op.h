@@ -8,7 +8,7 @@
 #ifndef OCM_STORE_OP_H
 #define OCM_STORE_OP_H
 
-#include "internal.h"
+#include "store/internal.h"
 
 /* A place in an I/O's memory. */
 struct ocm_cursor {
@@ -20,7 +20,7 @@ struct ocm_op {
 	struct ocm_io *io;
 	struct ocm_store *store;
 	struct ocm_extent *extent;
-	struct ocm_hold hold;		/* the range; reads use nothing else of it */
+	struct ocm_extent_range range;		/* the range; reads use nothing else of it */
 	struct ocm_cursor memory;
 	unsigned int nr_segments;
 	unsigned int choice;		/* which copy to read */
@@ -29,7 +29,7 @@ struct ocm_op {
 	struct list_head parking;
 	atomic_t pending;		/* legs */
 	unsigned int nr_legs;
-	struct ocm_leg *leg[OCM_COPY_SLOTS];
+	struct ocm_leg *leg[OCM_REPLICA_SLOTS];
 };
 
 /* Returns up to @length contiguous bytes at @at, and moves past them. */
@@ -42,13 +42,13 @@ void *ocm_io_alloc(const struct ocm_io *io, size_t size);
 /* Each of these takes the operation over. Only failing it gives up its hold. */
 void ocm_op_free(struct ocm_op *op, int error);
 void ocm_op_fail(struct ocm_op *op, int error);
-void ocm_op_attempt(struct ocm_op *op);
+void ocm_op_issue(struct ocm_op *op);
 void ocm_op_park(struct ocm_op *op);
 /* For a write whose extent is not writable. */
-void ocm_op_starve(struct ocm_op *op);
+void ocm_op_defer_for_alloc(struct ocm_op *op);
 
-int ocm_attempt_init(void);
-void ocm_attempt_exit(void);
+int ocm_replica_io_init(void);
+void ocm_replica_io_exit(void);
 int ocm_retry_init(void);
 void ocm_retry_exit(void);
 

@@ -5,8 +5,8 @@
 
 #include "cluster/cluster.h"
 #include "cluster/discover.h"
-#include "pool.h"
-#include "store.h"
+#include "store/pool.h"
+#include "store/store.h"
 
 static void forget_donors(struct ocm_pool *pool)
 {
@@ -19,9 +19,9 @@ static void forget_donors(struct ocm_pool *pool)
 void ocm_pool_close(struct ocm_pool *pool)
 {
 	forget_donors(pool);
-	if (pool->named)
-		ocm_node_put(pool->named);
-	pool->named = NULL;
+	if (pool->first_donor)
+		ocm_node_put(pool->first_donor);
+	pool->first_donor = NULL;
 }
 
 static int by_domain(const void *a, const void *b)
@@ -90,7 +90,7 @@ int ocm_pool_open(struct ocm_pool *pool, unsigned int flags, const bool *aborted
 /* Returns 0 if there is something new to try; else @error, or a better reason. */
 static int widen(struct ocm_pool *pool, int error)
 {
-	if (fatal_signal_pending(current) || READ_ONCE(*pool->aborted))
+	if (fatal_signal_pending(current) || (pool->aborted && READ_ONCE(*pool->aborted)))
 		return -EINTR;
 	if (!(pool->flags & OCM_POOL_NO_SEARCH) && ocm_discover_more(pool->round++))
 		return gather(pool);
@@ -114,8 +114,8 @@ struct ocm_loan *ocm_pool_borrow(struct ocm_pool *pool, u32 length,
 {
 	struct ocm_loan *loan;
 
-	if (pool->named && !nr_avoid) {
-		loan = ocm_loan_create(pool->named, length);
+	if (pool->first_donor && !nr_avoid) {
+		loan = ocm_loan_create(pool->first_donor, length);
 		return loan == ERR_PTR(-ENOTCONN) ? ERR_PTR(-EHOSTUNREACH) : loan;
 	}
 
@@ -146,7 +146,7 @@ struct ocm_loan *ocm_pool_borrow(struct ocm_pool *pool, u32 length,
 	}
 }
 
-static int check_named(struct ocm_node *node, u64 length)
+static int pool_check_first_donor(struct ocm_node *node, u64 length)
 {
 	struct ocm_candidate donor;
 
@@ -154,18 +154,18 @@ static int check_named(struct ocm_node *node, u64 length)
 }
 
 /* Connects to the node @rank, and checks that it has @length to lend. */
-static struct ocm_node *find_named(u32 rank, u64 length)
+static struct ocm_node *pool_find_first_donor(u32 rank, u64 length)
 {
-	struct ocm_node *node = rank < ocm_roster_size(NULL) ? ocm_roster_at(rank) : NULL;
+	struct ocm_node *node = rank < ocm_node_list_size(NULL) ? ocm_node_list_at(rank) : NULL;
 	int err;
 
 	if (!node)
 		return ERR_PTR(ocm_cluster_is_up() ? -ENXIO : -ENETDOWN);
 
 	err = ocm_discover_node(node);
-	if (!err && check_named(node, length)) {
+	if (!err && pool_check_first_donor(node, length)) {
 		ocm_node_refresh(node);
-		err = check_named(node, length);
+		err = pool_check_first_donor(node, length);
 	}
 	if (err) {
 		ocm_node_put(node);
@@ -177,17 +177,45 @@ static struct ocm_node *find_named(u32 rank, u64 length)
 int ocm_pool_open_for(struct ocm_pool *pool, u64 length, unsigned int copies, u32 rank,
 		      const bool *aborted)
 {
-	struct ocm_node *named;
+	struct ocm_node *first_donor;
 	int err;
 
 	if (rank == OCM_ANY_NODE)
 		return ocm_pool_open(pool, 0, aborted) ?: ocm_pool_check(pool, length, copies);
 
 	*pool = (struct ocm_pool){};
-	named = find_named(rank, length);
-	if (IS_ERR(named))
-		return PTR_ERR(named);
+	first_donor = pool_find_first_donor(rank, length);
+	if (IS_ERR(first_donor))
+		return PTR_ERR(first_donor);
 	err = copies > 1 ? ocm_pool_open(pool, 0, aborted) : 0;
-	pool->named = named;
+	pool->first_donor = first_donor;
+	return err;
+}
+
+int ocm_pool_place(const struct ocm_geometry *geo, unsigned int copies, u32 rank,
+		   int (*add)(void *data, u32 index, struct ocm_loan *loan), void *data)
+{
+	struct ocm_neighbour avoid[OCM_MAX_COPIES];
+	struct ocm_loan *loan;
+	struct ocm_pool pool;
+	u32 index, i;
+	int err;
+
+	err = ocm_pool_open_for(&pool, geo->length, copies, rank, NULL);
+	for (index = 0; !err && index < geo->nr_extents; index++) {
+		for (i = 0; !err && i < copies; i++) {
+			loan = ocm_pool_borrow(&pool, ocm_geometry_extent_length(geo, index),
+					       avoid, i);
+			err = PTR_ERR_OR_ZERO(loan);
+			if (err)
+				break;
+			avoid[i] = ocm_neighbour_of(loan);
+			err = add(data, index, loan);
+			ocm_loan_put(loan);
+		}
+		if (fatal_signal_pending(current))
+			err = -EINTR;
+	}
+	ocm_pool_close(&pool);
 	return err;
 }

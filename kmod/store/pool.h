@@ -4,7 +4,8 @@
 #define OCM_STORE_POOL_H
 
 #include "cluster/loan.h"
-#include "placement.h"
+#include "cluster/wire/geometry.h"
+#include "store/placement.h"
 
 enum ocm_pool_flags {
 	OCM_POOL_NO_SEARCH = BIT(0),	/* make do with the links that are up */
@@ -13,11 +14,11 @@ enum ocm_pool_flags {
 
 struct ocm_pool {
 	unsigned int flags;
-	const bool *aborted;		/* ends a search, as a fatal signal does */
+	const bool *aborted;		/* if not NULL, ends a search as a fatal signal does */
 	unsigned int round;		/* of searching */
 	unsigned int nr_donors;
 	struct ocm_candidate *donors;
-	struct ocm_node *named;		/* lends every first copy, if set */
+	struct ocm_node *first_donor;		/* lends every first copy, if set */
 };
 
 /* Errors are as for OCM_IOC_CREATE. Close the pool even if opening failed. */
@@ -37,5 +38,12 @@ static inline struct ocm_neighbour ocm_neighbour_of(const struct ocm_loan *loan)
 {
 	return (struct ocm_neighbour){ loan->node, READ_ONCE(loan->node->domain) };
 }
+
+/*
+ * Borrows @copies replicas for each extent of @geo, as ocm_pool_open_for() does. Passes each
+ * to @add, which takes its own reference if it wants one.
+ */
+int ocm_pool_place(const struct ocm_geometry *geo, unsigned int copies, u32 rank,
+		   int (*add)(void *data, u32 index, struct ocm_loan *loan), void *data);
 
 #endif

@@ -4,7 +4,7 @@
 #include <linux/cred.h>
 #include <linux/slab.h>
 
-#include "quota.h"
+#include "store/quota.h"
 
 struct ocm_charge {
 	struct list_head entry;
@@ -141,14 +141,14 @@ void ocm_quota_uncharge(struct ocm_charge *charge)
 	mutex_unlock(&charges_lock);
 }
 
-struct ocm_ticket *ocm_ticket_create(struct ocm_charge *charge, u64 bytes)
+struct ocm_extent_charge *ocm_extent_charge_create(struct ocm_charge *charge, u64 bytes)
 {
-	struct ocm_ticket *ticket = kmalloc(sizeof(*ticket), GFP_KERNEL);
+	struct ocm_extent_charge *extent_charge = kmalloc(sizeof(*extent_charge), GFP_KERNEL);
 	bool allowed;
 
-	if (!ticket)
+	if (!extent_charge)
 		return ERR_PTR(-ENOMEM);
-	*ticket = (struct ocm_ticket){ .ref = REFCOUNT_INIT(1), .charge = charge, .bytes = bytes };
+	*extent_charge = (struct ocm_extent_charge){ .ref = REFCOUNT_INIT(1), .charge = charge, .bytes = bytes };
 
 	mutex_lock(&charges_lock);
 	allowed = top_up(charge, bytes);
@@ -159,16 +159,16 @@ struct ocm_ticket *ocm_ticket_create(struct ocm_charge *charge, u64 bytes)
 	mutex_unlock(&charges_lock);
 
 	if (allowed)
-		return ticket;
-	kfree(ticket);
+		return extent_charge;
+	kfree(extent_charge);
 	return ERR_PTR(-EDQUOT);
 }
 
-void ocm_ticket_put(struct ocm_ticket *ticket)
+void ocm_extent_charge_put(struct ocm_extent_charge *extent_charge)
 {
-	if (!ticket || !refcount_dec_and_mutex_lock(&ticket->ref, &charges_lock))
+	if (!extent_charge || !refcount_dec_and_mutex_lock(&extent_charge->ref, &charges_lock))
 		return;
-	charge_put(ticket->charge, ticket->bytes);
+	charge_put(extent_charge->charge, extent_charge->bytes);
 	mutex_unlock(&charges_lock);
-	kfree(ticket);
+	kfree(extent_charge);
 }

@@ -11,7 +11,7 @@ struct ocm_charge;
 struct ocm_extent;
 
 /* The part of a charge that pays for one extent, and that snapshots share with it. */
-struct ocm_ticket {
+struct ocm_extent_charge {
 	refcount_t ref;
 	struct ocm_charge *charge;
 	u64 bytes;
@@ -24,9 +24,9 @@ struct ocm_charge *ocm_quota_charge(u64 bytes);
 void ocm_quota_uncharge(struct ocm_charge *charge);
 
 /* Takes from what was charged beforehand, or charges more. */
-struct ocm_ticket *ocm_ticket_create(struct ocm_charge *charge, u64 bytes);
-/* Sleeps. @ticket may be NULL. */
-void ocm_ticket_put(struct ocm_ticket *ticket);
+struct ocm_extent_charge *ocm_extent_charge_create(struct ocm_charge *charge, u64 bytes);
+/* Sleeps. @extent_charge may be NULL. */
+void ocm_extent_charge_put(struct ocm_extent_charge *extent_charge);
 
 u64 ocm_quota_used(const struct ocm_cap_key *key);
 

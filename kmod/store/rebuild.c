@@ -7,7 +7,7 @@
 #include <linux/sched/signal.h>
 #include <linux/slab.h>
 
-#include "internal.h"
+#include "store/internal.h"
 
 #define CHUNK_PAGES	32
 #define CHUNK_SIZE	min_t(u32, CHUNK_PAGES * PAGE_SIZE, OCM_RDMA_MAX_BYTES)
@@ -107,7 +107,7 @@ static int copy_window(struct rebuild *job, u32 start, u32 end)
 	unsigned int count = 0;
 	int err = -ENOTCONN;
 
-	if (ocm_extent_fence(extent, start, end, ocm_suspicion())) {
+	if (ocm_extent_raise_barrier(extent, start, end, ocm_suspicion())) {
 		count = plan(job, start, end);
 		spin_lock_bh(&extent->lock);
 		if (ocm_extent_find(extent, job->target))
@@ -118,7 +118,7 @@ static int copy_window(struct rebuild *job, u32 start, u32 end)
 		err = copy_chunks(job, source, count);
 		ocm_loan_put(source);
 	}
-	ocm_extent_unfence(extent, ocm_io_granted);
+	ocm_extent_lower_barrier(extent, ocm_op_unblock);
 	return err;
 }
 
@@ -159,7 +159,7 @@ int ocm_rebuild(const bool *aborted, struct ocm_extent *extent, struct ocm_loan 
 {
 	struct rebuild *job = job_create(extent, target);
 	int err = job ? 0 : -ENOMEM;
-	struct ocm_copy *copy;
+	struct ocm_replica *replica;
 	u32 start, end;
 
 	for (start = 0; !err && start < extent->length; start = end) {
@@ -175,13 +175,13 @@ int ocm_rebuild(const bool *aborted, struct ocm_extent *extent, struct ocm_loan 
 
 	/* If it is gone, it missed a write. */
 	spin_lock_bh(&extent->lock);
-	copy = ocm_extent_find(extent, target);
-	if (!copy)
+	replica = ocm_extent_find(extent, target);
+	if (!replica)
 		err = -ENOTCONN;
 	else if (err)
-		ocm_extent_drop(extent, copy);
+		ocm_extent_drop(extent, replica);
 	else
-		copy->good = true;
+		replica->good = true;
 	spin_unlock_bh(&extent->lock);
 	return err;
 }

@@ -6,8 +6,8 @@
  * may yet be the last. Of the extents that share their copies, the first to come does
  * the work for all.
  */
-#include "internal.h"
-#include "pool.h"
+#include "store/internal.h"
+#include "store/pool.h"
 
 #define RETRY_INTERVAL		HZ
 /* Stores repaired at once. Each takes a window of local memory. */
@@ -21,13 +21,13 @@ static unsigned long last_search;
 struct survey {
 	unsigned int sound;		/* good copies whose donors are not suspect */
 	unsigned int readable;
-	struct ocm_neighbour avoid[OCM_COPY_SLOTS];
+	struct ocm_neighbour avoid[OCM_REPLICA_SLOTS];
 	unsigned int nr_avoid;
 };
 
-static bool silent(const struct ocm_copy *copy)
+static bool silent(const struct ocm_replica *replica)
 {
-	return ocm_loan_lost(copy->loan) || ocm_node_suspect(copy->loan->node);
+	return ocm_loan_lost(replica->loan) || ocm_node_suspect(replica->loan->node);
 }
 
 /* All copies are good here: only repair has others, while it builds them. */
@@ -40,13 +40,13 @@ static void take_survey(struct ocm_extent *extent, const struct ocm_loan *leavin
 
 	survey->sound = 0;
 	survey->readable = ocm_extent_readable(extent);
-	survey->nr_avoid = extent->nr_copies;
-	for (i = 0; i < extent->nr_copies; i++) {
-		struct ocm_copy *copy = &extent->copy[i];
+	survey->nr_avoid = extent->nr_replicas;
+	for (i = 0; i < extent->nr_replicas; i++) {
+		struct ocm_replica *replica = &extent->replica[i];
 
-		survey->avoid[i] = ocm_neighbour_of(copy->loan);
+		survey->avoid[i] = ocm_neighbour_of(replica->loan);
 		/* The copy that replaces it may be in its domain. */
-		if (silent(copy) || copy->loan == leaving)
+		if (silent(replica) || replica->loan == leaving)
 			survey->avoid[i].domain = 0;
 		else
 			survey->sound++;
@@ -57,18 +57,18 @@ static void take_survey(struct ocm_extent *extent, const struct ocm_loan *leavin
 static bool drop_surplus(struct ocm_extent *extent, unsigned int wanted,
 			 const struct ocm_loan *leaving)
 {
-	struct ocm_copy *victim = NULL;
+	struct ocm_replica *victim = NULL;
 	unsigned int i;
 
 	lockdep_assert_held(&extent->lock);
 
-	if (extent->nr_copies <= wanted)
+	if (extent->nr_replicas <= wanted)
 		return false;
-	for (i = 0; i < extent->nr_copies && !victim; i++)
-		if (silent(&extent->copy[i]))
-			victim = &extent->copy[i];
+	for (i = 0; i < extent->nr_replicas && !victim; i++)
+		if (silent(&extent->replica[i]))
+			victim = &extent->replica[i];
 	/* If all answer, then one that was silent came back: the oldest will do. */
-	victim = victim ?: ocm_extent_find(extent, leaving) ?: extent->copy;
+	victim = victim ?: ocm_extent_find(extent, leaving) ?: extent->replica;
 	if (ocm_extent_readable(extent) <= ocm_loan_reachable(victim->loan))
 		return false;
 	ocm_extent_drop(extent, victim);
@@ -114,10 +114,10 @@ static int add_copy(struct ocm_store *store, struct ocm_extent *extent,
 		return PTR_ERR(target);
 
 	spin_lock_bh(&extent->lock);
-	added = ocm_extent_readable(extent) && extent->nr_copies < OCM_COPY_SLOTS;
+	added = ocm_extent_readable(extent) && extent->nr_replicas < OCM_REPLICA_SLOTS;
 	/* A supply may have replaced the copies since the survey. */
-	for (i = 0; i < extent->nr_copies; i++)
-		added &= extent->copy[i].loan->node != target->node;
+	for (i = 0; i < extent->nr_replicas; i++)
+		added &= extent->replica[i].loan->node != target->node;
 	if (added)
 		ocm_extent_add(extent, ocm_loan_get(target), false);
 	spin_unlock_bh(&extent->lock);
@@ -133,10 +133,10 @@ static struct ocm_loan *claim_unwanted(struct ocm_extent *extent)
 {
 	unsigned int i;
 
-	for (i = 0; i < extent->nr_copies; i++) {
-		struct ocm_loan *loan = extent->copy[i].loan;
+	for (i = 0; i < extent->nr_replicas; i++) {
+		struct ocm_loan *loan = extent->replica[i].loan;
 
-		if (ocm_loan_reachable(loan) && ocm_loan_claim(loan))
+		if (ocm_loan_reachable(loan) && ocm_loan_begin_move(loan))
 			return ocm_loan_get(loan);
 	}
 	return NULL;
@@ -153,7 +153,7 @@ static int take_step(struct ocm_store *store, struct ocm_extent *extent, struct 
 		result = 1;
 	} else {
 		take_survey(extent, leaving, &survey);
-		if (!extent->nr_copies)
+		if (!extent->nr_replicas)
 			result = 0;
 		else if (survey.sound >= store->copies || !survey.readable)
 			result = survey.readable == store->copies ? 0 : -ENOTCONN;
@@ -181,9 +181,9 @@ static int improve(struct ocm_store *store, struct ocm_extent *extent)
 	bool left;
 
 	spin_lock_bh(&extent->lock);
-	if (!extent->nr_copies || !ocm_extent_begin_repair(extent)) {
+	if (!extent->nr_replicas || !ocm_extent_begin_repair(extent)) {
 		/* The sharer that is at it may yet close, or get copies of its own. */
-		result = extent->nr_copies ? -EBUSY : 0;
+		result = extent->nr_replicas ? -EBUSY : 0;
 		spin_unlock_bh(&extent->lock);
 		return result;
 	}
@@ -199,7 +199,7 @@ static int improve(struct ocm_store *store, struct ocm_extent *extent)
 	spin_unlock_bh(&extent->lock);
 	if (leaving) {
 		if (!left)
-			ocm_loan_stay(leaving);
+			ocm_loan_cancel_move(leaving);
 		ocm_loan_put(leaving);
 	}
 	return result;
@@ -223,7 +223,7 @@ void ocm_repair_work(struct work_struct *work)
 	}
 	/* A sharer may have done the work. */
 	if (progress || (!again && READ_ONCE(store->reported) == OCM_DEGRADED))
-		ocm_store_review(store);
+		ocm_store_check_health(store);
 	if (again && !READ_ONCE(store->aborted))
 		queue_delayed_work(repair_wq, &store->repair, RETRY_INTERVAL);
 }

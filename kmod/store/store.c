@@ -4,8 +4,8 @@
 #include <linux/slab.h>
 
 #include "cluster/cluster.h"
-#include "internal.h"
-#include "pool.h"
+#include "store/internal.h"
+#include "store/pool.h"
 
 static DEFINE_MUTEX(stores_lock);
 static LIST_HEAD(stores);
@@ -52,47 +52,34 @@ unsigned long ocm_store_lease(void)
 	return ocm_lease();
 }
 
-static int place_extent(struct ocm_store *store, unsigned int index, struct ocm_pool *pool)
+/* Of a store that is not thin, with @copies charged for. */
+static struct ocm_extent *store_new_extent(struct ocm_store *store, u32 index, unsigned int copies)
 {
-	u32 length = ocm_geometry_extent_length(&store->geo, index);
-	struct ocm_neighbour avoid[OCM_MAX_COPIES];
-	struct ocm_extent *extent;
-	struct ocm_ticket *ticket;
-	struct ocm_loan *loan;
-	unsigned int i;
+	struct ocm_extent *extent = ocm_store_extent(store, index, GFP_KERNEL);
+	struct ocm_extent_charge *charge;
 
-	extent = ocm_store_extent(store, index, GFP_KERNEL);
 	if (!extent)
-		return -ENOMEM;
-	ticket = ocm_ticket_create(store->charge, (u64)length * store->copies);
-	if (IS_ERR(ticket))
-		return PTR_ERR(ticket);
-	extent->ticket = ticket;
-	bitmap_fill(extent->taken, PFN_DOWN(length));
-
-	for (i = 0; i < store->copies; i++) {
-		loan = ocm_pool_borrow(pool, length, avoid, i);
-		if (IS_ERR(loan))
-			return PTR_ERR(loan);
-		avoid[i] = ocm_neighbour_of(loan);
-		spin_lock_bh(&extent->lock);
-		ocm_extent_add(extent, loan, true);
-		spin_unlock_bh(&extent->lock);
-	}
-	return fatal_signal_pending(current) ? -EINTR : 0;
+		return ERR_PTR(-ENOMEM);
+	charge = ocm_extent_charge_create(store->charge, (u64)extent->length * copies);
+	if (IS_ERR(charge))
+		return ERR_CAST(charge);
+	extent->charge = charge;
+	bitmap_fill(extent->reserved, PFN_DOWN(extent->length));
+	return extent;
 }
 
-static int place(struct ocm_store *store, u32 rank)
+static int store_add_replica(void *data, u32 index, struct ocm_loan *loan)
 {
-	struct ocm_pool pool;
-	unsigned int i;
-	int err;
+	struct ocm_store *store = data;
+	struct ocm_extent *extent;
 
-	err = ocm_pool_open_for(&pool, store->geo.length, store->copies, rank, &store->aborted);
-	for (i = 0; !err && i < store->geo.nr_extents; i++)
-		err = place_extent(store, i, &pool);
-	ocm_pool_close(&pool);
-	return err;
+	extent = xa_load(&store->extents, index) ?: store_new_extent(store, index, store->copies);
+	if (IS_ERR(extent))
+		return PTR_ERR(extent);
+	spin_lock_bh(&extent->lock);
+	ocm_extent_add(extent, ocm_loan_get(loan), true);
+	spin_unlock_bh(&extent->lock);
+	return 0;
 }
 
 /* A thin store takes nothing yet, but there must be donors that it could take from. */
@@ -139,8 +126,8 @@ static struct ocm_store *store_alloc(const struct ocm_store_params *params)
 	xa_init_flags(&store->extents, params->flags & OCM_STORE_SWAP ? 0 : XA_FLAGS_ACCOUNT);
 	store->changed = params->changed;
 	store->owner = params->owner;
-	INIT_WORK(&store->review, ocm_review_work);
-	INIT_WORK(&store->supply, ocm_io_supply_work);
+	INIT_WORK(&store->health_work, ocm_store_health_work);
+	INIT_WORK(&store->provision_work, ocm_op_provision_work);
 	INIT_DELAYED_WORK(&store->repair, ocm_repair_work);
 	return store;
 }
@@ -156,7 +143,7 @@ static struct ocm_store *store_finish(struct ocm_store *store, int err)
 	list_add(&store->entry, &stores);
 	mutex_unlock(&stores_lock);
 	/* A donor may have failed while nobody could tell us. */
-	ocm_store_review(store);
+	ocm_store_check_health(store);
 	return store;
 }
 
@@ -168,6 +155,7 @@ bool ocm_store_is_thin(const struct ocm_store *store)
 struct ocm_store *ocm_store_create(const struct ocm_store_params *params)
 {
 	struct ocm_store *store = store_alloc(params);
+	int err;
 
 	if (IS_ERR(store))
 		return store;
@@ -183,42 +171,36 @@ struct ocm_store *ocm_store_create(const struct ocm_store_params *params)
 	}
 	ocm_geometry_init(&store->geo, params->length);
 	store->charge = ocm_quota_charge(params->length * store->copies);
-	return store_finish(store, PTR_ERR_OR_ZERO(store->charge) ?: place(store, params->node));
+	err = PTR_ERR_OR_ZERO(store->charge) ?:
+	      ocm_pool_place(&store->geo, store->copies, params->node, store_add_replica, store);
+	return store_finish(store, err);
 }
 
-static int make_extents(struct ocm_store *store)
-{
-	struct ocm_extent *extent;
-	struct ocm_ticket *ticket;
-	unsigned int i;
-
-	for (i = 0; i < store->geo.nr_extents; i++) {
-		if (fatal_signal_pending(current))
-			return -EINTR;
-		extent = ocm_store_extent(store, i, GFP_KERNEL);
-		ticket = extent ? ocm_ticket_create(store->charge, 0) : ERR_PTR(-ENOMEM);
-		if (IS_ERR(ticket))
-			return PTR_ERR(ticket);
-		extent->ticket = ticket;
-		bitmap_fill(extent->taken, PFN_DOWN(extent->length));
-		bitmap_fill(extent->written, PFN_DOWN(extent->length));
-		cond_resched();
-	}
-	return 0;
-}
-
-struct ocm_store *ocm_store_create_shared(const struct ocm_store_params *params,
-					  struct ocm_share *share)
+struct ocm_store *ocm_store_create_managed(const struct ocm_store_params *params,
+					   const struct ocm_store_ops *ops)
 {
 	struct ocm_store *store = store_alloc(params);
+	struct ocm_extent *extent;
+	unsigned int i;
+	int err;
 
 	if (IS_ERR(store))
 		return store;
-	store->share = share;
+	store->ops = ops;
 	store->copies = params->copies;
 	ocm_geometry_init(&store->geo, params->length);
 	store->charge = ocm_quota_charge(0);
-	return store_finish(store, PTR_ERR_OR_ZERO(store->charge) ?: make_extents(store));
+
+	err = PTR_ERR_OR_ZERO(store->charge);
+	for (i = 0; !err && i < store->geo.nr_extents; i++) {
+		extent = fatal_signal_pending(current) ? ERR_PTR(-EINTR) :
+							 store_new_extent(store, i, 0);
+		err = PTR_ERR_OR_ZERO(extent);
+		if (!err)
+			bitmap_fill(extent->written, PFN_DOWN(extent->length));
+		cond_resched();
+	}
+	return store_finish(store, err);
 }
 
 static int share_extents(struct ocm_store *store, struct ocm_store *source)
@@ -228,12 +210,12 @@ static int share_extents(struct ocm_store *store, struct ocm_store *source)
 	int err;
 
 	xa_for_each(&source->extents, index, from) {
-		if (!READ_ONCE(from->ticket))
+		if (!READ_ONCE(from->charge))
 			continue;
 		if (fatal_signal_pending(current))
 			return -EINTR;
 		to = ocm_store_extent(store, index, GFP_KERNEL);
-		err = to ? ocm_extent_snapshot(from, to, ocm_timeout(), ocm_io_granted) : -ENOMEM;
+		err = to ? ocm_extent_snapshot(from, to, ocm_timeout(), ocm_op_unblock) : -ENOMEM;
 		if (err)
 			return err;
 		atomic64_add(PFN_PHYS(to->nr_lost), &store->lost_bytes);
@@ -272,11 +254,11 @@ void ocm_store_destroy(struct ocm_store *store)
 	list_del(&store->entry);
 	mutex_unlock(&stores_lock);
 
-	cancel_work_sync(&store->supply);
+	cancel_work_sync(&store->provision_work);
 	/* Each queues the other; a review that starts from now on does not. */
-	cancel_work_sync(&store->review);
+	cancel_work_sync(&store->health_work);
 	cancel_delayed_work_sync(&store->repair);
-	cancel_work_sync(&store->review);
+	cancel_work_sync(&store->health_work);
 	store_free(store);
 }
 
@@ -289,8 +271,8 @@ int ocm_store_discard(struct ocm_store *store, u64 offset, u64 length)
 
 	/* What can fail comes first, and leaves the pages as they are. */
 	for (piece.next = offset; had_losses && !err && ocm_store_walk(store, &piece, end);) {
-		if (!READ_ONCE(piece.extent->nr_copies) && READ_ONCE(piece.extent->nr_lost))
-			err = ocm_supply(store, piece.extent, 1);
+		if (!READ_ONCE(piece.extent->nr_replicas) && READ_ONCE(piece.extent->nr_lost))
+			err = ocm_extent_provision(store, piece.extent, 1);
 		cond_resched();
 	}
 	for (piece.next = offset; !err && ocm_store_walk(store, &piece, end);) {
@@ -298,7 +280,7 @@ int ocm_store_discard(struct ocm_store *store, u64 offset, u64 length)
 		cond_resched();
 	}
 	if (had_losses)
-		ocm_store_review(store);
+		ocm_store_check_health(store);
 	return err == -ENOTCONN ? -ENOMEM : err;
 }
 
@@ -308,7 +290,7 @@ static void review_all(struct work_struct *work)
 
 	mutex_lock(&stores_lock);
 	list_for_each_entry(store, &stores, entry) {
-		ocm_store_review(store);
+		ocm_store_check_health(store);
 		cond_resched();
 	}
 	mutex_unlock(&stores_lock);
@@ -335,26 +317,18 @@ int ocm_store_init(void)
 	if (err)
 		return err;
 	err = ocm_repair_init();
-	if (err)
-		goto exit_io;
-	err = ocm_shares_init();
-	if (err)
-		goto exit_repair;
+	if (err) {
+		ocm_io_exit();
+		return err;
+	}
 	blocking_notifier_chain_register(&ocm_node_notifier, &node_listener);
 	return 0;
-
-exit_repair:
-	ocm_repair_exit();
-exit_io:
-	ocm_io_exit();
-	return err;
 }
 
 void ocm_store_exit(void)
 {
 	blocking_notifier_chain_unregister(&ocm_node_notifier, &node_listener);
 	cancel_work_sync(&review_all_work);
-	ocm_shares_exit();
 	ocm_repair_exit();
 	ocm_io_exit();
 }

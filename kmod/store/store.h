@@ -11,10 +11,15 @@
 #include <linux/bvec.h>
 #include <linux/oncilla.h>
 
+#include "store/io_group.h"
+
 struct mem_cgroup;
 struct ocm_store;
 
 #define OCM_ANY_NODE	U32_MAX
+
+/* For what grows with a store: a cgroup that has no room for it gets an error, and no OOM kill. */
+#define OCM_GFP_CHARGE	(__GFP_ACCOUNT | __GFP_RETRY_MAYFAIL | __GFP_NOWARN)
 
 enum ocm_store_flags {
 	/* Takes memory as it is written or reserved. */
@@ -76,6 +81,9 @@ enum ocm_io_kind {
  * @skip: bytes of @vec before the first one used
  * @done: called once, when no device touches @vec any more: from a softirq, a
  *	  work item or ocm_store_submit() itself. It must not sleep or submit.
+ *	  Optional in a group, which gets @error as @done leaves it.
+ * @private: for @done
+ * @group: if set, the I/O counts in it from submission until after @done
  * @error: for @done. -EIO: part of the range is lost. -ETIMEDOUT: its donors
  *	   were silent for the timeout, and may come back. -ECANCELED: aborted.
  *	   -ENOMEM: worth another try. -ENOSPC: a write needed more memory from
@@ -97,6 +105,8 @@ struct ocm_io {
 	struct mem_cgroup *memcg;
 	const struct bio_vec *vec;
 	void (*done)(struct ocm_io *io);
+	void *private;
+	struct ocm_io_group *group;
 	int error;
 	atomic_t pending;
 };

@@ -3,8 +3,8 @@
 COMPAT_TESTS := $(addprefix $(BUILD)/host/compat_,wire striping uapi libocm sync)
 
 $(BUILD)/host/compat_wire: selftests/common/util.c $(wildcard uapi/linux/*.h) \
-	$(addprefix kmod/cluster/,wire.c wire.h wire_part.h survey.c survey.h)
-$(BUILD)/host/compat_striping: kmod/store/geometry.h
+	$(addprefix kmod/cluster/wire/,wire.c wire.h wire_part.h survey.c survey.h)
+$(BUILD)/host/compat_striping: kmod/cluster/wire/geometry.h
 $(BUILD)/host/compat_uapi: $(wildcard uapi/linux/*.h)
 $(BUILD)/host/compat_libocm: $(LIBOCM_SO)
 $(BUILD)/host/compat_libocm: private COMPAT_LIBS := -Wl,-rpath,'$$ORIGIN/../lib' -ldl

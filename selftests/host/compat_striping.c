@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* Where the nodes of the release look for a byte of a named region. See compat.h. */
-#include "../../kmod/store/geometry.h"
+#include "../../kmod/cluster/wire/geometry.h"
 #include "compat.h"
 
 static struct ocm_geometry geometry_of(uint64_t size)

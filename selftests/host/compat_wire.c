@@ -8,8 +8,8 @@
  */
 #include <endian.h>
 
-#include "../../kmod/cluster/survey.h"
-#include "../../kmod/cluster/wire.h"
+#include "../../kmod/cluster/wire/survey.h"
+#include "../../kmod/cluster/wire/wire.h"
 #include "../common/util.h"
 #include "compat.h"
 

@@ -4,8 +4,8 @@
 
 #include <kselftest_harness.h>
 
-#include "../../kmod/cluster/wire.h"
-#include "../../kmod/store/geometry.h"
+#include "../../kmod/cluster/wire/wire.h"
+#include "../../kmod/cluster/wire/geometry.h"
 #include "../common/util.h"
 
 #define BLOCK	((uint64_t)OCM_WIRE_BLOCK)

@@ -4,8 +4,8 @@
 
 KMOD_HOST_TESTS := $(addprefix $(BUILD)/host/,wire geometry placement)
 
-$(BUILD)/host/wire: kmod/cluster/wire.c kmod/cluster/wire.h
-$(BUILD)/host/geometry: kmod/store/geometry.h
+$(BUILD)/host/wire: kmod/cluster/wire/wire.c kmod/cluster/wire/wire.h
+$(BUILD)/host/geometry: kmod/cluster/wire/geometry.h
 $(BUILD)/host/placement: kmod/store/placement.c kmod/store/placement.h
 
 $(KMOD_HOST_TESTS): $(BUILD)/host/%: selftests/host/%.c selftests/common/util.c | $(KSFT_DIR)/lib.mk

@@ -1,6 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0-only
 
-$(BUILD)/host/stride: selftests/host/stride.c kmod/region/stride.c kmod/region/stride.h \
+$(BUILD)/host/stride: selftests/host/stride.c kmod/region/cache/stride.c kmod/region/cache/stride.h \
 		      selftests/common/util.c | $(KSFT_DIR)/lib.mk
 	@mkdir -p $(@D)
 	$(CC) $(CFLAGS) $(CPPFLAGS) -isystem $(KSFT_DIR) -fsanitize=address,undefined \

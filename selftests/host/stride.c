@@ -2,7 +2,7 @@
 /* The stride detector, in front of a model of a cache that evicts its oldest page. */
 #include <kselftest_harness.h>
 
-#include "../../kmod/region/stride.h"
+#include "../../kmod/region/cache/stride.h"
 #include "../common/util.h"
 
 #define PAGES	32768L

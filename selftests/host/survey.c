@@ -4,7 +4,7 @@
 
 #include <kselftest_harness.h>
 
-#include "../../kmod/cluster/survey.h"
+#include "../../kmod/cluster/wire/survey.h"
 #include "../common/util.h"
 
 #define FUZZ_ROUNDS	100000

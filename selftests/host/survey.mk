@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-only
 
-$(BUILD)/host/survey: selftests/host/survey.c selftests/common/util.c kmod/cluster/survey.c \
-		kmod/cluster/survey.h uapi/linux/oncilla_netlink.h | $(KSFT_DIR)/lib.mk
+$(BUILD)/host/survey: selftests/host/survey.c selftests/common/util.c kmod/cluster/wire/survey.c \
+		kmod/cluster/wire/survey.h uapi/linux/oncilla_netlink.h | $(KSFT_DIR)/lib.mk
 	@mkdir -p $(@D)
 	$(CC) $(CFLAGS) $(CPPFLAGS) -isystem $(KSFT_DIR) -fsanitize=address,undefined \
 		-fno-sanitize-recover=all $(LDFLAGS) $(filter %.c,$^) -o $@

@@ -5,7 +5,7 @@
  */
 #include <kselftest_harness.h>
 
-#include "../../kmod/cluster/wire.h"
+#include "../../kmod/cluster/wire/wire.h"
 #include "../common/util.h"
 
 #define FUZZ_ROUNDS	1000000

@@ -8,7 +8,7 @@
 
 #include <linux/oncilla_netlink.h>
 
-#include "../../kmod/cluster/wire.h"
+#include "../../kmod/cluster/wire/wire.h"
 #include "conn.h"
 
 struct peer {

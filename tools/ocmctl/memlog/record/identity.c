@@ -6,7 +6,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include "../../../../kmod/region/job_variables.h"
+#include "../../../../kmod/region/monitor/job_variables.h"
 #include "identity.h"
 
 #define FNV_BASIS	0xcbf29ce484222325ULL

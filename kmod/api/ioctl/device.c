@@ -1,0 +1,283 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* /dev/oncilla: one open file, one region. */
+
+#include <linux/file.h>
+#include <linux/miscdevice.h>
+#include <linux/mm.h>
+#include <linux/module.h>
+#include <linux/nospec.h>
+#include <linux/seq_file.h>
+#include <linux/slab.h>
+#include <linux/uaccess.h>
+
+#include "api/ioctl/device.h"
+#include "api/ioctl/ioctl.h"
+#include "region/fault.h"
+
+/**
+ * struct ocm_ioctl_op - how to run an ioctl
+ * @size: of its structure
+ * @min_size: of the structure's first version
+ * @run: does the rest
+ */
+struct ocm_ioctl_op {
+	u32 size;
+	u32 min_size;
+	int (*run)(struct ocm_ioctl *call);
+};
+
+#define OCM_IOCTL(nr, fn, type, last)						\
+	[nr] = {								\
+		.size = sizeof(struct type),					\
+		.min_size = offsetofend(struct type, last),			\
+		.run = fn,							\
+	}
+
+static const struct ocm_ioctl_op ioctls[OCM_NR_COUNT] = {
+	OCM_IOCTL(OCM_NR_CREATE, ocm_ioctl_create, ocm_ioc_create, out_id),
+	OCM_IOCTL(OCM_NR_QUERY, ocm_ioctl_query, ocm_ioc_query, out_stall_ns),
+	OCM_IOCTL(OCM_NR_DISCARD, ocm_ioctl_discard, ocm_ioc_range, length),
+	OCM_IOCTL(OCM_NR_PREFETCH, ocm_ioctl_prefetch, ocm_ioc_range, length),
+	OCM_IOCTL(OCM_NR_EVICT, ocm_ioctl_evict, ocm_ioc_range, length),
+	OCM_IOCTL(OCM_NR_FLUSH, ocm_ioctl_flush, ocm_ioc_range, length),
+	OCM_IOCTL(OCM_NR_LOST, ocm_ioctl_lost, ocm_ioc_lost, out_count),
+	OCM_IOCTL(OCM_NR_PIN, ocm_ioctl_pin, ocm_ioc_pin, reserved),
+	OCM_IOCTL(OCM_NR_UNPIN, ocm_ioctl_unpin, ocm_ioc_unpin, buffer),
+	OCM_IOCTL(OCM_NR_TRANSFER, ocm_ioctl_transfer, ocm_ioc_batch, out_done),
+	OCM_IOCTL(OCM_NR_SUBMIT, ocm_ioctl_submit, ocm_ioc_batch, out_done),
+	OCM_IOCTL(OCM_NR_REAP, ocm_ioctl_reap, ocm_ioc_reap, out_count),
+	OCM_IOCTL(OCM_NR_RESERVE, ocm_ioctl_reserve, ocm_ioc_range, length),
+	OCM_IOCTL(OCM_NR_UNRESERVE, ocm_ioctl_unreserve, ocm_ioc_range, length),
+	OCM_IOCTL(OCM_NR_SNAPSHOT, ocm_ioctl_snapshot, ocm_ioc_snapshot, out_id),
+	OCM_IOCTL(OCM_NR_OPEN, ocm_ioctl_open, ocm_ioc_open, out_created),
+	OCM_IOCTL(OCM_NR_JOIN, ocm_ioctl_join, ocm_ioc_join, out_member),
+	OCM_IOCTL(OCM_NR_COMMIT, ocm_ioctl_commit, ocm_ioc_commit, flags),
+	OCM_IOCTL(OCM_NR_UNLINK, ocm_ioctl_unlink, ocm_ioc_unlink, reserved),
+	OCM_IOCTL(OCM_NR_LIST, ocm_ioctl_list, ocm_ioc_list, out_silent),
+	OCM_IOCTL(OCM_NR_ACQUIRE, ocm_ioctl_acquire, ocm_ioc_range, length),
+	OCM_IOCTL(OCM_NR_ATOMIC, ocm_ioctl_atomic, ocm_ioc_atomic, out_old),
+	OCM_IOCTL(OCM_NR_WAIT, ocm_ioctl_wait, ocm_ioc_wait, out_value),
+	OCM_IOCTL(OCM_NR_MEMBER, ocm_ioctl_member, ocm_ioc_member, out_alive),
+};
+
+#define NEED_NO_REGION	(BIT(OCM_NR_CREATE) | BIT(OCM_NR_SNAPSHOT) | BIT(OCM_NR_OPEN) | \
+			 BIT(OCM_NR_JOIN) | BIT(OCM_NR_UNLINK) | BIT(OCM_NR_LIST))
+
+static struct ocm_handle *file_handle(struct file *file)
+{
+	struct ocm_file *ofile = file->private_data;
+
+	/* Pairs with ocm_ioctl_attach(). */
+	return smp_load_acquire(&ofile->handle);
+}
+
+static struct ocm_region *file_region(struct file *file)
+{
+	struct ocm_handle *handle = file_handle(file);
+
+	return handle ? handle->region : NULL;
+}
+
+int ocm_ioctl_respond(struct ocm_ioctl *call)
+{
+	return copy_to_user(call->user, &call->arg, call->size) ? -EFAULT : 0;
+}
+
+int ocm_ioctl_attach(struct ocm_ioctl *call,
+		     struct ocm_handle *(*make)(struct ocm_ioctl *call, wait_queue_head_t *watcher),
+		     int taken)
+{
+	struct ocm_file *ofile = call->file->private_data;
+	struct ocm_handle *handle;
+	int err;
+
+	if (mutex_lock_killable(&ofile->create_lock))
+		return -EINTR;
+	handle = ofile->handle ? ERR_PTR(taken) : make(call, &ofile->poll_wait);
+	err = PTR_ERR_OR_ZERO(handle);
+	if (err)
+		goto unlock;
+
+	err = ocm_ioctl_respond(call);
+	if (err) {
+		ocm_handle_close(handle);
+		goto unlock;
+	}
+
+	ocm_region_publish(handle->region);
+	/* Pairs with file_handle(). */
+	smp_store_release(&ofile->handle, handle);
+unlock:
+	mutex_unlock(&ofile->create_lock);
+	return err;
+}
+
+static long device_ioctl(struct file *file, unsigned int cmd, unsigned long arg)
+{
+	struct ocm_ioctl call = { .file = file, .user = (void __user *)arg };
+	unsigned int nr = _IOC_NR(cmd);
+	const struct ocm_ioctl_op *ioctl;
+	u32 size;
+	int err;
+
+	if (nr >= ARRAY_SIZE(ioctls) || cmd != _IO(OCM_IOC_TYPE, nr))
+		return -ENOTTY;
+	ioctl = &ioctls[array_index_nospec(nr, ARRAY_SIZE(ioctls))];
+
+	if (get_user(size, (u32 __user *)call.user))
+		return -EFAULT;
+	if (size < ioctl->min_size)
+		return -EINVAL;
+	if (size > PAGE_SIZE)
+		return -E2BIG;
+	err = copy_struct_from_user(&call.arg, ioctl->size, call.user, size);
+	if (err)
+		return err;
+	call.size = min(size, ioctl->size);
+
+	call.handle = file_handle(file);
+	if (call.handle)
+		call.region = call.handle->region;
+	else if (!(BIT(nr) & NEED_NO_REGION))
+		return -ENODATA;
+
+	err = ioctl->run(&call);
+	return err == -ERESTARTSYS ? -EINTR : err;
+}
+
+static int device_open(struct inode *inode, struct file *file)
+{
+	struct ocm_file *ofile = kzalloc(sizeof(*ofile), GFP_KERNEL_ACCOUNT);
+
+	if (!ofile)
+		return -ENOMEM;
+	mutex_init(&ofile->create_lock);
+	init_waitqueue_head(&ofile->poll_wait);
+	file->private_data = ofile;
+	return 0;
+}
+
+static int device_release(struct inode *inode, struct file *file)
+{
+	struct ocm_file *ofile = file->private_data;
+
+	if (ofile->handle)
+		ocm_handle_close(ofile->handle);
+	mutex_destroy(&ofile->create_lock);
+	kfree(ofile);
+	return 0;
+}
+
+static int device_mmap(struct file *file, struct vm_area_struct *vma)
+{
+	struct ocm_handle *handle = file_handle(file);
+
+	return handle ? ocm_fault_mmap(handle, vma) : -ENODATA;
+}
+
+static int device_fsync(struct file *file, loff_t start, loff_t last, int datasync)
+{
+	struct ocm_handle *handle = file_handle(file);
+
+	return handle ? vfs_fsync_range(handle->file, start, last, datasync) : -ENODATA;
+}
+
+static __poll_t device_poll(struct file *file, poll_table *table)
+{
+	struct ocm_file *ofile = file->private_data;
+	struct ocm_handle *handle;
+
+	poll_wait(file, &ofile->poll_wait, table);
+	handle = file_handle(file);
+	return handle ? ocm_handle_poll(handle) : 0;
+}
+
+static void device_show_fdinfo(struct seq_file *out, struct file *file)
+{
+	struct ocm_region *region = file_region(file);
+	struct ocm_region_info info;
+
+	if (!region)
+		return;
+	ocm_region_describe(region, &info);
+	seq_printf(out, "ocm-id:\t%llu\n", info.id);
+	seq_printf(out, "ocm-length:\t%llu\n", info.length);
+	seq_printf(out, "ocm-copies:\t%u\n", info.store.copies);
+	seq_printf(out, "ocm-remote:\t%llu\n", info.store.placed);
+	seq_printf(out, "ocm-resident:\t%llu\n", info.resident);
+	seq_printf(out, "ocm-dirty:\t%llu\n", info.dirty);
+	seq_printf(out, "ocm-degraded:\t%llu\n", info.store.degraded);
+	seq_printf(out, "ocm-lost:\t%llu\n", info.store.lost);
+	seq_printf(out, "ocm-hits:\t%llu\n", info.counters.hits);
+	seq_printf(out, "ocm-waits:\t%llu\n", info.counters.waits);
+	seq_printf(out, "ocm-faults:\t%llu\n", info.counters.faults);
+	seq_printf(out, "ocm-stall-ns:\t%llu\n", info.counters.stall_ns);
+	seq_printf(out, "ocm-read:\t%llu\n", info.counters.read);
+	seq_printf(out, "ocm-written:\t%llu\n", info.counters.written);
+	seq_printf(out, "ocm-prefetched:\t%llu\n", info.counters.prefetched);
+	seq_printf(out, "ocm-prefetch-used:\t%llu\n", info.counters.prefetch_used);
+}
+
+static const struct file_operations device_fops = {
+	.owner = THIS_MODULE,
+	.open = device_open,
+	.release = device_release,
+	.unlocked_ioctl = device_ioctl,
+	.compat_ioctl = compat_ptr_ioctl,
+	.mmap = device_mmap,
+	/* Lines blocks up with the runs of pages that one fault maps. */
+	.get_unmapped_area = thp_get_unmapped_area,
+	.fsync = device_fsync,
+	.poll = device_poll,
+	.show_fdinfo = device_show_fdinfo,
+};
+
+struct ocm_region *ocm_device_peek(struct file *file)
+{
+	return file->f_op == &device_fops ? file_region(file) : NULL;
+}
+
+struct ocm_handle *ocm_device_handle(unsigned int fd)
+{
+	struct ocm_handle *handle = ERR_PTR(-EBADF);
+	struct file *file = fget(fd);
+
+	if (!file)
+		return handle;
+	if (file->f_op == &device_fops)
+		handle = file_handle(file) ?: ERR_PTR(-ENODATA);
+	if (!IS_ERR(handle))
+		get_file(handle->file);
+	fput(file);
+	return handle;
+}
+
+struct ocm_region *ocm_device_region(unsigned int fd)
+{
+	struct ocm_handle *handle = ocm_device_handle(fd);
+	struct ocm_region *region;
+
+	if (IS_ERR(handle))
+		return ERR_CAST(handle);
+	region = handle->region;
+	ocm_region_get(region);
+	fput(handle->file);
+	return region;
+}
+
+static struct miscdevice device = {
+	.minor = MISC_DYNAMIC_MINOR,
+	.name = "oncilla",
+	.fops = &device_fops,
+	.mode = 0660,
+};
+
+int ocm_device_init(void)
+{
+	return misc_register(&device);
+}
+
+void ocm_device_exit(void)
+{
+	misc_deregister(&device);
+}

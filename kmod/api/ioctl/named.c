@@ -1,0 +1,186 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* The ioctls that open, list and unlink named regions. */
+
+#include <linux/cred.h>
+#include <linux/file.h>
+#include <linux/slab.h>
+#include <linux/string.h>
+#include <linux/uaccess.h>
+
+#include "api/ioctl/ioctl.h"
+#include "region/named/open.h"
+
+#define CREATION_FLAGS	(OCM_OPEN_EXCL | OCM_OPEN_PERSISTENT | OCM_OPEN_DRAFT | OCM_OPEN_NODE)
+#define DRAFT_NEEDS	(OCM_OPEN_WRITE | OCM_OPEN_EXCL)
+
+static_assert(OCM_MAX_REGION_NAME == OCM_NAMED_NAME_MAX);
+
+static int read_name(char name[OCM_MAX_REGION_NAME + 1], u64 from, u32 length)
+{
+	if (length > OCM_MAX_REGION_NAME)
+		return -ENAMETOOLONG;
+	if (copy_from_user(name, u64_to_user_ptr(from), length))
+		return -EFAULT;
+	name[length] = '\0';
+	return length && strlen(name) == length ? 0 : -EINVAL;
+}
+
+static int check_mode(struct file *file, bool write)
+{
+	return file->f_mode & FMODE_READ && (!write || file->f_mode & FMODE_WRITE) ? 0 : -EBADF;
+}
+
+static int check_open(struct file *file, const struct ocm_ioc_open *open)
+{
+	u32 flags = open->flags;
+
+	if (flags & ~(OCM_OPEN_WRITE | OCM_OPEN_CREATE | CREATION_FLAGS))
+		return -EOPNOTSUPP;
+	if (flags & CREATION_FLAGS && !(flags & OCM_OPEN_CREATE))
+		return -EINVAL;
+	if (flags & OCM_OPEN_DRAFT && (flags & DRAFT_NEEDS) != DRAFT_NEEDS)
+		return -EINVAL;
+	if (open->mode & ~0777 || open->copies > OCM_MAX_COPIES)
+		return -EINVAL;
+	if (open->node && !(flags & OCM_OPEN_NODE))
+		return -EINVAL;
+	if (open->length > S64_MAX)
+		return -EOVERFLOW;
+	if (open->length > OCM_MAX_LENGTH)
+		return -EFBIG;
+	if (open->node == OCM_ANY_NODE)
+		return -ENXIO;
+	return check_mode(file, flags & (OCM_OPEN_WRITE | OCM_OPEN_CREATE));
+}
+
+static u32 share_flags(u32 flags)
+{
+	return (flags & OCM_OPEN_WRITE ? OCM_NAMED_WRITE : 0) |
+	       (flags & OCM_OPEN_CREATE ? OCM_NAMED_CREATE : 0) |
+	       (flags & OCM_OPEN_EXCL ? OCM_NAMED_EXCL : 0) |
+	       (flags & OCM_OPEN_PERSISTENT ? OCM_NAMED_PERSISTENT : 0) |
+	       (flags & OCM_OPEN_DRAFT ? OCM_NAMED_DRAFT : 0);
+}
+
+static struct ocm_handle *make_open(struct ocm_ioctl *call, wait_queue_head_t *watcher)
+{
+	struct ocm_ioc_open *open = &call->arg.open;
+	char name[OCM_MAX_REGION_NAME + 1];
+	struct ocm_job_tag tag;
+	struct ocm_named_params params = {
+		.name = name,
+		.flags = share_flags(open->flags),
+		.size = open->length,
+		.copies = open->copies,
+		.node = open->flags & OCM_OPEN_NODE ? open->node : OCM_ANY_NODE,
+		.mode = open->mode & ~current_umask(),
+		.job = tag.job,
+	};
+	struct ocm_handle *handle;
+	bool created = false;
+	int err;
+
+	/* A persistent region must not be made for a caller that cannot be told. */
+	err = read_name(name, open->name, open->name_length) ?: ocm_ioctl_respond(call);
+	if (err)
+		return ERR_PTR(err);
+
+	ocm_job_tag_read(&tag);
+	handle = ocm_handle_open_named(&params, &created, watcher);
+	if (IS_ERR(handle))
+		return handle;
+	open->out_id = handle->region->id;
+	open->out_length = handle->region->length;
+	open->out_member = ocm_member_id(handle->member);
+	open->out_created = created;
+	return handle;
+}
+
+int ocm_ioctl_open(struct ocm_ioctl *call)
+{
+	return check_open(call->file, &call->arg.open) ?: ocm_ioctl_attach(call, make_open, -EISCONN);
+}
+
+static struct ocm_handle *make_join(struct ocm_ioctl *call, wait_queue_head_t *watcher)
+{
+	struct ocm_handle *handle, *source = ocm_device_handle(call->arg.join.source);
+	int err;
+
+	if (IS_ERR(source))
+		return source;
+	err = source->member ? check_mode(call->file, source->writable) : -EINVAL;
+	handle = err ? ERR_PTR(err) : ocm_handle_join(source, watcher);
+	fput(source->file);
+	if (!IS_ERR(handle))
+		call->arg.join.out_member = ocm_member_id(handle->member);
+	return handle;
+}
+
+int ocm_ioctl_join(struct ocm_ioctl *call)
+{
+	return call->arg.join.flags ? -EOPNOTSUPP : ocm_ioctl_attach(call, make_join, -EISCONN);
+}
+
+int ocm_ioctl_commit(struct ocm_ioctl *call)
+{
+	return call->arg.commit.flags ? -EOPNOTSUPP : ocm_region_commit(call->region);
+}
+
+int ocm_ioctl_unlink(struct ocm_ioctl *call)
+{
+	struct ocm_ioc_unlink *unlink = &call->arg.unlink;
+	char name[OCM_MAX_REGION_NAME + 1];
+
+	if (unlink->flags || unlink->reserved)
+		return -EOPNOTSUPP;
+	return read_name(name, unlink->name, unlink->name_length) ?: ocm_named_unlink(name);
+}
+
+static int write_entry(char __user *to, size_t size, const struct ocm_named_info *info)
+{
+	struct ocm_ioc_name entry = {
+		.length = info->size,
+		.copies = info->copies,
+		.flags = (info->persistent ? OCM_OPEN_PERSISTENT : 0) |
+			 (info->draft ? OCM_OPEN_DRAFT : 0),
+		.uid = from_kuid_munged(current_user_ns(), KUIDT_INIT(info->uid)),
+		.gid = from_kgid_munged(current_user_ns(), KGIDT_INIT(info->gid)),
+		.mode = info->mode,
+	};
+
+	strscpy_pad(entry.name, info->name, sizeof(entry.name));
+	strscpy_pad(entry.job, info->job, sizeof(entry.job));
+	entry.name_length = strlen(entry.name);
+	if (copy_to_user(to, &entry, sizeof(entry)) ||
+	    clear_user(to + sizeof(entry), size - sizeof(entry)))
+		return -EFAULT;
+	return 0;
+}
+
+int ocm_ioctl_list(struct ocm_ioctl *call)
+{
+	struct ocm_ioc_list *list = &call->arg.list;
+	struct ocm_named_info *infos = NULL;
+	unsigned int silent = 0;
+	int count, err = 0;
+	u32 i;
+
+	if (list->flags)
+		return -EOPNOTSUPP;
+	if (list->name_size < sizeof(struct ocm_ioc_name))
+		return -EINVAL;
+	if (list->name_size > PAGE_SIZE)
+		return -E2BIG;
+
+	count = ocm_named_list(&infos, &silent);
+	if (count < 0)
+		return count;
+	for (i = 0; i < min_t(u32, count, list->max) && !err; i++)
+		err = write_entry(u64_to_user_ptr(list->names + (u64)i * list->name_size),
+				  list->name_size, &infos[i]);
+	kvfree(infos);
+
+	list->out_count = count;
+	list->out_silent = silent;
+	return err ?: ocm_ioctl_respond(call);
+}

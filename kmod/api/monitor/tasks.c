@@ -1,0 +1,153 @@
+// SPDX-License-Identifier: GPL-2.0-only
+#include <linux/cred.h>
+#include <linux/fdtable.h>
+#include <linux/pid_namespace.h>
+#include <linux/sched/mm.h>
+#include <linux/sched/signal.h>
+
+#include "api/ioctl/ioctl.h"
+#include "api/monitor/tasks.h"
+
+#define NO_REGION	U64_MAX
+
+/* The lowest id in use, of those from @from on. */
+struct file_search {
+	u64 from;
+	u64 *lowest;
+};
+
+static int look_at_file(const void *data, struct file *file, unsigned int fd)
+{
+	const struct file_search *search = data;
+	struct ocm_region *region = ocm_device_peek(file);
+
+	if (region && region->id >= search->from)
+		*search->lowest = min(*search->lowest, region->id);
+	return 0;
+}
+
+/* The process's own lock may be held by a fault, so ask the region. */
+static bool is_mapped_by(struct ocm_region *region, const struct mm_struct *mm)
+{
+	struct address_space *mapping = region->mapping;
+	struct vm_area_struct *vma, *next;
+	bool mapped = false;
+
+	if (!mapping_mapped(mapping))
+		return false;
+	i_mmap_lock_read(mapping);
+	rbtree_postorder_for_each_entry_safe(vma, next, &mapping->i_mmap.rb_root, shared.rb)
+		mapped |= vma->vm_mm == mm;
+	i_mmap_unlock_read(mapping);
+	return mapped;
+}
+
+static u64 first_use(struct task_struct *process, u64 from)
+{
+	u64 lowest = NO_REGION;
+	struct file_search search = { from, &lowest };
+	struct task_struct *thread;
+	struct mm_struct *mm = NULL;
+	struct ocm_region *region;
+
+	/* The first thread may have exited. */
+	rcu_read_lock();
+	for_each_thread(process, thread) {
+		task_lock(thread);
+		mm = thread->flags & PF_KTHREAD ? NULL : thread->mm;
+		if (mm) {
+			mmgrab(mm);
+			iterate_fd(thread->files, 0, look_at_file, &search);
+		}
+		task_unlock(thread);
+		if (mm)
+			break;
+	}
+	rcu_read_unlock();
+	if (!mm)
+		return NO_REGION;
+
+	while (from < lowest && (region = ocm_region_hold_next(from))) {
+		from = region->id + 1;
+		if (region->id < lowest && is_mapped_by(region, mm))
+			lowest = region->id;
+		ocm_region_unhold(region);
+		cond_resched();
+	}
+	mmdrop(mm);
+	return lowest;
+}
+
+static bool describe(struct task_struct *process, u64 from, struct ocm_task_info *info)
+{
+	struct ocm_region *region;
+	bool found = false;
+	u64 id;
+
+	for (; !found && (id = first_use(process, from)) != NO_REGION; from = id + 1) {
+		region = ocm_region_hold_next(id);
+		if (!region)
+			break;
+		found = region->id == id;
+		if (found) {
+			info->pid = process->tgid;
+			info->region = id;
+			info->uid = task_euid(process);
+			info->start_time = process->start_time;
+			ocm_job_tag_find(region, process, &info->tag);
+		}
+		ocm_region_unhold(region);
+	}
+	return found;
+}
+
+static struct task_struct *next_process(pid_t nr)
+{
+	struct task_struct *process = NULL;
+	struct pid *pid;
+
+	rcu_read_lock();
+	while (!process && (pid = find_ge_pid(nr, &init_pid_ns))) {
+		process = get_pid_task(pid, PIDTYPE_TGID);
+		nr = pid_nr(pid) + 1;
+	}
+	rcu_read_unlock();
+	return process;
+}
+
+bool ocm_task_seek(struct ocm_task_search *search, struct ocm_task_info *info)
+{
+	struct task_struct *process;
+	bool found;
+
+	while ((process = next_process(search->pid))) {
+		if (process->tgid != search->pid)
+			search->region = 0;
+		search->pid = process->tgid;
+		found = (!uid_valid(search->uid) || uid_eq(search->uid, task_euid(process))) &&
+			describe(process, search->region, info);
+		put_task_struct(process);
+		if (found) {
+			search->region = info->region;
+			return true;
+		}
+		search->pid++;
+		search->region = 0;
+		if (time_after(jiffies, search->deadline))
+			return false;
+		cond_resched();
+	}
+	search->ended = true;
+	return false;
+}
+
+void ocm_task_kill(const struct ocm_task_info *info)
+{
+	struct task_struct *process = next_process(info->pid);
+
+	if (!process)
+		return;
+	if (process->tgid == info->pid && process->start_time == info->start_time)
+		send_sig(SIGKILL, process, 1);
+	put_task_struct(process);
+}

@@ -1,0 +1,303 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/*
+ * A request becomes one store I/O, described in the request's own data, so that
+ * nothing here allocates. A block is a page, which is the store's unit of discard.
+ *
+ * There is no timeout handler. The store ends every I/O by its own deadline, and
+ * until then a card may be using the pages, so nobody else could end it sooner.
+ *
+ * The device does not call itself synchronous, as zram does. Swap would then
+ * write one page for each round trip, and stop reading ahead.
+ */
+#include <linux/module.h>
+
+#include "api/swap/disk.h"
+#include "compat.h"
+
+#define MAX_BYTES	SZ_512K
+#define MAX_VECS	128
+/* A discard is done in the caller's time. */
+#define MAX_DISCARD	SZ_1G
+/* All queues lead to the same few lanes, so more would only cost memory. */
+#define MAX_QUEUES	4U
+#define QUEUE_DEPTH	128
+/* Swap does not mark its read-ahead. By default, a fault waits for at most this much. */
+#define DEMAND_BYTES	(8 * PAGE_SIZE)
+#define RETRY_MS	10
+
+struct command {
+	struct ocm_io io;
+	unsigned long started;
+	struct bio_vec vec[MAX_VECS];
+};
+
+static void io_done(struct ocm_io *io)
+{
+	struct command *cmd = container_of(io, struct command, io);
+	struct request *rq = blk_mq_rq_from_pdu(cmd);
+	struct request_queue *queue = rq->q;
+	struct ocm_disk *disk = queue->queuedata;
+
+	if (likely(!io->error)) {
+		atomic64_add(io->length, io->kind == OCM_IO_WRITE ? &disk->written : &disk->read);
+		blk_mq_end_request(rq, BLK_STS_OK);
+	} else if (io->error == -ENOMEM &&
+		   time_before(jiffies, cmd->started + ocm_store_timeout())) {
+		/* Once requeued it can end at any time, and the queue with it. */
+		percpu_ref_get(&queue->q_usage_counter);
+		blk_mq_requeue_request(rq, false);
+		blk_mq_delay_kick_requeue_list(queue, RETRY_MS);
+		percpu_ref_put(&queue->q_usage_counter);
+	} else {
+		blk_mq_end_request(rq, io->error == -ENOSPC ? BLK_STS_NOSPC : BLK_STS_IOERR);
+	}
+}
+
+static enum ocm_io_kind kind_of(struct request *rq)
+{
+	if (req_op(rq) == REQ_OP_WRITE)
+		return OCM_IO_WRITE;
+	if (rq->cmd_flags & REQ_RAHEAD || blk_rq_bytes(rq) > DEMAND_BYTES)
+		return OCM_IO_READ;
+	return OCM_IO_DEMAND;
+}
+
+static bool prepare(struct command *cmd, struct request *rq, u64 offset)
+{
+	struct req_iterator iter;
+	unsigned int count = 0;
+	struct bio_vec vec;
+
+	rq_for_each_bvec(vec, rq, iter) {
+		if (WARN_ON_ONCE(count == MAX_VECS))
+			return false;
+		cmd->vec[count++] = vec;
+	}
+	cmd->io = (struct ocm_io){
+		.kind = kind_of(rq),
+		.offset = offset,
+		.length = blk_rq_bytes(rq),
+		.vec = cmd->vec,
+		.done = io_done,
+	};
+	cmd->started = jiffies;
+	rq->rq_flags |= RQF_DONTPREP;
+	return true;
+}
+
+/* As a disk remaps a bad sector that is written. Swap would never stop trying the slot. */
+static void replace_lost(struct ocm_store *store, u64 offset, u32 length)
+{
+	u64 end = offset + length;
+
+	if (likely(!ocm_store_is_lost(store, offset, length)))
+		return;
+	for (; offset < end; offset += PAGE_SIZE)
+		if (ocm_store_is_lost(store, offset, PAGE_SIZE))
+			ocm_store_unreserve(store, offset, PAGE_SIZE);
+}
+
+static blk_status_t queue_rq(struct blk_mq_hw_ctx *hctx, const struct blk_mq_queue_data *data)
+{
+	struct ocm_disk *disk = hctx->queue->queuedata;
+	struct request *rq = data->rq;
+	struct command *cmd = blk_mq_rq_to_pdu(rq);
+	u64 offset = blk_rq_pos(rq) << SECTOR_SHIFT;
+	u32 length = blk_rq_bytes(rq);
+
+	/* Older kernels leave this check to the driver. */
+	if (unlikely(!length || !PAGE_ALIGNED(offset | length)))
+		return BLK_STS_IOERR;
+
+	switch (req_op(rq)) {
+	case REQ_OP_READ:
+	case REQ_OP_WRITE:
+		if (!(rq->rq_flags & RQF_DONTPREP) && !prepare(cmd, rq, offset))
+			return BLK_STS_IOERR;
+		blk_mq_start_request(rq);
+		if (req_op(rq) == REQ_OP_WRITE)
+			replace_lost(disk->store, offset, length);
+		ocm_store_submit(disk->store, &cmd->io);
+		return BLK_STS_OK;
+	case REQ_OP_DISCARD:
+		blk_mq_start_request(rq);
+		ocm_store_unreserve(disk->store, offset, length);
+		blk_mq_end_request(rq, BLK_STS_OK);
+		return BLK_STS_OK;
+	default:
+		return BLK_STS_NOTSUPP;
+	}
+}
+
+/* Reads have queues of their own, so that a fault never waits for the tag of a write. */
+static void map_queues(struct blk_mq_tag_set *tags)
+{
+	unsigned int each = tags->nr_hw_queues / 2;
+
+	tags->map[HCTX_TYPE_DEFAULT].nr_queues = each ?: 1;
+	tags->map[HCTX_TYPE_READ].nr_queues = each ?: 1;
+	tags->map[HCTX_TYPE_READ].queue_offset = each;
+	blk_mq_map_queues(&tags->map[HCTX_TYPE_DEFAULT]);
+	blk_mq_map_queues(&tags->map[HCTX_TYPE_READ]);
+}
+
+static const struct blk_mq_ops queue_ops = {
+	.queue_rq = queue_rq,
+	.map_queues = map_queues,
+};
+
+static int disk_open(ocm_blk_opened *opened, ocm_blk_mode mode)
+{
+	struct ocm_disk *disk = ocm_blk_disk(opened)->private_data;
+
+	return disk->retired ? -ENXIO : 0;
+}
+
+static const struct block_device_operations disk_ops = {
+	.owner = THIS_MODULE,
+	.open = disk_open,
+};
+
+bool ocm_disk_retire(struct ocm_disk *disk)
+{
+	struct gendisk *gendisk = disk->gendisk;
+	bool idle;
+
+	/* Whoever holds the lock is opening or closing it, which can wait for a donor. */
+	if (!mutex_trylock(&gendisk->open_mutex))
+		return false;
+	idle = !disk_openers(gendisk);
+	disk->retired = idle;
+	mutex_unlock(&gendisk->open_mutex);
+	return idle;
+}
+
+/* No program owns the device, so the log is where its troubles show. */
+static void health_changed(void *owner)
+{
+	struct ocm_disk *disk = owner;
+	struct ocm_store *store = READ_ONCE(disk->store);
+	struct ocm_store_status status;
+
+	if (!store)
+		return;
+	ocm_store_status(store, &status);
+	if (status.health == disk->health)
+		return;
+	disk->health = status.health;
+	if (status.health == OCM_LOST)
+		pr_err(OCM_DISK_NAME "%u: data is lost with its donor\n", disk->id);
+	else if (status.health == OCM_DEGRADED)
+		pr_warn_ratelimited(OCM_DISK_NAME "%u: a copy is missing or silent\n", disk->id);
+	else
+		pr_info_ratelimited(OCM_DISK_NAME "%u: healthy again\n", disk->id);
+}
+
+static struct gendisk *alloc_gendisk(struct ocm_disk *disk)
+{
+	struct queue_limits limits = {
+		.logical_block_size = PAGE_SIZE,
+		.max_hw_sectors = MAX_BYTES >> SECTOR_SHIFT,
+		.max_segments = MAX_VECS,
+		.max_segment_size = MAX_BYTES,
+		.max_hw_discard_sectors = disk->reserve ? 0 : MAX_DISCARD >> SECTOR_SHIFT,
+		.discard_granularity = disk->reserve ? 0 : PAGE_SIZE,
+	};
+	struct ocm_store_status status;
+
+	/* Each copy is sent by itself, so a page that changed meanwhile would make them differ. */
+	ocm_store_status(disk->store, &status);
+	return ocm_blk_alloc_disk(&disk->tags, &limits, status.copies > 1, disk);
+}
+
+static int publish(struct ocm_disk *disk)
+{
+	struct gendisk *gendisk;
+	int err;
+
+	disk->tags.ops = &queue_ops;
+	disk->tags.nr_maps = HCTX_TYPE_READ + 1;
+	disk->tags.nr_hw_queues = 2 * min(num_online_cpus(), MAX_QUEUES);
+	disk->tags.queue_depth = QUEUE_DEPTH;
+	disk->tags.cmd_size = sizeof(struct command);
+	disk->tags.numa_node = NUMA_NO_NODE;
+	disk->tags.flags = BLK_MQ_F_SHOULD_MERGE | BLK_MQ_F_BLOCKING;
+	err = blk_mq_alloc_tag_set(&disk->tags);
+	if (err)
+		return err;
+
+	gendisk = alloc_gendisk(disk);
+	if (IS_ERR(gendisk)) {
+		err = PTR_ERR(gendisk);
+		goto free_tags;
+	}
+	disk->gendisk = gendisk;
+	snprintf(gendisk->disk_name, sizeof(gendisk->disk_name), OCM_DISK_NAME "%u", disk->id);
+	gendisk->fops = &disk_ops;
+	gendisk->flags |= GENHD_FL_NO_PART;
+	gendisk->private_data = disk;
+	set_capacity(gendisk, disk->length >> SECTOR_SHIFT);
+	err = add_disk(gendisk);
+	if (err)
+		goto put_gendisk;
+	return 0;
+
+put_gendisk:
+	put_disk(gendisk);
+free_tags:
+	blk_mq_free_tag_set(&disk->tags);
+	return err;
+}
+
+struct ocm_disk *ocm_disk_create(u32 id, u64 length, u32 copies, bool reserve)
+{
+	struct ocm_store *store;
+	struct ocm_disk *disk;
+	int err;
+
+	disk = kzalloc(sizeof(*disk), GFP_KERNEL);
+	if (!disk)
+		return ERR_PTR(-ENOMEM);
+	disk->id = id;
+	disk->length = length;
+	disk->reserve = reserve;
+	disk->health = OCM_HEALTHY;
+
+	store = ocm_store_create(&(struct ocm_store_params){
+		.length = length,
+		.flags = OCM_STORE_SWAP,
+		.copies = copies,
+		.node = OCM_ANY_NODE,
+		.changed = health_changed,
+		.owner = disk,
+	});
+	if (IS_ERR(store)) {
+		err = PTR_ERR(store);
+		goto free_disk;
+	}
+	WRITE_ONCE(disk->store, store);
+
+	err = reserve ? ocm_store_reserve(store, 0, length) : 0;
+	if (err)
+		goto destroy_store;
+	err = publish(disk);
+	if (err)
+		goto destroy_store;
+	return disk;
+
+destroy_store:
+	ocm_store_destroy(store);
+free_disk:
+	kfree(disk);
+	return ERR_PTR(err);
+}
+
+void ocm_disk_destroy(struct ocm_disk *disk)
+{
+	/* Waits for every request, and for any open() that has yet to be refused. */
+	del_gendisk(disk->gendisk);
+	put_disk(disk->gendisk);
+	blk_mq_free_tag_set(&disk->tags);
+	ocm_store_destroy(disk->store);
+	kfree(disk);
+}

@@ -1,0 +1,146 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/*
+ * A part is what this node holds of a named region: its label, some of its extents
+ * or none, and its members. It is in no account. A user is one borrower's hold on
+ * it, which lasts until the borrower frees the handle or its lease ends.
+ *
+ * An active user may do I/O. One user at a time can have the claim, which freezes
+ * the part: nobody becomes active, and once nobody is, the extents may change.
+ *
+ * Locks, outermost first:
+ *
+ *   part->lock         one part, its extents, members and users; never two at once
+ *   table_lock         which parts and users there are (part_table.c)
+ *   ocm_donor_lock     accounts and tabs (books.c)
+ *   caps_lock          (cluster/caps.c)
+ *
+ * None is held while waiting for a queue pair or a peer.
+ */
+#ifndef OCM_DONOR_NAMED_PART_H
+#define OCM_DONOR_NAMED_PART_H
+
+#include <linux/mutex.h>
+#include <linux/refcount.h>
+#include <linux/xarray.h>
+
+#include "cluster/config.h"
+#include "donor/account.h"
+
+#define OCM_MAX_PARTS	4096
+#define OCM_MAX_USERS	65536		/* of all parts */
+#define OCM_MAX_MEMBERS	65536		/* of one */
+
+#define GFP_PART	(GFP_KERNEL | __GFP_RETRY_MAYFAIL | __GFP_NOWARN)
+
+struct ocm_part_extent {
+	refcount_t refs;		/* the part's, and one for each registration under way */
+	struct page **pages;
+	unsigned int nr_pages;
+};
+
+enum ocm_name_state {
+	OCM_NAME_FREE,
+	OCM_NAME_CLAIMED,		/* by a region that is being created */
+	OCM_NAME_HELD,
+};
+
+struct ocm_part {
+	u64 serial;
+	uuid_t uuid;
+	struct ocm_label label;
+
+	/* Under table_lock. */
+	struct list_head entry;
+	unsigned int refs;
+
+	/* Changed under both locks, and read under either. */
+	bool dead;
+	enum ocm_name_state name_state;	/* as of the last unlocking */
+	struct list_head users;
+
+	struct mutex lock;		/* protects the rest, and the users */
+	struct ocm_part_state state;
+	struct ocm_named_usage usage;
+	struct xarray extents;		/* by index */
+	struct xarray members;		/* by id: its user, or as a value when it expires */
+	unsigned int nr_members;
+	bool any_unclaimed;		/* some members may have no user */
+	struct ocm_part_user *freeze_owner;
+	unsigned long frozen_at;
+	u64 promised;			/* the highest epoch that a change meant to stamp */
+};
+
+struct ocm_part_user {
+	struct hlist_node hashed;
+	struct list_head entry;
+	struct ocm_part *part;
+	struct ocm_account *account;
+	u64 handle;
+	bool write;
+	bool active;
+	struct xarray mr_sets;		/* by index */
+};
+
+/* By now a borrower has either heard from us, or knows that its link is down. */
+static inline unsigned long ocm_notice_time(void)
+{
+	return 2 * ocm_suspicion();
+}
+
+/* part_table.c. These return a part with its lock held, or NULL. */
+struct ocm_part *ocm_part_lock(const uuid_t *uuid);
+struct ocm_part *ocm_part_lock_named(const char *name);
+struct ocm_part *ocm_part_lock_after(u64 serial);
+
+/* Returns a user with its part's lock held, or NULL. */
+struct ocm_part_user *ocm_user_lock(const struct ocm_account *account, u64 handle);
+struct ocm_part_user *ocm_user_find(struct ocm_part *part, const struct ocm_account *account, u64 handle);
+
+/* Also frees the part if nothing keeps it. */
+void ocm_part_unlock(struct ocm_part *part);
+
+/* Locks in turn each part that @account uses, or with NULL all. Returns whether there was one. */
+bool ocm_parts_visit(struct ocm_account *account,
+		     void (*visit)(struct ocm_part *part, struct ocm_account *account));
+bool ocm_parts_exist(void);
+
+/* -EAGAIN if its uuid is taken, -EEXIST if it is new and its name is, or -ENFILE. */
+int ocm_part_insert(struct ocm_part *part);
+void ocm_part_remove(struct ocm_part *part);
+
+/* -EINVAL if its handle is taken, or -ENFILE. */
+int ocm_user_insert(struct ocm_part_user *user);
+void ocm_user_remove(struct ocm_part_user *user);
+
+/* part.c. Returns the part with its lock held. Errors as ocm_part_insert(), -EINVAL or -ENOMEM. */
+struct ocm_part *ocm_part_create(const uuid_t *uuid, const struct ocm_label *label, u32 flags);
+void ocm_part_extent_put(struct ocm_part_extent *extent);
+
+/* Those below that take a part or a user need the part's lock. */
+void ocm_part_drop_extent(struct ocm_part *part, unsigned long index);
+void ocm_part_drop_extents(struct ocm_part *part);
+void ocm_part_destroy(struct ocm_part *part);
+void ocm_part_describe(const struct ocm_part *part, struct ocm_part_state *state);
+
+/* Destroys the part if nothing keeps it. */
+void ocm_part_review(struct ocm_part *part);
+
+/* Has this node's keeper look at the parts soon. */
+void ocm_parts_changed(void);
+
+struct ocm_part_user *ocm_user_find_or_add(struct ocm_part *part, struct ocm_account *account,
+					   u64 handle);
+void ocm_user_revoke(struct ocm_part_user *user);
+
+/* claim.c: FREEZE, and the requests that need the claim. */
+int ocm_part_freeze(struct ocm_part *part, struct ocm_account *account, struct ocm_part_msg *msg);
+int ocm_part_reconfig(struct ocm_part_user *user, struct ocm_part_msg *msg);
+
+/* members.c */
+int ocm_part_members_serve(struct ocm_part_user *user, struct ocm_part_msg *msg);
+
+/* Those of @user; or with NULL, those that nobody took over in time. */
+void ocm_part_members_remove(struct ocm_part *part, const struct ocm_part_user *user);
+void ocm_part_members_clear(struct ocm_part *part);
+
+#endif

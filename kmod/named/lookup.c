@@ -1,0 +1,291 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/*
+ * There is no directory: a name is in the parts of its region. One answer proves that it
+ * is taken, and only the answers of all nodes that it is free.
+ */
+#include <linux/cred.h>
+#include <linux/slab.h>
+#include <linux/sort.h>
+
+#include "named/internal.h"
+
+#define MAX_LISTED	SZ_256K
+
+int ocm_name_check(const char *name)
+{
+	size_t length = strnlen(name, OCM_NAMED_NAME_MAX + 1);
+
+	return !length ? -EINVAL : length > OCM_NAMED_NAME_MAX ? -ENAMETOOLONG : 0;
+}
+
+void ocm_named_cred_init(struct ocm_named_cred *cred, const struct ocm_label *label, bool write)
+{
+	cred->uid = from_kuid(&init_user_ns, current_fsuid());
+	cred->gid = in_group_p(make_kgid(&init_user_ns, label->gid)) ?
+		     label->gid : from_kgid(&init_user_ns, current_fsgid());
+	cred->flags = write ? OCM_PART_WRITE : 0;
+	if (!ocm_label_permits(label, cred->uid, cred->gid, cred->flags) &&
+	    capable(CAP_DAC_OVERRIDE))
+		cred->flags |= OCM_PART_OVERRIDE;
+}
+
+void ocm_named_describe(struct ocm_named_info *info, const uuid_t *uuid,
+			const struct ocm_label *label, u32 flags)
+{
+	*info = (struct ocm_named_info){
+		.uuid = *uuid,
+		.size = label->size,
+		.length = ocm_label_length(label),
+		.copies = label->copies,
+		.uid = label->uid,
+		.gid = label->gid,
+		.mode = label->mode,
+		.persistent = label->persistent,
+		.draft = label->drafted && flags & OCM_PART_DRAFT,
+	};
+	strscpy(info->name, label->name, sizeof(info->name));
+	strscpy(info->job, label->job, sizeof(info->job));
+}
+
+static int ask_name(struct ocm_query *query, struct ocm_peer *peer, void *unused)
+{
+	int err = ocm_part_call(peer->node, ocm_peer_request(query, peer, OCM_PART_FIND, 0));
+
+	if (!err)
+		peer->uuid = query->msg.uuid;
+	return err;
+}
+
+static bool name_seen(struct ocm_query *query)
+{
+	struct ocm_peer *peer;
+
+	ocm_for_each_peer(peer, query)
+		if (peer->answer == OCM_PEER_HAS_PART)
+			return true;
+	return false;
+}
+
+/* Remains of a region may have its name still. Those are cleared away, for another try. */
+static struct ocm_query *examine(const uuid_t *uuid)
+{
+	struct ocm_query *query = ocm_query_region(uuid, false);
+
+	if (IS_ERR(query) ||
+	    (query->state.nr_parts && !(query->state.flags & OCM_PART_UNLINKED)))
+		return query;
+	if (!(query->state.flags & OCM_PART_FROZEN))
+		ocm_query_clean_up(query);
+	ocm_query_free(query);
+	return ERR_PTR(-EAGAIN);
+}
+
+static struct ocm_query *examine_all(struct ocm_query *names, bool any)
+{
+	struct ocm_query *found = NULL, *other;
+	struct ocm_peer *peer;
+
+	ocm_for_each_peer(peer, names) {
+		if (peer->answer != OCM_PEER_HAS_PART || (found && uuid_equal(&peer->uuid, &found->uuid)))
+			continue;
+		other = examine(&peer->uuid);
+		if (found) {
+			ocm_query_free(found);
+			ocm_query_free(other);
+			return IS_ERR(other) ? other : ERR_PTR(-ENOTUNIQ);
+		}
+		found = other;
+		if (IS_ERR(found) || any)
+			break;
+	}
+	return found;
+}
+
+struct ocm_query *ocm_name_lookup(const char *name, bool any)
+{
+	struct ocm_query *names = ocm_query_create(), *found;
+	int err;
+
+	if (IS_ERR(names))
+		return names;
+	strscpy(names->label.name, name, sizeof(names->label.name));
+	err = ocm_query_all(names, ask_name, name_seen, NULL);
+	if (!err && !name_seen(names))
+		err = ocm_query_again(names, ask_name);
+	found = err < 0 ? ERR_PTR(err) : examine_all(names, any);
+
+	/* A node that is silent for a lease has lost its say, if most others agree by answering. */
+	if (!found && ocm_query_has_quorum(names) &&
+	    ocm_query_absent_for(names, OCM_PEER_REFUSING, ocm_lease())) {
+		/* A donor that is overrun refuses too, but not for long. */
+		if (ocm_query_absent_for(names, OCM_PEER_NO_PART, ocm_suspicion()))
+			return names;
+		found = ERR_PTR(-EAGAIN);
+	}
+	ocm_query_free(names);
+	return found ?: ERR_PTR(-EHOSTUNREACH);
+}
+
+static int mark(struct ocm_query *query, struct ocm_peer *peer, u32 uid, u32 flags)
+{
+	ocm_peer_request(query, peer, OCM_PART_MARK, flags)->uid = uid;
+	return ocm_part_retriable(ocm_part_call(peer->node, &query->msg));
+}
+
+/* Witnesses first: a part that is told may be gone at once. */
+static int mark_unlinked(struct ocm_query *query, u32 uid, u32 flags)
+{
+	struct ocm_peer *peer;
+	int err = 0;
+
+	if (query->state.flags & OCM_PART_FROZEN)
+		return -EAGAIN;
+	if (!query->stable && (query->nr_silent || query->nr_refusing)) {
+		if (!ocm_query_has_quorum(query))
+			return -EHOSTUNREACH;
+		flags |= OCM_PART_WITNESS;
+	}
+	ocm_for_each_peer(peer, query)
+		if (!err && flags & OCM_PART_WITNESS && ocm_peer_answered(peer) && !peer->state.nr_held)
+			err = mark(query, peer, uid, flags);
+	ocm_for_each_peer(peer, query)
+		if (!err && peer->state.nr_held)
+			err = mark(query, peer, uid, flags);
+	return err;
+}
+
+/* Takes over @query. */
+static int unlink_region(struct ocm_query *query, unsigned long deadline)
+{
+	u32 uid = from_kuid(&init_user_ns, current_fsuid()), flags = 0;
+	uuid_t uuid = query->uuid;
+	int err = 0;
+
+	if (uid != query->label.uid) {
+		flags = OCM_PART_OVERRIDE;
+		err = capable(CAP_FOWNER) ? 0 : -EACCES;
+	}
+	while (!err && (query->state.nr_parts || query->state.flags & OCM_PART_FROZEN)) {
+		err = mark_unlinked(query, uid, flags);
+		if (err != -EAGAIN)
+			break;
+		ocm_query_free(query);
+		err = ocm_back_off(deadline);
+		query = err ? ERR_PTR(err) : ocm_query_region(&uuid, false);
+		err = PTR_ERR_OR_ZERO(query);
+	}
+	ocm_query_free(query);
+	return err;
+}
+
+static int name_try_unlink(const char *name, unsigned long deadline)
+{
+	struct ocm_query *query = ocm_name_lookup(name, true);
+	int err;
+
+	if (IS_ERR(query) || !query->state.nr_parts) {
+		ocm_query_free(query);
+		return PTR_ERR_OR_ZERO(query) ?: -ENOENT;
+	}
+	err = unlink_region(query, deadline);
+	ocm_named_quota_recheck();
+	return err;
+}
+
+int ocm_named_unlink(const char *name)
+{
+	unsigned long deadline = jiffies + ocm_timeout();
+
+	return ocm_name_check(name) ?: ocm_retry(name_try_unlink(name, deadline), ocm_timeout());
+}
+
+struct sighting {
+	struct ocm_named_info info;
+	bool holds;
+	bool unlinked;
+};
+
+struct listing {
+	struct sighting *seen;
+	unsigned int count;
+	unsigned int room;
+};
+
+static struct sighting *sighting_of(struct listing *list, const struct ocm_part_msg *msg)
+{
+	struct sighting *seen;
+
+	for (seen = list->seen; seen < list->seen + list->count; seen++)
+		if (uuid_equal(&seen->info.uuid, &msg->uuid))
+			return seen;
+
+	if (list->count == list->room) {
+		if (list->room == MAX_LISTED)
+			return NULL;
+		seen = kvcalloc(2 * list->room ?: 16, sizeof(*seen), GFP_KERNEL_ACCOUNT);
+		if (!seen)
+			return NULL;
+		if (list->count)
+			memcpy(seen, list->seen, list->count * sizeof(*seen));
+		kvfree(list->seen);
+		list->seen = seen;
+		list->room = 2 * list->room ?: 16;
+	}
+	return &list->seen[list->count++];
+}
+
+static int ask_all(struct ocm_query *query, struct ocm_peer *peer, void *list)
+{
+	struct ocm_part_msg *msg;
+	struct sighting *seen;
+	u64 cursor = 0;
+	int err;
+
+	for (;;) {
+		msg = ocm_peer_request(query, peer, OCM_PART_NEXT, 0);
+		msg->value = cursor;
+		err = ocm_part_call(peer->node, msg);
+		if (err || msg->value <= cursor)
+			return err;
+		cursor = msg->value;
+
+		seen = sighting_of(list, msg);
+		if (!seen)
+			return -ENOMEM;
+		if (!seen->holds)
+			ocm_named_describe(&seen->info, &msg->uuid, &msg->label, msg->state.flags);
+		seen->holds |= msg->state.nr_held && !(msg->state.flags & OCM_PART_NEW);
+		seen->unlinked |= !!(msg->state.flags & OCM_PART_UNLINKED);
+	}
+}
+
+static int by_name(const void *a, const void *b)
+{
+	const struct ocm_named_info *x = a, *y = b;
+
+	return strcmp(x->name, y->name);
+}
+
+int ocm_named_list(struct ocm_named_info **infos, unsigned int *silent)
+{
+	struct ocm_query *query = ocm_query_create();
+	struct listing list = {};
+	unsigned int i;
+	int result;
+
+	if (IS_ERR(query))
+		return PTR_ERR(query);
+	result = ocm_query_all(query, ask_all, NULL, &list);
+	*silent = query->nr_silent;
+	ocm_query_free(query);
+
+	*infos = result ? NULL : kvmalloc_array(list.count, sizeof(**infos), GFP_KERNEL_ACCOUNT);
+	if (*infos) {
+		for (i = 0; i < list.count; i++)
+			if (list.seen[i].holds && !list.seen[i].unlinked)
+				(*infos)[result++] = list.seen[i].info;
+		sort(*infos, result, sizeof(**infos), by_name, NULL);
+	}
+	kvfree(list.seen);
+	return *infos ? result : result ?: -ENOMEM;
+}

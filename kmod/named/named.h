@@ -1,0 +1,155 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/*
+ * Named stores, which many nodes can have open. A share is this node's hold on
+ * one, and a member is one open of it. Everything here may sleep, and every wait
+ * is killable (-EINTR) unless it says otherwise.
+ *
+ * A share's store works as any other, except that:
+ *
+ * - A write changes exactly its own bytes, and a read always asks a donor:
+ *   ocm_store_is_zero() is never true.
+ * - A write fails with -EACCES unless the share has a writing member.
+ * - ocm_store_discard() writes zeros, waits for that, and fails as a write does.
+ * - All I/O waits while memory is moved, or while any of its donors is silent.
+ * - It is never thin, has no snapshots, and is aborted and destroyed only from here.
+ */
+#ifndef OCM_NAMED_NAMED_H
+#define OCM_NAMED_NAMED_H
+
+#include <linux/uuid.h>
+
+#include "store/store.h"
+
+#define OCM_NAMED_NAME_MAX	255
+#define OCM_NAMED_JOB_SIZE	128
+/* Finding a name can mean asking every node. */
+#define OCM_NAMED_MAX_NODES	4096
+
+struct ocm_named;
+struct ocm_member;
+
+enum ocm_named_flags {
+	OCM_NAMED_CREATE = BIT(0),
+	OCM_NAMED_EXCL = BIT(1),
+	OCM_NAMED_WRITE = BIT(2),
+	OCM_NAMED_PERSISTENT = BIT(3),	/* stays without members, until it is unlinked */
+	OCM_NAMED_DRAFT = BIT(4),	/* until ocm_named_commit(): not persistent, not opened */
+};
+
+/**
+ * struct ocm_named_params - what to open. All but the first two count only when creating.
+ * @name: 1 to OCM_NAMED_NAME_MAX bytes of any value, and a NUL
+ * @flags: of &enum ocm_named_flags
+ * @size: bytes, any number from 0. The store has whole units of 64 KiB, and at least one.
+ * @copies: 0 for the site's default. With more than one, one node writes at a time.
+ * @node: rank to hold the first copy, or OCM_ANY_NODE
+ * @mode: permission bits, after the umask. The owner is the caller's fsuid and fsgid.
+ * @job: a note of the creator's job, or NULL; cut to fit
+ */
+struct ocm_named_params {
+	const char *name;
+	u32 flags;
+	u64 size;
+	u32 copies;
+	u32 node;
+	u32 mode;
+	const char *job;
+};
+
+/* Only @draft ever changes, and only a list has it fresh. The ids are the kernel's. */
+struct ocm_named_info {
+	uuid_t uuid;
+	u64 size;
+	u64 length;			/* of the store */
+	u32 copies;
+	u32 uid;
+	u32 gid;
+	u32 mode;
+	bool persistent;
+	bool draft;
+	char name[OCM_NAMED_NAME_MAX + 1];
+	char job[OCM_NAMED_JOB_SIZE];
+};
+
+/*
+ * Opens as the caller. Fails as ocm_store_create() does, or with:
+ *
+ * -ENOENT, -EEXIST, -EACCES, -ENAMETOOLONG, -EINVAL	as shm_open()
+ * -EHOSTUNREACH  nodes are silent, and the answer depends on them
+ * -EINPROGRESS	  it is a draft
+ * -EBUSY	  it has several copies, and another node has it open for writing
+ * -EIO		  part of it is gone with its donor; it can still be unlinked
+ * -ENOTUNIQ	  a long partition left two of that name; each unlinking removes one
+ * -ETIMEDOUT	  others kept it locked for the whole timeout
+ * -E2BIG	  more than OCM_NAMED_MAX_NODES nodes are listed
+ * -ENFILE	  a donor has too many names or members, or the member ids ran out
+ */
+struct ocm_member *ocm_named_open(const struct ocm_named_params *params, bool *created);
+
+/* Another member with the rights of @member, even if unlinked. -ETIMEDOUT, -EIO or -ENFILE. */
+struct ocm_member *ocm_member_clone(struct ocm_member *member);
+
+/* Ends a draft, and does nothing to other shares. Write back first. -ETIMEDOUT or -EIO. */
+int ocm_named_commit(struct ocm_named *named);
+
+/*
+ * Others see the member as dead from now on, and with the last writing member the
+ * node stops writing: so write back first. Ends with ocm_named_put().
+ */
+void ocm_member_close(struct ocm_member *member);
+
+/* Not 0, and never used again for this region on any node. */
+u32 ocm_member_id(const struct ocm_member *member);
+
+/* The same pointer for all of this node's members of one region. The member holds a reference. */
+struct ocm_named *ocm_member_named(const struct ocm_member *member);
+
+struct ocm_named *ocm_named_get(struct ocm_named *named);
+
+/* The last comes after the last I/O's @done, and waits unkillably: use a work item. */
+void ocm_named_put(struct ocm_named *named);
+
+/* If it has no member: aborts its store, and later opens get a new share. Else returns false. */
+bool ocm_named_abort(struct ocm_named *named);
+
+struct ocm_store *ocm_named_store(const struct ocm_named *named);
+const struct ocm_named_info *ocm_named_info(const struct ocm_named *named);
+
+/* Sets the store's callback, as in &struct ocm_store_params. NULL waits for a running one. */
+void ocm_named_set_callback(struct ocm_named *named, void (*changed)(void *owner), void *owner);
+
+/*
+ * Returns 1 or 0; or -EAGAIN, soon, while the donors cannot tell; or -EIO. A member
+ * is dead once it is closed, or once its node's lease has ended and its keys are
+ * revoked. It stays dead: if that node comes back, its share's store is lost.
+ */
+int ocm_named_member_alive(struct ocm_named *named, u32 id);
+
+enum ocm_named_atomic {
+	OCM_NAMED_FETCH_ADD,		/* adds @operand */
+	OCM_NAMED_COMPARE_SWAP,		/* stores @operand if the word equals @compare */
+};
+
+/*
+ * Works on the donor's word at @offset, past every cache, and gives what it held in
+ * @old. These did nothing: -EINVAL (not aligned, or past the end), -EACCES (no writing
+ * member), -EOPNOTSUPP (the donor's device does atomics, and ours does not), and
+ * -EIO, -ETIMEDOUT, -ECANCELED and -ENOMEM as for I/O. After -ECONNRESET (the link
+ * failed on the way) and -EINTR, it is not known whether it took effect.
+ */
+int ocm_named_atomic(struct ocm_named *named, enum ocm_named_atomic op, u64 offset, u64 operand,
+		     u64 compare, u64 *old);
+
+/* For its owner, or with CAP_FOWNER; else -EACCES. Other errors as for opening. */
+int ocm_named_unlink(const char *name);
+
+/*
+ * Returns how many names there are, and in @infos an array of them, in order, to
+ * kvfree(). Counts in @silent the nodes that did not answer.
+ */
+int ocm_named_list(struct ocm_named_info **infos, unsigned int *silent);
+
+int ocm_named_init(void);
+void ocm_named_exit(void);
+
+#endif

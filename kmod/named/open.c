@@ -1,0 +1,252 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* Opening and creating named regions. */
+#include <linux/cred.h>
+#include <linux/slab.h>
+
+#include "named/internal.h"
+#include "named/reconfig.h"
+
+/* Long enough for another node's close to have reached the donors. */
+#define GRACE	(2 * HZ)
+
+static_assert(OCM_NAMED_NAME_MAX + 1 == OCM_WIRE_NAME_SIZE);
+static_assert(OCM_NAMED_JOB_SIZE == OCM_WIRE_JOB_SIZE);
+static_assert(OCM_MAX_COPIES == OCM_WIRE_MAX_COPIES);
+static_assert(OCM_MAX_LENGTH == OCM_WIRE_MAX_SIZE);
+
+/* Puts @member on one of the share's lists, or frees it. */
+static int admit(struct ocm_named *named, struct ocm_member *member, const struct ocm_named_cred *cred)
+{
+	struct ocm_named_cred node = *cred;
+	int err = 0;
+
+	/* The donors let this node write already, for somebody else. */
+	if (READ_ONCE(named->nr_writers) && !member->write)
+		node.flags = OCM_PART_WRITE | OCM_PART_OVERRIDE;
+	if (named->lost)
+		err = -EIO;
+	else if (!named->attached || (member->write && !named->writable))
+		err = ocm_named_attach(named, &node);
+	err = err ?: ocm_member_register(named, member);
+
+	spin_lock(&ocm_named_list_lock);
+	if (!err && list_empty(&named->entry))
+		err = -EAGAIN;
+	if (!err) {
+		named->nr_writers += member->write;
+		list_add_tail(&member->entry, &named->members);
+	} else if (member->id) {
+		list_add_tail(&member->entry, &named->closed);
+	} else {
+		kfree(member);
+	}
+	spin_unlock(&ocm_named_list_lock);
+
+	/* To reopen the gate, or for what happened while we held the lock. */
+	ocm_named_queue_work(named);
+	return err == -ESTALE ? -EAGAIN : err;
+}
+
+static struct ocm_member *member_create(struct ocm_named *named, const struct ocm_named_cred *cred)
+{
+	struct ocm_member *member = kzalloc(sizeof(*member), GFP_KERNEL_ACCOUNT);
+	unsigned int flags;
+	int err;
+
+	if (!member)
+		return ERR_PTR(-ENOMEM);
+	member->named = named;
+	member->write = cred->flags & OCM_PART_WRITE;
+	if (mutex_lock_killable(&named->lock)) {
+		kfree(member);
+		return ERR_PTR(-EINTR);
+	}
+	/* Writeback may be waiting for the gate. */
+	flags = memalloc_noio_save();
+	err = admit(named, member, cred);
+	memalloc_noio_restore(flags);
+	mutex_unlock(&named->lock);
+	if (err)
+		return ERR_PTR(err);
+	ocm_named_get(named);
+	return member;
+}
+
+static struct ocm_member *attach(const struct ocm_query *query, const struct ocm_named_cred *cred)
+{
+	struct ocm_named *named = ocm_named_find_or_create(query);
+	struct ocm_member *member;
+
+	if (IS_ERR(named))
+		return ERR_CAST(named);
+	member = member_create(named, cred);
+	ocm_named_put(named);
+	return member;
+}
+
+static struct ocm_named_cred insider(bool write)
+{
+	return (struct ocm_named_cred){ .flags = OCM_PART_OVERRIDE | (write ? OCM_PART_WRITE : 0) };
+}
+
+static int member_try_clone(struct ocm_member *member, struct ocm_member **clone)
+{
+	struct ocm_named_cred cred = insider(member->write);
+
+	*clone = member_create(member->named, &cred);
+	return *clone == ERR_PTR(-EHOSTUNREACH) ? -EAGAIN : PTR_ERR_OR_ZERO(*clone);
+}
+
+struct ocm_member *ocm_member_clone(struct ocm_member *member)
+{
+	struct ocm_member *clone;
+	int err = ocm_retry(member_try_clone(member, &clone), ocm_timeout());
+
+	return err ? ERR_PTR(err) : clone;
+}
+
+static int publish(struct ocm_named *named)
+{
+	struct ocm_attachment *att;
+	int err;
+
+	if (mutex_lock_killable(&named->lock))
+		return -EINTR;
+	err = named->lost ? -EIO : named->attached ? 0 : -EAGAIN;
+	list_for_each_entry(att, &named->attachments, entry) {
+		ocm_attachment_request(named, att, OCM_PART_MARK, OCM_PART_PUBLISH);
+		err = err ?: ocm_attachment_call(named, att);
+	}
+	mutex_unlock(&named->lock);
+	return err;
+}
+
+int ocm_named_commit(struct ocm_named *named)
+{
+	int err = ocm_retry(publish(named), ocm_timeout());
+
+	if (!err)
+		WRITE_ONCE(named->info.draft, false);
+	return err;
+}
+
+static void make_label(struct ocm_label *label, const struct ocm_named_params *params)
+{
+	*label = (struct ocm_label){
+		.size = params->size,
+		.creator = ocm_self,
+		.uid = from_kuid(&init_user_ns, current_fsuid()),
+		.gid = from_kgid(&init_user_ns, current_fsgid()),
+		.mode = params->mode & 0777,
+		.copies = params->copies ?: READ_ONCE(ocm_settings.copies),
+		.persistent = params->flags & OCM_NAMED_PERSISTENT,
+		.drafted = params->flags & OCM_NAMED_DRAFT,
+	};
+	strscpy(label->name, params->name, sizeof(label->name));
+	strscpy(label->job, params->job ?: "", sizeof(label->job));
+}
+
+/* The claims of @query keep the new region alive until we have joined it. */
+static struct ocm_member *attach_new(struct ocm_query *query, bool write)
+{
+	struct ocm_named_cred cred = insider(write);
+	struct ocm_member *member;
+	int err;
+
+	err = ocm_retry(PTR_ERR_OR_ZERO(member = attach(query, &cred)), ocm_timeout());
+	if (err)
+		return ERR_PTR(err);
+	if (query->label.drafted)
+		return member;
+
+	err = ocm_named_commit(member->named);
+	if (!err)
+		return member;
+	ocm_member_close(member);
+	return ERR_PTR(err);
+}
+
+/* Each starts as a draft, so that its creator is first in, and leaves nothing if it dies. */
+static struct ocm_member *create(struct ocm_query *query, const struct ocm_named_params *params)
+{
+	struct ocm_label *label = &query->label;
+	struct ocm_member *member;
+	struct ocm_named_charge *debt;
+	int err;
+
+	if (params->size > OCM_MAX_LENGTH)
+		return ERR_PTR(-EFBIG);
+	if (params->copies > OCM_MAX_COPIES)
+		return ERR_PTR(-EINVAL);
+	uuid_gen(&query->uuid);
+	make_label(label, params);
+	debt = ocm_named_charge_create(&query->uuid, ocm_label_length(label) * label->copies);
+	if (IS_ERR(debt))
+		return ERR_CAST(debt);
+
+	err = ocm_reconfig_create(query, OCM_PART_DRAFT, params->node);
+	if (err) {
+		ocm_named_charge_cancel(debt);
+		return ERR_PTR(err);
+	}
+	member = attach_new(query, params->flags & OCM_NAMED_WRITE);
+	/* Even after an error: the region may have been published. */
+	ocm_named_charge_commit(debt);
+	if (IS_ERR(member))
+		ocm_named_quota_recheck();
+	return member;
+}
+
+static struct ocm_member *open_found(struct ocm_query *query, u32 flags)
+{
+	struct ocm_named_cred cred;
+
+	if (flags & OCM_NAMED_CREATE && flags & OCM_NAMED_EXCL)
+		return ERR_PTR(-EEXIST);
+	ocm_named_cred_init(&cred, &query->label, flags & OCM_NAMED_WRITE);
+	if (!ocm_label_permits(&query->label, cred.uid, cred.gid, cred.flags))
+		return ERR_PTR(-EACCES);
+	if (query->state.flags & OCM_PART_DRAFT)
+		return ERR_PTR(query->label.drafted ? -EINPROGRESS : -EAGAIN);
+	return attach(query, &cred);
+}
+
+static struct ocm_member *try_open(const struct ocm_named_params *params, bool *created)
+{
+	struct ocm_query *query = ocm_name_lookup(params->name, false);
+	struct ocm_member *member;
+
+	if (IS_ERR(query))
+		return ERR_CAST(query);
+	*created = !query->state.nr_parts;
+	if (!*created)
+		member = open_found(query, params->flags);
+	else if (params->flags & OCM_NAMED_CREATE)
+		member = create(query, params);
+	else
+		member = ERR_PTR(-ENOENT);
+	ocm_query_free(query);
+	return member;
+}
+
+/* A region that is being destroyed has lost parts, and a writer may be closing. */
+static int open_error(struct ocm_member *member, unsigned long *grace_end)
+{
+	int err = PTR_ERR_OR_ZERO(member);
+
+	if (err != -EIO && err != -EBUSY)
+		return err;
+	*grace_end = *grace_end ?: (jiffies + GRACE) | 1;
+	return time_after(jiffies, *grace_end) ? err : -EAGAIN;
+}
+
+struct ocm_member *ocm_named_open(const struct ocm_named_params *params, bool *created)
+{
+	unsigned long timeout = max_t(unsigned long, ocm_timeout(), 2 * GRACE), grace_end = 0;
+	int err = ocm_name_check(params->name);
+	struct ocm_member *member;
+
+	if (!err)
+		err = ocm_retry(open_error(member = try_open(params, created), &grace_end), timeout);
+	return err ? ERR_PTR(err) : member;
+}

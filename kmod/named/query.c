@@ -1,0 +1,391 @@
+// SPDX-License-Identifier: GPL-2.0-only
+#include <linux/random.h>
+#include <linux/sched/signal.h>
+#include <linux/slab.h>
+
+#include "cluster/config.h"
+#include "cluster/node_list.h"
+#include "named/named.h"
+#include "named/query.h"
+#include "store/store.h"
+
+/* Some callers may not swap to make room, so the charge goes through even at the limit. */
+#define QUERY_GFP	(GFP_KERNEL | OCM_GFP_CHARGE | __GFP_HIGH)
+
+/* Probes at once. Each dead node takes a place in the neighbour table for a while. */
+#define BATCH		128
+/* A node that is given up is probed as ever, but not waited for if this recently tried. */
+#define RECENTLY	(30 * HZ)
+#define BRIEFLY		(HZ / 2)
+
+struct ocm_query *ocm_query_create(void)
+{
+	unsigned int count = ocm_node_list_size(NULL), i;
+	struct ocm_query *query;
+	struct ocm_node *node;
+
+	if (!count)
+		return ERR_PTR(-ENETDOWN);
+	if (count > OCM_NAMED_MAX_NODES)
+		return ERR_PTR(-E2BIG);
+	/* After the ranks come removed nodes on which we have something open. */
+	for (; (node = ocm_node_list_at(count)); count++)
+		ocm_node_put(node);
+
+	query = kvzalloc(struct_size(query, peer, count), QUERY_GFP);
+	if (!query)
+		return ERR_PTR(-ENOMEM);
+	for (i = 0; i < count && (node = ocm_node_list_at(i)); i++) {
+		bool gone = READ_ONCE(node->rank) == OCM_NO_RANK && !ocm_node_holds_loans(node);
+
+		if (gone || ocm_query_peer(query, node))
+			ocm_node_put(node);
+		else
+			query->peer[query->nr_peers++].node = node;
+	}
+	if (!query->nr_peers) {
+		kvfree(query);
+		return ERR_PTR(-ENETDOWN);
+	}
+	return query;
+}
+
+void ocm_query_free(struct ocm_query *query)
+{
+	struct ocm_peer *peer;
+
+	if (IS_ERR_OR_NULL(query))
+		return;
+	ocm_for_each_peer(peer, query) {
+		if (peer->freeze_handle)
+			ocm_loan_put(peer->freeze_handle);
+		kvfree(peer->map);
+		ocm_node_put(peer->node);
+	}
+	kvfree(query->copies);
+	kvfree(query);
+}
+
+struct ocm_peer *ocm_query_peer(struct ocm_query *query, const struct ocm_node *node)
+{
+	struct ocm_peer *peer;
+
+	ocm_for_each_peer(peer, query)
+		if (peer->node == node)
+			return peer;
+	return NULL;
+}
+
+struct canvass {
+	int (*ask)(struct ocm_query *query, struct ocm_peer *peer, void *data);
+	bool (*enough)(struct ocm_query *query);
+	void *data;
+};
+
+/* Only -EINTR and -ENOMEM end the census. */
+static int visit(struct ocm_query *query, struct ocm_peer *peer, const struct canvass *job)
+{
+	int err = job->ask(query, peer, job->data);
+
+	if (!err || err == -ENOENT)
+		peer->answer = err ? OCM_PEER_NO_PART : OCM_PEER_HAS_PART;
+	else if (err == -EINTR || err == -ENOMEM)
+		return err;
+	else if (ocm_node_is_up(peer->node))
+		/* Its link has just failed, and cannot be remade until that is noticed. */
+		wait_event_killable_timeout(ocm_node_wait, !ocm_node_is_up(peer->node), HZ);
+	return 0;
+}
+
+static bool refuses(const struct ocm_node *node)
+{
+	return ocm_node_state(node) == OCM_NODE_DOWN && READ_ONCE(node->error) == -ECONNREFUSED;
+}
+
+static bool hopeless(const struct ocm_node *node)
+{
+	return !refuses(node) && ocm_node_down_for(node, ocm_lease()) &&
+	       time_before(jiffies, READ_ONCE(node->last_dial) + RECENTLY);
+}
+
+/* A failing attempt takes seconds, and the users of a region may be waiting for the census. */
+static bool failed_just_now(const struct ocm_node *node)
+{
+	return !refuses(node) && ocm_node_down_for(node, ocm_suspicion()) &&
+	       time_before(jiffies, READ_ONCE(node->last_dial) + 2 * ocm_dial_time());
+}
+
+/* Tries the nodes from @first that have failed before, or those that have not. 1: enough. */
+static int visit_batch(struct ocm_query *query, const struct canvass *job, unsigned int first,
+		       bool failed)
+{
+	unsigned int count = min_t(unsigned int, query->nr_peers - first, BATCH), i;
+	unsigned long deadline = jiffies + ocm_request_timeout();
+	unsigned long soon = jiffies + BRIEFLY;
+	DECLARE_BITMAP(awaited, BATCH) = {};
+	DECLARE_BITMAP(brief, BATCH) = {};
+	struct ocm_peer *batch = &query->peer[first];
+	int err;
+
+	for (i = 0; i < count; i++) {
+		struct ocm_node *node = batch[i].node;
+
+		if (batch[i].answer != OCM_PEER_SILENT || batch[i].tried ||
+		    (!failed && ocm_node_state(node) == OCM_NODE_DOWN))
+			continue;
+		if (!hopeless(node))
+			__set_bit(i, awaited);
+		if (query->hasty && failed_just_now(node))
+			__set_bit(i, brief);
+		ocm_node_probe(node);
+	}
+	for_each_set_bit(i, awaited, count) {
+		struct ocm_peer *peer = &batch[i];
+		long left = (test_bit(i, brief) ? soon : deadline) - jiffies;
+
+		if (wait_event_killable_timeout(ocm_node_wait, !ocm_node_probing(peer->node),
+						max(left, 0L)) < 0)
+			return -EINTR;
+		peer->tried = !ocm_node_is_up(peer->node);
+		if (refuses(peer->node))
+			peer->answer = OCM_PEER_REFUSING;
+		err = peer->tried ? 0 : visit(query, peer, job);
+		if (err)
+			return err;
+		if (job->enough && job->enough(query))
+			return 1;
+	}
+	return 0;
+}
+
+int ocm_query_all(struct ocm_query *query,
+		  int (*ask)(struct ocm_query *query, struct ocm_peer *peer, void *data),
+		  bool (*enough)(struct ocm_query *query), void *data)
+{
+	const struct canvass job = { ask, enough, data };
+	unsigned int round, first;
+	struct ocm_peer *peer;
+	int result = 0;
+
+	ocm_for_each_peer(peer, query)
+		if (!result && ocm_node_is_up(peer->node))
+			result = visit(query, peer, &job);
+	if (!result && enough)
+		result = enough(query);
+	for (round = 0; round < 2; round++)
+		for (first = 0; !result && first < query->nr_peers; first += BATCH)
+			result = visit_batch(query, &job, first, round);
+	ocm_query_summarize(query);
+	return min(result, 0);
+}
+
+int ocm_query_again(struct ocm_query *query,
+		    int (*ask)(struct ocm_query *query, struct ocm_peer *peer, void *data))
+{
+	const struct canvass job = { .ask = ask };
+	struct ocm_peer *peer, before;
+	bool changed = false;
+	int err = 0;
+
+	ocm_for_each_peer(peer, query) {
+		if (err || !ocm_peer_answered(peer))
+			continue;
+		before = *peer;
+		peer->answer = OCM_PEER_SILENT;
+		peer->state = (struct ocm_part_state){};
+		err = visit(query, peer, &job);
+		changed |= peer->answer != before.answer || peer->state.epoch != before.state.epoch ||
+			   peer->state.committed != before.state.committed ||
+			   peer->state.nr_held != before.state.nr_held;
+	}
+	ocm_query_summarize(query);
+	return err ?: changed;
+}
+
+void ocm_query_summarize(struct ocm_query *query)
+{
+	struct ocm_part_state *all = &query->state;
+	struct ocm_peer *peer;
+
+	*all = (struct ocm_part_state){};
+	query->nr_silent = 0;
+	query->nr_refusing = 0;
+	ocm_for_each_peer(peer, query) {
+		query->nr_silent += peer->answer == OCM_PEER_SILENT;
+		query->nr_refusing += peer->answer == OCM_PEER_REFUSING;
+		all->epoch = max(all->epoch, peer->state.epoch);
+		all->committed = max(all->committed, peer->state.committed);
+		all->last_member = max(all->last_member, peer->state.last_member);
+		all->flags |= peer->state.flags & (OCM_PART_UNLINKED | OCM_PART_FROZEN);
+		all->nr_users += peer->state.nr_users;
+		all->nr_active += peer->state.nr_active;
+	}
+	ocm_for_each_peer(peer, query) {
+		if (peer->state.committed == all->committed)
+			all->nr_lost = max(all->nr_lost, peer->state.nr_lost);
+		if (ocm_peer_holds(query, peer)) {
+			all->flags |= peer->state.flags & OCM_PART_DRAFT;
+			all->nr_parts++;
+		}
+	}
+	query->stable = all->nr_parts;
+	ocm_for_each_peer(peer, query)
+		if (ocm_peer_holds(query, peer) &&
+		    (peer->state.epoch != all->committed || peer->state.committed != all->committed ||
+		     peer->state.nr_parts != all->nr_parts))
+			query->stable = false;
+}
+
+bool ocm_query_has_quorum(const struct ocm_query *query)
+{
+	return 2 * query->nr_silent < query->nr_peers - query->nr_refusing;
+}
+
+bool ocm_query_absent_for(const struct ocm_query *query, enum ocm_peer_status answer,
+			  unsigned long time)
+{
+	const struct ocm_peer *peer;
+
+	ocm_for_each_peer(peer, query)
+		if (peer->answer < answer && !ocm_node_down_for(peer->node, time))
+			return false;
+	return true;
+}
+
+struct ocm_part_msg *ocm_peer_request(struct ocm_query *query, const struct ocm_peer *peer,
+				      enum ocm_part_op op, u32 flags)
+{
+	struct ocm_part_msg *msg = &query->msg;
+
+	ocm_part_msg_init(msg, op, &query->uuid);
+	msg->handle = peer->freeze_handle ? peer->freeze_handle->id : 0;
+	msg->state.epoch = peer->state.epoch;
+	msg->state.flags = flags;
+	if (ocm_part_has_label(op))
+		msg->label = query->label;
+	return msg;
+}
+
+int ocm_peer_call(struct ocm_query *query, struct ocm_peer *peer)
+{
+	int err = ocm_part_call(peer->node, &query->msg);
+
+	if (!err)
+		peer->state = query->msg.state;
+	return ocm_part_retriable(err);
+}
+
+static int peek(struct ocm_query *query, struct ocm_peer *peer, void *unused)
+{
+	int err = ocm_part_call(peer->node, ocm_peer_request(query, peer, OCM_PART_PEEK, 0));
+
+	if (!err) {
+		peer->state = query->msg.state;
+		query->label = query->msg.label;
+	}
+	return err;
+}
+
+/* Most nodes, since only witnesses know that a region was unlinked while its parts were away. */
+static bool conclusive(struct ocm_query *query)
+{
+	ocm_query_summarize(query);
+	return query->state.flags & OCM_PART_FROZEN ||
+	       (query->stable && ocm_query_has_quorum(query));
+}
+
+struct ocm_query *ocm_query_region(const uuid_t *uuid, bool thorough)
+{
+	struct ocm_query *query = ocm_query_create();
+	int err;
+
+	if (IS_ERR(query))
+		return query;
+	query->uuid = *uuid;
+	query->hasty = !thorough;
+	err = ocm_query_all(query, peek, thorough ? NULL : conclusive, NULL);
+	if (!err && !query->stable && !(query->state.flags & OCM_PART_FROZEN))
+		err = ocm_query_again(query, peek);
+	/* It is changing under our eyes, which callers wait out as they do a claim. */
+	if (err > 0)
+		query->state.flags |= OCM_PART_FROZEN;
+	if (err < 0) {
+		ocm_query_free(query);
+		return ERR_PTR(err);
+	}
+	return query;
+}
+
+static int map_site(struct ocm_query *query, struct ocm_peer *peer)
+{
+	unsigned int count = query->geo.nr_extents, first, i;
+	struct ocm_part_msg *msg;
+	int err;
+
+	peer->map = kvcalloc(BITS_TO_LONGS(count), sizeof(long), QUERY_GFP);
+	if (!peer->map)
+		return -ENOMEM;
+	for (first = 0; first < count; first += 32 * OCM_WIRE_LIST) {
+		msg = ocm_peer_request(query, peer, OCM_PART_MAP, 0);
+		msg->index = first;
+		err = ocm_part_call(peer->node, msg);
+		if (err || msg->state.epoch != peer->state.epoch)
+			return err == -EINTR ? err : -EAGAIN;
+		for (i = 0; i < min(count - first, 32 * msg->count); i++) {
+			if (!(msg->list[i / 32] & 1U << i % 32))
+				continue;
+			__set_bit(first + i, peer->map);
+			query->nr_missing -= !query->copies[first + i];
+			query->copies[first + i] += query->copies[first + i] < U8_MAX;
+		}
+	}
+	return 0;
+}
+
+int ocm_query_map(struct ocm_query *query)
+{
+	struct ocm_peer *peer;
+	int err = 0;
+
+	ocm_geometry_init(&query->geo, ocm_label_length(&query->label));
+	query->nr_missing = query->geo.nr_extents;
+	kvfree(query->copies);
+	query->copies = kvzalloc(query->geo.nr_extents, QUERY_GFP);
+	if (!query->copies)
+		return -ENOMEM;
+	ocm_for_each_peer(peer, query) {
+		kvfree(peer->map);
+		peer->map = NULL;
+		if (!err && ocm_peer_holds(query, peer))
+			err = map_site(query, peer);
+	}
+	return err;
+}
+
+bool ocm_query_clean_up(struct ocm_query *query)
+{
+	bool unlinked = query->state.flags & OCM_PART_UNLINKED, any = false;
+	struct ocm_peer *peer;
+
+	ocm_for_each_peer(peer, query) {
+		if (!peer->state.nr_held)
+			continue;
+		if (!ocm_peer_holds(query, peer))
+			ocm_peer_request(query, peer, OCM_PART_FORGET, OCM_PART_STALE);
+		else if (unlinked && !(peer->state.flags & OCM_PART_UNLINKED))
+			ocm_peer_request(query, peer, OCM_PART_MARK, OCM_PART_OVERRIDE);
+		else
+			continue;
+		ocm_part_call(peer->node, &query->msg);
+		any = true;
+	}
+	return any;
+}
+
+int ocm_back_off(unsigned long deadline)
+{
+	if (time_after(jiffies, deadline))
+		return -ETIMEDOUT;
+	schedule_timeout_killable(HZ / 50 + get_random_u32() % (HZ / 10));
+	return fatal_signal_pending(current) ? -EINTR : 0;
+}

@@ -1,0 +1,383 @@
+// SPDX-License-Identifier: GPL-2.0-only
+
+#include <linux/cpu.h>
+#include <linux/highmem.h>
+#include <linux/sched/signal.h>
+#include <linux/smp.h>
+
+#include "compat.h"
+#include "region/cache/cache.h"
+#include "region/cache/fetch.h"
+#include "region/core/range_lock.h"
+#include "region/writeback/dirty.h"
+#include "region/writeback/flush.h"
+#include "region/writeback/twin.h"
+#include "region/xfer/xfer.h"
+
+/**
+ * struct ocm_walk - a visit to each cached folio that touches a range
+ * @region: the region
+ * @start: first byte
+ * @end: the byte after the last
+ * @deadline: for visitors that wait
+ * @from: for cache_copy_in()
+ * @error: from cache_prepare_named()
+ */
+struct ocm_walk {
+	struct ocm_region *region;
+	u64 start;
+	u64 end;
+	const struct ocm_deadline *deadline;
+	const struct iov_iter *from;
+	int error;
+};
+
+static int cache_walk(struct ocm_walk *walk, int (*visit)(struct ocm_walk *, struct folio *))
+{
+	pgoff_t index = walk->start >> PAGE_SHIFT, last = (walk->end - 1) >> PAGE_SHIFT;
+	struct folio_batch batch;
+	unsigned int i;
+	int err = 0;
+
+	folio_batch_init(&batch);
+	while (!err && index <= last &&
+	       filemap_get_folios(walk->region->mapping, &index, last, &batch)) {
+		for (i = 0; i < folio_batch_count(&batch) && !err; i++)
+			err = visit(walk, batch.folios[i]);
+		folio_batch_release(&batch);
+		cond_resched();
+	}
+	return err;
+}
+
+/* Locks a folio, unless it has left the cache. */
+static bool cache_lock(struct ocm_walk *walk, struct folio *folio)
+{
+	folio_lock(folio);
+	if (folio->mapping == walk->region->mapping)
+		return true;
+	folio_unlock(folio);
+	return false;
+}
+
+/* The part of the folio that lies in the walk's range. */
+static size_t cache_overlap(struct ocm_walk *walk, struct folio *folio, size_t *offset)
+{
+	u64 pos = folio_pos(folio), start = max(pos, walk->start);
+
+	*offset = start - pos;
+	return min(pos + folio_size(folio), walk->end) - start;
+}
+
+static void cache_remove(struct ocm_region *region, struct folio *folio)
+{
+	ocm_dirty_forget(region, folio);
+	ocm_folio_remove(folio);
+}
+
+static void cache_unmap_folio(struct folio *folio)
+{
+	if (folio_mapped(folio))
+		unmap_mapping_pages(folio->mapping, folio->index, folio_nr_pages(folio), false);
+}
+
+/* mlock() does not flag every large folio, so for those ask the VMAs. */
+static bool cache_is_mlocked(struct folio *folio)
+{
+	struct address_space *mapping = folio->mapping;
+	struct vm_area_struct *vma, *next;
+	bool locked = folio_test_mlocked(folio);
+
+	if (locked || !folio_test_large(folio) || !folio_mapped(folio))
+		return locked;
+
+	i_mmap_lock_read(mapping);
+	rbtree_postorder_for_each_entry_safe(vma, next, &mapping->i_mmap.rb_root, shared.rb)
+		locked |= vma->vm_flags & VM_LOCKED && vma->vm_pgoff < folio_next_index(folio) &&
+			  folio->index < vma->vm_pgoff + vma_pages(vma);
+	i_mmap_unlock_read(mapping);
+	return locked;
+}
+
+/* Waits out the I/O that began before our fence was raised. No more will start. */
+static int cache_wait_io(struct ocm_walk *walk, struct folio *folio)
+{
+	struct ocm_region *region = walk->region;
+	int err = ocm_fetch_wait(region, folio, walk->deadline);
+
+	if (err)
+		return err;
+	if (folio_lock_killable(folio))
+		return -EINTR;
+	folio_unlock(folio);
+	return ocm_region_wait(region, &region->wait, !folio_test_writeback(folio), walk->deadline);
+}
+
+int ocm_cache_wait_io(struct ocm_region *region, pgoff_t index, const struct ocm_deadline *deadline)
+{
+	struct ocm_walk walk = { .region = region, .deadline = deadline };
+	struct folio *folio = filemap_get_folio(region->mapping, index);
+	int err;
+
+	if (IS_ERR_OR_NULL(folio))
+		return 0;
+	err = cache_wait_io(&walk, folio);
+	folio_put(folio);
+	return err;
+}
+
+bool ocm_cache_drop(struct folio *folio)
+{
+	if (folio_test_dirty(folio) || folio_test_writeback(folio) || cache_is_mlocked(folio))
+		return false;
+
+	cache_unmap_folio(folio);
+	/* After the PTEs went. Pairs with the recheck in fast GUP. */
+	smp_mb();
+	if (folio_maybe_dma_pinned(folio))
+		return false;
+	ocm_folio_remove(folio);
+	return true;
+}
+
+/* Unlike cache_walk(), cannot miss a page whose folio is migrated or split meanwhile. */
+static void cache_change(struct ocm_walk *walk, void (*change)(struct ocm_walk *, struct folio *))
+{
+	pgoff_t index = walk->start >> PAGE_SHIFT, last = (walk->end - 1) >> PAGE_SHIFT;
+	struct xarray *pages = &walk->region->mapping->i_pages;
+	struct folio *folio;
+	void *entry;
+
+	while (index <= last && (entry = xa_find(pages, &index, last, XA_PRESENT))) {
+		folio = xa_is_value(entry) ? NULL : filemap_lock_folio(walk->region->mapping, index);
+		index++;
+		if (!IS_ERR_OR_NULL(folio)) {
+			index = folio_next_index(folio);
+			change(walk, folio);
+			folio_unlock(folio);
+			folio_put(folio);
+		}
+		cond_resched();
+	}
+}
+
+/* Should a put fail, a page that has its bytes needs a twin to get them written. */
+static void cache_prepare_named(struct ocm_walk *walk, struct folio *folio)
+{
+	size_t offset, length = cache_overlap(walk, folio, &offset);
+	u16 pages = ocm_block_mask(folio->index + PFN_DOWN(offset),
+				   PFN_UP(offset + length) - PFN_DOWN(offset));
+	struct ocm_wb *wb;
+
+	if (walk->error || !folio_test_uptodate(folio) || ocm_cache_drop(folio))
+		return;
+	wb = ocm_wb_of_folio(walk->region, folio);
+	if (!wb || ocm_dirty_mark(wb, folio, pages) || ocm_twin_open(wb, folio, pages))
+		walk->error = -ENOMEM;
+	ocm_wb_put(wb);
+}
+
+static void cache_copy_in(struct ocm_walk *walk, struct folio *folio)
+{
+	size_t offset, length = cache_overlap(walk, folio, &offset);
+	struct iov_iter from = *walk->from;
+
+	if (!folio_test_uptodate(folio))
+		return;
+	iov_iter_advance(&from, folio_pos(folio) + offset - walk->start);
+	ocm_twin_replace(walk->region, folio_pos(folio) + offset, length, &from);
+	WARN_ON_ONCE(copy_page_from_iter(folio_page(folio, 0), offset, length, &from) != length);
+	flush_dcache_folio(folio);
+}
+
+int ocm_cache_update(struct ocm_region *region, u64 start, const struct iov_iter *from,
+		     const struct ocm_deadline *deadline)
+{
+	struct ocm_walk walk = {
+		.region = region,
+		.start = start,
+		.end = start + iov_iter_count(from),
+		.deadline = deadline,
+		.from = from,
+	};
+	int err;
+
+	if (mapping_empty(region->mapping))
+		return 0;
+
+	/* Whatever can fail comes first, so that the cache never gets ahead alone. */
+	err = cache_walk(&walk, cache_wait_io);
+	if (!err && region->named) {
+		cache_change(&walk, cache_prepare_named);
+		err = walk.error;
+	}
+	if (!err)
+		cache_change(&walk, cache_copy_in);
+	return err;
+}
+
+static void cache_zero(struct ocm_walk *walk, struct folio *folio)
+{
+	size_t offset, length = cache_overlap(walk, folio, &offset);
+	bool keep = folio_test_uptodate(folio) &&
+		    !ocm_store_is_lost(walk->region->store, folio_pos(folio), folio_size(folio));
+
+	if (keep && length == folio_size(folio) && !cache_is_mlocked(folio)) {
+		cache_unmap_folio(folio);
+		keep = ocm_folio_is_pinned(folio);
+	}
+
+	/* Those that stay keep their marks: at worst some zeros are written. */
+	if (keep)
+		folio_zero_range(folio, offset, length);
+	else
+		cache_remove(walk->region, folio);
+}
+
+/* Here, writing those zeros would take memory from the donors again. */
+static void cache_unreserve(struct ocm_walk *walk, struct folio *folio)
+{
+	size_t offset, nr = cache_overlap(walk, folio, &offset) >> PAGE_SHIFT;
+	pgoff_t first = folio->index + (offset >> PAGE_SHIFT);
+
+	/* All of it: a dirty PTE that stayed could make the unmarked pages writable. */
+	cache_unmap_folio(folio);
+	if (!folio_maybe_dma_pinned(folio))
+		ocm_dirty_unmark(walk->region, folio, ocm_block_mask(first, nr));
+	cache_zero(walk, folio);
+}
+
+static int cache_discard(struct ocm_region *region, u64 start, u64 end, bool unreserve)
+{
+	struct ocm_deadline deadline = ocm_deadline();
+	struct ocm_walk walk = {
+		.region = region,
+		.start = start,
+		.end = end,
+		.deadline = &deadline,
+	};
+	struct ocm_range_lock range_lock;
+	int err;
+
+	err = ocm_lock_range(region, &range_lock, OCM_RANGE_EXCLUSIVE, start, end, &deadline);
+	if (err)
+		return err;
+
+	err = cache_walk(&walk, cache_wait_io);
+	if (!err && unreserve)
+		ocm_store_unreserve(region->store, start, end - start);
+	else if (!err)
+		err = ocm_store_discard(region->store, start, end - start);
+	if (!err)
+		cache_change(&walk, unreserve ? cache_unreserve : cache_zero);
+	ocm_unlock_range(region, &range_lock);
+	return err;
+}
+
+int ocm_cache_discard(struct ocm_region *region, u64 start, u64 end)
+{
+	/* Other nodes read the donors' bytes, so those must really change. */
+	if (region->named)
+		return ocm_put_zeros(region, start, end);
+	return cache_discard(region, start, end, false);
+}
+
+int ocm_cache_unreserve(struct ocm_region *region, u64 start, u64 end)
+{
+	return cache_discard(region, start, end, true);
+}
+
+static int cache_unmap(struct ocm_walk *walk, struct folio *folio)
+{
+	if (fatal_signal_pending(current))
+		return -EINTR;
+
+	/* A folio that is still being read ahead would stay. */
+	if (ocm_fetch_wait(walk->region, folio, walk->deadline) || !cache_lock(walk, folio))
+		return 0;
+
+	if (!folio_test_dirty(folio) && !folio_maybe_dma_pinned(folio) && !cache_is_mlocked(folio))
+		cache_unmap_folio(folio);
+	folio_unlock(folio);
+	return 0;
+}
+
+static int cache_drain_cpu(void *unused)
+{
+	ocm_lru_drain();
+	return 0;
+}
+
+static void cache_drain_all(void)
+{
+	unsigned int cpu;
+
+	cpus_read_lock();
+	for_each_online_cpu(cpu)
+		smp_call_on_cpu(cpu, cache_drain_cpu, NULL, false);
+	cpus_read_unlock();
+}
+
+/* Widens the range to the large folios at its ends, which only go as a whole. */
+static void cache_widen(struct ocm_walk *walk, u64 pos)
+{
+	struct folio *folio = filemap_get_folio(walk->region->mapping, pos >> PAGE_SHIFT);
+
+	if (IS_ERR_OR_NULL(folio))
+		return;
+	walk->start = min_t(u64, walk->start, folio_pos(folio));
+	walk->end = max_t(u64, walk->end, folio_pos(folio) + folio_size(folio));
+	folio_put(folio);
+}
+
+static int cache_evict_once(struct ocm_walk *walk)
+{
+	int err = ocm_flush(walk->region, walk->start, walk->end) ?:
+		  cache_walk(walk, cache_unmap);
+
+	if (!err)
+		invalidate_mapping_pages(walk->region->mapping, walk->start >> PAGE_SHIFT,
+					 (walk->end - 1) >> PAGE_SHIFT);
+	return err;
+}
+
+int ocm_cache_evict(struct ocm_region *region, u64 start, u64 end)
+{
+	struct ocm_deadline deadline = ocm_deadline();
+	struct ocm_walk walk = {
+		.region = region,
+		.start = start,
+		.end = end,
+		.deadline = &deadline,
+	};
+	int err;
+
+	cache_widen(&walk, start);
+	cache_widen(&walk, end - 1);
+	err = cache_evict_once(&walk);
+	if (err || !filemap_range_has_page(region->mapping, walk.start, walk.end - 1))
+		return err;
+
+	/* What is left may only have been waiting in another CPU's LRU cache. */
+	cache_drain_all();
+	return cache_evict_once(&walk);
+}
+
+static void cache_drop_lost(struct ocm_walk *walk, struct folio *folio)
+{
+	folio_wait_writeback(folio);
+	/* A discard may have made it usable again. */
+	if (ocm_store_is_lost(walk->region->store, folio_pos(folio), folio_size(folio)))
+		cache_remove(walk->region, folio);
+}
+
+void ocm_cache_purge(struct ocm_region *region)
+{
+	struct ocm_walk walk = { .region = region };
+
+	while (walk.start < region->length &&
+	       ocm_store_next_lost(region->store, &walk.start, &walk.end)) {
+		cache_change(&walk, cache_drop_lost);
+		walk.start = walk.end;
+	}
+}

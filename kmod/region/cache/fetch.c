@@ -1,0 +1,210 @@
+// SPDX-License-Identifier: GPL-2.0-only
+
+#include <linux/pagemap.h>
+
+#include "compat.h"
+#include "region/cache/fetch.h"
+#include "region/core/range_lock.h"
+#include "region/writeback/budget.h"
+#include "trace.h"
+
+/* Neither of these calls the OOM killer, in a cgroup or outside. */
+#define DEMAND_GFP	(GFP_HIGHUSER_MOVABLE | __GFP_RETRY_MAYFAIL | __GFP_NOWARN)
+#define AHEAD_GFP	(GFP_HIGHUSER_MOVABLE | __GFP_NORETRY | __GFP_NOWARN)
+
+/* The read of a run of folios. Being locked keeps them in place. */
+struct ocm_read {
+	struct ocm_io io;
+	struct ocm_region *region;
+	struct ocm_wb *wb;
+	unsigned int nr_folios;
+	struct bio_vec vec[];
+};
+
+static wait_queue_head_t *read_queue(struct ocm_region *region, pgoff_t index)
+{
+	return &region->read_waits[(index >> OCM_BLOCK_ORDER) % OCM_READ_WAITS];
+}
+
+int ocm_fetch_wait(struct ocm_region *region, struct folio *folio,
+		   const struct ocm_deadline *deadline)
+{
+	return ocm_region_wait(region, read_queue(region, folio->index),
+			       !folio_test_checked(folio), deadline);
+}
+
+static void folio_end_fetch(struct folio *folio, bool good)
+{
+	if (good) {
+		flush_dcache_folio(folio);
+		folio_mark_uptodate(folio);
+	}
+	/* Whoever sees the flag gone sees the result. */
+	smp_mb__before_atomic();
+	folio_clear_checked(folio);
+	folio_unlock(folio);
+}
+
+static void read_done(struct ocm_io *io)
+{
+	struct ocm_read *read = container_of(io, struct ocm_read, io);
+	struct ocm_region *region = read->region;
+	unsigned int i;
+
+	trace_ocm_fetch(region->id, io->offset, io->length, read->wb, io->error);
+	if (!io->error) {
+		ocm_count(region, read, io->length);
+		ocm_region_progress(region);
+	}
+	for (i = 0; i < read->nr_folios; i++) {
+		struct folio *folio = page_folio(read->vec[i].bv_page);
+
+		/* A run that a miss began includes the page that was missed. */
+		if (!io->error && read->wb && (io->kind != OCM_IO_DEMAND || i)) {
+			ocm_count(region, prefetched, folio_size(folio));
+			ocm_count_expect(folio);
+		} else if (!io->error && read->wb) {
+			ocm_count(region, prefetched, folio_size(folio) - PAGE_SIZE);
+			ocm_count(region, prefetch_used, folio_size(folio) - PAGE_SIZE);
+		}
+		folio_end_fetch(folio, !io->error);
+	}
+	ocm_wake(read_queue(region, io->offset >> PAGE_SHIFT));
+	if (read->wb)
+		ocm_budget_charge_reading(read->wb->budget, -(long)(io->length >> PAGE_SHIFT));
+	ocm_wb_put(read->wb);
+	kfree(read);
+	ocm_region_unhold(region);
+}
+
+static void read_submit(struct ocm_read *read, struct ocm_fetch *how)
+{
+	read->io.kind = how->urgent ? OCM_IO_DEMAND : OCM_IO_READ;
+	read->io.vec = read->vec;
+	read->io.done = read_done;
+	read->io.plugged = how->plugged;
+	read->wb = how->wb;
+	how->urgent = false;
+	if (read->wb) {
+		ocm_wb_get(read->wb);
+		ocm_budget_charge_reading(read->wb->budget, read->io.length >> PAGE_SHIFT);
+	}
+	this_cpu_add(*read->region->expire_debt, read->io.length);
+	ocm_region_hold(read->region);
+	ocm_store_submit(read->region->store, &read->io);
+}
+
+/* Makes a folio that will not be read leave the cache again. */
+static void fetch_back_out(struct ocm_region *region, struct folio *folio)
+{
+	ocm_folio_remove(folio);
+	folio_end_fetch(folio, false);
+	ocm_wake(read_queue(region, folio->index));
+}
+
+/*
+ * Adds a folio to the cache, and appends it to *@read unless it is all zeros.
+ * @room is how many folios that read may come to have.
+ */
+static int fetch_folio(struct ocm_region *region, pgoff_t index, unsigned int order,
+		       struct ocm_fetch *how, struct ocm_read **read, unsigned int room)
+{
+	gfp_t gfp = how->wb ? AHEAD_GFP : DEMAND_GFP;
+	u64 offset = (u64)index << PAGE_SHIFT;
+	u32 size = PAGE_SIZE << order;
+	bool zero = !*read && ocm_store_is_zero(region->store, offset, size);
+	struct folio *folio;
+	int err;
+
+	folio = filemap_alloc_folio(zero ? gfp | __GFP_ZERO : gfp, order);
+	if (!folio)
+		return -ENOMEM;
+
+	folio_set_checked(folio);
+	if (how->mark)
+		folio_set_readahead(folio);
+	err = filemap_add_folio(region->mapping, folio, index, gfp);
+	if (err)
+		goto out;
+
+	/* Only now can nothing else change what the store holds here. */
+	if (!how->range_locked && ocm_folio_range_locked(region, folio)) {
+		err = -EBUSY;
+	} else if (ocm_store_is_lost(region->store, offset, size)) {
+		err = -EIO;
+	} else if (zero && ocm_store_is_zero(region->store, offset, size)) {
+		folio_end_fetch(folio, true);
+		ocm_wake(read_queue(region, index));
+		how->mark = false;
+		goto out;
+	} else if (!*read) {
+		*read = kzalloc(struct_size(*read, vec, room),
+				GFP_NOFS | __GFP_NORETRY | __GFP_NOWARN);
+		if (*read) {
+			(*read)->region = region;
+			(*read)->io.offset = offset;
+		} else {
+			err = -ENOMEM;
+		}
+	}
+	if (err) {
+		fetch_back_out(region, folio);
+		goto out;
+	}
+
+	(*read)->vec[(*read)->nr_folios++] = (struct bio_vec){
+		.bv_page = folio_page(folio, 0),
+		.bv_len = size,
+	};
+	(*read)->io.length += size;
+	how->mark = false;
+out:
+	folio_put(folio);
+	return err;
+}
+
+static bool fetch_is_cached(struct ocm_region *region, pgoff_t index)
+{
+	void *entry = xa_load(&region->mapping->i_pages, index);
+
+	return entry && !xa_is_value(entry);
+}
+
+static bool fetch_fits_large(struct ocm_region *region, pgoff_t first, unsigned int nr,
+			     struct ocm_fetch *how)
+{
+	loff_t start = (loff_t)first << PAGE_SHIFT;
+
+	return nr == OCM_BLOCK_PAGES && !how->small &&
+	       mapping_large_folio_support(region->mapping) &&
+	       !filemap_range_has_page(region->mapping, start, start + OCM_BLOCK_SIZE - 1);
+}
+
+int ocm_fetch(struct ocm_region *region, pgoff_t first, unsigned int nr, struct ocm_fetch *how)
+{
+	struct ocm_read *read = NULL;
+	unsigned int i = 0;
+	int err = 0;
+
+	if (fetch_fits_large(region, first, nr, how)) {
+		if (!fetch_folio(region, first, OCM_BLOCK_ORDER, how, &read, 1))
+			i = nr;
+	}
+
+	for (; i < nr && !err; i++) {
+		if (fetch_is_cached(region, first + i))
+			err = -EEXIST;
+		else
+			err = fetch_folio(region, first + i, 0, how, &read, nr - i);
+		if (err != -EEXIST)
+			continue;
+
+		err = 0;
+		if (read)
+			read_submit(read, how);
+		read = NULL;
+	}
+	if (read)
+		read_submit(read, how);
+	return err;
+}

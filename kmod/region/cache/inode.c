@@ -1,0 +1,178 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* The inode behind a region, and the inner file that its VMAs point at. */
+
+#include <linux/fadvise.h>
+#include <linux/file.h>
+#include <linux/fs.h>
+#include <linux/falloc.h>
+#include <linux/module.h>
+#include <linux/mount.h>
+#include <linux/pagemap.h>
+#include <linux/pseudo_fs.h>
+
+#include "compat.h"
+#include "region/cache/cache.h"
+#include "region/cache/inode.h"
+#include "region/cache/prefetch.h"
+#include "region/handle.h"
+#include "region/writeback/dirty.h"
+#include "region/writeback/flush.h"
+
+#define OCM_FS_MAGIC	0x4f434d52	/* "OCMR" */
+
+static struct vfsmount *region_mount;
+
+static const struct address_space_operations region_aops = {
+	.dirty_folio = ocm_dirty_folio,
+	.migrate_folio = filemap_migrate_folio,
+};
+
+bool ocm_inode_owns(struct folio *folio)
+{
+	struct address_space *mapping;
+	bool ours;
+
+	if (folio_test_anon(folio))
+		return false;
+
+	/* The folio can be truncated, but inodes are freed after a grace period. */
+	rcu_read_lock();
+	mapping = folio_mapping(folio);
+	ours = mapping && mapping->a_ops == &region_aops;
+	rcu_read_unlock();
+	return ours;
+}
+
+static int inner_release(struct inode *inode, struct file *file)
+{
+	ocm_handle_release(file->private_data);
+	return 0;
+}
+
+static int inner_fsync(struct file *file, loff_t start, loff_t last, int datasync)
+{
+	struct ocm_region *region = ocm_region_of(file->f_mapping);
+	u64 end = min_t(u64, (u64)last + 1, region->length);
+
+	return start < end ? ocm_user_error(ocm_flush(region, start, end)) : 0;
+}
+
+/* Serves MADV_REMOVE, which passes whole pages. */
+static long inner_fallocate(struct file *file, int mode, loff_t start, loff_t length)
+{
+	struct ocm_region *region = ocm_region_of(file->f_mapping);
+	u64 end = min_t(u64, start + length, i_size_read(file_inode(file)));
+
+	if (mode != (FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE) || !PAGE_ALIGNED(start | length))
+		return -EOPNOTSUPP;
+	return start < end ? ocm_user_error(ocm_cache_discard(region, start, end)) : 0;
+}
+
+/* Serves MADV_WILLNEED. */
+static int inner_fadvise(struct file *file, loff_t start, loff_t length, int advice)
+{
+	struct ocm_region *region = ocm_region_of(file->f_mapping);
+	u64 end = min_t(u64, (u64)start + length, region->length);
+
+	if (advice == POSIX_FADV_WILLNEED && start < end)
+		ocm_prefetch_range(region, start, end);
+	return 0;
+}
+
+static const struct file_operations inner_fops = {
+	.owner = THIS_MODULE,
+	.release = inner_release,
+	.fsync = inner_fsync,
+	.fallocate = inner_fallocate,
+	.fadvise = inner_fadvise,
+};
+
+/* The inode can be named through /proc/PID/map_files, and must not be truncated. */
+static int inner_setattr(struct ocm_idmap *idmap, struct dentry *dentry, struct iattr *attr)
+{
+	return -EPERM;
+}
+
+static const struct inode_operations inner_iops = {
+	.setattr = inner_setattr,
+};
+
+int ocm_inode_create(struct ocm_region *region)
+{
+	struct inode *inode = alloc_anon_inode(region_mount->mnt_sb);
+
+	if (IS_ERR(inode))
+		return PTR_ERR(inode);
+
+	/*
+	 * It cannot be opened. mincore() and MADV_PAGEOUT want it writable,
+	 * also for a process that changed its user after it mapped the region.
+	 */
+	inode->i_mode = S_IFREG | 0666;
+	inode->i_ino = region->id;
+	inode->i_op = &inner_iops;
+	inode->i_private = region;
+	i_size_write(inode, (loff_t)region->pages << PAGE_SHIFT);
+	/* khugepaged leaves alone a file that has a writer. */
+	atomic_inc(&inode->i_writecount);
+	inode->i_mapping->a_ops = &region_aops;
+	mapping_set_gfp_mask(inode->i_mapping, GFP_HIGHUSER_MOVABLE);
+	mapping_set_large_folios(inode->i_mapping);
+	mapping_set_no_writeback_tags(inode->i_mapping);
+	region->mapping = inode->i_mapping;
+	return 0;
+}
+
+struct file *ocm_inode_open(struct ocm_handle *handle)
+{
+	struct inode *inode = handle->region->mapping->host;
+	struct file *file;
+	char name[32];
+
+	snprintf(name, sizeof(name), "oncilla:%llu", handle->region->id);
+	ihold(inode);
+	file = alloc_file_pseudo(inode, region_mount, name,
+				 (handle->writable ? O_RDWR : O_RDONLY) | O_LARGEFILE, &inner_fops);
+	if (IS_ERR(file)) {
+		iput(inode);
+		return file;
+	}
+
+	/* Closing the file drops a reference that nothing has taken yet. */
+	__module_get(THIS_MODULE);
+	file->private_data = handle;
+	return file;
+}
+
+static int region_init_fs_context(struct fs_context *fc)
+{
+	return init_pseudo(fc, OCM_FS_MAGIC) ? 0 : -ENOMEM;
+}
+
+/* No owner: the mount would pin the module for good. */
+static struct file_system_type region_fs_type = {
+	.name = "oncilla",
+	.init_fs_context = region_init_fs_context,
+	.kill_sb = kill_anon_super,
+};
+
+int ocm_inode_init(void)
+{
+	region_mount = kern_mount(&region_fs_type);
+	return PTR_ERR_OR_ZERO(region_mount);
+}
+
+void ocm_inode_exit(void)
+{
+	/*
+	 * A closing file lets go of the module before it lets go of the mount,
+	 * and the superblock must not outlive our file system type.
+	 * may_umount_tree() allows for two references.
+	 */
+	mntget(region_mount);
+	while (!may_umount_tree(region_mount))
+		schedule_timeout_uninterruptible(1);
+	mntput(region_mount);
+	kern_unmount(region_mount);
+	rcu_barrier();
+}

@@ -1,0 +1,19 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+#ifndef OCM_REGION_CACHE_INODE_H
+#define OCM_REGION_CACHE_INODE_H
+
+#include "region/handle.h"
+
+/* Sets region->mapping, with a reference. */
+int ocm_inode_create(struct ocm_region *region);
+
+/* A new inner file, which owns @handle. */
+struct file *ocm_inode_open(struct ocm_handle *handle);
+
+/* Whether a folio that the caller has pinned belongs to some region. */
+bool ocm_inode_owns(struct folio *folio);
+
+int ocm_inode_init(void);
+void ocm_inode_exit(void);
+
+#endif

@@ -1,0 +1,15 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+#ifndef OCM_REGION_CACHE_PREFETCH_H
+#define OCM_REGION_CACHE_PREFETCH_H
+
+#include "region/core/region.h"
+
+/* A fault found its page missing, or else marked. May start reading that page too. */
+void ocm_prefetch_fault(struct ocm_region *region, struct vm_fault *vmf, bool miss);
+
+/* Starts reading as much of the range as is likely to stay in memory. */
+int ocm_prefetch_range(struct ocm_region *region, u64 start, u64 end);
+
+void ocm_prefetch_destroy(struct ocm_region *region);
+
+#endif

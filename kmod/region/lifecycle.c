@@ -1,0 +1,444 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* The life of a region, and the list of them all. */
+
+#include <linux/cred.h>
+#include <linux/pagemap.h>
+#include <linux/sched/signal.h>
+#include <linux/slab.h>
+
+#include "region/cache/cache.h"
+#include "region/cache/inode.h"
+#include "region/cache/prefetch.h"
+#include "region/core/range_lock.h"
+#include "region/core/region.h"
+#include "region/fault.h"
+#include "region/handle.h"
+#include "region/named/open.h"
+#include "region/writeback/dirty.h"
+#include "region/writeback/flush.h"
+#include "region/writeback/throttle.h"
+
+#define RETRY_PAUSE	(HZ / 25)
+
+/* Each of these can wait for the items of those before it. */
+struct workqueue_struct *ocm_region_wq;
+struct workqueue_struct *ocm_xfer_wq;
+struct workqueue_struct *ocm_teardown_wq;
+
+static DEFINE_XARRAY(regions);
+static atomic_long_t last_id;
+static atomic_t nr_regions;
+static void (*notify_hook)(enum ocm_region_event event, const struct ocm_region_info *info);
+
+void ocm_region_describe(struct ocm_region *region, struct ocm_region_info *info)
+{
+	*info = (struct ocm_region_info){
+		.id = region->id,
+		.length = region->length,
+		.uid = region->uid,
+		.pid = region->pid,
+		.resident = (u64)READ_ONCE(region->mapping->nrpages) << PAGE_SHIFT,
+		.dirty = (u64)ocm_dirty_pages(region) << PAGE_SHIFT,
+	};
+	memcpy(info->comm, region->comm, sizeof(info->comm));
+	if (region->named) {
+		const struct ocm_named_info *named = ocm_named_info(region->named);
+
+		memcpy(&info->shared_id, &named->uuid, sizeof(info->shared_id));
+		info->shared_id |= 1;
+		strscpy(info->name, named->name, sizeof(info->name));
+	}
+	ocm_store_status(region->store, &info->store);
+	ocm_stats_of_region(region, &info->counters);
+	ocm_job_tag_find(region, NULL, &info->creator);
+}
+
+struct ocm_region *ocm_region_hold_next(u64 id)
+{
+	struct ocm_region *region;
+	unsigned long index;
+
+	xa_lock(&regions);
+	xa_for_each_start(&regions, index, region, id)
+		if (ocm_region_try_hold(region))
+			break;
+	xa_unlock(&regions);
+	return region;
+}
+
+bool ocm_region_info_next(u64 id, struct ocm_region_info *info)
+{
+	struct ocm_region *region = ocm_region_hold_next(id);
+
+	if (!region)
+		return false;
+
+	ocm_region_describe(region, info);
+	ocm_region_unhold(region);
+	return true;
+}
+
+unsigned int ocm_region_count(void)
+{
+	return atomic_read(&nr_regions);
+}
+
+void ocm_region_wait_for_all(void)
+{
+	wait_var_event(&nr_regions, !atomic_read(&nr_regions));
+}
+
+static void region_health_work(struct work_struct *work)
+{
+	struct ocm_region *region = container_of(work, struct ocm_region, health_work);
+	struct ocm_region_info info;
+
+	if (!ocm_region_try_hold(region))
+		return;
+
+	if (ocm_store_lost_bytes(region->store)) {
+		ocm_cache_purge(region);
+		ocm_region_wake_watchers(region, EPOLLERR | EPOLLPRI);
+	}
+
+	ocm_region_describe(region, &info);
+	if (info.store.health != region->health && xa_load(&regions, region->id)) {
+		region->health = info.store.health;
+		notify_hook(OCM_REGION_HEALTH, &info);
+	}
+	ocm_region_unhold(region);
+}
+
+void ocm_region_changed(void *owner)
+{
+	struct ocm_region *region = owner;
+
+	queue_work(ocm_region_wq, &region->health_work);
+}
+
+void ocm_region_abort(struct ocm_region *region)
+{
+	unsigned int i;
+
+	if (region->dying)
+		return;
+	WRITE_ONCE(region->dying, true);
+	if (region->named)
+		ocm_named_abort(region->named);
+	else
+		ocm_store_abort(region->store);
+	wake_up_all(&region->wait);
+	for (i = 0; i < OCM_READ_WAITS; i++)
+		wake_up_all(&region->read_waits[i]);
+}
+
+static void region_free(struct ocm_region *region)
+{
+	ocm_job_tag_destroy(region);
+	free_percpu(region->expire_debt);
+	free_percpu(region->counters);
+	kfree(region);
+}
+
+static void region_free_work(struct work_struct *work)
+{
+	struct ocm_region *region = container_of(work, struct ocm_region, free_work);
+	bool published = xa_erase(&regions, region->id);
+	struct ocm_region_info info;
+
+	if (region->named)
+		ocm_named_detach(region);
+	ocm_region_abort(region);
+	ocm_region_unhold(region);
+	/* Excludes I/O, transfers and the cleaner; work items now do nothing. */
+	wait_var_event(&region->busy, !atomic_read(&region->busy));
+
+	ocm_region_describe(region, &info);
+	if (region->named)
+		ocm_named_put(region->named);
+	else
+		ocm_store_destroy(region->store);
+	/* Excludes those who dirty a pinned page late. */
+	truncate_inode_pages(region->mapping, 0);
+	cancel_work_sync(&region->adopt_work);
+	cancel_work_sync(&region->health_work);
+
+	ocm_dirty_destroy(region);
+	ocm_prefetch_destroy(region);
+	ocm_fault_destroy(region);
+	iput(region->mapping->host);
+
+	if (published)
+		notify_hook(OCM_REGION_DESTROYED, &info);
+	if (atomic_dec_and_test(&nr_regions))
+		wake_up_var(&nr_regions);
+	ocm_closing_end(&region->closing);
+	region_free(region);
+}
+
+static void region_release(struct kref *users)
+{
+	struct ocm_region *region = container_of(users, struct ocm_region, users);
+
+	ocm_closing_begin(&region->closing, region, region->uid);
+	queue_work(ocm_teardown_wq, &region->free_work);
+}
+
+void ocm_region_put(struct ocm_region *region)
+{
+	kref_put(&region->users, region_release);
+}
+
+static struct ocm_region *region_alloc_bare(u64 length)
+{
+	struct ocm_region *region = kzalloc(sizeof(*region), GFP_KERNEL_ACCOUNT);
+	unsigned int i;
+
+	if (!region)
+		return NULL;
+
+	INIT_LIST_HEAD(&region->task_tags);
+	region->counters = alloc_percpu_gfp(struct ocm_counters, GFP_KERNEL_ACCOUNT);
+	region->expire_debt = alloc_percpu_gfp(unsigned long, GFP_KERNEL_ACCOUNT);
+	if (!region->counters || !region->expire_debt) {
+		region_free(region);
+		return NULL;
+	}
+
+	kref_init(&region->users);
+	region->id = atomic_long_inc_return(&last_id);
+	region->length = length;
+	region->pages = DIV_ROUND_UP_ULL(length, PAGE_SIZE);
+	region->progress = jiffies;
+	INIT_LIST_HEAD(&region->wb_list);
+	init_waitqueue_head(&region->wait);
+	for (i = 0; i < OCM_READ_WAITS; i++)
+		init_waitqueue_head(&region->read_waits[i]);
+	spin_lock_init(&region->range_list_lock);
+	INIT_LIST_HEAD(&region->range_locks);
+	spin_lock_init(&region->lock);
+	INIT_LIST_HEAD(&region->fault_timeouts);
+	INIT_LIST_HEAD(&region->blocked_tasks);
+	INIT_LIST_HEAD(&region->handles);
+	INIT_LIST_HEAD(&region->named_link);
+	xa_init_flags(&region->twins, XA_FLAGS_LOCK_BH);
+	init_waitqueue_head(&region->word_wait);
+	region->health = OCM_HEALTHY;
+	INIT_WORK(&region->health_work, region_health_work);
+	INIT_WORK(&region->adopt_work, ocm_dirty_adopt_work);
+	INIT_WORK(&region->free_work, region_free_work);
+	region->uid = current_euid();
+	region->pid = task_tgid_nr(current);
+	get_task_comm(region->comm, current->group_leader);
+	return region;
+}
+
+int ocm_region_reserve(struct ocm_region *region, u64 start, u64 end)
+{
+	struct ocm_deadline deadline = ocm_deadline();
+	int err;
+
+	while ((err = ocm_take_memory(ocm_store_reserve(region->store, start, end - start))) ==
+	       -ENOTCONN) {
+		err = ocm_deadline_pause(region, &deadline, OCM_WAIT_SLICE);
+		if (err)
+			break;
+	}
+	return err;
+}
+
+int ocm_region_prepare(struct ocm_region *region, u64 offset, const struct ocm_deadline *deadline)
+{
+	int err;
+
+	while ((err = ocm_take_memory(ocm_store_prepare(region->store, offset, true))) ==
+	       -ENOTCONN) {
+		err = ocm_deadline_pause(region, deadline, RETRY_PAUSE);
+		if (err)
+			break;
+	}
+	return err;
+}
+
+/* Returns a region that lacks only its store. */
+struct ocm_region *ocm_region_alloc(u64 length)
+{
+	struct ocm_region *region = region_alloc_bare(length);
+	int err;
+
+	if (!region)
+		return ERR_PTR(-ENOMEM);
+
+	err = xa_reserve(&regions, region->id, GFP_KERNEL_ACCOUNT);
+	if (err)
+		goto err_region;
+
+	err = ocm_inode_create(region);
+	if (err)
+		goto err_id;
+	return region;
+
+err_id:
+	xa_release(&regions, region->id);
+err_region:
+	region_free(region);
+	return ERR_PTR(err);
+}
+
+void ocm_region_abandon(struct ocm_region *region)
+{
+	cancel_work_sync(&region->health_work);
+	iput(region->mapping->host);
+	xa_release(&regions, region->id);
+	region_free(region);
+}
+
+/* From here its work items may run, and it ends with ocm_region_put(). */
+static struct ocm_region *region_start(struct ocm_region *region)
+{
+	atomic_inc(&nr_regions);
+	atomic_set_release(&region->busy, 1);
+	return region;
+}
+
+/* The fence keeps it from sharing an extent that a put has just reserved. */
+static struct ocm_store *region_snapshot_store(struct ocm_region *source,
+					       const struct ocm_store_params *params)
+{
+	struct ocm_deadline deadline = ocm_deadline();
+	struct ocm_store *store;
+	struct ocm_range_lock range_lock;
+	int err;
+
+	err = ocm_lock_range(source, &range_lock, OCM_RANGE_SHARED, 0, source->length, &deadline);
+	if (err)
+		return ERR_PTR(err);
+	store = ocm_store_snapshot(source->store, params);
+	ocm_unlock_range(source, &range_lock);
+	return store;
+}
+
+static int region_make_store(struct ocm_region *region, struct ocm_store_params *params,
+			     struct ocm_region *source)
+{
+	params->changed = ocm_region_changed;
+	params->owner = region;
+	region->store = source ? region_snapshot_store(source, params) : ocm_store_create(params);
+	return PTR_ERR_OR_ZERO(region->store);
+}
+
+static struct ocm_region *region_create(u64 length, struct ocm_store_params *params,
+					struct ocm_region *source)
+{
+	struct ocm_region *region = ocm_region_alloc(length);
+	int err;
+
+	if (IS_ERR(region))
+		return region;
+
+	err = ocm_take_memory(region_make_store(region, params, source));
+	if (!err)
+		return region_start(region);
+
+	ocm_region_abandon(region);
+	return ERR_PTR(err);
+}
+
+struct ocm_region *ocm_region_create(u64 length, u32 flags, u32 copies, u32 node)
+{
+	struct ocm_store_params params = {
+		.length = round_up(length, PAGE_SIZE),
+		.flags = flags,
+		.copies = copies,
+		.node = node,
+	};
+
+	if (params.length > MAX_LFS_FILESIZE)
+		return ERR_PTR(-EFBIG);
+	return region_create(length, &params, NULL);
+}
+
+struct ocm_region *ocm_region_snapshot(struct ocm_region *source)
+{
+	struct ocm_store_params params = {};
+	int err = source->named ? -EINVAL : ocm_flush_unlost(source);
+
+	return err ? ERR_PTR(err) : region_create(source->length, &params, source);
+}
+
+void ocm_region_start_named(struct ocm_region *region, struct ocm_named *named)
+{
+	region->named = ocm_named_get(named);
+	region->store = ocm_named_store(named);
+	region_start(region);
+}
+
+void ocm_region_publish(struct ocm_region *region)
+{
+	struct ocm_region_info info;
+
+	if (xchg(&region->published, true))
+		return;
+	ocm_region_describe(region, &info);
+	notify_hook(OCM_REGION_CREATED, &info);
+	/* The slot is reserved, so this cannot fail. */
+	xa_store(&regions, region->id, region, GFP_KERNEL);
+	/* Catch up with what happened before anyone could be told. */
+	ocm_region_changed(region);
+}
+
+int ocm_region_init(void (*notify)(enum ocm_region_event event,
+				   const struct ocm_region_info *info))
+{
+	int err = -ENOMEM;
+
+	notify_hook = notify;
+	ocm_node_stats = alloc_percpu(struct ocm_node_stats);
+	if (!ocm_node_stats)
+		return -ENOMEM;
+
+	ocm_region_wq = alloc_workqueue("ocm_region", WQ_UNBOUND, 0);
+	if (!ocm_region_wq)
+		goto err_stats;
+
+	ocm_xfer_wq = alloc_workqueue("ocm_transfer", WQ_UNBOUND, 0);
+	if (!ocm_xfer_wq)
+		goto err_region_wq;
+
+	ocm_teardown_wq = alloc_workqueue("ocm_teardown", WQ_UNBOUND, 0);
+	if (!ocm_teardown_wq)
+		goto err_xfer_wq;
+
+	err = ocm_throttle_init();
+	if (err)
+		goto err_teardown_wq;
+
+	err = ocm_inode_init();
+	if (err)
+		goto err_clean;
+	return 0;
+
+err_clean:
+	ocm_throttle_exit();
+err_teardown_wq:
+	destroy_workqueue(ocm_teardown_wq);
+err_xfer_wq:
+	destroy_workqueue(ocm_xfer_wq);
+err_region_wq:
+	destroy_workqueue(ocm_region_wq);
+err_stats:
+	free_percpu(ocm_node_stats);
+	return err;
+}
+
+void ocm_region_exit(void)
+{
+	destroy_workqueue(ocm_teardown_wq);
+	destroy_workqueue(ocm_xfer_wq);
+	ocm_wb_exit();
+	destroy_workqueue(ocm_region_wq);
+	ocm_inode_exit();
+	ocm_throttle_exit();
+	xa_destroy(&regions);
+	free_percpu(ocm_node_stats);
+}

@@ -1,0 +1,33 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* Which job a region's users belong to, by their own account. */
+#ifndef OCM_REGION_MONITOR_JOB_TAG_H
+#define OCM_REGION_MONITOR_JOB_TAG_H
+
+#include <linux/sched.h>
+
+#define OCM_TAG_TEXT	128
+
+struct ocm_region;
+
+/* The strings are any bytes that a user chose, cut to fit, and may be empty. */
+struct ocm_job_tag {
+	char job[OCM_TAG_TEXT];
+	char exe[OCM_TAG_TEXT];		/* without its directory */
+	s32 rank;			/* -1 if none */
+};
+
+/* From the caller's environment, so it may fault. */
+void ocm_job_tag_read(struct ocm_job_tag *tag);
+
+/* Remembers the caller as a user of the region, if memory allows. */
+void ocm_job_tag_add(struct ocm_region *region);
+
+/*
+ * The tag of @task, or else of its nearest ancestor that has one, or else as much of the
+ * creator's as is likely to hold for it. With no @task, the creator's; else it may sleep.
+ */
+void ocm_job_tag_find(struct ocm_region *region, struct task_struct *task, struct ocm_job_tag *tag);
+
+void ocm_job_tag_destroy(struct ocm_region *region);
+
+#endif

@@ -1,0 +1,267 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/*
+ * An acquire visits each cached folio in its range once. One that is clean and
+ * idle is dropped. The others are *refreshed*: read into spare pages and merged
+ * in place. That is done under a fence, so that the pages and their twins cannot
+ * come to be newer than what was read.
+ */
+
+#include <linux/sched/signal.h>
+#include <linux/slab.h>
+
+#include "compat.h"
+#include "region/cache/cache.h"
+#include "region/core/range_lock.h"
+#include "region/named/acquire.h"
+#include "region/writeback/twin.h"
+
+#define REFRESH_PAGES	64
+#define REFRESH_GFP	(GFP_KERNEL_ACCOUNT | __GFP_RETRY_MAYFAIL | __GFP_NOWARN)
+#define SCAN_STEP	4096
+
+struct ocm_refresh_run {
+	struct ocm_io io;
+	struct ocm_refresh *refresh;
+};
+
+/**
+ * struct ocm_refresh - some pages that are refreshed together
+ * @region: the region
+ * @refs: the caller, which can be killed, and each read
+ * @error: from any read
+ * @count: pages
+ * @index: of each, rising
+ * @vec: a spare page for each
+ * @runs: a read for each run of them
+ */
+struct ocm_refresh {
+	struct ocm_region *region;
+	refcount_t refs;
+	int error;
+	unsigned int count;
+	pgoff_t index[REFRESH_PAGES];
+	struct bio_vec vec[REFRESH_PAGES];
+	struct ocm_refresh_run runs[];
+};
+
+/* Advances *@index to a page that is cached. Evicted ones leave entries, perhaps millions. */
+static bool find_cached(struct address_space *mapping, pgoff_t *index, pgoff_t last)
+{
+	XA_STATE(xas, &mapping->i_pages, *index);
+	unsigned int seen = 0;
+	void *entry;
+
+	if (*index > last)
+		return false;
+
+	rcu_read_lock();
+	xas_for_each(&xas, entry, last) {
+		if (xas_retry(&xas, entry))
+			continue;
+		if (!xa_is_value(entry))
+			break;
+		if (++seen % SCAN_STEP)
+			continue;
+		xas_pause(&xas);
+		rcu_read_unlock();
+		cond_resched();
+		rcu_read_lock();
+	}
+	rcu_read_unlock();
+	if (entry)
+		*index = max(*index, xas.xa_index);
+	return entry;
+}
+
+static void refresh_put(struct ocm_refresh *refresh)
+{
+	unsigned int i;
+
+	if (!refcount_dec_and_test(&refresh->refs))
+		return;
+	for (i = 0; i < refresh->count; i++)
+		__free_page(refresh->vec[i].bv_page);
+	kfree(refresh);
+}
+
+static struct ocm_refresh *refresh_alloc(struct ocm_region *region, const pgoff_t *index,
+					 unsigned int count)
+{
+	struct ocm_refresh *refresh = kzalloc(struct_size(refresh, runs, count), REFRESH_GFP);
+	unsigned int i;
+
+	if (!refresh)
+		return NULL;
+	refresh->region = region;
+	refcount_set(&refresh->refs, 1);
+	for (i = 0; i < count; i++) {
+		struct page *page = alloc_page(REFRESH_GFP);
+
+		if (!page) {
+			refresh_put(refresh);
+			return NULL;
+		}
+		refresh->index[i] = index[i];
+		refresh->vec[i] = (struct bio_vec){ .bv_page = page, .bv_len = PAGE_SIZE };
+		refresh->count++;
+	}
+	return refresh;
+}
+
+static void refresh_run_done(struct ocm_io *io)
+{
+	struct ocm_refresh *refresh = container_of(io, struct ocm_refresh_run, io)->refresh;
+	struct ocm_region *region = refresh->region;
+
+	if (io->error) {
+		WRITE_ONCE(refresh->error, io->error);
+	} else {
+		ocm_count(region, read, io->length);
+		ocm_region_progress(region);
+	}
+	refresh_put(refresh);
+	ocm_wake(&region->wait);
+	ocm_region_unhold(region);
+}
+
+static int refresh_read(struct ocm_refresh *refresh, const struct ocm_deadline *deadline)
+{
+	struct ocm_refresh_run *run = refresh->runs;
+	struct ocm_region *region = refresh->region;
+	unsigned int first, end;
+	int err;
+
+	for (first = 0; first < refresh->count; first = end, run++) {
+		for (end = first + 1; end < refresh->count; end++)
+			if (refresh->index[end] != refresh->index[end - 1] + 1)
+				break;
+
+		run->refresh = refresh;
+		run->io = (struct ocm_io){
+			.kind = refresh->count > OCM_BLOCK_PAGES ? OCM_IO_READ : OCM_IO_DEMAND,
+			.offset = (u64)refresh->index[first] << PAGE_SHIFT,
+			.length = (end - first) * PAGE_SIZE,
+			.vec = &refresh->vec[first],
+			.done = refresh_run_done,
+		};
+		refcount_inc(&refresh->refs);
+		ocm_region_hold(region);
+		ocm_store_submit(region->store, &run->io);
+	}
+
+	err = ocm_region_wait(region, &region->wait, refcount_read(&refresh->refs) == 1, deadline);
+	/* Pairs with the release in refresh_put(). */
+	smp_rmb();
+	return err ?: refresh->error;
+}
+
+static void refresh_merge(struct ocm_refresh *refresh)
+{
+	struct ocm_region *region = refresh->region;
+	unsigned int i;
+
+	for (i = 0; i < refresh->count; i++) {
+		struct folio *folio = filemap_lock_folio(region->mapping, refresh->index[i]);
+
+		if (IS_ERR_OR_NULL(folio))
+			continue;
+		if (folio_test_uptodate(folio))
+			ocm_twin_merge(region, folio, refresh->index[i], refresh->vec[i].bv_page);
+		folio_unlock(folio);
+		folio_put(folio);
+	}
+}
+
+static int refresh_locked(struct ocm_refresh *refresh, const struct ocm_deadline *deadline)
+{
+	unsigned int i;
+	int err = 0;
+
+	for (i = 0; i < refresh->count && !err; i++)
+		err = ocm_cache_wait_io(refresh->region, refresh->index[i], deadline);
+	if (!err)
+		err = refresh_read(refresh, deadline);
+	if (!err)
+		refresh_merge(refresh);
+	return err;
+}
+
+static int refresh_pages(struct ocm_region *region, const pgoff_t *index, unsigned int count)
+{
+	struct ocm_refresh *refresh = refresh_alloc(region, index, count);
+	struct ocm_deadline deadline = ocm_deadline();
+	struct ocm_range_lock range_lock;
+	int err;
+
+	if (!refresh)
+		return -ENOMEM;
+
+	err = ocm_lock_range(region, &range_lock, OCM_RANGE_EXCLUSIVE, (u64)index[0] << PAGE_SHIFT,
+			     ((u64)index[count - 1] + 1) << PAGE_SHIFT, &deadline);
+	if (!err) {
+		err = refresh_locked(refresh, &deadline);
+		ocm_unlock_range(region, &range_lock);
+	}
+	refresh_put(refresh);
+	return err;
+}
+
+/*
+ * Drops the folio at @index if it can. Returns 1 if it has to be refreshed, or an
+ * error. Sets *@next past what it has dealt with: nothing, if the folio changed.
+ */
+static int acquire_folio(struct ocm_region *region, pgoff_t index, pgoff_t *next)
+{
+	struct folio *folio = filemap_get_folio(region->mapping, index);
+	int ret = 0;
+
+	*next = index + 1;
+	if (IS_ERR_OR_NULL(folio))
+		return 0;
+
+	if (folio_test_checked(folio)) {
+		/* Its read may have begun too early. Dropping it could starve a fault. */
+		ret = 1;
+	} else if (folio_lock_killable(folio)) {
+		ret = -EINTR;
+	} else {
+		*next = index;
+		if (folio->mapping == region->mapping && folio_contains(folio, index)) {
+			*next = folio_next_index(folio);
+			ret = !ocm_cache_drop(folio);
+		}
+		folio_unlock(folio);
+	}
+	folio_put(folio);
+	return ret;
+}
+
+int ocm_acquire(struct ocm_region *region, u64 start, u64 end)
+{
+	pgoff_t index = start >> PAGE_SHIFT, last = (end - 1) >> PAGE_SHIFT, next;
+	pgoff_t kept[REFRESH_PAGES];
+	unsigned int count = 0;
+	int ret;
+
+	if (!region->named)
+		return 0;
+
+	for (; find_cached(region->mapping, &index, last); index = next) {
+		ret = fatal_signal_pending(current) ? -EINTR : acquire_folio(region, index, &next);
+		if (ret < 0)
+			return ret;
+
+		for (; ret && index < min(next, last + 1); index++) {
+			kept[count++] = index;
+			if (count == REFRESH_PAGES) {
+				int err = refresh_pages(region, kept, count);
+
+				if (err)
+					return err;
+				count = 0;
+			}
+		}
+		cond_resched();
+	}
+	return count ? refresh_pages(region, kept, count) : 0;
+}

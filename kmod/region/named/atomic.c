@@ -1,0 +1,195 @@
+// SPDX-License-Identifier: GPL-2.0-only
+
+#include <linux/completion.h>
+#include <linux/hrtimer.h>
+#include <linux/mm.h>
+#include <linux/sched/signal.h>
+#include <linux/slab.h>
+
+#include "region/core/range_lock.h"
+#include "region/named/atomic.h"
+
+#define MIN_PAUSE	(20 * NSEC_PER_USEC)
+#define MAX_PAUSE	(16 * NSEC_PER_MSEC)
+#define MAX_READS	8
+
+/* The caller, which can give up, and the I/O each have a reference. */
+struct word_read {
+	struct ocm_io io;
+	struct bio_vec vec;
+	struct ocm_region *region;
+	refcount_t refs;
+	struct completion done;
+	u64 word ____cacheline_aligned;
+};
+
+/**
+ * struct word_waiter - a caller of ocm_region_wait_word()
+ * @entry: in the region's queue
+ * @offset: of its word
+ * @value: what that held so far
+ * @until: when to give up
+ * @woken: this node has changed the word
+ */
+struct word_waiter {
+	struct wait_queue_entry entry;
+	u64 offset;
+	u64 value;
+	ktime_t until;
+	bool woken;
+};
+
+int ocm_region_atomic(struct ocm_region *region, enum ocm_named_atomic op, u64 offset, u64 operand,
+		      u64 compare, u64 *old)
+{
+	/* The put or discard of a caller that was killed must not land on top of this. */
+	int err = ocm_wait_range_unlocked(region, offset, offset + sizeof(u64)) ?:
+		  ocm_named_atomic(region->named, op, offset, operand, compare, old);
+
+	if (!err && (op == OCM_NAMED_FETCH_ADD || *old == compare) &&
+	    wq_has_sleeper(&region->word_wait))
+		__wake_up(&region->word_wait, TASK_NORMAL, 0, &offset);
+	return err;
+}
+
+static void read_put(struct word_read *read)
+{
+	if (refcount_dec_and_test(&read->refs))
+		kfree(read);
+}
+
+static void read_done(struct ocm_io *io)
+{
+	struct word_read *read = container_of(io, struct word_read, io);
+	struct ocm_region *region = read->region;
+
+	complete(&read->done);
+	read_put(read);
+	ocm_region_unhold(region);
+}
+
+/* The store gives the read a deadline. A waiter has its own, and heeds any signal. */
+static int read_wait(struct word_read *read, const struct word_waiter *waiter)
+{
+	long left;
+
+	if (!waiter)
+		return wait_for_completion_killable(&read->done);
+
+	while (!(left = wait_for_completion_interruptible_timeout(&read->done, OCM_WAIT_SLICE)))
+		if (ktime_after(ktime_get(), waiter->until) &&
+		    ocm_store_is_silent(read->region->store, read->io.offset, sizeof(u64)))
+			return -ETIME;
+	return min(left, 0L);
+}
+
+static int word_read(struct ocm_region *region, u64 offset, const struct word_waiter *waiter,
+		     u64 *value)
+{
+	struct word_read *read = kzalloc(sizeof(*read), GFP_KERNEL_ACCOUNT);
+	int err;
+
+	if (!read)
+		return -ENOMEM;
+	read->vec = (struct bio_vec){
+		.bv_page = virt_to_page(&read->word),
+		.bv_offset = offset_in_page(&read->word),
+		.bv_len = sizeof(read->word),
+	};
+	read->io = (struct ocm_io){
+		.kind = OCM_IO_DEMAND,
+		.offset = offset,
+		.length = sizeof(read->word),
+		.vec = &read->vec,
+		.done = read_done,
+	};
+	read->region = region;
+	refcount_set(&read->refs, 2);
+	init_completion(&read->done);
+
+	ocm_region_hold(region);
+	ocm_store_submit(region->store, &read->io);
+	err = read_wait(read, waiter) ?: read->io.error;
+	if (!err)
+		*value = read->word;
+	read_put(read);
+	return err;
+}
+
+/*
+ * A software device may read a word bytewise, and so tear it: look for two reads that
+ * agree. An atomic would not do, since some devices store the word again even if it
+ * stays the same, over a put that came between.
+ */
+static int word_load(struct ocm_region *region, u64 offset, const struct word_waiter *waiter,
+		     u64 *value)
+{
+	unsigned int i;
+	u64 before;
+	int err;
+
+	err = word_read(region, offset, waiter, value);
+	if (err || (waiter && *value == waiter->value))
+		return err;
+	for (i = 1; i < MAX_READS; i++) {
+		before = *value;
+		err = word_read(region, offset, waiter, value);
+		if (err || *value == before)
+			break;
+	}
+	return err;
+}
+
+int ocm_region_load_word(struct ocm_region *region, u64 offset, u64 *value)
+{
+	return word_load(region, offset, NULL, value);
+}
+
+static int waiter_wake(struct wait_queue_entry *entry, unsigned int mode, int flags, void *offset)
+{
+	struct word_waiter *waiter = container_of(entry, struct word_waiter, entry);
+
+	if (waiter->offset != *(u64 *)offset)
+		return 0;
+	WRITE_ONCE(waiter->woken, true);
+	return wake_up_process(entry->private);
+}
+
+/* For half as long as it has waited, which bounds both the delay and the traffic. */
+static int waiter_pause(struct word_waiter *waiter, ktime_t start)
+{
+	ktime_t now = ktime_get(), wake;
+	s64 pause = clamp_t(s64, ktime_sub(now, start) / 2, MIN_PAUSE, MAX_PAUSE);
+
+	if (!ktime_before(now, waiter->until))
+		return -ETIME;
+	wake = min(ktime_add_ns(now, pause), waiter->until);
+
+	set_current_state(TASK_INTERRUPTIBLE);
+	if (!READ_ONCE(waiter->woken))
+		schedule_hrtimeout_range(&wake, pause / 8, HRTIMER_MODE_ABS);
+	__set_current_state(TASK_RUNNING);
+	return signal_pending(current) ? -EINTR : 0;
+}
+
+int ocm_region_wait_word(struct ocm_region *region, u64 offset, u64 *value, ktime_t until)
+{
+	struct word_waiter waiter = { .offset = offset, .value = *value, .until = until };
+	struct wait_queue_head *queue = &region->word_wait;
+	ktime_t start = ktime_get();
+	int err;
+
+	init_waitqueue_func_entry(&waiter.entry, waiter_wake);
+	waiter.entry.private = current;
+	add_wait_queue(queue, &waiter.entry);
+	do {
+		/* A change that the load misses sets it again. */
+		smp_store_mb(waiter.woken, false);
+		err = word_load(region, offset, &waiter, value);
+		if (err || *value != waiter.value)
+			break;
+		err = waiter_pause(&waiter, start);
+	} while (!err);
+	remove_wait_queue(queue, &waiter.entry);
+	return err;
+}

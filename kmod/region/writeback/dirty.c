@@ -1,0 +1,298 @@
+// SPDX-License-Identifier: GPL-2.0-only
+
+#include <linux/slab.h>
+
+#include "compat.h"
+#include "region/writeback/budget.h"
+#include "region/writeback/dirty.h"
+#include "region/writeback/twin.h"
+
+/* A full cgroup must still be able to dirty its pages. They are charged, and bound the blocks. */
+#define DIRTY_GFP	(GFP_NOFS | __GFP_RETRY_MAYFAIL | __GFP_NOWARN)
+
+static_assert(BITS_PER_TYPE(u16) >= OCM_BLOCK_PAGES);
+
+void ocm_block_set(struct ocm_wb *wb, struct ocm_block *block,
+		   u16 dirty, u16 held, u16 writing, u16 writeback)
+{
+	long more_unwritten = (long)hweight16(dirty | writing) -
+			      (long)hweight16(block->dirty | block->writing);
+	long more_held = (long)hweight16(held) - (long)hweight16(block->held);
+	long more_writeback = (long)hweight16(writeback) - (long)hweight16(block->writeback);
+	long unlocked = hweight16(block->locked & ~held);
+
+	lockdep_assert_held(&wb->blocks.xa_lock);
+	block->locked &= held;
+	block->dirty = dirty;
+	block->held = held;
+	block->writing = writing;
+	block->writeback = writeback;
+
+	WRITE_ONCE(wb->unwritten, wb->unwritten + more_unwritten);
+	WRITE_ONCE(wb->held, wb->held + more_held);
+	WRITE_ONCE(wb->writeback, wb->writeback + more_writeback);
+	if (more_held || more_writeback)
+		ocm_budget_charge(wb->budget, more_held, -unlocked, more_writeback);
+}
+
+void ocm_block_requeue(struct ocm_wb *wb, struct ocm_block *block)
+{
+	bool waits = block->held && !block->claimed;
+	struct ocm_block *first;
+
+	lockdep_assert_held(&wb->blocks.xa_lock);
+	if (waits && !list_empty(&block->link))
+		return;
+
+	if (waits) {
+		block->queued = jiffies;
+		list_add_tail(&block->link, &wb->queue);
+	} else {
+		list_del_init(&block->link);
+		if (!block->claimed) {
+			__xa_erase(&wb->blocks, block->nr);
+			kfree(block);
+		}
+	}
+
+	first = list_first_entry_or_null(&wb->queue, struct ocm_block, link);
+	if (first)
+		WRITE_ONCE(wb->oldest, first->queued);
+}
+
+/* May drop the account's lock for a while. */
+static struct ocm_block *block_create(struct ocm_wb *wb, unsigned long nr)
+{
+	struct ocm_block *block, *fresh;
+
+	xa_unlock_bh(&wb->blocks);
+	fresh = kzalloc(sizeof(*fresh), DIRTY_GFP);
+	xa_lock_bh(&wb->blocks);
+	if (!fresh)
+		return NULL;
+
+	INIT_LIST_HEAD(&fresh->link);
+	fresh->nr = nr;
+	block = __xa_cmpxchg(&wb->blocks, nr, NULL, fresh, DIRTY_GFP);
+	if (!block)
+		return fresh;
+
+	kfree(fresh);
+	return xa_is_err(block) ? NULL : block;
+}
+
+int ocm_dirty_mark(struct ocm_wb *wb, struct folio *folio, u16 pages)
+{
+	u16 locked = folio_test_mlocked(folio) ? ocm_folio_mask(folio) : 0;
+	unsigned long nr = folio->index >> OCM_BLOCK_ORDER;
+	struct ocm_block *block;
+
+	xa_lock_bh(&wb->blocks);
+	block = xa_load(&wb->blocks, nr) ?: block_create(wb, nr);
+	if (block) {
+		if (!block->held && !block->claimed)
+			block->dirty_since = atomic64_read(&wb->region->epoch);
+		ocm_block_set(wb, block, block->dirty | pages,
+			      block->held | ocm_folio_mask(folio), block->writing, block->writeback);
+		ocm_block_requeue(wb, block);
+		if (locked & ~block->locked) {
+			ocm_budget_charge(wb->budget, 0, hweight16(locked & ~block->locked), 0);
+			block->locked |= locked;
+		}
+		folio_set_dirty(folio);
+	}
+	xa_unlock_bh(&wb->blocks);
+	return block ? 0 : -ENOMEM;
+}
+
+static void dirty_clear(struct ocm_region *region, struct folio *folio, u16 dirty, u16 held)
+{
+	struct ocm_wb *wb;
+	struct ocm_block *block;
+
+	ocm_twin_forget(region, folio->index, folio_next_index(folio) - 1);
+	rcu_read_lock();
+	ocm_for_each_wb_rcu(wb, region) {
+		xa_lock_bh(&wb->blocks);
+		block = xa_load(&wb->blocks, folio->index >> OCM_BLOCK_ORDER);
+		if (block) {
+			ocm_block_set(wb, block, block->dirty & ~dirty, block->held & ~held,
+				      block->writing, block->writeback);
+			ocm_block_requeue(wb, block);
+		}
+		xa_unlock_bh(&wb->blocks);
+	}
+	rcu_read_unlock();
+}
+
+void ocm_dirty_forget(struct ocm_region *region, struct folio *folio)
+{
+	dirty_clear(region, folio, ocm_folio_mask(folio), ocm_folio_mask(folio));
+}
+
+void ocm_dirty_unmark(struct ocm_region *region, struct folio *folio, u16 pages)
+{
+	dirty_clear(region, folio, pages, 0);
+}
+
+static bool folio_has_extra_refs(struct folio *folio)
+{
+	/* On its way to an LRU list, or off it for a while, it has one more. */
+	bool listed = folio_test_lru(folio);
+	int maps = ocm_folio_mapcount(folio), refs;
+
+	smp_rmb();	/* A mapping comes after its reference, and goes before it. */
+	refs = folio_ref_count(folio);
+	smp_rmb();	/* Likewise. */
+	maps = min(maps, ocm_folio_mapcount(folio));
+
+	/*
+	 * If this is wrong about a single page, whoever writes to it dirties it
+	 * afterwards and ocm_dirty_folio() hears of it. A large folio may then be
+	 * dirty already, on account of another page. And in a named region the twin
+	 * would be gone.
+	 */
+	if (!listed && !folio_test_lru(folio) && !folio_test_large(folio) &&
+	    !ocm_region_of(folio->mapping)->named)
+		refs--;
+	return refs > folio_nr_pages(folio) + maps + 1;
+}
+
+/* The caller holds one reference. Direct I/O may hold plain ones rather than pins. */
+bool ocm_folio_is_pinned(struct folio *folio)
+{
+	/* After the PTEs changed. Pairs with the recheck in fast GUP. */
+	smp_mb();
+	if (folio_maybe_dma_pinned(folio))
+		return true;
+	if (!folio_has_extra_refs(folio))
+		return false;
+	ocm_lru_drain();
+	return folio_has_extra_refs(folio);
+}
+
+static void dirty_tag(struct ocm_region *region, struct folio *folio)
+{
+	__xa_set_mark(&region->mapping->i_pages, folio->index, PAGECACHE_TAG_DIRTY);
+	queue_work(ocm_region_wq, &region->adopt_work);
+}
+
+void ocm_dirty_range(struct ocm_region *region, pgoff_t first, pgoff_t last)
+{
+	struct xarray *pages = &region->mapping->i_pages;
+	unsigned long flags, index;
+	struct folio *folio;
+
+	/* Keeps folios from being reclaimed or split. One in mid-migration is missed. */
+	xa_lock_irqsave(pages, flags);
+	xa_for_each_range(pages, index, folio, first, last) {
+		if (!xa_is_value(folio) && folio_test_uptodate(folio)) {
+			folio_set_dirty(folio);
+			dirty_tag(region, folio);
+		}
+	}
+	xa_unlock_irqrestore(pages, flags);
+}
+
+/*
+ * A folio that faults dirtied has its flag set by now. For any other we may not
+ * sleep here, so tag it for ocm_dirty_adopt().
+ */
+bool ocm_dirty_folio(struct address_space *mapping, struct folio *folio)
+{
+	unsigned long flags;
+
+	if (folio_test_set_dirty(folio))
+		return false;
+
+	xa_lock_irqsave(&mapping->i_pages, flags);
+	if (folio->mapping == mapping)
+		dirty_tag(ocm_region_of(mapping), folio);
+	xa_unlock_irqrestore(&mapping->i_pages, flags);
+	return true;
+}
+
+static int adopt_folio(struct ocm_region *region, struct folio *folio)
+{
+	struct ocm_wb *wb = ocm_wb_of_folio(region, folio);
+	struct address_space *mapping = region->mapping;
+	int err = 0;
+
+	if (!wb)
+		return -ENOMEM;
+	if (folio_lock_killable(folio)) {
+		ocm_wb_put(wb);
+		return -EINTR;
+	}
+
+	if (folio->mapping == mapping) {
+		err = ocm_dirty_mark(wb, folio, ocm_folio_mask(folio));
+		if (!err) {
+			xa_lock_irq(&mapping->i_pages);
+			__xa_clear_mark(&mapping->i_pages, folio->index, PAGECACHE_TAG_DIRTY);
+			xa_unlock_irq(&mapping->i_pages);
+		}
+	}
+	folio_unlock(folio);
+	ocm_wb_put(wb);
+	return err;
+}
+
+int ocm_dirty_adopt(struct ocm_region *region, pgoff_t first, pgoff_t last)
+{
+	struct address_space *mapping = region->mapping;
+	struct folio *folio;
+	int err = 0;
+
+	while (!err && mapping_tagged(mapping, PAGECACHE_TAG_DIRTY) &&
+	       xa_find(&mapping->i_pages, &first, last, PAGECACHE_TAG_DIRTY)) {
+		folio = filemap_get_folio(mapping, first);
+		if (!IS_ERR_OR_NULL(folio)) {
+			err = adopt_folio(region, folio);
+			folio_put(folio);
+		}
+		cond_resched();
+	}
+	return err;
+}
+
+void ocm_dirty_adopt_work(struct work_struct *work)
+{
+	struct ocm_region *region = container_of(work, struct ocm_region, adopt_work);
+
+	if (!ocm_region_try_hold(region))
+		return;
+	while (ocm_dirty_adopt(region, 0, region->pages - 1) && !READ_ONCE(region->dying))
+		schedule_timeout_idle(HZ / 10);
+	ocm_region_unhold(region);
+}
+
+unsigned long ocm_dirty_pages(struct ocm_region *region)
+{
+	struct ocm_wb *wb;
+	unsigned long pages = 0;
+
+	rcu_read_lock();
+	ocm_for_each_wb_rcu(wb, region)
+		pages += READ_ONCE(wb->unwritten);
+	rcu_read_unlock();
+	return pages;
+}
+
+void ocm_dirty_destroy(struct ocm_region *region)
+{
+	struct ocm_wb *wb;
+	struct ocm_block *block;
+	unsigned long nr;
+
+	ocm_twin_forget(region, 0, ULONG_MAX);
+	list_for_each_entry(wb, &region->wb_list, region_link) {
+		xa_for_each(&wb->blocks, nr, block) {
+			ocm_budget_charge(wb->budget, -(long)hweight16(block->held),
+					  -(long)hweight16(block->locked), 0);
+			kfree(block);
+			cond_resched();
+		}
+	}
+	ocm_wb_destroy_all(region);
+}

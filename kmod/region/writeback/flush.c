@@ -1,0 +1,213 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/*
+ * A flush advances the region's epoch, and is done when no block in its range
+ * has an unwritten store from an earlier one. Later stores cannot prolong it.
+ */
+
+#include <linux/sched/signal.h>
+
+#include "region/core/range_lock.h"
+#include "region/monitor/blocked_tasks.h"
+#include "region/writeback/flush.h"
+#include "region/writeback/writeback.h"
+
+#define FLUSH_WINDOW	((long)(SZ_4M >> PAGE_SHIFT))
+#define RETRY_PAUSE	(HZ / 10)
+
+/**
+ * struct ocm_flush - a flush in progress
+ * @region: the region
+ * @first: the first page
+ * @last: the last page
+ * @epoch: stores from before it must reach the store
+ * @timeouts: of the account being walked, when that walk began
+ * @mind_losses: a lost page fails the flush, so its block need not be written
+ * @deadline: for all its waits
+ */
+struct ocm_flush {
+	struct ocm_region *region;
+	pgoff_t first;
+	pgoff_t last;
+	u64 epoch;
+	unsigned long timeouts;
+	bool mind_losses;
+	struct ocm_deadline deadline;
+};
+
+enum flush_need {
+	FLUSH_DONE,
+	FLUSH_WRITE,
+	FLUSH_RETRY,
+	FLUSH_WAIT,
+};
+
+static enum flush_need flush_need(struct ocm_flush *flush, struct ocm_wb *wb,
+				  unsigned long nr)
+{
+	pgoff_t first = max(flush->first, nr << OCM_BLOCK_ORDER);
+	pgoff_t last = min(flush->last, first | (OCM_BLOCK_PAGES - 1));
+	u16 mask = ocm_block_mask(first, last - first + 1);
+	enum flush_need need = FLUSH_DONE;
+	struct ocm_block *block;
+
+	xa_lock_bh(&wb->blocks);
+	block = xa_load(&wb->blocks, nr);
+	if (block && (block->held | block->writeback) & mask) {
+		if (block->claimed && block->writing_since < flush->epoch)
+			need = FLUSH_WAIT;
+		else if (!block->claimed && block->dirty_since < flush->epoch)
+			need = block->timed_out ? FLUSH_RETRY : FLUSH_WRITE;
+	}
+	xa_unlock_bh(&wb->blocks);
+	return need;
+}
+
+static bool flush_has_no_room(struct ocm_wb *wb, unsigned long nr)
+{
+	struct ocm_block *block;
+	bool no_room;
+
+	xa_lock_bh(&wb->blocks);
+	block = xa_load(&wb->blocks, nr);
+	no_room = block && block->no_room;
+	xa_unlock_bh(&wb->blocks);
+	return no_room;
+}
+
+static bool flush_is_lost(struct ocm_flush *flush)
+{
+	struct ocm_store *store = flush->region->store;
+	u64 at = (u64)flush->first << PAGE_SHIFT, end = ((u64)flush->last + 1) << PAGE_SHIFT;
+
+	for (; at < end && ocm_store_lost_bytes(store); at += SZ_64M) {
+		if (ocm_store_is_lost(store, at, min_t(u64, end - at, SZ_64M)))
+			return true;
+		cond_resched();
+	}
+	return false;
+}
+
+static bool flush_block_is_lost(struct ocm_flush *flush, unsigned long nr)
+{
+	struct ocm_flush part = *flush;
+
+	part.first = max(flush->first, nr << OCM_BLOCK_ORDER);
+	part.last = min(flush->last, part.first | (OCM_BLOCK_PAGES - 1));
+	return flush_is_lost(&part);
+}
+
+static int flush_start(struct ocm_flush *flush, struct ocm_wb *wb, unsigned long nr)
+{
+	struct ocm_region *region = flush->region;
+	enum flush_need need = flush_need(flush, wb, nr);
+	int err;
+
+	/* Behind a silent donor each windowful would take another timeout. */
+	if (need == FLUSH_DONE || need == FLUSH_WAIT ||
+	    READ_ONCE(wb->timeouts) != flush->timeouts)
+		return 0;
+
+	err = ocm_region_wait(region, &region->wait, ocm_writeback_moving(wb) < FLUSH_WINDOW,
+			      &flush->deadline);
+	if (!err)
+		ocm_writeback_block(wb, nr, OCM_WRITE_TO_FLUSH);
+	return err;
+}
+
+/* Finishes what flush_start() could not: the block was busy, fenced or failed. */
+static int flush_finish(struct ocm_flush *flush, struct ocm_wb *wb, unsigned long nr)
+{
+	struct ocm_region *region = flush->region;
+	u64 start = (u64)nr << OCM_BLOCK_SHIFT;
+	struct ocm_deadline deadline = flush->deadline;
+	struct ocm_range_lock range_lock;
+	enum flush_need need;
+	bool tried = false;
+	int err;
+
+	for (;;) {
+		err = ocm_region_wait(region, &region->wait,
+				      (need = flush_need(flush, wb, nr)) != FLUSH_WAIT,
+				      &deadline);
+		if (err || need == FLUSH_DONE ||
+		    (flush->mind_losses && flush_block_is_lost(flush, nr)))
+			return err;
+
+		if (tried && flush_has_no_room(wb, nr))
+			return -ENOSPC;
+		if (tried || need == FLUSH_RETRY) {
+			deadline.strict |= need == FLUSH_RETRY;
+			err = ocm_deadline_pause(region, &deadline, tried ? 2 : 0);
+			if (err)
+				return err;
+		}
+
+		err = ocm_lock_range(region, &range_lock, OCM_RANGE_SHARED, start, start + OCM_BLOCK_SIZE,
+				     &deadline);
+		if (err)
+			return err;
+		ocm_writeback_block(wb, nr, OCM_WRITE_RANGE_LOCKED);
+		ocm_unlock_range(region, &range_lock);
+		tried = true;
+	}
+}
+
+static int flush_each(struct ocm_flush *flush,
+		      int (*step)(struct ocm_flush *, struct ocm_wb *, unsigned long))
+{
+	struct ocm_wb *wb = NULL;
+	struct ocm_block *block;
+	unsigned long nr;
+	int err;
+
+	while ((wb = ocm_wb_next(flush->region, wb))) {
+		flush->timeouts = READ_ONCE(wb->timeouts);
+		xa_for_each_range(&wb->blocks, nr, block, flush->first >> OCM_BLOCK_ORDER,
+				  flush->last >> OCM_BLOCK_ORDER) {
+			err = fatal_signal_pending(current) ? -EINTR : step(flush, wb, nr);
+			if (err) {
+				ocm_wb_put(wb);
+				return err;
+			}
+			cond_resched();
+		}
+	}
+	return 0;
+}
+
+static int flush_range(struct ocm_region *region, u64 start, u64 end, bool mind_losses)
+{
+	struct ocm_flush flush = {
+		.region = region,
+		.first = start >> PAGE_SHIFT,
+		.last = (end - 1) >> PAGE_SHIFT,
+		.mind_losses = mind_losses,
+		.deadline = ocm_deadline(),
+	};
+	int err;
+
+	while ((err = ocm_dirty_adopt(region, flush.first, flush.last)) == -ENOMEM) {
+		err = ocm_deadline_pause(region, &flush.deadline, RETRY_PAUSE);
+		if (err)
+			break;
+	}
+	if (!err && ocm_dirty_pages(region)) {
+		struct ocm_blocked_task blocked;
+
+		ocm_blocked_task_add(region, &blocked, OCM_WAIT_FLUSH, start, flush.deadline.start);
+		flush.epoch = atomic64_inc_return(&region->epoch);
+		err = flush_each(&flush, flush_start) ?: flush_each(&flush, flush_finish);
+		ocm_blocked_task_remove(region, &blocked);
+	}
+	return err ?: mind_losses && flush_is_lost(&flush) ? -EIO : 0;
+}
+
+int ocm_flush(struct ocm_region *region, u64 start, u64 end)
+{
+	return flush_range(region, start, end, true);
+}
+
+int ocm_flush_unlost(struct ocm_region *region)
+{
+	return flush_range(region, 0, region->length, false);
+}

@@ -1,0 +1,13 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+#ifndef OCM_REGION_WRITEBACK_FLUSH_H
+#define OCM_REGION_WRITEBACK_FLUSH_H
+
+#include "region/core/region.h"
+
+/* Returns once the store has every store made so far; -EIO if any is lost. */
+int ocm_flush(struct ocm_region *region, u64 start, u64 end);
+
+/* All of the region, where lost ranges are no error. */
+int ocm_flush_unlost(struct ocm_region *region);
+
+#endif

@@ -1,0 +1,48 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/*
+ * All that we know of memory cgroups. NULL stands for the whole machine, and is
+ * the parent of the topmost cgroups.
+ */
+#ifndef OCM_REGION_WRITEBACK_MEMCG_H
+#define OCM_REGION_WRITEBACK_MEMCG_H
+
+#include <linux/memcontrol.h>
+
+#define OCM_HEADROOM_UNLIMITED	(LONG_MAX / 16)
+
+/*
+ * Pages that the page cache could fill before it met @memcg's own limit. The
+ * @unevictable ones that are there now do not count as room.
+ */
+long ocm_memcg_headroom(struct mem_cgroup *memcg, long *unevictable);
+
+/* Has @memcg's reclaim call @shrinker. */
+void ocm_memcg_attach_shrinker(struct mem_cgroup *memcg, struct shrinker *shrinker);
+
+/* Whether the caller is in @memcg or below. */
+bool ocm_memcg_has_current(struct mem_cgroup *memcg);
+
+static inline struct mem_cgroup *ocm_memcg_level(struct mem_cgroup *memcg)
+{
+	return memcg && parent_mem_cgroup(memcg) ? memcg : NULL;
+}
+
+static inline struct mem_cgroup *ocm_memcg_parent(struct mem_cgroup *memcg)
+{
+	return ocm_memcg_level(parent_mem_cgroup(memcg));
+}
+
+static inline bool ocm_memcg_is_removed(struct mem_cgroup *memcg)
+{
+	return memcg && !mem_cgroup_online(memcg);
+}
+
+static inline void ocm_memcg_get(struct mem_cgroup *memcg)
+{
+#ifdef CONFIG_MEMCG
+	if (memcg)
+		css_get(&memcg->css);
+#endif
+}
+
+#endif

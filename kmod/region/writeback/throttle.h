@@ -1,0 +1,22 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+#ifndef OCM_REGION_WRITEBACK_THROTTLE_H
+#define OCM_REGION_WRITEBACK_THROTTLE_H
+
+#include "region/writeback/dirty.h"
+
+/* Call with no folio locked, before dirtying a page. Errors as ocm_region_wait(). */
+int ocm_throttle_writer(struct ocm_wb *wb, pgoff_t index, struct ocm_deadline *deadline);
+
+/* Call when an allocation failed and must be tried again. Errors likewise. */
+int ocm_throttle_nomem(struct ocm_region *region, struct ocm_deadline *deadline);
+
+/*
+ * Call on faults. Pages that were dirtied long ago would keep their room for
+ * ever from a program that now only reads, so some are written as it does.
+ */
+void ocm_writeback_expired(struct ocm_region *region);
+
+int ocm_throttle_init(void);
+void ocm_throttle_exit(void);
+
+#endif

@@ -1,0 +1,401 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/*
+ * Writes dirty blocks to the store. A block has one write at a time, so writes
+ * of one page cannot overtake each other. Stores go on during a write: they
+ * mark their page again, and the next write repairs whatever this one tore.
+ */
+
+#include <linux/rmap.h>
+#include <linux/slab.h>
+
+#include "region/core/range_lock.h"
+#include "region/writeback/diff.h"
+#include "region/writeback/twin.h"
+#include "region/writeback/writeback.h"
+#include "trace.h"
+
+#define BATCH_PAGES	((long)(SZ_256K >> PAGE_SHIFT))
+#define BATCH_BLOCKS	64
+#define RETRY_PAUSE	(HZ / 10)
+#define MAX_RUNS	DIV_ROUND_UP(OCM_BLOCK_PAGES, 2)
+
+struct ocm_write_run {
+	struct ocm_io io;
+	struct ocm_write *write;
+};
+
+/**
+ * struct ocm_write - the write of one block
+ * @wb: its account
+ * @block: claimed
+ * @link: in the account's writes
+ * @reason: why it is written
+ * @partial: some dirty folio was left out
+ * @twins: in a named region, the pages whose entry in @vec is a sealed twin
+ * @error: from any run
+ * @pending: runs in flight, and one for the submitter
+ * @nr_folios: entries in @folios
+ * @folios: under writeback, which keeps them in place without a reference
+ * @vec: by page in the block
+ * @runs: one for each run of dirty pages
+ */
+struct ocm_write {
+	struct ocm_wb *wb;
+	struct ocm_block *block;
+	struct list_head link;
+	enum ocm_write_reason reason;
+	bool partial;
+	u16 twins;
+	int error;
+	atomic_t pending;
+	unsigned int nr_folios;
+	struct folio *folios[OCM_BLOCK_PAGES];
+	struct bio_vec vec[OCM_BLOCK_PAGES];
+	struct ocm_write_run runs[MAX_RUNS];
+};
+
+static void wb_back_off(struct ocm_wb *wb, int error)
+{
+	if (!wb->failing || wb->no_room)
+		WRITE_ONCE(wb->failing_since, jiffies);
+	WRITE_ONCE(wb->no_room, error == -ENOSPC);
+	WRITE_ONCE(wb->retry_at, jiffies + RETRY_PAUSE);
+	WRITE_ONCE(wb->failing, true);
+}
+
+static void write_unlist(struct ocm_write *write)
+{
+	struct ocm_wb *wb = write->wb;
+
+	lockdep_assert_held(&wb->blocks.xa_lock);
+	if (list_empty(&write->link))
+		return;
+	list_del_init(&write->link);
+	WRITE_ONCE(wb->moving, wb->moving - hweight16(write->block->writeback));
+}
+
+static bool write_is_stuck(struct ocm_write *write)
+{
+	return ocm_store_is_silent(write->wb->region->store,
+				   (u64)write->block->nr << OCM_BLOCK_SHIFT, PAGE_SIZE);
+}
+
+long ocm_writeback_moving(struct ocm_wb *wb)
+{
+	struct ocm_write *write, *next;
+
+	xa_lock_bh(&wb->blocks);
+	list_for_each_entry_safe(write, next, &wb->writes, link) {
+		if (!write_is_stuck(write))
+			break;
+		write_unlist(write);
+	}
+	xa_unlock_bh(&wb->blocks);
+	return READ_ONCE(wb->moving);
+}
+
+static void write_put(struct ocm_write *write)
+{
+	struct ocm_wb *wb = write->wb;
+	struct ocm_region *region = wb->region;
+	struct ocm_block *block = write->block;
+	unsigned int i;
+
+	if (!atomic_dec_and_test(&write->pending))
+		return;
+
+	/* After a failure the folios are dirty again, and the bytes are still unsent. */
+	if (write->twins && !write->error)
+		ocm_twin_written(region, block->nr, write->twins);
+
+	xa_lock_bh(&wb->blocks);
+	write_unlist(write);
+	for (i = 0; i < write->nr_folios; i++) {
+		if (write->error)
+			folio_set_dirty(write->folios[i]);
+		folio_end_writeback(write->folios[i]);
+	}
+	block->no_room = write->error == -ENOSPC;
+	if (write->error || write->partial)
+		block->dirty_since = block->writing_since;
+	if (write->error) {
+		block->timed_out = write->error == -ETIMEDOUT;
+		WRITE_ONCE(wb->timeouts, wb->timeouts + block->timed_out);
+		wb_back_off(wb, write->error);
+		ocm_block_set(wb, block, block->dirty | block->writing,
+			      block->held | block->writeback, 0, 0);
+	} else if (block->writeback) {
+		block->timed_out = false;
+		WRITE_ONCE(wb->failing, false);
+		WRITE_ONCE(wb->cleaned, wb->cleaned + hweight16(block->writeback));
+		ocm_block_set(wb, block, block->dirty, block->held, 0, 0);
+	}
+	block->claimed = false;
+	ocm_block_requeue(wb, block);
+	WRITE_ONCE(wb->completions, wb->completions + 1);
+	xa_unlock_bh(&wb->blocks);
+
+	/* The pages may have entered the cache just as their range was lost. */
+	if (write->error == -EIO)
+		queue_work(ocm_region_wq, &region->health_work);
+	kfree(write);
+	ocm_wake(&region->wait);
+	ocm_region_unhold(region);
+}
+
+static void write_run_done(struct ocm_io *io)
+{
+	struct ocm_write *write = container_of(io, struct ocm_write_run, io)->write;
+	struct ocm_region *region = write->wb->region;
+
+	trace_ocm_writeback(region->id, io->offset, io->length, io->error);
+	if (io->error) {
+		WRITE_ONCE(write->error, io->error);
+	} else {
+		ocm_count(region, written, io->length);
+		ocm_region_progress(region);
+	}
+	write_put(write);
+}
+
+static void write_delta_done(void *owner, int error)
+{
+	struct ocm_write *write = owner;
+
+	write->error = error;
+	write_put(write);
+}
+
+/*
+ * The pages of a write-protected folio that are zeros here and in a thin store. They may be
+ * marked only for their neighbours' sake, and writing them would take memory from donors.
+ */
+static u16 write_find_holes(struct ocm_region *region, struct folio *folio)
+{
+	u16 holes = 0;
+	pgoff_t index;
+
+	if (!folio_test_large(folio) || !ocm_store_is_thin(region->store))
+		return 0;
+	for (index = folio->index; index < folio_next_index(folio); index++)
+		if (!memchr_inv(page_address(folio_file_page(folio, index)), 0, PAGE_SIZE) &&
+		    ocm_store_is_zero(region->store, (u64)index << PAGE_SHIFT, PAGE_SIZE))
+			holes |= ocm_block_mask(index, 1);
+	return holes;
+}
+
+/* Moves a locked folio from dirty to writeback. Returns false if it must wait. */
+static bool write_take_folio(struct ocm_write *write, struct folio *folio)
+{
+	struct ocm_wb *wb = write->wb;
+	struct ocm_block *block = write->block;
+	u16 mask = ocm_folio_mask(folio), keep, holes;
+	unsigned int i, first = __ffs(mask);
+
+	/* Marks change only under the folio's lock. */
+	if (!(READ_ONCE(block->held) & mask))
+		return true;
+	if (!folio_test_uptodate(folio) || folio_test_writeback(folio))
+		return false;
+	if (write->reason != OCM_WRITE_RANGE_LOCKED && ocm_folio_range_locked(wb->region, folio))
+		return false;
+	/* It has dirty pages that are not marked yet. */
+	if (mapping_tagged(folio->mapping, PAGECACHE_TAG_DIRTY) &&
+	    xa_get_mark(&folio->mapping->i_pages, folio->index, PAGECACHE_TAG_DIRTY))
+		return false;
+	if (write->reason == OCM_WRITE_TO_CLEAN && folio_maybe_dma_pinned(folio))
+		return false;
+
+	folio_mkclean(folio);
+	keep = ocm_folio_is_pinned(folio) ? U16_MAX : ~mask;
+	if (keep & mask && write->reason == OCM_WRITE_TO_CLEAN)
+		return false;
+
+	holes = write_find_holes(wb->region, folio);
+	xa_lock_bh(&wb->blocks);
+	ocm_block_set(wb, block, block->dirty & keep, block->held & keep,
+		      block->writing | (block->dirty & mask & ~holes), block->writeback | mask);
+	xa_unlock_bh(&wb->blocks);
+
+	folio_start_writeback(folio);
+	if (!(keep & mask))
+		folio_clear_dirty(folio);
+	/* It is our oldest, so let reclaim have it first. */
+	if (write->reason == OCM_WRITE_TO_CLEAN)
+		folio_set_reclaim(folio);
+
+	write->folios[write->nr_folios++] = folio;
+	for (i = 0; i < folio_nr_pages(folio); i++)
+		write->vec[first + i] = (struct bio_vec){
+			.bv_page = folio_page(folio, i),
+			.bv_len = PAGE_SIZE,
+		};
+	if (wb->region->named)
+		write->twins |= ocm_twin_seal(wb->region, folio, keep & mask, write->vec);
+	return true;
+}
+
+/* A folio that changed its cgroup can be cleaned through another account. */
+static void write_drop_absent(struct ocm_write *write, pgoff_t index)
+{
+	struct ocm_wb *wb = write->wb;
+	struct ocm_block *block = write->block;
+	u16 keep = ~ocm_block_mask(index, 1);
+	void *entry;
+
+	xa_lock_bh(&wb->blocks);
+	entry = xa_load(&wb->region->mapping->i_pages, index);
+	if (!entry || xa_is_value(entry))
+		ocm_block_set(wb, block, block->dirty & keep, block->held & keep,
+			      block->writing, block->writeback);
+	xa_unlock_bh(&wb->blocks);
+}
+
+static void write_take_folios(struct ocm_write *write, unsigned long todo)
+{
+	struct address_space *mapping = write->wb->region->mapping;
+	pgoff_t base = write->block->nr << OCM_BLOCK_ORDER;
+
+	while (todo) {
+		pgoff_t index = base + __ffs(todo);
+		struct folio *folio = filemap_get_folio(mapping, index);
+
+		if (IS_ERR_OR_NULL(folio)) {
+			write_drop_absent(write, index);
+			todo &= todo - 1;
+			continue;
+		}
+
+		/* Whoever holds the lock may be waiting for what we have taken. */
+		if (folio_trylock(folio)) {
+			if (folio->mapping != mapping || !write_take_folio(write, folio))
+				write->partial = true;
+			folio_unlock(folio);
+		} else {
+			write->partial = true;
+		}
+		todo &= ~(unsigned long)ocm_folio_mask(folio);
+		folio_put(folio);
+	}
+}
+
+static void write_submit(struct ocm_write *write, bool plugged)
+{
+	struct ocm_region *region = write->wb->region;
+	unsigned long pages = write->block->writing;
+	struct ocm_write_run *run = write->runs;
+	unsigned int first, end, i;
+
+	for_each_set_bitrange(first, end, &pages, OCM_BLOCK_PAGES) {
+		struct bio_vec *last = &write->vec[first];
+
+		/* The pages of one folio make one entry. */
+		for (i = first + 1; i < end; i++) {
+			if (page_folio(write->vec[i].bv_page) == page_folio(last->bv_page))
+				last->bv_len += PAGE_SIZE;
+			else
+				*++last = write->vec[i];
+		}
+
+		run->write = write;
+		run->io = (struct ocm_io){
+			.kind = OCM_IO_WRITE,
+			.offset = ((u64)write->block->nr << OCM_BLOCK_SHIFT) + first * PAGE_SIZE,
+			.length = (end - first) * PAGE_SIZE,
+			.plugged = plugged,
+			.vec = &write->vec[first],
+			.done = write_run_done,
+		};
+		atomic_inc(&write->pending);
+		ocm_store_submit(region->store, &run->io);
+		run++;
+	}
+}
+
+/* Takes the oldest if @nr is ULONG_MAX. */
+static long write_block(struct ocm_wb *wb, unsigned long nr, enum ocm_write_reason reason,
+			bool plugged)
+{
+	struct ocm_write *write = kmalloc(sizeof(*write), GFP_NOIO | __GFP_NORETRY | __GFP_NOWARN);
+	struct ocm_block *block;
+	long pages;
+	u16 held;
+
+	xa_lock_bh(&wb->blocks);
+	if (!write) {
+		wb_back_off(wb, -ENOMEM);
+		xa_unlock_bh(&wb->blocks);
+		return -ENOMEM;
+	}
+	if (nr == ULONG_MAX)
+		block = list_first_entry_or_null(&wb->queue, struct ocm_block, link);
+	else
+		block = xa_load(&wb->blocks, nr);
+	if (!block || block->claimed) {
+		xa_unlock_bh(&wb->blocks);
+		kfree(write);
+		return -ENOENT;
+	}
+	block->claimed = true;
+	block->writing_since = block->dirty_since;
+	block->dirty_since = atomic64_read(&wb->region->epoch);
+	held = block->held;
+	ocm_block_requeue(wb, block);
+	xa_unlock_bh(&wb->blocks);
+
+	ocm_region_hold(wb->region);
+	write->wb = wb;
+	write->block = block;
+	write->reason = reason;
+	write->partial = false;
+	write->twins = 0;
+	write->error = 0;
+	write->nr_folios = 0;
+	atomic_set(&write->pending, 1);
+
+	write_take_folios(write, held);
+	pages = hweight16(block->writeback);
+	xa_lock_bh(&wb->blocks);
+	list_add_tail(&write->link, &wb->writes);
+	WRITE_ONCE(wb->moving, wb->moving + pages);
+	xa_unlock_bh(&wb->blocks);
+	if (!wb->region->named) {
+		write_submit(write, plugged);
+	} else if (write->twins) {
+		atomic_inc(&write->pending);
+		ocm_diff_write(wb->region, block->nr, write->twins, write->vec,
+			       write_delta_done, write);
+	}
+	write_put(write);
+	return pages;
+}
+
+long ocm_writeback_block(struct ocm_wb *wb, unsigned long nr, enum ocm_write_reason reason)
+{
+	struct blk_plug plug;
+	long pages = write_block(wb, nr, reason, ocm_start_plug(&plug));
+
+	blk_finish_plug(&plug);
+	return pages;
+}
+
+long ocm_writeback_oldest(struct ocm_wb *wb, long window)
+{
+	long batch = min(window / 2, BATCH_PAGES), started = 0;
+	struct blk_plug plug;
+	bool plugged = ocm_start_plug(&plug);
+	unsigned int i;
+
+	for (i = 0; i < BATCH_BLOCKS && started < batch; i++) {
+		long pages;
+
+		if (!ocm_wb_can_write(wb, window))
+			break;
+		pages = write_block(wb, ULONG_MAX, OCM_WRITE_TO_CLEAN, plugged);
+		if (pages < 0)
+			break;
+		started += pages;
+	}
+	blk_finish_plug(&plug);
+	return started;
+}

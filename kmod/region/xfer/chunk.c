@@ -1,0 +1,325 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/*
+ * Moves bytes between a store and pinned pages. A read first flushes what is
+ * dirty in its range. A write goes through the cache: pages that are there get
+ * the same bytes in place, which suits locked and pinned ones too.
+ */
+
+#include <linux/kthread.h>
+#include <linux/memcontrol.h>
+#include <linux/pagemap.h>
+#include <linux/sched/mm.h>
+#include <linux/sched/signal.h>
+#include <linux/slab.h>
+
+#include "region/cache/cache.h"
+#include "region/cache/inode.h"
+#include "region/writeback/budget.h"
+#include "region/writeback/dirty.h"
+#include "region/writeback/flush.h"
+#include "region/writeback/twin.h"
+#include "region/xfer/chunk.h"
+
+#define MAX_PAGES	(OCM_CHUNK_SIZE / PAGE_SIZE + 1)
+/* A transfer fails rather than call the OOM killer. */
+#define CHUNK_GFP	(GFP_KERNEL_ACCOUNT | __GFP_RETRY_MAYFAIL | __GFP_NOWARN)
+
+/* Shortens a range to what precedes its first lost byte. */
+static u32 length_before_loss(struct ocm_region *region, u64 offset, u32 length)
+{
+	u64 start = offset, end;
+
+	if (!length || !ocm_store_is_lost(region->store, offset, length) ||
+	    !ocm_store_next_lost(region->store, &start, &end))
+		return length;
+	return min_t(u64, length, max(start, offset) - offset);
+}
+
+static void chunk_add_pages(struct ocm_chunk *chunk, struct page **pages, unsigned int offset)
+{
+	struct bio_vec *vec = NULL;
+	u32 left, length;
+
+	for (left = chunk->io.length; left; left -= length, pages++, offset = 0) {
+		length = min_t(u32, left, PAGE_SIZE - offset);
+		if (vec && page_folio(*pages) == page_folio(vec->bv_page) &&
+		    page_to_pfn(*pages) == page_to_pfn(pages[-1]) + 1) {
+			vec->bv_len += length;
+			continue;
+		}
+		vec = &chunk->vec[chunk->nr_vecs++];
+		*vec = (struct bio_vec){ .bv_page = *pages, .bv_len = length, .bv_offset = offset };
+	}
+}
+
+/* Takes little at a time from a region's mapping, where pins use up scarce room. */
+static int pin_some(unsigned long addr, int nr, unsigned int flags, struct page **pages)
+{
+	int first = min_t(int, nr, OCM_BLOCK_PAGES), got;
+
+	got = pin_user_pages_fast(addr, first, flags, pages);
+	if (got < first || got == nr || ocm_inode_owns(page_folio(pages[got - 1])))
+		return got;
+	got = pin_user_pages_fast(addr + first * PAGE_SIZE, nr - first, flags, pages + first);
+	return first + max(got, 0);
+}
+
+static int pin_pages(struct ocm_request *req, unsigned long addr, int nr, bool may_fault,
+		     struct page **pages)
+{
+	unsigned int flags = req->op == OCM_XFER_GET ? FOLL_WRITE : 0;
+	int got;
+
+	if (!may_fault)
+		flags |= FOLL_NOFAULT;
+	if (!req->mm)
+		return pin_some(addr, nr, flags, pages);
+
+	if (!mmget_not_zero(req->mm))
+		return -EFAULT;
+	kthread_use_mm(req->mm);
+	got = pin_some(addr, nr, flags, pages);
+	kthread_unuse_mm(req->mm);
+	mmput(req->mm);
+	return got;
+}
+
+/* Whether the memory is another part of the very range that the job moves. */
+static bool chunk_overlaps_request(struct ocm_chunk *chunk, struct ocm_region *region)
+{
+	struct ocm_request *req = chunk->req;
+	u64 offset = req->offset + chunk->at;
+	unsigned int i;
+
+	for (i = 0; i < chunk->nr_vecs; offset += chunk->vec[i++].bv_len) {
+		struct bio_vec *vec = &chunk->vec[i];
+		struct folio *folio = page_folio(vec->bv_page);
+		u64 pos;
+
+		if (!ocm_inode_owns(folio))
+			continue;
+		chunk->mapped = true;
+		pos = folio_pos(folio) + folio_page_idx(folio, vec->bv_page) * PAGE_SIZE +
+		      vec->bv_offset;
+		if (READ_ONCE(folio->mapping) == region->mapping && pos != offset &&
+		    pos < req->offset + req->length && req->offset < pos + vec->bv_len)
+			return true;
+	}
+	return false;
+}
+
+static int chunk_pin(struct ocm_chunk *chunk, struct ocm_region *region, int nr, bool may_fault)
+{
+	unsigned long addr = chunk->req->addr + chunk->at;
+	struct page *pages[MAX_PAGES];
+	int got = pin_pages(chunk->req, addr & PAGE_MASK, nr, may_fault, pages);
+
+	if (got <= 0) {
+		if (fatal_signal_pending(current))
+			return -EINTR;
+		if (!may_fault)
+			return -EAGAIN;
+		return got == -ENOMEM ? -ENOMEM : -EFAULT;
+	}
+
+	/* Move what can be moved. The next chunk meets the bad page. */
+	if (got < nr)
+		chunk->io.length = got * PAGE_SIZE - offset_in_page(addr);
+	chunk_add_pages(chunk, pages, offset_in_page(addr));
+	return chunk_overlaps_request(chunk, region) ? -EINVAL : 0;
+}
+
+/*
+ * A cgroup's copies share its budget for reading, however many descriptors they use. Each
+ * may have one page beyond that, so that none waits for another's donor.
+ */
+static int chunk_bounce(struct ocm_chunk *chunk, bool may_wait)
+{
+	struct ocm_budget *budget = chunk->req->wb->budget;
+	long wanted = DIV_ROUND_UP(chunk->io.length, PAGE_SIZE);
+	long nr = clamp(ocm_budget_readable(budget), 1L, wanted);
+	u32 left = chunk->io.length;
+	struct page *page;
+
+	if (nr < wanted && may_wait)
+		return -EAGAIN;
+
+	ocm_budget_charge_reading(budget, nr);
+	while (chunk->nr_vecs < nr && (page = alloc_page(CHUNK_GFP))) {
+		u32 length = min_t(u32, left, PAGE_SIZE);
+
+		chunk->vec[chunk->nr_vecs++] = (struct bio_vec){ .bv_page = page, .bv_len = length };
+		left -= length;
+	}
+	if (chunk->nr_vecs < nr)
+		ocm_budget_charge_reading(budget, chunk->nr_vecs - nr);
+	chunk->io.length -= left;
+	if (chunk->nr_vecs)
+		return 0;
+	return may_wait ? -EAGAIN : -ENOMEM;
+}
+
+static void chunk_add_zeros(struct ocm_chunk *chunk)
+{
+	while (chunk->nr_vecs < PFN_UP(chunk->io.length))
+		chunk->vec[chunk->nr_vecs++] = (struct bio_vec){
+			.bv_page = ocm_store_zero_page(),
+			.bv_len = PAGE_SIZE,
+		};
+}
+
+struct ocm_chunk *ocm_chunk_alloc(struct ocm_region *region, struct ocm_request *req, bool may_fault,
+				  bool may_wait)
+{
+	u64 offset = req->offset + req->started, addr = req->addr + req->started;
+	u32 length = min(req->length - req->started, OCM_CHUNK_SIZE - offset % OCM_CHUNK_SIZE);
+	struct ocm_buffer *buffer = req->buffer;
+	struct ocm_chunk *chunk;
+	int nr, err = 0;
+
+	length = length_before_loss(region, offset, length);
+	if (req->source)
+		length = length_before_loss(req->source, addr, length);
+	if (!length)
+		return ERR_PTR(-EIO);
+
+	nr = DIV_ROUND_UP(offset_in_page(addr) + length, PAGE_SIZE);
+	chunk = kzalloc(struct_size(chunk, vec, nr), CHUNK_GFP);
+	if (!chunk)
+		return ERR_PTR(may_wait ? -EAGAIN : -ENOMEM);
+	chunk->req = req;
+	chunk->at = req->started;
+	chunk->io.memcg = get_mem_cgroup_from_mm(NULL);
+	chunk->io.length = length;
+
+	if (req->source) {
+		chunk->memory = OCM_CHUNK_BOUNCE;
+		err = chunk_bounce(chunk, may_wait);
+	} else if (req->zeros) {
+		chunk->memory = OCM_CHUNK_ZEROS;
+		chunk_add_zeros(chunk);
+	} else if (buffer) {
+		unsigned long first = (addr >> PAGE_SHIFT) - (buffer->addr >> PAGE_SHIFT);
+
+		chunk->memory = OCM_CHUNK_BUFFER;
+		chunk_add_pages(chunk, buffer->pages + first, offset_in_page(addr));
+	} else {
+		chunk->memory = OCM_CHUNK_PINNED;
+		err = chunk_pin(chunk, region, nr, may_fault);
+	}
+	if (err) {
+		ocm_chunk_free(chunk);
+		return ERR_PTR(err);
+	}
+	return chunk;
+}
+
+void ocm_chunk_free(struct ocm_chunk *chunk)
+{
+	struct mem_cgroup *memcg = chunk->io.memcg;
+	unsigned int i;
+
+	for (i = 0; i < chunk->nr_vecs; i++) {
+		struct bio_vec *vec = &chunk->vec[i];
+		unsigned int nr = DIV_ROUND_UP(vec->bv_offset + vec->bv_len, PAGE_SIZE);
+
+		if (chunk->memory == OCM_CHUNK_BOUNCE)
+			__free_page(vec->bv_page);
+		else if (chunk->memory == OCM_CHUNK_PINNED)
+			unpin_user_page_range_dirty_lock(vec->bv_page, nr,
+							 chunk->req->op == OCM_XFER_GET);
+	}
+	if (chunk->memory == OCM_CHUNK_BOUNCE)
+		ocm_budget_charge_reading(chunk->req->wb->budget, -(long)chunk->nr_vecs);
+	kfree(chunk);
+	mem_cgroup_put(memcg);
+}
+
+static void chunk_done(struct ocm_io *io)
+{
+	struct ocm_chunk *chunk = container_of(io, struct ocm_chunk, io);
+	struct ocm_region *region = chunk->region;
+	bool write = io->kind == OCM_IO_WRITE;
+
+	if (!io->error) {
+		if (write)
+			ocm_count(region, written, io->length);
+		else
+			ocm_count(region, read, io->length);
+		ocm_region_progress(region);
+	}
+	/* The cache has bytes that the store may lack, and must not go back on them. */
+	if (write && io->error)
+		ocm_dirty_range(region, io->offset >> PAGE_SHIFT,
+				(io->offset + io->length - 1) >> PAGE_SHIFT);
+	if (write && !io->error && region->named)
+		ocm_twin_sent(region, io->offset, io->length);
+	if (write)
+		ocm_unlock_range(region, &chunk->range_lock);
+	chunk->completed(chunk);
+	ocm_region_unhold(region);
+}
+
+static void chunk_submit(struct ocm_chunk *chunk, struct ocm_region *region, u64 offset,
+			 enum ocm_io_kind kind)
+{
+	chunk->io = (struct ocm_io){
+		.kind = kind,
+		.offset = offset,
+		.length = chunk->io.length,
+		.memcg = chunk->io.memcg,
+		.vec = chunk->vec,
+		.done = chunk_done,
+	};
+	chunk->region = region;
+	ocm_region_hold(region);
+	ocm_store_submit(region->store, &chunk->io);
+}
+
+int ocm_chunk_read(struct ocm_chunk *chunk, struct ocm_region *region, u64 offset, bool urgent)
+{
+	int err = 0;
+
+	if (!mapping_empty(region->mapping))
+		err = ocm_flush(region, offset, offset + chunk->io.length);
+	if (!err)
+		chunk_submit(chunk, region, offset, urgent ? OCM_IO_DEMAND : OCM_IO_READ);
+	return err;
+}
+
+/*
+ * A failed write leaves the cached pages dirty, and with the donors full they would stay
+ * so. Get the memory first, then. A chunk lies in one extent.
+ */
+static int chunk_reserve(struct ocm_chunk *chunk, struct ocm_region *region, u64 offset,
+			 const struct ocm_deadline *deadline)
+{
+	int err;
+
+	if (!ocm_store_prepare(region->store, offset, false) ||
+	    !filemap_range_has_page(region->mapping, offset, offset + chunk->io.length - 1))
+		return 0;
+	err = ocm_region_prepare(region, offset, deadline);
+	return err == -ENOMEM || err == -EDQUOT ? -ENOSPC : err;
+}
+
+int ocm_chunk_write(struct ocm_chunk *chunk, struct ocm_region *region, u64 offset)
+{
+	struct ocm_deadline deadline = ocm_deadline();
+	struct iov_iter from;
+	int err;
+
+	err = ocm_lock_range(region, &chunk->range_lock, OCM_RANGE_EXCLUSIVE, offset,
+			     offset + chunk->io.length, &deadline);
+	if (err)
+		return err;
+
+	iov_iter_bvec(&from, WRITE, chunk->vec, chunk->nr_vecs, chunk->io.length);
+	err = chunk_reserve(chunk, region, offset, &deadline) ?:
+	      ocm_cache_update(region, offset, &from, &deadline);
+	if (err)
+		ocm_unlock_range(region, &chunk->range_lock);
+	else
+		chunk_submit(chunk, region, offset, OCM_IO_WRITE);
+	return err;
+}

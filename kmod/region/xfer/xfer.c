@@ -1,0 +1,368 @@
+// SPDX-License-Identifier: GPL-2.0-only
+
+#include <linux/sched/mm.h>
+#include <linux/sched/signal.h>
+#include <linux/slab.h>
+
+#include "region/monitor/blocked_tasks.h"
+#include "region/writeback/budget.h"
+#include "region/xfer/chunk.h"
+#include "region/xfer/xfer.h"
+
+/* The window holds 4 MiB of large chunks, or 128 small ones. */
+#define WINDOW		SZ_4M
+#define MIN_WEIGHT	(WINDOW / 128)
+
+static void request_release_source(struct ocm_region *region, struct ocm_request *req)
+{
+	if (req->source && req->source != region)
+		ocm_region_put(req->source);
+	req->source = NULL;
+}
+
+void ocm_request_release(struct ocm_region *region, struct ocm_request *req)
+{
+	request_release_source(region, req);
+	if (req->buffer)
+		ocm_buffer_put(req->buffer);
+	req->buffer = NULL;
+	if (req->mm)
+		mmdrop(req->mm);
+	req->mm = NULL;
+	ocm_wb_put(req->wb);
+	req->wb = NULL;
+}
+
+static void request_fail(struct ocm_request *req, u64 at, int err)
+{
+	if (!req->error || at < req->done) {
+		req->error = ocm_user_error(err);
+		req->done = at;
+	}
+}
+
+/* Moves the job on as its state asks. */
+static void request_settle(struct ocm_xfer_ctx *ctx, struct ocm_request *req)
+{
+	if (!req->error && req->started < req->length)
+		return;
+	if (req->nr_chunks) {
+		list_move_tail(&req->link, &ctx->running);
+		return;
+	}
+
+	if (!req->error)
+		req->done = req->length;
+	list_del_init(&req->link);
+	ocm_request_release(ctx->region, req);
+	if (ctx->ops->finished)
+		ctx->ops->finished(ctx, req);
+}
+
+static unsigned int chunk_weight(const struct ocm_chunk *chunk)
+{
+	unsigned int weight = chunk->io.length;
+
+	if (chunk->mapped)
+		weight = chunk->nr_vecs * OCM_BLOCK_SIZE / 2 + weight * 4;
+	else if (chunk->memory == OCM_CHUNK_BOUNCE)
+		weight *= 2;
+	return max_t(unsigned int, weight, MIN_WEIGHT);
+}
+
+static void xfer_kick(struct ocm_xfer_ctx *ctx)
+{
+	lockdep_assert_held(&ctx->lock);
+	if (ctx->driver)
+		wake_up_process(ctx->driver);
+	else
+		queue_work(ocm_xfer_wq, &ctx->work);
+}
+
+static void xfer_chunk_completed(struct ocm_chunk *chunk)
+{
+	struct ocm_xfer_ctx *ctx = chunk->ctx;
+
+	spin_lock_bh(&ctx->lock);
+	list_add_tail(&chunk->link, &ctx->completed);
+	xfer_kick(ctx);
+	spin_unlock_bh(&ctx->lock);
+}
+
+static void chunk_end(struct ocm_xfer_ctx *ctx, struct ocm_chunk *chunk, int err)
+{
+	struct ocm_request *req = chunk->req;
+
+	if (err)
+		request_fail(req, chunk->at, err);
+	ctx->timed_out |= err == -ETIMEDOUT;
+	ctx->nr_mapped -= chunk->mapped;
+	ctx->blocked = false;
+	ctx->load -= chunk_weight(chunk);
+	ocm_chunk_free(chunk);
+	req->nr_chunks--;
+	request_settle(ctx, req);
+
+	/* A batch ends at its first failure, without waiting for that job to. */
+	if (err && ctx->driver)
+		WRITE_ONCE(ctx->stopped, true);
+}
+
+static void xfer_chunk_advance(struct ocm_xfer_ctx *ctx, struct ocm_chunk *chunk)
+{
+	struct ocm_request *req = chunk->req;
+	int err = chunk->io.error;
+
+	if (!err && req->op == OCM_XFER_COPY && chunk->io.kind != OCM_IO_WRITE) {
+		if (!ctx->driver && READ_ONCE(ctx->stopped))
+			err = -ECANCELED;
+		else
+			err = ocm_chunk_write(chunk, ctx->region, req->offset + chunk->at);
+		if (!err)
+			return;
+	}
+	chunk_end(ctx, chunk, err);
+}
+
+static bool request_is_stuck(struct ocm_region *region, struct ocm_request *req)
+{
+	return ocm_store_is_silent(region->store, req->offset + req->started, 1) ||
+	       (req->source && ocm_store_is_silent(req->source->store, req->addr + req->started, 1));
+}
+
+static struct ocm_chunk *xfer_next_chunk(struct ocm_xfer_ctx *ctx, struct ocm_request *req)
+{
+	struct ocm_chunk *chunk;
+	struct mem_cgroup *old;
+
+	if (fatal_signal_pending(current))
+		return ERR_PTR(-EINTR);
+
+	/* Those that queued behind a silent donor have had their timeout too. */
+	if (ctx->timed_out && time_after_eq(jiffies, req->submitted + ocm_store_timeout() / 2) &&
+	    request_is_stuck(ctx->region, req))
+		return ERR_PTR(-ETIMEDOUT);
+
+	old = set_active_memcg(req->wb ? req->wb->budget->memcg : NULL);
+	/* A fault could need the very room that our pinned region pages take. */
+	chunk = ocm_chunk_alloc(ctx->region, req, !ctx->nr_mapped, ctx->load);
+	set_active_memcg(old);
+	return chunk;
+}
+
+static void xfer_start(struct ocm_xfer_ctx *ctx, struct ocm_request *req)
+{
+	struct ocm_region *region = ctx->region;
+	struct ocm_chunk *chunk;
+	int err;
+
+	if (req->error || !req->length) {
+		request_settle(ctx, req);
+		return;
+	}
+
+	chunk = xfer_next_chunk(ctx, req);
+	if (chunk == ERR_PTR(-EAGAIN)) {
+		ctx->blocked = true;
+		return;
+	}
+	if (IS_ERR(chunk)) {
+		request_fail(req, req->started, PTR_ERR(chunk));
+		request_settle(ctx, req);
+		if (ctx->driver)
+			WRITE_ONCE(ctx->stopped, true);
+		return;
+	}
+	chunk->ctx = ctx;
+	chunk->completed = xfer_chunk_completed;
+	ctx->load += chunk_weight(chunk);
+	ctx->nr_mapped += chunk->mapped;
+	req->started += chunk->io.length;
+	req->nr_chunks++;
+	request_settle(ctx, req);
+
+	if (req->op == OCM_XFER_PUT)
+		err = ocm_chunk_write(chunk, region, req->offset + chunk->at);
+	else if (req->op == OCM_XFER_GET)
+		err = ocm_chunk_read(chunk, region, req->offset + chunk->at, ctx->urgent);
+	else
+		err = ocm_chunk_read(chunk, req->source, req->addr + chunk->at, ctx->urgent);
+	if (err)
+		chunk_end(ctx, chunk, err);
+}
+
+static void xfer_cancel(struct ocm_xfer_ctx *ctx)
+{
+	struct ocm_request *req, *next;
+
+	list_for_each_entry_safe(req, next, &ctx->waiting, link) {
+		request_fail(req, req->started, -ECANCELED);
+		request_settle(ctx, req);
+	}
+
+	/* Do not keep another region alive just to wait for its donors. */
+	list_for_each_entry(req, &ctx->running, link)
+		request_release_source(ctx->region, req);
+}
+
+/* Does all that can be done now. Returns whether any chunk is still in flight. */
+static bool xfer_drive(struct ocm_xfer_ctx *ctx)
+{
+	for (;;) {
+		struct ocm_chunk *chunk;
+		bool stopped;
+
+		spin_lock_bh(&ctx->lock);
+		list_splice_tail_init(&ctx->incoming, &ctx->waiting);
+		chunk = list_first_entry_or_null(&ctx->completed, struct ocm_chunk, link);
+		if (chunk)
+			list_del(&chunk->link);
+		stopped = ctx->stopped;
+		spin_unlock_bh(&ctx->lock);
+
+		if (stopped)
+			xfer_cancel(ctx);
+		if (chunk)
+			xfer_chunk_advance(ctx, chunk);
+		else if (!list_empty(&ctx->waiting) && ctx->load < WINDOW && !ctx->blocked)
+			xfer_start(ctx, list_first_entry(&ctx->waiting, struct ocm_request, link));
+		else
+			break;
+		cond_resched();
+	}
+	ctx->timed_out &= !!ctx->load;
+	return ctx->load;
+}
+
+static void xfer_work(struct work_struct *work)
+{
+	struct ocm_xfer_ctx *ctx = container_of(work, struct ocm_xfer_ctx, work);
+	bool stopped;
+
+	spin_lock_bh(&ctx->lock);
+	stopped = ctx->stopped;
+	spin_unlock_bh(&ctx->lock);
+
+	if (!xfer_drive(ctx) && stopped) {
+		/* What queued us again has been dealt with. */
+		cancel_work(work);
+		ctx->ops->drained(ctx);
+	}
+}
+
+void ocm_xfer_init(struct ocm_xfer_ctx *ctx, struct ocm_region *region,
+		   const struct ocm_xfer_ops *ops)
+{
+	*ctx = (struct ocm_xfer_ctx){ .region = region, .ops = ops };
+	spin_lock_init(&ctx->lock);
+	INIT_LIST_HEAD(&ctx->incoming);
+	INIT_LIST_HEAD(&ctx->completed);
+	INIT_WORK(&ctx->work, xfer_work);
+	INIT_LIST_HEAD(&ctx->waiting);
+	INIT_LIST_HEAD(&ctx->running);
+}
+
+void ocm_xfer_add(struct ocm_xfer_ctx *ctx, struct list_head *reqs)
+{
+	spin_lock_bh(&ctx->lock);
+	list_splice_tail(reqs, &ctx->incoming);
+	xfer_kick(ctx);
+	spin_unlock_bh(&ctx->lock);
+}
+
+void ocm_xfer_stop(struct ocm_xfer_ctx *ctx)
+{
+	spin_lock_bh(&ctx->lock);
+	ctx->stopped = true;
+	ctx->driver = NULL;
+	xfer_kick(ctx);
+	spin_unlock_bh(&ctx->lock);
+}
+
+static void batch_drained(struct ocm_xfer_ctx *ctx)
+{
+	struct ocm_region *region = ctx->region;
+
+	ocm_batch_free(container_of(ctx, struct ocm_batch, ctx));
+	ocm_region_unhold(region);
+}
+
+static const struct ocm_xfer_ops batch_ops = {
+	.drained = batch_drained,
+};
+
+struct ocm_batch *ocm_batch_alloc(struct ocm_region *region, unsigned int count)
+{
+	struct ocm_batch *batch = kvzalloc(struct_size(batch, reqs, count), GFP_KERNEL_ACCOUNT);
+
+	if (batch) {
+		ocm_xfer_init(&batch->ctx, region, &batch_ops);
+		batch->count = count;
+	}
+	return batch;
+}
+
+void ocm_batch_free(struct ocm_batch *batch)
+{
+	unsigned int i;
+
+	for (i = 0; i < batch->count; i++)
+		ocm_request_release(batch->ctx.region, &batch->reqs[i]);
+	kvfree(batch);
+}
+
+int ocm_batch_run(struct ocm_batch *batch, u64 *done)
+{
+	struct ocm_xfer_ctx *ctx = &batch->ctx;
+	struct ocm_blocked_task blocked;
+	unsigned int i;
+	int err = 0;
+
+	ctx->driver = current;
+	ctx->urgent = batch->count == 1 && batch->reqs[0].length <= OCM_BLOCK_SIZE;
+	for (i = 0; i < batch->count; i++) {
+		batch->reqs[i].submitted = jiffies;
+		list_add_tail(&batch->reqs[i].link, &ctx->waiting);
+	}
+
+	ocm_blocked_task_add(ctx->region, &blocked, OCM_WAIT_TRANSFER,
+			     batch->count ? batch->reqs[0].offset : 0, jiffies);
+	/* The store gives every chunk a deadline. */
+	while (xfer_drive(ctx)) {
+		if (fatal_signal_pending(current)) {
+			ocm_blocked_task_remove(ctx->region, &blocked);
+			/* The pages stay pinned until the device is done with them. */
+			ocm_region_hold(ctx->region);
+			ocm_xfer_stop(ctx);
+			return -EINTR;
+		}
+		set_current_state(TASK_KILLABLE);
+		if (list_empty_careful(&ctx->completed))
+			schedule();
+		__set_current_state(TASK_RUNNING);
+	}
+	ocm_blocked_task_remove(ctx->region, &blocked);
+
+	for (i = 0; i < batch->count && !err; i++) {
+		*done += batch->reqs[i].done;
+		err = batch->reqs[i].error;
+	}
+	ocm_batch_free(batch);
+	return err;
+}
+
+int ocm_put_zeros(struct ocm_region *region, u64 start, u64 end)
+{
+	struct ocm_batch *batch = ocm_batch_alloc(region, 1);
+	u64 done = 0;
+
+	if (!batch)
+		return -ENOMEM;
+	batch->reqs[0] = (struct ocm_request){
+		.op = OCM_XFER_PUT,
+		.offset = start,
+		.length = end - start,
+		.zeros = true,
+	};
+	return ocm_batch_run(batch, &done);
+}

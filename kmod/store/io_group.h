@@ -1,0 +1,62 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/*
+ * An I/O group counts its submitter and each of its I/Os in flight, and whichever ends
+ * last calls @release. So a submitter that is killed can leave, and the memory that
+ * a device is still using stays.
+ */
+#ifndef OCM_STORE_IO_GROUP_H
+#define OCM_STORE_IO_GROUP_H
+
+#include <linux/atomic.h>
+#include <linux/sched/signal.h>
+#include <linux/wait_bit.h>
+
+struct ocm_io_group {
+	atomic_t refs;
+	int error;					/* of any I/O that failed */
+	void (*release)(struct ocm_io_group *group);	/* possibly from a softirq */
+};
+
+/* A submitter that always waits for the end, and never puts, needs no @release. */
+static inline void ocm_io_group_init(struct ocm_io_group *group,
+				     void (*release)(struct ocm_io_group *group))
+{
+	*group = (struct ocm_io_group){ .refs = ATOMIC_INIT(1), .release = release };
+}
+
+static inline void ocm_io_group_get(struct ocm_io_group *group)
+{
+	atomic_inc(&group->refs);
+}
+
+static inline void ocm_io_group_put(struct ocm_io_group *group, int error)
+{
+	int left;
+
+	if (unlikely(error))
+		WRITE_ONCE(group->error, error);
+	left = atomic_dec_return(&group->refs);
+	if (!left)
+		group->release(group);
+	else if (left == 1)
+		wake_up_var(group);	/* uses only the address: @group may be freed by now */
+}
+
+/*
+ * Sleeps in @state until only the submitter is left. Returns as wait_event_timeout() does,
+ * or -ERESTARTSYS.
+ */
+static inline long ocm_io_group_wait_timeout(struct ocm_io_group *group, int state, long timeout)
+{
+	return ___wait_var_event(group, ___wait_cond_timeout(atomic_read_acquire(&group->refs) == 1),
+				 state, 0, timeout, __ret = schedule_timeout(__ret));
+}
+
+/* Returns the group's error, or -EINTR. */
+static inline int ocm_io_group_wait(struct ocm_io_group *group, int state)
+{
+	return ocm_io_group_wait_timeout(group, state, MAX_SCHEDULE_TIMEOUT) < 0 ?
+	       -EINTR : group->error;
+}
+
+#endif
