@@ -23,7 +23,7 @@ from nlspec import SpecFamily  # type: ignore[import]
 SPEC = Path("Documentation/netlink/oncilla.yaml")
 HEADER = Path("uapi/linux/oncilla_netlink.h")
 DEVICE_HEADER = Path("uapi/linux/oncilla.h")
-FAMILY = Path("kmod/api/netlink.c")
+FAMILY = Path("kmod/api/netlink/netlink.c")
 
 # The module's names for types, in lower case, where ynl has others.
 YNL_TYPES = {
