@@ -1,19 +1,31 @@
 # SPDX-License-Identifier: GPL-2.0-only
 #
-# Built through build.mk, which sets KSFT_DIR, LIBOCM_DIR and OUTPUT.
+# The tests that run on a cluster. build.mk runs this file, and sets KSFT_DIR,
+# LIBOCM_DIR and OUTPUT.
 #
-#   NAME.c, NAME.sh   a test
-#   helpers/NAME.c    a program that tests run, installed beside them
-#   data/             files that tests read
-#   NAME.mk           extra flags or rules for a test
+#   DIR/NAME.c, DIR/NAME.sh   a test, for each DIR in TEST_DIRS
+#   helpers/                  programs that tests run
+#   lib/, lib/sh/             what C tests and shell tests share
+#
+# Tests, helpers and shell libraries are all installed in one directory, so no two
+# may have the same name.
 
-TEST_GEN_PROGS := $(basename $(wildcard *.c))
-TEST_GEN_FILES := $(basename $(notdir $(wildcard helpers/*.c)))
-TEST_PROGS := $(filter-out lib.sh lib_%.sh,$(wildcard *.sh))
-TEST_FILES := lib.sh $(wildcard lib_*.sh data)
+TEST_DIRS := abi mm xfer pool failure named protocol swap run ocmctl
+
+TEST_GEN_PROGS := $(basename $(notdir $(wildcard $(TEST_DIRS:=/*.c))))
+TEST_GEN_FILES := $(basename $(notdir $(wildcard helpers/*.c))) allocate_static
+TEST_PROGS := $(wildcard $(TEST_DIRS:=/*.sh))
+TEST_FILES := $(wildcard lib/sh/lib*.sh) lib/sh/tap.sh helpers/converse \
+	../Documentation/tutorial.rst ../libocm/include/oncillamem.h
+
+NAMES := $(TEST_GEN_PROGS) $(TEST_GEN_FILES) $(notdir $(TEST_PROGS) $(TEST_FILES))
+CLASHES := $(strip $(foreach name,$(sort $(NAMES)),$(word 2,$(filter $(name),$(NAMES)))))
+ifneq ($(CLASHES),)
+$(error more than one file is named $(CLASHES))
+endif
 
 ifneq ($(filter x86_64-%,$(shell $(CC) -dumpmachine)),)
-TEST_GEN_PROGS += $(patsubst %.c,%_32,$(wildcard ioctl.c))
+TEST_GEN_PROGS += ioctl_32
 endif
 
 # The installed MPI is for the machine that builds.
@@ -22,44 +34,75 @@ TEST_GEN_FILES := $(filter-out mpi_ring,$(TEST_GEN_FILES))
 endif
 
 # make selftests ONLY="NAME..." compiles no other tests.
-ifneq ($(ONLY),)
-TEST_GEN_PROGS := $(filter $(ONLY),$(TEST_GEN_PROGS))
-endif
+selected = $(if $(ONLY),$(filter $(ONLY),$1),$1)
+TEST_GEN_PROGS := $(call selected,$(TEST_GEN_PROGS))
+TEST_GEN_FILES += $(if $(call selected,examples),$(addprefix example_,array stream original cxx static))
+TEST_GEN_FILES += $(if $(call selected,jacobi),example_jacobi)
 
-# The tests' own code is long to compile and brief to run; the loops are in common/.
-$(OUTPUT)/common/%.o: CFLAGS += -O2
+# A test takes longer to compile than to run. Only lib/ has loops worth optimising.
+$(OUTPUT)/lib/%.o: CFLAGS += -O2
 CFLAGS += -O1 -g -std=gnu11 -Wall -Wextra -pthread -D_FILE_OFFSET_BITS=64
-CPPFLAGS += -I. -I../uapi -I../libocm/include -isystem $(KSFT_DIR)
+CPPFLAGS += -I../uapi -I../libocm/include -isystem $(KSFT_DIR)
 LDFLAGS += -L$(LIBOCM_DIR) -Wl,--as-needed
 LIBOCM := $(if $(wildcard $(LIBOCM_DIR)/libocm.so),-locm)
 
 OVERRIDE_TARGETS := 1
 include $(KSFT_DIR)/lib.mk
 
-COMMON := $(wildcard common/*.c)
-HEADERS := $(wildcard *.h */*.h ../uapi/linux/*.h ../libocm/include/*.h)
-EXTRA_CLEAN := $(OUTPUT)/common $(OUTPUT)/common.a
+vpath %.c $(TEST_DIRS) helpers
 
-$(OUTPUT)/common/%.o: common/%.c $(HEADERS)
+LIB_SOURCES := $(wildcard lib/*.c)
+HEADERS := $(wildcard $(TEST_DIRS:=/*.h) lib/*.h lib/*/*.h ../uapi/linux/*.h ../libocm/include/*.h)
+EXTRA_CLEAN := $(OUTPUT)/lib $(OUTPUT)/lib.a
+
+$(OUTPUT)/lib/%.o: lib/%.c $(HEADERS)
 	@mkdir -p $(@D)
 	$(Q)$(COMPILE.c) $< -o $@
 
-$(OUTPUT)/common.a: $(COMMON:%.c=$(OUTPUT)/%.o)
+$(OUTPUT)/lib.a: $(LIB_SOURCES:%.c=$(OUTPUT)/%.o)
 	$(Q)$(RM) $@ && $(AR) rcs $@ $^
 
-define LINK_TEST
+$(OUTPUT)/%: %.c $(OUTPUT)/lib.a $(HEADERS)
 	$(call msg,CC,,$@)
-	$(Q)$(LINK.c) $(filter %.c %.o,$^) $(filter %.a,$^) $(LIBOCM) $(LDLIBS) -o $@
-endef
+	$(Q)$(LINK.c) $(filter %.c,$^) $(filter %.a,$^) $(LIBOCM) $(LDLIBS) -o $@
 
-$(OUTPUT)/%: %.c $(OUTPUT)/common.a $(HEADERS)
-	$(LINK_TEST)
-
-$(OUTPUT)/%: helpers/%.c $(OUTPUT)/common.a $(HEADERS)
-	$(LINK_TEST)
-
-$(OUTPUT)/%_32: %.c $(COMMON) $(HEADERS)
+$(OUTPUT)/%_32: %.c $(LIB_SOURCES) $(HEADERS)
 	$(call msg,CC,32,$@)
 	$(Q)$(LINK.c) -m32 -static -Wno-psabi $(filter %.c,$^) -o $@
 
-include $(filter-out build.mk,$(wildcard *.mk))
+# protocol/ speaks the wire protocol from user space.
+
+PEER_TESTS := $(patsubst protocol/%.c,$(OUTPUT)/%,$(wildcard protocol/*.c))
+
+$(PEER_TESTS): $(wildcard lib/peer/*.c) ../kmod/cluster/wire/wire.c $(wildcard ../kmod/cluster/wire/wire*.h)
+$(PEER_TESTS): LDLIBS += -lrdmacm -libverbs -lcrypto
+
+# run/ tests malloc(), so the compiler must not optimise calls of it away.
+
+PRELOAD_TESTS := $(patsubst run/%.c,$(OUTPUT)/%,$(wildcard run/preload_*.c))
+
+$(PRELOAD_TESTS): ../tools/preload/device.c
+$(PRELOAD_TESTS): private CFLAGS += -fno-builtin -Wno-use-after-free
+$(OUTPUT)/preload_verbs: private LDLIBS += -libverbs
+$(OUTPUT)/preload_malloc: private LDLIBS += -lstdc++
+$(OUTPUT)/allocate: private CFLAGS += -fno-builtin
+$(OUTPUT)/mpi_ring: private CPPFLAGS += $(shell pkg-config --cflags ompi-c)
+$(OUTPUT)/mpi_ring: private LDLIBS += $(shell pkg-config --libs ompi-c)
+
+$(OUTPUT)/allocate_static: helpers/allocate.c $(OUTPUT)/lib.a $(HEADERS)
+	$(Q)$(LINK.c) -fno-builtin -static $(filter %.c %.a,$^) -o $@
+
+# libocm's examples. original.c is also built as C++, static, and with -loncillamem.
+
+EXAMPLE_FLAGS := -O2 -Wall -Wextra -I../libocm/include -L$(LIBOCM_DIR)
+
+$(OUTPUT)/example_%: ../libocm/examples/%.c $(HEADERS)
+	$(Q)$(CC) $(EXAMPLE_FLAGS) $< -locm $(EXAMPLE_LIBS) -o $@
+
+$(OUTPUT)/example_jacobi: EXAMPLE_LIBS = $(shell pkg-config --cflags --libs ompi-c)
+
+$(OUTPUT)/example_cxx: ../libocm/examples/original.c $(HEADERS)
+	$(Q)$(CXX) $(EXAMPLE_FLAGS) -Wl,--as-needed -x c++ $< -loncillamem -o $@
+
+$(OUTPUT)/example_static: ../libocm/examples/original.c $(LIBOCM_DIR)/libocm.a $(HEADERS)
+	$(Q)$(CC) $(EXAMPLE_FLAGS) -static $< -loncillamem -o $@

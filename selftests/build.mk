@@ -19,6 +19,6 @@ selftests: $(filter $(BUILD)/lib/%,$(USER_TARGETS)) | $(KSFT_DIR)/lib.mk
 
 .PHONY: selftests
 TEST_TARGETS += selftests
-TIDY_FLAGS += -Iselftests
+HOST_TESTS += $(addprefix selftests/packaging/,libocm.sh system.sh)
 
--include selftests/*/build.mk
+include selftests/host/build.mk

@@ -14,7 +14,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "../common/pattern.h"
+#include "../lib/pattern.h"
 
 static char *block;
 static size_t size;

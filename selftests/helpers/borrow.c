@@ -6,8 +6,8 @@
  */
 #include <stdlib.h>
 
-#include "common/pattern.h"
-#include "common/region.h"
+#include "../lib/pattern.h"
+#include "../lib/region.h"
 
 /* Returns in a child. The parent exits once the child writes to the descriptor, or dies. */
 static int detach(void)

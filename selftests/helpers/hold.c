@@ -7,8 +7,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "common/pattern.h"
-#include "common/region.h"
+#include "../lib/pattern.h"
+#include "../lib/region.h"
 
 #define SEED	7
 

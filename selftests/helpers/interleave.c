@@ -6,7 +6,7 @@
  */
 #include <stdlib.h>
 
-#include "common/named.h"
+#include "../lib/named.h"
 
 /* The first word is the barrier's. */
 #define FIRST	sizeof(uint64_t)

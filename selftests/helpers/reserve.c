@@ -2,8 +2,8 @@
 /* reserve MIB RANK: has that donor hold a region of this size, and uses both its ends. */
 #include <stdlib.h>
 
-#include "common/pattern.h"
-#include "common/region.h"
+#include "../lib/pattern.h"
+#include "../lib/region.h"
 
 int main(int argc, char **argv)
 {

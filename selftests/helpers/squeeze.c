@@ -7,7 +7,7 @@
 #include <stdlib.h>
 #include <sys/mman.h>
 
-#include "common/genl.h"
+#include "../lib/genl.h"
 
 int main(int argc, char **argv)
 {

@@ -18,8 +18,8 @@
 #include <sys/ioctl.h>
 #include <sys/mman.h>
 
-#include "common/pattern.h"
-#include "common/region.h"
+#include "../lib/pattern.h"
+#include "../lib/region.h"
 
 static struct region open_named(int fd, const char *name, size_t length, bool persistent)
 {

@@ -6,8 +6,8 @@
 #include <stdio.h>
 #include <sys/mman.h>
 
-#include "common/pattern.h"
-#include "common/region.h"
+#include "../lib/pattern.h"
+#include "../lib/region.h"
 
 static struct region filled(size_t length)
 {

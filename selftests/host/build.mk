@@ -1,3 +1,93 @@
 # SPDX-License-Identifier: GPL-2.0-only
+#
+# Tests that need no module and no guest. A C test is selftests/host/NAME.c, a name in
+# one of these lists, and a rule below that gives the other files that it is built from.
+
+HOST_DIR := $(BUILD)/host
+
+SANITIZED_TESTS := $(addprefix $(HOST_DIR)/,wire geometry placement stride survey \
+	sync_locks sync_channel nodefile_forms nodefile_random rates memlog_reader)
+COMPAT_TESTS := $(addprefix $(HOST_DIR)/compat_,wire striping uapi libocm sync)
+# These are the tests of selftests/run, built against a mock of the module.
+MOCK_PRELOAD_TESTS := $(addprefix $(HOST_DIR)/preload_,malloc fork thin)
+
+HOST_PROGRAMS := $(SANITIZED_TESTS) $(COMPAT_TESTS) $(MOCK_PRELOAD_TESTS)
+HOST_TESTS += $(HOST_PROGRAMS) \
+	$(addprefix selftests/host/,ocmctl.sh memlog_program.sh memlog_runs.sh memplot.sh)
+
+$(SANITIZED_TESTS) $(COMPAT_TESTS): $(HOST_DIR)/%: selftests/host/%.c
+$(MOCK_PRELOAD_TESTS): $(HOST_DIR)/%: selftests/run/%.c
+
+$(HOST_PROGRAMS): $(wildcard selftests/host/*.h selftests/lib/*.h uapi/linux/*.h) | $(KSFT_DIR)/lib.mk
+	@mkdir -p $(@D)
+	$(CC) $(CFLAGS) $(CPPFLAGS) -isystem $(KSFT_DIR) $(HOST_CFLAGS) $(LDFLAGS) \
+		$(filter %.c,$^) $(HOST_LIBS) -o $@
+
+$(SANITIZED_TESTS): private HOST_CFLAGS += -fsanitize=address,undefined -fno-sanitize-recover=all
+$(COMPAT_TESTS) $(HOST_DIR)/memlog_reader: private HOST_CFLAGS += -O0
+
+TEST_UTIL := selftests/lib/util.c
+
+# The parts of the module that are plain C
+
+$(HOST_DIR)/wire: $(TEST_UTIL) kmod/cluster/wire/wire.c kmod/cluster/wire/wire.h
+$(HOST_DIR)/survey: $(TEST_UTIL) kmod/cluster/wire/survey.c kmod/cluster/wire/survey.h
+$(HOST_DIR)/geometry: $(TEST_UTIL) kmod/cluster/wire/geometry.h
+$(HOST_DIR)/placement: $(TEST_UTIL) kmod/store/placement.c kmod/store/placement.h
+$(HOST_DIR)/stride: $(TEST_UTIL) kmod/region/cache/stride.c kmod/region/cache/stride.h
+$(HOST_DIR)/compat_striping: kmod/cluster/wire/geometry.h
+$(HOST_DIR)/compat_wire: $(TEST_UTIL) kmod/cluster/wire/wire.c kmod/cluster/wire/wire.h \
+	kmod/cluster/wire/wire_part.h kmod/cluster/wire/survey.c kmod/cluster/wire/survey.h
+
+# libocm
+
+SYNC_MOCK_TESTS := $(addprefix $(HOST_DIR)/,sync_locks sync_channel compat_sync)
+
+$(SYNC_MOCK_TESTS): $(TEST_UTIL) selftests/host/sync_mock.c
+$(SYNC_MOCK_TESTS): private HOST_CFLAGS += -pthread -Wl,--wrap=open,--wrap=ioctl
+$(HOST_DIR)/sync_locks $(HOST_DIR)/sync_channel: $(wildcard libocm/*.c) $(LIBOCM_HEADERS)
+$(HOST_DIR)/compat_sync: $(LIBOCM_A)
+$(HOST_DIR)/compat_sync: private HOST_LIBS := $(LIBOCM_A)
+$(HOST_DIR)/compat_libocm: $(LIBOCM_SO)
+$(HOST_DIR)/compat_libocm: private HOST_LIBS := -Wl,-rpath,'$$ORIGIN/../lib' -ldl
+
+# ocmctl
+
+$(HOST_DIR)/nodefile_forms $(HOST_DIR)/nodefile_random: $(OCMCTL_HEADERS) \
+	$(addprefix tools/ocmctl/,nodefile/nodefile.c lib/addr.c lib/util.c)
+$(HOST_DIR)/rates: $(OCMCTL_HEADERS) \
+	$(addprefix tools/ocmctl/,live/rates.c live/sums.c lib/record.c lib/units.c lib/addr.c lib/util.c)
+$(HOST_DIR)/memlog_reader: $(OCMCTL_HEADERS) $(addprefix tools/ocmctl/lib/,units.c util.c) \
+	$(wildcard tools/ocmctl/memlog/*.c) \
+	$(addprefix tools/ocmctl/memlog/plot/,canvas.c figure.c history.c report.c)
+
+$(HOST_DIR)/memlog_subject: selftests/host/memlog_subject.c
+	@mkdir -p $(@D)
+	$(CC) $(CFLAGS) $(CPPFLAGS) $(LDFLAGS) -pthread $< -o $@ -ldl
+
+TEST_TARGETS += $(HOST_DIR)/memlog_subject
+
+# The preload library
+
+MOCK_PRELOAD := $(HOST_DIR)/libocm-preload-mock.so
+MOCK_DRIVER := $(HOST_DIR)/libmock-rdmav34.so
+MOCK_ALLOCATOR := $(HOST_DIR)/libmock-allocator.so
+
+$(MOCK_PRELOAD): $(filter-out %/device.o,$(PRELOAD_OBJS)) selftests/host/mock_device.c
+	@mkdir -p $(@D)
+	$(CC) $(CPPFLAGS) $(CFLAGS) $(PRELOAD_CFLAGS) $(LDFLAGS) $(PRELOAD_LDFLAGS) -o $@ $^
+
+$(MOCK_DRIVER): selftests/host/mock_driver.c
+$(MOCK_ALLOCATOR): selftests/host/mock_allocator.c
+$(MOCK_DRIVER) $(MOCK_ALLOCATOR):
+	@mkdir -p $(@D)
+	$(CC) $(CPPFLAGS) $(CFLAGS) $(LDFLAGS) -fPIC -shared -o $@ $^
+
+$(MOCK_PRELOAD_TESTS): $(TEST_UTIL) selftests/lib/pattern.c selftests/host/mock_device.c \
+	selftests/run/preload.h | $(MOCK_PRELOAD) $(MOCK_DRIVER) $(MOCK_ALLOCATOR)
+$(MOCK_PRELOAD_TESTS): private HOST_CFLAGS += -fno-builtin -Wno-use-after-free -pthread \
+	-DMOCK_LIBRARY='"$(MOCK_PRELOAD)"' -DMOCK_DRIVER='"$(MOCK_DRIVER)"' \
+	-DMOCK_ALLOCATOR='"$(MOCK_ALLOCATOR)"'
+$(MOCK_PRELOAD_TESTS): private HOST_LIBS := -lstdc++
 
 include $(filter-out %/build.mk,$(wildcard selftests/host/*.mk))

@@ -10,7 +10,7 @@
 
 #include "../../kmod/cluster/wire/survey.h"
 #include "../../kmod/cluster/wire/wire.h"
-#include "../common/util.h"
+#include "../lib/util.h"
 #include "compat.h"
 
 #define TAG		0x0807060504030201

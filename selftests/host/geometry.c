@@ -6,7 +6,7 @@
 
 #include "../../kmod/cluster/wire/wire.h"
 #include "../../kmod/cluster/wire/geometry.h"
-#include "../common/util.h"
+#include "../lib/util.h"
 
 #define BLOCK	((uint64_t)OCM_WIRE_BLOCK)
 

@@ -1,27 +1,15 @@
 # SPDX-License-Identifier: GPL-2.0-only
 # shellcheck shell=bash disable=SC2034
 #
-# For the tests of memlog and memplot, which run on the host from the top of the
-# tree. Each function test_* is run in an empty directory.
-top=$PWD
-build=$(realpath "${BUILD:-build}")
+# What the tests of memlog and memplot share.
+# shellcheck source=selftests/lib/sh/host.sh
+. selftests/lib/sh/host.sh
+
 PATH=$build/bin:$build/host:$PATH:/usr/sbin:/sbin
-root=$(mktemp -d)
-trap 'rm -rf "$root"' EXIT
-export LC_ALL=C TZ=UTC
+export TZ=UTC
 unset DISPLAY WAYLAND_DISPLAY JOB_ID "${!PBS_@}" "${!SLURM_@}" "${!PMI@}" "${!OMPI_@}" \
 	"${!FLUX_@}" "${!LSB_@}" "${!JSM_@}" "${!MV2_@}"
 PATIENCE=60
-
-fail() {
-	echo "line ${BASH_LINENO[-3]}: $*" | head -n 40
-	exit 1
-}
-
-# same SEEN WANTED
-same() {
-	[[ $1 == "$2" ]] || fail "got \"$1\", wanted \"$2\""
-}
 
 # has FILE REGEX
 has() {
@@ -64,28 +52,4 @@ field() {
 # figure NAME [OPTION...]: in KiB, from memplot's summary
 figure() {
 	ocmctl memplot -o /dev/null -f csv "${@:2}" | sed -n "s/^$1: .*(\([0-9]*\) KiB).*/\1/p"
-}
-
-run_tests() {
-	local tests i status failed=0
-
-	mapfile -t tests < <(compgen -A function test_ | grep -E "${OCM_TEST_ONLY:-.}")
-	echo "1..${#tests[@]}"
-	for i in "${!tests[@]}"; do
-		mkdir "$root/$i"
-		(
-			set -eEu -o pipefail
-			trap '((BASH_SUBSHELL > 1)) || echo "line $LINENO failed: $BASH_COMMAND"' ERR
-			cd "$root/$i"
-			"${tests[i]}"
-		) </dev/null &>"$root/$i.log"
-		status=$?
-		if ((status)); then
-			sed 's/^/# /' "$root/$i.log"
-			printf 'not '
-			failed=1
-		fi
-		echo "ok $((i + 1)) ${tests[i]#test_}"
-	done
-	exit $failed
 }

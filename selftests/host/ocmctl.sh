@@ -3,17 +3,9 @@
 #
 # What ocmctl does without the module. Runs on the host, from the top of the tree.
 # "launch" meets only stand-ins for ssh, srun and ocmctl, and no name is looked up.
-# shellcheck disable=SC2317,SC2016 # the tests are called by name; shell code is test data
-export LC_ALL=C
-ocmctl=$(realpath "${BUILD:-build}/bin/ocmctl")
-top=$PWD
-root=$(mktemp -d)
-trap 'rm -rf "$root"' EXIT
-
-# same SEEN WANTED
-same() {
-	[[ $1 == "$2" ]] || { echo "line ${BASH_LINENO[0]}: got \"$1\", wanted \"$2\""; exit 1; }
-}
+# shellcheck source=selftests/lib/sh/host.sh disable=SC2317,SC2016 # called by name; shell code is test data
+. selftests/lib/sh/host.sh
+ocmctl=$build/bin/ocmctl
 
 # refuses STATUS REGEX ARGUMENT...
 refuses() {
@@ -231,23 +223,4 @@ test_launch_checks_options_first() {
 	same "$(echo *)" "bin hosts out"
 }
 
-mapfile -t tests < <(compgen -A function test_)
-failed=0
-echo "1..${#tests[@]}"
-for i in "${!tests[@]}"; do
-	(
-		set -eEu -o pipefail
-		trap '((BASH_SUBSHELL > 1)) || echo "line $LINENO failed: $BASH_COMMAND"' ERR
-		mkdir "$root/$i"
-		cd "$root/$i"
-		"${tests[i]}"
-	) </dev/null &>"$root/log"
-	status=$?
-	if ((status)); then
-		sed 's/^/# /' "$root/log"
-		printf 'not '
-		failed=1
-	fi
-	echo "ok $((i + 1)) ${tests[i]#test_}"
-done
-exit $failed
+run_tests

@@ -3,7 +3,7 @@
 #include <kselftest_harness.h>
 
 #include "../../kmod/store/placement.h"
-#include "../common/util.h"
+#include "../lib/util.h"
 
 #define EXTENT		(512 * KiB)
 #define MAX_DONORS	12

@@ -3,7 +3,7 @@
 #include <kselftest_harness.h>
 
 #include "../../kmod/region/cache/stride.h"
-#include "../common/util.h"
+#include "../lib/util.h"
 
 #define PAGES	32768L
 #define CACHED	8192L

@@ -5,7 +5,7 @@
 #include <kselftest_harness.h>
 
 #include "../../kmod/cluster/wire/survey.h"
-#include "../common/util.h"
+#include "../lib/util.h"
 
 #define FUZZ_ROUNDS	100000
 #define HEADER		24

@@ -10,7 +10,7 @@
 #include <oncillasync.h>
 #include <signal.h>
 
-#include "../common/util.h"
+#include "../lib/util.h"
 
 #define MOCK_SIZE	(64 * KiB)
 #define MOCK_WORDS	16	/* at its start, which can be mapped */

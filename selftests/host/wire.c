@@ -6,7 +6,7 @@
 #include <kselftest_harness.h>
 
 #include "../../kmod/cluster/wire/wire.h"
-#include "../common/util.h"
+#include "../lib/util.h"
 
 #define FUZZ_ROUNDS	1000000
 #define ROOM		1100

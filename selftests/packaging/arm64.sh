@@ -4,7 +4,7 @@
 # arm64.sh 4|16: cross-compiles everything, and boots an arm64 memory node with pages of
 # so many KiB as node1, beside an x86-64 node0. Each borrows from the other.
 # shellcheck disable=SC2317 # the tests are called by name
-SELFTESTS=(model ranges mapping)
+SELFTESTS=(random_calls range_ioctls mapping)
 
 if [[ ! ${OCM_TEST_IMAGE-} ]]; then
 	# shellcheck source=tools/dev/vm/lib.sh
@@ -31,7 +31,7 @@ if [[ ! ${OCM_TEST_IMAGE-} ]]; then
 	cp "$sysroot/bin/bash-static" "$overlay/bin/bash"
 	cp "$cross/cluster/rsh" "$overlay/bin"
 	cp -r "$cross/lib/oncilla" "$overlay/lib"
-	for file in lib.sh allocate borrow hold interleave "${SELFTESTS[@]}"; do
+	for file in lib.sh tap.sh allocate borrow hold interleave "${SELFTESTS[@]}"; do
 		cp "$cross/kselftest/oncilla/$file" "$overlay/tests"
 	done
 	printf '%s\n' "$RDMA_NET".{"1 node0","2 node1"} >"$overlay/etc/hosts"
@@ -57,7 +57,7 @@ if [[ ! ${OCM_TEST_IMAGE-} ]]; then
 	exec "$here/cluster" run -k 6.12,image -m 512 -t 600 -- "$top/selftests/packaging/arm64.sh"
 fi
 
-# shellcheck source=selftests/lib.sh
+# shellcheck source=selftests/lib/sh/lib.sh
 . "$OCM_TEST_LIB"
 PATIENCE=60
 HELPERS=("$TEST_DIR" /tests)
@@ -147,11 +147,11 @@ selftest() {
 }
 
 test_model_on_arm64() {
-	selftest model
+	selftest random_calls
 }
 
 test_ranges_on_arm64() {
-	selftest ranges
+	selftest range_ioctls
 }
 
 test_mapping_on_arm64() {

@@ -38,7 +38,7 @@ if [[ ! ${OCM_TEST_DEBIAN-} ]]; then
 	exec "$here/cluster" run -k 6.12,6.1,6.12 -n 3 -c 2,1 -m 3072,512 -t 3600 -- "$top/selftests/packaging/debian.sh"
 fi
 
-# shellcheck source=selftests/lib.sh
+# shellcheck source=selftests/lib/sh/lib.sh
 . "$OCM_TEST_BUILD/kselftest/oncilla/lib.sh"
 PATIENCE=120
 ROOT=/tmp/debian/root

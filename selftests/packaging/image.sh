@@ -30,7 +30,7 @@ if [[ ! ${OCM_TEST_IMAGE-} ]]; then
 		-m 512,512,2048 -t 300 -- "$top/selftests/packaging/image.sh"
 fi
 
-# shellcheck source=selftests/lib.sh
+# shellcheck source=selftests/lib/sh/lib.sh
 . "$OCM_TEST_LIB"
 PATIENCE=60
 busybox=/host$OCM_TEST_BUSYBOX

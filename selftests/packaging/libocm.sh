@@ -2,7 +2,8 @@
 # SPDX-License-Identifier: GPL-2.0-only
 #
 # libocm as "make install" leaves it. Runs on the host, from the top of the tree.
-# shellcheck disable=SC2317 # the tests are called by name
+# shellcheck source=selftests/lib/sh/tap.sh disable=SC2317 # the tests are called by name
+. selftests/lib/sh/tap.sh
 export LC_ALL=C
 root=$(mktemp -d)
 trap 'rm -rf "$root"' EXIT
@@ -77,19 +78,7 @@ test_links_by_both_names_shared_and_static() {
 	done
 }
 
-tests=(install exports_are_the_header_and_versioned static_library_keeps_to_its_prefix
-	man_finds_every_function pages_format_without_warnings header_stands_alone_in_c_and_cxx
-	links_by_both_names_shared_and_static)
-failed=0
-echo "1..${#tests[@]}"
-for i in "${!tests[@]}"; do
-	(set -eu -o pipefail; "test_${tests[i]}") &>"$root/log"
-	status=$?
-	if ((status)); then
-		sed 's/^/# /' "$root/log"
-		printf 'not '
-		failed=1
-	fi
-	echo "ok $((i + 1)) ${tests[i]}"
-done
-exit $failed
+run_tests test_install test_exports_are_the_header_and_versioned \
+	test_static_library_keeps_to_its_prefix test_man_finds_every_function \
+	test_pages_format_without_warnings test_header_stands_alone_in_c_and_cxx \
+	test_links_by_both_names_shared_and_static

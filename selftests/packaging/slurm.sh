@@ -14,12 +14,12 @@ if [[ ! ${OCM_TEST_RECIPE-} ]]; then
 	done
 	"$here/setup" tools "$(default_kernel)"
 	export OCM_TEST_RECIPE=$build/slurm-test OCM_TEST_LIB=$build/kselftest/oncilla/lib.sh
-	make_top user "kmod-$(default_kernel)" selftests ONLY=model
+	make_top user "kmod-$(default_kernel)" selftests ONLY=random_calls
 	make_top install-slurm DESTDIR="$OCM_TEST_RECIPE" PREFIX=/usr/local
 	exec "$here/cluster" run -t 600 -- "$top/selftests/packaging/slurm.sh"
 fi
 
-# shellcheck source=selftests/lib.sh
+# shellcheck source=selftests/lib/sh/lib.sh
 . "$OCM_TEST_LIB"
 PATIENCE=30
 EXAMPLES=/usr/local/share/doc/oncilla/examples/slurm

@@ -2,8 +2,8 @@
 # SPDX-License-Identifier: GPL-2.0-only
 #
 # Installing and uninstalling, and completion. Runs on the host, from the top of the tree.
-# shellcheck source=tools/dev/vm/tap.sh
-. tools/dev/vm/tap.sh
+# shellcheck source=selftests/lib/sh/tap.sh
+. selftests/lib/sh/tap.sh
 root=$(mktemp -d)
 trap 'rm -rf "$root"' EXIT
 ocmctl=$root/usr/local/bin/ocmctl

@@ -32,7 +32,7 @@ program_memcached() {
 	rm -f "$socket"
 	"$@" memcached -u nobody -s "$socket" -t 1 -m 128 >/dev/null &
 	server=$!
-	timeout "$RUN_LIMIT" "$top/selftests/data/converse" "$socket" <"$INPUTS/requests" || true
+	timeout "$RUN_LIMIT" "$top/selftests/helpers/converse" "$socket" <"$INPUTS/requests" || true
 	# It ends only at its clock's next second, which is not waited for.
 	kill "$server" 2>/dev/null || true
 }

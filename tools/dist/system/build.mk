@@ -26,4 +26,3 @@ endif
 
 .PHONY: install-system uninstall-user
 INSTALL_TARGETS += install-system
-HOST_TESTS += selftests/packaging/system.sh
