@@ -25,7 +25,7 @@ MANDIR ?= $(PREFIX)/share/man
 UDEVDIR ?= $(PREFIX)/lib/udev/rules.d
 SYSUSERSDIR ?= $(PREFIX)/lib/sysusers.d
 
-# The rule needs its group. A package leaves that to systemd-sysusers.
+# The udev rule needs the group oncilla. A package leaves creating it to systemd-sysusers.
 install-ocmctl: $(BUILD)/bin/ocmctl
 	install -D -m 755 -t "$(DESTDIR)$(PREFIX)/bin" $<
 	install -D -m 644 -t "$(DESTDIR)$(MANDIR)/man8" tools/ocmctl/man/*.8

@@ -19,14 +19,14 @@ struct command {
 	const struct table *table;
 	/* Its own short options, as for getopt(). */
 	const char *letters;
-	/* It runs another program, so its options end at the first other word. */
+	/* The command runs another program, so its options end at the first non-option. */
 	bool wraps;
 	int (*run)(int argc, char **argv);
 };
 
 /* Values of the long options that several commands share. */
 enum {
-	OPT_OWN = 0x100,	/* a command's own start here */
+	OPT_OWN = 0x100,	/* a command's own options start here */
 	OPT_NAMING = 0x200,
 	OPT_SETTINGS = 0x300,
 };
@@ -41,8 +41,8 @@ const char *optional_argument_of(int argc, char **argv);
 void expect_no_arguments(int argc, char **argv);
 
 /*
- * For a child, so that a signal meant for every "ocmctl" misses it. The words of the
- * command line are gone afterwards.
+ * Renames a child process, so that a signal sent to every "ocmctl" by name misses it.
+ * This overwrites argv.
  */
 void rename_process(const char *name);
 

@@ -139,7 +139,7 @@ const char *optional_argument_of(int argc, char **argv)
 
 void rename_process(const char *name)
 {
-	/* Messages begin with it. */
+	/* This points into argv, and messages begin with it. */
 	program_invocation_short_name = xstrdup(program_invocation_short_name);
 	memset(command_line, 0, command_line_size);
 	snprintf(command_line, command_line_size, "%s", name);

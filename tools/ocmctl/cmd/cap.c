@@ -157,7 +157,7 @@ static void name_cgroups(struct records *caps)
 	free(roots[0]);
 }
 
-/* Gives each cap a KIND and a TARGET that would name it on the command line. */
+/* Sets each cap's FIELD_KIND and FIELD_TARGET, in the form that the command line takes. */
 static void name_caps(struct records *caps)
 {
 	bool cgroups = false;

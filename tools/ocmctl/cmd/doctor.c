@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* Checking this node and the way to its peers, with a fix for whatever is wrong. */
+/* ocmctl doctor: checks this node and its path to each peer, and suggests fixes. */
 #include <errno.h>
 #include <grp.h>
 #include <inttypes.h>
@@ -22,15 +22,15 @@
 
 #define GROUP		"oncilla"
 #define PROBE_MS	8000
-/* The module tries a long list a part at a time. */
+/* Extra time for each node, since the module connects to a long list in batches. */
 #define PROBE_EACH_MS	20
 #define FULL_MTU	4096
 
-enum verdict { OK, WARN, FAIL };
+enum severity { OK, WARN, FAIL };
 
 struct doctor {
 	struct records findings;
-	size_t verdicts[FAIL + 1];
+	size_t totals[FAIL + 1];
 	struct record status;
 	struct utsname system;
 	const char *key_path;
@@ -43,8 +43,8 @@ static const struct table doctor_table = {
 	.shown = 4,
 };
 
-/* Records a finding; people see it at once, since peers can take a while. */
-static __printf(5, 6) struct record *find(struct doctor *doctor, enum verdict verdict,
+/* Records a finding. Plain output prints it at once, since checking peers can take a while. */
+static __printf(5, 6) struct record *note(struct doctor *doctor, enum severity severity,
 					  const char *check, const char *fix,
 					  const char *format, ...)
 {
@@ -56,13 +56,13 @@ static __printf(5, 6) struct record *find(struct doctor *doctor, enum verdict ve
 	va_start(args, format);
 	vsnprintf(message, sizeof(message), format, args);
 	va_end(args);
-	doctor->verdicts[verdict]++;
-	set_text(finding, FIELD_RESULT, words[verdict]);
+	doctor->totals[severity]++;
+	set_text(finding, FIELD_RESULT, words[severity]);
 	set_text(finding, FIELD_CHECK, check);
 	set_text(finding, FIELD_MESSAGE, make_printable(message));
 	set_text(finding, FIELD_FIX, fix);
 	if (table_is_plain())
-		printf("%-5s %-12s %s\n", words[verdict], check, message);
+		printf("%-5s %-12s %s\n", words[severity], check, message);
 	if (table_is_plain() && fix)
 		printf("%-18s fix: %s\n", "", fix);
 	return finding;
@@ -97,14 +97,14 @@ static void check_module(struct doctor *doctor)
 
 	if (module_is_loaded()) {
 		kernel_status(&doctor->status);
-		find(doctor, OK, "module", NULL, "loaded, with protocol versions %" PRIu64 " to %" PRIu64,
+		note(doctor, OK, "module", NULL, "loaded, with protocol versions %" PRIu64 " to %" PRIu64,
 		     number_of(&doctor->status, OCM_A_VERSION_MIN),
 		     number_of(&doctor->status, OCM_A_VERSION_MAX));
 	} else if (path) {
-		find(doctor, FAIL, "module", "run 'ocmctl up NODEFILE' as root, which loads it",
+		note(doctor, FAIL, "module", "run 'ocmctl up NODEFILE' as root, which loads it",
 		     "installed, but not loaded");
 	} else {
-		find(doctor, FAIL, "module", "run 'make && make install' in Oncilla's source",
+		note(doctor, FAIL, "module", "run 'make && make install' in Oncilla's source",
 		     "not installed for kernel %s", doctor->system.release);
 	}
 	free(path);
@@ -114,16 +114,16 @@ static void check_module(struct doctor *doctor)
 static void check_stack(struct doctor *doctor)
 {
 	const char *fix = "remove the vendor's stack (MLNX_OFED, DOCA-OFED or the like) and use the kernel's own drivers";
-	enum verdict verdict = module_is_loaded() ? WARN : FAIL;
+	enum severity severity = module_is_loaded() ? WARN : FAIL;
 	char *path = module_path(doctor, "ib_core"), taint[16];
 
 	read_text(taint, sizeof(taint), "/sys/module/ib_core/taint");
 	if (path && strncmp(path, "kernel/", strlen("kernel/")) != 0 && !strstr(path, "/kernel/"))
-		find(doctor, verdict, "stack", fix, "ib_core is replaced by %s", path);
+		note(doctor, severity, "stack", fix, "ib_core is replaced by %s", path);
 	else if (strchr(taint, 'O') || !access("/sys/module/mlx_compat", F_OK))
-		find(doctor, verdict, "stack", fix, "the loaded RDMA stack is not this kernel's own");
+		note(doctor, severity, "stack", fix, "the loaded RDMA stack is not this kernel's own");
 	else
-		find(doctor, OK, "stack", NULL, "the kernel's own RDMA stack");
+		note(doctor, OK, "stack", NULL, "the kernel's own RDMA stack");
 	free(path);
 }
 
@@ -134,7 +134,7 @@ static void check_charging(struct doctor *doctor)
 	read_text(line, sizeof(line), "/proc/cmdline");
 	while ((word = strsep(&rest, " ")))
 		if (strstr(word, "cgroup.memory=") == word && strstr(word, "nokmem"))
-			find(doctor, WARN, "cgroups", "boot without nokmem, unless you trust every user",
+			note(doctor, WARN, "cgroups", "boot without nokmem, unless you trust every user",
 			     "with %s, a job's limit covers its regions' pages, but not the kernel memory that tracks them",
 			     word);
 }
@@ -146,25 +146,25 @@ static void check_key(struct doctor *doctor)
 	struct key key;
 
 	if (!doctor->key_path && is_up(&doctor->status) && access(path, F_OK) && errno == ENOENT) {
-		find(doctor, OK, "key", NULL, "in the module; there is no %s, so name its file with --key to check that",
+		note(doctor, OK, "key", NULL, "in the module; there is no %s, so name its file with --key to check that",
 		     path);
 		return;
 	}
 	if (geteuid() && access(path, R_OK) && errno == EACCES) {
-		find(doctor, OK, "key", NULL, "%s is closed to this user; root can check more", path);
+		note(doctor, OK, "key", NULL, "%s is closed to this user; root can check more", path);
 		return;
 	}
 	problem = key_read(&key, path);
 	explicit_bzero(&key, sizeof(key));
 	if (!problem) {
-		find(doctor, OK, "key", NULL, "%s holds a key that only its owner can read", path);
+		note(doctor, OK, "key", NULL, "%s holds a key that only its owner can read", path);
 		return;
 	}
 	/* The advice follows the last colon. */
 	fix = strrchr(problem, ':');
 	if (fix)
 		*fix = '\0';
-	find(doctor, FAIL, "key", fix ? fix + 2 : NULL, "%s", problem);
+	note(doctor, FAIL, "key", fix ? fix + 2 : NULL, "%s", problem);
 	free(problem);
 }
 
@@ -176,18 +176,18 @@ static void check_permissions(struct doctor *doctor)
 	struct stat device;
 
 	if (stat(OCM_DEVICE_PATH, &device) || !S_ISCHR(device.st_mode))
-		find(doctor, FAIL, "permissions", "mount devtmpfs on /dev, or pass the device to the container",
+		note(doctor, FAIL, "permissions", "mount devtmpfs on /dev, or pass the device to the container",
 		     "there is no device " OCM_DEVICE_PATH);
 	else if (device.st_mode & S_IWOTH)
-		find(doctor, WARN, "permissions", fix, "every user can borrow through " OCM_DEVICE_PATH);
+		note(doctor, WARN, "permissions", fix, "every user can borrow through " OCM_DEVICE_PATH);
 	else if (!group || device.st_gid != group->gr_gid || (device.st_mode & 0060) != 0060)
-		find(doctor, access(OCM_DEVICE_PATH, W_OK) ? FAIL : WARN, "permissions", fix,
+		note(doctor, access(OCM_DEVICE_PATH, W_OK) ? FAIL : WARN, "permissions", fix,
 		     OCM_DEVICE_PATH " is not open to the group " GROUP);
 	else if (access(OCM_DEVICE_PATH, R_OK | W_OK))
-		find(doctor, FAIL, "permissions", "as root, run 'usermod -aG " GROUP " USER'; then log in again",
+		note(doctor, FAIL, "permissions", "as root, run 'usermod -aG " GROUP " USER'; then log in again",
 		     "%s is not in the group " GROUP, user_name(getuid()));
 	else
-		find(doctor, OK, "permissions", NULL, OCM_DEVICE_PATH " is open to the group " GROUP);
+		note(doctor, OK, "permissions", NULL, OCM_DEVICE_PATH " is open to the group " GROUP);
 }
 
 static bool check_port(struct doctor *doctor, const struct rdma_port *port, const char *interface)
@@ -198,14 +198,14 @@ static bool check_port(struct doctor *doctor, const struct rdma_port *port, cons
 	read_text(state, sizeof(state), RDMA_CLASS "/%s/ports/%u/state", port->device, port->number);
 	name = strchr(state, ' ') ? strchr(state, ' ') + 1 : "in an unknown state";
 	if (!strcmp(name, "ACTIVE")) {
-		find(doctor, OK, "port", NULL, "%s port %u is active", port->device, port->number);
+		note(doctor, OK, "port", NULL, "%s port %u is active", port->device, port->number);
 		return true;
 	}
 	if (!strcmp(name, "INIT"))
 		fix = xstrdup("start a subnet manager, such as opensm");
 	else
 		fix = xasprintf("run 'ip link set %s up', and check the cable and the switch", interface);
-	find(doctor, FAIL, "port", fix, "%s port %u is %s", port->device, port->number, name);
+	note(doctor, FAIL, "port", fix, "%s port %u is %s", port->device, port->number, name);
 	free(fix);
 	return false;
 }
@@ -218,7 +218,7 @@ static void check_mtu(struct doctor *doctor, const char *interface)
 	read_text(frame, sizeof(frame), "/sys/class/net/%s/mtu", interface);
 	fix = xasprintf("if the switches allow it, run 'ip link set %s mtu 9000' on every node",
 			interface);
-	find(doctor, mtu < FULL_MTU ? WARN : OK, "mtu", mtu < FULL_MTU ? fix : NULL,
+	note(doctor, mtu < FULL_MTU ? WARN : OK, "mtu", mtu < FULL_MTU ? fix : NULL,
 	     "%s has MTU %s, so RDMA packets carry %" PRIu64 " bytes%s", interface, frame, mtu,
 	     mtu < FULL_MTU ? " and a page takes several" : "");
 	free(fix);
@@ -233,16 +233,16 @@ static bool check_device(struct doctor *doctor, const struct rdma_port *port, co
 	soft_roce_parent(interface, wanted);
 	fix = xasprintf("run 'rdma link delete %s', then 'ocmctl up --soft-roce'", port->device);
 	if (soft && strcmp(parent, wanted) != 0)
-		find(doctor, FAIL, "device", fix, "%s is Soft-RoCE on %s, where it misses the packets of %s",
+		note(doctor, FAIL, "device", fix, "%s is Soft-RoCE on %s, where it misses the packets of %s",
 		     port->device, parent, interface);
 	else
-		find(doctor, OK, "device", NULL, "%s serves %s%s", port->device, interface,
+		note(doctor, OK, "device", NULL, "%s serves %s%s", port->device, interface,
 		     soft ? ", in software (Soft-RoCE)" : "");
 	free(fix);
 	return check_port(doctor, port, interface);
 }
 
-/* With no address to go by, any interface that has a device will do. */
+/* For a node that is down, and so has no address: checks any interface with an RDMA device. */
 static void check_any_device(struct doctor *doctor)
 {
 	struct rdma_port port;
@@ -255,7 +255,7 @@ static void check_any_device(struct doctor *doctor)
 		}
 	}
 	fix = rdma_missing_advice("this node's interface");
-	find(doctor, FAIL, "device", fix, "no interface with an address has an RDMA device");
+	note(doctor, FAIL, "device", fix, "no interface with an address has an RDMA device");
 	free(fix);
 }
 
@@ -271,10 +271,10 @@ static void check_soft_roce_works(struct doctor *doctor, const struct rdma_port 
 	fix = xasprintf("run 'rdma link delete %s && rdma link add %s type rxe netdev %s'",
 			port->device, port->device, parent);
 	peers_probe(rank);
-	peers_settle(&nodes, rank, PROBE_MS);
+	peers_wait(&nodes, rank, PROBE_MS);
 	for_each_record(node, &nodes)
 		if (has_rank(node, rank) && peer_reason(node))
-			find(doctor, FAIL, "device", fix,
+			note(doctor, FAIL, "device", fix,
 			     "%s cannot even connect this node to itself, as happens once %s has been down",
 			     port->device, parent);
 	records_free(&nodes);
@@ -289,11 +289,11 @@ static void check_own_device(struct doctor *doctor)
 	char *fix;
 
 	if (!local) {
-		find(doctor, FAIL, "device", "give the interface its address back, or run 'ocmctl down' and 'ocmctl up'",
+		note(doctor, FAIL, "device", "give the interface its address back, or run 'ocmctl down' and 'ocmctl up'",
 		     "no interface has this node's address, %s", addr_label(&status->addr).text);
 	} else if (!status->has[OCM_A_DEVICE]) {
 		fix = rdma_missing_advice(local->interface);
-		find(doctor, FAIL, "device", fix, "no RDMA device serves %s", local->interface);
+		note(doctor, FAIL, "device", fix, "no RDMA device serves %s", local->interface);
 		free(fix);
 	} else {
 		snprintf(port.device, sizeof(port.device), "%s", text_of(status, OCM_A_DEVICE));
@@ -313,22 +313,22 @@ static struct record *measure_peer(struct doctor *doctor, const struct record *n
 
 	error = measure_node(number_of(node, OCM_A_RANK), &speed);
 	if (error == ENOMEM && !number_of(node, OCM_A_LEND))
-		return find(doctor, OK, "peer", NULL, "%s answers; it lends nothing, so it was not measured",
+		return note(doctor, OK, "peer", NULL, "%s answers; it lends nothing, so it was not measured",
 			    name);
 	if (error == ENOMEM || error == EDQUOT)
-		return find(doctor, WARN, "peer", error == ENOMEM ? "raise 'ocmctl lend' there" :
+		return note(doctor, WARN, "peer", error == ENOMEM ? "raise 'ocmctl lend' there" :
 			    "see 'ocmctl cap' on both nodes", "%s answers, but %s, so it was not measured",
 			    name, error == ENOMEM ? "has no memory free" : "a cap is reached");
 	if (error == EACCES || error == ENOENT)
-		return find(doctor, WARN, "peer", "see the permissions above",
+		return note(doctor, WARN, "peer", "see the permissions above",
 			    "%s answers, but measuring it takes " OCM_DEVICE_PATH, name);
 	if (error)
-		return find(doctor, FAIL, "peer", "check that every switch on the way carries the full MTU ('ping -M do -s SIZE'), and see dmesg on both nodes",
+		return note(doctor, FAIL, "peer", "check that every switch on the way carries the full MTU ('ping -M do -s SIZE'), and see dmesg on both nodes",
 			    "%s answers, but %s", name,
 			    error == EILSEQ ? "returned wrong data" :
 			    error == EIO ? "data does not get through" : strerror(error));
 
-	finding = find(doctor, OK, "peer", NULL, "%s: %s to read 4K, %s/s%s", name,
+	finding = note(doctor, OK, "peer", NULL, "%s: %s to read 4K, %s/s%s", name,
 		       ns_label(speed.latency_ns).text, size_label(speed.bandwidth).text,
 		       mtu && mtu < number_of(&doctor->status, OCM_A_MTU) ? ", with a smaller MTU" : "");
 	set_number(finding, FIELD_LATENCY_NS, speed.latency_ns);
@@ -343,7 +343,7 @@ static void check_peer(struct doctor *doctor, const struct record *node)
 
 	if (peer_reason(node)) {
 		problem = peer_problem(node, &doctor->status);
-		finding = find(doctor, FAIL, "peer", peer_fix(node), "%s", problem);
+		finding = note(doctor, FAIL, "peer", peer_fix(node), "%s", problem);
 		free(problem);
 	} else {
 		finding = measure_peer(doctor, node);
@@ -375,11 +375,11 @@ static void check_named_peer(struct doctor *doctor, const char *name)
 		if (rank < 0 && is_named(node, name))
 			rank = number_of(node, OCM_A_RANK);
 	if (rank < 0) {
-		find(doctor, FAIL, "peer", "name a node or a rank in 'ocmctl nodes'",
+		note(doctor, FAIL, "peer", "name a node or a rank in 'ocmctl nodes'",
 		     "%s is not listed", name);
 	} else {
 		peers_probe(rank);
-		peers_settle(&nodes, rank, PROBE_MS);
+		peers_wait(&nodes, rank, PROBE_MS);
 	}
 	for_each_record(node, &nodes)
 		if (has_rank(node, rank))
@@ -393,7 +393,7 @@ static void check_all_peers(struct doctor *doctor)
 	struct records nodes = {};
 
 	peers_probe(ALL_RANKS);
-	peers_settle(&nodes, ALL_RANKS, PROBE_MS + count * PROBE_EACH_MS);
+	peers_wait(&nodes, ALL_RANKS, PROBE_MS + count * PROBE_EACH_MS);
 	/* A node lends to itself only when it is alone. */
 	for_each_record(node, &nodes)
 		if (node->has[OCM_A_RANK] &&
@@ -425,19 +425,19 @@ static int run_doctor(int argc, char **argv)
 			check_named_peer(&doctor, argv[optind++]);
 	} else {
 		check_any_device(&doctor);
-		find(&doctor, FAIL, "node", "run 'ocmctl up NODEFILE' as root",
+		note(&doctor, FAIL, "node", "run 'ocmctl up NODEFILE' as root",
 		     "this node is not up, so its peers were not checked");
 	}
 
 	if (table_is_plain())
-		printf("\n%zu problem%s, %zu warning%s.\n", doctor.verdicts[FAIL],
-		       plural(doctor.verdicts[FAIL]), doctor.verdicts[WARN],
-		       plural(doctor.verdicts[WARN]));
+		printf("\n%zu problem%s, %zu warning%s.\n", doctor.totals[FAIL],
+		       plural(doctor.totals[FAIL]), doctor.totals[WARN],
+		       plural(doctor.totals[WARN]));
 	else
 		table_print(&doctor_table, &doctor.findings);
 	records_free(&doctor.findings);
 	record_free(&doctor.status);
-	return doctor.verdicts[FAIL] ? EXIT_FAILURE : EXIT_SUCCESS;
+	return doctor.totals[FAIL] ? EXIT_FAILURE : EXIT_SUCCESS;
 }
 
 const struct command doctor_command = {

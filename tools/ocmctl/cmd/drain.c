@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* Emptying this node, and saying what holds that up. */
+/* ocmctl drain: waits until this node lends nothing, and reports what delays that. */
 #include <stdio.h>
 
 #include "../command.h"
@@ -9,7 +9,7 @@
 #include "lend.h"
 
 #define POLL_MS		200
-/* Borrowers look for room again and again, so only a lasting verdict counts. */
+/* Borrowers keep looking for room, so fail only once they have found none for this long. */
 #define STUCK_MS	5000
 
 struct drain {
@@ -34,7 +34,7 @@ static bool is_silent(const struct drain *drain, const struct record *borrower)
 		number_of(borrower, OCM_A_SILENT_MS) > number_of(&drain->status, OCM_A_SUSPICION_MS));
 }
 
-/* Names those that still hold memory here, or only the silent ones. */
+/* Warns of each borrower that still has memory here, or only of the silent ones. */
 static bool name_borrowers(struct drain *drain, bool only_silent)
 {
 	bool named = false;
@@ -71,7 +71,7 @@ static __attribute__((noreturn)) void give_up(struct drain *drain, const char *w
 	    size_label(drain->left).text, size_label(drain->offer_before).text);
 }
 
-static void observe(struct drain *drain)
+static void poll_status(struct drain *drain)
 {
 	uint64_t left;
 
@@ -106,7 +106,7 @@ static int run_drain(int argc, char **argv)
 	drain.total = number_of(&drain.status, OCM_A_LENT);
 	drain.progress = progress_start(stdout, "moved");
 	set_offer(0);
-	for (observe(&drain); drain.left; observe(&drain)) {
+	for (poll_status(&drain); drain.left; poll_status(&drain)) {
 		show_progress(&drain);
 		if (now_ms() - drain.stuck_since >= STUCK_MS)
 			give_up(&drain, "there is no room on other nodes: raise 'ocmctl lend' on one, add a node, or end a program");

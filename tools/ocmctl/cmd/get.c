@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* A named region into a file, which is replaced in one step once all of it is on disk. */
+/* ocmctl get: copies a named region to a file, which is replaced atomically once complete. */
 #include <errno.h>
 #include <fcntl.h>
 #include <libgen.h>
@@ -18,9 +18,9 @@ struct get {
 	struct progress progress;
 
 	int fd;
-	char *target;		/* to replace; NULL if @fd is written directly */
-	char *partial;		/* beside it */
-	bool partial_exists;	/* else @fd has no name yet */
+	char *target;		/* the file to replace; NULL if @fd is written directly */
+	char *partial;		/* the temporary file, in @target's directory */
+	bool partial_exists;	/* false while @fd is an unnamed O_TMPFILE */
 };
 
 static __attribute__((noreturn)) void refuse(struct get *get, const char *why)
@@ -37,7 +37,7 @@ static void check(struct get *get, bool succeeded)
 		refuse(get, strerror(errno));
 }
 
-/* A file without a name goes away even if we are killed. NFS has no such files. */
+/* An O_TMPFILE goes away even if we are killed. NFS lacks it, so fall back to a named file. */
 static void open_partial(struct get *get, mode_t mode)
 {
 	char *copy = xstrdup(get->target);
@@ -57,7 +57,7 @@ static void open_partial(struct get *get, mode_t mode)
 	free(copy);
 }
 
-/* As /dev/stdout is, when the shell has opened a file for us. */
+/* True for /dev/stdout when the shell has redirected standard output to a file. */
 static bool is_standard_output(const char *path, const struct stat *file)
 {
 	struct stat link, out;
@@ -74,7 +74,10 @@ static void open_replacement(struct get *get, const char *path, const struct sta
 	get->target = realpath(path, NULL);
 	check(get, get->target);
 	open_partial(get, mode & 0700);
-	/* Only root may give a file away, and another group must not get the old one's rights. */
+	/*
+	 * Only root may change the owner. If the group cannot be kept either, drop its
+	 * permissions.
+	 */
 	if (fchown(get->fd, old->st_uid, old->st_gid) && fchown(get->fd, -1, old->st_gid))
 		mode &= ~070;
 	/* Some file systems have no modes. */

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* The cluster key's file. */
+/* Reading and writing the cluster key's file, and ocmctl keygen. */
 #include <ctype.h>
 #include <errno.h>
 #include <fcntl.h>

@@ -1,8 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * Bringing up every node at once. Each gets the node list on standard input, so
- * host names reach no shell; the parser has also seen to it that none starts
- * with '-'. Options reach ssh's remote shell as quoted words.
+ * ocmctl launch: runs "ocmctl up" on every node in parallel.
+ *
+ * Each node gets the node list on standard input, so no host name reaches a shell, and
+ * the node file parser rejects names that start with '-'. Options are quoted for ssh's
+ * remote shell.
  */
 #include <string.h>
 #include <sys/wait.h>
@@ -37,7 +39,7 @@ static const struct option options[] = {
 	{}
 };
 
-/* A list of strings that it owns, ending with NULL. */
+/* A NULL-terminated list of allocated strings. */
 struct words {
 	char **at;
 	size_t count;
@@ -73,7 +75,7 @@ static void words_free(struct words *words)
 	free(words->at);
 }
 
-/* The value goes as typed, since "25%" is of each node's own memory. */
+/* The value is passed on as typed, since "25%" refers to each node's own memory. */
 static void pass_option(struct launch *launch, int id, const char *value)
 {
 	const struct option *option = options;

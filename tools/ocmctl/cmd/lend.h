@@ -5,7 +5,7 @@
 #include "../lib/record.h"
 
 void set_offer(uint64_t bytes);
-/* Says what follows from the offer in @status, if it is more or less than can be met. */
+/* Prints a note if the offer in @status is below what is lent, or above this machine's memory. */
 void report_offer(const struct record *status);
 
 #endif

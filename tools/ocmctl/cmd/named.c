@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* Listing and removing named regions, and what put and get share with that. */
+/* ocmctl ls and rm, and the helpers that they share with put and get. */
 #include <errno.h>
 #include <fcntl.h>
 #include <grp.h>
@@ -47,7 +47,7 @@ void check_region_name(const char *name)
 		usage_error("a name has 1 to %d bytes, not %zu", OCM_NAME_MAX, strlen(name));
 }
 
-/* Afterwards ENOENT and EACCES can only be about a region. */
+/* Opens the device once, so that a later ENOENT or EACCES can only be about a region. */
 void check_device(void)
 {
 	int fd = open(OCM_DEVICE_PATH, O_RDWR | O_CLOEXEC);

@@ -12,10 +12,10 @@
 	"  -q, --quiet          show no progress bar\n" \
 	"      --progress       show it even if standard error is not a terminal\n"
 
-/* @text in quotes, with all that a terminal could act on escaped; to be freed. Keeps errno. */
+/* Returns @text in quotes, with unprintable bytes escaped; to be freed. Preserves errno. */
 char *quoted(const char *text);
 
-/* These end the program with the reason, unless all is well. */
+/* These print the reason and exit if the check fails. */
 void check_region_name(const char *name);
 void check_device(void);
 

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * A file into a persistent region. The region is a draft until its last byte has
- * arrived, so however this ends early, it leaves nothing.
+ * ocmctl put: copies a file into a persistent region. The region stays a draft until
+ * its last byte has arrived, so a put that fails or is killed leaves nothing behind.
  */
 #include <errno.h>
 #include <fcntl.h>
@@ -25,9 +25,9 @@ struct put {
 	int fd;
 	struct stat before;
 	char *chunk;
-	size_t held;		/* bytes in @chunk */
+	size_t filled;		/* bytes in @chunk */
 	uint64_t size;
-	bool may_change;	/* its size was asked for, not counted */
+	bool may_change;	/* @size is from lseek(), not from reading to the end */
 };
 
 static __attribute__((noreturn)) void refuse(struct put *put, const char *why)
@@ -41,8 +41,8 @@ static void read_chunk(struct put *put)
 {
 	ssize_t got = 1;
 
-	for (put->held = 0; got && put->held < COPY_CHUNK; put->held += got) {
-		got = TEMP_FAILURE_RETRY(read(put->fd, put->chunk + put->held, COPY_CHUNK - put->held));
+	for (put->filled = 0; got && put->filled < COPY_CHUNK; put->filled += got) {
+		got = TEMP_FAILURE_RETRY(read(put->fd, put->chunk + put->filled, COPY_CHUNK - put->filled));
 		if (got < 0)
 			refuse(put, strerror(errno));
 	}
@@ -58,7 +58,7 @@ static void open_input(struct put *put, const char *path)
 		refuse(put, strerror(errno));
 }
 
-/* What is read from a pipe cannot be read again, so find out first. */
+/* A pipe cannot be read twice, so check the name before consuming any input. */
 static void check_name_is_free(struct put *put)
 {
 	if (ocm_open(put->name, O_RDONLY, 0, 0, NULL) >= 0 || errno == EACCES || errno == EINPROGRESS)
@@ -88,11 +88,11 @@ static void spool(struct put *put)
 
 	put->progress = progress_start(put->bar, "read");
 	for (put->size = 0;; read_chunk(put)) {
-		if (!write_all(fd, put->chunk, put->held))
+		if (!write_all(fd, put->chunk, put->filled))
 			spool_failed(put, directory);
-		put->size += put->held;
+		put->size += put->filled;
 		progress_show(&put->progress, put->size, TOTAL_UNKNOWN);
-		if (put->held < COPY_CHUNK)
+		if (put->filled < COPY_CHUNK)
 			break;
 	}
 	progress_end(&put->progress);
@@ -104,14 +104,14 @@ static void spool(struct put *put)
 	read_chunk(put);
 }
 
-/* Reads before it asks, since files in /proc and /sys do not have the size that they claim. */
+/* Finds the size. Reads a chunk first, since files in /proc and /sys report a wrong size. */
 static void measure(struct put *put)
 {
 	off_t at, end;
 
 	read_chunk(put);
-	put->size = put->held;
-	if (put->held < COPY_CHUNK)
+	put->size = put->filled;
+	if (put->filled < COPY_CHUNK)
 		return;
 
 	at = lseek(put->fd, 0, SEEK_CUR);
@@ -141,19 +141,19 @@ static void copy(struct put *put, int region)
 	uint64_t done = 0;
 
 	put->progress = progress_start(put->bar, "copied");
-	while (put->held <= put->size - done) {
-		if (put->held && ocm_put(region, done, put->chunk, put->held, NULL))
+	while (put->filled <= put->size - done) {
+		if (put->filled && ocm_put(region, done, put->chunk, put->filled, NULL))
 			refuse(put, named_error(errno));
-		done += put->held;
-		if (put->held < COPY_CHUNK) {
-			put->held = 0;
+		done += put->filled;
+		if (put->filled < COPY_CHUNK) {
+			put->filled = 0;
 			break;
 		}
 		if (done < put->size)
 			progress_show(&put->progress, done, put->size);
 		read_chunk(put);
 	}
-	if (put->held || done != put->size || was_modified(put))
+	if (put->filled || done != put->size || was_modified(put))
 		refuse(put, "it changed while it was being read");
 	if (ocm_commit(region))
 		refuse(put, named_error(errno));

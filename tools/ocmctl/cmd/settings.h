@@ -8,7 +8,7 @@
 
 /* The options of "up", which "launch" checks and passes on. */
 struct settings {
-	struct record numbers;	/* those named, as netlink attributes */
+	struct record numbers;	/* the numeric options that were given, by attribute */
 	struct naming naming;
 	const char *key_path;
 	bool soft_roce;

@@ -80,7 +80,7 @@ static int run_status(int argc, char **argv)
 	next_option(argc, argv, NULL);
 	expect_no_arguments(argc, argv);
 	kernel_status(&status);
-	/* A node that is down reports none of these, and has none. */
+	/* A node that is down omits these totals. Show them as 0. */
 	for (size_t i = 0; i < ARRAY_SIZE(totals); i++)
 		status.has[totals[i]] = true;
 	if (table_is_plain())
@@ -144,7 +144,7 @@ static int run_nodes(int argc, char **argv)
 	kernel_status_up(&status);
 	if (probe)
 		peers_probe(ALL_RANKS);
-	peers_settle(&nodes, ALL_RANKS, probe ? wait : 0);
+	peers_wait(&nodes, ALL_RANKS, probe ? wait : 0);
 	for_each_record(node, &nodes)
 		complete_node(node);
 	table_print(&nodes_table, &nodes);
@@ -223,7 +223,7 @@ static const struct table borrowers_table = {
 	.shown = 8,
 };
 
-/* Those that are not listed come last. */
+/* Borrowers that are not in the node file have no rank, and come last. */
 static int compare_ranks(const void *a, const void *b)
 {
 	const struct record *x = a, *y = b;

@@ -6,7 +6,7 @@
 
 extern const struct table nodes_table, regions_table;
 
-/* Add the columns that follow from what the module said. */
+/* These add the columns that are derived from the module's attributes. */
 void complete_node(struct record *node);
 void complete_region(struct record *region);
 

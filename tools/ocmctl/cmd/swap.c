@@ -17,7 +17,7 @@
 #include "swap.h"
 
 #define MIN_SIZE		(1 << 20)
-/* Before a disk, which has a negative one unless told otherwise; after zram, which gets 100. */
+/* Above a disk, whose default priority is negative, and below zram's usual 100. */
 #define DEFAULT_PRIORITY	10
 /* udev and the like open a device briefly when it appears or was written. */
 #define PROBE_MS		1000
@@ -25,7 +25,7 @@
 /* Several times what Soft-RoCE can have in flight to one donor. */
 #define SOFT_RESERVE_KIB	16384
 
-struct wishes {
+struct swap_params {
 	uint64_t size;
 	uint32_t copies;
 	unsigned int priority;
@@ -77,7 +77,7 @@ size_t swap_warn_of_devices(void)
 	return count;
 }
 
-/* What is begun gets finished or undone, whoever loses patience. */
+/* Blocks all signals, so that a new device is either set up fully or removed. */
 static void hold_signals(sigset_t *before)
 {
 	sigset_t all;
@@ -105,22 +105,22 @@ static bool delete_device(const struct record *device)
 	return !error || error == ENOENT;
 }
 
-static void add_device(const struct wishes *wishes, struct records *reply)
+static void add_device(const struct swap_params *params, struct records *reply)
 {
 	struct nl_msg *request = request_new(OCM_CMD_SWAP_ADD, 0);
 	int error;
 
-	nla_put_u64(request, OCM_A_LENGTH, wishes->size);
-	if (wishes->copies)
-		nla_put_u32(request, OCM_A_COPIES, wishes->copies);
-	if (wishes->reserve)
+	nla_put_u64(request, OCM_A_LENGTH, params->size);
+	if (params->copies)
+		nla_put_u32(request, OCM_A_COPIES, params->copies);
+	if (params->reserve)
 		nla_put_flag(request, OCM_A_RESERVE);
 	error = request_ask(request, reply);
 	if (error == ENOMEM || error == ENOSPC || error == EHOSTUNREACH)
 		die("cannot make a device of %s: %s; see 'ocmctl nodes'",
-		    size_label(wishes->size).text, kernel_error(error));
+		    size_label(params->size).text, kernel_error(error));
 	if (error || reply->count != 1)
-		die("cannot make a device of %s: %s", size_label(wishes->size).text,
+		die("cannot make a device of %s: %s", size_label(params->size).text,
 		    kernel_error(error ?: EPROTO));
 }
 
@@ -140,20 +140,20 @@ static const char *area_error(int error)
 	}
 }
 
-/* Returns false, having said why, if the device is of no use. */
-static bool set_up(const struct record *device, const struct wishes *wishes)
+/* Returns false, after a warning, if the device cannot be used. */
+static bool set_up(const struct record *device, const struct swap_params *params)
 {
 	const char *name = text_of(device, OCM_A_NAME), *step = "use";
 	int error = swap_area_check(name);
 
-	if (!error && !wishes->device_only) {
+	if (!error && !params->device_only) {
 		step = "write the swap header to";
 		error = swap_area_format(name, number_of(device, OCM_A_LENGTH));
 	}
-	if (!error && !wishes->device_only) {
+	if (!error && !params->device_only) {
 		step = "swap to";
-		error = swap_area_start(name, wishes->priority);
-		/* The caller has the right, or there would be no device. */
+		error = swap_area_start(name, params->priority);
+		/* The caller was allowed to create the device, so EPERM is not about privilege. */
 		if (error == EPERM) {
 			warnx("cannot swap to /dev/%s: the kernel allows no more swap areas", name);
 			return false;
@@ -164,7 +164,7 @@ static bool set_up(const struct record *device, const struct wishes *wishes)
 	return !error;
 }
 
-static void report(struct records *reply, const struct wishes *wishes)
+static void report(struct records *reply, const struct swap_params *params)
 {
 	struct record *device = reply->at;
 	uint64_t copies = number_of(device, OCM_A_COPIES);
@@ -172,12 +172,12 @@ static void report(struct records *reply, const struct wishes *wishes)
 	if (!table_is_plain()) {
 		complete_swap(device);
 		table_print(&swaps_table, reply);
-	} else if (wishes->device_only) {
+	} else if (params->device_only) {
 		printf("/dev/%s\n", text_of(device, OCM_A_NAME));
 	} else {
 		printf("Swapping to /dev/%s: %s, %" PRIu64 " %s, priority %u.\n",
 		       text_of(device, OCM_A_NAME), size_label(number_of(device, OCM_A_LENGTH)).text,
-		       copies, copies == 1 ? "copy" : "copies", wishes->priority);
+		       copies, copies == 1 ? "copy" : "copies", params->priority);
 	}
 }
 
@@ -198,22 +198,22 @@ static void warn_of_soft_roce(void)
 	record_free(&status);
 }
 
-static int swap_on(const struct wishes *wishes)
+static int swap_on(const struct swap_params *params)
 {
 	struct records reply = {};
 	sigset_t signals;
 	bool done;
 
-	/* Up to here, the module undoes the work of a caller that a signal ends. */
-	add_device(wishes, &reply);
+	/* If a signal kills us during add_device(), the module removes the device itself. */
+	add_device(params, &reply);
 	hold_signals(&signals);
-	done = set_up(reply.at, wishes);
+	done = set_up(reply.at, params);
 	if (!done)
 		delete_device(reply.at);
 	sigprocmask(SIG_SETMASK, &signals, NULL);
 	if (done)
-		report(&reply, wishes);
-	if (done && !wishes->device_only)
+		report(&reply, params);
+	if (done && !params->device_only)
 		warn_of_soft_roce();
 	records_free(&reply);
 	return done ? EXIT_SUCCESS : EXIT_FAILURE;
@@ -229,41 +229,41 @@ static int run_swapon(int argc, char **argv)
 		{ "device-only", no_argument, NULL, OPT_DEVICE_ONLY },
 		{}
 	};
-	struct wishes wishes = { .priority = DEFAULT_PRIORITY };
-	bool wished = false, ranked = false;
+	struct swap_params params = { .priority = DEFAULT_PRIORITY };
+	bool has_options = false, has_priority = false;
 	const char *size;
 	uint64_t max;
 	int option;
 
 	while ((option = next_option(argc, argv, options)) != -1) {
-		wished = true;
-		ranked |= option == OPT_PRIORITY;
+		has_options = true;
+		has_priority |= option == OPT_PRIORITY;
 		if (option == OPT_COPIES)
-			wishes.copies = parse_count("--copies", optarg, 1, OCM_MAX_COPIES);
+			params.copies = parse_count("--copies", optarg, 1, OCM_MAX_COPIES);
 		else if (option == OPT_PRIORITY)
-			wishes.priority = parse_count("--priority", optarg, 0, SWAP_PRIORITY_MAX);
+			params.priority = parse_count("--priority", optarg, 0, SWAP_PRIORITY_MAX);
 		else if (option == OPT_RESERVE)
-			wishes.reserve = true;
+			params.reserve = true;
 		else
-			wishes.device_only = true;
+			params.device_only = true;
 	}
 	size = optional_argument_of(argc, argv);
-	if (!size && wished)
+	if (!size && has_options)
 		usage_error("swapon needs a size");
 	if (!size)
 		return list_devices();
-	if (ranked && wishes.device_only)
+	if (has_priority && params.device_only)
 		usage_error("--priority means nothing with --device-only");
 
-	wishes.size = parse_size("swapon", size);
-	max = wishes.device_only ? OCM_MAX_LENGTH : swap_area_max_size();
-	if (wishes.size < MIN_SIZE)
+	params.size = parse_size("swapon", size);
+	max = params.device_only ? OCM_MAX_LENGTH : swap_area_max_size();
+	if (params.size < MIN_SIZE)
 		usage_error("swapon: '%s' is less than %s; a size takes K, M, G or T", size,
 			    size_label(MIN_SIZE).text);
-	if (wishes.size > max)
+	if (params.size > max)
 		usage_error("swapon: '%s' is too large; the limit is %" PRIu64 " bytes (%s)", size, max,
 			    size_label(max).text);
-	return swap_on(&wishes);
+	return swap_on(&params);
 }
 
 const struct command swapon_command = {

@@ -127,7 +127,7 @@ static void report_peers(const struct record *status, bool quiet)
 	/* The neighbours in rank, on both sides. */
 	for (uint64_t i = 0; i < tried; i++)
 		peers_probe((i % 2 ? self + count - 1 - i / 2 : self + 1 + i / 2) % count);
-	peers_settle(&nodes, ALL_RANKS, TRY_MS);
+	peers_wait(&nodes, ALL_RANKS, TRY_MS);
 	for_each_record(node, &nodes)
 		answered += is_up(node) && node->has[OCM_A_RANK] && !has_rank(node, self);
 	if (!quiet && tried < count - 1)
@@ -229,7 +229,7 @@ static void refuse_down(void)
 	regions = number_of(&status, OCM_A_REGIONS);
 	if (lent)
 		warnx("this node lends %s: move it away with 'ocmctl drain'", size_label(lent).text);
-	/* The module counts each as a region. */
+	/* The module counts each swap device as a region. */
 	devices = swap_warn_of_devices();
 	regions -= devices < regions ? devices : regions;
 	if (regions || (!devices && number_of(&status, OCM_A_BORROWED)))

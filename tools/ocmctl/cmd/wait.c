@@ -19,14 +19,17 @@ struct waiter {
 	struct records nodes;
 };
 
-/* This node is up for as long as it can be asked, so it is not among those to go down. */
+/*
+ * Whether @node counts towards the goal. With --down this node does not: it is up as
+ * long as it can be asked.
+ */
 static bool counts(const struct waiter *waiter, const struct record *node)
 {
 	return node->has[OCM_A_RANK] &&
 	       !(waiter->down && has_rank(node, number_of(&waiter->status, OCM_A_RANK)));
 }
 
-static bool has_arrived(const struct waiter *waiter, const struct record *node)
+static bool has_reached_state(const struct waiter *waiter, const struct record *node)
 {
 	return in_state(node, waiter->down ? OCM_NODE_DOWN : OCM_NODE_UP);
 }
@@ -35,17 +38,20 @@ static bool should_try_all(const struct waiter *waiter)
 {
 	if (!waiter->nodes.count)
 		return true;
-	/* Trying a node again would hide that it is down, for as long as that takes. */
+	/* While a node is probed its state is "connecting", which would hide that it is down. */
 	if (waiter->down)
 		return false;
-	/* The module tries a long list from near to far, and would start again. */
+	/*
+	 * The module probes a long list from the nearest rank outwards; a new probe
+	 * would restart it.
+	 */
 	for_each_record(node, &waiter->nodes)
 		if (waiter->nodes.count > SHORT_LIST && in_state(node, OCM_NODE_CONNECTING))
 			return false;
 	return true;
 }
 
-static bool look(struct waiter *waiter)
+static bool poll_nodes(struct waiter *waiter)
 {
 	if (module_is_loaded())
 		kernel_status(&waiter->status);
@@ -65,12 +71,12 @@ static bool look(struct waiter *waiter)
 
 	if (should_try_all(waiter))
 		peers_probe(ALL_RANKS);
-	peers_settle(&waiter->nodes, ALL_RANKS, ROUND_MS);
+	peers_wait(&waiter->nodes, ALL_RANKS, ROUND_MS);
 	waiter->reached = 0;
 	for_each_record(node, &waiter->nodes) {
 		if (!counts(waiter, node))
 			continue;
-		waiter->reached += has_arrived(waiter, node);
+		waiter->reached += has_reached_state(waiter, node);
 		if (waiter->down && (in_state(node, OCM_NODE_IDLE) || in_state(node, OCM_NODE_UNKNOWN)))
 			peers_probe(number_of(node, OCM_A_RANK));
 	}
@@ -86,7 +92,7 @@ static void explain_timeout(const struct waiter *waiter, uint32_t timeout)
 	if (!waiter->down)
 		peers_report(&waiter->nodes, &waiter->status, false);
 	for_each_record(node, &waiter->nodes)
-		if (waiter->down && counts(waiter, node) && !has_arrived(waiter, node) &&
+		if (waiter->down && counts(waiter, node) && !has_reached_state(waiter, node) &&
 		    named++ < MAX_NAMED)
 			warnx("%s is %s", text_of(node, OCM_A_NAME),
 			      is_up(node) ? "still up" : "not yet known to be down");
@@ -118,7 +124,7 @@ static int run_wait(int argc, char **argv)
 	if (count)
 		waiter.wanted = parse_count("wait", count, 1, OCM_MAX_NODES);
 
-	while (!look(&waiter)) {
+	while (!poll_nodes(&waiter)) {
 		if (now_ms() - start >= timeout)
 			explain_timeout(&waiter, timeout);
 		sleep_ms(ROUND_MS);

@@ -29,7 +29,7 @@ bool addr_from_socket(struct addr *addr, const struct sockaddr *socket);
 struct label addr_label(const struct addr *addr);
 int addr_compare(const void *a, const void *b);
 bool addr_is_loopback(const struct addr *addr);
-/* False for what cannot name one machine to all others, such as link-local IPv6. */
+/* False for an address by which other machines cannot reach this one, such as link-local IPv6. */
 bool addr_is_routable(const struct addr *addr);
 bool addr_in_subnet(const struct addr *addr, const struct local_addr *subnet);
 

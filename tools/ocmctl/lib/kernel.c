@@ -65,7 +65,7 @@ void module_load(void)
 	    system.nodename, system.release);
 }
 
-/* Past the system's limit where we have the right to, else up to it. */
+/* Tries the privileged option, which can exceed the system's limit, then the plain one. */
 static void raise_buffer(int forced, int plain, int size)
 {
 	if (setsockopt(nl_socket_get_fd(sock), SOL_SOCKET, forced, &size, sizeof(size)))
@@ -170,7 +170,7 @@ struct reply {
 	bool raced;	/* the list changed under the dump */
 };
 
-/* Takes in one datagram. libnl's own loop would lose the errno and its message. */
+/* Receives one datagram. libnl's own loop would lose the errno and its extended ack. */
 static int receive(struct reply *reply)
 {
 	struct nlmsghdr buffer[RECEIVE_SIZE / sizeof(struct nlmsghdr)];
@@ -202,7 +202,7 @@ static int exchange(struct nl_msg *request, struct reply *reply)
 	nl_complete_msg(sock, request);
 	if (send(nl_socket_get_fd(sock), header, header->nlmsg_len, 0) < 0)
 		error = errno;
-	/* It may hold the key. */
+	/* The request may hold the cluster key. */
 	explicit_bzero(header, header->nlmsg_len);
 	nlmsg_free(request);
 	while (!error && !reply->ended)
@@ -276,7 +276,7 @@ int kernel_try_dump(enum ocm_cmd cmd, struct records *records)
 {
 	int error = try_open();
 
-	/* A list that never stands still is shown as last seen. */
+	/* Retry if the list changed during the dump. After DUMP_TRIES, keep the last result. */
 	for (int try = 0; !error && try < DUMP_TRIES; try++) {
 		struct nl_msg *request = message_new(cmd, 0);
 		struct reply reply = { .records = records };
@@ -305,7 +305,7 @@ int kernel_subscribe(const char *group)
 	static struct nl_sock *lookup;
 	int id;
 
-	/* Events must not mingle with the replies to the look-up. */
+	/* Resolve the group on a second socket, so that events do not mix with its replies. */
 	kernel_open();
 	if (!lookup) {
 		lookup = must(nl_socket_alloc());
@@ -325,7 +325,7 @@ int kernel_next_events(struct records *events)
 	struct pollfd ready = { .fd = nl_socket_get_fd(sock), .events = POLLIN };
 	int error;
 
-	/* Unloading ends the subscription without a word. */
+	/* Unloading the module ends the subscription without any notification. */
 	while (poll(&ready, 1, 500) <= 0)
 		if (module_instance() != instance)
 			return ENODEV;

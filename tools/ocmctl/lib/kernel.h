@@ -19,18 +19,21 @@ void module_load(void);
 struct nl_msg *request_new(enum ocm_cmd cmd, size_t extra);
 /* Sends and frees @request. Returns 0 or an errno, which kernel_error() explains. */
 int request_send(struct nl_msg *request);
-/* Likewise, and adds what the module replies to @replies. */
+/* As request_send(), and adds the module's replies to @replies. */
 int request_ask(struct nl_msg *request, struct records *replies);
 const char *kernel_error(int error);
 /* As request_send(), but a refusal ends the program: "cannot @action: why". */
 void request_run(struct nl_msg *request, const char *action);
 
-/* These replace what @status or @records held. STATE is up or down. */
+/*
+ * These replace the contents of @status or @records, and exit on failure. OCM_A_STATE
+ * is up or down, and kernel_status_up() exits if it is down.
+ */
 void kernel_status(struct record *status);
 void kernel_status_up(struct record *status);
 /* A node that is down has empty lists. */
 void kernel_dump(enum ocm_cmd cmd, struct records *records);
-/* Likewise, but returns 0 or an errno, also if the module is out of reach. */
+/* As kernel_dump(), but returns 0 or an errno, also if the module cannot be reached. */
 int kernel_try_dump(enum ocm_cmd cmd, struct records *records);
 
 /* Each thread gets a socket of its own. This closes the caller's. */

@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * Looking up many names at once. The C library reads all of /etc/hosts for each
- * name and waits for the DNS one name at a time, which takes minutes for a large
- * cluster. So the file is read once here, and threads ask about what it lacks.
+ * Resolves many names at once. The C library reads all of /etc/hosts for each name and
+ * waits for DNS one name at a time, which takes minutes for a large cluster. So this
+ * file reads /etc/hosts once, and threads resolve the remaining names.
  */
 #include <netdb.h>
 #include <pthread.h>

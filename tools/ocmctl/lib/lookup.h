@@ -16,7 +16,7 @@ struct lookup {
 /* Whether two names are the same, or one is the short form of the other. */
 bool same_host(const char *a, const char *b);
 
-/* Fills in all, and returns NULL; or stops early, and returns the first that failed. */
+/* Resolves all @lookups and returns NULL, or stops early and returns the first that failed. */
 const struct lookup *lookup_all(struct lookup *lookups, size_t count);
 
 #endif

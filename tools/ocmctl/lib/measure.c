@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* Timing the way to one node, through the same calls that programs use. */
+/* Measures latency and bandwidth to one node, through the same ioctls that programs use. */
 #include <errno.h>
 #include <fcntl.h>
 #include <string.h>

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * Running many commands at once. Their input and output are files in memory
- * rather than pipes, so that no job can block us, and none can block on us.
+ * Runs many commands in parallel. Their input and output are memfds rather than pipes,
+ * so that neither a command nor ocmctl can block on the other.
  */
 #include <errno.h>
 #include <fcntl.h>
@@ -17,7 +17,7 @@
 
 #define OUTPUT_KEPT	4096
 #define POLL_MS		20
-/* Between asking a job to end, which lets srun cancel its step, and killing it. */
+/* The time between SIGTERM, which lets srun cancel its step, and SIGKILL. */
 #define GRACE_MS	2000
 
 static int memory_file(const char *text, size_t len)
@@ -83,7 +83,7 @@ void jobs_run(const struct job_batch *batch)
 	size_t *running = xcalloc(batch->parallel, sizeof(*running));
 	size_t next = 0, active = 0;
 
-	/* Ignored, as a parent may have left it, it would leave nothing to wait for. */
+	/* If our parent left SIGCHLD ignored, waitpid() would find no children. */
 	signal(SIGCHLD, SIG_DFL);
 	while (next < batch->count || active) {
 		size_t before;

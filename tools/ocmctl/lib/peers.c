@@ -43,7 +43,7 @@ void peers_probe(long rank)
 	request_run(request, "try the nodes");
 }
 
-void peers_settle(struct records *nodes, long rank, uint32_t wait_ms)
+void peers_wait(struct records *nodes, long rank, uint32_t wait_ms)
 {
 	uint64_t deadline = now_ms() + wait_ms;
 
@@ -110,7 +110,7 @@ const char *peer_fix(const struct record *node)
 	return cause_of(node)->fix;
 }
 
-/* Whether @node answered, but will never work with this one as things stand. */
+/* Whether @node answered, but has a different key or no protocol version in common. */
 static bool peer_is_mismatched(const struct record *node)
 {
 	const struct cause *cause = cause_of(node);

@@ -18,18 +18,18 @@ static inline bool has_rank(const struct record *node, uint64_t rank)
 
 /* Starts connecting to one node, or to ALL_RANKS. */
 void peers_probe(long rank);
-/* Lists the nodes once @rank, or each of ALL_RANKS, is no longer connecting, or after @wait_ms. */
-void peers_settle(struct records *nodes, long rank, uint32_t wait_ms);
+/* Waits up to @wait_ms until @rank (or ALL_RANKS) has finished connecting, and lists the nodes. */
+void peers_wait(struct records *nodes, long rank, uint32_t wait_ms);
 
 /* A few words on why @node is not connected, or NULL if nothing is known to be wrong. */
 const char *peer_reason(const struct record *node);
-/* For a node with a reason: the same in full, to be freed, and what to do about it. */
+/* For a node with a peer_reason(): a full description, to be freed, and what to do about it. */
 char *peer_problem(const struct record *node, const struct record *status);
 const char *peer_fix(const struct record *node);
 /* Warns of the nodes with a problem, or only of the mismatched. Long lists are cut. */
 void peers_report(const struct records *nodes, const struct record *status, bool only_mismatched);
 
-/* Gives records that have only an address the name and rank of that node. */
+/* Adds the node's name and rank to each record that has an address. */
 void peers_name(struct records *records);
 
 #endif

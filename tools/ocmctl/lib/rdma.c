@@ -16,7 +16,7 @@
 
 #define NET_CLASS	"/sys/class/net"
 #define MAX_STACKING	8	/* of interfaces, as in the kernel */
-/* Several times what a node has in flight, but no more than a small machine can spare. */
+/* vm.min_free_kbytes: several times what a node has in flight, or 1/16 of a small machine. */
 #define RESERVE_KIB	32768L
 #define RESERVE_SHARE	16
 
@@ -160,8 +160,9 @@ void soft_roce_ensure(const char *interface)
 }
 
 /*
- * Each packet is an atomic allocation. Once a region's cache has filled the machine, those
- * have only the kernel's reserve, and Soft-RoCE drops the link when one fails.
+ * Soft-RoCE allocates each packet with GFP_ATOMIC, and drops the link if that fails.
+ * Once a region's cache has filled the machine, only the kernel's reserve is left for
+ * packets.
  */
 void soft_roce_reserve(const char *device, bool quiet)
 {

@@ -21,10 +21,7 @@ bool rdma_is_soft_roce(const struct rdma_port *port, char parent[IF_NAMESIZE]);
 void soft_roce_parent(const char *interface, char parent[IF_NAMESIZE]);
 /* Sets Soft-RoCE up for @interface, unless it has an RDMA device. */
 void soft_roce_ensure(const char *interface);
-/*
- * Has the kernel keep enough memory free for @device's packets, if that is Soft-RoCE.
- * Says so unless @quiet.
- */
+/* Raises vm.min_free_kbytes if @device is Soft-RoCE, and says so unless @quiet. */
 void soft_roce_reserve(const char *device, bool quiet);
 /* What to do about an interface that has no RDMA device, to be freed. */
 char *rdma_missing_advice(const char *interface);

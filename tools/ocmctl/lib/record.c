@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* What each field is called, and how it reads. */
+/* Records, and the name and format of each field. */
 #include <inttypes.h>
 #include <string.h>
 

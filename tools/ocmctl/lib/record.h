@@ -98,14 +98,14 @@ static inline const char *text_of(const struct record *record, int field)
 void set_number(struct record *record, int field, uint64_t number);
 void set_text(struct record *record, int field, const char *text);
 void set_addr(struct record *record, const struct addr *addr);
-/* A histogram, which starts empty if it was absent. */
+/* Returns the buckets of a histogram field, after adding an empty one if it was absent. */
 uint64_t *buckets_of(struct record *record, int field);
-/* Also its absence. */
+/* If @from lacks @field, so will @to. */
 void copy_field(struct record *to, const struct record *from, int field);
 void record_free(struct record *record);
 
 struct record *records_add(struct records *records);
-/* Adds what @record holds, and leaves that empty. */
+/* Moves the contents of @record to a new entry of @records, and leaves @record empty. */
 struct record *records_move(struct records *records, struct record *record);
 void records_free(struct records *records);
 

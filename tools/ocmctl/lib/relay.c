@@ -1,10 +1,14 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * Passes signals to a program that we run, each once. Terminals and launchers
- * signal the whole process group or job, so that the program has its own already,
- * and a second SIGINT or SIGUSR1 may mean "abort" or "checkpoint again". Nothing in
- * a signal says whom else it went to. So another child, under a name that is not
- * ours, is asked as a witness. In doubt, twice is better than never.
+ * Forwards signals to the program that ocmctl runs, so that the program gets each one
+ * once.
+ *
+ * Terminals and launchers signal a whole process group or job. The program then has the
+ * signal already, and a second SIGINT or SIGUSR1 may mean "abort" or "checkpoint
+ * again". A signal does not say who else received it. So ocmctl has another child, the
+ * witness, which is not named "ocmctl" and gets only signals that were sent to the
+ * whole group or job. A signal is forwarded unless the witness got it too. In doubt it
+ * is forwarded, since a duplicate is better than a lost signal.
  */
 #include <limits.h>
 #include <poll.h>
@@ -19,11 +23,11 @@
 #include "relay.h"
 #include "util.h"
 
-/* For senders that go through a job's processes one by one. */
+/* How long the witness waits for a signal, since some senders signal processes one by one. */
 #define WITNESS_WAIT_MS	50
 #define ANSWER_WAIT_MS	5000
 
-struct question {
+struct query {
 	uint32_t serial;
 	int signal;
 	pid_t sender;
@@ -40,7 +44,7 @@ static int take_signal(int signal, siginfo_t *info, long ms)
 	return sigtimedwait(&set, info, &(struct timespec){ .tv_nsec = ms * 1000000 });
 }
 
-static void let_through(int signal)
+static void deliver_pending(int signal)
 {
 	sigset_t set;
 
@@ -58,24 +62,24 @@ static bool shares_cgroups(pid_t program)
 	return !read_text(theirs, sizeof(theirs), "/proc/%d/cgroup", program) || !strcmp(ours, theirs);
 }
 
-static bool reached_program(const struct question *question)
+static bool reached_program(const struct query *query)
 {
 	siginfo_t info;
 
-	if (take_signal(question->signal, &info, WITNESS_WAIT_MS) <= 0 ||
-	    info.si_pid != question->sender || getpgid(question->program) != getpgrp())
+	if (take_signal(query->signal, &info, WITNESS_WAIT_MS) <= 0 ||
+	    info.si_pid != query->sender || getpgid(query->program) != getpgrp())
 		return false;
-	/* A terminal goes by the process group, but a service manager by the cgroup. */
-	return info.si_code == SI_KERNEL || shares_cgroups(question->program);
+	/* A terminal signals the process group, but a service manager signals the cgroup. */
+	return info.si_code == SI_KERNEL || shares_cgroups(query->program);
 }
 
 void relay_witness(int fd)
 {
-	struct question question;
+	struct query query;
 
-	while (recv(fd, &question, sizeof(question), 0) == sizeof(question)) {
-		question.seen = reached_program(&question);
-		send(fd, &question, sizeof(question), MSG_NOSIGNAL);
+	while (recv(fd, &query, sizeof(query), 0) == sizeof(query)) {
+		query.seen = reached_program(&query);
+		send(fd, &query, sizeof(query), MSG_NOSIGNAL);
 	}
 }
 
@@ -96,15 +100,15 @@ void relay_start_witness(int fd)
 static bool program_has_it(const struct relay *relay, const siginfo_t *info)
 {
 	static uint32_t serial;
-	struct question question = { ++serial, info->si_signo, info->si_pid, relay->program, false };
+	struct query query = { ++serial, info->si_signo, info->si_pid, relay->program, false };
 	int fd = relay->witness;
 	struct pollfd answer = { .fd = fd, .events = POLLIN };
 
-	if (send(fd, &question, sizeof(question), MSG_NOSIGNAL | MSG_DONTWAIT) > 0)
+	if (send(fd, &query, sizeof(query), MSG_NOSIGNAL | MSG_DONTWAIT) > 0)
 		while (poll(&answer, 1, ANSWER_WAIT_MS) > 0 &&
-		       recv(fd, &question, sizeof(question), 0) > 0)
-			if (question.serial == serial)
-				return question.seen;
+		       recv(fd, &query, sizeof(query), 0) > 0)
+			if (query.serial == serial)
+				return query.seen;
 	return false;
 }
 
@@ -128,7 +132,7 @@ static bool is_stopped(pid_t program)
 	return !waitid(P_PID, program, &info, WSTOPPED | WNOHANG | WNOWAIT) && info.si_pid;
 }
 
-/* A shell knows that its job has stopped only when we do. */
+/* Stops ocmctl too, since a shell sees its job as stopped only when ocmctl is. */
 static void stop_too(pid_t program, int signal)
 {
 	sigset_t set;
@@ -140,7 +144,7 @@ static void stop_too(pid_t program, int signal)
 	raise(signal);
 	if (!is_stopped(program))
 		take_signal(signal, NULL, 0);
-	let_through(signal);
+	deliver_pending(signal);
 }
 
 void relay_next(struct relay *relay)
@@ -158,7 +162,7 @@ void relay_next(struct relay *relay)
 	if (signal == SIGCONT)
 		relay->stop = 0;
 
-	/* Only if asked: whoever stopped the program alone would not wake us. */
+	/* Stop only if we got a stop signal: whoever stopped just the program would not wake us. */
 	if (relay->stop && is_stopped(relay->program)) {
 		stop_too(relay->program, relay->stop);
 		relay->stop = 0;
@@ -171,10 +175,10 @@ void relay_end_as(int wait_status)
 
 	if (WIFEXITED(wait_status))
 		_exit(WEXITSTATUS(wait_status));
-	/* Our core must not replace the program's. */
+	/* Our core dump must not overwrite the program's. */
 	prctl(PR_SET_DUMPABLE, 0);
 	signal(fatal, SIG_DFL);
 	raise(fatal);
-	let_through(fatal);
+	deliver_pending(fatal);
 	_exit(128 + fatal);
 }

@@ -14,7 +14,7 @@
 
 #define SIGNATURE	"SWAPSPACE2"	/* ends the first page */
 #define SIGNATURE_SIZE	(sizeof(SIGNATURE) - 1)
-/* Not in the C library. A new device has nothing to discard at the start. */
+/* SWAP_FLAG_DISCARD_PAGES, which glibc lacks: discard freed pages, but not all at the start. */
 #define DISCARD_PAGES	0x40000
 
 struct swap_header {
@@ -98,7 +98,7 @@ int swap_area_format(const char *name, uint64_t size)
 
 int swap_area_start(const char *name, unsigned int priority)
 {
-	/* The kernel ignores the wish for discards on a device that takes none. */
+	/* The kernel ignores the discard flags on a device that does not support discards. */
 	int flags = SWAP_FLAG_PREFER | (int)priority << SWAP_FLAG_PRIO_SHIFT |
 		    SWAP_FLAG_DISCARD | DISCARD_PAGES;
 

@@ -11,7 +11,7 @@
 /* The header counts pages in 32 bits. */
 uint64_t swap_area_max_size(void);
 
-/* These return 0 or an errno. ENXIO: what /dev has by that name is something else. */
+/* These return 0 or an errno. ENXIO means that /dev/@name is not that block device. */
 int swap_area_check(const char *name);
 int swap_area_format(const char *name, uint64_t size);
 int swap_area_start(const char *name, unsigned int priority);

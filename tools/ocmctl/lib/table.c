@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * Tables, for people through libsmartcols and for programs as JSON. The library's
- * own JSON cannot print a lone object, and lets bytes that are not UTF-8 through.
+ * Prints tables, as text through libsmartcols or as JSON. libsmartcols' own JSON output
+ * cannot print a single object, and passes invalid UTF-8 through.
  */
 #include <ctype.h>
 #include <stdio.h>
@@ -23,7 +23,7 @@ const struct option table_options[] = {
 	{}
 };
 
-/* The key in capitals, less the unit that only raw values are in. */
+/* The field's key in capitals. "_ms" and "_ns" are dropped unless values are @raw. */
 static struct label heading_of(int field, bool raw)
 {
 	size_t len = strlen(fields[field].key);

@@ -10,7 +10,7 @@
 struct table {
 	const char *name;	/* its key in JSON */
 	const int *columns;	/* fields, ending with 0 */
-	size_t shown;		/* how many of them people see unasked */
+	size_t shown;		/* how many of the columns are shown by default */
 	bool single;		/* it has one row, so its JSON is an object rather than a list */
 	bool fixed;		/* -o does not apply to it */
 };
@@ -25,7 +25,7 @@ struct table_format {
 	bool json;
 	bool raw;
 	bool no_headings;
-	bool adds;			/* to the usual columns */
+	bool adds;			/* -o +LIST: @columns add to the default ones */
 	int columns[FIELD_COUNT + 1];	/* empty without -o */
 };
 
@@ -35,11 +35,11 @@ extern struct table_format table_format;
 extern const struct option table_options[];
 void table_set_option(const struct table *table, int option, const char *value);
 void table_print_help(const struct table *table);
-/* Whether the output is for a person who has not chosen its form. */
+/* Whether none of --json, --noheadings and --output was given. */
 bool table_is_plain(void);
 
 void table_print(const struct table *table, const struct records *rows);
-/* Each gets those of the chosen columns that it has. In JSON they make one object. */
+/* Prints each table with those of the chosen columns that it has. In JSON they form one object. */
 void table_print_several(const struct listing *listings, size_t count);
 /* As table_print(), but the JSON holds an object rather than a list. */
 void table_print_one(const struct table *table, struct record *row);

@@ -14,7 +14,7 @@
 
 #define DIGITS		"0123456789"
 
-/* As env(1) has them, to be told from those of a program that ocmctl runs. */
+/* The same as env(1)'s, and unlikely to be the status of a program that ocmctl runs. */
 #define EXIT_NOT_STARTED	125
 #define EXIT_NOT_EXECUTABLE	126
 #define EXIT_NOT_FOUND		127
@@ -46,7 +46,7 @@ void sleep_ms(uint64_t ms);
 
 /* Reads a small file, less its final newline. False if it cannot be read. */
 bool read_text(char *text, size_t size, const char *path_format, ...) __printf(3, 4);
-/* False, with errno, if it cannot. */
+/* Returns false and sets errno on failure. */
 bool write_all(int fd, const char *bytes, size_t length);
 
 #endif

@@ -83,7 +83,7 @@ static const struct tag process_tags[] = {
 
 static bool json;
 
-/* Labels must be UTF-8. This comes before summing, which merges those that it makes alike. */
+/* Labels must be UTF-8. Clean them before summing, so that labels that become equal are merged. */
 static void clean_text(const struct records *records)
 {
 	for_each_record(record, records)
@@ -100,7 +100,7 @@ static void print_tags(const struct record *row, const struct tag *tags)
 		if (tag != tags)
 			fputs(json ? ", " : ",", stdout);
 		printf(json ? "\"%s\": " : "%s=", tag->name);
-		/* Clean text is quoted alike in both. */
+		/* After clean_text(), JSON and Prometheus quote text in the same way. */
 		json_print_string(text ?: "");
 		free(text);
 	}
@@ -183,7 +183,7 @@ static void add_up(struct records *rows, const struct records *nodes, bool up)
 	}
 }
 
-/* The lanes of a link follow each other. */
+/* Makes one record for each link. The records of a link's lanes are consecutive. */
 static void merge_lanes(const struct records *lanes, struct records *links)
 {
 	struct record *link = NULL;

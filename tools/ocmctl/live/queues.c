@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* What is on the wire, and who is waiting for it. */
+/* ocmctl queues: the operations in flight, and the threads that wait for them. */
 #include "sums.h"
 #include "survey.h"
 

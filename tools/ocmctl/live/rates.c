@@ -30,7 +30,7 @@ static const struct record *find(const struct records *records, const struct rec
 				NULL;
 }
 
-/* A counter that fell has started again. */
+/* A counter that has decreased was reset. */
 static uint64_t growth(uint64_t before, uint64_t after)
 {
 	return after >= before ? after - before : after;
@@ -75,7 +75,7 @@ static void add_changes(struct records *rows, const struct survey *before,
 	}
 }
 
-/* Takes the faults of a bucket to be spread evenly over it. */
+/* Interpolates linearly within a bucket. */
 static void set_percentile(struct record *row, int field, double share)
 {
 	const uint64_t *buckets = row->value[OCM_A_FAULT_TIMES].buckets;
@@ -96,7 +96,7 @@ static void set_percentile(struct record *row, int field, double share)
 	}
 }
 
-/* What is used now may have been fetched in an earlier interval. */
+/* Clamped to 100%, since pages used in this interval may have been prefetched in an earlier one. */
 static void set_share(struct record *row, int field, uint64_t part, uint64_t whole)
 {
 	if (part || whole)

@@ -13,7 +13,7 @@ struct rates {
 	struct records jobs;
 };
 
-/* Replaces what @rates held, and sorts @after as the next call's @before must be. */
+/* Replaces the contents of @rates. Also sorts @after, as the next call needs for its @before. */
 void rates_between(const struct survey *before, struct survey *after, struct rates *rates);
 /* Puts the greatest @field first, in each list. */
 void rates_sort(struct rates *rates, int field);

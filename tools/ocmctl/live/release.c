@@ -42,7 +42,7 @@ static struct record *find_process(const struct records *records, const struct r
 	return NULL;
 }
 
-/* Adds those that it has not seen before to the rows. Returns whether any are left. */
+/* Adds the job's newly found processes to release->rows. Returns whether any process is left. */
 static bool look_for_processes(struct release *release)
 {
 	struct records *uses = &release->survey.found[OCM_TOPIC_USES], processes = {};
@@ -63,7 +63,7 @@ static bool look_for_processes(struct release *release)
 	return uses->count;
 }
 
-static const char *fate_of(const struct release *release, const struct record *process)
+static const char *result_of(const struct release *release, const struct record *process)
 {
 	if (release->dry_run)
 		return "would kill";
@@ -79,7 +79,7 @@ static void end_processes(struct release *release)
 	bool left = look_for_processes(release);
 	struct survey answers = {};
 
-	/* Each round also catches those that were forked during the one before. */
+	/* Each round also kills the processes that were forked during the previous round. */
 	while (left && !release->dry_run) {
 		survey_release(&answers, &release->scope, release->job);
 		sleep_ms(PAUSE_MS);
@@ -93,7 +93,7 @@ static void end_processes(struct release *release)
 	}
 	survey_free(&answers);
 	for_each_record(process, &release->rows)
-		set_text(process, FIELD_RESULT, fate_of(release, process));
+		set_text(process, FIELD_RESULT, result_of(release, process));
 	release->failed |= release->survey.silent.count;
 }
 
@@ -117,7 +117,7 @@ static const char *remove_name(struct release *release, const struct ocm_name *n
 	return "remains";
 }
 
-/* The others end with their last member. */
+/* Regions that are not persistent end by themselves, with their last process. */
 static void end_persistent_regions(struct release *release)
 {
 	struct ocm_name *names = NULL;
@@ -171,7 +171,10 @@ static int run_release(int argc, char **argv)
 	survey_require_admin();
 
 	end_processes(&release);
-	/* An epilog that keeps to its own nodes must not wait for all the others. */
+	/*
+	 * Listing names asks every node, which an epilog with --local or --node must
+	 * not wait for.
+	 */
 	if (release.persistent || !(release.scope.local || release.scope.count))
 		end_persistent_regions(&release);
 	survey_print(&release.survey, &(struct listing){ &released_table, &release.rows }, 1);

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* Drawing "top". A narrow window loses whole columns, the least wanted first. */
+/* Draws "top". A narrow window drops whole columns, those of the lowest priority first. */
 #include <string.h>
 #include <time.h>
 #include <wchar.h>
@@ -11,12 +11,12 @@
 
 #define MAX_COLUMNS	20
 #define MAX_TEXT	24	/* cells for a name */
-#define MIN_TEXT	10	/* and in a narrow window */
+#define MIN_TEXT	10	/* cells for a name in a narrow window */
 
 struct column {
 	const char *heading;
 	int field;
-	int need;
+	int priority;
 };
 
 #define RATE_COLUMNS(...)				\
@@ -65,14 +65,14 @@ static const struct column job_columns[] = {
 };
 
 static FILE *real_stderr;
-static char *last_words;
-static size_t last_words_size;
+static char *held_stderr;
+static size_t held_stderr_size;
 
 static void screen_close(void)
 {
 	endwin();
 	fflush(stderr);
-	fputs(last_words, real_stderr);
+	fputs(held_stderr, real_stderr);
 }
 
 bool screen_open(void)
@@ -81,7 +81,7 @@ bool screen_open(void)
 		return false;
 	/* An error message would vanish with the screen, so it is held back. */
 	real_stderr = stderr;
-	stderr = must(open_memstream(&last_words, &last_words_size));
+	stderr = must(open_memstream(&held_stderr, &held_stderr_size));
 	atexit(screen_close);
 	cbreak();
 	noecho();
@@ -90,7 +90,7 @@ bool screen_open(void)
 	return true;
 }
 
-/* Reads a character, or a byte that is none as '?'. Returns the cells that it takes. */
+/* Reads one character, or '?' for an invalid or unprintable one. Returns its width in cells. */
 static int next_character(const char **text, wchar_t *character)
 {
 	size_t len = mbrtowc(character, *text, strlen(*text), &(mbstate_t){});
@@ -145,7 +145,7 @@ static bool is_text(const struct column *column)
 
 static int measure(const struct column *column, const struct record *rows, long count)
 {
-	/* Room for most figures, so that the columns stand still. */
+	/* Leave room for most values, so that column widths rarely change. */
 	int width = fields[column->field].kind == KIND_PERCENT ? 4 :
 		    fields[column->field].kind == KIND_NS ? 7 : 0;
 
@@ -178,7 +178,7 @@ static void lay_out(const struct column *columns, const struct record *rows, lon
 
 		for (int i = 1; i < total; i++)
 			if (widths[i] && columns[i].field != sort &&
-			    columns[i].need <= columns[least].need)
+			    columns[i].priority <= columns[least].priority)
 				least = i;
 		if (!least)
 			return;
@@ -222,7 +222,7 @@ static void draw_silent(int y, const struct record *node)
 struct list {
 	const struct column *columns;
 	const struct records *rows;
-	const struct records *silent;	/* come first */
+	const struct records *silent;	/* listed before @rows */
 };
 
 static long length_of(const struct list *list)
@@ -230,7 +230,7 @@ static long length_of(const struct list *list)
 	return list->silent->count + list->rows->count;
 }
 
-/* Takes the lines from @y up to @end, and returns the rows that had no place. */
+/* Draws on the lines from @y to before @end, and returns how many rows did not fit. */
 static long draw_list(const struct list *list, int y, int end, long *first, int sort)
 {
 	long count = length_of(list), silent = list->silent->count, room = end - y - 1;
@@ -282,7 +282,10 @@ static void draw_keys(const struct view *view, long hidden)
 	free(text);
 }
 
-/* They get a third of the window, and what @below leaves. Returns the line for that. */
+/*
+ * Draws the nodes in a third of the window, or more if @below is short. Returns the
+ * line at which @below starts.
+ */
 static int draw_nodes_above(const struct list *nodes, const struct list *below, int sort)
 {
 	long height = length_of(nodes) + 1, room = LINES - 4 - length_of(below), hidden;

@@ -11,7 +11,7 @@ const int counters[] = {
 	OCM_A_WRITTEN, OCM_A_STALL_NS, 0
 };
 
-/* What each node has for itself of a region that several share. */
+/* Of a named region, these differ on each node and are summed. shared_parts count once. */
 static const int local_parts[] = {
 	OCM_A_RESIDENT, OCM_A_DIRTY, FIELD_FAULT_RATE, FIELD_READ_RATE, FIELD_WRITE_RATE,
 	FIELD_STALL_RATE, 0
@@ -30,7 +30,7 @@ static const struct {
 	[BY_JOB] = { { OCM_A_JOB, OCM_A_UID }, { FIELD_USER } },
 };
 
-/* What is absent comes last. */
+/* A record without @field sorts last. */
 int compare_field(const struct record *a, const struct record *b, int field)
 {
 	if (!a->has[field] || !b->has[field])
@@ -58,26 +58,26 @@ void add_fields(struct record *sum, const struct record *part, const int *list)
 			set_number(sum, *list, number_of(sum, *list) + number_of(part, *list));
 }
 
-struct sighting {
+struct seen_key {
 	uint64_t field, rank, value;
 };
 
-static int compare_sightings(const void *a, const void *b)
+static int compare_seen_keys(const void *a, const void *b)
 {
-	return memcmp(a, b, sizeof(struct sighting));
+	return memcmp(a, b, sizeof(struct seen_key));
 }
 
-/* Whether this value of @field is new. Only a SHARED_ID means the same on every node. */
+/* Whether @use's value of @field is new. Values are per node, except for OCM_A_SHARED_ID. */
 static bool is_new(void **seen, const struct record *use, int field)
 {
-	struct sighting *sighting = xcalloc(1, sizeof(*sighting));
+	struct seen_key *seen_key = xcalloc(1, sizeof(*seen_key));
 
-	sighting->field = field;
-	sighting->rank = field == OCM_A_SHARED_ID ? 0 : number_of(use, OCM_A_RANK);
-	sighting->value = number_of(use, field);
-	if (*(struct sighting **)must(tsearch(sighting, seen, compare_sightings)) == sighting)
+	seen_key->field = field;
+	seen_key->rank = field == OCM_A_SHARED_ID ? 0 : number_of(use, OCM_A_RANK);
+	seen_key->value = number_of(use, field);
+	if (*(struct seen_key **)must(tsearch(seen_key, seen, compare_seen_keys)) == seen_key)
 		return true;
-	free(sighting);
+	free(seen_key);
 	return false;
 }
 

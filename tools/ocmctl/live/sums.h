@@ -15,7 +15,7 @@ enum grouping { BY_PROCESS, BY_JOB };
  */
 void sum_uses(const struct records *uses, enum grouping grouping, struct records *sums);
 
-/* Adds those of the zero-ended @list that @part has. */
+/* Adds to @sum those fields in the zero-terminated @list that @part has. */
 void add_fields(struct record *sum, const struct record *part, const int *list);
 
 int compare_field(const struct record *a, const struct record *b, int field);

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* Asking many nodes at once. The module asks one for each request, so threads share them out. */
+/* Surveys many nodes at once. A request to the module asks one node, so threads share the nodes. */
 #include <errno.h>
 #include <pthread.h>
 #include <stdatomic.h>
@@ -10,7 +10,10 @@
 #include "../lib/peers.h"
 #include "survey.h"
 
-/* Each has a socket, and a dead node takes a place in the neighbour table for a while. */
+/*
+ * A limit, since each thread has a socket and each dead node holds a neighbour entry
+ * for a while.
+ */
 #define MAX_THREADS	256
 #define STACK_SIZE	(512 << 10)
 
@@ -54,8 +57,8 @@ int scope_next_option(struct scope *scope, int argc, char **argv, const struct o
 	}
 }
 
-static struct nl_msg *question_new(const struct round *round, const struct answer *answer,
-				   enum ocm_cmd cmd)
+static struct nl_msg *node_request_new(const struct round *round, const struct answer *answer,
+				       enum ocm_cmd cmd)
 {
 	struct nl_msg *request = request_new(cmd, 0);
 
@@ -69,14 +72,14 @@ static void ask(const struct round *round, struct answer *answer)
 	struct nl_msg *request;
 
 	if (round->release) {
-		request = question_new(round, answer, OCM_CMD_RELEASE);
+		request = node_request_new(round, answer, OCM_CMD_RELEASE);
 		nla_put_string(request, OCM_A_JOB, round->release);
 		answer->error = request_ask(request, &answer->found[OCM_TOPIC_TOTALS]);
 	}
 	for (int topic = 0; topic < __OCM_TOPIC_COUNT && !answer->error; topic++) {
 		if (!(round->topics & TOPIC(topic)))
 			continue;
-		request = question_new(round, answer, OCM_CMD_SURVEY_GET);
+		request = node_request_new(round, answer, OCM_CMD_SURVEY_GET);
 		nla_put_u32(request, OCM_A_TOPIC, topic);
 		nlmsg_hdr(request)->nlmsg_flags |= NLM_F_DUMP;
 		answer->error = request_ask(request, &answer->found[topic]);
@@ -84,7 +87,7 @@ static void ask(const struct round *round, struct answer *answer)
 	answer->taken_ns = now_ns();
 }
 
-static void *ask_some(void *context)
+static void *ask_worker(void *context)
 {
 	struct round *round = context;
 	size_t i;
@@ -103,12 +106,12 @@ static void ask_all(struct round *round)
 
 	pthread_attr_init(&small);
 	pthread_attr_setstacksize(&small, STACK_SIZE);
-	/* With fewer threads than hoped for it only takes longer. */
+	/* If a thread cannot be started, the survey only takes longer. */
 	while (started < ARRAY_SIZE(threads) && started + 1 < round->count &&
-	       !pthread_create(&threads[started], &small, ask_some, round))
+	       !pthread_create(&threads[started], &small, ask_worker, round))
 		started++;
 	pthread_attr_destroy(&small);
-	ask_some(round);
+	ask_worker(round);
 	while (started)
 		pthread_join(threads[--started], NULL);
 }
@@ -154,7 +157,7 @@ static char *reason_for(int error, uint32_t timeout_ms)
 	return xstrdup(peer_reason(&node));
 }
 
-static struct record *sign(struct record *record, const struct answer *answer)
+static struct record *add_node_fields(struct record *record, const struct answer *answer)
 {
 	set_text(record, FIELD_NODE, text_of(answer->node, OCM_A_NAME));
 	set_number(record, OCM_A_RANK, number_of(answer->node, OCM_A_RANK));
@@ -165,7 +168,7 @@ static struct record *sign(struct record *record, const struct answer *answer)
 static void collect(struct survey *survey, struct answer *answer, uint32_t timeout_ms)
 {
 	if (answer->error) {
-		struct record *node = sign(records_add(&survey->silent), answer);
+		struct record *node = add_node_fields(records_add(&survey->silent), answer);
 		char *reason = reason_for(answer->error, timeout_ms);
 
 		set_number(node, OCM_A_ERROR, answer->error);
@@ -178,7 +181,7 @@ static void collect(struct survey *survey, struct answer *answer, uint32_t timeo
 				break;
 			if (record->has[OCM_A_UID])
 				set_text(record, FIELD_USER, user_name(number_of(record, OCM_A_UID)));
-			records_move(&survey->found[topic], sign(record, answer));
+			records_move(&survey->found[topic], add_node_fields(record, answer));
 		}
 		records_free(&answer->found[topic]);
 	}
@@ -188,7 +191,7 @@ static void run(struct survey *survey, struct round *round)
 {
 	struct records nodes = {};
 
-	/* Not the status, which waits for whoever is changing the configuration. */
+	/* Avoid OCM_CMD_STATUS_GET, which blocks while the configuration is being changed. */
 	kernel_dump(OCM_CMD_NODE_GET, &nodes);
 	if (!nodes.count)
 		die(NOT_UP_MESSAGE);
@@ -215,7 +218,10 @@ void survey_release(struct survey *survey, const struct scope *scope, const char
 
 void survey_require_admin(void)
 {
-	/* The module looks at the caller before it finds that no job is named. */
+	/*
+	 * A release without a job does nothing, but the module checks the caller's
+	 * privilege first.
+	 */
 	if (request_send(request_new(OCM_CMD_RELEASE, 0)) == EPERM)
 		die("%s", kernel_error(EPERM));
 }

@@ -8,7 +8,7 @@
 #define SURVEY_TIMEOUT_MS	3000
 #define TOPIC(topic)		(1U << (topic))
 
-/* Whom to ask, as the command line has it. */
+/* Which nodes to ask, from the command line. */
 struct scope {
 	uint32_t timeout_ms;
 	bool local;
@@ -31,16 +31,16 @@ enum { OPT_NODE = OPT_OWN, OPT_LOCAL, OPT_TIMEOUT, OPT_AFTER_SCOPE };
 /* As next_option(), but deals with SCOPE_OPTIONS too. */
 int scope_next_option(struct scope *scope, int argc, char **argv, const struct option *options);
 
-/* Every record has the NODE, RANK and TAKEN_NS of its answer. They are in order of rank. */
+/* Every record has FIELD_NODE, OCM_A_RANK and FIELD_TAKEN_NS. Records are sorted by rank. */
 struct survey {
 	struct records found[__OCM_TOPIC_COUNT];
-	struct records silent;		/* with a REASON; nothing else of them is kept */
+	struct records silent;		/* nodes that failed to answer, with FIELD_REASON */
 	size_t asked;
 };
 
 /* Asks the nodes in parallel about a set of TOPIC()s. Replaces what @survey held. */
 void survey_take(struct survey *survey, const struct scope *scope, unsigned int topics);
-/* Has each kill the processes of @job. The answers count as OCM_TOPIC_TOTALS. */
+/* Has each node kill the processes of @job. The answers are stored under OCM_TOPIC_TOTALS. */
 void survey_release(struct survey *survey, const struct scope *scope, const char *job);
 /* Ends the program unless the caller may release jobs. */
 void survey_require_admin(void);

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* Rates as they change: on a screen, or printed for scripts. */
+/* ocmctl top: rates as they change, on a screen or printed for scripts. */
 #include <limits.h>
 #include <poll.h>
 #include <pthread.h>
@@ -73,7 +73,7 @@ struct top {
 	struct survey last;
 	struct rates rates;
 
-	/* Belong to take_next() while it runs. */
+	/* Owned by take_next() while it runs. */
 	struct survey next;
 	uint64_t due_ms;
 };
@@ -136,7 +136,7 @@ static void show_pane(struct view *view, enum pane pane)
 }
 
 /* Returns false to quit. */
-static bool obey(struct top *top, int key)
+static bool handle_key(struct top *top, int key)
 {
 	struct view *view = &top->view;
 
@@ -182,22 +182,22 @@ static bool terminal_is_gone(void)
 	return poll(&input, 1, 0) > 0;
 }
 
-/* The nodes are asked by another thread, so that a silent one never holds up a key. */
+/* Another thread runs the survey, so that a silent node never delays a key press. */
 static void run_screen(struct top *top)
 {
 	if (!screen_open())
 		die("this terminal is of no known type: set TERM, or use --batch");
 	timeout(KEY_WAIT_MS);
 	for (uint64_t taken = 0; !top->count || taken <= top->count; taken++) {
-		pthread_t asker;
+		pthread_t thread;
 
 		screen_draw(&top->last, &top->rates, &top->view);
-		if (pthread_create(&asker, NULL, take_next, top))
+		if (pthread_create(&thread, NULL, take_next, top))
 			die("cannot start a thread");
-		while (pthread_tryjoin_np(asker, NULL)) {
+		while (pthread_tryjoin_np(thread, NULL)) {
 			int key = getch();
 
-			if (key == ERR ? terminal_is_gone() : !obey(top, key))
+			if (key == ERR ? terminal_is_gone() : !handle_key(top, key))
 				return;
 			if (key != ERR)
 				screen_draw(&top->last, &top->rates, &top->view);

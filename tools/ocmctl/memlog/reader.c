@@ -45,7 +45,7 @@ static bool __printf(2, 3) fail(struct reader *reader, const char *format, ...)
 	return false;
 }
 
-/* Blames the word at @at. */
+/* Reports that the word at @at is not @what. */
 static bool expected(struct reader *reader, const char *what, const char *at)
 {
 	char *word = must(strndup(at, strcspn(at, BLANKS))), *shown = text_clean(word, 24);
@@ -273,7 +273,7 @@ static void parse_body(struct reader *reader)
 			return;
 }
 
-/* What follows the last newline may have lost digits, so only a log's end is taken from it. */
+/* Text after the last newline may be cut off, so it is used only if it is a whole "# end:" line. */
 static void parse_rest(struct reader *reader)
 {
 	static const char magic[] = "# " LOG_MAGIC " ";

@@ -18,14 +18,14 @@ struct task {
 	struct point peak;
 	enum ending ending;
 	unsigned int end_code;
-	size_t cut_line;	/* the number of a last line that has no end, or 0 */
+	size_t cut_line;	/* the number of an unterminated last line, or 0 */
 
 	char *error;		/* "PATH:LINE: what is wrong" */
 };
 
 /*
- * Each fills @task, which task_free() must follow, and returns false if it sets
- * @error. To task_read(), a log that stops before its first sample is no error.
+ * Both fill @task, and return false if they set task->error. Call task_free() in either
+ * case. For task_read(), a log that stops before its first sample is no error.
  */
 bool task_read(struct task *task, const char *path, uint32_t rank, enum key key);
 bool task_read_header(struct task *task, const char *path, uint32_t rank);

@@ -9,7 +9,7 @@
 
 #include "text.h"
 
-/* The C library counts as printable the marks that turn a line's text around. */
+/* iswprint() accepts the bidirectional controls, which can reverse a line's text. */
 static bool prints(wchar_t c)
 {
 	return iswprint(c) && !(c >= 0x202a && c <= 0x202e) && !(c >= 0x2066 && c <= 0x2069);

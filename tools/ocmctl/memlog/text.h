@@ -9,7 +9,7 @@
 char *text_clean(const char *text, size_t limit);
 
 struct label kib_label(uint64_t kib);
-/* A moment of a run: to the second, however long the run. */
+/* Formats a time within a run, to at least the second however long the run is. */
 struct label time_label(uint64_t ms);
 
 #endif

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * Samples are kept as differences from the one before, seven bits to a byte: about
- * 4 bytes each rather than 16, which matters with ten million of them.
+ * Samples are stored as varint deltas from the previous sample: about 4 bytes each
+ * rather than 16, which matters with ten million of them.
  */
 #include "track.h"
 

@@ -18,7 +18,7 @@ struct track {
 	uint64_t max_kib;
 };
 
-/* Starts out zeroed, but for @track. */
+/* Iterates over a track. Initialise it to zeros, except for @track. */
 struct cursor {
 	const struct track *track;
 	size_t offset;
@@ -26,7 +26,7 @@ struct cursor {
 };
 
 void track_add(struct track *track, struct point point);
-/* Gives back the room for more. */
+/* Frees the unused capacity. */
 void track_trim(struct track *track);
 /* Moves to the next sample; false after the last. */
 bool cursor_next(struct cursor *cursor);

@@ -32,7 +32,7 @@ static inline const char *scan_digits(const char *at, uint64_t max, uint64_t *nu
 	return at > first && value <= max ? at : NULL;
 }
 
-/* These three move @at past a word and the blanks after it, if the word suits them. */
+/* If the next word matches, these three move *@at past it and its trailing blanks. */
 
 static inline bool take_word(const char **at, const char *word)
 {

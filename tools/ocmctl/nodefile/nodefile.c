@@ -331,7 +331,7 @@ static bool read_option(struct parser *p, char *key, char address[MAX_HOST + 1])
 			*c += *c >= 'A' && *c <= 'Z' ? 'a' - 'A' : 0;
 		p->domain = value;
 	}
-	/* A host could hide in "slots=4,beta". */
+	/* Otherwise "slots=4,beta" would silently drop the host beta. */
 	if (strcasestr(key, "slots") && strchr(value, ','))
 		return fail(p, "'%.80s' is not a number of slots", value);
 	return true;
@@ -474,7 +474,7 @@ static size_t blank_length(const char *at)
 	return 0;
 }
 
-/* Makes each line plain where it stands, and parses it. */
+/* Normalises each line in place (blanks and comments), and parses it. */
 static bool parse_text(struct parser *p, char *text, size_t len)
 {
 	unsigned int comment_line = 0;

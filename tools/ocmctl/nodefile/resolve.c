@@ -18,8 +18,12 @@ struct resolver {
 	char hostname[HOST_NAME_MAX + 1];
 	long self;
 	const struct local_addr *own;	/* the address that this node will use */
-	/* Its name's address on another network, if the two have the same host part. */
-	const struct local_addr *twin;
+	/*
+	 * With --interface: the address that this node's name resolves to, if it is on
+	 * another network but has the same host part as @own. Peers are then renumbered
+	 * from that network to @own's.
+	 */
+	const struct local_addr *alias;
 };
 
 #define die_at(r, rank, format, ...) \
@@ -139,7 +143,7 @@ static void choose_own_addr(struct resolver *r)
 {
 	const char *interface = r->naming->interface;
 	const struct local_addr *named = r->own;
-	struct addr twin;
+	struct addr alias;
 
 	if (interface && !(named && !strcmp(named->interface, interface))) {
 		if (!if_nametoindex(interface))
@@ -149,9 +153,9 @@ static void choose_own_addr(struct resolver *r)
 			die("%s has no address on %s: give it one", r->hostname, interface);
 		if (!named)
 			return;
-		twin = renumber(&named->addr, named, r->own);
-		if (!addr_compare(&twin, &r->own->addr))
-			r->twin = named;
+		alias = renumber(&named->addr, named, r->own);
+		if (!addr_compare(&alias, &r->own->addr))
+			r->alias = named;
 	} else if (!named && r->self >= 0 && is_loopback(&r->lookups[r->self])) {
 		/* Debian gives a machine's own name the address 127.0.1.1. */
 		r->own = best_local_addr(r, NULL);
@@ -161,12 +165,12 @@ static void choose_own_addr(struct resolver *r)
 	}
 }
 
-/* Whether @addr and @local have the same network part, as renumber() sees it. */
+/* Whether @addr has the same network part as r->alias, as renumber() sees it. */
 static bool is_numbered_like(const struct addr *addr, const struct resolver *r)
 {
-	struct addr same = renumber(addr, r->own, r->twin);
+	struct addr same = renumber(addr, r->own, r->alias);
 
-	return addr->len == r->twin->addr.len && !addr_compare(&same, addr);
+	return addr->len == r->alias->addr.len && !addr_compare(&same, addr);
 }
 
 static struct addr choose_addr(const struct resolver *r, size_t rank)
@@ -194,9 +198,9 @@ static struct addr choose_addr(const struct resolver *r, size_t rank)
 	if (!r->naming->interface || !r->own || node->address || r->naming->suffix ||
 	    addr_in_subnet(best, r->own))
 		return *best;
-	for (size_t i = 0; r->twin && i < lookup->count; i++)
+	for (size_t i = 0; r->alias && i < lookup->count; i++)
 		if (is_numbered_like(&lookup->addrs[i], r))
-			return renumber(&lookup->addrs[i], r->twin, r->own);
+			return renumber(&lookup->addrs[i], r->alias, r->own);
 	die_at(r, rank, "%s is %s, which is not on the network of %s: add addr=ADDRESS to its line, or use --suffix",
 	       node->name, addr_label(best).text, r->naming->interface);
 }

@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* Stands between the command and its caller, who should notice no difference. */
+/*
+ * Runs the command as a child, and relays its signals and streams so that callers see
+ * no difference.
+ */
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
@@ -24,7 +27,7 @@ void child_exec(char **command)
 	_exit(error == ENOENT ? EXIT_NOT_FOUND : EXIT_NOT_EXECUTABLE);
 }
 
-/* Returns its pid, or -1. The command can do without, and then gets some signals twice. */
+/* Returns the witness's pid, or -1. Without a witness, the command gets some signals twice. */
 static pid_t start_witness(struct relay *relay)
 {
 	int ends[2];
@@ -36,7 +39,7 @@ static pid_t start_witness(struct relay *relay)
 	if (!pid) {
 		dup2(ends[1], STDIN_FILENO);
 		closefrom(STDIN_FILENO + 1);
-		limit_follow();
+		limit_enter_witness();
 		rename_process("witness");
 		relay_witness(STDIN_FILENO);
 		_exit(EXIT_SUCCESS);
@@ -53,7 +56,7 @@ static int supervise(pid_t child, int signals)
 	int status;
 
 	while (waitpid(child, &status, WNOHANG) != child) {
-		tally_serve(signals);
+		stats_serve(signals);
 		relay_next(&relay);
 	}
 	if (witness > 0) {
@@ -64,7 +67,7 @@ static int supervise(pid_t child, int signals)
 }
 
 /* The other end of a pipe must see it close when the command closes it. */
-static void leave_streams(void)
+static void redirect_streams(void)
 {
 	int null = open("/dev/null", O_RDWR | O_CLOEXEC);
 
@@ -75,8 +78,8 @@ static void leave_streams(void)
 	close(null);
 }
 
-/* Each process with a region takes two. */
-static void allow_descriptors(void)
+/* ocmctl holds two descriptors for each process that has a region. */
+static void raise_fd_limit(void)
 {
 	struct rlimit limit;
 
@@ -88,7 +91,7 @@ static void allow_descriptors(void)
 
 int child_run(char **command)
 {
-	/* Ignored, as our caller may have left it, it would leave nothing to wait for. */
+	/* If our caller left SIGCHLD ignored, waitpid() would find no children. */
 	sighandler_t on_child = signal(SIGCHLD, SIG_DFL);
 	pid_t self = getpid(), child;
 	sigset_t all, before;
@@ -112,7 +115,7 @@ int child_run(char **command)
 		limit_enter(command);
 		child_exec(command);
 	}
-	leave_streams();
-	allow_descriptors();
+	redirect_streams();
+	raise_fd_limit();
 	return supervise(child, signals);
 }

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * The cgroup of --local. The command never leaves a cgroup that limits its memory,
- * since that is how a scheduler holds a job.
+ * The cgroup for --local. The command is never moved out of a cgroup that limits its
+ * memory, since that is how a scheduler confines a job.
  */
 #include <dirent.h>
 #include <errno.h>
@@ -21,13 +21,13 @@
 #define NAME_PREFIX	"oncilla-run-"
 #define NO_LIMIT	UINT64_MAX
 
-/* Some versions of systemd-run expand $NAME in a command, so ours goes in these. */
+/* Some versions of systemd-run expand $NAME in a command, so it is passed in these variables. */
 #define ENV_LIMIT	"OCM_RUN_SCOPE_LIMIT"
 #define ENV_WORD	"OCM_RUN_SCOPE_WORD_"
 
-static uint64_t wanted;
+static uint64_t wanted_bytes;
 static bool through_systemd;
-static char *made;
+static char *created;
 
 static char *own_cgroup(void)
 {
@@ -58,20 +58,20 @@ static uint64_t limit_of(const char *path)
 	return is_number(text) ? strtoull(text, NULL, 10) : NO_LIMIT;
 }
 
-/* The lowest limit on us. *@held is set if a new scope of systemd's would escape one. */
-static uint64_t current_limit(bool *held)
+/* Returns our lowest memory.max. Sets *@confined if a new systemd scope would escape a limit. */
+static uint64_t current_limit(bool *confined)
 {
 	char *path = own_cgroup();
 	uint64_t lowest = NO_LIMIT;
 
-	*held = false;
+	*confined = false;
 	do {
 		uint64_t limit = limit_of(path);
 
 		if (limit < lowest)
 			lowest = limit;
 		if (limit != NO_LIMIT && strcmp(strrchr(path, '.') ?: "", ".slice") != 0)
-			*held = true;
+			*confined = true;
 	} while (go_up(path));
 	free(path);
 	return lowest;
@@ -89,7 +89,10 @@ static bool write_to(const char *cgroup, const char *file, const char *text)
 	return done;
 }
 
-/* Those that a daemon kept in use, or whose ocmctl was killed. One in use cannot go. */
+/*
+ * Removes the cgroups of earlier runs, which remain if a daemon outlived ocmctl or
+ * ocmctl was killed. The kernel refuses to remove one that is still in use.
+ */
 static void remove_stale(const char *parent)
 {
 	DIR *dir = opendir(parent);
@@ -113,19 +116,19 @@ static bool make_under(const char *parent)
 {
 	char bytes[32];
 
-	/* The kernel refuses where there are processes, except at the root. */
+	/* The kernel refuses this in a cgroup that has processes, except for the root. */
 	if (!write_to(parent, "cgroup.subtree_control", "+memory"))
 		return false;
 	remove_stale(parent);
-	made = xasprintf("%s/" NAME_PREFIX "%d", parent, getpid());
-	snprintf(bytes, sizeof(bytes), "%" PRIu64, wanted);
-	if (!mkdir(made, 0755) && write_to(made, "memory.max", bytes))
+	created = xasprintf("%s/" NAME_PREFIX "%d", parent, getpid());
+	snprintf(bytes, sizeof(bytes), "%" PRIu64, wanted_bytes);
+	if (!mkdir(created, 0755) && write_to(created, "memory.max", bytes))
 		return true;
 	limit_remove();
 	return false;
 }
 
-static bool systemd_serves_us(void)
+static bool systemd_is_usable(void)
 {
 	char *bus = xasprintf("%s/systemd/private", getenv("XDG_RUNTIME_DIR") ?: "/nonexistent");
 	bool serves = !access("/run/systemd/system", F_OK) && (!geteuid() || !access(bus, F_OK));
@@ -136,14 +139,14 @@ static bool systemd_serves_us(void)
 
 void limit_prepare(uint64_t bytes)
 {
-	bool held;
-	uint64_t limit = current_limit(&held);
+	bool confined;
+	uint64_t limit = current_limit(&confined);
 	char *path;
 
 	if (limit <= bytes)
 		return;
-	wanted = bytes;
-	through_systemd = !held && systemd_serves_us();
+	wanted_bytes = bytes;
+	through_systemd = !confined && systemd_is_usable();
 	if (through_systemd)
 		return;
 
@@ -169,7 +172,7 @@ static char *word_variable(size_t index)
 static void enter_scope(char **command)
 {
 	char *self = realpath("/proc/self/exe", NULL);
-	char *property = xasprintf("--property=MemoryMax=%" PRIu64, wanted);
+	char *property = xasprintf("--property=MemoryMax=%" PRIu64, wanted_bytes);
 
 	if (!self)
 		refuse_errno("cannot find this program");
@@ -185,14 +188,14 @@ void limit_enter(char **command)
 {
 	if (through_systemd)
 		enter_scope(command);
-	if (made && !write_to(made, "cgroup.procs", "0"))
-		refuse_errno("--local: cannot enter %s", make_printable(made));
+	if (created && !write_to(created, "cgroup.procs", "0"))
+		refuse_errno("--local: cannot enter %s", make_printable(created));
 }
 
-void limit_follow(void)
+void limit_enter_witness(void)
 {
-	if (made)
-		write_to(made, "cgroup.procs", "0");
+	if (created)
+		write_to(created, "cgroup.procs", "0");
 }
 
 char **limit_resume(void)
@@ -200,12 +203,12 @@ char **limit_resume(void)
 	const char *bytes = getenv(ENV_LIMIT), *word;
 	char **command = NULL;
 	size_t count = 0;
-	bool held;
+	bool confined;
 
 	if (!bytes || !getenv(word_variable(0)))
 		return NULL;
-	/* It accepts the property even where it cannot apply it. */
-	if (current_limit(&held) > strtoull(bytes, NULL, 10))
+	/* systemd accepts MemoryMax even where it cannot apply it. */
+	if (current_limit(&confined) > strtoull(bytes, NULL, 10))
 		refuse("--local: systemd set no limit: it must delegate the memory controller to this user");
 	unsetenv(ENV_LIMIT);
 	do {
@@ -219,8 +222,8 @@ char **limit_resume(void)
 
 void limit_remove(void)
 {
-	if (made)
-		rmdir(made);
-	free(made);
-	made = NULL;
+	if (created)
+		rmdir(created);
+	free(created);
+	created = NULL;
 }

@@ -101,7 +101,10 @@ static const char *cause_of(int error)
 	}
 }
 
-/* All that the command could tell of these faults is ENOMEM. A full pool may yet empty. */
+/*
+ * Fails early if the pool is unusable, which the command would see only as ENOMEM. A
+ * full pool is no error here, since memory may come free.
+ */
 static void check_pool(const struct request *request)
 {
 	struct ocm_attr attr = { .size = sizeof(attr), .copies = request->copies };
@@ -122,7 +125,7 @@ static void add_to_list(const char *name, const char *item)
 	free(list);
 }
 
-/* It comes last, so that a tool which wraps malloc() wraps ours. */
+/* Our library comes last in LD_PRELOAD, so that a tool that wraps malloc() wraps ours. */
 static void preload_library(void)
 {
 	char *self = realpath("/proc/self/exe", NULL), *dir, *path;
@@ -142,7 +145,7 @@ static void preload_library(void)
 		refuse("cannot preload %s: the loader takes no path with ':', ';' or '$'",
 		       make_printable(path));
 
-	/* Blanks divide the one list but not the other. */
+	/* A blank separates entries in LD_PRELOAD, but not in LD_LIBRARY_PATH. */
 	if (strchr(path, ' '))
 		add_to_list("LD_LIBRARY_PATH", dir);
 	add_to_list("LD_PRELOAD", strchr(path, ' ') ? LIBRARY : path);
@@ -159,13 +162,13 @@ static void set_number(const char *name, uint64_t value)
 	setenv(name, text, 1);
 }
 
-static void summarize(const struct request *request, const struct tally *tally, int status)
+static void summarize(const struct request *request, const struct run_stats *stats, int status)
 {
 	int code = WIFEXITED(status) ? WEXITSTATUS(status) : 0;
 
-	if (tally->refusals)
-		warnx("%" PRIu64 " allocation%s failed: %s", tally->refusals, plural(tally->refusals),
-		      cause_of(tally->refusal));
+	if (stats->refusals)
+		warnx("%" PRIu64 " allocation%s failed: %s", stats->refusals, plural(stats->refusals),
+		      cause_of(stats->refusal));
 	if (WIFSIGNALED(status) && WTERMSIG(status) == SIGBUS)
 		warnx("SIGBUS can mean that a donor was lost, or that the pool filled %s",
 		      request->thin ? "under --thin" : "after a fork");
@@ -173,7 +176,7 @@ static void summarize(const struct request *request, const struct tally *tally, 
 		warnx("if the kernel killed it, --local was too small for its allocations under %s and its files in tmpfs",
 		      size_label(request->threshold).text);
 
-	if (!tally->regions) {
+	if (!stats->regions) {
 		if (code < EXIT_NOT_STARTED || code > EXIT_NOT_FOUND)
 			warnx("nothing went remote: the command made no allocation of %s or more, or it is static, is set-user-ID or has its own allocator; see ocmctl-run(8)",
 			      size_label(request->threshold).text);
@@ -181,17 +184,17 @@ static void summarize(const struct request *request, const struct tally *tally, 
 	}
 	if (request->quiet)
 		return;
-	warnx("peak remote %s, written %s, read %s, stalled %s", size_label(tally->peak).text,
-	      size_label(tally->written).text, size_label(tally->read).text,
-	      ns_label(tally->stall_ns).text);
-	if (!tally->written && !tally->refusals && !status)
+	warnx("peak remote %s, written %s, read %s, stalled %s", size_label(stats->peak).text,
+	      size_label(stats->written).text, size_label(stats->read).text,
+	      ns_label(stats->stall_ns).text);
+	if (!stats->written && !stats->refusals && !status)
 		warnx("nothing went remote: all that it stored fitted in local memory");
-	if (tally->running)
-		warnx("%" PRIu64 " of its processes still run%s, with cluster memory", tally->running,
-		      tally->running == 1 ? "s" : "");
+	if (stats->running)
+		warnx("%" PRIu64 " of its processes still run%s, with cluster memory", stats->running,
+		      stats->running == 1 ? "s" : "");
 }
 
-/* Else one of our own descriptors would be taken for the missing stream. */
+/* Otherwise one of our own descriptors would get the number of a closed standard stream. */
 static void hold_closed_streams(void)
 {
 	for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
@@ -215,12 +218,12 @@ static int run_run(int argc, char **argv)
 	set_number(RUN_ENV_THIN, request.thin);
 	if (request.copies)
 		set_number(RUN_ENV_COPIES, request.copies);
-	tally_listen();
+	stats_listen();
 	if (request.local)
 		limit_prepare(request.local);
 
 	status = child_run(argv + optind);
-	summarize(&request, tally_finish(), status);
+	summarize(&request, stats_finish(), status);
 	limit_remove();
 	relay_end_as(status);
 }

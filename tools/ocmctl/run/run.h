@@ -9,11 +9,14 @@
 
 /* limit.c: the cgroup of --local */
 void limit_prepare(uint64_t bytes);
-/* In the child. Where systemd makes the cgroup, it returns from limit_resume() instead. */
+/*
+ * Moves the child into the cgroup. If systemd makes the cgroup, this does not return:
+ * it execs systemd-run, which runs "ocmctl run" again, and that calls limit_resume().
+ */
 void limit_enter(char **command);
-/* In another child: joins the command, where we made its cgroup ourselves. */
-void limit_follow(void);
-/* The command, if this process is such a child. */
+/* Moves the signal witness into the command's cgroup, if ocmctl made that cgroup. */
+void limit_enter_witness(void);
+/* Returns the command if systemd-run started this process for limit_enter(), else NULL. */
 char **limit_resume(void);
 void limit_remove(void);
 
@@ -22,8 +25,8 @@ void child_exec(char **command) __attribute__((noreturn));
 /* Returns the status, as waitpid() does. */
 int child_run(char **command);
 
-/* tally.c: what the command's processes do with their regions */
-struct tally {
+/* stats.c: the totals of the command's regions */
+struct run_stats {
 	uint64_t regions;
 	uint64_t peak;
 	uint64_t read;
@@ -34,10 +37,10 @@ struct tally {
 	uint64_t running;	/* processes that outlive the command */
 };
 
-/* Also tells the library, through the environment. */
-void tally_listen(void);
-/* Serves the processes until @fd can be read. */
-void tally_serve(int fd);
-const struct tally *tally_finish(void);
+/* Opens the socket for reports, and passes its address to the library in the environment. */
+void stats_listen(void);
+/* Handles the processes' reports until @fd is readable. */
+void stats_serve(int fd);
+const struct run_stats *stats_finish(void);
 
 #endif

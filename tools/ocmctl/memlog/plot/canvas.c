@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* A run's numbers as gnuplot's data, thinned to what a picture can show. */
+/* Writes a run's numbers as gnuplot data blocks, downsampled to what a picture can show. */
 #include "canvas.h"
 
 #define CURVE_COLUMNS	800
@@ -55,8 +55,8 @@ static void put_row(const struct canvas *canvas, struct point point)
 }
 
 /*
- * Between single quotes gnuplot expands nothing. But it miscounts doubled quotes
- * that come first or in a row, so each quote is joined on as a string of its own.
+ * gnuplot expands nothing between single quotes, but misparses doubled quotes at the
+ * start of a string or in a row. So each quote is concatenated as a string of its own.
  */
 void canvas_put_string(const struct canvas *canvas, const char *text)
 {
@@ -140,12 +140,12 @@ double canvas_put_map(const struct canvas *canvas, size_t group)
 {
 	const struct history *history = canvas->history;
 	size_t steps = (history->step_count + MAP_COLUMNS - 1) / MAP_COLUMNS;
-	/* gnuplot wants two at least. */
+	/* gnuplot needs at least two columns. */
 	size_t columns = (history->step_count - 1) / steps + 1 + (history->step_count == 1);
 
 	fputs("$map << END\n", canvas->out);
 	for (size_t first = 0; first < history->count; first += group) {
-		uint64_t cells[MAP_COLUMNS] = {};	/* one more than the value */
+		uint64_t cells[MAP_COLUMNS] = {};	/* value + 1, or 0 if no task is running */
 
 		for (size_t i = first; i < first + group && i < history->count; i++) {
 			struct walk walk;

@@ -11,14 +11,14 @@ struct unit {
 	double size;
 };
 
-/* A gnuplot script in the making. */
+/* A gnuplot script that is being written. */
 struct canvas {
 	FILE *out;
 	const struct history *history;
 	bool is_text;		/* for a terminal: no colour, and little room */
 	uint64_t width_ms;
 	struct unit time;	/* in ms */
-	struct unit size;	/* in KiB; of the panel in hand */
+	struct unit size;	/* in KiB; of the current panel */
 };
 
 enum statistic { STEP_MAX, STEP_MEAN, STEP_MIN, STEP_TOTAL };
@@ -27,7 +27,7 @@ void canvas_init(struct canvas *canvas, FILE *out, const struct history *history
 /* Chooses the unit for sizes up to @kib, and returns where their axis should end. */
 double canvas_scale(struct canvas *canvas, uint64_t kib);
 void canvas_put_point(const struct canvas *canvas, struct point point, const char *between);
-/* As a string that gnuplot takes letter for letter. @text has been through text_clean(). */
+/* Writes @text, which has been through text_clean(), as a literal gnuplot string. */
 void canvas_put_string(const struct canvas *canvas, const char *text);
 
 /* Data blocks: $NAME, and $map. */

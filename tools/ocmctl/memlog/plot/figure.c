@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * What the plot looks like: panels for the tasks, the maximum and the total, over
- * one time axis. A few tasks get a colour each; of some dozens, only those with
- * the highest peaks do; and more than that become the rows of a heat map.
+ * The plot's layout: panels for the tasks, the maximum and the total, over one time
+ * axis. Up to MAX_COLOURED tasks get a colour each. Up to MAX_LINES are grey, except
+ * for those with the highest peaks. More become the rows of a heat map.
  */
 #include "../text.h"
 #include "canvas.h"
@@ -18,7 +18,7 @@
 #define MAX_LABELS	14
 #define TITLE_CHARS	90
 
-/* Heights, as for FIGURE_WIDTH. */
+/* Heights, in hundredths of an inch. */
 #define HEAD		15
 #define FOOT		62
 #define CAPTION		58
@@ -32,7 +32,7 @@
 #define GREY		0xb8bec6
 #define DARK_GREY	0x555555
 
-/* After Okabe and Ito's, which the colour-blind can tell apart. */
+/* Based on Okabe and Ito's palette, which colour-blind readers can tell apart. */
 static const unsigned int colours[MAX_COLOURED] = {
 	BLUE, 0xd55e00, 0x009e73, 0xcc79a7, 0xe69f00, 0x56b4e9, 0x000000, 0x8c6d31,
 };
@@ -51,7 +51,7 @@ unsigned int figure_height(unsigned int show)
 	       FOOT;
 }
 
-/* Takes @caption, which holds nothing from a log. */
+/* Frees @caption. It is not escaped, so it must hold no text from a log. */
 static void start_panel(struct figure *figure, unsigned int height, char *caption)
 {
 	double top = 1 - (double)(figure->used + CAPTION) / figure->height;
@@ -101,7 +101,7 @@ static void plot_statistic(const struct figure *figure, const char *name, unsign
 	fprintf(figure->out, " title '%s', ", name);
 }
 
-/* That of the task with the @place'th highest peak, as draw_lines() gives them out. */
+/* The colour that draw_lines() gives to history->by_peak[@place]. */
 static unsigned int colour_of(const struct history *history, size_t place)
 {
 	if (history->count <= MAX_COLOURED)
@@ -109,7 +109,7 @@ static unsigned int colour_of(const struct history *history, size_t place)
 	return place < HIGHLIGHTED ? colours[place] : GREY;
 }
 
-/* Ends a plot command with those of the @highest peaks that the curves do not reach. */
+/* Ends a plot command, marking those of the @highest peaks that fell between samples. */
 static void plot_peaks(const struct figure *figure, size_t highest, bool by_task)
 {
 	const struct history *history = figure->history;
@@ -254,7 +254,10 @@ static size_t highest_step(const struct history *history, size_t first, size_t e
 	return best;
 }
 
-/* Names the holder in the steps before @end, where it has changed, matters and has room. */
+/*
+ * Labels the maximum with its task in steps [@first, @end), wherever that task changes
+ * and the value is over an eighth of the peak. Labels are about @room steps apart.
+ */
 static void label_changes(const struct figure *figure, size_t first, size_t end, size_t room,
 			  uint32_t named)
 {
@@ -265,7 +268,7 @@ static void label_changes(const struct figure *figure, size_t first, size_t end,
 
 		if (step->holder == named || step->max <= history->by_peak[0]->track.max_kib / 8)
 			continue;
-		/* At the best place within reach, so that a spike gets its name. */
+		/* Use the highest of the next @room steps, so that a spike gets its label. */
 		i = highest_step(history, i, i + room < end ? i + room : end);
 		step = &history->steps[i];
 		if (step->holder == named)
@@ -328,7 +331,7 @@ static void draw_total(struct figure *figure)
 	plot_peaks(figure, 0, false);
 }
 
-/* xfig has only the colours that line types have when the page starts. */
+/* xfig output can use only the colours that line types have when the page starts. */
 static void declare_colours(FILE *out)
 {
 	static const unsigned int others[] = { RED, PALE_BLUE, PALE_GREY, GREY, DARK_GREY };

@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * Puts the logs of a run on one clock. Ranks do not sample in unison, so time is
- * cut into steps of one interval and each sample goes to the nearest. A task's
- * value in a step is its highest sample there, or else its latest before: always
- * something that was measured. It counts only from its first sample to its last.
+ * Puts the logs of a run on one time axis. Ranks do not sample at the same moments, so
+ * time is cut into steps of one interval, and each sample goes to the nearest step. A
+ * task's value in a step is its highest sample there, or else its latest earlier one;
+ * values are never interpolated. A task counts only from its first sample to its last.
  */
 #include <string.h>
 
@@ -136,7 +136,7 @@ static void choose_steps(struct history *history)
 	}
 	history->span_ms = end - history->start_ms;
 
-	/* A clock that is years off must not cost a step for each interval between. */
+	/* Lengthen the steps if there would be too many, as when one host's clock is years off. */
 	limit = 2 * most + SPARE_STEPS < MAX_STEPS ? 2 * most + SPARE_STEPS : MAX_STEPS;
 	history->step_ms = history->interval_ms * (history->span_ms / history->interval_ms / limit + 1);
 	if (history->span_ms && history->span_ms < history->step_ms)

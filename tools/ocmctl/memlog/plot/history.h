@@ -10,7 +10,7 @@ enum { SHOW_MAX = 1, SHOW_TOTAL = 2 };
 struct step {
 	uint64_t total, max, min;
 	uint32_t running;
-	uint32_t holder;	/* of @max, as an index of the tasks */
+	uint32_t holder;	/* the index of the task that has @max */
 };
 
 /* One key over one run. Times count from the first task's start. */
@@ -27,7 +27,7 @@ struct history {
 	uint64_t step_ms;
 	struct step *steps;
 	size_t step_count;
-	size_t top_step;	/* that of the highest total */
+	size_t top_step;	/* the step with the highest total */
 };
 
 /* Goes through one task's values step by step. */
@@ -36,11 +36,11 @@ struct walk {
 	uint64_t offset_ms;
 	struct cursor cursor;
 	size_t first, last;	/* the steps in which it runs */
-	size_t next;		/* that of the cursor's sample, if any is left */
+	size_t next;		/* the step of the cursor's sample, or SIZE_MAX */
 	uint64_t held;
 };
 
-/* Names the logs that it leaves out, and ends the program if none is left. */
+/* Warns of each log that it leaves out, and exits if none is left. */
 void history_load(struct history *history, const char *directory, enum key key);
 void history_free(struct history *history);
 
@@ -48,7 +48,7 @@ uint64_t step_time(const struct history *history, size_t step);
 size_t nearest_step(const struct history *history, uint64_t ms);
 /* When @task started. */
 uint64_t task_offset(const struct history *history, const struct task *task);
-/* Whether its samples fall well short of its peak. */
+/* Whether @task's peak is more than 2% above all of its samples. */
 bool peak_is_hidden(const struct task *task);
 
 void walk_start(struct walk *walk, const struct history *history, const struct task *task);

@@ -131,7 +131,7 @@ static int run_memplot(int argc, char **argv)
 	/* One task is its own maximum and total. */
 	panels = request.show ?: history.count > 1 ? all : 0;
 
-	/* Nobody asked for this one, so the summary alone will do. */
+	/* The default plot is optional: without gnuplot, the summary alone is no failure. */
 	if (!request.count && !request.window) {
 		int error = output_file(&history, panels, FORMAT_TEXT, "-");
 

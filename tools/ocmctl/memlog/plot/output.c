@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * Runs gnuplot, and writes files. gnuplot never learns a file's name, which it
- * might take for a command, and it would not notice a full disk.
+ * Runs gnuplot, and writes the output files. gnuplot is never given a file's name: it
+ * might run the name as a command, and it would not notice a full disk.
  */
 #include <errno.h>
 #include <fcntl.h>
@@ -80,7 +80,7 @@ static void put_figure(FILE *script, const struct history *history, unsigned int
 	figure_write(script, history, show, medium);
 }
 
-/* Not in /tmp, which may be what is full. */
+/* A memfd, since /tmp may be full. */
 static FILE *open_scratch(void)
 {
 	int fd = memfd_create("memplot", MFD_CLOEXEC);
@@ -101,7 +101,7 @@ static int run_gnuplot(FILE *script, int output)
 	if (fflush(script) || ferror(script))
 		die_errno("cannot write gnuplot's commands");
 	signal(SIGCHLD, SIG_DFL);
-	/* It warns when its locale cannot hold what the script's encoding can. */
+	/* gnuplot warns if its locale cannot represent the script's encoding. */
 	setenv("LC_ALL", "C.UTF-8", 1);
 	posix_spawn_file_actions_init(&actions);
 	posix_spawn_file_actions_adddup2(&actions, output, STDOUT_FILENO);
@@ -145,7 +145,7 @@ static void copy(FILE *out, FILE *in)
 		fwrite(block, 1, len, out);
 }
 
-/* Without the form feeds, and the blanks that would wrap in a narrower window. */
+/* Drops form feeds, and trailing blanks, which would wrap in a narrower window. */
 static void copy_text(FILE *out, FILE *in)
 {
 	bool was_blank = true;
@@ -166,7 +166,7 @@ static void copy_text(FILE *out, FILE *in)
 	free(line);
 }
 
-/* @picture is there for the formats that gnuplot draws. */
+/* @picture is gnuplot's output, or NULL for the formats that need no gnuplot. */
 static int write_file(const char *path, FILE *picture, const struct history *history,
 		      unsigned int show, enum format format)
 {
@@ -183,7 +183,7 @@ static int write_file(const char *path, FILE *picture, const struct history *his
 		else
 			put_figure(out, history, show, MEDIUM_PICTURE);
 	}
-	/* main() answers for standard output. */
+	/* main() checks standard output for errors. */
 	if (out && out != stdout) {
 		failed = ferror(out);
 		failed |= !!fclose(out);

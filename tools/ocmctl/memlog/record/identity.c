@@ -44,8 +44,8 @@ static uint64_t hash_text(uint64_t hash, const char *text)
 }
 
 /*
- * MPICH names a launch in no variable. But its proxy on each node, which made
- * our PMI socket, was told the host and port of the one mpiexec.
+ * MPICH sets no variable that identifies a launch. But its proxy on each node, the peer
+ * of our PMI socket, has mpiexec's host and port on its command line.
  */
 static const char *hydra_address(void)
 {
@@ -65,8 +65,8 @@ static const char *hydra_address(void)
 }
 
 /*
- * The job counts only when the launcher says nothing: ranks that were started
- * through ssh lack the scheduler's variables.
+ * Derives the run's id from the launcher's variables. The job id is only a fallback,
+ * since ranks that were started through ssh lack the scheduler's variables.
  */
 static void name_run(struct identity *identity, const struct launcher *launcher)
 {
@@ -81,7 +81,10 @@ static void name_run(struct identity *identity, const struct launcher *launcher)
 	if (!identity->run_is_unique) {
 		const char *step = variable("SLURM_STEP_ID");
 
-		/* Another launcher may have come through srun on some nodes only. */
+		/*
+		 * Use the step only if srun is the launcher: another launcher may use
+		 * srun on only some nodes.
+		 */
 		if (strcmp(variable("SLURM_PROCID"), variable(launcher->rank)) != 0 ||
 		    strcmp(variable("SLURM_STEP_NUM_TASKS"), variable(launcher->size)) != 0)
 			step = "";

@@ -9,10 +9,10 @@ struct identity {
 	uint32_t size;		/* of the job, in ranks; 0 if unknown */
 	const char *job;	/* may be empty */
 	char run[17];		/* the same in all ranks that were started together */
-	bool run_is_unique;	/* and, but for bad luck, in no others */
+	bool run_is_unique;	/* and, barring a hash collision, in no other run */
 };
 
-/* From the environment. False, after a warning, if the rank there is no rank. */
+/* Reads the environment. Returns false, after a warning, if the rank there is invalid. */
 bool identity_find(struct identity *identity);
 
 #endif

@@ -70,7 +70,7 @@ static char *join_words(char *const *argv)
 	return must(fclose(out) ? NULL : text);
 }
 
-/* No shell is started for plain words: it would take the program's signals. */
+/* Plain words are run without a shell, which would receive the signals meant for the program. */
 static struct program parse_script(char *script)
 {
 	static char *shell[] = { "/bin/sh", "-c", NULL, NULL };

@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * Runs the program beside its logger. Both are our children: we stand in for the
- * program towards whoever started us, and touch no file, so that nothing that
- * befalls the logger or its disk reaches the program.
+ * Runs the program and its logger, as two children of this process. This process only
+ * relays signals and the exit status, and touches no file, so that a logger that dies
+ * or hangs on its disk cannot affect the program.
  */
 #include <errno.h>
 #include <fcntl.h>
@@ -26,7 +26,7 @@ enum { FD_WITNESS = 3, FD_OUTCOME, FD_END };
 
 /* Of each socket pair, end 1 is the logger's. */
 struct channels {
-	int gate[2];	/* the program starts at its end of file, and writes if it cannot */
+	int start[2];	/* the program execs at EOF, and writes a byte if that fails */
 	int witness[2];
 	int outcome[2];
 };
@@ -53,7 +53,7 @@ static bool open_channel(int ends[2])
 {
 	if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends))
 		return false;
-	/* Clear of the standard streams, which may be closed, and of keep_only()'s places. */
+	/* Move them above the standard streams, which may be closed, and keep_only()'s numbers. */
 	for (int i = 0; i < 2; i++) {
 		int low = ends[i];
 
@@ -63,7 +63,7 @@ static bool open_channel(int ends[2])
 	return ends[0] >= 0 && ends[1] >= 0;
 }
 
-/* A pipe that we kept open would hide from its other end that the program closed it. */
+/* Closes all other descriptors. Otherwise a pipe's other end would not see the program close it. */
 static void keep_only(int witness, int outcome, bool keep_stderr)
 {
 	int null;
@@ -80,25 +80,25 @@ static void keep_only(int witness, int outcome, bool keep_stderr)
 }
 
 static void __attribute__((noreturn))
-be_logger(const struct log_request *request, pid_t parent, const struct channels *channels)
+run_logger(const struct log_request *request, pid_t parent, const struct channels *channels)
 {
 	bool failed;
 	char byte;
 
 	rename_process("sampler");
-	shutdown(channels->gate[1], SHUT_WR);
-	failed = read(channels->gate[1], &byte, 1) > 0;
+	shutdown(channels->start[1], SHUT_WR);
+	failed = read(channels->start[1], &byte, 1) > 0;
 	keep_only(channels->witness[1], channels->outcome[1], true);
 	if (failed)
 		_exit(EXIT_SUCCESS);
 	relay_start_witness(FD_WITNESS);
 	sampler_run(request, parent, FD_OUTCOME);
-	/* With or without a log, we are the witness to the end. */
+	/* Even without a log, keep running as the signal witness until the program ends. */
 	poll(&(struct pollfd){ .fd = FD_OUTCOME, .events = POLLIN }, 1, -1);
 	_exit(EXIT_SUCCESS);
 }
 
-/* Returns whether @program has ended. The others are orphans, or the logger. */
+/* Reaps all children, including orphans and the logger. Returns whether @program has ended. */
 static bool reap(pid_t program, struct outcome *outcome)
 {
 	struct rusage usage;
@@ -139,15 +139,15 @@ void program_run_logged(const struct program *program, struct log_request *reque
 	sigfillset(&all);
 	sigprocmask(SIG_SETMASK, &all, &mask);
 	on_child = signal(SIGCHLD, SIG_DFL);
-	request->pid = open_channel(channels.gate) && open_channel(channels.witness) &&
+	request->pid = open_channel(channels.start) && open_channel(channels.witness) &&
 		       open_channel(channels.outcome) ? fork() : -1;
 	if (request->pid < 0)
 		warn("memlog: the program runs without a log");
 	if (!request->pid) {
-		/* SIGKILL is the one way to end us that we cannot pass on. */
+		/* SIGKILL is the one fatal signal that cannot be forwarded. */
 		prctl(PR_SET_PDEATHSIG, SIGKILL);
-		close(channels.gate[1]);
-		if (read(channels.gate[0], &byte, 1) || getppid() != self)
+		close(channels.start[1]);
+		if (read(channels.start[0], &byte, 1) || getppid() != self)
 			_exit(EXIT_NOT_EXECUTABLE);
 	}
 	if (request->pid <= 0) {
@@ -157,16 +157,16 @@ void program_run_logged(const struct program *program, struct log_request *reque
 		sigprocmask(SIG_SETMASK, &mask, NULL);
 		status = execute(program);
 		if (!request->pid)
-			send(channels.gate[0], "", 1, MSG_NOSIGNAL);
+			send(channels.start[0], "", 1, MSG_NOSIGNAL);
 		_exit(status);
 	}
 
-	/* Orphans come to us, and so stay in the tree. */
+	/* Adopt orphans, so that they stay in the measured process tree. */
 	prctl(PR_SET_CHILD_SUBREAPER, 1);
-	close(channels.gate[0]);
+	close(channels.start[0]);
 	logger = fork();
 	if (!logger)
-		be_logger(request, self, &channels);
+		run_logger(request, self, &channels);
 	if (logger < 0)
 		warn("memlog: the program runs without a log");
 	keep_only(channels.witness[0], channels.outcome[0], false);

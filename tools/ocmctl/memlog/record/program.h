@@ -6,11 +6,11 @@
 
 struct program {
 	char **argv;
-	/* If not NULL, the shell gets this when there is no such file. */
+	/* If not NULL, this is run with "sh -c" when argv[0] is not found. */
 	char *script;
 };
 
-/* Each ends as the program does. */
+/* Both exit with the program's status. */
 void program_run(const struct program *program) __attribute__((noreturn));
 void program_run_logged(const struct program *program, struct log_request *request)
 	__attribute__((noreturn));

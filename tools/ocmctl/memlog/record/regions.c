@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * The Oncilla regions of some processes. A descriptor shows its region's figures
- * in fdinfo. A mapping shows only an id, which the module is then asked about.
+ * Measures the Oncilla regions of a set of processes. An open region's figures are in
+ * fdinfo. /proc/PID/maps gives only a region's id, so the module is asked about regions
+ * that are mapped but not open.
  */
 #include <dirent.h>
 #include <search.h>
@@ -21,7 +22,7 @@ struct region {
 	bool counted;
 };
 
-struct census {
+struct region_scan {
 	void *regions;		/* a tsearch() tree */
 	size_t uncounted;
 	struct usage *usage;
@@ -34,36 +35,36 @@ static int compare_regions(const void *a, const void *b)
 	return (x > y) - (x < y);
 }
 
-static struct region *find_region(struct census *census, uint64_t id)
+static struct region *find_region(struct region_scan *scan, uint64_t id)
 {
-	struct region **slot = tfind(&(struct region){ .id = id }, &census->regions,
+	struct region **slot = tfind(&(struct region){ .id = id }, &scan->regions,
 				     compare_regions);
 
 	return slot ? *slot : NULL;
 }
 
-static struct region *add_region(struct census *census, uint64_t id)
+static struct region *add_region(struct region_scan *scan, uint64_t id)
 {
-	struct region *region = find_region(census, id);
+	struct region *region = find_region(scan, id);
 
 	if (!region) {
 		region = xcalloc(1, sizeof(*region));
 		region->id = id;
-		must(tsearch(region, &census->regions, compare_regions));
-		census->uncounted++;
+		must(tsearch(region, &scan->regions, compare_regions));
+		scan->uncounted++;
 	}
 	return region;
 }
 
-static void count_region(struct census *census, struct region *region, uint64_t remote,
+static void count_region(struct region_scan *scan, struct region *region, uint64_t remote,
 			 uint64_t resident)
 {
 	if (!region || region->counted)
 		return;
 	region->counted = true;
-	census->uncounted--;
-	census->usage->kib[KEY_REMOTE] += remote >> 10;
-	census->usage->kib[KEY_RESIDENT] += resident >> 10;
+	scan->uncounted--;
+	scan->usage->kib[KEY_REMOTE] += remote >> 10;
+	scan->usage->kib[KEY_RESIDENT] += resident >> 10;
 }
 
 static uint64_t number_after(const char *text, const char *label)
@@ -73,7 +74,7 @@ static uint64_t number_after(const char *text, const char *label)
 	return at ? strtoull(at + strlen(label), NULL, 10) : 0;
 }
 
-static void add_descriptors(struct census *census, pid_t pid)
+static void add_descriptors(struct region_scan *scan, pid_t pid)
 {
 	char path[32], info[4096];
 	const struct dirent *entry;
@@ -92,14 +93,14 @@ static void add_descriptors(struct census *census, pid_t pid)
 		    !read_text(info, sizeof(info), "/proc/%d/fdinfo/%s", pid, entry->d_name) ||
 		    !strstr(info, "\nocm-id:"))
 			continue;
-		count_region(census, add_region(census, number_after(info, "\nocm-id:")),
+		count_region(scan, add_region(scan, number_after(info, "\nocm-id:")),
 			     number_after(info, "\nocm-remote:"),
 			     number_after(info, "\nocm-resident:"));
 	}
 	closedir(descriptors);
 }
 
-static void add_mappings(struct census *census, pid_t pid)
+static void add_mappings(struct region_scan *scan, pid_t pid)
 {
 	char path[32], *line = NULL;
 	size_t size = 0;
@@ -113,13 +114,13 @@ static void add_mappings(struct census *census, pid_t pid)
 		const char *name = strchr(line, '/');
 
 		if (name && !strncmp(name, MAPPING_NAME, strlen(MAPPING_NAME)))
-			add_region(census, number_after(name, MAPPING_NAME));
+			add_region(scan, number_after(name, MAPPING_NAME));
 	}
 	free(line);
 	fclose(maps);
 }
 
-static void ask_module(struct census *census)
+static void ask_module(struct region_scan *scan)
 {
 	struct records all = {};
 	static bool warned;
@@ -130,22 +131,22 @@ static void ask_module(struct census *census)
 		      strerror(error));
 	warned |= !!error;
 	for_each_record(record, &all)
-		count_region(census, find_region(census, number_of(record, OCM_A_ID)),
+		count_region(scan, find_region(scan, number_of(record, OCM_A_ID)),
 			     number_of(record, OCM_A_REMOTE), number_of(record, OCM_A_RESIDENT));
 	records_free(&all);
 }
 
 void regions_measure(const struct pids *pids, struct usage *usage)
 {
-	struct census census = { .usage = usage };
+	struct region_scan scan = { .usage = usage };
 
 	if (!module_is_loaded())
 		return;
 	for (size_t i = 0; i < pids->count; i++) {
-		add_descriptors(&census, pids->at[i]);
-		add_mappings(&census, pids->at[i]);
+		add_descriptors(&scan, pids->at[i]);
+		add_mappings(&scan, pids->at[i]);
 	}
-	if (census.uncounted)
-		ask_module(&census);
-	tdestroy(census.regions, free);
+	if (scan.uncounted)
+		ask_module(&scan);
+	tdestroy(scan.regions, free);
 }

@@ -1,28 +1,28 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * Decides when to look at the program and what to write. A sample is a look that
- * goes into the log. The looks between samples are for peaks: the kernel keeps a
- * mark for two keys only, for each process by itself, and drops it at exit.
+ * Decides when to measure the program and what to log. One measurement in each interval
+ * is logged as a sample. Those in between only catch peaks, because the kernel keeps
+ * high-water marks for just two keys, per process, and drops them at exit.
  */
 #include <poll.h>
 #include <string.h>
 #include <time.h>
 #include <unistd.h>
 
-#include "claim.h"
+#include "logdir.h"
 #include "sampler.h"
 #include "tree.h"
 
 #define MIN_GAP_MS	5
 #define MAX_GAP_MS	100
-/* Looks between samples take at most one part in this many of a CPU. */
+/* Measurements between samples use at most 1 / COST_FACTOR of a CPU. */
 #define COST_FACTOR	100
-#define NEWS_KIB	1024
+#define PEAK_MARGIN_KIB	1024
 
 struct sampler {
 	struct writer writer;
 	uint64_t origin;
-	struct usage last;	/* the latest look that found anything */
+	struct usage last;	/* the latest measurement that found a process */
 	uint64_t last_ms;
 	bool last_is_logged;
 	struct {
@@ -53,7 +53,7 @@ static void note_peak(struct sampler *sampler, enum key key, uint64_t kib, uint6
 	}
 }
 
-static bool look(struct sampler *sampler, pid_t root, uint64_t ms)
+static bool measure(struct sampler *sampler, pid_t root, uint64_t ms)
 {
 	struct usage usage;
 
@@ -67,12 +67,12 @@ static bool look(struct sampler *sampler, pid_t root, uint64_t ms)
 	return true;
 }
 
-/* A large rise is not kept for the next sample: the job may be killed for it. */
+/* A large rise is logged at once (@only_large), since the job may be OOM-killed for it. */
 static void log_peaks(struct sampler *sampler, bool only_large)
 {
 	for (int key = 0; key < KEY_COUNT; key++) {
 		typeof(&sampler->peak[0]) peak = &sampler->peak[key];
-		uint64_t margin = only_large ? peak->logged_kib / 8 + NEWS_KIB : 0;
+		uint64_t margin = only_large ? peak->logged_kib / 8 + PEAK_MARGIN_KIB : 0;
 
 		if (peak->kib > peak->logged_kib + margin &&
 		    writer_put_peak(&sampler->writer, peak->ms, key, peak->kib))
@@ -91,7 +91,7 @@ static void log_sample(struct sampler *sampler)
 	log_peaks(sampler, false);
 }
 
-/* Short at first, for programs that are soon over. */
+/* The time until the next measurement. It is short at first, for short-lived programs. */
 static uint64_t gap_ms(uint64_t ms, uint64_t cost_ns)
 {
 	uint64_t gap = ms / 8 < MAX_GAP_MS ? ms / 8 : MAX_GAP_MS;
@@ -101,7 +101,7 @@ static uint64_t gap_ms(uint64_t ms, uint64_t cost_ns)
 	return gap;
 }
 
-static void follow(struct sampler *sampler, uint32_t interval_ms, pid_t root, int fd)
+static void poll_until_exit(struct sampler *sampler, uint32_t interval_ms, pid_t root, int fd)
 {
 	uint64_t due = 0, next, ms;
 
@@ -110,7 +110,7 @@ static void follow(struct sampler *sampler, uint32_t interval_ms, pid_t root, in
 		bool found;
 
 		ms = elapsed_ms(sampler);
-		found = look(sampler, root, ms);
+		found = measure(sampler, root, ms);
 		next = ms + gap_ms(ms, cpu_ns() - cpu);
 		if (found && ms >= due) {
 			log_sample(sampler);
@@ -137,18 +137,18 @@ void sampler_run(const struct log_request *request, pid_t root, int fd)
 		return;
 	}
 	writer_init(&sampler.writer, request);
-	error = claim_log(&sampler.writer, request);
+	error = logdir_create_log(&sampler.writer, request);
 	if (error) {
 		warnx("memlog: cannot create task%u.log in %s: %s; the program runs without a log",
 		      request->identity.rank, request->directory, strerror(error));
 		return;
 	}
-	follow(&sampler, request->interval_ms, root, fd);
+	poll_until_exit(&sampler, request->interval_ms, root, fd);
 
 	ended = read(fd, &outcome, sizeof(outcome)) == sizeof(outcome);
 	if (ended) {
 		note_peak(&sampler, KEY_RSS, outcome.max_rss_kib, elapsed_ms(&sampler));
-		/* What was resident was mapped. */
+		/* The address space was at least as large as the RSS. */
 		note_peak(&sampler, KEY_SIZE, outcome.max_rss_kib, elapsed_ms(&sampler));
 	}
 	log_sample(&sampler);

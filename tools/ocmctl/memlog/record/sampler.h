@@ -9,7 +9,7 @@ struct outcome {
 	uint64_t max_rss_kib;	/* of the largest process that was waited for */
 };
 
-/* Logs the descendants of @root until a struct outcome, or the end, is read from @fd. */
+/* Logs the descendants of @root until a struct outcome, or EOF, is read from @fd. */
 void sampler_run(const struct log_request *request, pid_t root, int fd);
 
 #endif

@@ -10,7 +10,7 @@
 #include "tree.h"
 
 #define PF_FORKNOEXEC	0x40
-#define NEWBORN_MS	100
+#define JUST_FORKED_MS	100
 
 /* Fields of /proc/PID/stat, counted as in proc(5). */
 enum { STAT_PARENT = 4, STAT_FLAGS = 9, STAT_START = 22 };
@@ -41,7 +41,7 @@ static bool read_stat(pid_t pid, uint64_t field[STAT_START + 1])
 
 	if (!read_text(text, sizeof(text), "/proc/%d/stat", pid))
 		return false;
-	/* The name may hold anything, and the state after it is a letter. */
+	/* The command name may hold any byte, and the state after it is one letter. */
 	at = strrchr(text, ')');
 	if (!at || strlen(at) < 3)
 		return false;
@@ -121,10 +121,10 @@ static void add_by_parent(struct pids *pids)
 }
 
 /*
- * Between fork() and exec() a child shows all of its parent's memory once more,
- * so that a call of system() could double the peak.
+ * Between fork() and exec() a child reports all of its parent's memory again, so a call
+ * of system() could double the peak. Such a child is skipped for JUST_FORKED_MS.
  */
-static bool is_newborn(pid_t pid)
+static bool is_just_forked(pid_t pid)
 {
 	uint64_t field[STAT_START + 1];
 	struct timespec now;
@@ -133,7 +133,7 @@ static bool is_newborn(pid_t pid)
 		return false;
 	clock_gettime(CLOCK_BOOTTIME, &now);
 	return now.tv_sec * 1000ULL + now.tv_nsec / 1000000 <
-	       field[STAT_START] * 1000 / sysconf(_SC_CLK_TCK) + NEWBORN_MS;
+	       field[STAT_START] * 1000 / sysconf(_SC_CLK_TCK) + JUST_FORKED_MS;
 }
 
 static bool add_status(pid_t pid, pid_t thread, struct usage *usage)
@@ -156,7 +156,7 @@ static bool add_status(pid_t pid, pid_t thread, struct usage *usage)
 		for (int key = KEY_SIZE; key <= KEY_RSS; key++)
 			if (!strcmp(line, keys[key].name))
 				usage->kib[key] += kib;
-		/* Marks are not added up: they may be from different times. */
+		/* High-water marks are not summed, since they may be from different times. */
 		if (!strcmp(line, "VmPeak"))
 			raise_to(usage->peak_kib[KEY_SIZE], kib);
 		if (!strcmp(line, "VmHWM"))
@@ -166,7 +166,7 @@ static bool add_status(pid_t pid, pid_t thread, struct usage *usage)
 	return found;
 }
 
-/* Returns the thread that showed the memory, as the first may have ended; or 0. */
+/* Returns the thread whose status showed the memory, or 0. The main thread may have exited. */
 static pid_t add_process(pid_t pid, struct usage *usage)
 {
 	DIR *threads;
@@ -198,7 +198,7 @@ bool tree_measure(pid_t root, struct usage *usage)
 		add_by_parent(&tree);
 
 	for (size_t i = 1; i < tree.count; i++) {
-		pid_t thread = is_newborn(tree.at[i]) ? 0 : add_process(tree.at[i], usage);
+		pid_t thread = is_just_forked(tree.at[i]) ? 0 : add_process(tree.at[i], usage);
 
 		if (thread)
 			add_pid(&alive, thread);

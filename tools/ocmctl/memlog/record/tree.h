@@ -11,11 +11,11 @@ struct pids {
 
 struct usage {
 	uint64_t kib[KEY_COUNT];
-	/* At least as much; more where the kernel has kept a high-water mark. */
+	/* At least @kib, and more where the kernel has kept a high-water mark. */
 	uint64_t peak_kib[KEY_COUNT];
 };
 
-/* Whether /proc shows processes by the numbers that we know them by. */
+/* Whether /proc belongs to our pid namespace. */
 bool tree_is_visible(void);
 /* Sums over the descendants of @root, less ourselves. False if none has memory. */
 bool tree_measure(pid_t root, struct usage *usage);

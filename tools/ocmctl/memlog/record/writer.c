@@ -77,7 +77,7 @@ static bool append(struct writer *writer, const char *text)
 
 		if (count <= 0) {
 			complain(writer);
-			/* There may be room again later, and the next line must start clean. */
+			/* Remove the partial line: there may be room again later. */
 			if (done && ftruncate(writer->fd, writer->length))
 				writer_close(writer);
 			return false;
@@ -140,7 +140,7 @@ bool writer_put_end(struct writer *writer, uint64_t ms, int wait_status)
 
 void writer_close(struct writer *writer)
 {
-	/* A network file system may tell of a full disk only now. */
+	/* A network file system may report a full disk only at close(). */
 	if (writer->fd >= 0 && close(writer->fd))
 		complain(writer);
 	writer->fd = -1;

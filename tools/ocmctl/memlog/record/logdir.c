@@ -1,10 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * One directory, one run. A rank that finds logs with another run's id, or one
- * under its own name, locks DIR/.lock and moves them all to a new DIR/earlier-N;
- * a writer that is still at work follows its file. Nothing is ever overwritten. So
- * where locks do not work, the worst that happens is that a run's logs are spread
- * over several such directories.
+ * The log directory holds one run at a time. A rank that finds logs with another run's
+ * id, or a log under its own name, locks DIR/.lock and moves the old logs to a new
+ * DIR/earlier-N. A writer that is still running keeps writing to its moved file.
+ * Nothing is ever overwritten, so where locks do not work, the worst case is that a
+ * run's logs are spread over several such directories.
  */
 #include <errno.h>
 #include <fcntl.h>
@@ -15,7 +15,7 @@
 #include <unistd.h>
 
 #include "../reader.h"
-#include "claim.h"
+#include "logdir.h"
 
 #define LOCK_WAIT_MS	8000
 #define TRIES		4
@@ -36,7 +36,7 @@ static int make_directories(const char *directory)
 
 enum owner { OWNER_UNKNOWN, OWNER_THIS_RUN, OWNER_ANOTHER };
 
-/* An empty file, as a full disk leaves it, could be anyone's. */
+/* An empty file, which a full disk can leave, could belong to any run. */
 static enum owner owner_of(const char *directory, uint32_t rank, const char *run)
 {
 	char *path = log_path(directory, rank);
@@ -121,8 +121,10 @@ static char *make_earlier_directory(const char *directory)
 }
 
 /*
- * With @same_id the earlier run had our id. Then a rank that it lacked may have
- * come before us and seen nothing amiss: that log is told by its age, and stays.
+ * Moves the earlier run's logs away. With @same_id that run had our id, so ids cannot
+ * tell the logs apart, and a rank of our run that the earlier run lacked may have
+ * created its log already. Such a log stays: it is still being written, and started
+ * after the earlier log of our rank was finished.
  */
 static int move_aside(const char *directory, const struct identity *identity, bool same_id)
 {
@@ -170,9 +172,12 @@ static int create(struct writer *writer, const char *directory, uint32_t rank)
 	return 0;
 }
 
-/* Two runs that start together would otherwise keep moving each other aside. */
-static bool follow_own_run(struct writer *writer, const char *directory,
-			   const struct identity *identity)
+/*
+ * If another run has moved our run's logs, writes beside those. Two runs that start
+ * together would otherwise keep moving each other's logs.
+ */
+static bool create_in_earlier(struct writer *writer, const char *directory,
+			      const struct identity *identity)
 {
 	bool exists = true, found = false;
 
@@ -190,12 +195,13 @@ static bool follow_own_run(struct writer *writer, const char *directory,
 	return found;
 }
 
-static int enter(struct writer *writer, const char *directory, const struct identity *identity)
+static int rotate_and_create(struct writer *writer, const char *directory,
+			     const struct identity *identity)
 {
 	int error;
 
 	if (owner_of_directory(directory, identity->run) == OWNER_ANOTHER) {
-		if (identity->run_is_unique && follow_own_run(writer, directory, identity))
+		if (identity->run_is_unique && create_in_earlier(writer, directory, identity))
 			return 0;
 		error = move_aside(directory, identity, false);
 		if (error)
@@ -217,8 +223,8 @@ static bool try_lock(int fd, int kind)
 	return !flock(fd, kind | LOCK_NB) || errno != EWOULDBLOCK;
 }
 
-/* Most ranks find their own run in place, and need not queue behind each other. */
-static bool join(struct writer *writer, const struct log_request *request, int lock)
+/* The fast path: most ranks find their own run's logs there, and need only a shared lock. */
+static bool create_in_own_run(struct writer *writer, const struct log_request *request, int lock)
 {
 	bool joined = try_lock(lock, LOCK_SH) &&
 		      owner_of_directory(request->directory, request->identity.run) == OWNER_THIS_RUN &&
@@ -228,7 +234,7 @@ static bool join(struct writer *writer, const struct log_request *request, int l
 	return joined;
 }
 
-int claim_log(struct writer *writer, const struct log_request *request)
+int logdir_create_log(struct writer *writer, const struct log_request *request)
 {
 	uint64_t deadline = now_ms() + LOCK_WAIT_MS;
 	int error = make_directories(request->directory);
@@ -240,9 +246,9 @@ int claim_log(struct writer *writer, const struct log_request *request)
 	path = xasprintf("%s/.lock", request->directory);
 	lock = open(path, O_RDWR | O_CREAT | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC, 0666);
 	free(path);
-	while (!join(writer, request, lock)) {
+	while (!create_in_own_run(writer, request, lock)) {
 		if (try_lock(lock, LOCK_EX) || now_ms() > deadline) {
-			error = enter(writer, request->directory, &request->identity);
+			error = rotate_and_create(writer, request->directory, &request->identity);
 			break;
 		}
 		sleep_ms(1 + now_ns() / 1000 % 32);

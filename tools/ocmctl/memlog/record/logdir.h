@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-#ifndef OCMCTL_MEMLOG_CLAIM_H
-#define OCMCTL_MEMLOG_CLAIM_H
+#ifndef OCMCTL_MEMLOG_LOGDIR_H
+#define OCMCTL_MEMLOG_LOGDIR_H
 
 #include "writer.h"
 
@@ -8,6 +8,6 @@
  * Gives @writer a new file and writes the header, after moving the logs of any
  * other run aside. Returns 0 or an errno.
  */
-int claim_log(struct writer *writer, const struct log_request *request);
+int logdir_create_log(struct writer *writer, const struct log_request *request);
 
 #endif

@@ -17,7 +17,7 @@
 struct process {
 	int connection;
 	int region;		/* or -1 */
-	uint64_t shared;	/* with its parent, at the fork */
+	uint64_t shared;	/* bytes shared with its parent at fork() */
 	uint64_t placed;
 	uint64_t read;
 	uint64_t written;
@@ -27,12 +27,12 @@ struct process {
 
 static struct process *processes;
 static size_t count;
-static struct tally tally;
+static struct run_stats stats;
 static uint64_t token;
 static int listener;
 static bool out_of_descriptors;
 
-void tally_listen(void)
+void stats_listen(void)
 {
 	struct sockaddr_un address;
 	uint64_t random[2];
@@ -68,18 +68,18 @@ static uint64_t least(uint64_t a, uint64_t b)
 	return a < b ? a : b;
 }
 
-/* Of what a child shares with its parent, as much counts again as it has written. */
+/* Memory that a child shares with its parent counts twice only up to what the child has written. */
 static void note_peak(void)
 {
 	uint64_t sum = 0;
 
 	for (const struct process *p = processes; p < processes + count; p++) {
 		sum += p->placed - least(p->placed, p->shared - least(p->shared, p->written));
-		if (p->placed > tally.peak)
-			tally.peak = p->placed;
+		if (p->placed > stats.peak)
+			stats.peak = p->placed;
 	}
-	if (sum > tally.peak)
-		tally.peak = sum;
+	if (sum > stats.peak)
+		stats.peak = sum;
 }
 
 static void sample_all(void)
@@ -93,9 +93,9 @@ static void retire(struct process *process)
 {
 	sample(process);
 	note_peak();
-	tally.read += process->read;
-	tally.written += process->written;
-	tally.stall_ns += process->stall_ns;
+	stats.read += process->read;
+	stats.written += process->written;
+	stats.stall_ns += process->stall_ns;
 	if (process->region >= 0)
 		close(process->region);
 	close(process->connection);
@@ -108,7 +108,7 @@ static void handle(struct process *process, const struct run_message *message, i
 	switch (message->event) {
 	case RUN_CREATED:
 	case RUN_FORKED:
-		tally.regions++;
+		stats.regions++;
 		if (process->region >= 0)
 			break;
 		process->region = *fd;
@@ -124,8 +124,8 @@ static void handle(struct process *process, const struct run_message *message, i
 		process->waits = true;
 		break;
 	case RUN_REFUSED:
-		tally.refusals++;
-		tally.refusal = (int)message->value;
+		stats.refusals++;
+		stats.refusal = (int)message->value;
 		break;
 	}
 }
@@ -150,7 +150,7 @@ static bool receive(struct process *process)
 		bool good = length == sizeof(message) && message.token == token;
 		int fd = -1;
 
-		/* It ended with an answer unread, but what it sent is still queued. */
+		/* The process exited with an answer unread, but its messages are still queued. */
 		if (length < 0 && errno == ECONNRESET)
 			continue;
 		if (length < 0)
@@ -185,7 +185,10 @@ static void receive_all(void)
 			retire(&processes[i]);
 }
 
-/* A process may have ended between our look at it and another's question. */
+/*
+ * Answers RUN_RECLAIM. Receives once more first, since a process may have exited after
+ * its socket was last read but before the request was sent.
+ */
 static void answer_all(void)
 {
 	bool asked = false;
@@ -202,7 +205,7 @@ static void answer_all(void)
 	}
 }
 
-void tally_serve(int fd)
+void stats_serve(int fd)
 {
 	static uint64_t sampled;
 	bool readable = false;
@@ -229,13 +232,13 @@ void tally_serve(int fd)
 	}
 }
 
-const struct tally *tally_finish(void)
+const struct run_stats *stats_finish(void)
 {
 	receive_all();
 	close(listener);
 	sample_all();
-	tally.running = count;
+	stats.running = count;
 	while (count)
 		retire(&processes[0]);
-	return &tally;
+	return &stats;
 }
