@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only
 
 #include <linux/cred.h>
+#include <linux/fadvise.h>
+#include <linux/falloc.h>
 #include <linux/file.h>
 #include <linux/module.h>
 #include <linux/sched/signal.h>
@@ -8,21 +10,15 @@
 
 #include "named/named.h"
 #include "region/cache/inode.h"
+#include "region/cache/prefetch.h"
+#include "region/core/closing.h"
 #include "region/core/range_lock.h"
 #include "region/handle.h"
+#include "region/monitor/job_tag.h"
 #include "region/writeback/dirty.h"
 #include "region/writeback/flush.h"
 #include "region/xfer/async.h"
-
-void ocm_region_wake_watchers(struct ocm_region *region, __poll_t events)
-{
-	struct ocm_handle *handle;
-
-	spin_lock(&region->lock);
-	list_for_each_entry(handle, &region->handles, link)
-		wake_up_poll(handle->watcher, events);
-	spin_unlock(&region->lock);
-}
+#include "region/xfer/xfer.h"
 
 __poll_t ocm_handle_poll(struct ocm_handle *handle)
 {
@@ -103,8 +99,9 @@ static void handle_leave(struct ocm_handle *handle)
 	ocm_region_unhold(region);
 }
 
-void ocm_handle_release(struct ocm_handle *handle)
+static int inner_release(struct inode *inode, struct file *file)
 {
+	struct ocm_handle *handle = file->private_data;
 	struct ocm_region *region = handle->region;
 
 	if (handle->member) {
@@ -113,14 +110,53 @@ void ocm_handle_release(struct ocm_handle *handle)
 		handle_put(handle);
 		ocm_region_put(region);
 	}
+	return 0;
 }
+
+static int inner_fsync(struct file *file, loff_t start, loff_t last, int datasync)
+{
+	struct ocm_region *region = ocm_region_of(file->f_mapping);
+	u64 end = min_t(u64, (u64)last + 1, region->length);
+
+	return start < end ? ocm_user_error(ocm_flush(region, start, end)) : 0;
+}
+
+/* Serves MADV_REMOVE, which passes whole pages. */
+static long inner_fallocate(struct file *file, int mode, loff_t start, loff_t length)
+{
+	struct ocm_region *region = ocm_region_of(file->f_mapping);
+	u64 end = min_t(u64, start + length, i_size_read(file_inode(file)));
+
+	if (mode != (FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE) || !PAGE_ALIGNED(start | length))
+		return -EOPNOTSUPP;
+	return start < end ? ocm_user_error(ocm_region_discard(region, start, end)) : 0;
+}
+
+/* Serves MADV_WILLNEED. */
+static int inner_fadvise(struct file *file, loff_t start, loff_t length, int advice)
+{
+	struct ocm_region *region = ocm_region_of(file->f_mapping);
+	u64 end = min_t(u64, (u64)start + length, region->length);
+
+	if (advice == POSIX_FADV_WILLNEED && start < end)
+		ocm_prefetch_range(region, start, end);
+	return 0;
+}
+
+static const struct file_operations inner_fops = {
+	.owner = THIS_MODULE,
+	.release = inner_release,
+	.fsync = inner_fsync,
+	.fallocate = inner_fallocate,
+	.fadvise = inner_fadvise,
+};
 
 void ocm_handle_close(struct ocm_handle *handle)
 {
 	struct ocm_region *region = handle->region;
 
 	spin_lock(&region->lock);
-	list_del(&handle->link);
+	list_del(&handle->poller.link);
 	spin_unlock(&region->lock);
 
 	/* With no name, no mapping and no copy left, nobody needs what is in flight. */
@@ -141,7 +177,7 @@ struct ocm_handle *ocm_handle_create(struct ocm_region *region, struct ocm_membe
 	handle->region = region;
 	handle->member = member;
 	handle->writable = writable;
-	handle->watcher = watcher;
+	handle->poller.queue = watcher;
 	handle->uid = current_euid();
 	refcount_set(&handle->refs, 1);
 	INIT_WORK(&handle->leave_work, handle_leave_work);
@@ -150,17 +186,18 @@ struct ocm_handle *ocm_handle_create(struct ocm_region *region, struct ocm_membe
 	if (!handle->async)
 		goto err_handle;
 
-	handle->file = ocm_inode_open(handle);
+	handle->file = ocm_inode_open(region, writable ? O_RDWR : O_RDONLY, &inner_fops);
 	if (IS_ERR(handle->file)) {
 		err = PTR_ERR(handle->file);
 		goto err_queue;
 	}
 
+	handle->file->private_data = handle;
 	ocm_job_tag_add(region);
 	atomic_add(writable, &region->writers);
 	ocm_async_open(handle->async);
 	spin_lock(&region->lock);
-	list_add(&handle->link, &region->handles);
+	list_add(&handle->poller.link, &region->pollers);
 	spin_unlock(&region->lock);
 	return handle;
 

@@ -12,8 +12,7 @@
  * @async: asynchronous transfers and pinned buffers
  * @member: in a named region, else NULL
  * @writable: it may change the region
- * @watcher: where poll() waits
- * @link: in the region's list while the device's file is open
+ * @poller: in the region's list while the device's file is open
  * @refs: @leave_work, and whoever waits for it
  * @left: @member is closed
  * @leave_work: releases the stores, and then closes @member
@@ -26,8 +25,7 @@ struct ocm_handle {
 	struct ocm_async *async;
 	struct ocm_member *member;
 	bool writable;
-	wait_queue_head_t *watcher;
-	struct list_head link;
+	struct ocm_poller poller;
 	refcount_t refs;
 	bool left;
 	struct work_struct leave_work;
@@ -42,10 +40,6 @@ struct ocm_handle *ocm_handle_create(struct ocm_region *region, struct ocm_membe
 /* The device's file is done with it. Mappings keep it alive. */
 void ocm_handle_close(struct ocm_handle *handle);
 
-/* The inner file is gone. */
-void ocm_handle_release(struct ocm_handle *handle);
-
 __poll_t ocm_handle_poll(struct ocm_handle *handle);
-void ocm_region_wake_watchers(struct ocm_region *region, __poll_t events);
 
 #endif

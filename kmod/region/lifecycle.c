@@ -1,31 +1,26 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* The life of a region, and the list of them all. */
+/* Creates, publishes and destroys regions. Only the files of named/ build on this one. */
 
 #include <linux/cred.h>
 #include <linux/pagemap.h>
 #include <linux/sched/signal.h>
 #include <linux/slab.h>
 
+#include "named/named.h"
 #include "region/cache/cache.h"
 #include "region/cache/inode.h"
 #include "region/cache/prefetch.h"
 #include "region/core/range_lock.h"
-#include "region/core/region.h"
 #include "region/fault.h"
-#include "region/handle.h"
-#include "region/named/open.h"
+#include "region/lifecycle.h"
 #include "region/writeback/dirty.h"
 #include "region/writeback/flush.h"
 #include "region/writeback/throttle.h"
 
-#define RETRY_PAUSE	(HZ / 25)
+/* At most one listed region for each &struct ocm_named: the one that gets its callback. */
+static LIST_HEAD(named_regions);
+static DEFINE_MUTEX(named_regions_lock);
 
-/* Each of these can wait for the items of those before it. */
-struct workqueue_struct *ocm_region_wq;
-struct workqueue_struct *ocm_xfer_wq;
-struct workqueue_struct *ocm_teardown_wq;
-
-static DEFINE_XARRAY(regions);
 static atomic_long_t last_id;
 static atomic_t nr_regions;
 static void (*notify_hook)(enum ocm_region_event event, const struct ocm_region_info *info);
@@ -51,19 +46,6 @@ void ocm_region_describe(struct ocm_region *region, struct ocm_region_info *info
 	ocm_store_status(region->store, &info->store);
 	ocm_stats_of_region(region, &info->counters);
 	ocm_job_tag_find(region, NULL, &info->creator);
-}
-
-struct ocm_region *ocm_region_hold_next(u64 id)
-{
-	struct ocm_region *region;
-	unsigned long index;
-
-	xa_lock(&regions);
-	xa_for_each_start(&regions, index, region, id)
-		if (ocm_region_try_hold(region))
-			break;
-	xa_unlock(&regions);
-	return region;
 }
 
 bool ocm_region_info_next(u64 id, struct ocm_region_info *info)
@@ -98,38 +80,29 @@ static void region_health_work(struct work_struct *work)
 
 	if (ocm_store_lost_bytes(region->store)) {
 		ocm_cache_purge(region);
-		ocm_region_wake_watchers(region, EPOLLERR | EPOLLPRI);
+		ocm_region_wake_pollers(region, EPOLLERR | EPOLLPRI);
 	}
 
 	ocm_region_describe(region, &info);
-	if (info.store.health != region->health && xa_load(&regions, region->id)) {
+	if (info.store.health != region->health && xa_load(&ocm_regions, region->id)) {
 		region->health = info.store.health;
 		notify_hook(OCM_REGION_HEALTH, &info);
 	}
 	ocm_region_unhold(region);
 }
 
-void ocm_region_changed(void *owner)
+static void region_changed(void *owner)
 {
 	struct ocm_region *region = owner;
 
 	queue_work(ocm_region_wq, &region->health_work);
 }
 
-void ocm_region_abort(struct ocm_region *region)
+static void region_unlist_named(struct ocm_region *region)
 {
-	unsigned int i;
-
-	if (region->dying)
-		return;
-	WRITE_ONCE(region->dying, true);
-	if (region->named)
-		ocm_named_abort(region->named);
-	else
-		ocm_store_abort(region->store);
-	wake_up_all(&region->wait);
-	for (i = 0; i < OCM_READ_WAITS; i++)
-		wake_up_all(&region->read_waits[i]);
+	lockdep_assert_held(&named_regions_lock);
+	list_del_init(&region->named_link);
+	ocm_named_set_callback(region->named, NULL, NULL);
 }
 
 static void region_free(struct ocm_region *region)
@@ -143,11 +116,15 @@ static void region_free(struct ocm_region *region)
 static void region_free_work(struct work_struct *work)
 {
 	struct ocm_region *region = container_of(work, struct ocm_region, free_work);
-	bool published = xa_erase(&regions, region->id);
+	bool published = xa_erase(&ocm_regions, region->id);
 	struct ocm_region_info info;
 
-	if (region->named)
-		ocm_named_detach(region);
+	if (region->named) {
+		mutex_lock(&named_regions_lock);
+		if (!list_empty(&region->named_link))
+			region_unlist_named(region);
+		mutex_unlock(&named_regions_lock);
+	}
 	ocm_region_abort(region);
 	ocm_region_unhold(region);
 	/* Excludes I/O, transfers and the cleaner; work items now do nothing. */
@@ -174,19 +151,6 @@ static void region_free_work(struct work_struct *work)
 		wake_up_var(&nr_regions);
 	ocm_closing_end(&region->closing);
 	region_free(region);
-}
-
-static void region_release(struct kref *users)
-{
-	struct ocm_region *region = container_of(users, struct ocm_region, users);
-
-	ocm_closing_begin(&region->closing, region, region->uid);
-	queue_work(ocm_teardown_wq, &region->free_work);
-}
-
-void ocm_region_put(struct ocm_region *region)
-{
-	kref_put(&region->users, region_release);
 }
 
 static struct ocm_region *region_alloc_bare(u64 length)
@@ -219,7 +183,7 @@ static struct ocm_region *region_alloc_bare(u64 length)
 	spin_lock_init(&region->lock);
 	INIT_LIST_HEAD(&region->fault_timeouts);
 	INIT_LIST_HEAD(&region->blocked_tasks);
-	INIT_LIST_HEAD(&region->handles);
+	INIT_LIST_HEAD(&region->pollers);
 	INIT_LIST_HEAD(&region->named_link);
 	xa_init_flags(&region->twins, XA_FLAGS_LOCK_BH);
 	init_waitqueue_head(&region->word_wait);
@@ -233,35 +197,8 @@ static struct ocm_region *region_alloc_bare(u64 length)
 	return region;
 }
 
-int ocm_region_reserve(struct ocm_region *region, u64 start, u64 end)
-{
-	struct ocm_deadline deadline = ocm_deadline();
-	int err;
-
-	while ((err = ocm_take_memory(ocm_store_reserve(region->store, start, end - start))) ==
-	       -ENOTCONN) {
-		err = ocm_deadline_pause(region, &deadline, OCM_WAIT_SLICE);
-		if (err)
-			break;
-	}
-	return err;
-}
-
-int ocm_region_prepare(struct ocm_region *region, u64 offset, const struct ocm_deadline *deadline)
-{
-	int err;
-
-	while ((err = ocm_take_memory(ocm_store_prepare(region->store, offset, true))) ==
-	       -ENOTCONN) {
-		err = ocm_deadline_pause(region, deadline, RETRY_PAUSE);
-		if (err)
-			break;
-	}
-	return err;
-}
-
 /* Returns a region that lacks only its store. */
-struct ocm_region *ocm_region_alloc(u64 length)
+static struct ocm_region *region_alloc(u64 length)
 {
 	struct ocm_region *region = region_alloc_bare(length);
 	int err;
@@ -269,7 +206,7 @@ struct ocm_region *ocm_region_alloc(u64 length)
 	if (!region)
 		return ERR_PTR(-ENOMEM);
 
-	err = xa_reserve(&regions, region->id, GFP_KERNEL_ACCOUNT);
+	err = xa_reserve(&ocm_regions, region->id, GFP_KERNEL_ACCOUNT);
 	if (err)
 		goto err_region;
 
@@ -279,17 +216,17 @@ struct ocm_region *ocm_region_alloc(u64 length)
 	return region;
 
 err_id:
-	xa_release(&regions, region->id);
+	xa_release(&ocm_regions, region->id);
 err_region:
 	region_free(region);
 	return ERR_PTR(err);
 }
 
-void ocm_region_abandon(struct ocm_region *region)
+static void region_abandon(struct ocm_region *region)
 {
 	cancel_work_sync(&region->health_work);
 	iput(region->mapping->host);
-	xa_release(&regions, region->id);
+	xa_release(&ocm_regions, region->id);
 	region_free(region);
 }
 
@@ -321,7 +258,7 @@ static struct ocm_store *region_snapshot_store(struct ocm_region *source,
 static int region_make_store(struct ocm_region *region, struct ocm_store_params *params,
 			     struct ocm_region *source)
 {
-	params->changed = ocm_region_changed;
+	params->changed = region_changed;
 	params->owner = region;
 	region->store = source ? region_snapshot_store(source, params) : ocm_store_create(params);
 	return PTR_ERR_OR_ZERO(region->store);
@@ -330,7 +267,7 @@ static int region_make_store(struct ocm_region *region, struct ocm_store_params 
 static struct ocm_region *region_create(u64 length, struct ocm_store_params *params,
 					struct ocm_region *source)
 {
-	struct ocm_region *region = ocm_region_alloc(length);
+	struct ocm_region *region = region_alloc(length);
 	int err;
 
 	if (IS_ERR(region))
@@ -340,7 +277,7 @@ static struct ocm_region *region_create(u64 length, struct ocm_store_params *par
 	if (!err)
 		return region_start(region);
 
-	ocm_region_abandon(region);
+	region_abandon(region);
 	return ERR_PTR(err);
 }
 
@@ -366,11 +303,50 @@ struct ocm_region *ocm_region_snapshot(struct ocm_region *source)
 	return err ? ERR_PTR(err) : region_create(source->length, &params, source);
 }
 
-void ocm_region_start_named(struct ocm_region *region, struct ocm_named *named)
+static struct ocm_region *region_find_named(struct ocm_named *named)
 {
-	region->named = ocm_named_get(named);
-	region->store = ocm_named_store(named);
-	region_start(region);
+	struct ocm_region *region;
+
+	list_for_each_entry(region, &named_regions, named_link) {
+		if (region->named != named)
+			continue;
+		if (kref_get_unless_zero(&region->users))
+			return region;
+		/* It is on its way out, and a new one takes over the share. */
+		region_unlist_named(region);
+		break;
+	}
+	return NULL;
+}
+
+struct ocm_region *ocm_region_get_named(struct ocm_named *named)
+{
+	struct ocm_region *region, *fresh;
+
+	mutex_lock(&named_regions_lock);
+	region = region_find_named(named);
+	mutex_unlock(&named_regions_lock);
+	if (region)
+		return region;
+
+	/* Without the lock, since the caller's cgroup can make this wait for long. */
+	fresh = region_alloc(ocm_named_info(named)->size);
+	if (IS_ERR(fresh))
+		return fresh;
+
+	mutex_lock(&named_regions_lock);
+	region = region_find_named(named);
+	if (!region) {
+		fresh->named = ocm_named_get(named);
+		fresh->store = ocm_named_store(named);
+		region_start(fresh);
+		list_add(&fresh->named_link, &named_regions);
+		ocm_named_set_callback(named, region_changed, fresh);
+	}
+	mutex_unlock(&named_regions_lock);
+	if (region)
+		region_abandon(fresh);
+	return region ?: fresh;
 }
 
 void ocm_region_publish(struct ocm_region *region)
@@ -382,9 +358,9 @@ void ocm_region_publish(struct ocm_region *region)
 	ocm_region_describe(region, &info);
 	notify_hook(OCM_REGION_CREATED, &info);
 	/* The slot is reserved, so this cannot fail. */
-	xa_store(&regions, region->id, region, GFP_KERNEL);
+	xa_store(&ocm_regions, region->id, region, GFP_KERNEL);
 	/* Catch up with what happened before anyone could be told. */
-	ocm_region_changed(region);
+	region_changed(region);
 }
 
 int ocm_region_init(void (*notify)(enum ocm_region_event event,
@@ -439,6 +415,6 @@ void ocm_region_exit(void)
 	destroy_workqueue(ocm_region_wq);
 	ocm_inode_exit();
 	ocm_throttle_exit();
-	xa_destroy(&regions);
+	xa_destroy(&ocm_regions);
 	free_percpu(ocm_node_stats);
 }

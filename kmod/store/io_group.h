@@ -42,14 +42,17 @@ static inline void ocm_io_group_put(struct ocm_io_group *group, int error)
 		wake_up_var(group);	/* uses only the address: @group may be freed by now */
 }
 
-/*
- * Sleeps in @state until only the submitter is left. Returns as wait_event_timeout() does,
- * or -ERESTARTSYS.
- */
+/* Whether only the submitter is left. It then sees the results of all the I/Os. */
+static inline bool ocm_io_group_is_idle(struct ocm_io_group *group)
+{
+	return atomic_read_acquire(&group->refs) == 1;
+}
+
+/* Sleeps in @state. Returns as wait_event_interruptible_timeout() does. */
 static inline long ocm_io_group_wait_timeout(struct ocm_io_group *group, int state, long timeout)
 {
-	return ___wait_var_event(group, ___wait_cond_timeout(atomic_read_acquire(&group->refs) == 1),
-				 state, 0, timeout, __ret = schedule_timeout(__ret));
+	return ___wait_var_event(group, ___wait_cond_timeout(ocm_io_group_is_idle(group)), state,
+				 0, timeout, __ret = schedule_timeout(__ret));
 }
 
 /* Returns the group's error, or -EINTR. */

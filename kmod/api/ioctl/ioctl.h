@@ -7,6 +7,7 @@
 #include <linux/oncilla.h>
 
 #include "region/handle.h"
+#include "region/lifecycle.h"
 
 /**
  * struct ocm_file - an open file of the device

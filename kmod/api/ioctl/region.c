@@ -9,6 +9,7 @@
 #include "region/cache/prefetch.h"
 #include "region/named/acquire.h"
 #include "region/writeback/flush.h"
+#include "region/xfer/xfer.h"
 
 int ocm_check_range(struct ocm_region *region, u64 offset, u64 length)
 {
@@ -133,7 +134,7 @@ static int discard_pages(struct ocm_region *region, u64 start, u64 end)
 {
 	if (!is_whole_pages(region, start, end))
 		return -EINVAL;
-	return ocm_cache_discard(region, start, round_up(end, PAGE_SIZE));
+	return ocm_region_discard(region, start, round_up(end, PAGE_SIZE));
 }
 
 int ocm_ioctl_discard(struct ocm_ioctl *call)

@@ -3,7 +3,7 @@
 #ifndef OCM_API_MONITOR_TASKS_H
 #define OCM_API_MONITOR_TASKS_H
 
-#include "region/info.h"
+#include "region/lifecycle.h"
 
 struct ocm_task_info {
 	pid_t pid;			/* in the initial namespace */

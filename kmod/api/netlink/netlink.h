@@ -5,7 +5,7 @@
 #include <net/genetlink.h>
 #include <net/sock.h>
 
-#include "region/info.h"
+#include "region/lifecycle.h"
 
 int ocm_netlink_init(void);
 void ocm_netlink_exit(void);

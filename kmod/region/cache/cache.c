@@ -12,7 +12,6 @@
 #include "region/writeback/dirty.h"
 #include "region/writeback/flush.h"
 #include "region/writeback/twin.h"
-#include "region/xfer/xfer.h"
 
 /**
  * struct ocm_walk - a visit to each cached folio that touches a range
@@ -276,9 +275,6 @@ static int cache_discard(struct ocm_region *region, u64 start, u64 end, bool unr
 
 int ocm_cache_discard(struct ocm_region *region, u64 start, u64 end)
 {
-	/* Other nodes read the donors' bytes, so those must really change. */
-	if (region->named)
-		return ocm_put_zeros(region, start, end);
 	return cache_discard(region, start, end, false);
 }
 

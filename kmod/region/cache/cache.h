@@ -5,9 +5,9 @@
 
 #include <linux/uio.h>
 
-#include "region/core/region.h"
+#include "region/core/deadline.h"
 
-/* Whole pages. */
+/* Whole pages, of a region that has no name. */
 int ocm_cache_discard(struct ocm_region *region, u64 start, u64 end);
 int ocm_cache_unreserve(struct ocm_region *region, u64 start, u64 end);
 

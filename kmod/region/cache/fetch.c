@@ -5,6 +5,7 @@
 #include "compat.h"
 #include "region/cache/fetch.h"
 #include "region/core/range_lock.h"
+#include "region/monitor/stats.h"
 #include "region/writeback/budget.h"
 #include "trace.h"
 
@@ -52,10 +53,7 @@ static void read_done(struct ocm_io *io)
 	unsigned int i;
 
 	trace_ocm_fetch(region->id, io->offset, io->length, read->wb, io->error);
-	if (!io->error) {
-		ocm_count(region, read, io->length);
-		ocm_region_progress(region);
-	}
+	ocm_count_io(region, io);
 	for (i = 0; i < read->nr_folios; i++) {
 		struct folio *folio = page_folio(read->vec[i].bv_page);
 

@@ -1,22 +1,16 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* The inode behind a region, and the inner file that its VMAs point at. */
+/* The inode whose page cache holds a region's local pages, on a private mount. */
 
-#include <linux/fadvise.h>
 #include <linux/file.h>
 #include <linux/fs.h>
-#include <linux/falloc.h>
 #include <linux/module.h>
 #include <linux/mount.h>
 #include <linux/pagemap.h>
 #include <linux/pseudo_fs.h>
 
 #include "compat.h"
-#include "region/cache/cache.h"
 #include "region/cache/inode.h"
-#include "region/cache/prefetch.h"
-#include "region/handle.h"
 #include "region/writeback/dirty.h"
-#include "region/writeback/flush.h"
 
 #define OCM_FS_MAGIC	0x4f434d52	/* "OCMR" */
 
@@ -42,50 +36,6 @@ bool ocm_inode_owns(struct folio *folio)
 	rcu_read_unlock();
 	return ours;
 }
-
-static int inner_release(struct inode *inode, struct file *file)
-{
-	ocm_handle_release(file->private_data);
-	return 0;
-}
-
-static int inner_fsync(struct file *file, loff_t start, loff_t last, int datasync)
-{
-	struct ocm_region *region = ocm_region_of(file->f_mapping);
-	u64 end = min_t(u64, (u64)last + 1, region->length);
-
-	return start < end ? ocm_user_error(ocm_flush(region, start, end)) : 0;
-}
-
-/* Serves MADV_REMOVE, which passes whole pages. */
-static long inner_fallocate(struct file *file, int mode, loff_t start, loff_t length)
-{
-	struct ocm_region *region = ocm_region_of(file->f_mapping);
-	u64 end = min_t(u64, start + length, i_size_read(file_inode(file)));
-
-	if (mode != (FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE) || !PAGE_ALIGNED(start | length))
-		return -EOPNOTSUPP;
-	return start < end ? ocm_user_error(ocm_cache_discard(region, start, end)) : 0;
-}
-
-/* Serves MADV_WILLNEED. */
-static int inner_fadvise(struct file *file, loff_t start, loff_t length, int advice)
-{
-	struct ocm_region *region = ocm_region_of(file->f_mapping);
-	u64 end = min_t(u64, (u64)start + length, region->length);
-
-	if (advice == POSIX_FADV_WILLNEED && start < end)
-		ocm_prefetch_range(region, start, end);
-	return 0;
-}
-
-static const struct file_operations inner_fops = {
-	.owner = THIS_MODULE,
-	.release = inner_release,
-	.fsync = inner_fsync,
-	.fallocate = inner_fallocate,
-	.fadvise = inner_fadvise,
-};
 
 /* The inode can be named through /proc/PID/map_files, and must not be truncated. */
 static int inner_setattr(struct ocm_idmap *idmap, struct dentry *dentry, struct iattr *attr)
@@ -123,24 +73,19 @@ int ocm_inode_create(struct ocm_region *region)
 	return 0;
 }
 
-struct file *ocm_inode_open(struct ocm_handle *handle)
+struct file *ocm_inode_open(struct ocm_region *region, int flags, const struct file_operations *fops)
 {
-	struct inode *inode = handle->region->mapping->host;
+	struct inode *inode = region->mapping->host;
 	struct file *file;
 	char name[32];
 
-	snprintf(name, sizeof(name), "oncilla:%llu", handle->region->id);
+	snprintf(name, sizeof(name), "oncilla:%llu", region->id);
 	ihold(inode);
-	file = alloc_file_pseudo(inode, region_mount, name,
-				 (handle->writable ? O_RDWR : O_RDONLY) | O_LARGEFILE, &inner_fops);
-	if (IS_ERR(file)) {
+	file = alloc_file_pseudo(inode, region_mount, name, flags | O_LARGEFILE, fops);
+	if (IS_ERR(file))
 		iput(inode);
-		return file;
-	}
-
-	/* Closing the file drops a reference that nothing has taken yet. */
-	__module_get(THIS_MODULE);
-	file->private_data = handle;
+	else	/* Closing the file drops a reference that nothing has taken yet. */
+		__module_get(THIS_MODULE);
 	return file;
 }
 

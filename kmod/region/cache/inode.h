@@ -2,13 +2,13 @@
 #ifndef OCM_REGION_CACHE_INODE_H
 #define OCM_REGION_CACHE_INODE_H
 
-#include "region/handle.h"
+#include "region/core/region.h"
 
 /* Sets region->mapping, with a reference. */
 int ocm_inode_create(struct ocm_region *region);
 
-/* A new inner file, which owns @handle. */
-struct file *ocm_inode_open(struct ocm_handle *handle);
+struct file *ocm_inode_open(struct ocm_region *region, int flags,
+			    const struct file_operations *fops);
 
 /* Whether a folio that the caller has pinned belongs to some region. */
 bool ocm_inode_owns(struct folio *folio);

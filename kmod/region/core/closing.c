@@ -4,13 +4,14 @@
 #include <linux/sched/signal.h>
 
 #include "region/core/closing.h"
-#include "region/core/region.h"
 
 /* An aborted store lets go of its I/O within seconds. Any longer, and a donor is silent. */
 #define STALL_LIMIT	(10 * HZ)
 
 /* Enough for the job before to go, and too little for one user to hold up another. */
 #define OTHERS_LIMIT	(2 * HZ)
+
+#define PREPARE_PAUSE	(HZ / 25)
 
 static LIST_HEAD(closings);
 static DEFINE_SPINLOCK(closings_lock);	/* guards the list, and changes to nr_ended */
@@ -25,6 +26,19 @@ void ocm_closing_begin(struct ocm_closing *closing, struct ocm_region *region, k
 	spin_lock(&closings_lock);
 	list_add_tail(&closing->link, &closings);
 	spin_unlock(&closings_lock);
+}
+
+static void region_release(struct kref *users)
+{
+	struct ocm_region *region = container_of(users, struct ocm_region, users);
+
+	ocm_closing_begin(&region->closing, region, region->uid);
+	queue_work(ocm_teardown_wq, &region->free_work);
+}
+
+void ocm_region_put(struct ocm_region *region)
+{
+	kref_put(&region->users, region_release);
 }
 
 void ocm_closing_end(struct ocm_closing *closing)
@@ -86,4 +100,21 @@ bool ocm_closing_may_help(int err, unsigned long before)
 void ocm_region_wait_for_closing(void)
 {
 	closings_wait_for(INVALID_UID);
+}
+
+int ocm_region_reserve(struct ocm_region *region, u64 start, u64 end)
+{
+	struct ocm_deadline deadline = ocm_deadline();
+	struct ocm_store *store = region->store;
+
+	return ocm_region_retry(region, ocm_take_memory(ocm_store_reserve(store, start, end - start)),
+				-ENOTCONN, &deadline, OCM_WAIT_SLICE);
+}
+
+int ocm_region_prepare(struct ocm_region *region, u64 offset, const struct ocm_deadline *deadline)
+{
+	struct ocm_store *store = region->store;
+
+	return ocm_region_retry(region, ocm_take_memory(ocm_store_prepare(store, offset, true)),
+				-ENOTCONN, deadline, PREPARE_PAUSE);
 }

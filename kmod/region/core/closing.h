@@ -7,25 +7,10 @@
 #ifndef OCM_REGION_CORE_CLOSING_H
 #define OCM_REGION_CORE_CLOSING_H
 
-#include <linux/errno.h>
-#include <linux/list.h>
-#include <linux/uidgid.h>
+#include "region/core/deadline.h"
 
-struct ocm_region;
-
-/**
- * struct ocm_closing - a region or a handle that is on its way out
- * @link: in the list of them all
- * @region: the region, which outlives the entry
- * @uid: the user who opened it
- * @start: when it was closed
- */
-struct ocm_closing {
-	struct list_head link;
-	struct ocm_region *region;
-	kuid_t uid;
-	unsigned long start;
-};
+/* Drops a user. The last one closes the region. */
+void ocm_region_put(struct ocm_region *region);
 
 void ocm_closing_begin(struct ocm_closing *closing, struct ocm_region *region, kuid_t uid);
 void ocm_closing_end(struct ocm_closing *closing);
@@ -47,5 +32,12 @@ bool ocm_closing_may_help(int err, unsigned long before);
 									\
 	ocm_closing_may_help(__err, __before) ? (take) : __err;		\
 })
+
+/* Lets the closed regions go, but for those that wait for a silent donor. Killable. */
+void ocm_region_wait_for_closing(void);
+
+/* As ocm_store_reserve() and ocm_store_prepare(), but they also wait for silent donors. */
+int ocm_region_reserve(struct ocm_region *region, u64 start, u64 end);
+int ocm_region_prepare(struct ocm_region *region, u64 offset, const struct ocm_deadline *deadline);
 
 #endif

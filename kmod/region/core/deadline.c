@@ -3,7 +3,7 @@
 #include <linux/mm_types.h>
 #include <linux/sched/signal.h>
 
-#include "region/core/region.h"
+#include "region/core/deadline.h"
 
 /*
  * No signal reaches a task that is exiting, yet the kernel then touches its robust

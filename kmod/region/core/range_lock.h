@@ -12,7 +12,7 @@
 #ifndef OCM_REGION_CORE_RANGE_LOCK_H
 #define OCM_REGION_CORE_RANGE_LOCK_H
 
-#include "region/core/region.h"
+#include "region/core/deadline.h"
 
 /* Overlapping fences take turns in order of arrival, unless both are passes. */
 enum ocm_range_lock_mode {

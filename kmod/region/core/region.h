@@ -21,13 +21,14 @@
 #include <linux/fs.h>
 #include <linux/jiffies.h>
 #include <linux/kref.h>
+#include <linux/pagemap.h>
 #include <linux/poll.h>
+#include <linux/sched.h>
 #include <linux/sizes.h>
 #include <linux/wait.h>
 #include <linux/workqueue.h>
 
-#include "region/core/closing.h"
-#include "region/info.h"
+#include "store/store.h"
 
 #define OCM_BLOCK_SHIFT		16
 #define OCM_BLOCK_ORDER		(OCM_BLOCK_SHIFT - PAGE_SHIFT)
@@ -36,6 +37,20 @@
 
 #define OCM_READ_WAITS		8
 #define OCM_READERS		8
+
+/**
+ * struct ocm_closing - a region or a handle that is on its way out
+ * @link: in the list of them all
+ * @region: the region, which outlives the entry
+ * @uid: the user who opened it
+ * @start: when it was closed
+ */
+struct ocm_closing {
+	struct list_head link;
+	struct ocm_region *region;
+	kuid_t uid;
+	unsigned long start;
+};
 
 /**
  * struct ocm_region - the local half of a region
@@ -59,11 +74,11 @@
  * @readers: stride detectors, by thread
  * @range_list_lock: guards @range_locks
  * @range_locks: in order of arrival
- * @lock: guards @fault_timeouts, @blocked_tasks, @task_tags and @handles
+ * @lock: guards @fault_timeouts, @blocked_tasks, @task_tags and @pollers
  * @fault_timeouts: faults that have had their timeout
  * @blocked_tasks: see waiter.h
  * @task_tags: see origin.h
- * @handles: those whose device's file is open
+ * @pollers: one for each open file of the device
  * @health: as last reported; belongs to @health_work
  * @health_work: drops lost pages and tells whoever watches
  * @adopt_work: records folios that were dirtied without a fault
@@ -106,7 +121,7 @@ struct ocm_region {
 	struct list_head fault_timeouts;
 	struct list_head blocked_tasks;
 	struct list_head task_tags;
-	struct list_head handles;
+	struct list_head pollers;
 
 	enum ocm_health health;
 	struct work_struct health_work;
@@ -127,36 +142,21 @@ struct ocm_region {
 	wait_queue_head_t word_wait;
 };
 
-struct ocm_deadline;
+/* The wait queue of an open file, for poll(). */
+struct ocm_poller {
+	struct list_head link;
+	wait_queue_head_t *queue;
+};
+
+/* The published regions, by id. */
+extern struct xarray ocm_regions;
 
 extern struct workqueue_struct *ocm_region_wq, *ocm_xfer_wq, *ocm_teardown_wq;
-
-/* The caller must end with ocm_region_put(), published or not. */
-struct ocm_region *ocm_region_create(u64 length, u32 flags, u32 copies, u32 node);
-struct ocm_region *ocm_region_snapshot(struct ocm_region *source);
-
-/* A named region is made in two steps, so that no lock need be held while it is allocated. */
-struct ocm_region *ocm_region_alloc(u64 length);
-void ocm_region_start_named(struct ocm_region *region, struct ocm_named *named);
-
-/* Instead of starting it. */
-void ocm_region_abandon(struct ocm_region *region);
-
-/* Only the first call does anything. */
-void ocm_region_publish(struct ocm_region *region);
-
-/* As ocm_store_reserve() and ocm_store_prepare(), but they wait for silent donors. */
-int ocm_region_reserve(struct ocm_region *region, u64 start, u64 end);
-int ocm_region_prepare(struct ocm_region *region, u64 offset, const struct ocm_deadline *deadline);
 
 /* Holds the region with the lowest id at or above @id, if there is one. */
 struct ocm_region *ocm_region_hold_next(u64 id);
 
-void ocm_region_put(struct ocm_region *region);
-void ocm_region_describe(struct ocm_region *region, struct ocm_region_info *info);
-
-/* The store's callback. */
-void ocm_region_changed(void *owner);
+void ocm_region_wake_pollers(struct ocm_region *region, __poll_t events);
 
 /* Fails all of its I/O, once nobody needs that. */
 void ocm_region_abort(struct ocm_region *region);
@@ -183,12 +183,6 @@ static inline void ocm_region_unhold(struct ocm_region *region)
 		wake_up_var(&region->busy);
 }
 
-static inline void ocm_region_progress(struct ocm_region *region)
-{
-	if (time_after(jiffies, READ_ONCE(region->progress)))
-		WRITE_ONCE(region->progress, jiffies);
-}
-
 static inline void ocm_wake(wait_queue_head_t *queue)
 {
 	if (wq_has_sleeper(queue))
@@ -213,55 +207,15 @@ static inline int ocm_user_error(int err)
 	return err == -ETIMEDOUT || err == -ECANCELED ? -EIO : err;
 }
 
-/**
- * struct ocm_deadline - one limit for all the waits of an operation
- * @start: when it began
- * @limit: how long it may wait, in jiffies
- * @strict: count from @start. Otherwise count from the region's last
- *	    successful I/O, since a long queue is not a silent donor.
- */
-struct ocm_deadline {
-	unsigned long start;
-	unsigned long limit;
-	bool strict;
-};
-
-static inline struct ocm_deadline ocm_deadline(void)
+/* The bits of @nr pages from @index, which lie in one block. */
+static inline u16 ocm_block_mask(pgoff_t index, unsigned long nr)
 {
-	return (struct ocm_deadline){ .start = jiffies, .limit = ocm_store_timeout() };
+	return (BIT(nr) - 1) << (index % OCM_BLOCK_PAGES);
 }
 
-/* Whether the caller, or the process that this worker faults for, has a fatal signal. */
-bool ocm_caller_is_gone(void);
-
-/* Whether the caller has taken such a signal, and is exiting. */
-bool ocm_caller_was_killed(void);
-
-/* Returns the jiffies left, or -EINTR, -ETIMEDOUT or -ECANCELED. */
-long ocm_deadline_left(struct ocm_region *region, const struct ocm_deadline *deadline);
-
-/* Sleeps before another try. Returns 0, or an error as above. */
-int ocm_deadline_pause(struct ocm_region *region, const struct ocm_deadline *deadline,
-		       long pause);
-
-/* Nothing wakes a waiter when a donor falls silent, so it looks up this often. */
-#define OCM_WAIT_SLICE	((long)HZ / 4)
-
-/* Waits on one of the region's queues. Returns 0, or an error as above. */
-#define ocm_region_wait(region, queue, condition, deadline)			\
-({										\
-	long __left = 0;							\
-										\
-	while (!(condition)) {							\
-		__left = ocm_deadline_left(region, deadline);			\
-		if (__left < 0)							\
-			break;							\
-		__left = min(__left, OCM_WAIT_SLICE);				\
-		wait_event_killable_timeout(*(queue),				\
-			(condition) || READ_ONCE((region)->dying), __left);	\
-		__left = 0;							\
-	}									\
-	(int)__left;								\
-})
+static inline u16 ocm_folio_mask(struct folio *folio)
+{
+	return ocm_block_mask(folio->index, folio_nr_pages(folio));
+}
 
 #endif

@@ -12,6 +12,7 @@
 #include <linux/uaccess.h>
 
 #include "region/core/region.h"
+#include "region/monitor/job_tag.h"
 #include "region/monitor/job_variables.h"
 
 #define MAX_ENVIRONMENT	SZ_1M

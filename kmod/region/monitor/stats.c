@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include <linux/pagemap.h>
 
-#include "region/core/region.h"
+#include "region/monitor/stats.h"
 
 /* Read ahead, and not mapped yet. Only file systems with buffers have another use for it. */
 #define PG_expected	PG_mappedtodisk
@@ -11,6 +11,18 @@
 static_assert(OCM_HISTOGRAM_END(0) == 1 << FIRST_SHIFT && OCM_HISTOGRAM_END(4) == 2 << FIRST_SHIFT);
 
 struct ocm_node_stats __percpu *ocm_node_stats;
+
+void ocm_count_io(struct ocm_region *region, const struct ocm_io *io)
+{
+	if (io->error)
+		return;
+	if (io->kind == OCM_IO_WRITE)
+		ocm_count(region, written, io->length);
+	else
+		ocm_count(region, read, io->length);
+	if (time_after(jiffies, READ_ONCE(region->progress)))
+		WRITE_ONCE(region->progress, jiffies);
+}
 
 void ocm_count_wait(struct ocm_region *region, u64 ns)
 {

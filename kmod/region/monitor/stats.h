@@ -6,8 +6,7 @@
 #include <linux/oncilla_netlink.h>
 #include <linux/percpu.h>
 
-struct folio;
-struct ocm_region;
+#include "region/core/region.h"
 
 /**
  * struct ocm_counters - nothing but u64s, so that they can be summed as an array
@@ -47,6 +46,8 @@ do {									\
 	this_cpu_add(ocm_node_stats->counters.field, __amount);		\
 } while (0)
 
+/* Counts the bytes of an I/O that has ended, unless it failed. Any context. */
+void ocm_count_io(struct ocm_region *region, const struct ocm_io *io);
 void ocm_count_wait(struct ocm_region *region, u64 ns);
 
 /* For a folio that is being read ahead, and for one that has been mapped. */

@@ -12,6 +12,7 @@
 #include "compat.h"
 #include "region/cache/cache.h"
 #include "region/core/range_lock.h"
+#include "region/monitor/stats.h"
 #include "region/named/acquire.h"
 #include "region/writeback/twin.h"
 
@@ -19,16 +20,10 @@
 #define REFRESH_GFP	(GFP_KERNEL_ACCOUNT | __GFP_RETRY_MAYFAIL | __GFP_NOWARN)
 #define SCAN_STEP	4096
 
-struct ocm_refresh_run {
-	struct ocm_io io;
-	struct ocm_refresh *refresh;
-};
-
 /**
  * struct ocm_refresh - some pages that are refreshed together
- * @region: the region
- * @refs: the caller, which can be killed, and each read
- * @error: from any read
+ * @region: the region, held
+ * @group: the caller, which can be killed, and each read
  * @count: pages
  * @index: of each, rising
  * @vec: a spare page for each
@@ -36,12 +31,11 @@ struct ocm_refresh_run {
  */
 struct ocm_refresh {
 	struct ocm_region *region;
-	refcount_t refs;
-	int error;
+	struct ocm_io_group group;
 	unsigned int count;
 	pgoff_t index[REFRESH_PAGES];
 	struct bio_vec vec[REFRESH_PAGES];
-	struct ocm_refresh_run runs[];
+	struct ocm_io runs[];
 };
 
 /* Advances *@index to a page that is cached. Evicted ones leave entries, perhaps millions. */
@@ -73,14 +67,14 @@ static bool find_cached(struct address_space *mapping, pgoff_t *index, pgoff_t l
 	return entry;
 }
 
-static void refresh_put(struct ocm_refresh *refresh)
+static void refresh_release(struct ocm_io_group *group)
 {
+	struct ocm_refresh *refresh = container_of(group, struct ocm_refresh, group);
 	unsigned int i;
 
-	if (!refcount_dec_and_test(&refresh->refs))
-		return;
 	for (i = 0; i < refresh->count; i++)
 		__free_page(refresh->vec[i].bv_page);
+	ocm_region_unhold(refresh->region);
 	kfree(refresh);
 }
 
@@ -93,12 +87,13 @@ static struct ocm_refresh *refresh_alloc(struct ocm_region *region, const pgoff_
 	if (!refresh)
 		return NULL;
 	refresh->region = region;
-	refcount_set(&refresh->refs, 1);
+	ocm_region_hold(region);
+	ocm_io_group_init(&refresh->group, refresh_release);
 	for (i = 0; i < count; i++) {
 		struct page *page = alloc_page(REFRESH_GFP);
 
 		if (!page) {
-			refresh_put(refresh);
+			ocm_io_group_put(&refresh->group, 0);
 			return NULL;
 		}
 		refresh->index[i] = index[i];
@@ -110,49 +105,40 @@ static struct ocm_refresh *refresh_alloc(struct ocm_region *region, const pgoff_
 
 static void refresh_run_done(struct ocm_io *io)
 {
-	struct ocm_refresh *refresh = container_of(io, struct ocm_refresh_run, io)->refresh;
-	struct ocm_region *region = refresh->region;
-
-	if (io->error) {
-		WRITE_ONCE(refresh->error, io->error);
-	} else {
-		ocm_count(region, read, io->length);
-		ocm_region_progress(region);
-	}
-	refresh_put(refresh);
-	ocm_wake(&region->wait);
-	ocm_region_unhold(region);
+	ocm_count_io(io->private, io);
 }
 
 static int refresh_read(struct ocm_refresh *refresh, const struct ocm_deadline *deadline)
 {
-	struct ocm_refresh_run *run = refresh->runs;
+	struct ocm_io *run = refresh->runs;
 	struct ocm_region *region = refresh->region;
 	unsigned int first, end;
-	int err;
+	long left;
 
 	for (first = 0; first < refresh->count; first = end, run++) {
 		for (end = first + 1; end < refresh->count; end++)
 			if (refresh->index[end] != refresh->index[end - 1] + 1)
 				break;
 
-		run->refresh = refresh;
-		run->io = (struct ocm_io){
+		*run = (struct ocm_io){
 			.kind = refresh->count > OCM_BLOCK_PAGES ? OCM_IO_READ : OCM_IO_DEMAND,
 			.offset = (u64)refresh->index[first] << PAGE_SHIFT,
 			.length = (end - first) * PAGE_SIZE,
 			.vec = &refresh->vec[first],
 			.done = refresh_run_done,
+			.private = region,
+			.group = &refresh->group,
 		};
-		refcount_inc(&refresh->refs);
-		ocm_region_hold(region);
-		ocm_store_submit(region->store, &run->io);
+		ocm_store_submit(region->store, run);
 	}
 
-	err = ocm_region_wait(region, &region->wait, refcount_read(&refresh->refs) == 1, deadline);
-	/* Pairs with the release in refresh_put(). */
-	smp_rmb();
-	return err ?: refresh->error;
+	while (!ocm_io_group_is_idle(&refresh->group)) {
+		left = ocm_deadline_left(region, deadline);
+		if (left < 0)
+			return left;
+		ocm_io_group_wait_timeout(&refresh->group, TASK_KILLABLE, min(left, OCM_WAIT_SLICE));
+	}
+	return refresh->group.error;
 }
 
 static void refresh_merge(struct ocm_refresh *refresh)
@@ -202,7 +188,7 @@ static int refresh_pages(struct ocm_region *region, const pgoff_t *index, unsign
 		err = refresh_locked(refresh, &deadline);
 		ocm_unlock_range(region, &range_lock);
 	}
-	refresh_put(refresh);
+	ocm_io_group_put(&refresh->group, 0);
 	return err;
 }
 

@@ -13,13 +13,11 @@
 #define MAX_PAUSE	(16 * NSEC_PER_MSEC)
 #define MAX_READS	8
 
-/* The caller, which can give up, and the I/O each have a reference. */
 struct word_read {
 	struct ocm_io io;
 	struct bio_vec vec;
-	struct ocm_region *region;
-	refcount_t refs;
-	struct completion done;
+	struct ocm_region *region;	/* held */
+	struct ocm_io_group group;
 	u64 word ____cacheline_aligned;
 };
 
@@ -52,20 +50,12 @@ int ocm_region_atomic(struct ocm_region *region, enum ocm_named_atomic op, u64 o
 	return err;
 }
 
-static void read_put(struct word_read *read)
+static void word_read_release(struct ocm_io_group *group)
 {
-	if (refcount_dec_and_test(&read->refs))
-		kfree(read);
-}
+	struct word_read *read = container_of(group, struct word_read, group);
 
-static void read_done(struct ocm_io *io)
-{
-	struct word_read *read = container_of(io, struct word_read, io);
-	struct ocm_region *region = read->region;
-
-	complete(&read->done);
-	read_put(read);
-	ocm_region_unhold(region);
+	ocm_region_unhold(read->region);
+	kfree(read);
 }
 
 /* The store gives the read a deadline. A waiter has its own, and heeds any signal. */
@@ -74,13 +64,13 @@ static int read_wait(struct word_read *read, const struct word_waiter *waiter)
 	long left;
 
 	if (!waiter)
-		return wait_for_completion_killable(&read->done);
+		return ocm_io_group_wait(&read->group, TASK_KILLABLE);
 
-	while (!(left = wait_for_completion_interruptible_timeout(&read->done, OCM_WAIT_SLICE)))
+	while (!(left = ocm_io_group_wait_timeout(&read->group, TASK_INTERRUPTIBLE, OCM_WAIT_SLICE)))
 		if (ktime_after(ktime_get(), waiter->until) &&
 		    ocm_store_is_silent(read->region->store, read->io.offset, sizeof(u64)))
 			return -ETIME;
-	return min(left, 0L);
+	return left < 0 ? left : read->group.error;
 }
 
 static int word_read(struct ocm_region *region, u64 offset, const struct word_waiter *waiter,
@@ -101,18 +91,17 @@ static int word_read(struct ocm_region *region, u64 offset, const struct word_wa
 		.offset = offset,
 		.length = sizeof(read->word),
 		.vec = &read->vec,
-		.done = read_done,
+		.group = &read->group,
 	};
 	read->region = region;
-	refcount_set(&read->refs, 2);
-	init_completion(&read->done);
+	ocm_io_group_init(&read->group, word_read_release);
 
 	ocm_region_hold(region);
 	ocm_store_submit(region->store, &read->io);
-	err = read_wait(read, waiter) ?: read->io.error;
+	err = read_wait(read, waiter);
 	if (!err)
 		*value = read->word;
-	read_put(read);
+	ocm_io_group_put(&read->group, 0);
 	return err;
 }
 

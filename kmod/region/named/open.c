@@ -2,72 +2,10 @@
 
 #include <linux/mutex.h>
 
+#include "region/lifecycle.h"
 #include "region/named/acquire.h"
 #include "region/named/open.h"
 #include "region/writeback/flush.h"
-
-/* Each of these is the one that its share calls back. */
-static LIST_HEAD(named_regions);
-static DEFINE_MUTEX(named_lock);
-
-static void named_unlist(struct ocm_region *region)
-{
-	lockdep_assert_held(&named_lock);
-	list_del_init(&region->named_link);
-	ocm_named_set_callback(region->named, NULL, NULL);
-}
-
-void ocm_named_detach(struct ocm_region *region)
-{
-	mutex_lock(&named_lock);
-	if (!list_empty(&region->named_link))
-		named_unlist(region);
-	mutex_unlock(&named_lock);
-}
-
-static struct ocm_region *named_find(struct ocm_named *named)
-{
-	struct ocm_region *region;
-
-	list_for_each_entry(region, &named_regions, named_link) {
-		if (region->named != named)
-			continue;
-		if (kref_get_unless_zero(&region->users))
-			return region;
-		/* It is on its way out, and a new one takes over the share. */
-		named_unlist(region);
-		break;
-	}
-	return NULL;
-}
-
-static struct ocm_region *named_region(struct ocm_named *named)
-{
-	struct ocm_region *region, *fresh;
-
-	mutex_lock(&named_lock);
-	region = named_find(named);
-	mutex_unlock(&named_lock);
-	if (region)
-		return region;
-
-	/* Without the lock, since the caller's cgroup can make this wait for long. */
-	fresh = ocm_region_alloc(ocm_named_info(named)->size);
-	if (IS_ERR(fresh))
-		return fresh;
-
-	mutex_lock(&named_lock);
-	region = named_find(named);
-	if (!region) {
-		ocm_region_start_named(fresh, named);
-		list_add(&fresh->named_link, &named_regions);
-		ocm_named_set_callback(named, ocm_region_changed, fresh);
-	}
-	mutex_unlock(&named_lock);
-	if (region)
-		ocm_region_abandon(fresh);
-	return region ?: fresh;
-}
 
 static struct ocm_member *named_member(const struct ocm_named_params *params, bool *created)
 {
@@ -90,7 +28,7 @@ struct ocm_handle *ocm_handle_open_named(const struct ocm_named_params *params, 
 	if (IS_ERR(member))
 		return ERR_CAST(member);
 
-	region = named_region(ocm_member_named(member));
+	region = ocm_region_get_named(ocm_member_named(member));
 	if (IS_ERR(region)) {
 		ocm_member_close(member);
 		return ERR_CAST(region);

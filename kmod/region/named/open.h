@@ -16,7 +16,4 @@ struct ocm_handle *ocm_handle_join(struct ocm_handle *source, wait_queue_head_t 
 /* -EINVAL unless it is a draft. */
 int ocm_region_commit(struct ocm_region *region);
 
-/* The region has no users. Its callback is not called after this. */
-void ocm_named_detach(struct ocm_region *region);
-
 #endif

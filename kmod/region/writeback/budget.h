@@ -13,8 +13,6 @@
 #include <linux/wait.h>
 #include <linux/workqueue.h>
 
-struct ocm_wb;
-
 /**
  * struct ocm_budget - one cgroup's share, for all regions and processes in it
  * @refs: accounts, children and the cleaner
@@ -63,6 +61,8 @@ enum ocm_pressure {
 	OCM_PRESSURE_WAIT,	/* and hold writers back */
 };
 
+extern struct list_head ocm_budgets;
+
 #define ocm_for_each_level(level, budget) \
 	for (level = (budget); level; level = level->parent)
 
@@ -71,18 +71,8 @@ struct ocm_budget *ocm_budget_get(struct mem_cgroup *memcg);
 struct ocm_budget *ocm_budget_find(struct mem_cgroup *memcg);
 void ocm_budget_put(struct ocm_budget *budget);
 
-void ocm_budget_join(struct ocm_wb *wb);
-void ocm_budget_leave(struct ocm_wb *wb);
-
 /* Returns how many cgroups have a budget. *@removed of them are no longer in use. */
 unsigned int ocm_budget_count_cgroups(unsigned int *removed);
-
-/* Picks an account below @level with old dirty pages. Holds it and its region. */
-struct ocm_wb *ocm_budget_pick(struct ocm_budget *level);
-void ocm_budget_unpick(struct ocm_wb *wb);
-
-/* Whether writes below @level are on their way, or wait for a donor that may come back. */
-bool ocm_budget_expects_writes(struct ocm_budget *level);
 
 void ocm_budget_charge(struct ocm_budget *budget, long dirty, long locked, long writing);
 void ocm_budget_charge_reading(struct ocm_budget *budget, long pages);

@@ -10,36 +10,8 @@
 
 #include "region/writeback/diff.h"
 #include "region/writeback/twin.h"
-#include "trace.h"
 
 #define MAX_RUNS	4
-
-struct ocm_diff_part {
-	struct ocm_io io;
-	struct ocm_diff *diff;
-};
-
-/**
- * struct ocm_diff - the writes for one block
- * @region: the region
- * @done: called when the last has ended
- * @owner: for @done
- * @error: from any of them
- * @pending: those in flight, and one for the submitter
- * @nr_parts: entries used in @parts
- * @masked: for each run of scattered pages, those pages and then their masks
- * @parts: the writes
- */
-struct ocm_diff {
-	struct ocm_region *region;
-	void (*done)(void *owner, int error);
-	void *owner;
-	int error;
-	atomic_t pending;
-	unsigned int nr_parts;
-	struct bio_vec masked[2 * OCM_BLOCK_PAGES];
-	struct ocm_diff_part parts[];
-};
 
 /* Stops counting past MAX_RUNS. */
 static unsigned int count_runs(const u8 *unsent)
@@ -53,45 +25,19 @@ static unsigned int count_runs(const u8 *unsent)
 	return runs;
 }
 
-static void diff_put(struct ocm_diff *diff)
-{
-	if (!atomic_dec_and_test(&diff->pending))
-		return;
-	diff->done(diff->owner, diff->error);
-	kfree(diff);
-}
-
-static void part_done(struct ocm_io *io)
-{
-	struct ocm_diff *diff = container_of(io, struct ocm_diff_part, io)->diff;
-	struct ocm_region *region = diff->region;
-
-	trace_ocm_writeback(region->id, io->offset, io->length, io->error);
-	if (!io->error) {
-		ocm_count(region, written, io->length);
-		ocm_region_progress(region);
-	} else if (io->error != -EACCES || atomic_read(&region->writers)) {
-		/* What a device stores after the last writer has left can never be written. */
-		WRITE_ONCE(diff->error, io->error);
-	}
-	diff_put(diff);
-}
-
 static struct ocm_io *diff_add(struct ocm_diff *diff, u64 offset, u32 length,
 			       const struct bio_vec *vec)
 {
-	struct ocm_diff_part *part = &diff->parts[diff->nr_parts++];
+	struct ocm_io *io = &diff->ios[diff->nr_ios++];
 
-	part->diff = diff;
-	part->io = (struct ocm_io){
+	*io = (struct ocm_io){
 		.kind = OCM_IO_WRITE,
 		.offset = offset,
 		.length = length,
 		.skip = offset_in_page(offset),
 		.vec = vec,
-		.done = part_done,
 	};
-	return &part->io;
+	return io;
 }
 
 static void diff_add_runs(struct ocm_diff *diff, u64 base, unsigned long pages,
@@ -138,11 +84,10 @@ static void diff_add_masked(struct ocm_diff *diff, u64 base, unsigned long pages
 	}
 }
 
-void ocm_diff_write(struct ocm_region *region, unsigned long nr, unsigned long pages,
-		    const struct bio_vec *vec, void (*done)(void *owner, int error), void *owner)
+struct ocm_diff *ocm_diff_create(unsigned long nr, unsigned long pages, const struct bio_vec *vec)
 {
 	u64 base = (u64)nr << OCM_BLOCK_SHIFT;
-	unsigned int i, runs, parts = 0;
+	unsigned int i, runs, nr_ios = 0;
 	unsigned long scattered = 0;
 	struct ocm_diff *diff;
 
@@ -150,22 +95,13 @@ void ocm_diff_write(struct ocm_region *region, unsigned long nr, unsigned long p
 		runs = count_runs(ocm_twin_unsent(vec[i].bv_page));
 		if (runs > MAX_RUNS)
 			scattered |= BIT(i);
-		parts += runs > MAX_RUNS ? 1 : runs;
+		nr_ios += runs > MAX_RUNS ? 1 : runs;
 	}
 
-	diff = kzalloc(struct_size(diff, parts, parts), GFP_NOIO | __GFP_NORETRY | __GFP_NOWARN);
-	if (!diff) {
-		done(owner, -ENOMEM);
-		return;
+	diff = kzalloc(struct_size(diff, ios, nr_ios), GFP_NOIO | __GFP_NORETRY | __GFP_NOWARN);
+	if (diff) {
+		diff_add_runs(diff, base, pages & ~scattered, vec);
+		diff_add_masked(diff, base, scattered, vec);
 	}
-	diff->region = region;
-	diff->done = done;
-	diff->owner = owner;
-	diff_add_runs(diff, base, pages & ~scattered, vec);
-	diff_add_masked(diff, base, scattered, vec);
-
-	atomic_set(&diff->pending, diff->nr_parts + 1);
-	for (i = 0; i < diff->nr_parts; i++)
-		ocm_store_submit(region->store, &diff->parts[i].io);
-	diff_put(diff);
+	return diff;
 }

@@ -46,17 +46,6 @@ struct ocm_block {
 	bool no_room;
 };
 
-/* The bits of @nr pages from @index, which lie in one block. */
-static inline u16 ocm_block_mask(pgoff_t index, unsigned long nr)
-{
-	return (BIT(nr) - 1) << (index % OCM_BLOCK_PAGES);
-}
-
-static inline u16 ocm_folio_mask(struct folio *folio)
-{
-	return ocm_block_mask(folio->index, folio_nr_pages(folio));
-}
-
 /* Under the account's lock: the only way to change a block's masks. */
 void ocm_block_set(struct ocm_wb *wb, struct ocm_block *block,
 		   u16 dirty, u16 held, u16 writing, u16 writeback);

@@ -186,11 +186,8 @@ static int flush_range(struct ocm_region *region, u64 start, u64 end, bool mind_
 	};
 	int err;
 
-	while ((err = ocm_dirty_adopt(region, flush.first, flush.last)) == -ENOMEM) {
-		err = ocm_deadline_pause(region, &flush.deadline, RETRY_PAUSE);
-		if (err)
-			break;
-	}
+	err = ocm_region_retry(region, ocm_dirty_adopt(region, flush.first, flush.last), -ENOMEM,
+			       &flush.deadline, RETRY_PAUSE);
 	if (!err && ocm_dirty_pages(region)) {
 		struct ocm_blocked_task blocked;
 

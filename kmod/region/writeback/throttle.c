@@ -8,8 +8,8 @@
 #include <linux/swap.h>
 
 #include "compat.h"
-#include "region/writeback/budget.h"
 #include "region/writeback/memcg.h"
+#include "region/writeback/select.h"
 #include "region/writeback/throttle.h"
 #include "region/writeback/writeback.h"
 

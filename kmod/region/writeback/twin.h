@@ -17,7 +17,7 @@
 
 #include <linux/uio.h>
 
-#include "region/writeback/dirty.h"
+#include "region/writeback/wb.h"
 
 #define OCM_TWIN_MASK_SIZE	(PAGE_SIZE / BITS_PER_BYTE)
 

@@ -60,7 +60,9 @@ static struct ocm_wb *wb_create(struct ocm_region *region, struct mem_cgroup *me
 	spin_lock(&region->lock);
 	wb = wb_find(region, memcg);
 	if (!wb) {
-		ocm_budget_join(fresh);
+		spin_lock(&fresh->budget->lock);
+		list_add_tail(&fresh->budget_link, &fresh->budget->wb_list);
+		spin_unlock(&fresh->budget->lock);
 		list_add_tail_rcu(&fresh->region_link, &region->wb_list);
 	}
 	spin_unlock(&region->lock);
@@ -122,7 +124,9 @@ static bool wb_try_close(struct ocm_wb *wb)
 static void wb_destroy(struct ocm_wb *wb)
 {
 	list_del_rcu(&wb->region_link);
-	ocm_budget_leave(wb);
+	spin_lock(&wb->budget->lock);
+	list_del(&wb->budget_link);
+	spin_unlock(&wb->budget->lock);
 	wb_free(wb);
 }
 

@@ -9,7 +9,7 @@
 #include <linux/rculist.h>
 #include <linux/xarray.h>
 
-#include "region/core/region.h"
+#include "region/core/deadline.h"
 
 /**
  * struct ocm_wb - a region's pages in one cgroup

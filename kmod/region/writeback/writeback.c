@@ -9,6 +9,7 @@
 #include <linux/slab.h>
 
 #include "region/core/range_lock.h"
+#include "region/monitor/stats.h"
 #include "region/writeback/diff.h"
 #include "region/writeback/twin.h"
 #include "region/writeback/writeback.h"
@@ -19,11 +20,6 @@
 #define RETRY_PAUSE	(HZ / 10)
 #define MAX_RUNS	DIV_ROUND_UP(OCM_BLOCK_PAGES, 2)
 
-struct ocm_write_run {
-	struct ocm_io io;
-	struct ocm_write *write;
-};
-
 /**
  * struct ocm_write - the write of one block
  * @wb: its account
@@ -32,8 +28,8 @@ struct ocm_write_run {
  * @reason: why it is written
  * @partial: some dirty folio was left out
  * @twins: in a named region, the pages whose entry in @vec is a sealed twin
- * @error: from any run
- * @pending: runs in flight, and one for the submitter
+ * @group: its I/Os
+ * @diff: in a named region, the I/Os in place of @runs
  * @nr_folios: entries in @folios
  * @folios: under writeback, which keeps them in place without a reference
  * @vec: by page in the block
@@ -46,12 +42,12 @@ struct ocm_write {
 	enum ocm_write_reason reason;
 	bool partial;
 	u16 twins;
-	int error;
-	atomic_t pending;
+	struct ocm_io_group group;
+	struct ocm_diff *diff;
 	unsigned int nr_folios;
 	struct folio *folios[OCM_BLOCK_PAGES];
 	struct bio_vec vec[OCM_BLOCK_PAGES];
-	struct ocm_write_run runs[MAX_RUNS];
+	struct ocm_io runs[MAX_RUNS];
 };
 
 static void wb_back_off(struct ocm_wb *wb, int error)
@@ -94,34 +90,33 @@ long ocm_writeback_moving(struct ocm_wb *wb)
 	return READ_ONCE(wb->moving);
 }
 
-static void write_put(struct ocm_write *write)
+static void write_end(struct ocm_io_group *group)
 {
+	struct ocm_write *write = container_of(group, struct ocm_write, group);
 	struct ocm_wb *wb = write->wb;
 	struct ocm_region *region = wb->region;
 	struct ocm_block *block = write->block;
+	int error = group->error;
 	unsigned int i;
 
-	if (!atomic_dec_and_test(&write->pending))
-		return;
-
 	/* After a failure the folios are dirty again, and the bytes are still unsent. */
-	if (write->twins && !write->error)
+	if (write->twins && !error)
 		ocm_twin_written(region, block->nr, write->twins);
 
 	xa_lock_bh(&wb->blocks);
 	write_unlist(write);
 	for (i = 0; i < write->nr_folios; i++) {
-		if (write->error)
+		if (error)
 			folio_set_dirty(write->folios[i]);
 		folio_end_writeback(write->folios[i]);
 	}
-	block->no_room = write->error == -ENOSPC;
-	if (write->error || write->partial)
+	block->no_room = error == -ENOSPC;
+	if (error || write->partial)
 		block->dirty_since = block->writing_since;
-	if (write->error) {
-		block->timed_out = write->error == -ETIMEDOUT;
+	if (error) {
+		block->timed_out = error == -ETIMEDOUT;
 		WRITE_ONCE(wb->timeouts, wb->timeouts + block->timed_out);
-		wb_back_off(wb, write->error);
+		wb_back_off(wb, error);
 		ocm_block_set(wb, block, block->dirty | block->writing,
 			      block->held | block->writeback, 0, 0);
 	} else if (block->writeback) {
@@ -136,34 +131,33 @@ static void write_put(struct ocm_write *write)
 	xa_unlock_bh(&wb->blocks);
 
 	/* The pages may have entered the cache just as their range was lost. */
-	if (write->error == -EIO)
+	if (error == -EIO)
 		queue_work(ocm_region_wq, &region->health_work);
+	kfree(write->diff);
 	kfree(write);
 	ocm_wake(&region->wait);
 	ocm_region_unhold(region);
 }
 
-static void write_run_done(struct ocm_io *io)
+static void write_io_done(struct ocm_io *io)
 {
-	struct ocm_write *write = container_of(io, struct ocm_write_run, io)->write;
-	struct ocm_region *region = write->wb->region;
+	struct ocm_region *region = io->private;
 
 	trace_ocm_writeback(region->id, io->offset, io->length, io->error);
-	if (io->error) {
-		WRITE_ONCE(write->error, io->error);
-	} else {
-		ocm_count(region, written, io->length);
-		ocm_region_progress(region);
-	}
-	write_put(write);
+	ocm_count_io(region, io);
+	/* What a device stores after a named region's last writer has left is never written. */
+	if (io->error == -EACCES && !atomic_read(&region->writers))
+		io->error = 0;
 }
 
-static void write_delta_done(void *owner, int error)
+static void write_submit_io(struct ocm_write *write, struct ocm_io *io)
 {
-	struct ocm_write *write = owner;
+	struct ocm_region *region = write->wb->region;
 
-	write->error = error;
-	write_put(write);
+	io->done = write_io_done;
+	io->private = region;
+	io->group = &write->group;
+	ocm_store_submit(region->store, io);
 }
 
 /*
@@ -279,11 +273,10 @@ static void write_take_folios(struct ocm_write *write, unsigned long todo)
 	}
 }
 
-static void write_submit(struct ocm_write *write, bool plugged)
+static void write_submit_runs(struct ocm_write *write, bool plugged)
 {
-	struct ocm_region *region = write->wb->region;
 	unsigned long pages = write->block->writing;
-	struct ocm_write_run *run = write->runs;
+	struct ocm_io *run = write->runs;
 	unsigned int first, end, i;
 
 	for_each_set_bitrange(first, end, &pages, OCM_BLOCK_PAGES) {
@@ -297,19 +290,27 @@ static void write_submit(struct ocm_write *write, bool plugged)
 				*++last = write->vec[i];
 		}
 
-		run->write = write;
-		run->io = (struct ocm_io){
+		*run = (struct ocm_io){
 			.kind = OCM_IO_WRITE,
 			.offset = ((u64)write->block->nr << OCM_BLOCK_SHIFT) + first * PAGE_SIZE,
 			.length = (end - first) * PAGE_SIZE,
 			.plugged = plugged,
 			.vec = &write->vec[first],
-			.done = write_run_done,
 		};
-		atomic_inc(&write->pending);
-		ocm_store_submit(region->store, &run->io);
-		run++;
+		write_submit_io(write, run++);
 	}
+}
+
+static int write_submit_diff(struct ocm_write *write)
+{
+	unsigned int i;
+
+	write->diff = ocm_diff_create(write->block->nr, write->twins, write->vec);
+	if (!write->diff)
+		return -ENOMEM;
+	for (i = 0; i < write->diff->nr_ios; i++)
+		write_submit_io(write, &write->diff->ios[i]);
+	return 0;
 }
 
 /* Takes the oldest if @nr is ULONG_MAX. */
@@ -318,6 +319,7 @@ static long write_block(struct ocm_wb *wb, unsigned long nr, enum ocm_write_reas
 {
 	struct ocm_write *write = kmalloc(sizeof(*write), GFP_NOIO | __GFP_NORETRY | __GFP_NOWARN);
 	struct ocm_block *block;
+	int err = 0;
 	long pages;
 	u16 held;
 
@@ -349,9 +351,9 @@ static long write_block(struct ocm_wb *wb, unsigned long nr, enum ocm_write_reas
 	write->reason = reason;
 	write->partial = false;
 	write->twins = 0;
-	write->error = 0;
+	write->diff = NULL;
 	write->nr_folios = 0;
-	atomic_set(&write->pending, 1);
+	ocm_io_group_init(&write->group, write_end);
 
 	write_take_folios(write, held);
 	pages = hweight16(block->writeback);
@@ -359,14 +361,11 @@ static long write_block(struct ocm_wb *wb, unsigned long nr, enum ocm_write_reas
 	list_add_tail(&write->link, &wb->writes);
 	WRITE_ONCE(wb->moving, wb->moving + pages);
 	xa_unlock_bh(&wb->blocks);
-	if (!wb->region->named) {
-		write_submit(write, plugged);
-	} else if (write->twins) {
-		atomic_inc(&write->pending);
-		ocm_diff_write(wb->region, block->nr, write->twins, write->vec,
-			       write_delta_done, write);
-	}
-	write_put(write);
+	if (!wb->region->named)
+		write_submit_runs(write, plugged);
+	else if (write->twins)
+		err = write_submit_diff(write);
+	ocm_io_group_put(&write->group, err);
 	return pages;
 }
 

@@ -1,10 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0-only
 
 #include <linux/completion.h>
+#include <linux/poll.h>
 #include <linux/sched/mm.h>
 #include <linux/slab.h>
 
-#include "region/handle.h"
 #include "region/xfer/async.h"
 #include "region/xfer/xfer.h"
 
@@ -126,7 +126,7 @@ static void async_add_ended(struct ocm_async *async, struct ocm_request *req, bo
 	WRITE_ONCE(async->nr_ended, async->nr_ended + 1);
 	spin_unlock(&async->lock);
 	ocm_wake(&async->wait);
-	ocm_region_wake_watchers(async->ctx.region, EPOLLIN | EPOLLRDNORM);
+	ocm_region_wake_pollers(async->ctx.region, EPOLLIN | EPOLLRDNORM);
 }
 
 static void async_finished(struct ocm_xfer_ctx *ctx, struct ocm_request *req)

@@ -14,6 +14,8 @@
 
 #include "region/cache/cache.h"
 #include "region/cache/inode.h"
+#include "region/core/closing.h"
+#include "region/monitor/stats.h"
 #include "region/writeback/budget.h"
 #include "region/writeback/dirty.h"
 #include "region/writeback/flush.h"
@@ -241,13 +243,7 @@ static void chunk_done(struct ocm_io *io)
 	struct ocm_region *region = chunk->region;
 	bool write = io->kind == OCM_IO_WRITE;
 
-	if (!io->error) {
-		if (write)
-			ocm_count(region, written, io->length);
-		else
-			ocm_count(region, read, io->length);
-		ocm_region_progress(region);
-	}
+	ocm_count_io(region, io);
 	/* The cache has bytes that the store may lack, and must not go back on them. */
 	if (write && io->error)
 		ocm_dirty_range(region, io->offset >> PAGE_SHIFT,

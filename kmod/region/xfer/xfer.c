@@ -4,6 +4,8 @@
 #include <linux/sched/signal.h>
 #include <linux/slab.h>
 
+#include "region/cache/cache.h"
+#include "region/core/closing.h"
 #include "region/monitor/blocked_tasks.h"
 #include "region/writeback/budget.h"
 #include "region/xfer/chunk.h"
@@ -351,11 +353,16 @@ int ocm_batch_run(struct ocm_batch *batch, u64 *done)
 	return err;
 }
 
-int ocm_put_zeros(struct ocm_region *region, u64 start, u64 end)
+int ocm_region_discard(struct ocm_region *region, u64 start, u64 end)
 {
-	struct ocm_batch *batch = ocm_batch_alloc(region, 1);
+	struct ocm_batch *batch;
 	u64 done = 0;
 
+	if (!region->named)
+		return ocm_cache_discard(region, start, end);
+
+	/* Other nodes read the donors' bytes, so put real zeros there. */
+	batch = ocm_batch_alloc(region, 1);
 	if (!batch)
 		return -ENOMEM;
 	batch->reqs[0] = (struct ocm_request){

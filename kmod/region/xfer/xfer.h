@@ -79,7 +79,7 @@ void ocm_batch_free(struct ocm_batch *batch);
 /* Runs the batch and frees it. Sets *@done to the bytes before the first failure. */
 int ocm_batch_run(struct ocm_batch *batch, u64 *done);
 
-/* A put of zeros to whole pages. */
-int ocm_put_zeros(struct ocm_region *region, u64 start, u64 end);
+/* Makes whole pages read as zeros. */
+int ocm_region_discard(struct ocm_region *region, u64 start, u64 end);
 
 #endif

@@ -1,15 +1,14 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* What the rest of the module may know about regions. */
-#ifndef OCM_REGION_INFO_H
-#define OCM_REGION_INFO_H
+#ifndef OCM_REGION_LIFECYCLE_H
+#define OCM_REGION_LIFECYCLE_H
 
 #include <linux/oncilla_netlink.h>
 #include <linux/sched.h>
 #include <linux/uidgid.h>
 
+#include "region/core/closing.h"
 #include "region/monitor/job_tag.h"
 #include "region/monitor/stats.h"
-#include "store/store.h"
 
 struct ocm_region_info {
 	u64 id;
@@ -26,14 +25,20 @@ struct ocm_region_info {
 	struct ocm_job_tag creator;
 };
 
+/* The caller must end with ocm_region_put(), published or not. */
+struct ocm_region *ocm_region_create(u64 length, u32 flags, u32 copies, u32 node);
+struct ocm_region *ocm_region_snapshot(struct ocm_region *source);
+/* This node's one region for @named, which is created if there is none. */
+struct ocm_region *ocm_region_get_named(struct ocm_named *named);
+/* Only the first call does anything. */
+void ocm_region_publish(struct ocm_region *region);
+
+void ocm_region_describe(struct ocm_region *region, struct ocm_region_info *info);
 /* Describes the region with the lowest id at or above @id, if there is one. */
 bool ocm_region_info_next(u64 id, struct ocm_region_info *info);
 
 /* Counts the regions, also those that are closed but not yet gone. */
 unsigned int ocm_region_count(void);
-
-/* Lets the closed regions go, but for those that wait for a silent donor. Killable. */
-void ocm_region_wait_for_closing(void);
 
 /* Once no file is left: waits until every region is gone. */
 void ocm_region_wait_for_all(void);
