@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * An atomic on a region with one copy is done by the donor's device if that can, and else by
- * the donor's CPU. It is tried again only if it is known not to have been sent.
+ * An atomic on a region with one replica is done by the donor's device if that can, and else
+ * by the donor's CPU. It is tried again only if it is known not to have been sent.
  */
 #include <linux/slab.h>
 

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * An atomic on a region with several copies is a read and a write under @atomic_lock, which
+ * An atomic on a region with several replicas is a read and a write under @atomic_lock, which
  * is enough because only one node writes such a region. A work item does both, so that the
  * caller can be killed while the lock stays held until the write has ended.
  */

@@ -1,5 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* Keeps a share's store pointing at the region's parts. */
+/*
+ * Keeps a named region's store pointed at the donors that hold the region.
+ *
+ * A node does I/O only while it has an active attachment to every part of a stable region
+ * (see query.h). If a link fails or a donor begins a reconfiguration, the node quiesces its
+ * I/O, pauses its attachments, queries the parts again, and joins the ones that it finds.
+ */
 #include <linux/random.h>
 #include <linux/slab.h>
 
@@ -9,23 +15,7 @@
 #define RETRY_SOON	(HZ / 20)
 #define RETRY_LATER	(HZ / 4)
 
-struct ocm_part_msg *ocm_attachment_request(struct ocm_named *named, const struct ocm_attachment *att,
-					    enum ocm_part_op op, u32 flags)
-{
-	lockdep_assert_held(&named->lock);
-
-	ocm_part_msg_init(&named->msg, op, &named->info.uuid);
-	named->msg.handle = att->handle->id;
-	named->msg.state.flags = flags;
-	return &named->msg;
-}
-
-int ocm_attachment_call(struct ocm_named *named, const struct ocm_attachment *att)
-{
-	return ocm_part_retriable(ocm_part_call(att->handle->node, &named->msg));
-}
-
-static void seat_free(struct ocm_attachment *att)
+static void attachment_free(struct ocm_attachment *att)
 {
 	list_del(&att->entry);
 	ocm_loan_put(att->handle);
@@ -37,17 +27,17 @@ void ocm_named_detach_all(struct ocm_named *named)
 	struct ocm_attachment *att, *next;
 
 	list_for_each_entry_safe(att, next, &named->attachments, entry)
-		seat_free(att);
+		attachment_free(att);
 }
 
-/* A donor that does not hear this takes our keys instead. */
-static void pause_all(struct ocm_named *named)
+/* A donor that misses the PAUSE revokes our keys instead. */
+static void named_pause_parts(struct ocm_named *named)
 {
 	struct ocm_attachment *att, *next;
 
 	list_for_each_entry_safe(att, next, &named->attachments, entry) {
 		if (ocm_loan_lost(att->handle)) {
-			seat_free(att);
+			attachment_free(att);
 		} else if (att->active) {
 			ocm_attachment_request(named, att, OCM_PART_PAUSE, 0);
 			att->active = ocm_attachment_call(named, att);
@@ -55,7 +45,7 @@ static void pause_all(struct ocm_named *named)
 	}
 }
 
-static struct ocm_attachment *seat_at(struct ocm_named *named, const struct ocm_node *node)
+static struct ocm_attachment *attachment_find(struct ocm_named *named, const struct ocm_node *node)
 {
 	struct ocm_attachment *att;
 
@@ -65,7 +55,7 @@ static struct ocm_attachment *seat_at(struct ocm_named *named, const struct ocm_
 	return NULL;
 }
 
-static struct ocm_attachment *seat_create(struct ocm_named *named, struct ocm_node *node)
+static struct ocm_attachment *attachment_create(struct ocm_named *named, struct ocm_node *node)
 {
 	struct ocm_attachment *att = kzalloc(sizeof(*att), GFP_KERNEL);
 	int err;
@@ -82,11 +72,13 @@ static struct ocm_attachment *seat_create(struct ocm_named *named, struct ocm_no
 	return att;
 }
 
-static int join(struct ocm_named *named, struct ocm_peer *peer, const struct ocm_named_cred *cred)
+static int named_join_part(struct ocm_named *named, struct ocm_peer *peer,
+			   const struct ocm_named_cred *cred)
 {
-	struct ocm_attachment *att = seat_at(named, peer->node) ?: seat_create(named, peer->node);
+	struct ocm_attachment *att = attachment_find(named, peer->node);
 	struct ocm_part_msg *msg;
 
+	att = att ?: attachment_create(named, peer->node);
 	if (IS_ERR(att))
 		return PTR_ERR(att);
 	att->notices = READ_ONCE(peer->node->offer.notices);
@@ -101,8 +93,8 @@ static int join(struct ocm_named *named, struct ocm_peer *peer, const struct ocm
 	return ocm_attachment_call(named, att);
 }
 
-static int join_all(struct ocm_named *named, struct ocm_query *query,
-		    const struct ocm_named_cred *cred)
+static int named_join_parts(struct ocm_named *named, struct ocm_query *query,
+			    const struct ocm_named_cred *cred)
 {
 	struct ocm_attachment *att, *next;
 	struct ocm_peer *peer;
@@ -110,18 +102,18 @@ static int join_all(struct ocm_named *named, struct ocm_query *query,
 
 	ocm_for_each_peer(peer, query)
 		if (!err && ocm_peer_holds(query, peer))
-			err = join(named, peer, cred);
+			err = named_join_part(named, peer, cred);
 	list_for_each_entry_safe(att, next, &named->attachments, entry) {
 		peer = ocm_query_peer(query, att->handle->node);
 		if (!err && !(peer && ocm_peer_holds(query, peer)))
-			seat_free(att);
+			attachment_free(att);
 	}
 	return err;
 }
 
-/* Returns how many copies extent @index has, or an error. */
-static int make_views(struct ocm_named *named, struct ocm_query *query, u32 index,
-		      struct ocm_loan **views)
+/* Returns how many replicas extent @index has, or an error. */
+static int named_make_views(struct ocm_named *named, struct ocm_query *query, u32 index,
+			    struct ocm_loan **views)
 {
 	u32 length = ocm_geometry_extent_length(&query->geo, index);
 	struct ocm_peer *peer;
@@ -130,8 +122,8 @@ static int make_views(struct ocm_named *named, struct ocm_query *query, u32 inde
 	ocm_for_each_peer(peer, query) {
 		if (!peer->map || !test_bit(index, peer->map) || count == OCM_MAX_COPIES)
 			continue;
-		views[count] = ocm_loan_view(seat_at(named, peer->node)->handle, index, length,
-					     peer->state.flags & OCM_PART_NIC_ATOMICS);
+		views[count] = ocm_loan_view(attachment_find(named, peer->node)->handle, index,
+					     length, peer->state.flags & OCM_PART_NIC_ATOMICS);
 		if (!views[count]) {
 			while (count--)
 				ocm_loan_put(views[count]);
@@ -151,7 +143,7 @@ static int named_set_replicas(struct ocm_named *named, struct ocm_query *query)
 	for (index = 0; index < query->geo.nr_extents; index++) {
 		if (ocm_store_extent_is_lost(named->store, index))
 			continue;
-		count = make_views(named, query, index, views);
+		count = named_make_views(named, query, index, views);
 		if (count < 0)
 			return count;
 		ocm_store_set_replicas(named->store, index, views, count);
@@ -160,15 +152,16 @@ static int named_set_replicas(struct ocm_named *named, struct ocm_query *query)
 	return 0;
 }
 
-static int settle(struct ocm_named *named, struct ocm_query *query)
+static int named_ensure_stable(struct ocm_named *named, struct ocm_query *query)
 {
+	/* Only a node that joined the latest parts can tell a dead donor from an unlisted one. */
+	bool may_lose = named->committed && named->committed == query->state.committed;
+
 	if (query->state.flags & OCM_PART_FROZEN)
 		return -EAGAIN;
 	if (query->stable)
 		return 0;
-	/* Only who knows all of the last parts can tell that one is gone, and not just unlisted. */
-	return ocm_reconfig_recover(query, named->committed && named->committed == query->state.committed) ?:
-	       -EAGAIN;
+	return ocm_reconfig_recover(query, may_lose) ?: -EAGAIN;
 }
 
 int ocm_named_attach(struct ocm_named *named, const struct ocm_named_cred *cred)
@@ -179,14 +172,14 @@ int ocm_named_attach(struct ocm_named *named, const struct ocm_named_cred *cred)
 	err = ocm_named_quiesce(named);
 	if (err)
 		return err;
-	pause_all(named);
+	named_pause_parts(named);
 
 	query = ocm_query_region(&named->info.uuid, false);
 	if (IS_ERR(query))
 		return PTR_ERR(query);
-	err = settle(named, query);
+	err = named_ensure_stable(named, query);
 	if (!err)
-		err = join_all(named, query, cred);
+		err = named_join_parts(named, query, cred);
 	if (!err)
 		err = ocm_query_map(query);
 	if (!err)
@@ -194,7 +187,7 @@ int ocm_named_attach(struct ocm_named *named, const struct ocm_named_cred *cred)
 	if (!err)
 		err = named_set_replicas(named, query);
 	if (err) {
-		pause_all(named);
+		named_pause_parts(named);
 	} else {
 		named->committed = query->state.committed;
 		named->writable = cred->flags & OCM_PART_WRITE;
@@ -206,7 +199,7 @@ int ocm_named_attach(struct ocm_named *named, const struct ocm_named_cred *cred)
 	return err;
 }
 
-static bool still_seated(struct ocm_named *named)
+static bool named_check_attachments(struct ocm_named *named)
 {
 	struct ocm_attachment *att;
 
@@ -228,7 +221,7 @@ static bool still_seated(struct ocm_named *named)
 	return true;
 }
 
-static void give_up(struct ocm_named *named, int error)
+static void named_mark_lost(struct ocm_named *named, int error)
 {
 	pr_warn("gave up the named region %pU: %s\n", &named->info.uuid,
 		error == -EIO ? "its donors no longer have it" :
@@ -243,23 +236,23 @@ static void give_up(struct ocm_named *named, int error)
 	ocm_store_resume(named->store);
 }
 
-static int maintain(struct ocm_named *named)
+static int named_maintain(struct ocm_named *named)
 {
 	struct ocm_named_cred cred = { .flags = OCM_PART_OVERRIDE };
 
-	/* Without members it is about to go. */
+	/* A region without members is about to be freed: do not reattach just to stop writing. */
 	spin_lock(&ocm_named_list_lock);
 	if (named->nr_writers || (named->writable && list_empty(&named->members)))
 		cred.flags |= OCM_PART_WRITE;
 	spin_unlock(&ocm_named_list_lock);
 
-	/* Nobody is buried until that has landed, or cannot: pausing and joining see to it. */
+	/* Reattach before a closed member is removed, so that no stray write can arrive later. */
 	if (READ_ONCE(named->stray_write) && !atomic_read(&named->nr_rmw)) {
 		WRITE_ONCE(named->stray_write, false);
 		WRITE_ONCE(named->attached, false);
 	}
 	if (!named->attached || named->writable != !!(cred.flags & OCM_PART_WRITE) ||
-	    !still_seated(named)) {
+	    !named_check_attachments(named)) {
 		int err = ocm_named_attach(named, &cred);
 
 		if (err)
@@ -275,12 +268,12 @@ void ocm_named_work(struct work_struct *work)
 	int err = 0;
 
 	mutex_lock(&named->lock);
-	/* Writeback may be waiting for the gate, so do not wait for writeback. */
+	/* Writeback may be waiting for us to attach, so reclaim must not wait for writeback. */
 	flags = memalloc_noio_save();
 	if (named->committed && !named->lost && !ocm_store_is_aborted(named->store))
-		err = maintain(named);
+		err = named_maintain(named);
 	if (err == -EIO || err == -ESTALE || err == -ENETDOWN)
-		give_up(named, err);
+		named_mark_lost(named, err);
 	else if (err)
 		queue_delayed_work(ocm_named_wq, &named->work,
 				   err == -EAGAIN ? RETRY_SOON + get_random_u32() % RETRY_SOON :

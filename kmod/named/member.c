@@ -1,16 +1,18 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * Every part lists every member, and forgets one only when it is closed or its keys
- * there are gone. So a member that no part lists can write nowhere.
+ * A member is one open of a named region. Every part lists every member, and removes one only
+ * once it is closed or its node's keys there are revoked. So a member that no part lists can
+ * write nowhere.
  */
 #include <linux/slab.h>
 
 #include "named/internal.h"
 
-/* The gate also closes for a moment when the node starts or stops writing. */
-#define ALIVE_PATIENCE	(HZ / 2)
+/* Long enough for the brief quiesce when this node starts or stops writing. */
+#define ALIVE_TIMEOUT	(HZ / 2)
 
-static int send_id(struct ocm_named *named, struct ocm_attachment *att, enum ocm_part_op op, u32 id)
+static int member_send_id(struct ocm_named *named, struct ocm_attachment *att, enum ocm_part_op op,
+			  u32 id)
 {
 	struct ocm_part_msg *msg = ocm_attachment_request(named, att, op, 0);
 
@@ -18,7 +20,7 @@ static int send_id(struct ocm_named *named, struct ocm_attachment *att, enum ocm
 	return ocm_attachment_call(named, att);
 }
 
-/* The first part hands out the id, which counts once all have it: any may be first next. */
+/* Part 0 assigns the id. It is valid once all parts have it, as any may become part 0. */
 int ocm_member_register(struct ocm_named *named, struct ocm_member *member)
 {
 	struct ocm_attachment *att;
@@ -34,7 +36,7 @@ int ocm_member_register(struct ocm_named *named, struct ocm_member *member)
 	}
 	list_for_each_entry(att, &named->attachments, entry)
 		if (!err && att->place)
-			err = send_id(named, att, OCM_PART_ADD, member->id);
+			err = member_send_id(named, att, OCM_PART_ADD, member->id);
 	return err;
 }
 
@@ -50,11 +52,12 @@ int ocm_members_remove_closed(struct ocm_named *named)
 		spin_unlock(&ocm_named_list_lock);
 		if (!member)
 			return 0;
+		/* Do not remove a closed member while a killed task's write may still arrive. */
 		if (READ_ONCE(named->stray_write))
 			return -EAGAIN;
 
 		list_for_each_entry(att, &named->attachments, entry)
-			err = err ?: send_id(named, att, OCM_PART_REMOVE, member->id);
+			err = err ?: member_send_id(named, att, OCM_PART_REMOVE, member->id);
 		if (err)
 			return err;
 		spin_lock(&ocm_named_list_lock);
@@ -65,7 +68,7 @@ int ocm_members_remove_closed(struct ocm_named *named)
 }
 
 /* Lists in @msg the next members above *@after. They were added in the order of their ids. */
-static void list_some(struct ocm_named *named, struct ocm_part_msg *msg, u32 *after)
+static void members_fill_msg(struct ocm_named *named, struct ocm_part_msg *msg, u32 *after)
 {
 	struct ocm_member *member;
 
@@ -79,8 +82,8 @@ static void list_some(struct ocm_named *named, struct ocm_part_msg *msg, u32 *af
 	spin_unlock(&ocm_named_list_lock);
 }
 
-/* Returns how many of them the part knew, or an error. */
-static int add_all(struct ocm_named *named, struct ocm_attachment *att, u32 flags)
+/* Sends all open members to one part. Returns how many it already listed, or an error. */
+static int members_add_to_part(struct ocm_named *named, struct ocm_attachment *att, u32 flags)
 {
 	struct ocm_part_msg *msg;
 	int known = 0, err;
@@ -88,7 +91,7 @@ static int add_all(struct ocm_named *named, struct ocm_attachment *att, u32 flag
 
 	for (;;) {
 		msg = ocm_attachment_request(named, att, OCM_PART_ADD, flags);
-		list_some(named, msg, &after);
+		members_fill_msg(named, msg, &after);
 		if (!msg->count)
 			return known;
 		err = ocm_attachment_call(named, att);
@@ -104,17 +107,17 @@ int ocm_members_renew(struct ocm_named *named)
 	int result = 0;
 
 	list_for_each_entry(att, &named->attachments, entry)
-		result = result ?: add_all(named, att, OCM_PART_EXISTING);
+		result = result ?: members_add_to_part(named, att, OCM_PART_EXISTING);
 	if (!result)
 		return list_empty(&named->members) ? 0 : -ESTALE;
 
 	list_for_each_entry(att, &named->attachments, entry)
 		if (result >= 0)
-			result = add_all(named, att, 0);
+			result = members_add_to_part(named, att, 0);
 	return min(result, 0);
 }
 
-static int listed(struct ocm_named *named, u32 id)
+static int member_is_listed(struct ocm_named *named, u32 id)
 {
 	struct ocm_part_msg *msg;
 	struct ocm_attachment *att;
@@ -132,7 +135,7 @@ static int listed(struct ocm_named *named, u32 id)
 	return 0;
 }
 
-static int try_alive(struct ocm_named *named, u32 id)
+static int member_query_alive(struct ocm_named *named, u32 id)
 {
 	int result = ocm_named_io_begin(named, false);
 
@@ -142,37 +145,14 @@ static int try_alive(struct ocm_named *named, u32 id)
 
 	if (mutex_lock_killable(&named->lock))
 		return -EINTR;
-	result = named->attached ? listed(named, id) : -EAGAIN;
+	result = named->attached ? member_is_listed(named, id) : -EAGAIN;
 	mutex_unlock(&named->lock);
 	return result;
 }
 
 int ocm_named_member_alive(struct ocm_named *named, u32 id)
 {
-	int result = ocm_retry(try_alive(named, id), ALIVE_PATIENCE);
+	int result = ocm_retry(member_query_alive(named, id), ALIVE_TIMEOUT);
 
 	return result == -ETIMEDOUT ? -EAGAIN : result;
-}
-
-u32 ocm_member_id(const struct ocm_member *member)
-{
-	return member->id;
-}
-
-struct ocm_named *ocm_member_named(const struct ocm_member *member)
-{
-	return member->named;
-}
-
-/* If an atomic was abandoned on the wire, the work waits it out before anyone is buried. */
-void ocm_member_close(struct ocm_member *member)
-{
-	struct ocm_named *named = member->named;
-
-	spin_lock(&ocm_named_list_lock);
-	named->nr_writers -= member->write;
-	list_move_tail(&member->entry, &named->closed);
-	spin_unlock(&ocm_named_list_lock);
-	ocm_named_queue_work(named);
-	ocm_named_put(named);
 }

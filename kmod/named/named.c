@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* The life of a share. */
+/* Finds, creates and frees struct ocm_named, and starts and stops the layer. */
 #include <linux/slab.h>
 
 #include "named/internal.h"
@@ -9,7 +9,7 @@ struct workqueue_struct *ocm_named_wq;
 struct workqueue_struct *ocm_named_rmw_wq;
 static LIST_HEAD(named_list);
 
-static struct ocm_named *find(const uuid_t *uuid)
+static struct ocm_named *named_find(const uuid_t *uuid)
 {
 	struct ocm_named *named;
 
@@ -26,33 +26,33 @@ bool ocm_named_exists(const uuid_t *uuid)
 	bool exists;
 
 	spin_lock(&ocm_named_list_lock);
-	exists = find(uuid);
+	exists = named_find(uuid);
 	spin_unlock(&ocm_named_list_lock);
 	return exists;
 }
 
-static void changed(void *owner)
+static void named_store_changed(void *owner)
 {
 	struct ocm_named *named = owner;
 
-	mutex_lock(&named->watch_lock);
+	mutex_lock(&named->callback_lock);
 	if (named->changed)
 		named->changed(named->owner);
-	mutex_unlock(&named->watch_lock);
+	mutex_unlock(&named->callback_lock);
 }
 
 void ocm_named_set_callback(struct ocm_named *named, void (*callback)(void *owner), void *owner)
 {
-	mutex_lock(&named->watch_lock);
+	mutex_lock(&named->callback_lock);
 	named->changed = callback;
 	named->owner = owner;
-	mutex_unlock(&named->watch_lock);
+	mutex_unlock(&named->callback_lock);
 }
 
 static struct ocm_named *named_create(const struct ocm_query *query)
 {
 	struct ocm_named *named = kzalloc(sizeof(*named), GFP_KERNEL_ACCOUNT);
-	struct ocm_store_params params = { .changed = changed, .owner = named };
+	struct ocm_store_params params = { .changed = named_store_changed, .owner = named };
 	int err;
 
 	if (!named)
@@ -66,7 +66,7 @@ static struct ocm_named *named_create(const struct ocm_query *query)
 	INIT_LIST_HEAD(&named->attachments);
 	mutex_init(&named->lock);
 	mutex_init(&named->atomic_lock);
-	mutex_init(&named->watch_lock);
+	mutex_init(&named->callback_lock);
 
 	params.length = named->info.length;
 	params.copies = named->info.copies;
@@ -85,7 +85,7 @@ struct ocm_named *ocm_named_find_or_create(const struct ocm_query *query)
 
 	for (;;) {
 		spin_lock(&ocm_named_list_lock);
-		named = find(&query->uuid);
+		named = named_find(&query->uuid);
 		if (named)
 			refcount_inc(&named->ref);
 		else if (new)
@@ -133,7 +133,7 @@ void ocm_named_put(struct ocm_named *named)
 
 	spin_lock(&ocm_named_list_lock);
 	last = refcount_dec_and_test(&named->ref);
-	/* Its work holds no reference, and may yet unlist it too. */
+	/* @named->work holds no reference, and may still unlist @named too. */
 	if (last)
 		list_del_init(&named->entry);
 	spin_unlock(&ocm_named_list_lock);
@@ -165,13 +165,13 @@ const struct ocm_named_info *ocm_named_info(const struct ocm_named *named)
 	return &named->info;
 }
 
-static int node_event(struct notifier_block *block, unsigned long event, void *node)
+static int named_node_event(struct notifier_block *block, unsigned long event, void *node)
 {
 	struct ocm_named *named;
 
 	spin_lock(&ocm_named_list_lock);
 	list_for_each_entry(named, &named_list, entry)
-		/* One that is trying already has its own pace, and its tries cause events. */
+		/* Leave a pending retry to its timer: each try causes events of its own. */
 		if (READ_ONCE(named->attached) || !delayed_work_pending(&named->work))
 			ocm_named_queue_work(named);
 	spin_unlock(&ocm_named_list_lock);
@@ -180,7 +180,7 @@ static int node_event(struct notifier_block *block, unsigned long event, void *n
 	return NOTIFY_DONE;
 }
 
-static struct notifier_block node_listener = { .notifier_call = node_event };
+static struct notifier_block named_node_notifier = { .notifier_call = named_node_event };
 
 int ocm_named_init(void)
 {
@@ -193,13 +193,13 @@ int ocm_named_init(void)
 		return -ENOMEM;
 	}
 	ocm_named_repair_init();
-	blocking_notifier_chain_register(&ocm_node_notifier, &node_listener);
+	blocking_notifier_chain_register(&ocm_node_notifier, &named_node_notifier);
 	return 0;
 }
 
 void ocm_named_exit(void)
 {
-	blocking_notifier_chain_unregister(&ocm_node_notifier, &node_listener);
+	blocking_notifier_chain_unregister(&ocm_node_notifier, &named_node_notifier);
 	ocm_named_repair_exit();
 	ocm_named_quota_exit();
 	destroy_workqueue(ocm_named_rmw_wq);

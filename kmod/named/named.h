@@ -1,17 +1,15 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 /*
- * Named stores, which many nodes can have open. A share is this node's hold on
- * one, and a member is one open of it. Everything here may sleep, and every wait
- * is killable (-EINTR) unless it says otherwise.
+ * The layer between region/ and store/ for named regions, which many nodes can have open.
+ * It finds a region by name, agrees with the other nodes on which donors hold it, and keeps
+ * a managed store (store/managed.h) pointed at those donors.
  *
- * A share's store works as any other, except that:
+ * A struct ocm_named is this node's state for one region, and a member is one open of it.
+ * Its store fails a write with -EACCES unless this node has a writing member. All I/O waits
+ * while memory is moved, or while any of the region's donors is silent. Only this layer
+ * aborts or destroys the store.
  *
- * - A write changes exactly its own bytes, and a read always asks a donor:
- *   ocm_store_is_zero() is never true.
- * - A write fails with -EACCES unless the share has a writing member.
- * - ocm_store_discard() writes zeros, waits for that, and fails as a write does.
- * - All I/O waits while memory is moved, or while any of its donors is silent.
- * - It is never thin, has no snapshots, and is aborted and destroyed only from here.
+ * Everything here may sleep, and every wait is killable (-EINTR) unless it says otherwise.
  */
 #ifndef OCM_NAMED_NAMED_H
 #define OCM_NAMED_NAMED_H
@@ -33,7 +31,7 @@ enum ocm_named_flags {
 	OCM_NAMED_EXCL = BIT(1),
 	OCM_NAMED_WRITE = BIT(2),
 	OCM_NAMED_PERSISTENT = BIT(3),	/* stays without members, until it is unlinked */
-	OCM_NAMED_DRAFT = BIT(4),	/* until ocm_named_commit(): not persistent, not opened */
+	OCM_NAMED_DRAFT = BIT(4),	/* not persistent or openable until committed */
 };
 
 /**
@@ -41,8 +39,8 @@ enum ocm_named_flags {
  * @name: 1 to OCM_NAMED_NAME_MAX bytes of any value, and a NUL
  * @flags: of &enum ocm_named_flags
  * @size: bytes, any number from 0. The store has whole units of 64 KiB, and at least one.
- * @copies: 0 for the site's default. With more than one, one node writes at a time.
- * @node: rank to hold the first copy, or OCM_ANY_NODE
+ * @copies: 0 for the configured default. With more than one, one node writes at a time.
+ * @node: rank to hold the first replica, or OCM_ANY_NODE
  * @mode: permission bits, after the umask. The owner is the caller's fsuid and fsgid.
  * @job: a note of the creator's job, or NULL; cut to fit
  */
@@ -56,7 +54,7 @@ struct ocm_named_params {
 	const char *job;
 };
 
-/* Only @draft ever changes, and only a list has it fresh. The ids are the kernel's. */
+/* Only @draft ever changes, and only ocm_named_list() has it fresh. Ids are in init_user_ns. */
 struct ocm_named_info {
 	uuid_t uuid;
 	u64 size;
@@ -89,7 +87,7 @@ struct ocm_member *ocm_named_open(const struct ocm_named_params *params, bool *c
 /* Another member with the rights of @member, even if unlinked. -ETIMEDOUT, -EIO or -ENFILE. */
 struct ocm_member *ocm_member_clone(struct ocm_member *member);
 
-/* Ends a draft, and does nothing to other shares. Write back first. -ETIMEDOUT or -EIO. */
+/* Publishes a draft; does nothing to other regions. Write back first. -ETIMEDOUT or -EIO. */
 int ocm_named_commit(struct ocm_named *named);
 
 /*
@@ -106,10 +104,10 @@ struct ocm_named *ocm_member_named(const struct ocm_member *member);
 
 struct ocm_named *ocm_named_get(struct ocm_named *named);
 
-/* The last comes after the last I/O's @done, and waits unkillably: use a work item. */
+/* The last put must follow the last I/O's @done, and waits unkillably: use a work item. */
 void ocm_named_put(struct ocm_named *named);
 
-/* If it has no member: aborts its store, and later opens get a new share. Else returns false. */
+/* Unless @named has a member, aborts its store and returns true. Later opens do not find it. */
 bool ocm_named_abort(struct ocm_named *named);
 
 struct ocm_store *ocm_named_store(const struct ocm_named *named);
@@ -121,7 +119,7 @@ void ocm_named_set_callback(struct ocm_named *named, void (*changed)(void *owner
 /*
  * Returns 1 or 0; or -EAGAIN, soon, while the donors cannot tell; or -EIO. A member
  * is dead once it is closed, or once its node's lease has ended and its keys are
- * revoked. It stays dead: if that node comes back, its share's store is lost.
+ * revoked. It stays dead: if that node comes back, it finds its store lost.
  */
 int ocm_named_member_alive(struct ocm_named *named, u32 id);
 
@@ -132,7 +130,7 @@ enum ocm_named_atomic {
 
 /*
  * Works on the donor's word at @offset, past every cache, and gives what it held in
- * @old. These did nothing: -EINVAL (not aligned, or past the end), -EACCES (no writing
+ * @old. No effect after: -EINVAL (not aligned, or past the end), -EACCES (no writing
  * member), -EOPNOTSUPP (the donor's device does atomics, and ours does not), and
  * -EIO, -ETIMEDOUT, -ECANCELED and -ENOMEM as for I/O. After -ECONNRESET (the link
  * failed on the way) and -EINTR, it is not known whether it took effect.

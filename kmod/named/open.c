@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* Opening and creating named regions. */
+/* Creates named regions, and opens and closes their members. */
 #include <linux/cred.h>
 #include <linux/slab.h>
 
@@ -7,26 +7,27 @@
 #include "named/reconfig.h"
 
 /* Long enough for another node's close to have reached the donors. */
-#define GRACE	(2 * HZ)
+#define OPEN_GRACE	(2 * HZ)
 
 static_assert(OCM_NAMED_NAME_MAX + 1 == OCM_WIRE_NAME_SIZE);
 static_assert(OCM_NAMED_JOB_SIZE == OCM_WIRE_JOB_SIZE);
 static_assert(OCM_MAX_COPIES == OCM_WIRE_MAX_COPIES);
 static_assert(OCM_MAX_LENGTH == OCM_WIRE_MAX_SIZE);
 
-/* Puts @member on one of the share's lists, or frees it. */
-static int admit(struct ocm_named *named, struct ocm_member *member, const struct ocm_named_cred *cred)
+/* Puts @member on @named->members or, after an error, on @named->closed; or frees it. */
+static int member_add(struct ocm_named *named, struct ocm_member *member,
+		      const struct ocm_named_cred *cred)
 {
-	struct ocm_named_cred node = *cred;
+	struct ocm_named_cred node_cred = *cred;
 	int err = 0;
 
-	/* The donors let this node write already, for somebody else. */
+	/* Keep the write access that the donors granted this node for another member. */
 	if (READ_ONCE(named->nr_writers) && !member->write)
-		node.flags = OCM_PART_WRITE | OCM_PART_OVERRIDE;
+		node_cred.flags = OCM_PART_WRITE | OCM_PART_OVERRIDE;
 	if (named->lost)
 		err = -EIO;
 	else if (!named->attached || (member->write && !named->writable))
-		err = ocm_named_attach(named, &node);
+		err = ocm_named_attach(named, &node_cred);
 	err = err ?: ocm_member_register(named, member);
 
 	spin_lock(&ocm_named_list_lock);
@@ -42,7 +43,7 @@ static int admit(struct ocm_named *named, struct ocm_member *member, const struc
 	}
 	spin_unlock(&ocm_named_list_lock);
 
-	/* To reopen the gate, or for what happened while we held the lock. */
+	/* To attach again after an error, and to handle events from while we held the lock. */
 	ocm_named_queue_work(named);
 	return err == -ESTALE ? -EAGAIN : err;
 }
@@ -61,9 +62,9 @@ static struct ocm_member *member_create(struct ocm_named *named, const struct oc
 		kfree(member);
 		return ERR_PTR(-EINTR);
 	}
-	/* Writeback may be waiting for the gate. */
+	/* Writeback may be waiting for us to attach, so reclaim must not wait for writeback. */
 	flags = memalloc_noio_save();
-	err = admit(named, member, cred);
+	err = member_add(named, member, cred);
 	memalloc_noio_restore(flags);
 	mutex_unlock(&named->lock);
 	if (err)
@@ -72,7 +73,8 @@ static struct ocm_member *member_create(struct ocm_named *named, const struct oc
 	return member;
 }
 
-static struct ocm_member *attach(const struct ocm_query *query, const struct ocm_named_cred *cred)
+static struct ocm_member *member_open(const struct ocm_query *query,
+				      const struct ocm_named_cred *cred)
 {
 	struct ocm_named *named = ocm_named_find_or_create(query);
 	struct ocm_member *member;
@@ -84,14 +86,15 @@ static struct ocm_member *attach(const struct ocm_query *query, const struct ocm
 	return member;
 }
 
-static struct ocm_named_cred insider(bool write)
+/* For the creator and for clones, which the mode does not restrict. */
+static struct ocm_named_cred named_cred_override(bool write)
 {
 	return (struct ocm_named_cred){ .flags = OCM_PART_OVERRIDE | (write ? OCM_PART_WRITE : 0) };
 }
 
 static int member_try_clone(struct ocm_member *member, struct ocm_member **clone)
 {
-	struct ocm_named_cred cred = insider(member->write);
+	struct ocm_named_cred cred = named_cred_override(member->write);
 
 	*clone = member_create(member->named, &cred);
 	return *clone == ERR_PTR(-EHOSTUNREACH) ? -EAGAIN : PTR_ERR_OR_ZERO(*clone);
@@ -105,7 +108,7 @@ struct ocm_member *ocm_member_clone(struct ocm_member *member)
 	return err ? ERR_PTR(err) : clone;
 }
 
-static int publish(struct ocm_named *named)
+static int named_publish(struct ocm_named *named)
 {
 	struct ocm_attachment *att;
 	int err;
@@ -123,14 +126,14 @@ static int publish(struct ocm_named *named)
 
 int ocm_named_commit(struct ocm_named *named)
 {
-	int err = ocm_retry(publish(named), ocm_timeout());
+	int err = ocm_retry(named_publish(named), ocm_timeout());
 
 	if (!err)
 		WRITE_ONCE(named->info.draft, false);
 	return err;
 }
 
-static void make_label(struct ocm_label *label, const struct ocm_named_params *params)
+static void label_init(struct ocm_label *label, const struct ocm_named_params *params)
 {
 	*label = (struct ocm_label){
 		.size = params->size,
@@ -146,14 +149,13 @@ static void make_label(struct ocm_label *label, const struct ocm_named_params *p
 	strscpy(label->job, params->job ?: "", sizeof(label->job));
 }
 
-/* The claims of @query keep the new region alive until we have joined it. */
-static struct ocm_member *attach_new(struct ocm_query *query, bool write)
+/* The freeze handles of @query keep the new region alive until we have joined it. */
+static struct ocm_member *member_open_first(struct ocm_query *query, bool write)
 {
-	struct ocm_named_cred cred = insider(write);
+	struct ocm_named_cred cred = named_cred_override(write);
 	struct ocm_member *member;
-	int err;
+	int err = ocm_retry(PTR_ERR_OR_ZERO(member = member_open(query, &cred)), ocm_timeout());
 
-	err = ocm_retry(PTR_ERR_OR_ZERO(member = attach(query, &cred)), ocm_timeout());
 	if (err)
 		return ERR_PTR(err);
 	if (query->label.drafted)
@@ -166,12 +168,13 @@ static struct ocm_member *attach_new(struct ocm_query *query, bool write)
 	return ERR_PTR(err);
 }
 
-/* Each starts as a draft, so that its creator is first in, and leaves nothing if it dies. */
-static struct ocm_member *create(struct ocm_query *query, const struct ocm_named_params *params)
+/* A region starts as a draft, so its creator joins first, and leaves nothing if it dies. */
+static struct ocm_member *named_open_new(struct ocm_query *query,
+					 const struct ocm_named_params *params)
 {
 	struct ocm_label *label = &query->label;
 	struct ocm_member *member;
-	struct ocm_named_charge *debt;
+	struct ocm_named_charge *charge;
 	int err;
 
 	if (params->size > OCM_MAX_LENGTH)
@@ -179,25 +182,25 @@ static struct ocm_member *create(struct ocm_query *query, const struct ocm_named
 	if (params->copies > OCM_MAX_COPIES)
 		return ERR_PTR(-EINVAL);
 	uuid_gen(&query->uuid);
-	make_label(label, params);
-	debt = ocm_named_charge_create(&query->uuid, ocm_label_length(label) * label->copies);
-	if (IS_ERR(debt))
-		return ERR_CAST(debt);
+	label_init(label, params);
+	charge = ocm_named_charge_create(&query->uuid, ocm_label_length(label) * label->copies);
+	if (IS_ERR(charge))
+		return ERR_CAST(charge);
 
 	err = ocm_reconfig_create(query, OCM_PART_DRAFT, params->node);
 	if (err) {
-		ocm_named_charge_cancel(debt);
+		ocm_named_charge_cancel(charge);
 		return ERR_PTR(err);
 	}
-	member = attach_new(query, params->flags & OCM_NAMED_WRITE);
+	member = member_open_first(query, params->flags & OCM_NAMED_WRITE);
 	/* Even after an error: the region may have been published. */
-	ocm_named_charge_commit(debt);
+	ocm_named_charge_commit(charge);
 	if (IS_ERR(member))
 		ocm_named_quota_recheck();
 	return member;
 }
 
-static struct ocm_member *open_found(struct ocm_query *query, u32 flags)
+static struct ocm_member *named_open_existing(struct ocm_query *query, u32 flags)
 {
 	struct ocm_named_cred cred;
 
@@ -208,10 +211,10 @@ static struct ocm_member *open_found(struct ocm_query *query, u32 flags)
 		return ERR_PTR(-EACCES);
 	if (query->state.flags & OCM_PART_DRAFT)
 		return ERR_PTR(query->label.drafted ? -EINPROGRESS : -EAGAIN);
-	return attach(query, &cred);
+	return member_open(query, &cred);
 }
 
-static struct ocm_member *try_open(const struct ocm_named_params *params, bool *created)
+static struct ocm_member *named_try_open(const struct ocm_named_params *params, bool *created)
 {
 	struct ocm_query *query = ocm_name_lookup(params->name, false);
 	struct ocm_member *member;
@@ -220,33 +223,58 @@ static struct ocm_member *try_open(const struct ocm_named_params *params, bool *
 		return ERR_CAST(query);
 	*created = !query->state.nr_parts;
 	if (!*created)
-		member = open_found(query, params->flags);
+		member = named_open_existing(query, params->flags);
 	else if (params->flags & OCM_NAMED_CREATE)
-		member = create(query, params);
+		member = named_open_new(query, params);
 	else
 		member = ERR_PTR(-ENOENT);
 	ocm_query_free(query);
 	return member;
 }
 
-/* A region that is being destroyed has lost parts, and a writer may be closing. */
-static int open_error(struct ocm_member *member, unsigned long *grace_end)
+/* Retries -EIO and -EBUSY for a while: the region may be half destroyed, or its writer closing. */
+static int named_open_errno(struct ocm_member *member, unsigned long *grace_end)
 {
 	int err = PTR_ERR_OR_ZERO(member);
 
 	if (err != -EIO && err != -EBUSY)
 		return err;
-	*grace_end = *grace_end ?: (jiffies + GRACE) | 1;
+	*grace_end = *grace_end ?: (jiffies + OPEN_GRACE) | 1;
 	return time_after(jiffies, *grace_end) ? err : -EAGAIN;
 }
 
 struct ocm_member *ocm_named_open(const struct ocm_named_params *params, bool *created)
 {
-	unsigned long timeout = max_t(unsigned long, ocm_timeout(), 2 * GRACE), grace_end = 0;
+	unsigned long timeout = max_t(unsigned long, ocm_timeout(), 2 * OPEN_GRACE), grace_end = 0;
 	int err = ocm_name_check(params->name);
 	struct ocm_member *member;
 
-	if (!err)
-		err = ocm_retry(open_error(member = try_open(params, created), &grace_end), timeout);
+	if (err)
+		return ERR_PTR(err);
+	err = ocm_retry(named_open_errno(member = named_try_open(params, created), &grace_end),
+			timeout);
 	return err ? ERR_PTR(err) : member;
+}
+
+u32 ocm_member_id(const struct ocm_member *member)
+{
+	return member->id;
+}
+
+struct ocm_named *ocm_member_named(const struct ocm_member *member)
+{
+	return member->named;
+}
+
+/* ocm_named_work() removes the member from the donors, once no stray write can arrive. */
+void ocm_member_close(struct ocm_member *member)
+{
+	struct ocm_named *named = member->named;
+
+	spin_lock(&ocm_named_list_lock);
+	named->nr_writers -= member->write;
+	list_move_tail(&member->entry, &named->closed);
+	spin_unlock(&ocm_named_list_lock);
+	ocm_named_queue_work(named);
+	ocm_named_put(named);
 }
