@@ -315,7 +315,7 @@ static vm_fault_t region_fault(struct vm_fault *vmf)
 	if (fault.index >= region->pages)
 		return VM_FAULT_SIGBUS;
 
-	ocm_writeback_expired(region);
+	ocm_throttle_expire(region);
 	doomed = !list_empty(&region->fault_timeouts) && fault_timeout_applies(region, fault.index, user);
 	folio = fault_resolve(&fault);
 	if (folio == ERR_PTR(-ETIMEDOUT) && !doomed) {
@@ -391,7 +391,7 @@ static int fault_dirty(struct vm_fault *vmf, struct ocm_wb *wb,
 	if (folio->mapping == region->mapping)
 		err = ocm_dirty_mark(wb, folio, ocm_folio_mask(folio));
 	if (!err && region->named)
-		err = ocm_twin_open(wb, folio, ocm_folio_mask(folio));
+		err = ocm_twin_prepare(wb, folio, ocm_folio_mask(folio));
 	if (err)
 		folio_unlock(folio);
 	return err;

@@ -18,7 +18,7 @@
 #include "region/writeback/dirty.h"
 #include "region/writeback/flush.h"
 #include "region/xfer/async.h"
-#include "region/xfer/xfer.h"
+#include "region/xfer/batch.h"
 
 __poll_t ocm_handle_poll(struct ocm_handle *handle)
 {

@@ -137,7 +137,7 @@ static void region_free_work(struct work_struct *work)
 		ocm_store_destroy(region->store);
 	/* Excludes those who dirty a pinned page late. */
 	truncate_inode_pages(region->mapping, 0);
-	cancel_work_sync(&region->adopt_work);
+	cancel_work_sync(&region->mark_work);
 	cancel_work_sync(&region->health_work);
 
 	ocm_dirty_destroy(region);
@@ -189,7 +189,7 @@ static struct ocm_region *region_alloc_bare(u64 length)
 	init_waitqueue_head(&region->word_wait);
 	region->health = OCM_HEALTHY;
 	INIT_WORK(&region->health_work, region_health_work);
-	INIT_WORK(&region->adopt_work, ocm_dirty_adopt_work);
+	INIT_WORK(&region->mark_work, ocm_dirty_mark_work);
 	INIT_WORK(&region->free_work, region_free_work);
 	region->uid = current_euid();
 	region->pid = task_tgid_nr(current);
@@ -298,7 +298,7 @@ struct ocm_region *ocm_region_create(u64 length, u32 flags, u32 copies, u32 node
 struct ocm_region *ocm_region_snapshot(struct ocm_region *source)
 {
 	struct ocm_store_params params = {};
-	int err = source->named ? -EINVAL : ocm_flush_unlost(source);
+	int err = source->named ? -EINVAL : ocm_flush_ignore_lost(source);
 
 	return err ? ERR_PTR(err) : region_create(source->length, &params, source);
 }

@@ -9,7 +9,7 @@
 #include "region/cache/prefetch.h"
 #include "region/named/acquire.h"
 #include "region/writeback/flush.h"
-#include "region/xfer/xfer.h"
+#include "region/xfer/batch.h"
 
 int ocm_check_range(struct ocm_region *region, u64 offset, u64 length)
 {

@@ -5,7 +5,7 @@
 
 #include "api/ioctl/ioctl.h"
 #include "region/xfer/async.h"
-#include "region/xfer/xfer.h"
+#include "region/xfer/batch.h"
 
 int ocm_ioctl_pin(struct ocm_ioctl *call)
 {
@@ -43,7 +43,7 @@ static int request_set_memory(struct ocm_async *async, struct ocm_request *req, 
 	/* After fork() the same addresses are other pages. */
 	if (!req->buffer || req->buffer->mm != current->mm)
 		return -ENOENT;
-	return !req->length || ocm_buffer_holds(req->buffer, req->addr, req->length) ? 0 : -EFAULT;
+	return !req->length || ocm_buffer_contains(req->buffer, req->addr, req->length) ? 0 : -EFAULT;
 }
 
 static int request_set_account(struct ocm_region *region, struct ocm_request *req)

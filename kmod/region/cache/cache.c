@@ -171,7 +171,7 @@ static void cache_prepare_named(struct ocm_walk *walk, struct folio *folio)
 	if (walk->error || !folio_test_uptodate(folio) || ocm_cache_drop(folio))
 		return;
 	wb = ocm_wb_of_folio(walk->region, folio);
-	if (!wb || ocm_dirty_mark(wb, folio, pages) || ocm_twin_open(wb, folio, pages))
+	if (!wb || ocm_dirty_mark(wb, folio, pages) || ocm_twin_prepare(wb, folio, pages))
 		walk->error = -ENOMEM;
 	ocm_wb_put(wb);
 }

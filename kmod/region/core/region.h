@@ -66,7 +66,7 @@ struct ocm_closing {
  * @mapping: the local pages; holds a reference to its inode
  * @published: it is, or is about to be, in the list of regions
  * @progress: when I/O last succeeded
- * @expire_debt: bytes that this CPU has fetched since ocm_writeback_expired() last acted on it
+ * @expire_debt: bytes that this CPU has fetched since ocm_throttle_expire() last acted on it
  * @epoch: counts flushes
  * @wb_list: changed under @lock, and read under RCU
  * @wait: woken when a write ends or a fence is lifted
@@ -81,7 +81,7 @@ struct ocm_closing {
  * @pollers: one for each open file of the device
  * @health: as last reported; belongs to @health_work
  * @health_work: drops lost pages and tells whoever watches
- * @adopt_work: records folios that were dirtied without a fault
+ * @mark_work: records folios that were dirtied without a fault
  * @free_work: teardown, whose waits are not killable
  * @closing: listed while @free_work is due
  * @uid: the creator
@@ -125,7 +125,7 @@ struct ocm_region {
 
 	enum ocm_health health;
 	struct work_struct health_work;
-	struct work_struct adopt_work;
+	struct work_struct mark_work;
 	struct work_struct free_work;
 	struct ocm_closing closing;
 

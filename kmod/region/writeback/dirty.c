@@ -174,7 +174,7 @@ bool ocm_folio_is_pinned(struct folio *folio)
 static void dirty_tag(struct ocm_region *region, struct folio *folio)
 {
 	__xa_set_mark(&region->mapping->i_pages, folio->index, PAGECACHE_TAG_DIRTY);
-	queue_work(ocm_region_wq, &region->adopt_work);
+	queue_work(ocm_region_wq, &region->mark_work);
 }
 
 void ocm_dirty_range(struct ocm_region *region, pgoff_t first, pgoff_t last)
@@ -196,7 +196,7 @@ void ocm_dirty_range(struct ocm_region *region, pgoff_t first, pgoff_t last)
 
 /*
  * A folio that faults dirtied has its flag set by now. For any other we may not
- * sleep here, so tag it for ocm_dirty_adopt().
+ * sleep here, so tag it for ocm_dirty_mark_tagged().
  */
 bool ocm_dirty_folio(struct address_space *mapping, struct folio *folio)
 {
@@ -238,7 +238,7 @@ static int adopt_folio(struct ocm_region *region, struct folio *folio)
 	return err;
 }
 
-int ocm_dirty_adopt(struct ocm_region *region, pgoff_t first, pgoff_t last)
+int ocm_dirty_mark_tagged(struct ocm_region *region, pgoff_t first, pgoff_t last)
 {
 	struct address_space *mapping = region->mapping;
 	struct folio *folio;
@@ -256,13 +256,13 @@ int ocm_dirty_adopt(struct ocm_region *region, pgoff_t first, pgoff_t last)
 	return err;
 }
 
-void ocm_dirty_adopt_work(struct work_struct *work)
+void ocm_dirty_mark_work(struct work_struct *work)
 {
-	struct ocm_region *region = container_of(work, struct ocm_region, adopt_work);
+	struct ocm_region *region = container_of(work, struct ocm_region, mark_work);
 
 	if (!ocm_region_try_hold(region))
 		return;
-	while (ocm_dirty_adopt(region, 0, region->pages - 1) && !READ_ONCE(region->dying))
+	while (ocm_dirty_mark_tagged(region, 0, region->pages - 1) && !READ_ONCE(region->dying))
 		schedule_timeout_idle(HZ / 10);
 	ocm_region_unhold(region);
 }

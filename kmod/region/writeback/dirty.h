@@ -69,8 +69,8 @@ bool ocm_folio_is_pinned(struct folio *folio);
 void ocm_dirty_range(struct ocm_region *region, pgoff_t first, pgoff_t last);
 
 bool ocm_dirty_folio(struct address_space *mapping, struct folio *folio);
-int ocm_dirty_adopt(struct ocm_region *region, pgoff_t first, pgoff_t last);
-void ocm_dirty_adopt_work(struct work_struct *work);
+int ocm_dirty_mark_tagged(struct ocm_region *region, pgoff_t first, pgoff_t last);
+void ocm_dirty_mark_work(struct work_struct *work);
 
 unsigned long ocm_dirty_pages(struct ocm_region *region);
 void ocm_dirty_destroy(struct ocm_region *region);

@@ -186,7 +186,7 @@ static int flush_range(struct ocm_region *region, u64 start, u64 end, bool mind_
 	};
 	int err;
 
-	err = ocm_region_retry(region, ocm_dirty_adopt(region, flush.first, flush.last), -ENOMEM,
+	err = ocm_region_retry(region, ocm_dirty_mark_tagged(region, flush.first, flush.last), -ENOMEM,
 			       &flush.deadline, RETRY_PAUSE);
 	if (!err && ocm_dirty_pages(region)) {
 		struct ocm_blocked_task blocked;
@@ -204,7 +204,7 @@ int ocm_flush(struct ocm_region *region, u64 start, u64 end)
 	return flush_range(region, start, end, true);
 }
 
-int ocm_flush_unlost(struct ocm_region *region)
+int ocm_flush_ignore_lost(struct ocm_region *region)
 {
 	return flush_range(region, 0, region->length, false);
 }

@@ -8,6 +8,6 @@
 int ocm_flush(struct ocm_region *region, u64 start, u64 end);
 
 /* All of the region, where lost ranges are no error. */
-int ocm_flush_unlost(struct ocm_region *region);
+int ocm_flush_ignore_lost(struct ocm_region *region);
 
 #endif

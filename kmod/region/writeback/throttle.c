@@ -111,7 +111,7 @@ int ocm_throttle_nomem(struct ocm_region *region, struct ocm_deadline *deadline)
 	return ocm_deadline_pause(region, deadline, 2);
 }
 
-void ocm_writeback_expired(struct ocm_region *region)
+void ocm_throttle_expire(struct ocm_region *region)
 {
 	struct ocm_wb *wb, *oldest = NULL;
 	struct ocm_budget *level;

@@ -14,7 +14,7 @@ int ocm_throttle_nomem(struct ocm_region *region, struct ocm_deadline *deadline)
  * Call on faults. Pages that were dirtied long ago would keep their room for
  * ever from a program that now only reads, so some are written as it does.
  */
-void ocm_writeback_expired(struct ocm_region *region);
+void ocm_throttle_expire(struct ocm_region *region);
 
 int ocm_throttle_init(void);
 void ocm_throttle_exit(void);

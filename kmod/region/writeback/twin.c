@@ -92,7 +92,7 @@ static int twin_open(struct ocm_wb *wb, struct folio *folio, pgoff_t index)
 	return err;
 }
 
-int ocm_twin_open(struct ocm_wb *wb, struct folio *folio, u16 pages)
+int ocm_twin_prepare(struct ocm_wb *wb, struct folio *folio, u16 pages)
 {
 	pgoff_t base = round_down(folio->index, OCM_BLOCK_PAGES);
 	int err = 0;

@@ -28,7 +28,7 @@ static inline u8 *ocm_twin_unsent(struct page *twin)
 }
 
 /* Of @pages in a locked folio that is marked dirty, also during a write. -ENOMEM. */
-int ocm_twin_open(struct ocm_wb *wb, struct folio *folio, u16 pages);
+int ocm_twin_prepare(struct ocm_wb *wb, struct folio *folio, u16 pages);
 
 /*
  * Of a write-protected folio. Puts the twins in @vec, by page in the block, and

@@ -20,7 +20,7 @@ bool ocm_is_user_range(u64 addr, u64 length)
 	return length <= TASK_SIZE_MAX && addr <= TASK_SIZE_MAX - length;
 }
 
-bool ocm_buffer_holds(const struct ocm_buffer *buffer, u64 addr, u64 length)
+bool ocm_buffer_contains(const struct ocm_buffer *buffer, u64 addr, u64 length)
 {
 	return addr >= buffer->addr && length <= buffer->length &&
 	       addr - buffer->addr <= buffer->length - length;

@@ -31,7 +31,7 @@ struct ocm_buffer *ocm_buffer_pin(u64 addr, u64 length);
 void ocm_buffer_put(struct ocm_buffer *buffer);
 
 /* Whether the caller's range lies in the buffer. */
-bool ocm_buffer_holds(const struct ocm_buffer *buffer, u64 addr, u64 length);
+bool ocm_buffer_contains(const struct ocm_buffer *buffer, u64 addr, u64 length);
 
 /* Whether the range could be the caller's memory at all. */
 bool ocm_is_user_range(u64 addr, u64 length);

@@ -2,11 +2,8 @@
 
 #include <linux/sched/mm.h>
 #include <linux/sched/signal.h>
-#include <linux/slab.h>
 
-#include "region/cache/cache.h"
 #include "region/core/closing.h"
-#include "region/monitor/blocked_tasks.h"
 #include "region/writeback/budget.h"
 #include "region/xfer/chunk.h"
 #include "region/xfer/xfer.h"
@@ -207,8 +204,7 @@ static void xfer_cancel(struct ocm_xfer_ctx *ctx)
 		request_release_source(ctx->region, req);
 }
 
-/* Does all that can be done now. Returns whether any chunk is still in flight. */
-static bool xfer_drive(struct ocm_xfer_ctx *ctx)
+bool ocm_xfer_run(struct ocm_xfer_ctx *ctx)
 {
 	for (;;) {
 		struct ocm_chunk *chunk;
@@ -245,7 +241,7 @@ static void xfer_work(struct work_struct *work)
 	stopped = ctx->stopped;
 	spin_unlock_bh(&ctx->lock);
 
-	if (!xfer_drive(ctx) && stopped) {
+	if (!ocm_xfer_run(ctx) && stopped) {
 		/* What queued us again has been dealt with. */
 		cancel_work(work);
 		ctx->ops->drained(ctx);
@@ -279,97 +275,4 @@ void ocm_xfer_stop(struct ocm_xfer_ctx *ctx)
 	ctx->driver = NULL;
 	xfer_kick(ctx);
 	spin_unlock_bh(&ctx->lock);
-}
-
-static void batch_drained(struct ocm_xfer_ctx *ctx)
-{
-	struct ocm_region *region = ctx->region;
-
-	ocm_batch_free(container_of(ctx, struct ocm_batch, ctx));
-	ocm_region_unhold(region);
-}
-
-static const struct ocm_xfer_ops batch_ops = {
-	.drained = batch_drained,
-};
-
-struct ocm_batch *ocm_batch_alloc(struct ocm_region *region, unsigned int count)
-{
-	struct ocm_batch *batch = kvzalloc(struct_size(batch, reqs, count), GFP_KERNEL_ACCOUNT);
-
-	if (batch) {
-		ocm_xfer_init(&batch->ctx, region, &batch_ops);
-		batch->count = count;
-	}
-	return batch;
-}
-
-void ocm_batch_free(struct ocm_batch *batch)
-{
-	unsigned int i;
-
-	for (i = 0; i < batch->count; i++)
-		ocm_request_release(batch->ctx.region, &batch->reqs[i]);
-	kvfree(batch);
-}
-
-int ocm_batch_run(struct ocm_batch *batch, u64 *done)
-{
-	struct ocm_xfer_ctx *ctx = &batch->ctx;
-	struct ocm_blocked_task blocked;
-	unsigned int i;
-	int err = 0;
-
-	ctx->driver = current;
-	ctx->urgent = batch->count == 1 && batch->reqs[0].length <= OCM_BLOCK_SIZE;
-	for (i = 0; i < batch->count; i++) {
-		batch->reqs[i].submitted = jiffies;
-		list_add_tail(&batch->reqs[i].link, &ctx->waiting);
-	}
-
-	ocm_blocked_task_add(ctx->region, &blocked, OCM_WAIT_TRANSFER,
-			     batch->count ? batch->reqs[0].offset : 0, jiffies);
-	/* The store gives every chunk a deadline. */
-	while (xfer_drive(ctx)) {
-		if (fatal_signal_pending(current)) {
-			ocm_blocked_task_remove(ctx->region, &blocked);
-			/* The pages stay pinned until the device is done with them. */
-			ocm_region_hold(ctx->region);
-			ocm_xfer_stop(ctx);
-			return -EINTR;
-		}
-		set_current_state(TASK_KILLABLE);
-		if (list_empty_careful(&ctx->completed))
-			schedule();
-		__set_current_state(TASK_RUNNING);
-	}
-	ocm_blocked_task_remove(ctx->region, &blocked);
-
-	for (i = 0; i < batch->count && !err; i++) {
-		*done += batch->reqs[i].done;
-		err = batch->reqs[i].error;
-	}
-	ocm_batch_free(batch);
-	return err;
-}
-
-int ocm_region_discard(struct ocm_region *region, u64 start, u64 end)
-{
-	struct ocm_batch *batch;
-	u64 done = 0;
-
-	if (!region->named)
-		return ocm_cache_discard(region, start, end);
-
-	/* Other nodes read the donors' bytes, so put real zeros there. */
-	batch = ocm_batch_alloc(region, 1);
-	if (!batch)
-		return -ENOMEM;
-	batch->reqs[0] = (struct ocm_request){
-		.op = OCM_XFER_PUT,
-		.offset = start,
-		.length = end - start,
-		.zeros = true,
-	};
-	return ocm_batch_run(batch, &done);
 }

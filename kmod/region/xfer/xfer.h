@@ -66,20 +66,7 @@ void ocm_xfer_add(struct ocm_xfer_ctx *ctx, struct list_head *reqs);
 /* Cancels what has not started. The work item ends the rest, and calls @drained. */
 void ocm_xfer_stop(struct ocm_xfer_ctx *ctx);
 
-/* Jobs that a caller fills in and then waits for. */
-struct ocm_batch {
-	struct ocm_xfer_ctx ctx;
-	unsigned int count;
-	struct ocm_request reqs[];
-};
-
-struct ocm_batch *ocm_batch_alloc(struct ocm_region *region, unsigned int count);
-void ocm_batch_free(struct ocm_batch *batch);
-
-/* Runs the batch and frees it. Sets *@done to the bytes before the first failure. */
-int ocm_batch_run(struct ocm_batch *batch, u64 *done);
-
-/* Makes whole pages read as zeros. */
-int ocm_region_discard(struct ocm_region *region, u64 start, u64 end);
+/* Does all that can be done now. Returns whether any chunk is still in flight. */
+bool ocm_xfer_run(struct ocm_xfer_ctx *ctx);
 
 #endif
