@@ -44,9 +44,9 @@ static int greet(struct ocm_link *link, struct ocm_wire_msg *msg, const u8 *acco
 
 	ocm_wire_init(msg, OCM_WIRE_HELLO, 0);
 	msg->hello = transcript->hello;
-	ocm_conn_start_probing(conn);
+	ocm_conn_siw_quirk_start(conn);
 	type = ocm_link_call(link, msg, ocm_dial_time());
-	ocm_conn_stop_probing(conn);
+	ocm_conn_siw_quirk_stop(conn);
 	if (type != OCM_WIRE_CHALLENGE)
 		return type < 0 ? type : -EPROTO;
 	transcript->challenge = msg->challenge;

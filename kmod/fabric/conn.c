@@ -1,16 +1,17 @@
 // SPDX-License-Identifier: GPL-2.0-only
+/* Connecting, accepting and tearing down through the RDMA connection manager. See conn.h. */
 #include <linux/rcupdate.h>
 #include <rdma/ib_cm.h>
 #include <rdma/ib_sa.h>
 
 #include "fabric/conn.h"
 
-/* A neighbour that is alive answers at once, and thousands may be listed that are not. */
+/* Short: a live neighbour answers ARP at once, and the node list may have many dead nodes. */
 #define ADDR_TIMEOUT_MS		1000
 /* Resend after 4.096 us << 16, or 268 ms. RoCE's default can be most of the suspicion time. */
 #define ACK_TIMEOUT		16
 #define MAX_RETRIES		7
-#define PROBE_PERIOD		(HZ / 4)
+#define SIW_QUIRK_PERIOD	(HZ / 4)
 
 void ocm_conn_init(struct ocm_conn *conn, void (*failed)(void *owner, int error), void *owner)
 {
@@ -43,13 +44,13 @@ int ocm_wc_error(const struct ib_wc *wc)
 	}
 }
 
-static void reach_stage(struct ocm_conn *conn, enum ocm_conn_stage stage)
+static void conn_set_stage(struct ocm_conn *conn, enum ocm_conn_stage stage)
 {
 	WRITE_ONCE(conn->stage, stage);
 	wake_up_all(&conn->wait);
 }
 
-static int wait_for_stage(struct ocm_conn *conn, enum ocm_conn_stage stage, unsigned long timeout)
+static int conn_wait_stage(struct ocm_conn *conn, enum ocm_conn_stage stage, unsigned long timeout)
 {
 	if (!wait_event_idle_timeout(conn->wait, READ_ONCE(conn->stage) >= stage ||
 				     ocm_conn_error(conn), timeout))
@@ -57,19 +58,19 @@ static int wait_for_stage(struct ocm_conn *conn, enum ocm_conn_stage stage, unsi
 	return ocm_conn_error(conn);
 }
 
-static int cm_event(struct rdma_cm_id *id, struct rdma_cm_event *event)
+static int conn_cm_event(struct rdma_cm_id *id, struct rdma_cm_event *event)
 {
 	struct ocm_conn *conn = id->context;
 
 	switch (event->event) {
 	case RDMA_CM_EVENT_ADDR_RESOLVED:
-		reach_stage(conn, OCM_CONN_HAS_ADDR);
+		conn_set_stage(conn, OCM_CONN_HAS_ADDR);
 		break;
 	case RDMA_CM_EVENT_ROUTE_RESOLVED:
-		reach_stage(conn, OCM_CONN_HAS_ROUTE);
+		conn_set_stage(conn, OCM_CONN_HAS_ROUTE);
 		break;
 	case RDMA_CM_EVENT_ESTABLISHED:
-		reach_stage(conn, OCM_CONN_ESTABLISHED);
+		conn_set_stage(conn, OCM_CONN_ESTABLISHED);
 		break;
 	case RDMA_CM_EVENT_REJECTED:
 		ocm_conn_fail(conn, event->status == IB_CM_REJ_STALE_CONN ? -EAGAIN :
@@ -91,13 +92,13 @@ static int cm_event(struct rdma_cm_id *id, struct rdma_cm_event *event)
 	return 0;
 }
 
-static void qp_event(struct ib_event *event, void *context)
+static void conn_qp_event(struct ib_event *event, void *context)
 {
 	struct ocm_conn *conn = context;
 
 	switch (event->event) {
 	case IB_EVENT_COMM_EST:
-		/* Data overtook the last message of the connection manager. */
+		/* Data arrived before the connection manager's last handshake message. */
 		rdma_notify(conn->id, event->event);
 		break;
 	case IB_EVENT_QP_FATAL:
@@ -117,7 +118,7 @@ unsigned int ocm_port_mtu(const struct rdma_cm_id *id)
 	struct ib_port_attr port;
 	struct net_device *net;
 
-	/* A VLAN can have less than its port; and on Ethernet the query takes the rtnl lock. */
+	/* On Ethernet, a VLAN's MTU can be below its port's, and ib_query_port() takes rtnl. */
 	net = rdma_protocol_ib(id->device, id->port_num) ? NULL :
 	      dev_get_by_index(addr->net, addr->bound_dev_if);
 	if (net)
@@ -129,8 +130,8 @@ unsigned int ocm_port_mtu(const struct rdma_cm_id *id)
 }
 
 /*
- * rdma_destroy_id() lets a removal of the device go on before it puts the id's GID
- * entry, which can then outlive its table. A reference makes the removal wait.
+ * rdma_destroy_id() unblocks a removal of the device before it puts the id's GID entry, so
+ * the entry can outlive the GID table. A reference to the device makes the removal wait.
  */
 void ocm_destroy_cm_id(struct rdma_cm_id *id)
 {
@@ -143,7 +144,7 @@ void ocm_destroy_cm_id(struct rdma_cm_id *id)
 }
 
 /* Setting even 0 would override the site's default for RoCE. */
-static void set_tos(struct rdma_cm_id *id, u8 tos)
+static void conn_set_tos(struct rdma_cm_id *id, u8 tos)
 {
 	if (tos)
 		rdma_set_service_type(id, tos);
@@ -156,13 +157,13 @@ int ocm_conn_resolve(struct ocm_conn *conn, const struct ocm_route *route)
 	struct rdma_cm_id *id;
 	int err;
 
-	id = rdma_create_id(&init_net, cm_event, conn, RDMA_PS_TCP, IB_QPT_RC);
+	id = rdma_create_id(&init_net, conn_cm_event, conn, RDMA_PS_TCP, IB_QPT_RC);
 	if (IS_ERR(id))
 		return PTR_ERR(id);
 	conn->id = id;
-	set_tos(id, route->tos);
+	conn_set_tos(id, route->tos);
 
-	/* If the device goes halfway, the core warns, or leaves a request that outlives the id. */
+	/* Exclude device removal, which makes the core warn, or leave a request to a freed id. */
 	rdma_lock_handler(id);
 	err = rdma_resolve_addr(id, same_family ? &from.sa : NULL, &to.sa, ADDR_TIMEOUT_MS);
 	rdma_unlock_handler(id);
@@ -170,16 +171,16 @@ int ocm_conn_resolve(struct ocm_conn *conn, const struct ocm_route *route)
 		return -ENODEV;
 	if (err)
 		return err == -ENOMEM ? err : -EHOSTUNREACH;
-	err = wait_for_stage(conn, OCM_CONN_HAS_ADDR, route->timeout);
+	err = conn_wait_stage(conn, OCM_CONN_HAS_ADDR, route->timeout);
 	if (err)
 		return err;
 
-	/* On InfiniBand, the subnet manager knows better. */
+	/* On InfiniBand, keep the timeout that follows from the subnet manager's path. */
 	if (rdma_protocol_roce(id->device, id->port_num))
 		rdma_set_ack_timeout(id, ACK_TIMEOUT);
 	err = rdma_resolve_route(id, jiffies_to_msecs(route->timeout));
 	if (!err)
-		err = wait_for_stage(conn, OCM_CONN_HAS_ROUTE, route->timeout);
+		err = conn_wait_stage(conn, OCM_CONN_HAS_ROUTE, route->timeout);
 	if (err)
 		return err;
 
@@ -194,7 +195,7 @@ void ocm_conn_adopt(struct ocm_conn *conn, const struct ocm_incoming *incoming)
 {
 	conn->id = incoming->id;
 	conn->id->context = conn;
-	conn->id->event_handler = cm_event;
+	conn->id->event_handler = conn_cm_event;
 	conn->peer_reads = incoming->reads;
 }
 
@@ -202,7 +203,7 @@ int ocm_conn_create_qp(struct ocm_conn *conn, struct ocm_pd *pd,
 		       const struct ib_qp_cap *cap, enum ib_poll_context context)
 {
 	struct ib_qp_init_attr attr = {
-		.event_handler = qp_event,
+		.event_handler = conn_qp_event,
 		.qp_context = conn,
 		.cap = *cap,
 		.sq_sig_type = IB_SIGNAL_REQ_WR,
@@ -221,7 +222,7 @@ int ocm_conn_create_qp(struct ocm_conn *conn, struct ocm_pd *pd,
 	attr.cap.max_recv_wr++;
 	attr.cap.max_recv_sge = 1;
 
-	/* A flush completes the unsignalled requests too. */
+	/* After an error, even unsignalled work requests complete. */
 	size = attr.cap.max_send_wr + attr.cap.max_recv_wr;
 	if (conn->vector < 0 || device->num_comp_vectors < 2)
 		cq = ib_alloc_cq_any(device, conn, size, context);
@@ -245,39 +246,38 @@ int ocm_conn_connect(struct ocm_conn *conn, const void *data, u8 size, unsigned 
 		.retry_count = MAX_RETRIES,
 		.rnr_retry_count = MAX_RETRIES,
 	};
-	int err;
 
-	err = rdma_connect(conn->id, &param);
-	return err ?: wait_for_stage(conn, OCM_CONN_ESTABLISHED, timeout);
+	return rdma_connect(conn->id, &param) ?:
+	       conn_wait_stage(conn, OCM_CONN_ESTABLISHED, timeout);
 }
 
-static void probe_flushed(struct ib_cq *cq, struct ib_wc *wc)
+static void conn_siw_quirk_done(struct ib_cq *cq, struct ib_wc *wc)
 {
 }
 
-static void probe_work(struct work_struct *work)
+static void conn_siw_quirk_work(struct work_struct *work)
 {
-	struct ocm_conn *conn = container_of(work, struct ocm_conn, probe.work);
-	static struct ib_cqe cqe = { .done = probe_flushed };
+	struct ocm_conn *conn = container_of(work, struct ocm_conn, siw_quirk.work);
+	static struct ib_cqe cqe = { .done = conn_siw_quirk_done };
 	struct ib_sge empty = {};
 	struct ib_rdma_wr write = {
 		.wr = { .wr_cqe = &cqe, .opcode = IB_WR_RDMA_WRITE, .sg_list = &empty, .num_sge = 1 },
 	};
 
 	if (!ocm_conn_error(conn) && !ib_post_send(conn->id->qp, &write.wr, NULL))
-		queue_delayed_work(system_unbound_wq, &conn->probe, PROBE_PERIOD);
+		queue_delayed_work(system_unbound_wq, &conn->siw_quirk, SIW_QUIRK_PERIOD);
 }
 
-void ocm_conn_start_probing(struct ocm_conn *conn)
+void ocm_conn_siw_quirk_start(struct ocm_conn *conn)
 {
-	INIT_DELAYED_WORK(&conn->probe, probe_work);
+	INIT_DELAYED_WORK(&conn->siw_quirk, conn_siw_quirk_work);
 	if (conn->id->device->ops.driver_id == RDMA_DRIVER_SIW)
-		queue_delayed_work(system_unbound_wq, &conn->probe, PROBE_PERIOD);
+		queue_delayed_work(system_unbound_wq, &conn->siw_quirk, SIW_QUIRK_PERIOD);
 }
 
-void ocm_conn_stop_probing(struct ocm_conn *conn)
+void ocm_conn_siw_quirk_stop(struct ocm_conn *conn)
 {
-	cancel_delayed_work_sync(&conn->probe);
+	cancel_delayed_work_sync(&conn->siw_quirk);
 }
 
 int ocm_conn_accept(struct ocm_conn *conn, u8 tos)
@@ -290,7 +290,7 @@ int ocm_conn_accept(struct ocm_conn *conn, u8 tos)
 	};
 	int err;
 
-	set_tos(id, tos);
+	conn_set_tos(id, tos);
 	rdma_lock_handler(id);
 	err = rdma_accept(id, &param);
 	rdma_unlock_handler(id);
@@ -306,7 +306,7 @@ void ocm_conn_stop(struct ocm_conn *conn)
 	if (!conn->id || !conn->id->qp)
 		return;
 
-	/* It fails if we never got connected; draining stops the queue pair anyway. */
+	/* This fails if @conn never connected, but draining stops the queue pair anyway. */
 	rdma_disconnect(conn->id);
 	ib_drain_sq(conn->id->qp);
 	if (conn->receives)
@@ -318,7 +318,7 @@ void ocm_conn_destroy(struct ocm_conn *conn)
 {
 	ocm_conn_stop(conn);
 	if (conn->id && conn->id->qp) {
-		/* The softirq that ended the drain re-arms last; ib_free_cq() does not wait. */
+		/* The drain's softirq may still re-arm the CQ, and ib_free_cq() does not wait. */
 		cond_synchronize_rcu(conn->drained);
 		rdma_destroy_qp(conn->id);
 	}

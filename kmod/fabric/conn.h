@@ -2,10 +2,10 @@
 /*
  * One reliable connection: a cm id, a queue pair and its completion queue.
  *
- * It has one owner, who calls everything here from one thread at a time, except
- * that anyone may call ocm_conn_fail(). A connection never recovers: the owner
- * hears of the first failure, stops it and destroys it. Both are safe at any
- * point after ocm_conn_init().
+ * The connection's owner calls these functions from one thread at a time; only
+ * ocm_conn_fail() may be called from anywhere. A connection never recovers: the first
+ * error sticks and is passed to @failed, and the owner then calls ocm_conn_stop() and
+ * ocm_conn_destroy(). Both are safe at any point after ocm_conn_init().
  */
 #ifndef OCM_FABRIC_CONN_H
 #define OCM_FABRIC_CONN_H
@@ -26,18 +26,18 @@ struct ocm_conn {
 	struct rdma_cm_id *id;
 	struct ocm_pd *pd;
 	struct ib_cq *cq;
-	struct list_head entry;		/* in its device */
+	struct list_head entry;		/* in the device's conns */
 	wait_queue_head_t wait;
 	enum ocm_conn_stage stage;
 	int error;
-	int vector;			/* for completions, or -1 for any */
+	int vector;			/* completion vector, or -1 for any */
 	bool receives;
 	bool stopped;
-	unsigned long drained;		/* RCU's state once stopped */
+	unsigned long drained;		/* RCU cookie, taken after the drain */
 	u8 peer_reads;			/* how many READs the peer would have in flight */
 	void (*failed)(void *owner, int error);	/* any context */
 	void *owner;
-	struct delayed_work probe;	/* see ocm_conn_start_probing() */
+	struct delayed_work siw_quirk;
 };
 
 struct ocm_route {
@@ -58,17 +58,17 @@ struct ocm_incoming {
 
 void ocm_conn_init(struct ocm_conn *conn, void (*failed)(void *owner, int error), void *owner);
 
-/* One of these two finds the device. */
+/* One of these two binds @conn to a device: the first to connect, the second to accept. */
 int ocm_conn_resolve(struct ocm_conn *conn, const struct ocm_route *route);
 void ocm_conn_adopt(struct ocm_conn *conn, const struct ocm_incoming *incoming);
 
-/* A new, empty domain on that device. */
+/* A new protection domain on @conn's device. */
 static inline struct ocm_pd *ocm_conn_alloc_pd(struct ocm_conn *conn)
 {
 	return ocm_pd_create(conn->id->device);
 }
 
-/* For the kinds of connection built on this one. Adds room for draining to @cap. */
+/* For lane.c, ctrl_qp.c and mr.c. Adds the work requests that draining needs to @cap. */
 int ocm_conn_create_qp(struct ocm_conn *conn, struct ocm_pd *pd,
 		       const struct ib_qp_cap *cap, enum ib_poll_context context);
 
@@ -77,16 +77,16 @@ int ocm_conn_connect(struct ocm_conn *conn, const void *data, u8 size, unsigned 
 int ocm_conn_accept(struct ocm_conn *conn, u8 tos);
 
 /*
- * Around the first exchange after connecting. Soft-iWARP replies to a connect request before
- * it watches the socket, and then misses data that came in between until more comes. So on
- * that device, empty RDMA WRITEs are sent meanwhile.
+ * Call these around the first exchange after connecting. Soft-iWARP accepts a connection before
+ * it watches the socket, and overlooks data that arrived in between until more arrives. So on
+ * Soft-iWARP, empty RDMA WRITEs are sent periodically between the two calls.
  */
-void ocm_conn_start_probing(struct ocm_conn *conn);
-void ocm_conn_stop_probing(struct ocm_conn *conn);
+void ocm_conn_siw_quirk_start(struct ocm_conn *conn);
+void ocm_conn_siw_quirk_stop(struct ocm_conn *conn);
 
 void ocm_conn_fail(struct ocm_conn *conn, int error);
 
-/* After this, every completion has run and the peer can reach nothing. */
+/* After this, every completion has run and the peer cannot access memory through @conn. */
 void ocm_conn_stop(struct ocm_conn *conn);
 void ocm_conn_destroy(struct ocm_conn *conn);
 
@@ -116,7 +116,7 @@ unsigned int ocm_port_mtu(const struct rdma_cm_id *id);
 /* Use this in place of rdma_destroy_id(). */
 void ocm_destroy_cm_id(struct rdma_cm_id *id);
 
-/* What a failed completion says about the connection. */
+/* The errno with which a failed completion should fail its connection. */
 int ocm_wc_error(const struct ib_wc *wc);
 
 #endif

@@ -3,13 +3,13 @@
 
 #include "fabric/ctrl_qp.h"
 
-static struct ocm_ctrl_qp *mailbox_of(struct ib_cq *cq)
+static struct ocm_ctrl_qp *ctrl_qp_of(struct ib_cq *cq)
 {
 	return container_of(cq->cq_context, struct ocm_ctrl_qp, conn);
 }
 
-static int slot_init(struct ib_device *ib, struct ocm_ctrl_qp_slot *slot,
-		     enum dma_data_direction dir)
+static int ctrl_qp_slot_init(struct ib_device *ib, struct ocm_ctrl_qp_slot *slot,
+			     enum dma_data_direction dir)
 {
 	void *buffer = kzalloc(OCM_CTRL_QP_MSG_SIZE, GFP_KERNEL);
 
@@ -24,8 +24,8 @@ static int slot_init(struct ib_device *ib, struct ocm_ctrl_qp_slot *slot,
 	return 0;
 }
 
-static void slots_free(struct ocm_ctrl_qp *ctrl, struct ocm_ctrl_qp_slot *slot, unsigned int count,
-		       enum dma_data_direction dir)
+static void ctrl_qp_free_slots(struct ocm_ctrl_qp *ctrl, struct ocm_ctrl_qp_slot *slot,
+			       unsigned int count, enum dma_data_direction dir)
 {
 	for (; count && slot->buffer; count--, slot++) {
 		ib_dma_unmap_single(ctrl->conn.id->device, slot->dma, OCM_CTRL_QP_MSG_SIZE, dir);
@@ -33,7 +33,7 @@ static void slots_free(struct ocm_ctrl_qp *ctrl, struct ocm_ctrl_qp_slot *slot, 
 	}
 }
 
-static int post_receive(struct ocm_ctrl_qp *ctrl, struct ocm_ctrl_qp_slot *slot)
+static int ctrl_qp_post_recv(struct ocm_ctrl_qp *ctrl, struct ocm_ctrl_qp_slot *slot)
 {
 	struct ib_sge sge = {
 		.addr = slot->dma,
@@ -51,10 +51,10 @@ static int post_receive(struct ocm_ctrl_qp *ctrl, struct ocm_ctrl_qp_slot *slot)
 	return err;
 }
 
-static void receive_done(struct ib_cq *cq, struct ib_wc *wc)
+static void ctrl_qp_recv_done(struct ib_cq *cq, struct ib_wc *wc)
 {
 	struct ocm_ctrl_qp_slot *slot = container_of(wc->wr_cqe, struct ocm_ctrl_qp_slot, cqe);
-	struct ocm_ctrl_qp *ctrl = mailbox_of(cq);
+	struct ocm_ctrl_qp *ctrl = ctrl_qp_of(cq);
 	int err;
 
 	if (wc->status != IB_WC_SUCCESS) {
@@ -66,16 +66,16 @@ static void receive_done(struct ib_cq *cq, struct ib_wc *wc)
 		ib_dma_sync_single_for_cpu(cq->device, slot->dma, OCM_CTRL_QP_MSG_SIZE,
 					   DMA_FROM_DEVICE);
 		ctrl->received(ctrl->conn.owner, slot->buffer, wc->byte_len);
-		err = post_receive(ctrl, slot);
+		err = ctrl_qp_post_recv(ctrl, slot);
 	}
 	if (err)
 		ocm_conn_fail(&ctrl->conn, err);
 }
 
-static void send_done(struct ib_cq *cq, struct ib_wc *wc)
+static void ctrl_qp_send_done(struct ib_cq *cq, struct ib_wc *wc)
 {
 	struct ocm_ctrl_qp_slot *slot = container_of(wc->wr_cqe, struct ocm_ctrl_qp_slot, cqe);
-	struct ocm_ctrl_qp *ctrl = mailbox_of(cq);
+	struct ocm_ctrl_qp *ctrl = ctrl_qp_of(cq);
 
 	if (wc->status != IB_WC_SUCCESS)
 		ocm_conn_fail(&ctrl->conn, ocm_wc_error(wc));
@@ -84,7 +84,7 @@ static void send_done(struct ib_cq *cq, struct ib_wc *wc)
 	mutex_unlock(&ctrl->lock);
 }
 
-static int post_send(struct ocm_ctrl_qp *ctrl, const void *data, unsigned int size)
+static int ctrl_qp_post_send(struct ocm_ctrl_qp *ctrl, const void *data, unsigned int size)
 {
 	struct ib_sge sge = { .length = size, .lkey = ctrl->conn.pd->ib_pd->local_dma_lkey };
 	struct ib_send_wr wr = {
@@ -98,7 +98,7 @@ static int post_send(struct ocm_ctrl_qp *ctrl, const void *data, unsigned int si
 
 	lockdep_assert_held(&ctrl->lock);
 
-	/* Only a peer that asks without taking the answers gets us here. */
+	/* The slots run out only if the peer sends requests and does not receive the replies. */
 	slot = list_first_entry_or_null(&ctrl->idle, struct ocm_ctrl_qp_slot, entry);
 	if (!slot)
 		return -EPROTO;
@@ -120,7 +120,7 @@ int ocm_ctrl_qp_send(struct ocm_ctrl_qp *ctrl, const void *data, unsigned int si
 		return -EMSGSIZE;
 
 	mutex_lock(&ctrl->lock);
-	err = ocm_conn_error(&ctrl->conn) ?: post_send(ctrl, data, size);
+	err = ocm_conn_error(&ctrl->conn) ?: ctrl_qp_post_send(ctrl, data, size);
 	mutex_unlock(&ctrl->lock);
 	if (err)
 		ocm_conn_fail(&ctrl->conn, err);
@@ -156,21 +156,21 @@ int ocm_ctrl_qp_open(struct ocm_ctrl_qp *ctrl)
 	ocm_pd_put(pd);
 
 	for (i = 0; !err && i < OCM_CTRL_QP_SENDS; i++) {
-		ctrl->sends[i].cqe.done = send_done;
+		ctrl->sends[i].cqe.done = ctrl_qp_send_done;
 		list_add(&ctrl->sends[i].entry, &ctrl->idle);
-		err = slot_init(ib, &ctrl->sends[i], DMA_TO_DEVICE);
+		err = ctrl_qp_slot_init(ib, &ctrl->sends[i], DMA_TO_DEVICE);
 	}
 	for (i = 0; !err && i < OCM_CTRL_QP_RECEIVES; i++) {
-		ctrl->receives[i].cqe.done = receive_done;
-		err = slot_init(ib, &ctrl->receives[i], DMA_FROM_DEVICE) ?:
-		      post_receive(ctrl, &ctrl->receives[i]);
+		ctrl->receives[i].cqe.done = ctrl_qp_recv_done;
+		err = ctrl_qp_slot_init(ib, &ctrl->receives[i], DMA_FROM_DEVICE) ?:
+		      ctrl_qp_post_recv(ctrl, &ctrl->receives[i]);
 	}
 	return err;
 }
 
 void ocm_ctrl_qp_stop(struct ocm_ctrl_qp *ctrl)
 {
-	/* Nothing may be posted behind the request that marks the end of the drain. */
+	/* Fail under the lock, so that nothing is posted after the drain's own work request. */
 	mutex_lock(&ctrl->lock);
 	ocm_conn_fail(&ctrl->conn, -ESHUTDOWN);
 	mutex_unlock(&ctrl->lock);
@@ -180,7 +180,7 @@ void ocm_ctrl_qp_stop(struct ocm_ctrl_qp *ctrl)
 void ocm_ctrl_qp_destroy(struct ocm_ctrl_qp *ctrl)
 {
 	ocm_ctrl_qp_stop(ctrl);
-	slots_free(ctrl, ctrl->receives, OCM_CTRL_QP_RECEIVES, DMA_FROM_DEVICE);
-	slots_free(ctrl, ctrl->sends, OCM_CTRL_QP_SENDS, DMA_TO_DEVICE);
+	ctrl_qp_free_slots(ctrl, ctrl->receives, OCM_CTRL_QP_RECEIVES, DMA_FROM_DEVICE);
+	ctrl_qp_free_slots(ctrl, ctrl->sends, OCM_CTRL_QP_SENDS, DMA_TO_DEVICE);
 	ocm_conn_destroy(&ctrl->conn);
 }

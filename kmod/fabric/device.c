@@ -1,27 +1,31 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* RDMA devices come and go; this ties protection domains to them. */
+/*
+ * RDMA device removal. Each protection domain holds a reference to its device, and each
+ * connection with a queue pair is listed on its device. Removal fails the listed connections,
+ * and waits until their owners have put the last protection domain.
+ */
 #include <linux/slab.h>
 
 #include "fabric/conn.h"
 #include "fabric/device.h"
 
-struct ocm_device {
+struct ocm_rdma_device {
 	struct list_head entry;		/* empty once removal has begun */
 	struct ib_device *ib;
 	struct list_head conns;
-	refcount_t users;		/* domains, and one until removal */
+	refcount_t users;		/* protection domains, plus one until removal */
 	struct completion unused;
 };
 
 struct workqueue_struct *ocm_io_wq;
 
-/* Protects the list and each device's conns. Taken before the locks of conn owners. */
+/* Protects devices, and each device's conns. A connection's @failed may run under it. */
 static DEFINE_MUTEX(devices_lock);
 static LIST_HEAD(devices);
 
-static struct ocm_device *device_get(struct ib_device *ib)
+static struct ocm_rdma_device *fabric_device_get(struct ib_device *ib)
 {
-	struct ocm_device *device, *found = NULL;
+	struct ocm_rdma_device *device, *found = NULL;
 
 	mutex_lock(&devices_lock);
 	list_for_each_entry(device, &devices, entry) {
@@ -35,7 +39,7 @@ static struct ocm_device *device_get(struct ib_device *ib)
 	return found;
 }
 
-static void device_put(struct ocm_device *device)
+static void fabric_device_put(struct ocm_rdma_device *device)
 {
 	if (refcount_dec_and_test(&device->users))
 		complete(&device->unused);
@@ -50,9 +54,9 @@ struct ocm_pd *ocm_pd_create(struct ib_device *ib)
 	if (!pd)
 		return ERR_PTR(-ENOMEM);
 
-	pd->device = device_get(ib);
+	pd->device = fabric_device_get(ib);
 	if (!pd->device)
-		goto free_domain;
+		goto free_pd;
 
 	pd->ib_pd = ib_alloc_pd(ib, 0);
 	if (IS_ERR(pd->ib_pd)) {
@@ -63,30 +67,30 @@ struct ocm_pd *ocm_pd_create(struct ib_device *ib)
 	return pd;
 
 put_device:
-	device_put(pd->device);
-free_domain:
+	fabric_device_put(pd->device);
+free_pd:
 	kfree(pd);
 	return ERR_PTR(err);
 }
 
-static void domain_release(struct kref *ref)
+static void pd_release(struct kref *ref)
 {
 	struct ocm_pd *pd = container_of(ref, struct ocm_pd, ref);
 
 	ib_dealloc_pd(pd->ib_pd);
-	device_put(pd->device);
+	fabric_device_put(pd->device);
 	kfree(pd);
 }
 
 void ocm_pd_put(struct ocm_pd *pd)
 {
 	if (pd)
-		kref_put(&pd->ref, domain_release);
+		kref_put(&pd->ref, pd_release);
 }
 
 int ocm_pd_attach(struct ocm_pd *pd, struct ocm_conn *conn)
 {
-	struct ocm_device *device = pd->device;
+	struct ocm_rdma_device *device = pd->device;
 	int err = -ENODEV;
 
 	mutex_lock(&devices_lock);
@@ -111,11 +115,11 @@ void ocm_pd_detach(struct ocm_conn *conn)
 	conn->pd = NULL;
 }
 
-static struct ib_client client;
+static struct ib_client fabric_client;
 
-static int device_added(struct ib_device *ib)
+static int fabric_device_add(struct ib_device *ib)
 {
-	struct ocm_device *device;
+	struct ocm_rdma_device *device;
 
 	device = kzalloc(sizeof(*device), GFP_KERNEL);
 	if (!device)
@@ -124,7 +128,7 @@ static int device_added(struct ib_device *ib)
 	INIT_LIST_HEAD(&device->conns);
 	refcount_set(&device->users, 1);
 	init_completion(&device->unused);
-	ib_set_client_data(ib, &client, device);
+	ib_set_client_data(ib, &fabric_client, device);
 
 	mutex_lock(&devices_lock);
 	list_add(&device->entry, &devices);
@@ -132,9 +136,9 @@ static int device_added(struct ib_device *ib)
 	return 0;
 }
 
-static void device_removed(struct ib_device *ib, void *data)
+static void fabric_device_remove(struct ib_device *ib, void *data)
 {
-	struct ocm_device *device = data;
+	struct ocm_rdma_device *device = data;
 	struct ocm_conn *conn;
 
 	mutex_lock(&devices_lock);
@@ -143,16 +147,16 @@ static void device_removed(struct ib_device *ib, void *data)
 		ocm_conn_fail(conn, -ENODEV);
 	mutex_unlock(&devices_lock);
 
-	/* The owners of failed connections take them down without asking the peer. */
-	device_put(device);
+	/* This wait is bounded: owners destroy failed connections without the peer's help. */
+	fabric_device_put(device);
 	wait_for_completion(&device->unused);
 	kfree(device);
 }
 
-static struct ib_client client = {
+static struct ib_client fabric_client = {
 	.name = KBUILD_MODNAME,
-	.add = device_added,
-	.remove = device_removed,
+	.add = fabric_device_add,
+	.remove = fabric_device_remove,
 };
 
 int ocm_fabric_init(void)
@@ -163,7 +167,7 @@ int ocm_fabric_init(void)
 	if (!ocm_io_wq)
 		return -ENOMEM;
 
-	err = ib_register_client(&client);
+	err = ib_register_client(&fabric_client);
 	if (err)
 		destroy_workqueue(ocm_io_wq);
 	return err;
@@ -171,6 +175,6 @@ int ocm_fabric_init(void)
 
 void ocm_fabric_exit(void)
 {
-	ib_unregister_client(&client);
+	ib_unregister_client(&fabric_client);
 	destroy_workqueue(ocm_io_wq);
 }

@@ -6,23 +6,23 @@
 #include <rdma/ib_verbs.h>
 
 struct ocm_conn;
-struct ocm_device;
+struct ocm_rdma_device;
 
-/* A protection domain. Its device cannot finish going away while it exists. */
+/* A protection domain. Removal of its device waits until it is freed. */
 struct ocm_pd {
 	struct kref ref;
-	struct ocm_device *device;
+	struct ocm_rdma_device *device;
 	struct ib_pd *ib_pd;
 };
 
 struct ocm_pd *ocm_pd_create(struct ib_device *ib);
 void ocm_pd_put(struct ocm_pd *pd);
 
-/* Between these, the removal of the device fails @conn. */
+/* While @conn is attached it holds @pd, and removal of the device fails @conn. */
 int ocm_pd_attach(struct ocm_pd *pd, struct ocm_conn *conn);
 void ocm_pd_detach(struct ocm_conn *conn);
 
-/* For work that moves data, and so must go on under memory pressure. */
+/* For work that moves data, and so must make progress under memory pressure. */
 extern struct workqueue_struct *ocm_io_wq;
 
 int ocm_fabric_init(void);

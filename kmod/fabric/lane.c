@@ -1,22 +1,25 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * Only success ends an operation from the completion queue. After any error it
- * stays on a list until ocm_lane_stop() has drained the queue pair, because up
- * to then the device may still be using its memory.
+ * An operation waits on lane->queued until it gets a credit, which stands for room in the
+ * send queue, and is then on lane->posted until it completes. Operations are posted in
+ * chains: one ib_post_send() in which only the last work request is signalled.
+ *
+ * Only a successful completion ends an operation. After an error the operation stays listed
+ * until ocm_lane_stop() has drained the queue pair: the device may still be using its memory.
  */
 #include <linux/sched/mm.h>
 
 #include "fabric/lane.h"
 
 #define MAX_DEPTH	128
-/* Every entry of the send queue is as large as the largest request. */
+/* Kept small, since every entry of the send queue has room for this many. */
 #define MAX_SGES	16
 /* Invalidate, register, read. */
 #define REGISTERED_READ_WRS	3
-/* Bytes for which a lane yields. */
+/* ocm_lane_yield() lasts until the lane has posted this many bytes. */
 #define YIELD_SPAN	SZ_1M
 
-static void release_ctx(struct ocm_lane *lane, struct ocm_rdma *rdma)
+static void lane_unmap(struct ocm_lane *lane, struct ocm_rdma *rdma)
 {
 	struct rdma_cm_id *id = lane->conn.id;
 
@@ -27,34 +30,35 @@ static void release_ctx(struct ocm_lane *lane, struct ocm_rdma *rdma)
 				    rdma->dir);
 }
 
-static void give_credits(struct ocm_lane *lane, unsigned int count, unsigned int bytes)
+static void lane_return_credits(struct ocm_lane *lane, unsigned int count, unsigned int bytes)
 {
 	lockdep_assert_held(&lane->lock);
 
 	lane->credits += count;
-	lane->flying -= bytes;
+	lane->posted_bytes -= bytes;
 	lane->progress = jiffies;
 	if (!list_empty(&lane->queued))
 		ocm_lane_kick(lane);
 }
 
-static void refuse(struct ocm_lane *lane, struct ocm_rdma *rdma, int error)
+static void lane_fail_op(struct ocm_lane *lane, struct ocm_rdma *rdma, int error)
 {
 	spin_lock_bh(&lane->lock);
 	list_del(&rdma->entry);
-	give_credits(lane, 1, rdma->length);
+	lane_return_credits(lane, 1, rdma->length);
 	spin_unlock_bh(&lane->lock);
 	rdma->done(rdma, error);
 }
 
-static void rdma_failed(struct ib_cq *cq, struct ib_wc *wc)
+/* For a work request that is not the last of its chain, and so completes only on an error. */
+static void lane_wr_done(struct ib_cq *cq, struct ib_wc *wc)
 {
 	if (wc->status != IB_WC_SUCCESS)
 		ocm_conn_fail(cq->cq_context, ocm_wc_error(wc));
 }
 
-/* A queue pair completes in order, so this speaks for the whole chain. */
-static void chain_completed(struct ib_cq *cq, struct ib_wc *wc)
+/* A queue pair completes in order, so the whole chain is done when its last work request is. */
+static void lane_chain_done(struct ib_cq *cq, struct ib_wc *wc)
 {
 	struct ocm_lane *lane = container_of(cq->cq_context, struct ocm_lane, conn);
 	struct ocm_rdma *last = container_of(wc->wr_cqe, struct ocm_rdma, cqe), *rdma, *next;
@@ -62,25 +66,25 @@ static void chain_completed(struct ib_cq *cq, struct ib_wc *wc)
 	LIST_HEAD(done);
 
 	if (unlikely(wc->status != IB_WC_SUCCESS)) {
-		rdma_failed(cq, wc);
+		lane_wr_done(cq, wc);
 		return;
 	}
 
 	/*
-	 * Before the credits go back, since a context can hold a registration. Others
-	 * change only the links at the chain's ends.
+	 * Unmap before returning the credits, since a context can hold one of the queue pair's
+	 * MRs. The walk needs no lock: other threads change only the links at the chain's ends.
 	 */
 	bytes = last->length;
 	for (rdma = last->first; rdma != last; rdma = list_next_entry(rdma, entry)) {
-		release_ctx(lane, rdma);
+		lane_unmap(lane, rdma);
 		bytes += rdma->length;
 		count++;
 	}
-	release_ctx(lane, last);
+	lane_unmap(lane, last);
 
 	spin_lock_bh(&lane->lock);
 	list_bulk_move_tail(&done, &last->first->entry, &last->entry);
-	give_credits(lane, count, bytes);
+	lane_return_credits(lane, count, bytes);
 	spin_unlock_bh(&lane->lock);
 
 	list_for_each_entry_safe(rdma, next, &done, entry) {
@@ -89,13 +93,13 @@ static void chain_completed(struct ib_cq *cq, struct ib_wc *wc)
 	}
 }
 
-/* Posts the requests from @first to @end, which are those of the chain that ends with @last. */
-static void ring(struct ocm_lane *lane, struct ib_send_wr *first, struct ib_send_wr *end,
-		 struct ocm_rdma *last)
+/* Posts the work requests from @first through @end. @last is the chain's last operation. */
+static void lane_post(struct ocm_lane *lane, struct ib_send_wr *first, struct ib_send_wr *end,
+		      struct ocm_rdma *last)
 {
 	int err;
 
-	last->cqe.done = chain_completed;
+	last->cqe.done = lane_chain_done;
 	end->wr_cqe = &last->cqe;
 	end->send_flags |= IB_SEND_SIGNALED;
 	err = ib_post_send(lane->conn.id->qp, first, NULL);
@@ -103,32 +107,32 @@ static void ring(struct ocm_lane *lane, struct ib_send_wr *first, struct ib_send
 		ocm_conn_fail(&lane->conn, err);
 }
 
-/* Software providers read a request's link after starting it, when its owner may be gone. */
-static void ring_copy(struct ocm_lane *lane, struct ib_send_wr **first, struct ib_send_wr **end,
-		      struct ocm_rdma *last)
+/* rxe and siw read wr->next after starting wr, which may have freed it. So post a copy of *@end. */
+static void lane_post_copy(struct ocm_lane *lane, struct ib_send_wr **first,
+			   struct ib_send_wr **end, struct ocm_rdma *last)
 {
 	struct ib_rdma_wr copy = *rdma_wr(*end);
 
 	*end = &copy.wr;
-	ring(lane, *first, &copy.wr, last);
+	lane_post(lane, *first, &copy.wr, last);
 }
 
-/* On iWARP a write completes once TCP has it. An empty read behind it proves arrival. */
-static void ring_fenced(struct ocm_lane *lane, struct ib_send_wr *first, struct ib_send_wr *end,
-			struct ocm_rdma *last)
+/* On iWARP a write completes once TCP has it. An empty read after it proves its arrival. */
+static void lane_post_with_read(struct ocm_lane *lane, struct ib_send_wr *first,
+				struct ib_send_wr *end, struct ocm_rdma *last)
 {
 	struct ib_sge sge = { .lkey = lane->conn.pd->ib_pd->local_dma_lkey };
-	struct ib_rdma_wr fence = {
+	struct ib_rdma_wr read = {
 		.wr = { .sg_list = &sge, .num_sge = 1, .opcode = IB_WR_RDMA_READ },
 		.remote_addr = last->addr,
 		.rkey = last->key,
 	};
 
-	end->next = &fence.wr;
-	ring(lane, first, &fence.wr, last);
+	end->next = &read.wr;
+	lane_post(lane, first, &read.wr, last);
 }
 
-static void post_atomic(struct ocm_lane *lane, struct ocm_rdma *rdma)
+static void lane_post_atomic(struct ocm_lane *lane, struct ocm_rdma *rdma)
 {
 	struct ib_sge sge = { .length = sizeof(u64), .lkey = lane->conn.pd->ib_pd->local_dma_lkey };
 	struct ocm_atomic *atomic = rdma->atomic;
@@ -146,20 +150,20 @@ static void post_atomic(struct ocm_lane *lane, struct ocm_rdma *rdma)
 	};
 
 	if (!ocm_conn_has_atomics(&lane->conn)) {
-		refuse(lane, rdma, -EOPNOTSUPP);
+		lane_fail_op(lane, rdma, -EOPNOTSUPP);
 		return;
 	}
 	if (!ib_dma_map_sg(lane->conn.id->device, rdma->sg, 1, DMA_FROM_DEVICE)) {
-		refuse(lane, rdma, -ENOMEM);
+		lane_fail_op(lane, rdma, -ENOMEM);
 		return;
 	}
 	sge.addr = sg_dma_address(rdma->sg);
 	atomic->posted = true;
 	rdma->first = rdma;
-	ring(lane, &wr.wr, &wr.wr, rdma);
+	lane_post(lane, &wr.wr, &wr.wr, rdma);
 }
 
-static bool make_ctx(struct ocm_lane *lane, struct ocm_rdma *rdma)
+static bool lane_map(struct ocm_lane *lane, struct ocm_rdma *rdma)
 {
 	unsigned int flags = rdma->reserves ? memalloc_noreclaim_save() : memalloc_noio_save();
 	struct rdma_cm_id *id = lane->conn.id;
@@ -174,8 +178,8 @@ static bool make_ctx(struct ocm_lane *lane, struct ocm_rdma *rdma)
 	return err >= 0;
 }
 
-/* They have credits, and are neighbours on the posted list. */
-static void post_chain(struct ocm_lane *lane, struct ocm_rdma **chain, unsigned int count)
+/* The operations in @chain have credits, and are adjacent on lane->posted. */
+static void lane_post_chain(struct ocm_lane *lane, struct ocm_rdma **chain, unsigned int count)
 {
 	struct ib_send_wr *first = NULL, **end = &first;
 	struct ocm_rdma *head = NULL, *last = NULL;
@@ -183,15 +187,15 @@ static void post_chain(struct ocm_lane *lane, struct ocm_rdma **chain, unsigned 
 	unsigned int i;
 
 	for (i = 0; i < count; i++) {
-		if (!make_ctx(lane, chain[i])) {
-			refuse(lane, chain[i], -ENOMEM);
+		if (!lane_map(lane, chain[i])) {
+			lane_fail_op(lane, chain[i], -ENOMEM);
 			continue;
 		}
 		if (last)
 			end = &(*end)->next;
 		last = chain[i];
 		head = head ?: last;
-		last->cqe.done = rdma_failed;
+		last->cqe.done = lane_wr_done;
 		*end = rdma_rw_ctx_wrs(&last->ctx, id->qp, id->port_num, &last->cqe, NULL);
 		while ((*end)->next)
 			end = &(*end)->next;
@@ -201,17 +205,17 @@ static void post_chain(struct ocm_lane *lane, struct ocm_rdma **chain, unsigned 
 		return;
 
 	last->first = head;
-	if (lane->fence_writes && last->dir == DMA_TO_DEVICE)
-		ring_fenced(lane, first, *end, last);
+	if (lane->confirm_writes && last->dir == DMA_TO_DEVICE)
+		lane_post_with_read(lane, first, *end, last);
 	else
-		ring_copy(lane, &first, end, last);
+		lane_post_copy(lane, &first, end, last);
 }
 
-/* Gives credits to the first in the queue. An atomic is a chain by itself. */
-static unsigned int take_chain(struct ocm_lane *lane, struct ocm_rdma **chain)
+/* Moves the next chain from lane->queued to lane->posted. An atomic is a chain by itself. */
+static unsigned int lane_take_chain(struct ocm_lane *lane, struct ocm_rdma **chain)
 {
 	int yield_left = READ_ONCE(lane->yield_left);
-	unsigned int room = yield_left > 0 ? lane->yield_window : UINT_MAX, count = 0, bytes = 0;
+	unsigned int room = yield_left > 0 ? lane->yield_limit : UINT_MAX, count = 0, bytes = 0;
 	struct ocm_rdma *rdma, *next;
 
 	lockdep_assert_held(&lane->lock);
@@ -221,11 +225,11 @@ static unsigned int take_chain(struct ocm_lane *lane, struct ocm_rdma **chain)
 	if (list_empty(&lane->posted))
 		lane->progress = jiffies;
 	list_for_each_entry_safe(rdma, next, &lane->queued, entry) {
-		if (!lane->credits || lane->flying >= room || count == OCM_CHAIN_OPS ||
+		if (!lane->credits || lane->posted_bytes >= room || count == OCM_CHAIN_OPS ||
 		    bytes >= OCM_CHAIN_BYTES || (count && (rdma->atomic || chain[0]->atomic)))
 			break;
 		lane->credits--;
-		lane->flying += rdma->length;
+		lane->posted_bytes += rdma->length;
 		bytes += rdma->length;
 		chain[count++] = rdma;
 		list_move_tail(&rdma->entry, &lane->posted);
@@ -234,13 +238,13 @@ static unsigned int take_chain(struct ocm_lane *lane, struct ocm_rdma **chain)
 	if (yield_left > 0)
 		WRITE_ONCE(lane->yield_left, yield_left - (int)bytes);
 
-	/* Whoever submits one should not be kept for a long queue. */
-	if (lane->credits && lane->flying < room && !list_empty(&lane->queued))
+	/* Leave the rest to the worker, so that a submitter posts at most one chain. */
+	if (lane->credits && lane->posted_bytes < room && !list_empty(&lane->queued))
 		ocm_lane_kick(lane);
 	return count;
 }
 
-static void enqueue(struct ocm_lane *lane, struct ocm_rdma *rdma)
+static void lane_enqueue(struct ocm_lane *lane, struct ocm_rdma *rdma)
 {
 	u64 *counter = rdma->dir == DMA_TO_DEVICE ? &lane->written : &lane->read;
 
@@ -251,7 +255,7 @@ static void enqueue(struct ocm_lane *lane, struct ocm_rdma *rdma)
 void ocm_lane_queue(struct ocm_lane *lane, struct ocm_rdma *rdma)
 {
 	spin_lock_bh(&lane->lock);
-	enqueue(lane, rdma);
+	lane_enqueue(lane, rdma);
 	spin_unlock_bh(&lane->lock);
 }
 
@@ -262,17 +266,17 @@ void ocm_lane_submit(struct ocm_lane *lane, struct ocm_rdma *rdma)
 
 	spin_lock_bh(&lane->lock);
 	if (rdma)
-		enqueue(lane, rdma);
-	count = take_chain(lane, chain);
+		lane_enqueue(lane, rdma);
+	count = lane_take_chain(lane, chain);
 	spin_unlock_bh(&lane->lock);
 
 	if (count && chain[0]->atomic)
-		post_atomic(lane, chain[0]);
+		lane_post_atomic(lane, chain[0]);
 	else
-		post_chain(lane, chain, count);
+		lane_post_chain(lane, chain, count);
 }
 
-static void refill(struct work_struct *work)
+static void lane_refill_work(struct work_struct *work)
 {
 	ocm_lane_submit(container_of(work, struct ocm_lane, refill), NULL);
 }
@@ -317,10 +321,10 @@ void ocm_lane_init(struct ocm_lane *lane, void (*failed)(void *owner, int error)
 	spin_lock_init(&lane->lock);
 	INIT_LIST_HEAD(&lane->queued);
 	INIT_LIST_HEAD(&lane->posted);
-	INIT_WORK(&lane->refill, refill);
+	INIT_WORK(&lane->refill, lane_refill_work);
 }
 
-static bool is_software(const struct ib_device *ib)
+static bool lane_is_software(const struct ib_device *ib)
 {
 	return ib->ops.driver_id == RDMA_DRIVER_RXE || ib->ops.driver_id == RDMA_DRIVER_SIW;
 }
@@ -332,18 +336,18 @@ int ocm_lane_open(struct ocm_lane *lane, struct ocm_pd *pd)
 	struct ib_qp_cap cap = { .max_send_sge = min(attrs->max_send_sge, MAX_SGES) };
 	unsigned int sges = cap.max_send_sge, wrs, room;
 
-	/* A card would idle between single chains. Where the CPU is the wire, nothing does. */
-	lane->yield_window = is_software(id->device) ? SZ_64K : 2 * OCM_CHAIN_BYTES;
+	/* Hardware needs two chains in flight to stay busy. A software device does not. */
+	lane->yield_limit = lane_is_software(id->device) ? SZ_64K : 2 * OCM_CHAIN_BYTES;
 
-	/* iWARP reads go through a registration, and so need one entry. */
-	lane->fence_writes = rdma_protocol_iwarp(id->device, id->port_num);
-	if (!lane->fence_writes)
+	/* On iWARP a read's memory is registered, and takes one SGE whatever max_sge_rd is. */
+	lane->confirm_writes = rdma_protocol_iwarp(id->device, id->port_num);
+	if (!lane->confirm_writes)
 		sges = min_t(unsigned int, sges, attrs->max_sge_rd);
 	if (!sges)
 		return -EOPNOTSUPP;
 
 	/* Size the queues for the worst operation, so that counting operations is enough. */
-	wrs = max_t(unsigned int, DIV_ROUND_UP(OCM_RDMA_MAX_SEGMENTS, sges) + lane->fence_writes,
+	wrs = max_t(unsigned int, DIV_ROUND_UP(OCM_RDMA_MAX_SEGMENTS, sges) + lane->confirm_writes,
 		    REGISTERED_READ_WRS);
 	room = min(attrs->max_qp_wr - 1, attrs->max_cqe - 2);
 	lane->credits = min_t(unsigned int, room / wrs, MAX_DEPTH);
@@ -359,14 +363,14 @@ void ocm_lane_stop(struct ocm_lane *lane)
 {
 	struct ocm_rdma *rdma, *next;
 
-	/* Once failed it posts no more, but a last completion can queue the work again. */
+	/* A failed lane posts no more, but a completion during the drain can queue refill again. */
 	ocm_conn_fail(&lane->conn, -ESHUTDOWN);
 	cancel_work_sync(&lane->refill);
 	ocm_conn_stop(&lane->conn);
 	cancel_work_sync(&lane->refill);
 
 	list_for_each_entry(rdma, &lane->posted, entry)
-		release_ctx(lane, rdma);
+		lane_unmap(lane, rdma);
 	list_splice_tail_init(&lane->queued, &lane->posted);
 	list_for_each_entry_safe(rdma, next, &lane->posted, entry) {
 		list_del(&rdma->entry);

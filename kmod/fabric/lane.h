@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* A connection that carries one-sided reads and writes, seen from the end that asks. */
+/* A lane is a connection for RDMA reads, writes and atomics. This is the requester's end. */
 #ifndef OCM_FABRIC_LANE_H
 #define OCM_FABRIC_LANE_H
 
@@ -8,10 +8,10 @@
 #include "fabric/conn.h"
 
 #define OCM_RDMA_MAX_SEGMENTS	34
-/* With its ends unaligned, still one fast registration on any device that we can use. */
+/* Fits one fast registration on any supported device, even if not page-aligned. */
 #define OCM_RDMA_MAX_BYTES	SZ_256K
 
-/* Operations that wait together are posted together, and end with one completion. */
+/* The limits of a chain: queued operations that are posted together, with one completion. */
 #define OCM_CHAIN_OPS		16
 #define OCM_CHAIN_BYTES		SZ_256K
 
@@ -19,26 +19,26 @@ struct ocm_atomic {
 	bool swap;			/* compare and swap, else fetch and add */
 	u64 operand;
 	u64 compare;
-	bool posted;			/* set by the lane: a failure leaves the outcome open */
+	bool posted;			/* set by the lane: it may have run, even if it fails */
 };
 
 /**
  * struct ocm_rdma - one read, write or atomic
- * @sg: local memory. A read's may need registering, so only its start and its
- *	end can be off a page boundary.
+ * @sg: local memory. A read may have to register it, so for a read only the start
+ *	and the end of the whole list may be off a page boundary.
  * @nents: entries of @sg
  * @length: bytes
- * @dir: DMA_TO_DEVICE writes
+ * @dir: DMA_TO_DEVICE for a write, else DMA_FROM_DEVICE
  * @key: remote key
  * @addr: remote address
- * @atomic: or NULL. It is like a read of the word's old value, and may get -EOPNOTSUPP.
+ * @atomic: or NULL. An atomic reads the word's old value into @sg, and may get -EOPNOTSUPP.
  * @done: called once, when the device is finished with @sg, possibly from a
  *	  softirq. After a good write, a read on any lane sees it. -ENOTCONN: the
  *	  lane failed. -ENOMEM: only this operation did.
- * @reserves: memory is freed by it, so it may use the kernel's emergency reserves
- * @submitted: when, for reports
+ * @reserves: the operation is for swap, so mapping it may use the kernel's emergency reserves
+ * @submitted: the time in jiffies, for reports
  * @entry: the caller's until it submits, then the lane's
- * @first: the lane's: set in the last of a chain
+ * @first: the lane's: in the last operation of a chain, the first one
  * @cqe: the lane's
  * @ctx: the lane's
  */
@@ -61,15 +61,15 @@ struct ocm_rdma {
 
 struct ocm_lane {
 	struct ocm_conn conn;
-	bool fence_writes;
-	unsigned int yield_window;	/* bytes in flight while it yields */
+	bool confirm_writes;		/* on iWARP; see lane_post_with_read() */
+	unsigned int yield_limit;	/* of posted_bytes, while yield_left is positive */
 	int yield_left;			/* bytes; a hint, which needs no lock */
 	spinlock_t lock;		/* protects the rest; taken from softirqs */
 	struct list_head queued;	/* waiting for a credit */
 	struct list_head posted;
 	unsigned int credits;		/* operations that the send queue still has room for */
-	unsigned int flying;		/* bytes in those that are posted */
-	unsigned long progress;		/* when the oldest wait for a completion began */
+	unsigned int posted_bytes;
+	unsigned long progress;		/* the last completion, or first post when idle */
 	u64 read;			/* bytes that were submitted */
 	u64 written;
 	struct work_struct refill;
@@ -77,29 +77,29 @@ struct ocm_lane {
 
 void ocm_lane_init(struct ocm_lane *lane, void (*failed)(void *owner, int error), void *owner);
 
-/* Once the connection has its device, and before it connects. */
+/* Creates the queue pair. Call it after ocm_conn_resolve(), before ocm_conn_connect(). */
 int ocm_lane_open(struct ocm_lane *lane, struct ocm_pd *pd);
 
-/* Starts @rdma, if not NULL, after those that are queued. Sleeps only to allocate, without I/O. */
+/* Queues @rdma, if not NULL, and posts the next chain. Sleeps only to allocate, without I/O. */
 void ocm_lane_submit(struct ocm_lane *lane, struct ocm_rdma *rdma);
 
-/* Must be followed by ocm_lane_submit() or ocm_lane_kick(). */
+/* Queues @rdma without posting. Must be followed by ocm_lane_submit() or ocm_lane_kick(). */
 void ocm_lane_queue(struct ocm_lane *lane, struct ocm_rdma *rdma);
 
-/* Has a worker start what is queued. Does not sleep, and counts as submitting. */
+/* Has a worker post what is queued. Does not sleep. Must not race with ocm_lane_stop(). */
 void ocm_lane_kick(struct ocm_lane *lane);
 
-/* Keeps little on the wire for a while, so that another lane's operations get through. */
+/* Limits the bytes in flight for a while, so that another lane's reads are not delayed. */
 void ocm_lane_yield(struct ocm_lane *lane);
 
-/* A dead peer need not cause an error, so the owner has to look. */
+/* Whether posted operations are overdue. A dead peer need not cause an error, so poll this. */
 bool ocm_lane_stalled(struct ocm_lane *lane, unsigned long timeout);
 
 /* Calls @visit, which must not sleep, for each operation. */
 void ocm_lane_visit(struct ocm_lane *lane,
 		    void (*visit)(const struct ocm_rdma *rdma, bool posted, void *data), void *data);
 
-/* Ends every operation. Nobody may be submitting. */
+/* Ends every operation with -ENOTCONN. The caller excludes submitting, queueing and kicking. */
 void ocm_lane_stop(struct ocm_lane *lane);
 
 #endif

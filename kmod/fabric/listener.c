@@ -9,14 +9,14 @@
 struct ocm_listener {
 	union ocm_addr addr;
 	bool (*incoming)(const struct ocm_incoming *incoming);
-	struct mutex lock;		/* protects id and closing; events do not take it */
+	struct mutex lock;		/* protects id and closing; CM events do not take it */
 	struct rdma_cm_id *id;
 	bool closing;
 	bool stale;			/* id is on a device that no longer has the address */
-	struct delayed_work renew;
+	struct delayed_work restart;
 };
 
-static int listener_event(struct rdma_cm_id *id, struct rdma_cm_event *event)
+static int listener_cm_event(struct rdma_cm_id *id, struct rdma_cm_event *event)
 {
 	struct ocm_listener *listener = id->context;
 	struct ocm_incoming incoming;
@@ -27,7 +27,7 @@ static int listener_event(struct rdma_cm_id *id, struct rdma_cm_event *event)
 			.id = id,
 			.data = event->param.conn.private_data,
 			.size = event->param.conn.private_data_len,
-			/* iWARP drivers disagree on which is which; ours set only one. */
+			/* Some iWARP drivers swap the two, and our peers set only one. */
 			.reads = max(event->param.conn.responder_resources,
 				     event->param.conn.initiator_depth),
 		};
@@ -38,14 +38,14 @@ static int listener_event(struct rdma_cm_id *id, struct rdma_cm_event *event)
 	case RDMA_CM_EVENT_DEVICE_REMOVAL:
 	case RDMA_CM_EVENT_ADDR_CHANGE:
 		WRITE_ONCE(listener->stale, true);
-		mod_delayed_work(system_long_wq, &listener->renew, 0);
+		mod_delayed_work(system_long_wq, &listener->restart, 0);
 		return 0;
 	default:
 		return 0;
 	}
 }
 
-static int start_listening(struct ocm_listener *listener)
+static int listener_start(struct ocm_listener *listener)
 {
 	union ocm_addr addr = listener->addr;
 	struct rdma_cm_id *id;
@@ -53,7 +53,7 @@ static int start_listening(struct ocm_listener *listener)
 
 	lockdep_assert_held(&listener->lock);
 
-	id = rdma_create_id(&init_net, listener_event, listener, RDMA_PS_TCP, IB_QPT_RC);
+	id = rdma_create_id(&init_net, listener_cm_event, listener, RDMA_PS_TCP, IB_QPT_RC);
 	if (IS_ERR(id))
 		return PTR_ERR(id);
 
@@ -72,7 +72,7 @@ static int start_listening(struct ocm_listener *listener)
 	return 0;
 }
 
-static void stop_listening(struct ocm_listener *listener)
+static void listener_stop(struct ocm_listener *listener)
 {
 	lockdep_assert_held(&listener->lock);
 
@@ -81,16 +81,16 @@ static void stop_listening(struct ocm_listener *listener)
 	listener->id = NULL;
 }
 
-/* Polls, since no one event says that a device, an address and a GID are all back. */
-static void renew(struct work_struct *work)
+/* Polls, since no single event says that a device, an address and a GID are all back. */
+static void listener_restart_work(struct work_struct *work)
 {
-	struct ocm_listener *listener = container_of(work, struct ocm_listener, renew.work);
+	struct ocm_listener *listener = container_of(work, struct ocm_listener, restart.work);
 
 	mutex_lock(&listener->lock);
 	if (READ_ONCE(listener->stale))
-		stop_listening(listener);
-	if (!listener->id && !listener->closing && start_listening(listener))
-		queue_delayed_work(system_long_wq, &listener->renew, RETRY_INTERVAL);
+		listener_stop(listener);
+	if (!listener->id && !listener->closing && listener_start(listener))
+		queue_delayed_work(system_long_wq, &listener->restart, RETRY_INTERVAL);
 	mutex_unlock(&listener->lock);
 }
 
@@ -106,10 +106,10 @@ struct ocm_listener *ocm_listener_create(const union ocm_addr *addr,
 	listener->addr = *addr;
 	listener->incoming = incoming;
 	mutex_init(&listener->lock);
-	INIT_DELAYED_WORK(&listener->renew, renew);
+	INIT_DELAYED_WORK(&listener->restart, listener_restart_work);
 
 	mutex_lock(&listener->lock);
-	err = start_listening(listener);
+	err = listener_start(listener);
 	mutex_unlock(&listener->lock);
 	if (err) {
 		ocm_listener_destroy(listener);
@@ -122,10 +122,10 @@ void ocm_listener_destroy(struct ocm_listener *listener)
 {
 	mutex_lock(&listener->lock);
 	listener->closing = true;
-	stop_listening(listener);
+	listener_stop(listener);
 	mutex_unlock(&listener->lock);
 
-	cancel_delayed_work_sync(&listener->renew);
+	cancel_delayed_work_sync(&listener->restart);
 	kfree(listener);
 }
 

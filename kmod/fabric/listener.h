@@ -14,13 +14,13 @@ struct ocm_port_info {
 };
 
 /*
- * Listens on @addr until destroyed, again and again if its device comes and
- * goes. @incoming may sleep; it returns whether it adopted the request.
+ * Listens on @addr until destroyed, and resumes when a removed device or address comes back.
+ * @incoming may sleep; it returns whether it passed the request to ocm_conn_adopt().
  */
 struct ocm_listener *ocm_listener_create(const union ocm_addr *addr,
 					 bool (*incoming)(const struct ocm_incoming *incoming));
 
-/* Waits for @incoming to return. */
+/* Waits for any running call of @incoming. */
 void ocm_listener_destroy(struct ocm_listener *listener);
 
 /* Returns false while there is no device. */
