@@ -14,7 +14,7 @@
 
 #include "probed.h"
 
-/* No probe can see behaviour, such as how long a folio stays in its cgroup. */
+/* Compile probes cannot detect changed behaviour, such as how long a folio stays in its cgroup. */
 #if LINUX_VERSION_MAJOR != 6 || LINUX_VERSION_PATCHLEVEL < 1 || LINUX_VERSION_PATCHLEVEL > 12
 #error "This kernel is not supported. Oncilla is tested on Linux 6.1 and 6.12."
 #endif
@@ -31,7 +31,7 @@
 #define ocm_idmap		user_namespace
 #endif
 
-/* Returns a shrinker to fill in and start. */
+/* Returns a shrinker to fill in and pass to ocm_shrinker_start(), or NULL. */
 static inline struct shrinker *ocm_shrinker_alloc(unsigned int flags)
 {
 #ifdef OCM_HAVE_SHRINKER_ALLOC
@@ -87,8 +87,8 @@ static inline void ocm_shrinker_info_set(struct shrinker_info *info, int id)
 #endif
 
 /*
- * Whether a shrinker that is waiting for pages to come free must return to reclaim, because
- * it runs under a global lock. If so, and the kernel allows, reclaim is made to try again.
+ * Whether a shrinker must stop waiting for pages and return, because this kernel runs shrinkers
+ * under a global lock. Where reclaimed_slab exists, it claims progress so that reclaim retries.
  */
 static inline bool ocm_shrinker_must_yield(void)
 {

@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-only
+/* Starts the layers from the bottom up, and stops them from the top down. */
 #include <linux/module.h>
 
-#include "api/ioctl/device.h"
+#include "api/ioctl/ioctl.h"
 #include "api/netlink/netlink.h"
-#include "api/netlink/swap.h"
 #include "cluster/cluster.h"
 #include "donor/donor.h"
 #include "named/named.h"
@@ -33,7 +33,7 @@ static int __init ocm_init(void)
 	err = ocm_netlink_init();
 	if (err)
 		goto exit_region;
-	err = ocm_device_init();
+	err = ocm_chardev_init();
 	if (err)
 		goto exit_netlink;
 	return 0;
@@ -57,8 +57,8 @@ exit_fabric:
 
 static void __exit ocm_exit(void)
 {
-	ocm_device_exit();
-	/* The last regions send events as they go, so they must before the family does. */
+	ocm_chardev_exit();
+	/* Destroying a region sends a netlink event, so wait before unregistering the family. */
 	ocm_region_wait_for_all();
 	ocm_netlink_exit();
 	ocm_swap_exit();

@@ -15,7 +15,7 @@ TRACE_DEFINE_ENUM(OCM_NODE_UP);
 TRACE_DEFINE_ENUM(OCM_NODE_IDLE);
 TRACE_DEFINE_ENUM(OCM_NODE_DOWN);
 
-/* The end of a fault that the page tables and fault-around could not settle. */
+/* The end of a page fault that fault-around could not resolve. */
 TRACE_EVENT(ocm_fault,
 	TP_PROTO(u64 region, u64 offset, bool store, u64 stall_ns, int error),
 	TP_ARGS(region, offset, store, stall_ns, error),

@@ -1,19 +1,18 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* The ioctls with which the members of a named region keep in step. */
-
+/* The ioctls with which the members of a named region synchronise. */
 #include <linux/ktime.h>
 
 #include "api/ioctl/ioctl.h"
 #include "region/named/atomic.h"
 
-static int check_word(struct ocm_region *region, u64 offset)
+static int ioctl_check_word(struct ocm_region *region, u64 offset)
 {
 	if (!region->named || !IS_ALIGNED(offset, sizeof(u64)))
 		return -EINVAL;
 	return ocm_check_range(region, offset, sizeof(u64));
 }
 
-static int run_atomic(struct ocm_handle *handle, struct ocm_ioc_atomic *atomic)
+static int ioctl_run_atomic(struct ocm_handle *handle, struct ocm_ioc_atomic *atomic)
 {
 	if (atomic->op != OCM_ATOMIC_CAS && atomic->expected)
 		return -EINVAL;
@@ -30,12 +29,19 @@ static int run_atomic(struct ocm_handle *handle, struct ocm_ioc_atomic *atomic)
 int ocm_ioctl_atomic(struct ocm_ioctl *call)
 {
 	struct ocm_ioc_atomic *atomic = &call->arg.atomic;
+	int err;
 
 	if (atomic->op < OCM_ATOMIC_LOAD || atomic->op > OCM_ATOMIC_CAS)
 		return -EOPNOTSUPP;
-	/* Change nothing for a caller that cannot be told what was there. */
-	return check_word(call->region, atomic->offset) ?: ocm_ioctl_respond(call) ?:
-	       ocm_user_error(run_atomic(call->handle, atomic)) ?: ocm_ioctl_respond(call);
+	err = ioctl_check_word(call->region, atomic->offset);
+	if (err)
+		return err;
+
+	/* Respond early, so as not to change the word if out_old cannot be returned. */
+	err = ocm_ioctl_respond(call);
+	if (err)
+		return err;
+	return ocm_user_error(ioctl_run_atomic(call->handle, atomic)) ?: ocm_ioctl_respond(call);
 }
 
 int ocm_ioctl_wait(struct ocm_ioctl *call)
@@ -48,7 +54,7 @@ int ocm_ioctl_wait(struct ocm_ioctl *call)
 		return -EOPNOTSUPP;
 	if (wait->timeout_ms < -1)
 		return -EINVAL;
-	err = check_word(call->region, wait->offset);
+	err = ioctl_check_word(call->region, wait->offset);
 	if (err)
 		return err;
 

@@ -1,34 +1,22 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* What the files behind /dev/oncilla share. */
+/* The character device, /dev/oncilla, and the handlers of its ioctls. */
 #ifndef OCM_API_IOCTL_IOCTL_H
 #define OCM_API_IOCTL_IOCTL_H
 
-#include <linux/mutex.h>
+#include <linux/fs.h>
 #include <linux/oncilla.h>
 
 #include "region/handle.h"
 #include "region/lifecycle.h"
 
 /**
- * struct ocm_file - an open file of the device
- * @create_lock: taken to set @handle
- * @handle: set once, and read without the lock
- * @poll_wait: for poll(), which may begin before there is a region
- */
-struct ocm_file {
-	struct mutex create_lock;
-	struct ocm_handle *handle;
-	wait_queue_head_t poll_wait;
-};
-
-/**
  * struct ocm_ioctl - an ioctl in progress
- * @file: its file
- * @handle: the file's; NULL only for ioctls that need none
- * @region: @handle's
+ * @file: the open file of the device
+ * @handle: @file's handle; NULL only for the ioctls in NEED_NO_REGION
+ * @region: @handle's region
  * @user: the caller's structure
- * @size: how much of it we know
- * @arg: our copy
+ * @size: the bytes of @user that both the caller and the module know
+ * @arg: a copy of @user, padded with zeros
  */
 struct ocm_ioctl {
 	struct file *file;
@@ -57,25 +45,34 @@ struct ocm_ioctl {
 	} arg;
 };
 
-/* Copies the structure back to the caller. */
+int ocm_chardev_init(void);
+void ocm_chardev_exit(void);
+
+/* Copies @call->arg back to the caller. Handlers also call it early, to find a bad pointer. */
 int ocm_ioctl_respond(struct ocm_ioctl *call);
 
-/* Gives the file the handle that @make makes, and responds. Fails with @taken if it has one. */
+/* Installs the handle from @make, and responds. Returns @taken if the file has a handle. */
 int ocm_ioctl_attach(struct ocm_ioctl *call,
 		     struct ocm_handle *(*make)(struct ocm_ioctl *call, wait_queue_head_t *watcher),
 		     int taken);
+
+/* Returns -EBADF unless @file is open for reading and, if @write, for writing too. */
+static inline int ocm_check_file_mode(const struct file *file, bool write)
+{
+	return file->f_mode & FMODE_READ && (!write || file->f_mode & FMODE_WRITE) ? 0 : -EBADF;
+}
 
 /* Fails with -EOVERFLOW or -ERANGE. */
 int ocm_check_range(struct ocm_region *region, u64 offset, u64 length);
 
 /* Returns a reference to the region behind a descriptor, -EBADF or -ENODATA. */
-struct ocm_region *ocm_device_region(unsigned int fd);
+struct ocm_region *ocm_region_from_fd(unsigned int fd);
 
-/* Likewise its handle, with a reference to the inner file. */
-struct ocm_handle *ocm_device_handle(unsigned int fd);
+/* Likewise the descriptor's handle. The caller puts the reference with fput(handle->file). */
+struct ocm_handle *ocm_handle_from_fd(unsigned int fd);
 
-/* The region of any file, or NULL. It lasts as long as the file. */
-struct ocm_region *ocm_device_peek(struct file *file);
+/* The region of @file, which may be any file, or NULL. Valid as long as @file is. */
+struct ocm_region *ocm_file_region(struct file *file);
 
 int ocm_ioctl_create(struct ocm_ioctl *call);
 int ocm_ioctl_snapshot(struct ocm_ioctl *call);

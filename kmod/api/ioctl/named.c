@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* The ioctls that open, list and unlink named regions. */
-
 #include <linux/cred.h>
 #include <linux/file.h>
 #include <linux/slab.h>
@@ -15,7 +14,7 @@
 
 static_assert(OCM_MAX_REGION_NAME == OCM_NAMED_NAME_MAX);
 
-static int read_name(char name[OCM_MAX_REGION_NAME + 1], u64 from, u32 length)
+static int ioctl_get_name(char name[OCM_MAX_REGION_NAME + 1], u64 from, u32 length)
 {
 	if (length > OCM_MAX_REGION_NAME)
 		return -ENAMETOOLONG;
@@ -25,12 +24,7 @@ static int read_name(char name[OCM_MAX_REGION_NAME + 1], u64 from, u32 length)
 	return length && strlen(name) == length ? 0 : -EINVAL;
 }
 
-static int check_mode(struct file *file, bool write)
-{
-	return file->f_mode & FMODE_READ && (!write || file->f_mode & FMODE_WRITE) ? 0 : -EBADF;
-}
-
-static int check_open(struct file *file, const struct ocm_ioc_open *open)
+static int ioctl_check_open(struct file *file, const struct ocm_ioc_open *open)
 {
 	u32 flags = open->flags;
 
@@ -50,10 +44,10 @@ static int check_open(struct file *file, const struct ocm_ioc_open *open)
 		return -EFBIG;
 	if (open->node == OCM_ANY_NODE)
 		return -ENXIO;
-	return check_mode(file, flags & (OCM_OPEN_WRITE | OCM_OPEN_CREATE));
+	return ocm_check_file_mode(file, flags & (OCM_OPEN_WRITE | OCM_OPEN_CREATE));
 }
 
-static u32 share_flags(u32 flags)
+static u32 ioctl_named_flags(u32 flags)
 {
 	return (flags & OCM_OPEN_WRITE ? OCM_NAMED_WRITE : 0) |
 	       (flags & OCM_OPEN_CREATE ? OCM_NAMED_CREATE : 0) |
@@ -62,14 +56,14 @@ static u32 share_flags(u32 flags)
 	       (flags & OCM_OPEN_DRAFT ? OCM_NAMED_DRAFT : 0);
 }
 
-static struct ocm_handle *make_open(struct ocm_ioctl *call, wait_queue_head_t *watcher)
+static struct ocm_handle *ioctl_open_handle(struct ocm_ioctl *call, wait_queue_head_t *watcher)
 {
 	struct ocm_ioc_open *open = &call->arg.open;
 	char name[OCM_MAX_REGION_NAME + 1];
 	struct ocm_job_tag tag;
 	struct ocm_named_params params = {
 		.name = name,
-		.flags = share_flags(open->flags),
+		.flags = ioctl_named_flags(open->flags),
 		.size = open->length,
 		.copies = open->copies,
 		.node = open->flags & OCM_OPEN_NODE ? open->node : OCM_ANY_NODE,
@@ -80,8 +74,8 @@ static struct ocm_handle *make_open(struct ocm_ioctl *call, wait_queue_head_t *w
 	bool created = false;
 	int err;
 
-	/* A persistent region must not be made for a caller that cannot be told. */
-	err = read_name(name, open->name, open->name_length) ?: ocm_ioctl_respond(call);
+	/* Respond early: if responding later failed, a persistent region would be left behind. */
+	err = ioctl_get_name(name, open->name, open->name_length) ?: ocm_ioctl_respond(call);
 	if (err)
 		return ERR_PTR(err);
 
@@ -98,17 +92,18 @@ static struct ocm_handle *make_open(struct ocm_ioctl *call, wait_queue_head_t *w
 
 int ocm_ioctl_open(struct ocm_ioctl *call)
 {
-	return check_open(call->file, &call->arg.open) ?: ocm_ioctl_attach(call, make_open, -EISCONN);
+	return ioctl_check_open(call->file, &call->arg.open) ?:
+	       ocm_ioctl_attach(call, ioctl_open_handle, -EISCONN);
 }
 
-static struct ocm_handle *make_join(struct ocm_ioctl *call, wait_queue_head_t *watcher)
+static struct ocm_handle *ioctl_join_handle(struct ocm_ioctl *call, wait_queue_head_t *watcher)
 {
-	struct ocm_handle *handle, *source = ocm_device_handle(call->arg.join.source);
+	struct ocm_handle *handle, *source = ocm_handle_from_fd(call->arg.join.source);
 	int err;
 
 	if (IS_ERR(source))
 		return source;
-	err = source->member ? check_mode(call->file, source->writable) : -EINVAL;
+	err = source->member ? ocm_check_file_mode(call->file, source->writable) : -EINVAL;
 	handle = err ? ERR_PTR(err) : ocm_handle_join(source, watcher);
 	fput(source->file);
 	if (!IS_ERR(handle))
@@ -118,7 +113,9 @@ static struct ocm_handle *make_join(struct ocm_ioctl *call, wait_queue_head_t *w
 
 int ocm_ioctl_join(struct ocm_ioctl *call)
 {
-	return call->arg.join.flags ? -EOPNOTSUPP : ocm_ioctl_attach(call, make_join, -EISCONN);
+	if (call->arg.join.flags)
+		return -EOPNOTSUPP;
+	return ocm_ioctl_attach(call, ioctl_join_handle, -EISCONN);
 }
 
 int ocm_ioctl_commit(struct ocm_ioctl *call)
@@ -133,10 +130,10 @@ int ocm_ioctl_unlink(struct ocm_ioctl *call)
 
 	if (unlink->flags || unlink->reserved)
 		return -EOPNOTSUPP;
-	return read_name(name, unlink->name, unlink->name_length) ?: ocm_named_unlink(name);
+	return ioctl_get_name(name, unlink->name, unlink->name_length) ?: ocm_named_unlink(name);
 }
 
-static int write_entry(char __user *to, size_t size, const struct ocm_named_info *info)
+static int ioctl_put_name(char __user *to, size_t size, const struct ocm_named_info *info)
 {
 	struct ocm_ioc_name entry = {
 		.length = info->size,
@@ -176,8 +173,8 @@ int ocm_ioctl_list(struct ocm_ioctl *call)
 	if (count < 0)
 		return count;
 	for (i = 0; i < min_t(u32, count, list->max) && !err; i++)
-		err = write_entry(u64_to_user_ptr(list->names + (u64)i * list->name_size),
-				  list->name_size, &infos[i]);
+		err = ioctl_put_name(u64_to_user_ptr(list->names + (u64)i * list->name_size),
+				     list->name_size, &infos[i]);
 	kvfree(infos);
 
 	list->out_count = count;

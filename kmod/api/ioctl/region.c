@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* The ioctls that create a region, describe it and act on its ranges. */
-
 #include <linux/mm.h>
 #include <linux/uaccess.h>
 
@@ -18,12 +17,7 @@ int ocm_check_range(struct ocm_region *region, u64 offset, u64 length)
 	return offset + length > region->length ? -ERANGE : 0;
 }
 
-static bool is_read_write(const struct file *file)
-{
-	return file->f_mode & FMODE_READ && file->f_mode & FMODE_WRITE;
-}
-
-static int check_create(struct file *file, const struct ocm_ioc_create *create)
+static int ioctl_check_create(struct file *file, const struct ocm_ioc_create *create)
 {
 	if (create->flags & ~(OCM_CREATE_NODE | OCM_CREATE_THIN))
 		return -EOPNOTSUPP;
@@ -37,13 +31,13 @@ static int check_create(struct file *file, const struct ocm_ioc_create *create)
 		return -EOVERFLOW;
 	if (create->length > OCM_MAX_LENGTH)
 		return -EFBIG;
-	if (!is_read_write(file))
+	if (ocm_check_file_mode(file, true))
 		return -EBADF;
 	return create->node == OCM_ANY_NODE ? -ENXIO : 0;
 }
 
-static struct ocm_handle *make_handle(struct ocm_region *region, __u64 *out_id,
-				      wait_queue_head_t *watcher)
+static struct ocm_handle *ioctl_private_handle(struct ocm_region *region, __u64 *out_id,
+					       wait_queue_head_t *watcher)
 {
 	if (IS_ERR(region))
 		return ERR_PTR(ocm_user_error(PTR_ERR(region)));
@@ -51,30 +45,31 @@ static struct ocm_handle *make_handle(struct ocm_region *region, __u64 *out_id,
 	return ocm_handle_create(region, NULL, true, watcher);
 }
 
-static struct ocm_handle *make_new(struct ocm_ioctl *call, wait_queue_head_t *watcher)
+static struct ocm_handle *ioctl_create_handle(struct ocm_ioctl *call, wait_queue_head_t *watcher)
 {
 	struct ocm_ioc_create *create = &call->arg.create;
 	u32 flags = create->flags & OCM_CREATE_THIN ? OCM_STORE_THIN : 0;
 	u32 node = create->flags & OCM_CREATE_NODE ? create->node : OCM_ANY_NODE;
 
-	return make_handle(ocm_region_create(create->length, flags, create->copies, node),
-			   &create->out_id, watcher);
+	return ioctl_private_handle(ocm_region_create(create->length, flags, create->copies, node),
+				    &create->out_id, watcher);
 }
 
 int ocm_ioctl_create(struct ocm_ioctl *call)
 {
-	return check_create(call->file, &call->arg.create) ?: ocm_ioctl_attach(call, make_new, -EEXIST);
+	return ioctl_check_create(call->file, &call->arg.create) ?:
+	       ocm_ioctl_attach(call, ioctl_create_handle, -EEXIST);
 }
 
-static struct ocm_handle *make_snapshot(struct ocm_ioctl *call, wait_queue_head_t *watcher)
+static struct ocm_handle *ioctl_snapshot_handle(struct ocm_ioctl *call, wait_queue_head_t *watcher)
 {
-	struct ocm_region *source = ocm_device_region(call->arg.snapshot.source), *region;
+	struct ocm_region *source = ocm_region_from_fd(call->arg.snapshot.source), *region;
 
 	if (IS_ERR(source))
 		return ERR_CAST(source);
 	region = ocm_region_snapshot(source);
 	ocm_region_put(source);
-	return make_handle(region, &call->arg.snapshot.out_id, watcher);
+	return ioctl_private_handle(region, &call->arg.snapshot.out_id, watcher);
 }
 
 int ocm_ioctl_snapshot(struct ocm_ioctl *call)
@@ -83,7 +78,8 @@ int ocm_ioctl_snapshot(struct ocm_ioctl *call)
 
 	if (snapshot->flags || snapshot->reserved)
 		return -EOPNOTSUPP;
-	return is_read_write(call->file) ? ocm_ioctl_attach(call, make_snapshot, -EEXIST) : -EBADF;
+	return ocm_check_file_mode(call->file, true) ?:
+	       ocm_ioctl_attach(call, ioctl_snapshot_handle, -EEXIST);
 }
 
 int ocm_ioctl_query(struct ocm_ioctl *call)
@@ -112,7 +108,7 @@ int ocm_ioctl_query(struct ocm_ioctl *call)
 	return ocm_ioctl_respond(call);
 }
 
-static int on_range(struct ocm_ioctl *call, int (*act)(struct ocm_region *, u64, u64))
+static int ioctl_on_range(struct ocm_ioctl *call, int (*act)(struct ocm_region *, u64, u64))
 {
 	struct ocm_ioc_range *range = &call->arg.range;
 	int err;
@@ -125,58 +121,58 @@ static int on_range(struct ocm_ioctl *call, int (*act)(struct ocm_region *, u64,
 	return ocm_user_error(act(call->region, range->offset, range->offset + range->length));
 }
 
-static bool is_whole_pages(struct ocm_region *region, u64 start, u64 end)
+static bool ioctl_is_whole_pages(struct ocm_region *region, u64 start, u64 end)
 {
 	return PAGE_ALIGNED(start) && (PAGE_ALIGNED(end) || end == region->length);
 }
 
-static int discard_pages(struct ocm_region *region, u64 start, u64 end)
+static int ioctl_discard_range(struct ocm_region *region, u64 start, u64 end)
 {
-	if (!is_whole_pages(region, start, end))
+	if (!ioctl_is_whole_pages(region, start, end))
 		return -EINVAL;
 	return ocm_region_discard(region, start, round_up(end, PAGE_SIZE));
 }
 
 int ocm_ioctl_discard(struct ocm_ioctl *call)
 {
-	return call->handle->writable ? on_range(call, discard_pages) : -EBADF;
+	return call->handle->writable ? ioctl_on_range(call, ioctl_discard_range) : -EBADF;
 }
 
-static int unreserve_pages(struct ocm_region *region, u64 start, u64 end)
+static int ioctl_unreserve_range(struct ocm_region *region, u64 start, u64 end)
 {
-	if (!is_whole_pages(region, start, end) || !ocm_store_is_thin(region->store))
+	if (!ioctl_is_whole_pages(region, start, end) || !ocm_store_is_thin(region->store))
 		return -EINVAL;
 	return ocm_cache_unreserve(region, start, round_up(end, PAGE_SIZE));
 }
 
 int ocm_ioctl_unreserve(struct ocm_ioctl *call)
 {
-	return on_range(call, unreserve_pages);
+	return ioctl_on_range(call, ioctl_unreserve_range);
 }
 
 int ocm_ioctl_reserve(struct ocm_ioctl *call)
 {
-	return on_range(call, ocm_region_reserve);
+	return ioctl_on_range(call, ocm_region_reserve);
 }
 
 int ocm_ioctl_prefetch(struct ocm_ioctl *call)
 {
-	return on_range(call, ocm_prefetch_range);
+	return ioctl_on_range(call, ocm_prefetch_range);
 }
 
 int ocm_ioctl_evict(struct ocm_ioctl *call)
 {
-	return on_range(call, ocm_cache_evict);
+	return ioctl_on_range(call, ocm_cache_evict);
 }
 
 int ocm_ioctl_flush(struct ocm_ioctl *call)
 {
-	return on_range(call, ocm_flush);
+	return ioctl_on_range(call, ocm_flush);
 }
 
 int ocm_ioctl_acquire(struct ocm_ioctl *call)
 {
-	return on_range(call, ocm_acquire);
+	return ioctl_on_range(call, ocm_acquire);
 }
 
 int ocm_ioctl_lost(struct ocm_ioctl *call)

@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* The ioctls that pin buffers and move bytes. */
-
+/* The ioctls that pin buffers and run explicit transfers. */
 #include <linux/uaccess.h>
 
 #include "api/ioctl/ioctl.h"
@@ -46,7 +45,7 @@ static int request_set_memory(struct ocm_async *async, struct ocm_request *req, 
 	return !req->length || ocm_buffer_contains(req->buffer, req->addr, req->length) ? 0 : -EFAULT;
 }
 
-static int request_set_account(struct ocm_region *region, struct ocm_request *req)
+static int request_set_wb(struct ocm_region *region, struct ocm_request *req)
 {
 	if (!req->wb)
 		req->wb = ocm_wb_of_current(region);
@@ -55,13 +54,14 @@ static int request_set_account(struct ocm_region *region, struct ocm_request *re
 
 static int request_set_source(struct ocm_region *region, struct ocm_request *req, u32 fd)
 {
-	struct ocm_region *source = ocm_device_region(fd);
+	struct ocm_region *source = ocm_region_from_fd(fd);
 	int err;
 
 	if (IS_ERR(source))
 		return PTR_ERR(source);
 
 	req->source = source;
+	/* A request holds no reference to its own region. */
 	if (source == region)
 		ocm_region_put(source);
 
@@ -72,8 +72,9 @@ static int request_set_source(struct ocm_region *region, struct ocm_request *req
 	return err;
 }
 
-/* Fills in a zeroed job. It may hold references even if this fails. */
-static int request_set(struct ocm_handle *handle, struct ocm_request *req, const struct ocm_ioc_xfer *xfer)
+/* Fills in a zeroed @req, which may hold references even if this fails. */
+static int request_from_xfer(struct ocm_handle *handle, struct ocm_request *req,
+			     const struct ocm_ioc_xfer *xfer)
 {
 	struct ocm_region *region = handle->region;
 	int err;
@@ -92,11 +93,11 @@ static int request_set(struct ocm_handle *handle, struct ocm_request *req, const
 	if (err)
 		return err;
 	if (xfer->op == OCM_XFER_COPY)
-		return request_set_source(region, req, xfer->handle) ?: request_set_account(region, req);
+		return request_set_source(region, req, xfer->handle) ?: request_set_wb(region, req);
 	return request_set_memory(handle->async, req, xfer->handle);
 }
 
-static int check_batch(const struct ocm_ioc_batch *batch)
+static int ioctl_check_batch(const struct ocm_ioc_batch *batch)
 {
 	if (batch->flags)
 		return -EOPNOTSUPP;
@@ -105,14 +106,15 @@ static int check_batch(const struct ocm_ioc_batch *batch)
 	return batch->count > OCM_MAX_BATCH || batch->xfer_size > PAGE_SIZE ? -E2BIG : 0;
 }
 
-static int read_xfer(const struct ocm_ioc_batch *batch, unsigned int i, struct ocm_ioc_xfer *xfer)
+static int ioctl_get_xfer(const struct ocm_ioc_batch *batch, unsigned int i,
+			  struct ocm_ioc_xfer *xfer)
 {
 	u64 addr = batch->xfers + (u64)i * batch->xfer_size;
 
 	return copy_struct_from_user(xfer, sizeof(*xfer), u64_to_user_ptr(addr), batch->xfer_size);
 }
 
-static int run_batch(struct ocm_handle *handle, struct ocm_ioc_batch *args)
+static int ioctl_run_batch(struct ocm_handle *handle, struct ocm_ioc_batch *args)
 {
 	struct ocm_batch *batch = ocm_batch_alloc(handle->region, args->count);
 	struct ocm_ioc_xfer xfer;
@@ -123,7 +125,8 @@ static int run_batch(struct ocm_handle *handle, struct ocm_ioc_batch *args)
 		return -ENOMEM;
 
 	for (i = 0; i < args->count; i++) {
-		err = read_xfer(args, i, &xfer) ?: request_set(handle, &batch->reqs[i], &xfer);
+		err = ioctl_get_xfer(args, i, &xfer) ?:
+		      request_from_xfer(handle, &batch->reqs[i], &xfer);
 		if (err) {
 			ocm_batch_free(batch);
 			return err;
@@ -138,7 +141,7 @@ int ocm_ioctl_transfer(struct ocm_ioctl *call)
 	int err, unsent;
 
 	args->out_done = 0;
-	err = check_batch(args) ?: run_batch(call->handle, args);
+	err = ioctl_check_batch(args) ?: ioctl_run_batch(call->handle, args);
 	unsent = ocm_ioctl_respond(call);
 	return err ?: unsent;
 }
@@ -153,9 +156,9 @@ int ocm_ioctl_submit(struct ocm_ioctl *call)
 	int err, unsent;
 
 	args->out_done = 0;
-	err = check_batch(args);
+	err = ioctl_check_batch(args);
 	while (!err && args->out_done < args->count) {
-		err = read_xfer(args, args->out_done, &xfer);
+		err = ioctl_get_xfer(args, args->out_done, &xfer);
 		if (err)
 			break;
 		req = ocm_async_new_request(async);
@@ -163,12 +166,13 @@ int ocm_ioctl_submit(struct ocm_ioctl *call)
 			err = PTR_ERR(req);
 			break;
 		}
-		req->error = request_set(call->handle, req, &xfer) ?: request_set_account(call->region, req);
+		req->error = request_from_xfer(call->handle, req, &xfer) ?:
+			     request_set_wb(call->region, req);
 		list_add_tail(&req->link, &reqs);
 		args->out_done++;
 	}
 
-	/* Start nothing that the caller cannot be told about. */
+	/* Respond first: start no transfer if out_done cannot be returned. */
 	unsent = ocm_ioctl_respond(call);
 	if (unsent || !args->out_done) {
 		list_for_each_entry_safe(req, next, &reqs, link)
@@ -179,7 +183,7 @@ int ocm_ioctl_submit(struct ocm_ioctl *call)
 	return 0;
 }
 
-static int reap_one(struct ocm_async *async, struct ocm_ioc_completion __user *to)
+static int ioctl_reap_one(struct ocm_async *async, struct ocm_ioc_completion __user *to)
 {
 	struct ocm_request *req = ocm_async_take(async);
 	struct ocm_ioc_completion completion = {};
@@ -210,7 +214,7 @@ int ocm_ioctl_reap(struct ocm_ioctl *call)
 	if (reap->min > reap->max || reap->timeout_ms < -1)
 		return -EINVAL;
 
-	/* Find out now that the count could not be returned. */
+	/* Respond early, so as not to consume completions if out_count cannot be returned. */
 	reap->out_count = 0;
 	err = ocm_ioctl_respond(call);
 	if (err)
@@ -219,7 +223,7 @@ int ocm_ioctl_reap(struct ocm_ioctl *call)
 	interrupted = ocm_async_wait(async, reap->min, reap->timeout_ms < 0 ? MAX_SCHEDULE_TIMEOUT :
 				     msecs_to_jiffies(reap->timeout_ms));
 	while (!err && reap->out_count < reap->max) {
-		err = reap_one(async, &completions[reap->out_count]);
+		err = ioctl_reap_one(async, &completions[reap->out_count]);
 		if (!err)
 			reap->out_count++;
 	}

@@ -1,37 +1,31 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * What this node tells a survey. The asker's other requests wait meanwhile, so
- * nothing here waits for a donor, or takes a lock that is held by one who does.
+ * The serving end of a survey. A request has a topic and a cursor; the reply is one page of
+ * records and the cursor to go on from, so no state is kept between requests.
+ *
+ * The peer's other control messages wait meanwhile. So nothing here may wait for a donor, or
+ * take a lock that anyone holds while waiting for a donor.
  */
-#include "api/monitor/serve.h"
-#include "api/monitor/tasks.h"
+#include "api/monitor/monitor.h"
 #include "cluster/node_list.h"
 #include "donor/donor.h"
 #include "region/monitor/blocked_tasks.h"
 #include "store/inflight.h"
 
-/* For looking through the processes, on each page. */
+/* The most time that one page spends searching the processes. */
 #define SEARCH_TIME	(HZ / 20)
 
 #define LANES		(OCM_ROLE_WRITE + 1)
 
-/**
- * struct answer - a page being written
- * @question: a copy, since the page takes its place
- * @out: the page
- * @uid: whose processes to tell of; invalid for everybody's
- * @major: the cursor, which each topic moves past what it has written
- * @minor: likewise
- */
-struct answer {
-	struct ocm_survey_question question;
+struct survey_reply {
+	struct ocm_survey_question request;	/* a copy, since the page overwrites it */
 	struct ocm_survey_writer out;
-	kuid_t uid;
-	u64 major;
+	kuid_t uid;		/* whose processes to list; invalid for everybody's */
+	u64 major;		/* the cursor: (pid, region), (rank, lane) or (region, tid) */
 	u64 minor;
 };
 
-static void put_counters(struct ocm_survey_writer *out, const struct ocm_counters *counters)
+static void survey_put_counters(struct ocm_survey_writer *out, const struct ocm_counters *counters)
 {
 	ocm_survey_put(out, OCM_A_FAULTS, counters->faults);
 	ocm_survey_put(out, OCM_A_HITS, counters->hits);
@@ -43,7 +37,7 @@ static void put_counters(struct ocm_survey_writer *out, const struct ocm_counter
 	ocm_survey_put(out, OCM_A_PREFETCH_USED, counters->prefetch_used);
 }
 
-static noinline_for_stack void put_cache(struct ocm_survey_writer *out)
+static noinline_for_stack void survey_put_cache(struct ocm_survey_writer *out)
 {
 	u64 id, count = 0, resident = 0, dirty = 0;
 	struct ocm_region_info region;
@@ -59,10 +53,10 @@ static noinline_for_stack void put_cache(struct ocm_survey_writer *out)
 	ocm_survey_put(out, OCM_A_DIRTY, dirty);
 }
 
-/* Each topic returns whether it has more to tell. */
-static bool tell_totals(struct answer *answer)
+/* Each survey_fill_*() moves the cursor past what it writes, and returns whether more is left. */
+static bool survey_fill_totals(struct survey_reply *reply)
 {
-	struct ocm_survey_writer *out = &answer->out;
+	struct ocm_survey_writer *out = &reply->out;
 	struct ocm_donor_status donor;
 	struct ocm_node_stats stats;
 
@@ -71,36 +65,36 @@ static bool tell_totals(struct answer *answer)
 	ocm_survey_put(out, OCM_A_LENT, donor.lent);
 	ocm_survey_put(out, OCM_A_FREE, donor.free);
 	ocm_survey_put(out, OCM_A_BORROWED, ocm_node_list_borrowed());
-	put_cache(out);
+	survey_put_cache(out);
 	ocm_stats_of_node(&stats);
-	put_counters(out, &stats.counters);
+	survey_put_counters(out, &stats.counters);
 	ocm_survey_put_histogram(out, OCM_A_FAULT_TIMES, stats.wait_time);
 	ocm_survey_end(out);
 	return false;
 }
 
-static struct ocm_task_search search_from(const struct answer *answer)
+static struct ocm_task_search survey_task_search(const struct survey_reply *reply)
 {
 	return (struct ocm_task_search){
-		.pid = min_t(u64, answer->major, PID_MAX_LIMIT),
-		.region = answer->minor,
-		.uid = answer->uid,
+		.pid = min_t(u64, reply->major, PID_MAX_LIMIT),
+		.region = reply->minor,
+		.uid = reply->uid,
 		.deadline = jiffies + SEARCH_TIME,
 	};
 }
 
-static bool put_use(struct ocm_survey_writer *out, const struct ocm_task_info *user)
+static bool survey_put_use(struct ocm_survey_writer *out, const struct ocm_task_info *task)
 {
 	struct ocm_region_info region;
 
-	if (!ocm_region_info_next(user->region, &region) || region.id != user->region)
+	if (!ocm_region_info_next(task->region, &region) || region.id != task->region)
 		return true;
-	ocm_survey_put(out, OCM_A_PID, user->pid);
-	ocm_survey_put(out, OCM_A_UID, from_kuid(&init_user_ns, user->uid));
-	ocm_survey_put_text(out, OCM_A_EXECUTABLE, user->tag.exe);
-	ocm_survey_put_text(out, OCM_A_JOB, user->tag.job);
-	if (user->tag.rank >= 0)
-		ocm_survey_put(out, OCM_A_TASK_RANK, user->tag.rank);
+	ocm_survey_put(out, OCM_A_PID, task->pid);
+	ocm_survey_put(out, OCM_A_UID, from_kuid(&init_user_ns, task->uid));
+	ocm_survey_put_text(out, OCM_A_EXECUTABLE, task->tag.exe);
+	ocm_survey_put_text(out, OCM_A_JOB, task->tag.job);
+	if (task->tag.rank >= 0)
+		ocm_survey_put(out, OCM_A_TASK_RANK, task->tag.rank);
 	ocm_survey_put(out, OCM_A_ID, region.id);
 	if (region.shared_id)
 		ocm_survey_put(out, OCM_A_SHARED_ID, region.shared_id);
@@ -110,44 +104,44 @@ static bool put_use(struct ocm_survey_writer *out, const struct ocm_task_info *u
 	ocm_survey_put(out, OCM_A_HEALTH, region.store.health);
 	ocm_survey_put(out, OCM_A_RESIDENT, region.resident);
 	ocm_survey_put(out, OCM_A_DIRTY, region.dirty);
-	put_counters(out, &region.counters);
+	survey_put_counters(out, &region.counters);
 	return ocm_survey_end(out);
 }
 
-static bool tell_uses(struct answer *answer)
+static bool survey_fill_uses(struct survey_reply *reply)
 {
-	struct ocm_task_search search = search_from(answer);
-	struct ocm_task_info user;
+	struct ocm_task_search search = survey_task_search(reply);
+	struct ocm_task_info task;
 
-	while (ocm_task_seek(&search, &user) && put_use(&answer->out, &user))
+	while (ocm_task_seek(&search, &task) && survey_put_use(&reply->out, &task))
 		search.region++;
-	answer->major = search.pid;
-	answer->minor = search.region;
+	reply->major = search.pid;
+	reply->minor = search.region;
 	return !search.ended;
 }
 
-static bool kill_job(struct answer *answer)
+static bool survey_kill_job(struct survey_reply *reply)
 {
-	struct ocm_task_search search = search_from(answer);
-	struct ocm_task_info user;
+	struct ocm_task_search search = survey_task_search(reply);
+	struct ocm_task_info task;
 	u32 killed = 0;
 
-	while (ocm_task_seek(&search, &user)) {
+	while (ocm_task_seek(&search, &task)) {
 		search.region++;
-		if (strcmp(user.tag.job, answer->question.job))
+		if (strcmp(task.tag.job, reply->request.job))
 			continue;
-		ocm_task_kill(&user);
+		ocm_task_kill(&task);
 		killed++;
 		search.pid++;
 		search.region = 0;
 	}
 	if (killed)
 		pr_info_ratelimited("killed %u processes to release job \"%*pE\"\n", killed,
-				    (int)strlen(answer->question.job), answer->question.job);
-	ocm_survey_put(&answer->out, OCM_A_PROCESSES, killed);
-	ocm_survey_end(&answer->out);
-	answer->major = search.pid;
-	answer->minor = search.region;
+				    (int)strlen(reply->request.job), reply->request.job);
+	ocm_survey_put(&reply->out, OCM_A_PROCESSES, killed);
+	ocm_survey_end(&reply->out);
+	reply->major = search.pid;
+	reply->minor = search.region;
 	return !search.ended;
 }
 
@@ -157,7 +151,7 @@ struct lane_load {
 	unsigned long age;
 };
 
-static void count_op(const struct ocm_op_info *op, void *lanes)
+static void survey_count_op(const struct ocm_op_info *op, void *lanes)
 {
 	static const enum ocm_lane_role roles[] = {
 		[OCM_IO_DEMAND] = OCM_ROLE_DEMAND,
@@ -173,11 +167,11 @@ static void count_op(const struct ocm_op_info *op, void *lanes)
 	lane->age = max(lane->age, op->age);
 }
 
-static void put_link(struct ocm_survey_writer *out, const struct ocm_node_info *donor,
-		     const struct lane_load *load)
+static void survey_put_link(struct ocm_survey_writer *out, const struct ocm_node_info *donor,
+			    const struct lane_load *load)
 {
 	ocm_survey_put_text(out, OCM_A_NAME, donor->name);
-	/* A donor that is being dialled again is still down to those who wait. */
+	/* While a donor is being reconnected, I/O to it still waits, so report it as down. */
 	ocm_survey_put(out, OCM_A_STATE, donor->state == OCM_NODE_UP ? OCM_NODE_UP : OCM_NODE_DOWN);
 	ocm_survey_put(out, OCM_A_SILENT_MS, jiffies64_to_msecs(donor->silent));
 	ocm_survey_put(out, OCM_A_BORROWED, donor->borrowed);
@@ -188,53 +182,54 @@ static void put_link(struct ocm_survey_writer *out, const struct ocm_node_info *
 }
 
 /* Returns false if the page is full. */
-static bool put_lanes(struct answer *answer, struct ocm_node *node)
+static bool survey_put_lanes(struct survey_reply *reply, struct ocm_node *node)
 {
 	struct lane_load lanes[LANES] = {};
 	struct ocm_node_info donor;
-	bool told = answer->minor;
+	bool written = reply->minor;
 	u64 role;
 
 	ocm_node_describe(node, &donor);
 	if (donor.state != OCM_NODE_UP && !donor.borrowed)
 		return true;
-	ocm_store_visit_ops(node, count_op, lanes);
-	for (role = answer->minor; role < LANES; role++) {
+	ocm_store_visit_ops(node, survey_count_op, lanes);
+	for (role = reply->minor; role < LANES; role++) {
 		if (!lanes[role].in_flight && !lanes[role].queued)
 			continue;
-		put_link(&answer->out, &donor, &lanes[role]);
-		ocm_survey_put(&answer->out, OCM_A_LANE, role);
-		ocm_survey_put(&answer->out, OCM_A_AGE_NS, jiffies64_to_nsecs(lanes[role].age));
-		if (!ocm_survey_end(&answer->out))
+		survey_put_link(&reply->out, &donor, &lanes[role]);
+		ocm_survey_put(&reply->out, OCM_A_LANE, role);
+		ocm_survey_put(&reply->out, OCM_A_AGE_NS, jiffies64_to_nsecs(lanes[role].age));
+		if (!ocm_survey_end(&reply->out))
 			return false;
-		answer->minor = role + 1;
-		told = true;
+		reply->minor = role + 1;
+		written = true;
 	}
-	if (told)
+	if (written)
 		return true;
-	put_link(&answer->out, &donor, &lanes[0]);
-	return ocm_survey_end(&answer->out);
+	survey_put_link(&reply->out, &donor, &lanes[0]);
+	return ocm_survey_end(&reply->out);
 }
 
-static bool tell_links(struct answer *answer)
+static bool survey_fill_links(struct survey_reply *reply)
 {
 	struct ocm_node *node;
 	bool fits;
 
-	for (; answer->major < U32_MAX && (node = ocm_node_list_at(answer->major)); answer->major++) {
-		fits = put_lanes(answer, node);
+	for (; reply->major < U32_MAX && (node = ocm_node_list_at(reply->major)); reply->major++) {
+		fits = survey_put_lanes(reply, node);
 		ocm_node_put(node);
 		if (!fits)
 			return true;
-		answer->minor = 0;
+		reply->minor = 0;
 		cond_resched();
 	}
 	return false;
 }
 
-static bool put_waiter(struct ocm_survey_writer *out, const struct ocm_blocked_task_info *waiter)
+static bool survey_put_waiter(struct ocm_survey_writer *out,
+			      const struct ocm_blocked_task_info *blocked)
 {
-	struct ocm_node *node = ocm_node_list_at(waiter->donor);
+	struct ocm_node *node = ocm_node_list_at(blocked->donor);
 	struct ocm_node_info donor;
 
 	if (node) {
@@ -242,64 +237,65 @@ static bool put_waiter(struct ocm_survey_writer *out, const struct ocm_blocked_t
 		ocm_node_put(node);
 		ocm_survey_put_text(out, OCM_A_NAME, donor.name);
 	}
-	ocm_survey_put(out, OCM_A_PID, waiter->tgid);
-	ocm_survey_put(out, OCM_A_TID, waiter->tid);
-	ocm_survey_put(out, OCM_A_UID, from_kuid(&init_user_ns, waiter->uid));
-	ocm_survey_put_text(out, OCM_A_EXECUTABLE, waiter->comm);
-	ocm_survey_put(out, OCM_A_WAIT, waiter->kind);
-	ocm_survey_put(out, OCM_A_AGE_NS, jiffies64_to_nsecs(waiter->age));
-	ocm_survey_put(out, OCM_A_ID, waiter->region);
-	ocm_survey_put(out, OCM_A_OFFSET, waiter->offset);
+	ocm_survey_put(out, OCM_A_PID, blocked->tgid);
+	ocm_survey_put(out, OCM_A_TID, blocked->tid);
+	ocm_survey_put(out, OCM_A_UID, from_kuid(&init_user_ns, blocked->uid));
+	ocm_survey_put_text(out, OCM_A_EXECUTABLE, blocked->comm);
+	ocm_survey_put(out, OCM_A_WAIT, blocked->kind);
+	ocm_survey_put(out, OCM_A_AGE_NS, jiffies64_to_nsecs(blocked->age));
+	ocm_survey_put(out, OCM_A_ID, blocked->region);
+	ocm_survey_put(out, OCM_A_OFFSET, blocked->offset);
 	return ocm_survey_end(out);
 }
 
-static bool tell_waiters(struct answer *answer)
+static bool survey_fill_waiters(struct survey_reply *reply)
 {
-	struct ocm_blocked_task_info waiter;
+	struct ocm_blocked_task_info blocked;
 
-	while (ocm_blocked_task_next(answer->major, min_t(u64, answer->minor, PID_MAX_LIMIT), &waiter)) {
-		if ((!uid_valid(answer->uid) || uid_eq(answer->uid, waiter.uid)) &&
-		    !put_waiter(&answer->out, &waiter))
+	while (ocm_blocked_task_next(reply->major, min_t(u64, reply->minor, PID_MAX_LIMIT),
+				     &blocked)) {
+		if ((!uid_valid(reply->uid) || uid_eq(reply->uid, blocked.uid)) &&
+		    !survey_put_waiter(&reply->out, &blocked))
 			return true;
-		answer->major = waiter.region;
-		answer->minor = waiter.tid + 1;
+		reply->major = blocked.region;
+		reply->minor = blocked.tid + 1;
 	}
 	return false;
 }
 
-static bool (*const topics[])(struct answer *answer) = {
-	[OCM_TOPIC_TOTALS] = tell_totals,
-	[OCM_TOPIC_USES] = tell_uses,
-	[OCM_TOPIC_LINKS] = tell_links,
-	[OCM_TOPIC_WAITERS] = tell_waiters,
+static bool (*const topics[])(struct survey_reply *reply) = {
+	[OCM_TOPIC_TOTALS] = survey_fill_totals,
+	[OCM_TOPIC_USES] = survey_fill_uses,
+	[OCM_TOPIC_LINKS] = survey_fill_links,
+	[OCM_TOPIC_WAITERS] = survey_fill_waiters,
 };
 
-int ocm_survey_serve(void *text, unsigned int size)
+int ocm_survey_serve(void *buf, unsigned int size)
 {
-	struct answer answer = { .out.page = text, .uid = INVALID_UID };
-	const struct ocm_survey_question *question = &answer.question;
-	struct ocm_survey_page *page = text;
+	struct survey_reply reply = { .out.page = buf, .uid = INVALID_UID };
+	const struct ocm_survey_question *request = &reply.request;
+	struct ocm_survey_page *page = buf;
 	bool more = false;
 
-	if (ocm_survey_check_question(text, size))
+	if (ocm_survey_check_question(buf, size))
 		return -EPROTO;
-	memcpy(&answer.question, text, sizeof(answer.question));
-	if (!(question->flags & OCM_SURVEY_ADMIN))
-		answer.uid = make_kuid(&init_user_ns, le32_to_cpu(question->uid));
-	answer.major = le64_to_cpu(question->cursor.major);
-	answer.minor = le64_to_cpu(question->cursor.minor);
+	memcpy(&reply.request, buf, sizeof(reply.request));
+	if (!(request->flags & OCM_SURVEY_ADMIN))
+		reply.uid = make_kuid(&init_user_ns, le32_to_cpu(request->uid));
+	reply.major = le64_to_cpu(request->cursor.major);
+	reply.minor = le64_to_cpu(request->cursor.minor);
 
 	memset(page, 0, OCM_SURVEY_HEADER);
-	if (question->topic == OCM_SURVEY_RELEASE)
-		more = kill_job(&answer);
-	else if (question->topic < ARRAY_SIZE(topics))
-		more = topics[question->topic](&answer);
+	if (request->topic == OCM_SURVEY_RELEASE)
+		more = survey_kill_job(&reply);
+	else if (request->topic < ARRAY_SIZE(topics))
+		more = topics[request->topic](&reply);
 	else
 		page->status = OCM_SURVEY_UNKNOWN;
 	if (more) {
 		page->status = OCM_SURVEY_MORE;
-		page->cursor.major = cpu_to_le64(answer.major);
-		page->cursor.minor = cpu_to_le64(answer.minor);
+		page->cursor.major = cpu_to_le64(reply.major);
+		page->cursor.minor = cpu_to_le64(reply.minor);
 	}
-	return OCM_SURVEY_HEADER + answer.out.used;
+	return OCM_SURVEY_HEADER + reply.out.used;
 }

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
+/* Nothing records which processes use a region, so each search walks tasks, files and VMAs. */
 #include <linux/cred.h>
 #include <linux/fdtable.h>
 #include <linux/pid_namespace.h>
@@ -6,28 +7,28 @@
 #include <linux/sched/signal.h>
 
 #include "api/ioctl/ioctl.h"
-#include "api/monitor/tasks.h"
+#include "api/monitor/monitor.h"
 
 #define NO_REGION	U64_MAX
 
-/* The lowest id in use, of those from @from on. */
+/* For finding the lowest region id, at or above @from, in a file table. */
 struct file_search {
 	u64 from;
 	u64 *lowest;
 };
 
-static int look_at_file(const void *data, struct file *file, unsigned int fd)
+static int task_check_file(const void *data, struct file *file, unsigned int fd)
 {
 	const struct file_search *search = data;
-	struct ocm_region *region = ocm_device_peek(file);
+	struct ocm_region *region = ocm_file_region(file);
 
 	if (region && region->id >= search->from)
 		*search->lowest = min(*search->lowest, region->id);
 	return 0;
 }
 
-/* The process's own lock may be held by a fault, so ask the region. */
-static bool is_mapped_by(struct ocm_region *region, const struct mm_struct *mm)
+/* Walks the region's i_mmap, since a fault may hold mmap_lock while it waits for a donor. */
+static bool task_maps_region(struct ocm_region *region, const struct mm_struct *mm)
 {
 	struct address_space *mapping = region->mapping;
 	struct vm_area_struct *vma, *next;
@@ -42,7 +43,7 @@ static bool is_mapped_by(struct ocm_region *region, const struct mm_struct *mm)
 	return mapped;
 }
 
-static u64 first_use(struct task_struct *process, u64 from)
+static u64 task_first_region(struct task_struct *process, u64 from)
 {
 	u64 lowest = NO_REGION;
 	struct file_search search = { from, &lowest };
@@ -50,14 +51,14 @@ static u64 first_use(struct task_struct *process, u64 from)
 	struct mm_struct *mm = NULL;
 	struct ocm_region *region;
 
-	/* The first thread may have exited. */
+	/* The group leader may have exited, so use any thread that has an mm. */
 	rcu_read_lock();
 	for_each_thread(process, thread) {
 		task_lock(thread);
 		mm = thread->flags & PF_KTHREAD ? NULL : thread->mm;
 		if (mm) {
 			mmgrab(mm);
-			iterate_fd(thread->files, 0, look_at_file, &search);
+			iterate_fd(thread->files, 0, task_check_file, &search);
 		}
 		task_unlock(thread);
 		if (mm)
@@ -69,7 +70,7 @@ static u64 first_use(struct task_struct *process, u64 from)
 
 	while (from < lowest && (region = ocm_region_hold_next(from))) {
 		from = region->id + 1;
-		if (region->id < lowest && is_mapped_by(region, mm))
+		if (region->id < lowest && task_maps_region(region, mm))
 			lowest = region->id;
 		ocm_region_unhold(region);
 		cond_resched();
@@ -78,13 +79,13 @@ static u64 first_use(struct task_struct *process, u64 from)
 	return lowest;
 }
 
-static bool describe(struct task_struct *process, u64 from, struct ocm_task_info *info)
+static bool task_describe_use(struct task_struct *process, u64 from, struct ocm_task_info *info)
 {
 	struct ocm_region *region;
 	bool found = false;
 	u64 id;
 
-	for (; !found && (id = first_use(process, from)) != NO_REGION; from = id + 1) {
+	for (; !found && (id = task_first_region(process, from)) != NO_REGION; from = id + 1) {
 		region = ocm_region_hold_next(id);
 		if (!region)
 			break;
@@ -101,7 +102,7 @@ static bool describe(struct task_struct *process, u64 from, struct ocm_task_info
 	return found;
 }
 
-static struct task_struct *next_process(pid_t nr)
+static struct task_struct *task_next_process(pid_t nr)
 {
 	struct task_struct *process = NULL;
 	struct pid *pid;
@@ -120,12 +121,12 @@ bool ocm_task_seek(struct ocm_task_search *search, struct ocm_task_info *info)
 	struct task_struct *process;
 	bool found;
 
-	while ((process = next_process(search->pid))) {
+	while ((process = task_next_process(search->pid))) {
 		if (process->tgid != search->pid)
 			search->region = 0;
 		search->pid = process->tgid;
 		found = (!uid_valid(search->uid) || uid_eq(search->uid, task_euid(process))) &&
-			describe(process, search->region, info);
+			task_describe_use(process, search->region, info);
 		put_task_struct(process);
 		if (found) {
 			search->region = info->region;
@@ -143,7 +144,7 @@ bool ocm_task_seek(struct ocm_task_search *search, struct ocm_task_info *info)
 
 void ocm_task_kill(const struct ocm_task_info *info)
 {
-	struct task_struct *process = next_process(info->pid);
+	struct task_struct *process = task_next_process(info->pid);
 
 	if (!process)
 		return;

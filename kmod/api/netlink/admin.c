@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* The netlink commands that change something. Each checks all before it changes any. */
+/* The netlink commands that configure this node. Each validates its whole request first. */
 #include <linux/slab.h>
 
 #include "api/netlink/netlink.h"
@@ -10,9 +10,10 @@
 
 #define DEFAULT_GRACE_MS	(3600 * MSEC_PER_SEC)
 
+/* Serialises UP, SET and DOWN, and keeps the configuration stable for STATUS_GET. */
 static DEFINE_MUTEX(admin_lock);
 
-/* The core's own flag asks only for CAP_NET_ADMIN. */
+/* GENL_ADMIN_PERM would ask only for CAP_NET_ADMIN. */
 int ocm_nl_require_admin(struct sk_buff *skb, struct genl_info *info)
 {
 	if (!netlink_capable(skb, CAP_SYS_ADMIN))
@@ -20,8 +21,8 @@ int ocm_nl_require_admin(struct sk_buff *skb, struct genl_info *info)
 	return 0;
 }
 
-static int as_admin(struct sk_buff *skb, struct genl_info *info,
-		    int (*command)(struct genl_info *info))
+static int admin_run_locked(struct sk_buff *skb, struct genl_info *info,
+			    int (*command)(struct genl_info *info))
 {
 	int err = ocm_nl_require_admin(skb, info) ?: mutex_lock_killable(&admin_lock);
 
@@ -32,7 +33,7 @@ static int as_admin(struct sk_buff *skb, struct genl_info *info,
 	return err;
 }
 
-static int parse_ip(struct genl_info *info, const struct nlattr *attr, struct in6_addr *ip)
+static int admin_parse_ip(struct genl_info *info, const struct nlattr *attr, struct in6_addr *ip)
 {
 	if (nla_len(attr) == sizeof(struct in_addr))
 		ipv6_addr_set_v4mapped(nla_get_in_addr(attr), ip);
@@ -43,7 +44,8 @@ static int parse_ip(struct genl_info *info, const struct nlattr *attr, struct in
 	return 0;
 }
 
-static int parse_node(struct genl_info *info, const struct nlattr *nest, struct ocm_node_spec *spec)
+static int admin_parse_node(struct genl_info *info, const struct nlattr *nest,
+			    struct ocm_node_spec *spec)
 {
 	struct nlattr *attrs[ARRAY_SIZE(ocm_node_policy)];
 	struct in6_addr ip;
@@ -54,7 +56,7 @@ static int parse_node(struct genl_info *info, const struct nlattr *nest, struct 
 		return err;
 	if (!attrs[OCM_A_NAME] || !attrs[OCM_A_ADDR] || !attrs[OCM_A_PORT])
 		return refuse(info, -EINVAL, "a node needs a name, an address and a port");
-	err = parse_ip(info, attrs[OCM_A_ADDR], &ip);
+	err = admin_parse_ip(info, attrs[OCM_A_ADDR], &ip);
 	if (err)
 		return err;
 
@@ -65,7 +67,7 @@ static int parse_node(struct genl_info *info, const struct nlattr *nest, struct 
 }
 
 /* Returns the number of nodes. The names point into the request. */
-static int parse_nodes(struct genl_info *info, struct ocm_node_spec **specs)
+static int admin_parse_nodes(struct genl_info *info, struct ocm_node_spec **specs)
 {
 	int count = 0, left, err = 0;
 	struct nlattr *attr;
@@ -83,12 +85,12 @@ static int parse_nodes(struct genl_info *info, struct ocm_node_spec **specs)
 	count = 0;
 	nlmsg_for_each_attr(attr, info->nlhdr, GENL_HDRLEN, left)
 		if (!err && nla_type(attr) == OCM_A_NODE)
-			err = parse_node(info, attr, &(*specs)[count++]);
+			err = admin_parse_node(info, attr, &(*specs)[count++]);
 	return err ?: count;
 }
 
-/* NULL if the request has none. */
-static struct ocm_key *parse_key(struct genl_info *info)
+/* Returns NULL if the request has no key. */
+static struct ocm_key *admin_parse_key(struct genl_info *info)
 {
 	struct nlattr *attr = info->attrs[OCM_A_KEY];
 	struct ocm_key *key;
@@ -101,29 +103,29 @@ static struct ocm_key *parse_key(struct genl_info *info)
 	return key;
 }
 
-static u32 get_u32(struct genl_info *info, int type, u32 fallback)
+static u32 admin_u32(struct genl_info *info, int type, u32 fallback)
 {
 	return info->attrs[type] ? nla_get_u32(info->attrs[type]) : fallback;
 }
 
 /* Takes over @key. */
-static void apply_settings(struct genl_info *info, struct ocm_key *key)
+static void admin_apply_settings(struct genl_info *info, struct ocm_key *key)
 {
-	unsigned long grace = msecs_to_jiffies(get_u32(info, OCM_A_KEY_GRACE_MS, DEFAULT_GRACE_MS));
+	u32 grace_ms = admin_u32(info, OCM_A_KEY_GRACE_MS, DEFAULT_GRACE_MS);
 	struct nlattr *tos = info->attrs[OCM_A_TOS];
 	struct ocm_settings settings = {
-		.timeout_ms = get_u32(info, OCM_A_TIMEOUT_MS, ocm_settings.timeout_ms),
-		.lease_ms = get_u32(info, OCM_A_LEASE_MS, ocm_settings.lease_ms),
-		.suspicion_ms = get_u32(info, OCM_A_SUSPICION_MS, ocm_settings.suspicion_ms),
-		.copies = get_u32(info, OCM_A_COPIES, ocm_settings.copies),
+		.timeout_ms = admin_u32(info, OCM_A_TIMEOUT_MS, ocm_settings.timeout_ms),
+		.lease_ms = admin_u32(info, OCM_A_LEASE_MS, ocm_settings.lease_ms),
+		.suspicion_ms = admin_u32(info, OCM_A_SUSPICION_MS, ocm_settings.suspicion_ms),
+		.copies = admin_u32(info, OCM_A_COPIES, ocm_settings.copies),
 		.tos = tos ? nla_get_u8(tos) : ocm_settings.tos,
 	};
 
 	ocm_settings_apply(&settings);
 	if (key)
-		ocm_auth_install(key, grace);
+		ocm_auth_install(key, msecs_to_jiffies(grace_ms));
 	if (info->attrs[OCM_A_KEY_GRACE_MS])
-		ocm_auth_set_grace(grace);
+		ocm_auth_set_grace(msecs_to_jiffies(grace_ms));
 	if (info->attrs[OCM_A_LEND])
 		ocm_donor_set_lend(nla_get_u64(info->attrs[OCM_A_LEND]));
 }
@@ -136,7 +138,7 @@ void ocm_admin_leave(void)
 	ocm_settings_apply(&ocm_default_settings);
 }
 
-static int explain_up(struct genl_info *info, int err)
+static int admin_up_error(struct genl_info *info, int err)
 {
 	switch (err) {
 	case -EEXIST:
@@ -153,71 +155,71 @@ static int explain_up(struct genl_info *info, int err)
 	}
 }
 
-static int join(struct genl_info *info, const struct ocm_node_spec *specs, unsigned int count)
+static int admin_join(struct genl_info *info, const struct ocm_node_spec *specs, unsigned int count)
 {
-	u32 rank = get_u32(info, OCM_A_RANK, U32_MAX);
+	u32 rank = admin_u32(info, OCM_A_RANK, U32_MAX);
 	bool first = !ocm_cluster_is_up();
 	struct ocm_key *key;
 	int err;
 
 	if (rank >= count)
 		return refuse(info, -EINVAL, "this node's rank is missing, or not in the list");
-	key = parse_key(info);
+	key = admin_parse_key(info);
 	if (IS_ERR(key))
 		return PTR_ERR(key);
 	if (first && !key)
 		return refuse(info, -EINVAL, "the cluster key is missing");
 
-	/* A peer can call the moment that we listen. */
+	/* A peer can connect as soon as we listen, so the key and settings must come first. */
 	if (first)
-		apply_settings(info, key);
+		admin_apply_settings(info, key);
 	err = ocm_cluster_up(specs, count, rank);
 	if (first && err)
 		ocm_admin_leave();
 	else if (err)
 		ocm_key_free(key);
 	else if (!first)
-		apply_settings(info, key);
-	return err ? explain_up(info, err) : ocm_nl_reply_status(info);
+		admin_apply_settings(info, key);
+	return err ? admin_up_error(info, err) : ocm_nl_reply_status(info);
 }
 
-static int up_locked(struct genl_info *info)
+static int admin_up_locked(struct genl_info *info)
 {
 	struct ocm_node_spec *specs = NULL;
-	int result = parse_nodes(info, &specs);
+	int result = admin_parse_nodes(info, &specs);
 
 	if (result > 0)
-		result = join(info, specs, result);
+		result = admin_join(info, specs, result);
 	kvfree(specs);
 	return result;
 }
 
 int ocm_nl_up(struct sk_buff *skb, struct genl_info *info)
 {
-	return as_admin(skb, info, up_locked);
+	return admin_run_locked(skb, info, admin_up_locked);
 }
 
-static int set_locked(struct genl_info *info)
+static int admin_set_locked(struct genl_info *info)
 {
 	struct ocm_key *key;
 
 	if (!ocm_cluster_is_up())
 		return refuse(info, -ENETDOWN, "this node is not up");
-	key = parse_key(info);
+	key = admin_parse_key(info);
 	if (IS_ERR(key))
 		return PTR_ERR(key);
-	apply_settings(info, key);
+	admin_apply_settings(info, key);
 	return 0;
 }
 
 int ocm_nl_set(struct sk_buff *skb, struct genl_info *info)
 {
-	return as_admin(skb, info, set_locked);
+	return admin_run_locked(skb, info, admin_set_locked);
 }
 
 #define STILL_LENDING	"this node still holds memory for others"
 
-static int check_unused(struct genl_info *info)
+static int admin_check_unused(struct genl_info *info)
 {
 	struct ocm_donor_status donor;
 
@@ -225,22 +227,22 @@ static int check_unused(struct genl_info *info)
 		return refuse(info, -EBUSY, "regions on this node are still in use");
 	ocm_donor_status(&donor);
 	if (donor.lent) {
-		/* It may be lending to itself what it has just freed. */
+		/* This node may be its own donor, and not yet have seen its own frees. */
 		ocm_discover_refresh();
 		ocm_donor_status(&donor);
 	}
 	return donor.lent ? refuse(info, -EBUSY, STILL_LENDING) : 0;
 }
 
-static int down_locked(struct genl_info *info)
+static int admin_down_locked(struct genl_info *info)
 {
 	int err = 0;
 
 	if (!nla_get_flag(info->attrs[OCM_A_FORCE])) {
-		/* First without, so that a refusal turns no creator away. */
-		err = check_unused(info);
+		/* Check before suspending too, so that a refused DOWN fails no CREATE. */
+		err = admin_check_unused(info);
 		ocm_store_suspend_creation(!err);
-		err = err ?: check_unused(info);
+		err = err ?: admin_check_unused(info);
 		if (!err && ocm_donor_try_close())
 			err = refuse(info, -EBUSY, STILL_LENDING);
 	}
@@ -256,10 +258,10 @@ int ocm_nl_down(struct sk_buff *skb, struct genl_info *info)
 
 	if (err)
 		return err;
-	/* Before the lock, which status requests take too. */
+	/* Wait before taking admin_lock, so as not to block STATUS_GET. */
 	if (!nla_get_flag(info->attrs[OCM_A_FORCE]))
 		ocm_region_wait_for_closing();
-	return as_admin(skb, info, down_locked);
+	return admin_run_locked(skb, info, admin_down_locked);
 }
 
 int ocm_nl_status(struct sk_buff *skb, struct genl_info *info)
@@ -275,7 +277,7 @@ int ocm_nl_status(struct sk_buff *skb, struct genl_info *info)
 
 int ocm_nl_probe(struct sk_buff *skb, struct genl_info *info)
 {
-	u32 rank = get_u32(info, OCM_A_RANK, 0);
+	u32 rank = admin_u32(info, OCM_A_RANK, 0);
 	struct ocm_node *node;
 
 	if (!ocm_cluster_is_up())
@@ -313,7 +315,7 @@ int ocm_nl_cap_set(struct sk_buff *skb, struct genl_info *info)
 		key.id = nla_get_u64(attrs[OCM_A_CGROUP]);
 	} else if (attrs[OCM_A_ADDR]) {
 		key.kind = OCM_CAP_PEER;
-		err = parse_ip(info, attrs[OCM_A_ADDR], &key.peer);
+		err = admin_parse_ip(info, attrs[OCM_A_ADDR], &key.peer);
 		if (err)
 			return err;
 	}

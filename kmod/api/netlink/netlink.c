@@ -1,8 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* The generic netlink family: what each command takes, and who may use it. */
-#include "api/monitor/serve.h"
+/* The generic netlink family's tables. Documentation/netlink/oncilla.yaml must agree with them. */
+#include "api/monitor/monitor.h"
 #include "api/netlink/netlink.h"
-#include "api/netlink/swap.h"
 #include "cluster/ask.h"
 #include "compat.h"
 
@@ -66,17 +65,17 @@ static const struct nla_policy swap_del_policy[] = {
 	[OCM_A_ID]		= { .type = NLA_U64 },
 };
 
-#define QUESTION_POLICY									\
+#define TARGET_POLICY									\
 	[OCM_A_RANK]		= { .type = NLA_U32 },					\
 	[OCM_A_TIMEOUT_MS]	= NLA_POLICY_RANGE(NLA_U32, 1, OCM_MAX_SURVEY_MS)
 
 static const struct nla_policy survey_policy[] = {
-	QUESTION_POLICY,
+	TARGET_POLICY,
 	[OCM_A_TOPIC]		= NLA_POLICY_MAX(NLA_U32, __OCM_TOPIC_COUNT - 1),
 };
 
 static const struct nla_policy release_policy[] = {
-	QUESTION_POLICY,
+	TARGET_POLICY,
 	[OCM_A_JOB]		= { .type = NLA_NUL_STRING, .len = OCM_MAX_JOB },
 };
 
@@ -118,14 +117,14 @@ struct genl_family ocm_family __ro_after_init = {
 	.n_mcgrps = ARRAY_SIZE(groups),
 };
 
-static int node_event(struct notifier_block *block, unsigned long event, void *node)
+static int nl_node_notify(struct notifier_block *block, unsigned long event, void *node)
 {
 	if (event == OCM_NODE_STATE_CHANGED)
 		ocm_netlink_node_event(node);
 	return NOTIFY_DONE;
 }
 
-static struct notifier_block node_listener = { .notifier_call = node_event };
+static struct notifier_block nl_node_notifier = { .notifier_call = nl_node_notify };
 
 int __init ocm_netlink_init(void)
 {
@@ -134,12 +133,12 @@ int __init ocm_netlink_init(void)
 	ocm_ask_set_handler(ocm_survey_serve);
 	err = genl_register_family(&ocm_family);
 	if (!err)
-		blocking_notifier_chain_register(&ocm_node_notifier, &node_listener);
+		blocking_notifier_chain_register(&ocm_node_notifier, &nl_node_notifier);
 	return err;
 }
 
 void ocm_netlink_exit(void)
 {
-	blocking_notifier_chain_unregister(&ocm_node_notifier, &node_listener);
+	blocking_notifier_chain_unregister(&ocm_node_notifier, &nl_node_notifier);
 	genl_unregister_family(&ocm_family);
 }

@@ -1,50 +1,53 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* The netlink commands that put a question to one node, and pass its answer on. */
+/*
+ * SURVEY_GET and RELEASE. Both request pages from one node (see monitor/serve.c) until the last.
+ * SURVEY_GET turns each record of a page into a netlink message.
+ */
 #include <linux/pid_namespace.h>
 #include <linux/slab.h>
 
-#include "api/monitor/serve.h"
+#include "api/monitor/monitor.h"
 #include "api/netlink/netlink.h"
 #include "cluster/ask.h"
 #include "cluster/node_list.h"
 
 #define DEFAULT_TIMEOUT_MS	3000
 
-static_assert(sizeof(union ocm_survey_text) == OCM_ASK_MAX);
+static_assert(sizeof(union ocm_survey_buf) == OCM_ASK_MAX);
 
 /**
- * struct inquiry - one request, from its first page to its last
- * @node: whom to ask; NULL for this node, which needs no link
- * @user_ns: in which the answer gives uids
+ * struct survey - one SURVEY_GET or RELEASE, from its first page to its last
+ * @node: the node to ask; NULL for this node, which needs no link
+ * @user_ns: the namespace in which to report uids
  * @timeout: for the pages of one system call, in jiffies
- * @question: for the next page
- * @text: the page at hand
- * @size: its bytes, or 0 before the first
- * @offset: of its next record
+ * @request: for the next page
+ * @buf: the current page
+ * @size: bytes in the current page, or 0 before the first
+ * @offset: of the next record in the current page
  */
-struct inquiry {
+struct survey {
 	struct ocm_node *node;
 	struct user_namespace *user_ns;
 	unsigned long timeout;
-	struct ocm_survey_question question;
-	union ocm_survey_text text;
+	struct ocm_survey_question request;
+	union ocm_survey_buf buf;
 	unsigned int size;
 	unsigned int offset;
 };
 
 /* The core has checked the attributes, but kernels differ in how a dump gets them. */
-static u32 get_u32(const struct nlmsghdr *request, int type, u32 fallback)
+static u32 survey_get_u32(const struct nlmsghdr *nlh, int type, u32 fallback)
 {
-	const struct nlattr *attr = nlmsg_find_attr(request, GENL_HDRLEN, type);
+	const struct nlattr *attr = nlmsg_find_attr(nlh, GENL_HDRLEN, type);
 
 	return attr ? nla_get_u32(attr) : fallback;
 }
 
-static struct inquiry *inquiry_create(const struct sk_buff *skb, const struct nlmsghdr *request,
-				      u8 topic, struct netlink_ext_ack *extack)
+static struct survey *survey_create(const struct sk_buff *skb, const struct nlmsghdr *nlh,
+				    u8 topic, struct netlink_ext_ack *extack)
 {
 	struct ocm_node *node = NULL;
-	struct inquiry *inquiry;
+	struct survey *survey;
 	u32 size, self, rank;
 
 	size = ocm_node_list_size(&self);
@@ -52,7 +55,7 @@ static struct inquiry *inquiry_create(const struct sk_buff *skb, const struct nl
 		NL_SET_ERR_MSG(extack, "this node is not up");
 		return ERR_PTR(-ENETDOWN);
 	}
-	rank = get_u32(request, OCM_A_RANK, self);
+	rank = survey_get_u32(nlh, OCM_A_RANK, self);
 	if (rank != self) {
 		node = rank < size ? ocm_node_list_at(rank) : NULL;
 		if (!node) {
@@ -61,44 +64,45 @@ static struct inquiry *inquiry_create(const struct sk_buff *skb, const struct nl
 		}
 	}
 
-	inquiry = kzalloc(sizeof(*inquiry), GFP_KERNEL_ACCOUNT);
-	if (!inquiry) {
+	survey = kzalloc(sizeof(*survey), GFP_KERNEL_ACCOUNT);
+	if (!survey) {
 		if (node)
 			ocm_node_put(node);
 		return ERR_PTR(-ENOMEM);
 	}
-	inquiry->node = node;
-	inquiry->user_ns = opener_of(skb)->user_ns;
-	inquiry->timeout = msecs_to_jiffies(get_u32(request, OCM_A_TIMEOUT_MS, DEFAULT_TIMEOUT_MS));
-	inquiry->question.topic = topic;
-	return inquiry;
+	survey->node = node;
+	survey->user_ns = nl_opener_cred(skb)->user_ns;
+	survey->timeout = msecs_to_jiffies(survey_get_u32(nlh, OCM_A_TIMEOUT_MS, DEFAULT_TIMEOUT_MS));
+	survey->request.topic = topic;
+	return survey;
 }
 
-static void inquiry_free(struct inquiry *inquiry)
+static void survey_free(struct survey *survey)
 {
-	if (inquiry && inquiry->node)
-		ocm_node_put(inquiry->node);
-	kfree(inquiry);
+	if (survey && survey->node)
+		ocm_node_put(survey->node);
+	kfree(survey);
 }
 
-static int next_page(struct inquiry *inquiry, unsigned long start, struct netlink_ext_ack *extack)
+static int survey_next_page(struct survey *survey, unsigned long start,
+			    struct netlink_ext_ack *extack)
 {
-	const struct ocm_survey_page *page = &inquiry->text.page;
-	long left = start + inquiry->timeout - jiffies;
-	int size = sizeof(inquiry->question);
+	const struct ocm_survey_page *page = &survey->buf.page;
+	long left = start + survey->timeout - jiffies;
+	int size = sizeof(survey->request);
 
 	if (fatal_signal_pending(current))
 		return -EINTR;
-	inquiry->text.question = inquiry->question;
-	if (inquiry->node)
-		size = left > 0 ? ocm_ask(inquiry->node, &inquiry->text, size, left) : -ETIMEDOUT;
+	survey->buf.request = survey->request;
+	if (survey->node)
+		size = left > 0 ? ocm_ask(survey->node, &survey->buf, size, left) : -ETIMEDOUT;
 	else
-		size = ocm_survey_serve(&inquiry->text, size);
+		size = ocm_survey_serve(&survey->buf, size);
 	if (size < 0) {
 		NL_SET_ERR_MSG(extack, "the node does not answer");
-		return size == -ENOTCONN ? READ_ONCE(inquiry->node->error) ?: size : size;
+		return size == -ENOTCONN ? READ_ONCE(survey->node->error) ?: size : size;
 	}
-	if (size && ocm_survey_check_page(page, size, &inquiry->question)) {
+	if (size && ocm_survey_check_page(page, size, &survey->request)) {
 		NL_SET_ERR_MSG(extack, "the node's answer is malformed");
 		return -EPROTO;
 	}
@@ -106,23 +110,23 @@ static int next_page(struct inquiry *inquiry, unsigned long start, struct netlin
 		NL_SET_ERR_MSG(extack, "the node does not know this question");
 		return -EOPNOTSUPP;
 	}
-	inquiry->question.cursor = page->cursor;
-	inquiry->size = size;
-	inquiry->offset = OCM_SURVEY_HEADER;
+	survey->request.cursor = page->cursor;
+	survey->size = size;
+	survey->offset = OCM_SURVEY_HEADER;
 	return 0;
 }
 
 /* Returns false at the end of the record. A pid that the caller cannot see becomes 0. */
-static bool next_field(const struct inquiry *inquiry, unsigned int *offset,
-		       struct ocm_survey_field *field)
+static bool survey_next_field(const struct survey *survey, unsigned int *offset,
+			      struct ocm_survey_field *field)
 {
-	if (ocm_survey_next(&inquiry->text.page, inquiry->size, offset, field) <= 0)
+	if (ocm_survey_next(&survey->buf.page, survey->size, offset, field) <= 0)
 		return false;
 
 	if (field->attr == OCM_A_UID) {
-		field->number = from_kuid_munged(inquiry->user_ns,
+		field->number = from_kuid_munged(survey->user_ns,
 						 make_kuid(&init_user_ns, field->number));
-	} else if ((field->attr == OCM_A_PID || field->attr == OCM_A_TID) && !inquiry->node) {
+	} else if ((field->attr == OCM_A_PID || field->attr == OCM_A_TID) && !survey->node) {
 		rcu_read_lock();
 		field->number = pid_vnr(find_pid_ns(field->number, &init_pid_ns));
 		rcu_read_unlock();
@@ -130,21 +134,20 @@ static bool next_field(const struct inquiry *inquiry, unsigned int *offset,
 	return true;
 }
 
-/* Returns where the record at hand ends. */
-static unsigned int scan_record(const struct inquiry *inquiry, bool *visible)
+/* Returns where the current record ends. Clears *@visible if the caller cannot see its pid. */
+static unsigned int survey_scan_record(const struct survey *survey, bool *visible)
 {
-	unsigned int offset = inquiry->offset;
+	unsigned int offset = survey->offset;
 	struct ocm_survey_field field;
 
 	*visible = true;
-	while (next_field(inquiry, &offset, &field))
+	while (survey_next_field(survey, &offset, &field))
 		if (field.attr == OCM_A_PID && !field.number)
 			*visible = false;
 	return offset;
 }
 
-/* These return true if the message is full. */
-static bool put_field(struct sk_buff *skb, const struct ocm_survey_field *field)
+static bool nl_put_field(struct sk_buff *skb, const struct ocm_survey_field *field)
 {
 	struct nlattr *attr;
 
@@ -152,7 +155,7 @@ static bool put_field(struct sk_buff *skb, const struct ocm_survey_field *field)
 	case OCM_SURVEY_U32:
 		return nla_put_u32(skb, field->attr, field->number);
 	case OCM_SURVEY_U64:
-		return put_u64(skb, field->attr, field->number);
+		return nl_put_u64(skb, field->attr, field->number);
 	case OCM_SURVEY_TEXT:
 		attr = nla_reserve(skb, field->attr, field->length + 1);
 		if (attr)
@@ -169,68 +172,68 @@ static bool put_field(struct sk_buff *skb, const struct ocm_survey_field *field)
 	}
 }
 
-static bool put_record(struct sk_buff *skb, const void *item)
+static bool nl_put_record(struct sk_buff *skb, const void *item)
 {
-	const struct inquiry *inquiry = item;
-	unsigned int offset = inquiry->offset;
+	const struct survey *survey = item;
+	unsigned int offset = survey->offset;
 	struct ocm_survey_field field;
 
-	while (next_field(inquiry, &offset, &field))
-		if (put_field(skb, &field))
+	while (survey_next_field(survey, &offset, &field))
+		if (nl_put_field(skb, &field))
 			return true;
 	return false;
 }
 
-static struct inquiry *start_survey(struct netlink_callback *cb)
+static struct survey *survey_start_dump(struct netlink_callback *cb)
 {
-	u32 topic = get_u32(cb->nlh, OCM_A_TOPIC, U32_MAX);
-	struct inquiry *inquiry;
+	u32 topic = survey_get_u32(cb->nlh, OCM_A_TOPIC, U32_MAX);
+	struct survey *survey;
 
 	if (topic >= __OCM_TOPIC_COUNT) {
 		NL_SET_ERR_MSG(cb->extack, "a survey needs a topic");
 		return ERR_PTR(-EINVAL);
 	}
-	inquiry = inquiry_create(cb->skb, cb->nlh, topic, cb->extack);
-	if (IS_ERR(inquiry))
-		return inquiry;
+	survey = survey_create(cb->skb, cb->nlh, topic, cb->extack);
+	if (IS_ERR(survey))
+		return survey;
 
-	inquiry->question.uid = cpu_to_le32(from_kuid(&init_user_ns, opener_of(cb->skb)->euid));
-	if (may_see_all(cb->skb))
-		inquiry->question.flags = OCM_SURVEY_ADMIN;
-	cb->args[0] = (long)inquiry;
-	return inquiry;
+	survey->request.uid = cpu_to_le32(from_kuid(&init_user_ns, nl_opener_cred(cb->skb)->euid));
+	if (nl_may_see_all(cb->skb))
+		survey->request.flags = OCM_SURVEY_ADMIN;
+	cb->args[0] = (long)survey;
+	return survey;
 }
 
 int ocm_nl_dump_survey(struct sk_buff *skb, struct netlink_callback *cb)
 {
 	bool first = !cb->args[0];
-	struct inquiry *inquiry = first ? start_survey(cb) : (struct inquiry *)cb->args[0];
+	struct survey *survey = first ? survey_start_dump(cb) : (struct survey *)cb->args[0];
 	unsigned long start = jiffies;
 	unsigned int end;
 	bool visible;
 	int err;
 
-	if (IS_ERR(inquiry))
-		return PTR_ERR(inquiry);
+	if (IS_ERR(survey))
+		return PTR_ERR(survey);
 
-	/* The first call holds a lock that all of generic netlink needs, so it must not wait. */
-	if (first && inquiry->node) {
+	/* The first call runs under generic netlink's global cb_lock, so it must not wait. */
+	if (first && survey->node) {
 		nlmsg_put(skb, NETLINK_CB(cb->skb).portid, cb->nlh->nlmsg_seq, NLMSG_NOOP, 0,
 			  NLM_F_MULTI);
 		return skb->len ?: -EMSGSIZE;
 	}
 
 	for (;;) {
-		for (; inquiry->offset < inquiry->size; inquiry->offset = end) {
-			end = scan_record(inquiry, &visible);
+		for (; survey->offset < survey->size; survey->offset = end) {
+			end = survey_scan_record(survey, &visible);
 			if (visible &&
-			    !ocm_nl_dump_one(skb, cb, OCM_CMD_SURVEY_GET, put_record, inquiry))
+			    !ocm_nl_dump_one(skb, cb, OCM_CMD_SURVEY_GET, nl_put_record, survey))
 				return skb->len ?: -EMSGSIZE;
 		}
-		/* What there is goes out before the next wait. */
-		if (skb->len || (inquiry->size && inquiry->text.page.status == OCM_SURVEY_LAST))
+		/* Return the messages so far before waiting for the next page. */
+		if (skb->len || (survey->size && survey->buf.page.status == OCM_SURVEY_LAST))
 			return skb->len;
-		err = next_page(inquiry, start, cb->extack);
+		err = survey_next_page(survey, start, cb->extack);
 		if (err)
 			return err;
 	}
@@ -238,12 +241,12 @@ int ocm_nl_dump_survey(struct sk_buff *skb, struct netlink_callback *cb)
 
 int ocm_nl_survey_done(struct netlink_callback *cb)
 {
-	inquiry_free((struct inquiry *)cb->args[0]);
+	survey_free((struct survey *)cb->args[0]);
 	return 0;
 }
 
 /* Returns how many processes the node killed. */
-static long release_all(struct inquiry *inquiry, struct netlink_ext_ack *extack)
+static long survey_run_release(struct survey *survey, struct netlink_ext_ack *extack)
 {
 	unsigned long start = jiffies;
 	struct ocm_survey_field field;
@@ -251,50 +254,41 @@ static long release_all(struct inquiry *inquiry, struct netlink_ext_ack *extack)
 	int err;
 
 	do {
-		err = next_page(inquiry, start, extack);
+		err = survey_next_page(survey, start, extack);
 		if (err)
 			return err;
-		while (next_field(inquiry, &inquiry->offset, &field))
+		while (survey_next_field(survey, &survey->offset, &field))
 			if (field.attr == OCM_A_PROCESSES)
 				killed += field.number;
-	} while (inquiry->text.page.status == OCM_SURVEY_MORE);
+	} while (survey->buf.page.status == OCM_SURVEY_MORE);
 	return killed;
 }
 
-static int reply_killed(struct genl_info *info, u32 killed)
+static bool nl_put_killed(struct sk_buff *skb, const void *killed)
 {
-	struct sk_buff *skb = genlmsg_new(nla_total_size(sizeof(killed)), GFP_KERNEL);
-	void *header;
-
-	if (!skb)
-		return -ENOMEM;
-	header = genlmsg_put_reply(skb, info, &ocm_family, 0, OCM_CMD_RELEASE);
-	if (!header || nla_put_u32(skb, OCM_A_PROCESSES, killed)) {
-		nlmsg_free(skb);
-		return -EMSGSIZE;
-	}
-	genlmsg_end(skb, header);
-	return genlmsg_reply(skb, info);
+	return nla_put_u32(skb, OCM_A_PROCESSES, *(const long *)killed);
 }
 
 int ocm_nl_release(struct sk_buff *skb, struct genl_info *info)
 {
 	const struct nlattr *job = info->attrs[OCM_A_JOB];
 	int err = ocm_nl_require_admin(skb, info);
-	struct inquiry *inquiry;
+	struct survey *survey;
 	long killed;
 
 	if (err)
 		return err;
 	if (!job || !*(const char *)nla_data(job))
 		return refuse(info, -EINVAL, "a release needs a job");
-	inquiry = inquiry_create(skb, info->nlhdr, OCM_SURVEY_RELEASE, info->extack);
-	if (IS_ERR(inquiry))
-		return PTR_ERR(inquiry);
+	survey = survey_create(skb, info->nlhdr, OCM_SURVEY_RELEASE, info->extack);
+	if (IS_ERR(survey))
+		return PTR_ERR(survey);
 
-	inquiry->question.flags = OCM_SURVEY_ADMIN;
-	strscpy(inquiry->question.job, nla_data(job), sizeof(inquiry->question.job));
-	killed = release_all(inquiry, info->extack);
-	inquiry_free(inquiry);
-	return killed < 0 ? killed : reply_killed(info, killed);
+	survey->request.flags = OCM_SURVEY_ADMIN;
+	strscpy(survey->request.job, nla_data(job), sizeof(survey->request.job));
+	killed = survey_run_release(survey, info->extack);
+	survey_free(survey);
+	if (killed < 0)
+		return killed;
+	return ocm_nl_reply(info, nla_total_size(sizeof(u32)), nl_put_killed, &killed);
 }

@@ -4,38 +4,36 @@
 #include <linux/xarray.h>
 
 #include "api/netlink/netlink.h"
-#include "api/netlink/swap.h"
 #include "api/swap/disk.h"
 
-/* The kernel itself swaps to no more. */
+/* The kernel supports no more swap areas than this. */
 #define MAX_DISKS	32
 
-/* By id. One that is being made or destroyed is absent, but keeps its id reserved. */
+/* By id. A disk that is being made or destroyed has no entry, but its id is reserved. */
 static DEFINE_XARRAY_ALLOC(disks);
-/* Keeps a device in the table, and so alive. */
+/* Held to remove an entry from disks, and to use one. */
 static DEFINE_MUTEX(disks_lock);
 
-/* Returns true if the message is full. */
-static bool put_swap(struct sk_buff *skb, const void *item)
+static bool nl_put_swap(struct sk_buff *skb, const void *item)
 {
 	const struct ocm_disk *disk = item;
 	struct ocm_store_status status;
 
 	ocm_store_status(disk->store, &status);
-	return put_u64(skb, OCM_A_ID, disk->id) ||
+	return nl_put_u64(skb, OCM_A_ID, disk->id) ||
 	       nla_put_string(skb, OCM_A_NAME, disk->gendisk->disk_name) ||
-	       put_u64(skb, OCM_A_LENGTH, disk->length) ||
+	       nl_put_u64(skb, OCM_A_LENGTH, disk->length) ||
 	       nla_put_u32(skb, OCM_A_COPIES, status.copies) ||
 	       (disk->reserve && nla_put_flag(skb, OCM_A_RESERVE)) ||
 	       nla_put_u32(skb, OCM_A_HEALTH, status.health) ||
-	       put_u64(skb, OCM_A_USED, status.placed) ||
-	       put_u64(skb, OCM_A_DEGRADED, min(status.degraded, disk->length)) ||
-	       put_u64(skb, OCM_A_LOST, min(status.lost, disk->length)) ||
-	       put_u64(skb, OCM_A_READ, atomic64_read(&disk->read)) ||
-	       put_u64(skb, OCM_A_WRITTEN, atomic64_read(&disk->written));
+	       nl_put_u64(skb, OCM_A_USED, status.placed) ||
+	       nl_put_u64(skb, OCM_A_DEGRADED, min(status.degraded, disk->length)) ||
+	       nl_put_u64(skb, OCM_A_LOST, min(status.lost, disk->length)) ||
+	       nl_put_u64(skb, OCM_A_READ, atomic64_read(&disk->read)) ||
+	       nl_put_u64(skb, OCM_A_WRITTEN, atomic64_read(&disk->written));
 }
 
-static int explain(struct genl_info *info, int err)
+static int nl_swap_error(struct genl_info *info, int err)
 {
 	switch (err) {
 	case -ENETDOWN:
@@ -60,7 +58,7 @@ static int explain(struct genl_info *info, int err)
 }
 
 /* Returns a device that is not in the table yet. */
-static struct ocm_disk *create(struct genl_info *info, u32 id, u64 length)
+static struct ocm_disk *nl_swap_create(struct genl_info *info, u32 id, u64 length)
 {
 	struct nlattr *copies = info->attrs[OCM_A_COPIES];
 	struct ocm_disk *disk;
@@ -68,9 +66,9 @@ static struct ocm_disk *create(struct genl_info *info, u32 id, u64 length)
 	disk = ocm_disk_create(id, PAGE_ALIGN(length), copies ? nla_get_u32(copies) : 0,
 			       nla_get_flag(info->attrs[OCM_A_RESERVE]));
 	if (IS_ERR(disk))
-		return ERR_PTR(explain(info, PTR_ERR(disk)));
+		return ERR_PTR(nl_swap_error(info, PTR_ERR(disk)));
 
-	/* A caller that is being killed would never learn of it. */
+	/* A caller that is being killed would never learn of the new device. */
 	if (fatal_signal_pending(current) && ocm_disk_retire(disk)) {
 		ocm_disk_destroy(disk);
 		return ERR_PTR(-EINTR);
@@ -100,17 +98,17 @@ int ocm_nl_swap_add(struct sk_buff *skb, struct genl_info *info)
 	if (err)
 		return err;
 
-	/* Once the device can be opened there is no way back, so the reply's memory comes first. */
+	/* Allocate the reply first: once the device can be opened, it may not be removable. */
 	reply = genlmsg_new(GENLMSG_DEFAULT_SIZE, GFP_KERNEL);
 	header = reply ? genlmsg_put_reply(reply, info, &ocm_family, 0, OCM_CMD_SWAP_ADD) : NULL;
-	disk = header ? create(info, id, length) : ERR_PTR(-ENOMEM);
+	disk = header ? nl_swap_create(info, id, length) : ERR_PTR(-ENOMEM);
 	if (IS_ERR(disk)) {
 		nlmsg_free(reply);
 		xa_release(&disks, id);
 		return PTR_ERR(disk);
 	}
 
-	WARN_ON_ONCE(put_swap(reply, disk));
+	WARN_ON_ONCE(nl_put_swap(reply, disk));
 	genlmsg_end(reply, header);
 	/* The slot is reserved, so this cannot fail. */
 	xa_store(&disks, id, disk, GFP_KERNEL);
@@ -153,7 +151,7 @@ int ocm_nl_dump_swaps(struct sk_buff *skb, struct netlink_callback *cb)
 
 	mutex_lock(&disks_lock);
 	xa_for_each_start(&disks, id, disk, cb->args[0]) {
-		if (!ocm_nl_dump_one(skb, cb, OCM_CMD_SWAP_GET, put_swap, disk))
+		if (!ocm_nl_dump_one(skb, cb, OCM_CMD_SWAP_GET, nl_put_swap, disk))
 			break;
 		cb->args[0] = id + 1;
 	}

@@ -1,12 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * A request becomes one store I/O, described in the request's own data, so that
- * nothing here allocates. A block is a page, which is the store's unit of discard.
+ * A blk-mq request becomes one struct ocm_io, which is in the request's driver data so
+ * that the I/O path does not allocate. A block is a page, the store's unit of discard.
  *
  * There is no timeout handler. The store ends every I/O by its own deadline, and
- * until then a card may be using the pages, so nobody else could end it sooner.
+ * until then the RDMA device may be using the pages, so the request cannot end sooner.
  *
- * The device does not call itself synchronous, as zram does. Swap would then
+ * Unlike zram, the device is not flagged as synchronous. Swap would then
  * write one page for each round trip, and stop reading ahead.
  */
 #include <linux/module.h>
@@ -16,24 +16,24 @@
 
 #define MAX_BYTES	SZ_512K
 #define MAX_VECS	128
-/* A discard is done in the caller's time. */
+/* Bounded, since a discard runs to its end in swap_queue_rq(). */
 #define MAX_DISCARD	SZ_1G
 /* All queues lead to the same few lanes, so more would only cost memory. */
 #define MAX_QUEUES	4U
 #define QUEUE_DEPTH	128
-/* Swap does not mark its read-ahead. By default, a fault waits for at most this much. */
+/* Swap does not flag read-ahead, so size tells: by default, a fault reads at most this much. */
 #define DEMAND_BYTES	(8 * PAGE_SIZE)
 #define RETRY_MS	10
 
-struct command {
+struct swap_cmd {
 	struct ocm_io io;
 	unsigned long started;
 	struct bio_vec vec[MAX_VECS];
 };
 
-static void io_done(struct ocm_io *io)
+static void swap_io_done(struct ocm_io *io)
 {
-	struct command *cmd = container_of(io, struct command, io);
+	struct swap_cmd *cmd = container_of(io, struct swap_cmd, io);
 	struct request *rq = blk_mq_rq_from_pdu(cmd);
 	struct request_queue *queue = rq->q;
 	struct ocm_disk *disk = queue->queuedata;
@@ -43,7 +43,7 @@ static void io_done(struct ocm_io *io)
 		blk_mq_end_request(rq, BLK_STS_OK);
 	} else if (io->error == -ENOMEM &&
 		   time_before(jiffies, cmd->started + ocm_store_timeout())) {
-		/* Once requeued it can end at any time, and the queue with it. */
+		/* Once requeued, @rq can end and the queue can be freed before the kick. */
 		percpu_ref_get(&queue->q_usage_counter);
 		blk_mq_requeue_request(rq, false);
 		blk_mq_delay_kick_requeue_list(queue, RETRY_MS);
@@ -53,7 +53,7 @@ static void io_done(struct ocm_io *io)
 	}
 }
 
-static enum ocm_io_kind kind_of(struct request *rq)
+static enum ocm_io_kind swap_io_kind(struct request *rq)
 {
 	if (req_op(rq) == REQ_OP_WRITE)
 		return OCM_IO_WRITE;
@@ -62,7 +62,7 @@ static enum ocm_io_kind kind_of(struct request *rq)
 	return OCM_IO_DEMAND;
 }
 
-static bool prepare(struct command *cmd, struct request *rq, u64 offset)
+static bool swap_prepare_cmd(struct swap_cmd *cmd, struct request *rq, u64 offset)
 {
 	struct req_iterator iter;
 	unsigned int count = 0;
@@ -74,19 +74,19 @@ static bool prepare(struct command *cmd, struct request *rq, u64 offset)
 		cmd->vec[count++] = vec;
 	}
 	cmd->io = (struct ocm_io){
-		.kind = kind_of(rq),
+		.kind = swap_io_kind(rq),
 		.offset = offset,
 		.length = blk_rq_bytes(rq),
 		.vec = cmd->vec,
-		.done = io_done,
+		.done = swap_io_done,
 	};
 	cmd->started = jiffies;
 	rq->rq_flags |= RQF_DONTPREP;
 	return true;
 }
 
-/* As a disk remaps a bad sector that is written. Swap would never stop trying the slot. */
-static void replace_lost(struct ocm_store *store, u64 offset, u32 length)
+/* Lets a write to a lost page succeed, as a disk remaps a bad sector. Swap would retry forever. */
+static void swap_replace_lost(struct ocm_store *store, u64 offset, u32 length)
 {
 	u64 end = offset + length;
 
@@ -97,11 +97,11 @@ static void replace_lost(struct ocm_store *store, u64 offset, u32 length)
 			ocm_store_unreserve(store, offset, PAGE_SIZE);
 }
 
-static blk_status_t queue_rq(struct blk_mq_hw_ctx *hctx, const struct blk_mq_queue_data *data)
+static blk_status_t swap_queue_rq(struct blk_mq_hw_ctx *hctx, const struct blk_mq_queue_data *data)
 {
 	struct ocm_disk *disk = hctx->queue->queuedata;
 	struct request *rq = data->rq;
-	struct command *cmd = blk_mq_rq_to_pdu(rq);
+	struct swap_cmd *cmd = blk_mq_rq_to_pdu(rq);
 	u64 offset = blk_rq_pos(rq) << SECTOR_SHIFT;
 	u32 length = blk_rq_bytes(rq);
 
@@ -112,11 +112,11 @@ static blk_status_t queue_rq(struct blk_mq_hw_ctx *hctx, const struct blk_mq_que
 	switch (req_op(rq)) {
 	case REQ_OP_READ:
 	case REQ_OP_WRITE:
-		if (!(rq->rq_flags & RQF_DONTPREP) && !prepare(cmd, rq, offset))
+		if (!(rq->rq_flags & RQF_DONTPREP) && !swap_prepare_cmd(cmd, rq, offset))
 			return BLK_STS_IOERR;
 		blk_mq_start_request(rq);
 		if (req_op(rq) == REQ_OP_WRITE)
-			replace_lost(disk->store, offset, length);
+			swap_replace_lost(disk->store, offset, length);
 		ocm_store_submit(disk->store, &cmd->io);
 		return BLK_STS_OK;
 	case REQ_OP_DISCARD:
@@ -130,7 +130,7 @@ static blk_status_t queue_rq(struct blk_mq_hw_ctx *hctx, const struct blk_mq_que
 }
 
 /* Reads have queues of their own, so that a fault never waits for the tag of a write. */
-static void map_queues(struct blk_mq_tag_set *tags)
+static void swap_map_queues(struct blk_mq_tag_set *tags)
 {
 	unsigned int each = tags->nr_hw_queues / 2;
 
@@ -141,21 +141,21 @@ static void map_queues(struct blk_mq_tag_set *tags)
 	blk_mq_map_queues(&tags->map[HCTX_TYPE_READ]);
 }
 
-static const struct blk_mq_ops queue_ops = {
-	.queue_rq = queue_rq,
-	.map_queues = map_queues,
+static const struct blk_mq_ops swap_mq_ops = {
+	.queue_rq = swap_queue_rq,
+	.map_queues = swap_map_queues,
 };
 
-static int disk_open(ocm_blk_opened *opened, ocm_blk_mode mode)
+static int swap_open(ocm_blk_opened *opened, ocm_blk_mode mode)
 {
 	struct ocm_disk *disk = ocm_blk_disk(opened)->private_data;
 
 	return disk->retired ? -ENXIO : 0;
 }
 
-static const struct block_device_operations disk_ops = {
+static const struct block_device_operations swap_fops = {
 	.owner = THIS_MODULE,
-	.open = disk_open,
+	.open = swap_open,
 };
 
 bool ocm_disk_retire(struct ocm_disk *disk)
@@ -163,7 +163,7 @@ bool ocm_disk_retire(struct ocm_disk *disk)
 	struct gendisk *gendisk = disk->gendisk;
 	bool idle;
 
-	/* Whoever holds the lock is opening or closing it, which can wait for a donor. */
+	/* A holder of open_mutex is opening or closing the disk, which can wait for a donor. */
 	if (!mutex_trylock(&gendisk->open_mutex))
 		return false;
 	idle = !disk_openers(gendisk);
@@ -172,8 +172,8 @@ bool ocm_disk_retire(struct ocm_disk *disk)
 	return idle;
 }
 
-/* No program owns the device, so the log is where its troubles show. */
-static void health_changed(void *owner)
+/* No program owns the device, so changes of its health go to the kernel log. */
+static void swap_health_changed(void *owner)
 {
 	struct ocm_disk *disk = owner;
 	struct ocm_store *store = READ_ONCE(disk->store);
@@ -193,7 +193,7 @@ static void health_changed(void *owner)
 		pr_info_ratelimited(OCM_DISK_NAME "%u: healthy again\n", disk->id);
 }
 
-static struct gendisk *alloc_gendisk(struct ocm_disk *disk)
+static struct gendisk *swap_alloc_gendisk(struct ocm_disk *disk)
 {
 	struct queue_limits limits = {
 		.logical_block_size = PAGE_SIZE,
@@ -205,35 +205,35 @@ static struct gendisk *alloc_gendisk(struct ocm_disk *disk)
 	};
 	struct ocm_store_status status;
 
-	/* Each copy is sent by itself, so a page that changed meanwhile would make them differ. */
+	/* Copies are written separately, and would differ if the page changed meanwhile. */
 	ocm_store_status(disk->store, &status);
 	return ocm_blk_alloc_disk(&disk->tags, &limits, status.copies > 1, disk);
 }
 
-static int publish(struct ocm_disk *disk)
+static int swap_add_gendisk(struct ocm_disk *disk)
 {
 	struct gendisk *gendisk;
 	int err;
 
-	disk->tags.ops = &queue_ops;
+	disk->tags.ops = &swap_mq_ops;
 	disk->tags.nr_maps = HCTX_TYPE_READ + 1;
 	disk->tags.nr_hw_queues = 2 * min(num_online_cpus(), MAX_QUEUES);
 	disk->tags.queue_depth = QUEUE_DEPTH;
-	disk->tags.cmd_size = sizeof(struct command);
+	disk->tags.cmd_size = sizeof(struct swap_cmd);
 	disk->tags.numa_node = NUMA_NO_NODE;
 	disk->tags.flags = BLK_MQ_F_SHOULD_MERGE | BLK_MQ_F_BLOCKING;
 	err = blk_mq_alloc_tag_set(&disk->tags);
 	if (err)
 		return err;
 
-	gendisk = alloc_gendisk(disk);
+	gendisk = swap_alloc_gendisk(disk);
 	if (IS_ERR(gendisk)) {
 		err = PTR_ERR(gendisk);
 		goto free_tags;
 	}
 	disk->gendisk = gendisk;
 	snprintf(gendisk->disk_name, sizeof(gendisk->disk_name), OCM_DISK_NAME "%u", disk->id);
-	gendisk->fops = &disk_ops;
+	gendisk->fops = &swap_fops;
 	gendisk->flags |= GENHD_FL_NO_PART;
 	gendisk->private_data = disk;
 	set_capacity(gendisk, disk->length >> SECTOR_SHIFT);
@@ -268,7 +268,7 @@ struct ocm_disk *ocm_disk_create(u32 id, u64 length, u32 copies, bool reserve)
 		.flags = OCM_STORE_SWAP,
 		.copies = copies,
 		.node = OCM_ANY_NODE,
-		.changed = health_changed,
+		.changed = swap_health_changed,
 		.owner = disk,
 	});
 	if (IS_ERR(store)) {
@@ -280,7 +280,7 @@ struct ocm_disk *ocm_disk_create(u32 id, u64 length, u32 copies, bool reserve)
 	err = reserve ? ocm_store_reserve(store, 0, length) : 0;
 	if (err)
 		goto destroy_store;
-	err = publish(disk);
+	err = swap_add_gendisk(disk);
 	if (err)
 		goto destroy_store;
 	return disk;

@@ -25,7 +25,7 @@ struct ocm_disk {
 /* @length is in whole pages, and @copies may be 0. Fails as ocm_store_create(). */
 struct ocm_disk *ocm_disk_create(u32 id, u64 length, u32 copies, bool reserve);
 
-/* Lets nobody open it again. Returns false, and does nothing, if it is open now. */
+/* Makes later opens of @disk fail. Returns false, and does nothing, if @disk is open now. */
 bool ocm_disk_retire(struct ocm_disk *disk);
 
 void ocm_disk_destroy(struct ocm_disk *disk);

@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* /dev/oncilla: one open file, one region. */
-
+/*
+ * /dev/oncilla. An open file starts empty. CREATE, SNAPSHOT, OPEN or JOIN gives it a handle on
+ * one region, which it keeps until it is closed. The other file operations use that handle.
+ */
 #include <linux/file.h>
 #include <linux/miscdevice.h>
 #include <linux/mm.h>
@@ -10,19 +12,18 @@
 #include <linux/slab.h>
 #include <linux/uaccess.h>
 
-#include "api/ioctl/device.h"
 #include "api/ioctl/ioctl.h"
 #include "region/fault.h"
 
-/**
- * struct ocm_ioctl_op - how to run an ioctl
- * @size: of its structure
- * @min_size: of the structure's first version
- * @run: does the rest
- */
+struct ocm_file {
+	struct mutex create_lock;	/* held while @handle is made and set */
+	struct ocm_handle *handle;	/* set once, and read without the lock */
+	wait_queue_head_t poll_wait;	/* here, since poll() may begin before there is a handle */
+};
+
 struct ocm_ioctl_op {
-	u32 size;
-	u32 min_size;
+	u32 size;			/* of the ioctl's structure */
+	u32 min_size;			/* of the structure's first version */
 	int (*run)(struct ocm_ioctl *call);
 };
 
@@ -63,19 +64,12 @@ static const struct ocm_ioctl_op ioctls[OCM_NR_COUNT] = {
 #define NEED_NO_REGION	(BIT(OCM_NR_CREATE) | BIT(OCM_NR_SNAPSHOT) | BIT(OCM_NR_OPEN) | \
 			 BIT(OCM_NR_JOIN) | BIT(OCM_NR_UNLINK) | BIT(OCM_NR_LIST))
 
-static struct ocm_handle *file_handle(struct file *file)
+static struct ocm_handle *chardev_handle(struct file *file)
 {
 	struct ocm_file *ofile = file->private_data;
 
 	/* Pairs with ocm_ioctl_attach(). */
 	return smp_load_acquire(&ofile->handle);
-}
-
-static struct ocm_region *file_region(struct file *file)
-{
-	struct ocm_handle *handle = file_handle(file);
-
-	return handle ? handle->region : NULL;
 }
 
 int ocm_ioctl_respond(struct ocm_ioctl *call)
@@ -105,14 +99,14 @@ int ocm_ioctl_attach(struct ocm_ioctl *call,
 	}
 
 	ocm_region_publish(handle->region);
-	/* Pairs with file_handle(). */
+	/* Pairs with chardev_handle(). */
 	smp_store_release(&ofile->handle, handle);
 unlock:
 	mutex_unlock(&ofile->create_lock);
 	return err;
 }
 
-static long device_ioctl(struct file *file, unsigned int cmd, unsigned long arg)
+static long chardev_ioctl(struct file *file, unsigned int cmd, unsigned long arg)
 {
 	struct ocm_ioctl call = { .file = file, .user = (void __user *)arg };
 	unsigned int nr = _IOC_NR(cmd);
@@ -135,7 +129,7 @@ static long device_ioctl(struct file *file, unsigned int cmd, unsigned long arg)
 		return err;
 	call.size = min(size, ioctl->size);
 
-	call.handle = file_handle(file);
+	call.handle = chardev_handle(file);
 	if (call.handle)
 		call.region = call.handle->region;
 	else if (!(BIT(nr) & NEED_NO_REGION))
@@ -145,7 +139,7 @@ static long device_ioctl(struct file *file, unsigned int cmd, unsigned long arg)
 	return err == -ERESTARTSYS ? -EINTR : err;
 }
 
-static int device_open(struct inode *inode, struct file *file)
+static int chardev_open(struct inode *inode, struct file *file)
 {
 	struct ocm_file *ofile = kzalloc(sizeof(*ofile), GFP_KERNEL_ACCOUNT);
 
@@ -157,7 +151,7 @@ static int device_open(struct inode *inode, struct file *file)
 	return 0;
 }
 
-static int device_release(struct inode *inode, struct file *file)
+static int chardev_release(struct inode *inode, struct file *file)
 {
 	struct ocm_file *ofile = file->private_data;
 
@@ -168,33 +162,33 @@ static int device_release(struct inode *inode, struct file *file)
 	return 0;
 }
 
-static int device_mmap(struct file *file, struct vm_area_struct *vma)
+static int chardev_mmap(struct file *file, struct vm_area_struct *vma)
 {
-	struct ocm_handle *handle = file_handle(file);
+	struct ocm_handle *handle = chardev_handle(file);
 
 	return handle ? ocm_fault_mmap(handle, vma) : -ENODATA;
 }
 
-static int device_fsync(struct file *file, loff_t start, loff_t last, int datasync)
+static int chardev_fsync(struct file *file, loff_t start, loff_t last, int datasync)
 {
-	struct ocm_handle *handle = file_handle(file);
+	struct ocm_handle *handle = chardev_handle(file);
 
 	return handle ? vfs_fsync_range(handle->file, start, last, datasync) : -ENODATA;
 }
 
-static __poll_t device_poll(struct file *file, poll_table *table)
+static __poll_t chardev_poll(struct file *file, poll_table *table)
 {
 	struct ocm_file *ofile = file->private_data;
 	struct ocm_handle *handle;
 
 	poll_wait(file, &ofile->poll_wait, table);
-	handle = file_handle(file);
+	handle = chardev_handle(file);
 	return handle ? ocm_handle_poll(handle) : 0;
 }
 
-static void device_show_fdinfo(struct seq_file *out, struct file *file)
+static void chardev_show_fdinfo(struct seq_file *out, struct file *file)
 {
-	struct ocm_region *region = file_region(file);
+	struct ocm_region *region = ocm_file_region(file);
 	struct ocm_region_info info;
 
 	if (!region)
@@ -218,43 +212,45 @@ static void device_show_fdinfo(struct seq_file *out, struct file *file)
 	seq_printf(out, "ocm-prefetch-used:\t%llu\n", info.counters.prefetch_used);
 }
 
-static const struct file_operations device_fops = {
+static const struct file_operations chardev_fops = {
 	.owner = THIS_MODULE,
-	.open = device_open,
-	.release = device_release,
-	.unlocked_ioctl = device_ioctl,
+	.open = chardev_open,
+	.release = chardev_release,
+	.unlocked_ioctl = chardev_ioctl,
 	.compat_ioctl = compat_ptr_ioctl,
-	.mmap = device_mmap,
-	/* Lines blocks up with the runs of pages that one fault maps. */
+	.mmap = chardev_mmap,
+	/* Aligns the mapping, so that the region's blocks line up with fault-around. */
 	.get_unmapped_area = thp_get_unmapped_area,
-	.fsync = device_fsync,
-	.poll = device_poll,
-	.show_fdinfo = device_show_fdinfo,
+	.fsync = chardev_fsync,
+	.poll = chardev_poll,
+	.show_fdinfo = chardev_show_fdinfo,
 };
 
-struct ocm_region *ocm_device_peek(struct file *file)
+struct ocm_region *ocm_file_region(struct file *file)
 {
-	return file->f_op == &device_fops ? file_region(file) : NULL;
+	struct ocm_handle *handle = file->f_op == &chardev_fops ? chardev_handle(file) : NULL;
+
+	return handle ? handle->region : NULL;
 }
 
-struct ocm_handle *ocm_device_handle(unsigned int fd)
+struct ocm_handle *ocm_handle_from_fd(unsigned int fd)
 {
 	struct ocm_handle *handle = ERR_PTR(-EBADF);
 	struct file *file = fget(fd);
 
 	if (!file)
 		return handle;
-	if (file->f_op == &device_fops)
-		handle = file_handle(file) ?: ERR_PTR(-ENODATA);
+	if (file->f_op == &chardev_fops)
+		handle = chardev_handle(file) ?: ERR_PTR(-ENODATA);
 	if (!IS_ERR(handle))
 		get_file(handle->file);
 	fput(file);
 	return handle;
 }
 
-struct ocm_region *ocm_device_region(unsigned int fd)
+struct ocm_region *ocm_region_from_fd(unsigned int fd)
 {
-	struct ocm_handle *handle = ocm_device_handle(fd);
+	struct ocm_handle *handle = ocm_handle_from_fd(fd);
 	struct ocm_region *region;
 
 	if (IS_ERR(handle))
@@ -265,19 +261,19 @@ struct ocm_region *ocm_device_region(unsigned int fd)
 	return region;
 }
 
-static struct miscdevice device = {
+static struct miscdevice chardev = {
 	.minor = MISC_DYNAMIC_MINOR,
 	.name = "oncilla",
-	.fops = &device_fops,
+	.fops = &chardev_fops,
 	.mode = 0660,
 };
 
-int ocm_device_init(void)
+int ocm_chardev_init(void)
 {
-	return misc_register(&device);
+	return misc_register(&chardev);
 }
 
-void ocm_device_exit(void)
+void ocm_chardev_exit(void)
 {
-	misc_deregister(&device);
+	misc_deregister(&chardev);
 }
