@@ -15,7 +15,8 @@
 #include "region/cache/prefetch.h"
 #include "region/core/closing.h"
 #include "region/core/range_lock.h"
-#include "region/fault.h"
+#include "region/fault_timeout.h"
+#include "region/handle.h"
 #include "region/monitor/blocked_tasks.h"
 #include "region/monitor/stats.h"
 #include "region/writeback/dirty.h"
@@ -25,7 +26,6 @@
 
 #define BRIEF_WAIT	(HZ / 25)
 #define REREAD_PAUSE	(HZ / 25)
-#define FAULT_TIMEOUT_LIFE	(HZ / 2)
 
 /**
  * struct ocm_fault - a fault in progress
@@ -50,63 +50,6 @@ struct ocm_fault {
 	u64 stalled;
 	struct ocm_deadline deadline;
 };
-
-/*
- * One access can fault several times: when it is retried, and in the kernel's
- * copy routines. A verdict keeps it from waiting for a timeout in each.
- */
-struct ocm_fault_timeout {
-	struct list_head link;
-	pid_t pid;
-	pgoff_t index;
-	bool user;
-	unsigned long expires;
-};
-
-static void fault_timeout_record(struct ocm_region *region, pgoff_t index, bool user)
-{
-	struct ocm_fault_timeout *timeout = kmalloc(sizeof(*timeout), GFP_NOWAIT | __GFP_NOWARN);
-
-	if (!timeout)
-		return;
-	timeout->pid = current->pid;
-	timeout->index = index;
-	timeout->user = user;
-	timeout->expires = jiffies + FAULT_TIMEOUT_LIFE;
-	spin_lock(&region->lock);
-	list_add(&timeout->link, &region->fault_timeouts);
-	spin_unlock(&region->lock);
-}
-
-static bool fault_timeout_applies(struct ocm_region *region, pgoff_t index, bool user)
-{
-	struct ocm_fault_timeout *timeout, *next;
-	bool stands = false;
-
-	spin_lock(&region->lock);
-	list_for_each_entry_safe(timeout, next, &region->fault_timeouts, link) {
-		bool expired = time_after(jiffies, timeout->expires);
-		bool ours = !expired && timeout->pid == current->pid && timeout->index == index &&
-			    timeout->user == user;
-
-		stands |= ours;
-		/* A program sees its SIGBUS, and what it does next is a new access. */
-		if (expired || (ours && user)) {
-			list_del(&timeout->link);
-			kfree(timeout);
-		}
-	}
-	spin_unlock(&region->lock);
-	return stands;
-}
-
-void ocm_fault_destroy(struct ocm_region *region)
-{
-	struct ocm_fault_timeout *timeout, *next;
-
-	list_for_each_entry_safe(timeout, next, &region->fault_timeouts, link)
-		kfree(timeout);
-}
 
 static void fault_note_stall(struct ocm_fault *fault)
 {
@@ -289,7 +232,7 @@ static vm_fault_t fault_wait_unlocked(struct ocm_fault *fault)
 		folio_unlock(folio);
 		folio_put(folio);
 	} else if (PTR_ERR(folio) == -ETIMEDOUT) {
-		fault_timeout_record(fault->region, fault->index, user);
+		ocm_fault_timeout_add(fault->region, fault->index, user);
 	}
 	fault_account(fault, PTR_ERR_OR_ZERO(folio));
 	fput(file);
@@ -316,7 +259,7 @@ static vm_fault_t region_fault(struct vm_fault *vmf)
 		return VM_FAULT_SIGBUS;
 
 	ocm_throttle_expire(region);
-	doomed = !list_empty(&region->fault_timeouts) && fault_timeout_applies(region, fault.index, user);
+	doomed = ocm_fault_timed_out(region, fault.index, user);
 	folio = fault_resolve(&fault);
 	if (folio == ERR_PTR(-ETIMEDOUT) && !doomed) {
 		if (nowait)
@@ -328,7 +271,7 @@ static vm_fault_t region_fault(struct vm_fault *vmf)
 
 		folio = fault_resolve_listed(&fault);
 		if (folio == ERR_PTR(-ETIMEDOUT) && !user)
-			fault_timeout_record(region, fault.index, user);
+			ocm_fault_timeout_add(region, fault.index, user);
 	}
 	fault_account(&fault, PTR_ERR_OR_ZERO(folio));
 	if (IS_ERR(folio))
@@ -416,7 +359,7 @@ static const struct vm_operations_struct region_vm_ops = {
 	.page_mkwrite = region_page_mkwrite,
 };
 
-int ocm_fault_mmap(struct ocm_handle *handle, struct vm_area_struct *vma)
+int ocm_handle_mmap(struct ocm_handle *handle, struct vm_area_struct *vma)
 {
 	struct ocm_region *region = handle->region;
 

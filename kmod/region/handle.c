@@ -118,7 +118,7 @@ static int inner_fsync(struct file *file, loff_t start, loff_t last, int datasyn
 	struct ocm_region *region = ocm_region_of(file->f_mapping);
 	u64 end = min_t(u64, (u64)last + 1, region->length);
 
-	return start < end ? ocm_user_error(ocm_flush(region, start, end)) : 0;
+	return start < end ? ocm_uapi_errno(ocm_flush(region, start, end)) : 0;
 }
 
 /* Serves MADV_REMOVE, which passes whole pages. */
@@ -129,7 +129,7 @@ static long inner_fallocate(struct file *file, int mode, loff_t start, loff_t le
 
 	if (mode != (FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE) || !PAGE_ALIGNED(start | length))
 		return -EOPNOTSUPP;
-	return start < end ? ocm_user_error(ocm_region_discard(region, start, end)) : 0;
+	return start < end ? ocm_uapi_errno(ocm_region_discard(region, start, end)) : 0;
 }
 
 /* Serves MADV_WILLNEED. */

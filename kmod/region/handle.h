@@ -42,4 +42,7 @@ void ocm_handle_close(struct ocm_handle *handle);
 
 __poll_t ocm_handle_poll(struct ocm_handle *handle);
 
+/* In fault.c, with the operations of the VMA. */
+int ocm_handle_mmap(struct ocm_handle *handle, struct vm_area_struct *vma);
+
 #endif

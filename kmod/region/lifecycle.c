@@ -11,7 +11,7 @@
 #include "region/cache/inode.h"
 #include "region/cache/prefetch.h"
 #include "region/core/range_lock.h"
-#include "region/fault.h"
+#include "region/fault_timeout.h"
 #include "region/lifecycle.h"
 #include "region/writeback/dirty.h"
 #include "region/writeback/flush.h"
@@ -108,7 +108,7 @@ static void region_unlist_named(struct ocm_region *region)
 static void region_free(struct ocm_region *region)
 {
 	ocm_job_tag_destroy(region);
-	free_percpu(region->expire_debt);
+	free_percpu(region->fetched_bytes);
 	free_percpu(region->counters);
 	kfree(region);
 }
@@ -142,7 +142,7 @@ static void region_free_work(struct work_struct *work)
 
 	ocm_dirty_destroy(region);
 	ocm_prefetch_destroy(region);
-	ocm_fault_destroy(region);
+	ocm_fault_timeout_destroy(region);
 	iput(region->mapping->host);
 
 	if (published)
@@ -163,8 +163,8 @@ static struct ocm_region *region_alloc_bare(u64 length)
 
 	INIT_LIST_HEAD(&region->task_tags);
 	region->counters = alloc_percpu_gfp(struct ocm_counters, GFP_KERNEL_ACCOUNT);
-	region->expire_debt = alloc_percpu_gfp(unsigned long, GFP_KERNEL_ACCOUNT);
-	if (!region->counters || !region->expire_debt) {
+	region->fetched_bytes = alloc_percpu_gfp(unsigned long, GFP_KERNEL_ACCOUNT);
+	if (!region->counters || !region->fetched_bytes) {
 		region_free(region);
 		return NULL;
 	}
@@ -181,7 +181,7 @@ static struct ocm_region *region_alloc_bare(u64 length)
 	spin_lock_init(&region->range_list_lock);
 	INIT_LIST_HEAD(&region->range_locks);
 	spin_lock_init(&region->lock);
-	INIT_LIST_HEAD(&region->fault_timeouts);
+	INIT_LIST_HEAD(&region->timed_out_faults);
 	INIT_LIST_HEAD(&region->blocked_tasks);
 	INIT_LIST_HEAD(&region->pollers);
 	INIT_LIST_HEAD(&region->named_link);

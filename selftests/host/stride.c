@@ -11,7 +11,7 @@
 static const struct ocm_stride_limits limits = { .max_batch = 128, .align = 16 };
 
 static struct {
-	struct ocm_stride detector;
+	struct ocm_stride_detector detector;
 	struct {
 		bool present, marked, used;
 	} page[PAGES];
@@ -160,7 +160,7 @@ TEST(strays_do_not_break_a_run)
 
 TEST(a_lone_miss_does_not_revive_a_run)
 {
-	struct ocm_stride detector = {};
+	struct ocm_stride_detector detector = {};
 	struct ocm_stride_plan plan;
 
 	for (long page = 0; page < 3; page++)
@@ -171,7 +171,7 @@ TEST(a_lone_miss_does_not_revive_a_run)
 TEST(long_plans_end_on_blocks)
 {
 	for (long direction = -1; direction <= 1; direction += 2) {
-		struct ocm_stride detector = {};
+		struct ocm_stride_detector detector = {};
 		struct ocm_stride_plan plan;
 		long page = 1003;
 

@@ -3,7 +3,7 @@
 #include <linux/ktime.h>
 
 #include "api/ioctl/ioctl.h"
-#include "region/named/atomic.h"
+#include "region/named/named.h"
 
 static int ioctl_check_word(struct ocm_region *region, u64 offset)
 {
@@ -41,7 +41,7 @@ int ocm_ioctl_atomic(struct ocm_ioctl *call)
 	err = ocm_ioctl_respond(call);
 	if (err)
 		return err;
-	return ocm_user_error(ioctl_run_atomic(call->handle, atomic)) ?: ocm_ioctl_respond(call);
+	return ocm_uapi_errno(ioctl_run_atomic(call->handle, atomic)) ?: ocm_ioctl_respond(call);
 }
 
 int ocm_ioctl_wait(struct ocm_ioctl *call)
@@ -64,7 +64,7 @@ int ocm_ioctl_wait(struct ocm_ioctl *call)
 	err = ocm_region_wait_word(call->region, wait->offset, &wait->out_value, until);
 	if (err == -ETIME)
 		return -ETIMEDOUT;
-	return ocm_user_error(err) ?: ocm_ioctl_respond(call);
+	return ocm_uapi_errno(err) ?: ocm_ioctl_respond(call);
 }
 
 int ocm_ioctl_member(struct ocm_ioctl *call)

@@ -13,7 +13,6 @@
 #include <linux/uaccess.h>
 
 #include "api/ioctl/ioctl.h"
-#include "region/fault.h"
 
 struct ocm_file {
 	struct mutex create_lock;	/* held while @handle is made and set */
@@ -166,7 +165,7 @@ static int chardev_mmap(struct file *file, struct vm_area_struct *vma)
 {
 	struct ocm_handle *handle = chardev_handle(file);
 
-	return handle ? ocm_fault_mmap(handle, vma) : -ENODATA;
+	return handle ? ocm_handle_mmap(handle, vma) : -ENODATA;
 }
 
 static int chardev_fsync(struct file *file, loff_t start, loff_t last, int datasync)

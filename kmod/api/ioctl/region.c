@@ -6,7 +6,7 @@
 #include "api/ioctl/ioctl.h"
 #include "region/cache/cache.h"
 #include "region/cache/prefetch.h"
-#include "region/named/acquire.h"
+#include "region/named/named.h"
 #include "region/writeback/flush.h"
 #include "region/xfer/batch.h"
 
@@ -40,7 +40,7 @@ static struct ocm_handle *ioctl_private_handle(struct ocm_region *region, __u64 
 					       wait_queue_head_t *watcher)
 {
 	if (IS_ERR(region))
-		return ERR_PTR(ocm_user_error(PTR_ERR(region)));
+		return ERR_PTR(ocm_uapi_errno(PTR_ERR(region)));
 	*out_id = region->id;
 	return ocm_handle_create(region, NULL, true, watcher);
 }
@@ -118,7 +118,7 @@ static int ioctl_on_range(struct ocm_ioctl *call, int (*act)(struct ocm_region *
 	err = ocm_check_range(call->region, range->offset, range->length);
 	if (err || !range->length)
 		return err;
-	return ocm_user_error(act(call->region, range->offset, range->offset + range->length));
+	return ocm_uapi_errno(act(call->region, range->offset, range->offset + range->length));
 }
 
 static bool ioctl_is_whole_pages(struct ocm_region *region, u64 start, u64 end)
@@ -172,7 +172,7 @@ int ocm_ioctl_flush(struct ocm_ioctl *call)
 
 int ocm_ioctl_acquire(struct ocm_ioctl *call)
 {
-	return ioctl_on_range(call, ocm_acquire);
+	return ioctl_on_range(call, ocm_region_acquire);
 }
 
 int ocm_ioctl_lost(struct ocm_ioctl *call)

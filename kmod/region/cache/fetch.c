@@ -87,7 +87,7 @@ static void read_submit(struct ocm_read *read, struct ocm_fetch *how)
 		ocm_wb_get(read->wb);
 		ocm_budget_charge_reading(read->wb->budget, read->io.length >> PAGE_SHIFT);
 	}
-	this_cpu_add(*read->region->expire_debt, read->io.length);
+	this_cpu_add(*read->region->fetched_bytes, read->io.length);
 	ocm_region_hold(read->region);
 	ocm_store_submit(read->region->store, &read->io);
 }

@@ -18,7 +18,7 @@
 struct ocm_reader {
 	spinlock_t lock;	/* guards the rest */
 	struct ocm_stride_limits limits;
-	struct ocm_stride detector;
+	struct ocm_stride_detector detector;
 };
 
 static struct ocm_reader *reader_of_current(struct ocm_region *region)

@@ -18,7 +18,7 @@ static long distance(long stride)
 	return stride < 0 ? -stride : stride;
 }
 
-static bool stream_is_live(const struct ocm_stride *detector, const struct ocm_stream *stream)
+static bool stream_is_live(const struct ocm_stride_detector *detector, const struct ocm_stream *stream)
 {
 	unsigned long idle = detector->clock - stream->used;
 
@@ -26,7 +26,7 @@ static bool stream_is_live(const struct ocm_stride *detector, const struct ocm_s
 }
 
 /* Finds the stream that @page continues, and how many steps it has planned past it. */
-static struct ocm_stream *stream_find(struct ocm_stride *detector, long page, long *ahead)
+static struct ocm_stream *stream_find(struct ocm_stride_detector *detector, long page, long *ahead)
 {
 	for (int i = 0; i < OCM_STRIDE_STREAMS; i++) {
 		struct ocm_stream *stream = &detector->streams[i];
@@ -47,7 +47,7 @@ static struct ocm_stream *stream_find(struct ocm_stride *detector, long page, lo
 	return NULL;
 }
 
-static bool is_stray(const struct ocm_stride *detector, long page)
+static bool is_stray(const struct ocm_stride_detector *detector, long page)
 {
 	for (int i = 0; page >= 0 && i < OCM_STRIDE_HISTORY; i++)
 		if (detector->strays[i] == page + 1)
@@ -55,7 +55,7 @@ static bool is_stray(const struct ocm_stride *detector, long page)
 	return false;
 }
 
-static void strays_forget(struct ocm_stride *detector, long page)
+static void strays_forget(struct ocm_stride_detector *detector, long page)
 {
 	for (int i = 0; i < OCM_STRIDE_HISTORY; i++)
 		if (detector->strays[i] == page + 1)
@@ -63,7 +63,7 @@ static void strays_forget(struct ocm_stride *detector, long page)
 }
 
 /* Chance makes evenly spaced triples often enough, so only neighbours are believed that early. */
-static bool strays_lead_to(const struct ocm_stride *detector, long page, long stride)
+static bool strays_lead_to(const struct ocm_stride_detector *detector, long page, long stride)
 {
 	return is_stray(detector, page - 2 * stride) &&
 	       (is_sequential(stride) || is_stray(detector, page - 3 * stride));
@@ -73,7 +73,7 @@ static bool strays_lead_to(const struct ocm_stride *detector, long page, long st
  * Returns the stride of a run of strays that leads to @page, or 0. The shortest wins,
  * since arrays of one size that are walked in step also make a run across them.
  */
-static long strays_find_run(const struct ocm_stride *detector, long page)
+static long strays_find_run(const struct ocm_stride_detector *detector, long page)
 {
 	long best = 0;
 
@@ -87,7 +87,7 @@ static long strays_find_run(const struct ocm_stride *detector, long page)
 	return best;
 }
 
-static struct ocm_stream *stream_start(struct ocm_stride *detector, long page)
+static struct ocm_stream *stream_start(struct ocm_stride_detector *detector, long page)
 {
 	struct ocm_stream *stream = &detector->streams[0];
 	long stride = strays_find_run(detector, page);
@@ -137,7 +137,7 @@ static void stream_plan(struct ocm_stream *stream, const struct ocm_stride_limit
 	stream->next += plan->count * stream->stride;
 }
 
-bool ocm_stride_fault(struct ocm_stride *detector, long page, bool miss,
+bool ocm_stride_fault(struct ocm_stride_detector *detector, long page, bool miss,
 		      const struct ocm_stride_limits *limits, struct ocm_stride_plan *plan)
 {
 	long ahead = 0;

@@ -39,13 +39,13 @@ struct ocm_stream {
 };
 
 /**
- * struct ocm_stride - a detector; all zeros to begin with
+ * struct ocm_stride_detector - a detector; all zeros to begin with
  * @clock: counts faults
  * @nr_strays: counts the misses that went into @strays
  * @strays: the latest misses that continued no stream, plus one; 0 is none
  * @streams: the runs
  */
-struct ocm_stride {
+struct ocm_stride_detector {
 	unsigned long clock;
 	unsigned int nr_strays;
 	long strays[OCM_STRIDE_HISTORY];
@@ -77,7 +77,7 @@ struct ocm_stride_limits {
 };
 
 /* @page was missing, or else it was marked. Returns whether there is a plan. */
-bool ocm_stride_fault(struct ocm_stride *detector, long page, bool miss,
+bool ocm_stride_fault(struct ocm_stride_detector *detector, long page, bool miss,
 		      const struct ocm_stride_limits *limits, struct ocm_stride_plan *plan);
 
 #endif

@@ -18,7 +18,7 @@ bool ocm_caller_was_killed(void)
 }
 
 /* An engine's worker that faults for a process gets no signal when that one dies. */
-bool ocm_caller_is_gone(void)
+bool ocm_fatal_signal_pending(void)
 {
 	if (!(current->flags & PF_KTHREAD))
 		return fatal_signal_pending(current);
@@ -38,7 +38,7 @@ long ocm_deadline_left(struct ocm_region *region, const struct ocm_deadline *dea
 	unsigned long limit = deadline->limit;
 	long left;
 
-	if (ocm_caller_is_gone())
+	if (ocm_fatal_signal_pending())
 		return -EINTR;
 	if (READ_ONCE(region->dying))
 		return -ECANCELED;

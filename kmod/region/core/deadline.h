@@ -24,7 +24,7 @@ static inline struct ocm_deadline ocm_deadline(void)
 }
 
 /* Whether the caller, or the process that this worker faults for, has a fatal signal. */
-bool ocm_caller_is_gone(void);
+bool ocm_fatal_signal_pending(void);
 
 /* Whether the caller has taken such a signal, and is exiting. */
 bool ocm_caller_was_killed(void);

@@ -66,7 +66,7 @@ struct ocm_closing {
  * @mapping: the local pages; holds a reference to its inode
  * @published: it is, or is about to be, in the list of regions
  * @progress: when I/O last succeeded
- * @expire_debt: bytes that this CPU has fetched since ocm_throttle_expire() last acted on it
+ * @fetched_bytes: bytes that this CPU has fetched since ocm_throttle_expire() last acted on it
  * @epoch: counts flushes
  * @wb_list: changed under @lock, and read under RCU
  * @wait: woken when a write ends or a fence is lifted
@@ -74,8 +74,8 @@ struct ocm_closing {
  * @readers: stride detectors, by thread
  * @range_list_lock: guards @range_locks
  * @range_locks: in order of arrival
- * @lock: guards @fault_timeouts, @blocked_tasks, @task_tags and @pollers
- * @fault_timeouts: faults that have had their timeout
+ * @lock: guards @timed_out_faults, @blocked_tasks, @task_tags and @pollers
+ * @timed_out_faults: faults that have had their timeout
  * @blocked_tasks: see waiter.h
  * @task_tags: see origin.h
  * @pollers: one for each open file of the device
@@ -107,7 +107,7 @@ struct ocm_region {
 	int published;
 
 	unsigned long progress;
-	unsigned long __percpu *expire_debt;
+	unsigned long __percpu *fetched_bytes;
 	atomic64_t epoch;
 	struct list_head wb_list;
 	wait_queue_head_t wait;
@@ -118,7 +118,7 @@ struct ocm_region {
 	struct list_head range_locks;
 
 	spinlock_t lock;
-	struct list_head fault_timeouts;
+	struct list_head timed_out_faults;
 	struct list_head blocked_tasks;
 	struct list_head task_tags;
 	struct list_head pollers;
@@ -202,7 +202,7 @@ static inline struct ocm_region *ocm_region_of(struct address_space *mapping)
 }
 
 /* Of the ways in which I/O fails, users see only these. */
-static inline int ocm_user_error(int err)
+static inline int ocm_uapi_errno(int err)
 {
 	return err == -ETIMEDOUT || err == -ECANCELED ? -EIO : err;
 }

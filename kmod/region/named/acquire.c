@@ -13,7 +13,7 @@
 #include "region/cache/cache.h"
 #include "region/core/range_lock.h"
 #include "region/monitor/stats.h"
-#include "region/named/acquire.h"
+#include "region/named/named.h"
 #include "region/writeback/twin.h"
 
 #define REFRESH_PAGES	64
@@ -222,7 +222,7 @@ static int acquire_folio(struct ocm_region *region, pgoff_t index, pgoff_t *next
 	return ret;
 }
 
-int ocm_acquire(struct ocm_region *region, u64 start, u64 end)
+int ocm_region_acquire(struct ocm_region *region, u64 start, u64 end)
 {
 	pgoff_t index = start >> PAGE_SHIFT, last = (end - 1) >> PAGE_SHIFT, next;
 	pgoff_t kept[REFRESH_PAGES];

@@ -3,8 +3,7 @@
 #include <linux/mutex.h>
 
 #include "region/lifecycle.h"
-#include "region/named/acquire.h"
-#include "region/named/open.h"
+#include "region/named/named.h"
 #include "region/writeback/flush.h"
 
 static struct ocm_member *named_member(const struct ocm_named_params *params, bool *created)
@@ -41,11 +40,11 @@ struct ocm_handle *ocm_handle_open_named(const struct ocm_named_params *params, 
 		return handle;
 
 	/* What other processes left in the cache must not look old to this one. */
-	err = ocm_acquire(region, 0, region->length);
+	err = ocm_region_acquire(region, 0, region->length);
 	if (!err)
 		return handle;
 	ocm_handle_close(handle);
-	return ERR_PTR(ocm_user_error(err));
+	return ERR_PTR(ocm_uapi_errno(err));
 }
 
 struct ocm_handle *ocm_handle_join(struct ocm_handle *source, wait_queue_head_t *watcher)
@@ -65,7 +64,7 @@ int ocm_region_commit(struct ocm_region *region)
 	if (!READ_ONCE(region->draft))
 		return -EINVAL;
 	if (region->length)
-		err = ocm_user_error(ocm_flush(region, 0, region->length));
+		err = ocm_uapi_errno(ocm_flush(region, 0, region->length));
 	err = err ?: ocm_named_commit(region->named);
 	if (!err)
 		WRITE_ONCE(region->draft, false);

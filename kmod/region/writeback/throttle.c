@@ -116,9 +116,9 @@ void ocm_throttle_expire(struct ocm_region *region)
 	struct ocm_wb *wb, *oldest = NULL;
 	struct ocm_budget *level;
 
-	if (this_cpu_read(*region->expire_debt) < EXPIRE_PACE)
+	if (this_cpu_read(*region->fetched_bytes) < EXPIRE_PACE)
 		return;
-	this_cpu_write(*region->expire_debt, 0);
+	this_cpu_write(*region->fetched_bytes, 0);
 
 	wb = ocm_wb_of_current(region);
 	if (!wb)
@@ -203,7 +203,7 @@ static bool clean_should_persist(struct ocm_budget *level, struct shrink_control
 		return false;
 	if (!level->memcg || !ocm_memcg_has_current(level->memcg))
 		return false;
-	if (current->flags & PF_EXITING || ocm_caller_is_gone())
+	if (current->flags & PF_EXITING || ocm_fatal_signal_pending())
 		return false;
 	return ocm_budget_starves(level) && ocm_budget_is_exhausted(level) &&
 	       ocm_budget_expects_writes(level);

@@ -35,7 +35,7 @@ void ocm_request_release(struct ocm_region *region, struct ocm_request *req)
 static void request_fail(struct ocm_request *req, u64 at, int err)
 {
 	if (!req->error || at < req->done) {
-		req->error = ocm_user_error(err);
+		req->error = ocm_uapi_errno(err);
 		req->done = at;
 	}
 }
