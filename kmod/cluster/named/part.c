@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-#include <linux/stat.h>
-
+/* Converts PART messages to and from the wire, for the borrower and for the donor. */
 #include "cluster/config.h"
 #include "cluster/link.h"
 #include "cluster/named/part.h"
@@ -8,7 +7,7 @@
 
 BLOCKING_NOTIFIER_HEAD(ocm_part_notifier);
 
-static const int errors[OCM_PART_STATUSES] = {
+static const int part_errors[OCM_PART_STATUSES] = {
 	[OCM_PART_UNKNOWN] = -ENOENT,
 	[OCM_PART_AGAIN] = -EAGAIN,
 	[OCM_PART_TAKEN] = -EEXIST,
@@ -19,12 +18,12 @@ static const int errors[OCM_PART_STATUSES] = {
 	[OCM_PART_INVALID] = -EINVAL,
 };
 
-static enum ocm_part_status status_of(int err)
+static enum ocm_part_status part_status_of(int err)
 {
 	unsigned int status;
 
 	for (status = 0; status < OCM_PART_STATUSES; status++)
-		if (errors[status] == err)
+		if (part_errors[status] == err)
 			return status;
 	return OCM_PART_NO_MEMORY;
 }
@@ -37,7 +36,7 @@ bool ocm_label_permits(const struct ocm_label *label, u32 uid, u32 gid, u32 flag
 	return (flags & OCM_PART_OVERRIDE) || (label->mode >> shift & wanted) == wanted;
 }
 
-static void encode_label(struct ocm_wire_label *out, const struct ocm_label *label)
+static void label_encode(struct ocm_wire_label *out, const struct ocm_label *label)
 {
 	struct in6_addr creator = ocm_addr_ip(&label->creator);
 
@@ -54,7 +53,7 @@ static void encode_label(struct ocm_wire_label *out, const struct ocm_label *lab
 	strscpy(out->job, label->job, sizeof(out->job));
 }
 
-static void decode_label(struct ocm_label *label, const struct ocm_wire_label *in)
+static void label_decode(struct ocm_label *label, const struct ocm_wire_label *in)
 {
 	struct in6_addr creator;
 
@@ -71,13 +70,13 @@ static void decode_label(struct ocm_label *label, const struct ocm_wire_label *i
 	strscpy_pad(label->job, in->job, sizeof(label->job));
 }
 
-static void encode(struct ocm_wire_part *out, const struct ocm_part_msg *msg, int err)
+static void part_msg_encode(struct ocm_wire_part *out, const struct ocm_part_msg *msg, int err)
 {
 	unsigned int i;
 
 	memset(out, 0, sizeof(*out));
 	out->op = cpu_to_le16(msg->op);
-	out->status = cpu_to_le16(status_of(err));
+	out->status = cpu_to_le16(part_status_of(err));
 	out->flags = cpu_to_le32(msg->state.flags);
 	export_uuid(out->uuid, &msg->uuid);
 	out->handle = cpu_to_le64(msg->handle);
@@ -98,13 +97,13 @@ static void encode(struct ocm_wire_part *out, const struct ocm_part_msg *msg, in
 	out->last_member = cpu_to_le32(msg->state.last_member);
 	out->count = cpu_to_le32(msg->count);
 	if (ocm_part_has_label(msg->op))
-		encode_label(&out->label, &msg->label);
+		label_encode(&out->label, &msg->label);
 	for (i = 0; i < msg->count; i++)
 		out->list[i] = cpu_to_le32(msg->list[i]);
 }
 
-/* @in has passed ocm_wire_check(). Returns its status. */
-static int decode(struct ocm_part_msg *msg, const struct ocm_wire_part *in)
+/* @in has passed ocm_wire_check(). Returns its status as an errno. */
+static int part_msg_decode(struct ocm_part_msg *msg, const struct ocm_wire_part *in)
 {
 	unsigned int i;
 
@@ -130,10 +129,10 @@ static int decode(struct ocm_part_msg *msg, const struct ocm_wire_part *in)
 	msg->state.last_member = le32_to_cpu(in->last_member);
 	msg->count = le32_to_cpu(in->count);
 	if (ocm_part_has_label(msg->op))
-		decode_label(&msg->label, &in->label);
+		label_decode(&msg->label, &in->label);
 	for (i = 0; i < msg->count; i++)
 		msg->list[i] = le32_to_cpu(in->list[i]);
-	return errors[le16_to_cpu(in->status)];
+	return part_errors[le16_to_cpu(in->status)];
 }
 
 int ocm_part_call(struct ocm_node *node, struct ocm_part_msg *msg)
@@ -147,12 +146,12 @@ int ocm_part_call(struct ocm_node *node, struct ocm_part_msg *msg)
 		return -ENOTCONN;
 
 	ocm_wire_init(&wire, OCM_WIRE_PART, 0);
-	encode(&wire.part, msg, 0);
+	part_msg_encode(&wire.part, msg, 0);
 	type = READ_ONCE(link->error) ? 0 : ocm_link_call(link, &wire, ocm_request_timeout());
 	if (!type) {
 		err = -ENOTCONN;
 	} else if (type == OCM_WIRE_PART_ANSWER && le16_to_cpu(wire.part.op) == msg->op) {
-		err = decode(msg, &wire.part);
+		err = part_msg_decode(msg, &wire.part);
 	} else {
 		if (type > 0)
 			ocm_link_fail(link, -EPROTO);
@@ -169,9 +168,9 @@ void ocm_part_serve(struct ocm_session *session, struct ocm_account *account,
 	struct ocm_part_msg msg;
 	int err;
 
-	decode(&msg, &wire->part);
+	part_msg_decode(&msg, &wire->part);
 	err = ocm_donor->part(account, &msg, ocm_session_has_atomics(session));
-	encode(&wire->part, &msg, err);
+	part_msg_encode(&wire->part, &msg, err);
 	ocm_wire_init(wire, OCM_WIRE_PART_ANSWER, 0);
 	wire->header.tag = tag;
 }

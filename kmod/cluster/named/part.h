@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 /*
- * A part is what one donor holds of a named region. These are the requests about
- * parts, in the host's byte order; Documentation/protocol.rst says what each does.
+ * A part is what one donor holds of a named region. These are the requests about parts, in
+ * host byte order. wire/wire_part.h defines the terms, and Documentation/protocol.rst the requests.
  */
 #ifndef OCM_CLUSTER_NAMED_PART_H
 #define OCM_CLUSTER_NAMED_PART_H
@@ -13,7 +13,7 @@
 struct ocm_account;
 struct ocm_session;
 
-/* The same in every part of a region, for ever. */
+/* Describes a region. It never changes, and every part of the region has the same. */
 struct ocm_label {
 	u64 size;
 	union ocm_addr creator;
@@ -29,18 +29,18 @@ struct ocm_label {
 
 struct ocm_part_state {
 	u32 flags;
-	u64 epoch;			/* of the last change that began here */
-	u64 committed;			/* of the last that ended: older parts are stale */
-	u32 nr_parts;			/* that this change left, */
-	u32 place;			/* this one's number among them, */
-	u32 nr_lost;			/* and the extents that none of them has */
-	u32 nr_held;
+	u64 epoch;			/* of the last STAMP here */
+	u64 committed;			/* epoch of the last COMMIT here: older parts are stale */
+	u32 nr_parts;			/* in the region, as of that COMMIT */
+	u32 place;			/* this part's index among those parts */
+	u32 nr_lost;			/* extents that none of those parts has */
+	u32 nr_held;			/* extents that this part has */
 	u32 nr_users;
-	u32 nr_active;
-	u32 last_member;
+	u32 nr_active;			/* users that may do I/O */
+	u32 last_member;		/* the highest member id so far */
 };
 
-/* A request, which its answer overwrites. A good answer has the part's state. */
+/* A request, which its answer overwrites. A successful answer has the part's state. */
 struct ocm_part_msg {
 	enum ocm_part_op op;
 	uuid_t uuid;
@@ -67,19 +67,19 @@ static inline void ocm_part_msg_init(struct ocm_part_msg *msg, enum ocm_part_op 
 	msg->uuid = *uuid;
 }
 
-/* Does the mode let this user in? Of @flags, WRITE and OVERRIDE count. */
+/* Checks @uid and @gid against the mode. Of @flags, only WRITE and OVERRIDE count. */
 bool ocm_label_permits(const struct ocm_label *label, u32 uid, u32 gid, u32 flags);
 
 /*
- * The donor's verdict is -ENOENT, -EAGAIN, -EEXIST, -EACCES, -EBUSY, -ENFILE, -ENOMEM or
- * -EINVAL. -ENOTCONN: not sent. After -ECONNRESET and -EINTR, it may have been served.
+ * Sends @msg and waits for the answer. The donor's errors are -ENOENT, -EAGAIN, -EEXIST, -EACCES,
+ * -EBUSY, -ENFILE, -ENOMEM and -EINVAL. -ENOTCONN: not sent. -ECONNRESET, -EINTR: maybe served.
  */
 int ocm_part_call(struct ocm_node *node, struct ocm_part_msg *msg);
 
-/* The donor says that its parts need looking after. The notifiers get nothing. */
+/* Called, without arguments, when this node's parts may need draining or repair. */
 extern struct blocking_notifier_head ocm_part_notifier;
 
-/* Inside this layer: overwrites a PART with its answer. */
+/* For serve.c: overwrites a PART with its answer. */
 void ocm_part_serve(struct ocm_session *session, struct ocm_account *account,
 		    struct ocm_wire_msg *wire);
 
