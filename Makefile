@@ -9,7 +9,7 @@
 #   make demo, test, test-install, test-upgrade, test-arm64, test-slurm, bench,
 #   soak, lint:     see Documentation/testing.rst
 #
-# Each directory has a build.mk, which adds to the four lists below.
+# Each component has a build.mk, which adds to the four lists below.
 
 VERSION := 1.0.0
 

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* The generic netlink family: what it refuses, what it says then, and to whom. */
+/* The generic netlink family: which requests it refuses, its messages, and permissions. */
 #include <sched.h>
 
 #include "../lib/harness.h"

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* What the module tells of its work: surveys of this node and another, fdinfo and tracepoints. */
+/* What the module reports: surveys of this node and another, fdinfo and tracepoints. */
 #include <fcntl.h>
 #include <regex.h>
 #include <sched.h>

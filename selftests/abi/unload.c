@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* The module can go as soon as its users are gone, and no sooner; its device at any time. */
+/* The module unloads once it has no users, and no sooner. Its RDMA device can go at any time. */
 #include "../lib/churn.h"
 #include "../lib/donors.h"
 #include "../lib/harness.h"

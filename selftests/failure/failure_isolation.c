@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* What a silent donor must not take with it. */
+/* While one donor is silent, the other donors, process exit and module unload still work. */
 #include "../lib/donors.h"
 #include "../lib/transfer.h"
 

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* With one copy: what a silence costs, by how long it lasts. */
+/* What an outage costs a region with one copy, by its length against the timeout and the lease. */
 #include "../lib/donors.h"
 #include "../lib/harness.h"
 #include "../lib/load.h"

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
+/* A mock of the module, for the tests of libocm's mutex, barrier and channel. */
 #include <fcntl.h>
 #include <linux/oncilla.h>
 #include <sched.h>

@@ -9,7 +9,7 @@
 #include "pool.h"
 
 struct request {
-	int64_t fn;	/* from agent_main(), since each run is loaded elsewhere */
+	int64_t fn;	/* offset from agent_main(), since load addresses differ */
 	struct agent_args args;
 };
 
@@ -33,7 +33,7 @@ void agent_main(void)
 	if (!getenv("OCM_TEST_AGENT"))
 		return;
 
-	/* What the functions print must not pass for a result. */
+	/* Keep what the functions print out of the stream of results. */
 	results = fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0);
 	must(results >= 0 && dup2(STDERR_FILENO, STDOUT_FILENO) >= 0);
 	while (read_all(STDIN_FILENO, &request, sizeof(request)) && request.fn) {

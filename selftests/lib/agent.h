@@ -25,7 +25,7 @@ struct agent {
 /* Call it first in TEST_MAIN(). In an agent it does not return. */
 void agent_main(void);
 
-/* Does not wait for it to be ready. Node 0 will do too. */
+/* Does not wait for the agent to be ready. @node may be 0, this machine. */
 struct agent agent_start(int node);
 /* Lets it exit, and returns its status as wait_child() does. */
 int agent_stop(struct agent *agent);

@@ -57,7 +57,7 @@ static bool discarded(struct call *call)
 	return holds(call, 0);
 }
 
-/* Only a hint: short of memory, it may fetch nothing. */
+/* PREFETCH is only a hint: when memory is short, it may fetch nothing. */
 static bool prefetched(struct call *call)
 {
 	return pattern_ok(call->region.p, 0, LENGTH, CALL_SEED);
@@ -176,7 +176,7 @@ static struct ocm_ioc_reap make_reap(struct call *call, unsigned int count)
 	};
 }
 
-/* Each must have done its job, or own up to a failure that tests provoke. */
+/* Each transfer must have succeeded, or must report an error that the tests inject. */
 static bool completed(const struct call *call, unsigned int count)
 {
 	for (unsigned int i = 0; i < count; i++) {

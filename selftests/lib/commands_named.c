@@ -87,7 +87,7 @@ static bool listed(struct call *call)
 	return args->out_silent;
 }
 
-/* An atomic leaves the cached page behind. Being dirty, that has to be merged. */
+/* An atomic makes the cached page stale. The page is dirty, so ACQUIRE has to merge it. */
 static void prepare_acquire(struct call *call)
 {
 	pattern_fill(call->region.p, 8, 8, 1);

@@ -102,7 +102,7 @@ static char *buffer(size_t length)
 	return aligned_alloc(PAGE, length) ?: (die("out of memory"), NULL);
 }
 
-/* A direct I/O that fails in part reports only that. */
+/* A direct I/O that partly fails returns a short count and no errno. */
 static int outcome(ssize_t result, size_t length)
 {
 	return result < 0 ? errno : (size_t)result == length ? 0 : EMSGSIZE;
@@ -149,7 +149,7 @@ char *anon_filled(size_t length, unsigned int seed)
 	return p;
 }
 
-/* A page that waits in a CPU's LRU batch cannot go, and the call empties only its own. */
+/* A page in a CPU's LRU batch cannot be reclaimed, and madvise() drains only its own CPU's. */
 static void advise_on_each_cpu(char *p, size_t length)
 {
 	cpu_set_t all, one;

@@ -12,7 +12,7 @@
 #include "pool.h"
 
 #define MAX_NODES	8
-/* Of our prio qdisc. Those up to it carry the traffic that is no donor's. */
+/* Donor N has band FIRST_BAND + N of our prio qdisc. Lower bands carry all other traffic. */
 #define FIRST_BAND	3
 
 /* Shared, since the test case that disturbed a node may die before it can undo that. */

@@ -10,7 +10,7 @@
 #include "genl.h"
 #include "region.h"
 
-/* As in lib.sh. */
+/* As in sh/lib.sh. */
 #define POOL_KEY	"/run/oncilla-test.key"
 #define POOL_NODEFILE	"/run/oncilla-test.nodes"
 
@@ -22,12 +22,12 @@
 
 /* Skips the program unless it may disturb @count donors. Later nodes are left out. */
 void require_donors(int count);
-/* After that, in a program that uses path_shape(). The nodes' names must give IPv4 addresses. */
+/* Call after require_donors() to use path_shape(). The nodes' names must give IPv4 addresses. */
 void require_shaping(void);
 
 /* Starts every node afresh with these options of "ocmctl up"; node 0 lends nothing. */
 PRINTF(1) void donors_up(const char *options, ...);
-/* Starts one afresh, so that it forgets what it held. @more adds to the options. */
+/* Restarts one donor, so that it forgets what it held. @more adds to the options. */
 void donor_restart(int node, const char *more);
 void donor_lend(int node, uint64_t bytes);
 /*
@@ -68,7 +68,7 @@ void put_node(struct genl_msg *msg, int node, const char *name, uint16_t port);
 /* Tries @node once, and returns 0 or why it failed. */
 int node_probe(int node);
 
-/* Mapped, and all zeros. A @node of -1 names none. */
+/* Mapped, and all zeros. A @node of -1 leaves the choice of donor to the module. */
 struct region region_with(size_t length, unsigned int copies, int node);
 /* As region_with(), holding the pattern @seed, with nothing in local memory. */
 struct region region_filled(size_t length, unsigned int copies, int node, unsigned int seed);

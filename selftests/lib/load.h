@@ -10,7 +10,7 @@
 
 struct load;
 
-/* @r holds the pattern @seed, and is the load's until load_stop(). */
+/* @r holds the pattern @seed, and nothing else may use it until load_stop(). */
 struct load *load_start(const struct region *r, unsigned int seed, uint64_t random_seed);
 /* Sets the pause between a thread's operations, which leaves the CPU to others. */
 void load_pace(struct load *load, unsigned int ms);

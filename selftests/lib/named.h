@@ -32,7 +32,7 @@ int named_join(int fd);
 /* Whether LIST has it. @entry may be NULL. */
 bool named_find(const char *name, struct ocm_ioc_name *entry);
 
-/* Of all of the region. */
+/* These cover the whole region. */
 void named_acquire(const struct region *r);
 void named_release(const struct region *r);
 

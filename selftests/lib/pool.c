@@ -29,7 +29,7 @@
 static char *names[MAX_NODES];
 static int count;
 
-/* A pool that is taken as it is may have other users. */
+/* The counters at pool_up(). A pool that the tests did not start may have other users. */
 static struct {
 	uint64_t regions;
 	uint64_t borrowed;

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 /*
  * The nodes under test, by their place in OCM_TEST_NODES: 0 is this machine.
- * lib.sh lists the environment's variables.
+ * sh/lib.sh lists the environment's variables.
  */
 #ifndef SELFTESTS_POOL_H
 #define SELFTESTS_POOL_H
@@ -22,16 +22,16 @@ uint64_t node_counter(int node, const char *column);
 /* @action is kill, boot, freeze or thaw. */
 void node_power(int node, const char *action);
 
-/* As their namesakes in lib.sh. @options are those of "ocmctl up". */
+/* These call the functions of the same names in sh/lib.sh. @options are those of "ocmctl up". */
 PRINTF(1) void pool_up(const char *options, ...);
 PRINTF(2) void node_up(int node, const char *options, ...);
 void pool_unload(void);
 /* rmmod on this node, with no "ocmctl down" first. Returns 0 or an errno. */
 int module_remove(void);
 
-/* What all nodes lend, by their own account. */
+/* The sum of what each node reports as lent. */
 uint64_t pool_lent(void);
-/* Whether this node's regions and debt come back to what they were at pool_up(). */
+/* Whether this node's regions and borrowed bytes return to what they were at pool_up(). */
 bool node_settles(void);
 /* The same, and the donors agree. */
 bool pool_settles(void);

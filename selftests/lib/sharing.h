@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* For tests of what donors do with named regions. All I/O here goes past the cache. */
+/* For tests of what donors do with named regions. All I/O here bypasses the cache. */
 #ifndef SELFTESTS_SHARING_H
 #define SELFTESTS_SHARING_H
 
@@ -16,7 +16,7 @@ bool shared_holds(const struct region *r, unsigned int seed);
 /* Opens it for reading, compares, and closes. */
 bool name_holds(const char *name, unsigned int seed);
 
-/* For agent_call(): those three, with .text, .a for the seed, and agent_region. */
+/* For agent_call(): the three functions above, with .text, .a for the seed, and agent_region. */
 agent_fn do_put;
 agent_fn do_holds;
 agent_fn do_name_holds;

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* Questions to the node of a rank. A reply lasts until the next call. */
+/* Sends surveys to the node with a given rank. A reply lasts until the next call. */
 #ifndef SELFTESTS_SURVEY_H
 #define SELFTESTS_SURVEY_H
 

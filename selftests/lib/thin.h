@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
+/* Thin regions and snapshots through the bare device. */
 #ifndef SELFTESTS_THIN_H
 #define SELFTESTS_THIN_H
 
@@ -22,7 +23,7 @@ static inline struct region region_thin(size_t length, unsigned int copies)
 	return region_map(fd, length);
 }
 
-/* Mapped too. */
+/* A snapshot of @source, mapped. */
 static inline struct region region_snapshot(const struct region *source)
 {
 	struct ocm_ioc_snapshot args = { .size = sizeof(args), .source = source->fd };
@@ -32,7 +33,7 @@ static inline struct region region_snapshot(const struct region *source)
 	return region_map(fd, source->length);
 }
 
-/* By their own account. Later nodes may not be up. */
+/* What nodes 1 and 2 report as lent. Later nodes may not be up. */
 static inline uint64_t two_donors_lend(void)
 {
 	return node_counter(1, "lent") + node_counter(2, "lent");

@@ -161,7 +161,7 @@ static void on_fault(int sig)
 {
 	if (landing)
 		siglongjmp(*landing, sig);
-	/* Not ours: the access is repeated, and kills. */
+	/* An unexpected fault: the access is repeated, and then kills the process. */
 	signal(sig, SIG_DFL);
 }
 

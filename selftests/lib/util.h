@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 /*
- * Helpers that return no error call die() instead, which fails the test case.
+ * Small helpers for every C test. Those that return no error call die() instead, which
+ * fails the test case.
  */
 #ifndef SELFTESTS_UTIL_H
 #define SELFTESTS_UTIL_H

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
+/* gdb can print and set remote memory in a program that it attaches to. */
 #include <inttypes.h>
 
 #include "../lib/harness.h"

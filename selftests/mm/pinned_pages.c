@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* Pinned and locked pages beside a budget, and transfers that meet in one range. */
+/* Pinned and locked pages under a limit on local memory, and transfers that overlap. */
 #include <pthread.h>
 
 #include "../lib/transfer.h"

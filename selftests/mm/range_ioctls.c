@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* DISCARD, PREFETCH, FLUSH and EVICT. */
+/* The ioctls on a range of a region: DISCARD, PREFETCH, FLUSH and EVICT. */
 #include "../lib/harness.h"
 
 #define LENGTH	(128 * PAGE)

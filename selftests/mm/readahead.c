@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* Only what is needed crosses the network, and early. Judged by counters, not by time. */
+/* Read-ahead fetches what is needed early, and little else. Judged by counters, not by time. */
 #include <pthread.h>
 
 #include "../lib/harness.h"

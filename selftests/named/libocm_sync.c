@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* oncillasync.h among three nodes. selftests/host/sync_*.c kill at every step. */
+/* The mutex, barrier and channel on three nodes. selftests/host has them over a mock. */
 #include <oncillasync.h>
 
 #include "../lib/agent.h"

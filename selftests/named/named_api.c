@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* Names, permissions and members, as three nodes see them. */
+/* Opening, unlinking, permissions and members of named regions, as three nodes see them. */
 #include <sys/stat.h>
 
 #include "../lib/harness.h"

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* Named regions that are opened and closed just as their nodes go and come. */
+/* Named regions that are opened and closed while their nodes go down and restart. */
 #include "../lib/donors.h"
 #include "../lib/harness.h"
 #include "../lib/sharing.h"

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* Names, lifetimes and atomics, while all nodes answer. The cases share one pool. */
+/* Named regions in a healthy pool: races, copies and accounting. The cases share one pool. */
 #include "../lib/donors.h"
 #include "../lib/harness.h"
 #include "../lib/sharing.h"

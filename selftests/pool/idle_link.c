@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* A link that is unused for a minute is hung up, and no program may notice. */
+/* A link that is unused for a minute is closed, and no program notices. */
 #include "../lib/harness.h"
 
 #define PATIENCE_MS	100000

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* Small machines that each lend half of their memory, and fill the rest with a region. */
+/* Links stay up when small machines lend half of their memory and fill the rest with a region. */
 #include "../lib/agent.h"
 #include "../lib/harness.h"
 

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* One machine is enough, and so is IPv6, where NODE-v6 names a node's address. */
+/* A pool works with a single node, and over IPv6, where NODE-v6 names a node's address. */
 #include <netdb.h>
 
 #include "../lib/harness.h"

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* Whoever does not prove the key gets nothing from a donor, and disturbs nobody. */
+/* A peer without the cluster key gets nothing from a donor, and disturbs no other peer. */
 #include "../lib/peer/served.h"
 
 #define MAX_GREETING	128	/* unfinished handshakes that a donor keeps */

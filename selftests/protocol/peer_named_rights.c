@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* The donor itself holds the users of a named region to their rights. */
+/* The donor itself enforces the access rights of a named region's users. */
 #include <sys/stat.h>
 
 #include "../lib/sharing.h"

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* The block device, while its donor is well. */
+/* The swap block device, with a healthy donor. */
 #include <sys/uio.h>
 
 #include "../lib/disk.h"

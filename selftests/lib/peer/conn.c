@@ -79,7 +79,7 @@ static void create_qp(struct conn *conn)
 
 	conn->data = aligned_alloc(PAGE, BUFFER_SIZE);
 	must(conn->data);
-	/* iWARP writes a READ's answer as if it came from outside. */
+	/* On iWARP, the buffer of a READ needs remote write access. */
 	conn->mr = ibv_reg_mr(conn->id->pd, conn->data, BUFFER_SIZE,
 			      IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE);
 	must(conn->mr);

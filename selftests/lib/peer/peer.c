@@ -111,7 +111,7 @@ int wire_receive(struct conn *conn, struct ocm_wire_msg *msg)
 
 struct peer peer_new(void)
 {
-	/* Not the port of this node's module, or it would be taken for that, restarted. */
+	/* Avoid the module's port, or the donor would think that this node had restarted. */
 	static uint16_t port = OCM_DEFAULT_PORT;
 	struct peer peer = { .transcript.hello.greeting = good_greeting(++port) };
 

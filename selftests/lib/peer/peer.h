@@ -45,7 +45,7 @@ struct ocm_wire_msg peer_proof(const struct peer *peer);
 int peer_prove(struct peer *peer, const struct ocm_wire_msg *proof);
 struct ocm_wire_connect peer_lane_request(const struct peer *peer, int lane);
 struct conn *peer_dial(const struct ocm_wire_connect *request, size_t size);
-/* All of them, without lanes and with. */
+/* All the steps of the handshake: without lanes, and with them. */
 void peer_authenticate(struct peer *peer);
 void peer_join(struct peer *peer);
 /* Hangs up, and keeps the account. */

@@ -37,7 +37,7 @@ FIXTURE_TEARDOWN(served)
 	EXPECT_TRUE(node_settles());
 }
 
-/* The far end must hang up without another word. */
+/* Whether the far end hangs up without sending anything more. */
 static inline bool dropped(struct conn *conn)
 {
 	struct ocm_wire_msg msg;
@@ -56,7 +56,7 @@ static inline void served_with(size_t suspicion)
 	wire_mac(&peer, 0, NULL, mac);
 }
 
-/* In seconds. So long that a slow machine ends no handshake, and no link. */
+/* In seconds: long enough that no handshake or link times out on a slow machine. */
 #define SUSPICION	60
 
 static inline void served_init(void)

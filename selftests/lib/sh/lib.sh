@@ -94,8 +94,8 @@ node_up() {
 		ocmctl up $POOL_NODEFILE --key $POOL_KEY $POOL_DEFAULTS ${*:2}" <"$POOL_KEY" >/dev/null
 }
 
-# pool_up [OPTION...]: node_up everywhere. A pool that may not be disturbed is
-# taken as it is.
+# pool_up [OPTION...]: node_up everywhere. Without OCM_TEST_DISTURB, only check that
+# the pool is up.
 pool_up() {
 	if [[ ${OCM_TEST_DISTURB-} ]]; then
 		make_key && each_node node_up --no-probe "$@"

@@ -5,7 +5,7 @@
 # shellcheck source=selftests/lib/sh/lib_ocmctl.sh
 . "$(dirname "$0")/lib_ocmctl.sh"
 
-# live FILTER COMMAND [ARGUMENT...]: as json, and no node is silent just because it is slow
+# live FILTER COMMAND [ARGUMENT...]: as json(), with a timeout long enough for slow nodes
 live() {
 	json "$1" "$2" --timeout 30 "${@:3}"
 }

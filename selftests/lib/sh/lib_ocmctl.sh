@@ -11,7 +11,7 @@ NODES=("${NODES[@]::3}")
 here=${NODES[0]} second=${NODES[1]} third=${NODES[2]}
 MiB=$((1 << 20))
 
-# hold MIB COPIES RANK: a program here with that region, until "release"
+# hold MIB COPIES RANK: start a local program that keeps such a region until release()
 hold() {
 	: >"$tmp/held"
 	"$TEST_DIR/hold" "$@" >"$tmp/held" &
@@ -26,7 +26,7 @@ release() {
 	wait "$holder"
 }
 
-# end_job PID: unless it has been waited for
+# end_job PID: kill it, unless it has been waited for
 end_job() {
 	if [[ " $(jobs -pr | xargs) " == *" $1 "* ]]; then
 		kill -KILL "$1"

@@ -129,7 +129,7 @@ static void crowd(void)
 		load(page);
 }
 
-/* Pages of the upper half, all different. */
+/* Picks distinct pages from the upper half of the region. */
 static void choose(size_t *chosen, size_t count)
 {
 	for (size_t n = 0; n < count;) {
@@ -237,7 +237,7 @@ static size_t uniform(void)
 	return next_random(&seed, pages);
 }
 
-/* Page n in proportion to 1 / (n + 1). Hot pages that are neighbours look most like a run. */
+/* Page n in proportion to 1 / (n + 1). Adjacent hot pages are the worst case for read-ahead. */
 static size_t zipf(void)
 {
 	unsigned int doublings = 64 - __builtin_clzll(pages);
@@ -272,7 +272,10 @@ static size_t scatter(size_t (*pick)(void), bool storing)
 	return count;
 }
 
-/* Percent. Counted here, since the module takes a page that is mapped for one that is used. */
+/*
+ * Percent of fetched pages that were never touched. The module cannot tell, since it
+ * counts every mapped page as used.
+ */
 static double waste(size_t (*pick)(void))
 {
 	uint64_t before = counters().read;
@@ -304,7 +307,7 @@ static double amplification(void)
 	return (double)(counters().written - before) / (double)needed;
 }
 
-/* Percent of the region, at the end of the fill, when as many pages were dirty as may be. */
+/* Kernel memory as a percent of the region, after the fill, with dirty pages at their limit. */
 static double metadata(void)
 {
 	size_t growth = kernel_filled > kernel_before ? kernel_filled - kernel_before : 0;

@@ -102,7 +102,7 @@ int main(int argc, char **argv)
 	check_summary(summary);
 	free(ocmctl);
 
-	/* The kernel tells only of the larger of ocmctl and gnuplot. */
+	/* ru_maxrss is the larger of ocmctl and gnuplot, so twice that bounds their sum. */
 	mib = 2 * usage.ru_maxrss / 1024.0;
 	printf("memplot, %d ranks by %d samples, to PNG, on the host\n", RANKS, SAMPLES);
 	printf("  %.1f s, with %.1f s of CPU time; target %d s: %s\n", wall,

@@ -75,7 +75,7 @@ int main(int argc, char **argv)
 	if (ocm_flush(region, 0, pages * PAGE))
 		err(1, "ocm_flush");
 
-	/* Until the cache holds what random access leaves in it. */
+	/* Warm up, until the cache is in its steady state. */
 	touch_for(SECONDS, threads);
 	before = faults(region);
 	write_file(argv[5], "enable\n");

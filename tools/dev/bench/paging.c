@@ -27,7 +27,7 @@ static void touch_fill(size_t n)
 	words[n * PAGE_WORDS] = value(n);
 }
 
-/* Each lap takes other pages than the one before. */
+/* Each pass over the region touches different pages from the last. */
 static void touch_stride(size_t n)
 {
 	load((n * STRIDE + n * STRIDE / pages * (STRIDE / 2 + 1)) % pages);

@@ -50,7 +50,7 @@ swap_connect() {
 	reply=${reply#instance=}
 	swap_controller=/sys/class/nvme/nvme${reply%%,*}
 
-	# By the subsystem's name, never by number: the others are somebody's disks.
+	# Find the disk by its subsystem's name, never by number: other NVMe disks hold real data.
 	for ((tries = 0; tries < 100; tries++)); do
 		swap_disk=$(grep -lsx "$NQN" /sys/block/nvme*/device/subsysnqn |
 			sed -n 's|^/sys/block/\(nvme[0-9]*n1\)/.*|/dev/\1|p') || true
@@ -82,7 +82,7 @@ with_swap() {
 	swapoff "$swap_disk" && return "$status"
 }
 
-# survive COMMAND...: on swap. Prints nothing if it is OOM-killed.
+# survive COMMAND...: run it on swap. If it is OOM-killed, print nothing and go on.
 survive() {
 	if with_swap "$@" >"$WORK/figures" 2>"$WORK/errors"; then
 		cat "$WORK/figures"
@@ -96,7 +96,8 @@ perftest() {
 	local command=("$1" -F -p "$PERFTEST_PORT" -s "$3" -n "$(($4 < 5 ? 5 : $4))" "${@:5}") out
 	local listeners="ss -ltn"
 
-	# Through rdma_cm only where it has to be: there the client can outrun the server.
+	# Only IPv6 and iWARP need rdma_cm. Avoid it elsewhere: with it the
+	# client can outrun the server.
 	if [[ $donor_address == *:* ]] || grep -q RNIC "/sys/class/infiniband/$device/node_type"; then
 		command+=(-R) listeners="rdma resource show cm_id"
 	fi

@@ -40,7 +40,7 @@ cpu_time() {
 }
 
 # contention load|store: by the first function on the stack that is not the lock's own.
-# Sampled, since the tracepoint for it is silent in guests and for the first to wait.
+# It is sampled, since the contention tracepoint fires neither in guests nor for the first waiter.
 contention() {
 	local misses
 

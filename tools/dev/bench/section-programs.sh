@@ -11,7 +11,7 @@ INPUTS=$WORK/inputs
 RUNS=$WORK/runs
 JOB=$GROUP-program
 
-# Each is given the words to put before its command, and prints its output.
+# Each program_* takes the words to put before its command, and prints the output.
 
 program_sort() {
 	LC_ALL=C "$@" sort -S 32M "$INPUTS/records"
@@ -33,7 +33,7 @@ program_memcached() {
 	"$@" memcached -u nobody -s "$socket" -t 1 -m 128 >/dev/null &
 	server=$!
 	timeout "$RUN_LIMIT" "$top/selftests/helpers/converse" "$socket" <"$INPUTS/requests" || true
-	# It ends only at its clock's next second, which is not waited for.
+	# memcached takes up to a second to exit, so do not wait for it.
 	kill "$server" 2>/dev/null || true
 }
 
@@ -78,7 +78,7 @@ contend() {
 	printf '  %s, %s, %s local: %.2f s, %s\n' "$1" "$3" "$2" "$seconds" "$outcome" >&2
 }
 
-# on_swap PROGRAM CONTENDER: in small pages, with which swap does best
+# on_swap PROGRAM CONTENDER: without huge pages, since swap does best so
 on_swap() {
 	local share
 
@@ -141,7 +141,8 @@ programs_table() {
 		}' "$RUNS" "$RUNS"
 }
 
-# For each round, over the programs and the shares below 100% that swap survived and one finished.
+# For each round, the geometric mean of the time lost, over the runs below 100% in which
+# swap was not killed and at least one contender finished.
 lost_time_table() {
 	record table "Time lost against local memory, $LINUX (seconds)" time run swap
 	record row lost "geometric mean" 2

@@ -1,13 +1,13 @@
 # SPDX-License-Identifier: GPL-2.0-only
 # shellcheck shell=bash disable=SC2153,SC2154
-# Faults against bare verbs, and what they move in vain. Sourced by "sections".
+# Page faults against bare verbs, and needless transfers. Sourced by "sections".
 
 # access anon|COPIES MIB TRIAL...
 access() {
 	limit_for "$2" && "$PROGRAMS/access" "$GROUP/cgroup.procs" "$1" "$2" fill "${@:3}"
 }
 
-# only KEY[=NEW_KEY]...: those of the figures in $WORK/access
+# only KEY[=NEW_KEY]...: print these figures from $WORK/access
 only() {
 	local key
 

@@ -1,6 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0-only
 # shellcheck shell=bash disable=SC2154
-# Builds what a guest boots from. Sourced by "cluster".
+# Builds what a guest boots from. Sourced by "cluster" and by make-image.
 
 # module_files KERNEL_DIR RELEASE KIND: the modules of that kind, in loading order
 module_files() {
@@ -9,7 +9,8 @@ module_files() {
 		awk '$1 == "insmod" && !seen[$2]++ { print $2 }'
 }
 
-# Emulated guests take seconds to decompress modules and check their BTF.
+# plain_module FROM TO: decompress a module and drop its BTF, which saves an emulated
+# guest seconds.
 plain_module() {
 	case $1 in
 	*.xz) xz -dc "$1" ;;

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-only
 # shellcheck shell=bash disable=SC2034
-# What the scripts around the test cluster share.
+# What the scripts that use the test cluster share: $top is the checkout, $here is
+# this directory, and $build is the build directory.
 set -euo pipefail
 shopt -s inherit_errexit
 
@@ -38,8 +39,8 @@ make_top() {
 	make -s -C "$top" "$@"
 }
 
-# in_idle_time COMMAND...: with what CPU time the guests leave. Each of them is a
-# session, and where the kernel shares time among sessions, nice alone does nothing.
+# in_idle_time COMMAND...: run it on the CPU time that the guests leave. Each guest is
+# a session of its own, and with autogroup scheduling nice alone does not yield to those.
 in_idle_time() {
 	# shellcheck disable=SC2016 # the inner shell expands it
 	setsid -w sh -c '{ echo 19 >/proc/self/autogroup; } 2>/dev/null; exec nice -n 19 "$@"' sh "$@"

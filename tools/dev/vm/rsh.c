@@ -190,7 +190,7 @@ static int session(int sock, int argc, char **argv)
 	if (pid < 0)
 		err(FAILED, "cannot start the command");
 	if (!pid) {
-		/* Our own name has left room for one more argument. */
+		/* Shift the arguments over rsh's own, to make room for the command. */
 		memmove(argv - 1, argv, argc * sizeof(*argv));
 		argv[argc - 1] = frame.data;
 		execv(argv[-1], argv - 1);
@@ -212,7 +212,7 @@ static int serve(int argc, char **argv)
 	struct sockaddr_in addr = { .sin_family = AF_INET, .sin_port = htons(PORT) };
 	int listener = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
 
-	/* Never on a real network, even if started there by mistake. */
+	/* Listen only on the test cluster's interface, never on a real network. */
 	if (setsockopt(listener, SOL_SOCKET, SO_BINDTODEVICE, "mgmt", sizeof("mgmt")))
 		err(FAILED, "no management interface");
 	set_option(listener, IPPROTO_TCP, TCP_NODELAY, 1);
@@ -260,7 +260,7 @@ static int dial(const char *host)
 	int sock = socket(AF_INET, SOCK_STREAM, 0);
 
 	set_option(sock, IPPROTO_TCP, TCP_NODELAY, 1);
-	/* Notice a rebooted node soon, but outlast a frozen one. */
+	/* Notice soon that a node has rebooted, but keep waiting for a frozen one. */
 	set_option(sock, SOL_SOCKET, SO_KEEPALIVE, 1);
 	set_option(sock, IPPROTO_TCP, TCP_KEEPIDLE, 3);
 	set_option(sock, IPPROTO_TCP, TCP_KEEPINTVL, 3);
@@ -320,7 +320,7 @@ int main(int argc, char **argv)
 
 	if (argc < 3 + tty)
 		errx(FAILED, "usage: rsh [-t] HOST COMMAND...");
-	/* Keep the socket off the numbers of closed standard streams. */
+	/* Fill closed standard streams, so that the socket does not get one of their numbers. */
 	for (int fd = 0; fd < 3; fd++)
 		if (fcntl(fd, F_GETFD) < 0 && open("/dev/null", O_RDWR) < 0)
 			err(FAILED, "/dev/null");

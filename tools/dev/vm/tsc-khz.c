@@ -12,7 +12,7 @@ struct moment {
 	double ms;
 };
 
-/* Of many readings, the one that was interrupted least. */
+/* Reads both clocks many times, and keeps the reading that was interrupted least. */
 static struct moment now(void)
 {
 	unsigned long long least = ~0ULL;

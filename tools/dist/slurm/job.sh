@@ -12,7 +12,7 @@ say() {
 	logger --tag "oncilla-${0##*/}" -- "job ${SLURM_JOB_ID-?}: $*" 2>/dev/null || true
 }
 
-# Slurm then drains the node.
+# When a prolog or an epilog fails, Slurm drains the node.
 die() {
 	say "$@"
 	exit 1
@@ -46,7 +46,7 @@ read_settings() {
 		die "$SETTINGS: PERSISTENT is keep or remove"
 }
 
-# Prints where Slurm puts the job. Some builds have the node's name in the scope's.
+# Prints the job's cgroup. Some builds of Slurm put the node's name in the scope's name.
 job_cgroup() {
 	local scope
 

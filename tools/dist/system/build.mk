@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-only
-# What ties Oncilla into a machine: the service, completion, and undoing an install.
+# Installs the systemd service and bash completion, and undoes an install.
 
 UNITDIR ?= $(PREFIX)/lib/systemd/system
 
@@ -13,7 +13,7 @@ install-system:
 		>"$(DESTDIR)$(UNITDIR)/oncilla.service"
 	chmod 644 "$(DESTDIR)$(UNITDIR)/oncilla.service"
 
-# Whatever a trial install puts down is removed, so there is no list to go stale.
+# Install into a temporary directory to learn which files to remove, so no list can go stale.
 uninstall-user:
 	@trial=$$(mktemp -d) && trap 'rm -rf "$$trial"' EXIT && \
 		$(MAKE) -s install-user DESTDIR="$$trial" && \

@@ -3,7 +3,7 @@
 export PATH=/bin:/sbin
 
 # setting NAME [DEFAULT]: the last ocm.NAME=VALUE, so the command line wins over DHCP.
-# It is never given to a shell as code.
+# A value is never evaluated as shell code.
 setting() {
 	local value
 
