@@ -13,9 +13,9 @@
 #define MAX_READING	((long)(SZ_64M >> PAGE_SHIFT))
 
 LIST_HEAD(ocm_budgets);
-static DEFINE_SPINLOCK(budgets_lock);	/* for changing the list */
+static DEFINE_SPINLOCK(budgets_lock);	/* guards changes to ocm_budgets */
 static struct shrinker *budget_shrinker;
-static work_func_t cleaner_fn;
+static work_func_t budget_reclaim_fn;
 
 struct ocm_budget *ocm_budget_find(struct mem_cgroup *memcg)
 {
@@ -51,7 +51,7 @@ static struct ocm_budget *budget_alloc(struct mem_cgroup *memcg)
 	ocm_memcg_attach_shrinker(memcg, budget_shrinker);
 	budget->headroom = ocm_memcg_headroom(memcg, &budget->unevictable);
 	budget->measured = jiffies;
-	INIT_WORK(&budget->cleaner, cleaner_fn);
+	INIT_WORK(&budget->reclaim_work, budget_reclaim_fn);
 	init_waitqueue_head(&budget->wait);
 	return budget;
 }
@@ -123,18 +123,18 @@ unsigned int ocm_budget_count_cgroups(unsigned int *removed)
 	return count;
 }
 
-void ocm_budget_charge(struct ocm_budget *budget, long dirty, long locked, long writing)
+void ocm_budget_charge(struct ocm_budget *budget, long dirty, long mlocked, long writeback)
 {
 	struct ocm_budget *level;
 
 	ocm_for_each_level(level, budget) {
 		if (dirty)
 			atomic_long_add(dirty, &level->dirty);
-		if (locked)
-			atomic_long_add(locked, &level->locked);
-		if (writing)
-			atomic_long_add(writing, &level->writing);
-		if (writing < 0)
+		if (mlocked)
+			atomic_long_add(mlocked, &level->mlocked);
+		if (writeback)
+			atomic_long_add(writeback, &level->writeback);
+		if (writeback < 0)
 			ocm_wake(&level->wait);
 	}
 }
@@ -154,7 +154,7 @@ static long budget_measure(struct ocm_budget *level)
 {
 	long unevictable, headroom = ocm_memcg_headroom(level->memcg, &unevictable);
 
-	/* Again, since the kernel can miss it while it makes room for another shrinker. */
+	/* Attach again: the kernel can lose the bit while it grows the map for a new shrinker. */
 	ocm_memcg_attach_shrinker(level->memcg, budget_shrinker);
 	WRITE_ONCE(level->unevictable, unevictable);
 	WRITE_ONCE(level->headroom, headroom);
@@ -170,59 +170,60 @@ static long budget_headroom(struct ocm_budget *level)
 }
 
 /*
- * Locked pages are missing from the room already, and writing them frees nothing.
- * Nobody tells us of munlock(), but it shrinks the unevictable list.
+ * Leaves out mlocked pages: the headroom excludes them already, and writing them frees nothing.
+ * Modules are not told of munlock(), so cap their count at the unevictable list's.
  */
-static long budget_dirty(struct ocm_budget *level)
+static long budget_evictable_dirty(struct ocm_budget *level)
 {
 	return atomic_long_read(&level->dirty) -
-	       min(atomic_long_read(&level->locked), READ_ONCE(level->unevictable));
+	       min(atomic_long_read(&level->mlocked), READ_ONCE(level->unevictable));
 }
 
-static long window_for(long headroom)
+static long budget_window_for(long headroom)
 {
 	return clamp(headroom / 16, MIN_WINDOW, MAX_WINDOW);
 }
 
 long ocm_budget_window(struct ocm_budget *level)
 {
-	return window_for(budget_headroom(level));
+	return budget_window_for(budget_headroom(level));
 }
 
 enum ocm_pressure ocm_budget_pressure(struct ocm_budget *level)
 {
 	long headroom = budget_headroom(level), limit = headroom * 3 / 4;
-	long dirty = budget_dirty(level);
+	long dirty = budget_evictable_dirty(level);
 
-	if (dirty + atomic_long_read(&level->writing) > limit)
+	if (dirty + atomic_long_read(&level->writeback) > limit)
 		return OCM_PRESSURE_WAIT;
-	if (dirty > 0 && dirty + window_for(headroom) > limit)
+	if (dirty > 0 && dirty + budget_window_for(headroom) > limit)
 		return OCM_PRESSURE_WRITE;
 	return OCM_PRESSURE_NONE;
 }
 
-/* With locked pages: they may have been unlocked since, and writing them tells. */
-static long budget_unclean(struct ocm_budget *level)
+/* Includes mlocked pages: they may have been unlocked since, and writing them updates that. */
+static long budget_dirty_or_writeback(struct ocm_budget *level)
 {
-	return atomic_long_read(&level->dirty) + atomic_long_read(&level->writing);
+	return atomic_long_read(&level->dirty) + atomic_long_read(&level->writeback);
 }
 
 bool ocm_budget_is_exhausted(struct ocm_budget *level)
 {
-	return budget_unclean(level) + atomic_long_read(&level->reading) >
+	return budget_dirty_or_writeback(level) + atomic_long_read(&level->reading) >
 	       READ_ONCE(level->headroom) * 15 / 16;
 }
 
-bool ocm_budget_starves(struct ocm_budget *level)
+bool ocm_budget_is_low(struct ocm_budget *level)
 {
 	long headroom;
 
-	if (!budget_unclean(level) && !atomic_long_read(&level->reading))
+	if (!budget_dirty_or_writeback(level) && !atomic_long_read(&level->reading))
 		return false;
 
-	/* Writers and prefetch stay just below these by themselves. */
+	/* Throttled writers and prefetch stay just below these thresholds without reclaim. */
 	headroom = budget_measure(level);
-	return budget_unclean(level) > headroom * 13 / 16 || ocm_budget_is_exhausted(level);
+	return budget_dirty_or_writeback(level) > headroom * 13 / 16 ||
+	       ocm_budget_is_exhausted(level);
 }
 
 struct ocm_budget *ocm_budget_tightest(struct ocm_budget *budget)
@@ -245,10 +246,10 @@ long ocm_budget_readable(struct ocm_budget *budget)
 	return pages;
 }
 
-void ocm_budget_init(struct shrinker *shrinker, work_func_t cleaner)
+void ocm_budget_init(struct shrinker *shrinker, work_func_t reclaim_work)
 {
 	budget_shrinker = shrinker;
-	cleaner_fn = cleaner;
+	budget_reclaim_fn = reclaim_work;
 }
 
 void ocm_budget_exit(void)

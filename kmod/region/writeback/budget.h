@@ -1,9 +1,16 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 /*
- * Reclaim cannot free a page that is dirty, being written or being read, so
- * such pages get only part of a cgroup's room. Budgets form the same tree as
- * the cgroups in which regions have pages, under one for the whole machine.
- * Counts are in pages, and include a budget's descendants.
+ * Reclaim cannot free a page that is dirty, under writeback or being read, so a budget limits
+ * such pages to a part of a cgroup's headroom (memcg.h):
+ *
+ *	1/8    for reading ahead
+ *	3/4    for dirty and writeback pages; past that, writers wait
+ *	13/16  of dirty and writeback pages: the budget is *low*, and reclaim starts writeback
+ *	15/16  of all three kinds: it is also *exhausted*, and the OOM killer is near
+ *
+ * Budgets form the same tree as the cgroups that use regions, under a root for the whole
+ * machine. A budget and its ancestors are its *levels*, and every level's limit applies. Counts
+ * are in pages, and include a budget's descendants.
  */
 #ifndef OCM_REGION_WRITEBACK_BUDGET_H
 #define OCM_REGION_WRITEBACK_BUDGET_H
@@ -14,25 +21,25 @@
 #include <linux/workqueue.h>
 
 /**
- * struct ocm_budget - one cgroup's share, for all regions and processes in it
- * @refs: accounts, children and the cleaner
- * @memcg: held; NULL for the machine
- * @parent: held
- * @link: in the list of all budgets, which is read under RCU
+ * struct ocm_budget - the counts of one cgroup, for all regions and processes in it
+ * @refs: one for each wb, each child and @reclaim_work
+ * @memcg: with a reference; NULL for the root
+ * @parent: with a reference
+ * @link: in ocm_budgets, which is read under RCU
  * @rcu: for freeing it
- * @lock: guards @wb_list; before an account's lock
- * @wb_list: of this very cgroup
- * @dirty: in dirty folios
- * @locked: the part of @dirty that was mlocked when it was dirtied
- * @writing: in folios under writeback
- * @reading: being read ahead, or holding the data of a copy between regions
- * @headroom: what ocm_memcg_headroom() said
+ * @lock: guards @wb_list; nests outside a wb's lock
+ * @wb_list: the wbs of this cgroup, without those of its descendants
+ * @dirty: pages in dirty folios
+ * @mlocked: the part of @dirty that was mlocked when it was dirtied
+ * @writeback: pages in folios under writeback
+ * @reading: pages being read ahead, and bounce pages of copies between regions
+ * @headroom: cached from ocm_memcg_headroom()
  * @unevictable: likewise
- * @measured: when it did
- * @cleaning: @cleaner is queued or running
- * @hopeful: until when it counts as making progress
- * @cleaner: writes on behalf of reclaim
- * @wait: woken when a write ends or @cleaner does
+ * @measured: when those two were cached, in jiffies
+ * @reclaiming: @reclaim_work is queued or running
+ * @progress_until: until then, @reclaim_work counts as making progress
+ * @reclaim_work: writes pages back on behalf of reclaim
+ * @wait: woken when @writeback or @reading falls, and when @reclaim_work ends
  */
 struct ocm_budget {
 	refcount_t refs;
@@ -43,22 +50,22 @@ struct ocm_budget {
 	spinlock_t lock;
 	struct list_head wb_list;
 	atomic_long_t dirty;
-	atomic_long_t locked;
-	atomic_long_t writing;
+	atomic_long_t mlocked;
+	atomic_long_t writeback;
 	atomic_long_t reading;
 	long headroom;
 	long unevictable;
 	unsigned long measured;
-	atomic_t cleaning;
-	unsigned long hopeful;
-	struct work_struct cleaner;
+	atomic_t reclaiming;
+	unsigned long progress_until;
+	struct work_struct reclaim_work;
 	wait_queue_head_t wait;
 };
 
 enum ocm_pressure {
 	OCM_PRESSURE_NONE,
 	OCM_PRESSURE_WRITE,	/* start writeback */
-	OCM_PRESSURE_WAIT,	/* and hold writers back */
+	OCM_PRESSURE_WAIT,	/* and make writers wait */
 };
 
 extern struct list_head ocm_budgets;
@@ -66,35 +73,35 @@ extern struct list_head ocm_budgets;
 #define ocm_for_each_level(level, budget) \
 	for (level = (budget); level; level = level->parent)
 
-/* Both return a reference or NULL. Only the first one creates, and may sleep. */
+/* Both return a reference or NULL. Only ocm_budget_get() creates a budget, and may sleep. */
 struct ocm_budget *ocm_budget_get(struct mem_cgroup *memcg);
 struct ocm_budget *ocm_budget_find(struct mem_cgroup *memcg);
 void ocm_budget_put(struct ocm_budget *budget);
 
-/* Returns how many cgroups have a budget. *@removed of them are no longer in use. */
+/* Returns how many cgroups have a budget, and sets *@removed to how many of them were removed. */
 unsigned int ocm_budget_count_cgroups(unsigned int *removed);
 
-void ocm_budget_charge(struct ocm_budget *budget, long dirty, long locked, long writing);
+void ocm_budget_charge(struct ocm_budget *budget, long dirty, long mlocked, long writeback);
 void ocm_budget_charge_reading(struct ocm_budget *budget, long pages);
 
 enum ocm_pressure ocm_budget_pressure(struct ocm_budget *level);
 
-/* Measures afresh, and says whether reclaim is about to find nothing to free. */
-bool ocm_budget_starves(struct ocm_budget *level);
+/* Measures the headroom again, and returns whether @level is low or exhausted. */
+bool ocm_budget_is_low(struct ocm_budget *level);
 
-/* As last measured: whether reclaim has next to nothing left to free. */
+/* Goes by the cached headroom. */
 bool ocm_budget_is_exhausted(struct ocm_budget *level);
 
-/* How many pages one account may have under writeback for @level's sake. */
+/* The writeback window: how many pages a wb may have in active writes to relieve @level. */
 long ocm_budget_window(struct ocm_budget *level);
 
-/* The level with the least room, from @budget upwards. */
+/* Returns the level of @budget that has the least headroom. */
 struct ocm_budget *ocm_budget_tightest(struct ocm_budget *budget);
 
 /* How many more pages may be read ahead now. */
 long ocm_budget_readable(struct ocm_budget *budget);
 
-void ocm_budget_init(struct shrinker *shrinker, work_func_t cleaner);
+void ocm_budget_init(struct shrinker *shrinker, work_func_t reclaim_work);
 void ocm_budget_exit(void);
 
 #endif

@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * A run of unsent bytes is one plain write, also where it crosses pages. A page
- * with many runs is *scattered*, as most are when numbers replace other numbers.
- * It goes whole with its mask, for the donor to pick the bytes out.
+ * A run of unsent bytes is one plain write, even if it crosses pages. A page with many runs is
+ * *scattered*, as most are when numbers replace other numbers. It is sent whole with its bitmap,
+ * and the donor applies only the flagged bytes.
  */
 
 #include <linux/mm.h>
@@ -11,14 +11,15 @@
 #include "region/writeback/diff.h"
 #include "region/writeback/twin.h"
 
-#define MAX_RUNS	4
+#define MAX_PAGE_RUNS	4
 
-/* Stops counting past MAX_RUNS. */
-static unsigned int count_runs(const u8 *unsent)
+/* Stops counting past MAX_PAGE_RUNS. */
+static unsigned int diff_count_runs(const u8 *unsent)
 {
 	unsigned int runs = 0, at = 0;
 
-	while (runs <= MAX_RUNS && (at = find_next_bit_le(unsent, PAGE_SIZE, at)) < PAGE_SIZE) {
+	while (runs <= MAX_PAGE_RUNS &&
+	       (at = find_next_bit_le(unsent, PAGE_SIZE, at)) < PAGE_SIZE) {
 		at = find_next_zero_bit_le(unsent, PAGE_SIZE, at);
 		runs++;
 	}
@@ -92,10 +93,10 @@ struct ocm_diff *ocm_diff_create(unsigned long nr, unsigned long pages, const st
 	struct ocm_diff *diff;
 
 	for_each_set_bit(i, &pages, OCM_BLOCK_PAGES) {
-		runs = count_runs(ocm_twin_unsent(vec[i].bv_page));
-		if (runs > MAX_RUNS)
+		runs = diff_count_runs(ocm_twin_unsent(vec[i].bv_page));
+		if (runs > MAX_PAGE_RUNS)
 			scattered |= BIT(i);
-		nr_ios += runs > MAX_RUNS ? 1 : runs;
+		nr_ios += runs > MAX_PAGE_RUNS ? 1 : runs;
 	}
 
 	diff = kzalloc(struct_size(diff, ios, nr_ios), GFP_NOIO | __GFP_NORETRY | __GFP_NOWARN);

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* The writes that store the unsent bytes of one block's sealed twins, and no others. */
+/* A diff is the I/Os that write the unsent bytes (twin.h) of one block, and no other bytes. */
 #ifndef OCM_REGION_WRITEBACK_DIFF_H
 #define OCM_REGION_WRITEBACK_DIFF_H
 
@@ -13,8 +13,8 @@ struct ocm_diff {
 };
 
 /*
- * @vec has a twin for each of @pages of block @nr, and must last until the writes have ended.
- * The caller submits them, and then frees the diff with kfree().
+ * @vec has a twin for each of @pages of block @nr, and must last until the I/Os have completed.
+ * The caller submits them, and afterwards frees the diff with kfree(). NULL if out of memory.
  */
 struct ocm_diff *ocm_diff_create(unsigned long nr, unsigned long pages, const struct bio_vec *vec);
 

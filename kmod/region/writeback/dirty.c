@@ -7,49 +7,49 @@
 #include "region/writeback/dirty.h"
 #include "region/writeback/twin.h"
 
-/* A full cgroup must still be able to dirty its pages. They are charged, and bound the blocks. */
+/* Not charged: a full cgroup must be able to dirty its pages, which bound the number of blocks. */
 #define DIRTY_GFP	(GFP_NOFS | __GFP_RETRY_MAYFAIL | __GFP_NOWARN)
 
 static_assert(BITS_PER_TYPE(u16) >= OCM_BLOCK_PAGES);
 
 void ocm_block_set(struct ocm_wb *wb, struct ocm_block *block,
-		   u16 dirty, u16 held, u16 writing, u16 writeback)
+		   u16 modified, u16 dirty, u16 writing, u16 writeback)
 {
-	long more_unwritten = (long)hweight16(dirty | writing) -
-			      (long)hweight16(block->dirty | block->writing);
-	long more_held = (long)hweight16(held) - (long)hweight16(block->held);
+	long more_unwritten = (long)hweight16(modified | writing) -
+			      (long)hweight16(block->modified | block->writing);
+	long more_dirty = (long)hweight16(dirty) - (long)hweight16(block->dirty);
 	long more_writeback = (long)hweight16(writeback) - (long)hweight16(block->writeback);
-	long unlocked = hweight16(block->locked & ~held);
+	long mlocked_cleared = hweight16(block->mlocked & ~dirty);
 
 	lockdep_assert_held(&wb->blocks.xa_lock);
-	block->locked &= held;
+	block->mlocked &= dirty;
+	block->modified = modified;
 	block->dirty = dirty;
-	block->held = held;
 	block->writing = writing;
 	block->writeback = writeback;
 
 	WRITE_ONCE(wb->unwritten, wb->unwritten + more_unwritten);
-	WRITE_ONCE(wb->held, wb->held + more_held);
+	WRITE_ONCE(wb->dirty, wb->dirty + more_dirty);
 	WRITE_ONCE(wb->writeback, wb->writeback + more_writeback);
-	if (more_held || more_writeback)
-		ocm_budget_charge(wb->budget, more_held, -unlocked, more_writeback);
+	if (more_dirty || more_writeback)
+		ocm_budget_charge(wb->budget, more_dirty, -mlocked_cleared, more_writeback);
 }
 
 void ocm_block_requeue(struct ocm_wb *wb, struct ocm_block *block)
 {
-	bool waits = block->held && !block->claimed;
+	bool queue = block->dirty && !block->syncing;
 	struct ocm_block *first;
 
 	lockdep_assert_held(&wb->blocks.xa_lock);
-	if (waits && !list_empty(&block->link))
+	if (queue && !list_empty(&block->link))
 		return;
 
-	if (waits) {
+	if (queue) {
 		block->queued = jiffies;
 		list_add_tail(&block->link, &wb->queue);
 	} else {
 		list_del_init(&block->link);
-		if (!block->claimed) {
+		if (!block->syncing) {
 			__xa_erase(&wb->blocks, block->nr);
 			kfree(block);
 		}
@@ -60,8 +60,8 @@ void ocm_block_requeue(struct ocm_wb *wb, struct ocm_block *block)
 		WRITE_ONCE(wb->oldest, first->queued);
 }
 
-/* May drop the account's lock for a while. */
-static struct ocm_block *block_create(struct ocm_wb *wb, unsigned long nr)
+/* Drops and retakes the wb's lock. */
+static struct ocm_block *dirty_create_block(struct ocm_wb *wb, unsigned long nr)
 {
 	struct ocm_block *block, *fresh;
 
@@ -83,21 +83,22 @@ static struct ocm_block *block_create(struct ocm_wb *wb, unsigned long nr)
 
 int ocm_dirty_mark(struct ocm_wb *wb, struct folio *folio, u16 pages)
 {
-	u16 locked = folio_test_mlocked(folio) ? ocm_folio_mask(folio) : 0;
+	u16 mlocked = folio_test_mlocked(folio) ? ocm_folio_mask(folio) : 0;
 	unsigned long nr = folio->index >> OCM_BLOCK_ORDER;
 	struct ocm_block *block;
 
 	xa_lock_bh(&wb->blocks);
-	block = xa_load(&wb->blocks, nr) ?: block_create(wb, nr);
+	block = xa_load(&wb->blocks, nr) ?: dirty_create_block(wb, nr);
 	if (block) {
-		if (!block->held && !block->claimed)
-			block->dirty_since = atomic64_read(&wb->region->epoch);
-		ocm_block_set(wb, block, block->dirty | pages,
-			      block->held | ocm_folio_mask(folio), block->writing, block->writeback);
+		if (!block->dirty && !block->syncing)
+			block->modified_epoch = atomic64_read(&wb->region->epoch);
+		ocm_block_set(wb, block, block->modified | pages,
+			      block->dirty | ocm_folio_mask(folio), block->writing,
+			      block->writeback);
 		ocm_block_requeue(wb, block);
-		if (locked & ~block->locked) {
-			ocm_budget_charge(wb->budget, 0, hweight16(locked & ~block->locked), 0);
-			block->locked |= locked;
+		if (mlocked & ~block->mlocked) {
+			ocm_budget_charge(wb->budget, 0, hweight16(mlocked & ~block->mlocked), 0);
+			block->mlocked |= mlocked;
 		}
 		folio_set_dirty(folio);
 	}
@@ -105,7 +106,7 @@ int ocm_dirty_mark(struct ocm_wb *wb, struct folio *folio, u16 pages)
 	return block ? 0 : -ENOMEM;
 }
 
-static void dirty_clear(struct ocm_region *region, struct folio *folio, u16 dirty, u16 held)
+static void dirty_clear(struct ocm_region *region, struct folio *folio, u16 modified, u16 dirty)
 {
 	struct ocm_wb *wb;
 	struct ocm_block *block;
@@ -116,7 +117,7 @@ static void dirty_clear(struct ocm_region *region, struct folio *folio, u16 dirt
 		xa_lock_bh(&wb->blocks);
 		block = xa_load(&wb->blocks, folio->index >> OCM_BLOCK_ORDER);
 		if (block) {
-			ocm_block_set(wb, block, block->dirty & ~dirty, block->held & ~held,
+			ocm_block_set(wb, block, block->modified & ~modified, block->dirty & ~dirty,
 				      block->writing, block->writeback);
 			ocm_block_requeue(wb, block);
 		}
@@ -135,22 +136,22 @@ void ocm_dirty_unmark(struct ocm_region *region, struct folio *folio, u16 pages)
 	dirty_clear(region, folio, pages, 0);
 }
 
-static bool folio_has_extra_refs(struct folio *folio)
+static bool dirty_folio_has_extra_refs(struct folio *folio)
 {
-	/* On its way to an LRU list, or off it for a while, it has one more. */
+	/* A folio that is being added to an LRU list, or is isolated, has one more reference. */
 	bool listed = folio_test_lru(folio);
 	int maps = ocm_folio_mapcount(folio), refs;
 
-	smp_rmb();	/* A mapping comes after its reference, and goes before it. */
+	smp_rmb();	/* A mapping is added after its reference, and removed before it. */
 	refs = folio_ref_count(folio);
 	smp_rmb();	/* Likewise. */
 	maps = min(maps, ocm_folio_mapcount(folio));
 
 	/*
-	 * If this is wrong about a single page, whoever writes to it dirties it
-	 * afterwards and ocm_dirty_folio() hears of it. A large folio may then be
-	 * dirty already, on account of another page. And in a named region the twin
-	 * would be gone.
+	 * Discount the LRU reference only for a single page of a private region. If it was
+	 * really a writer's, the writer dirties the page afterwards and ocm_dirty_folio() sees
+	 * that. A large folio may by then be dirty because of another page, which hides the
+	 * call, and in a named region the twin would be gone.
 	 */
 	if (!listed && !folio_test_lru(folio) && !folio_test_large(folio) &&
 	    !ocm_region_of(folio->mapping)->named)
@@ -165,10 +166,10 @@ bool ocm_folio_is_pinned(struct folio *folio)
 	smp_mb();
 	if (folio_maybe_dma_pinned(folio))
 		return true;
-	if (!folio_has_extra_refs(folio))
+	if (!dirty_folio_has_extra_refs(folio))
 		return false;
 	ocm_lru_drain();
-	return folio_has_extra_refs(folio);
+	return dirty_folio_has_extra_refs(folio);
 }
 
 static void dirty_tag(struct ocm_region *region, struct folio *folio)
@@ -183,7 +184,7 @@ void ocm_dirty_range(struct ocm_region *region, pgoff_t first, pgoff_t last)
 	unsigned long flags, index;
 	struct folio *folio;
 
-	/* Keeps folios from being reclaimed or split. One in mid-migration is missed. */
+	/* The lock keeps folios from being reclaimed or split. One under migration is missed. */
 	xa_lock_irqsave(pages, flags);
 	xa_for_each_range(pages, index, folio, first, last) {
 		if (!xa_is_value(folio) && folio_test_uptodate(folio)) {
@@ -195,8 +196,8 @@ void ocm_dirty_range(struct ocm_region *region, pgoff_t first, pgoff_t last)
 }
 
 /*
- * A folio that faults dirtied has its flag set by now. For any other we may not
- * sleep here, so tag it for ocm_dirty_mark_tagged().
+ * The dirty_folio address space operation. A folio that a fault has marked is dirty already.
+ * Marking any other could sleep, so tag it for ocm_dirty_mark_tagged().
  */
 bool ocm_dirty_folio(struct address_space *mapping, struct folio *folio)
 {
@@ -212,7 +213,7 @@ bool ocm_dirty_folio(struct address_space *mapping, struct folio *folio)
 	return true;
 }
 
-static int adopt_folio(struct ocm_region *region, struct folio *folio)
+static int dirty_mark_tagged_folio(struct ocm_region *region, struct folio *folio)
 {
 	struct ocm_wb *wb = ocm_wb_of_folio(region, folio);
 	struct address_space *mapping = region->mapping;
@@ -248,7 +249,7 @@ int ocm_dirty_mark_tagged(struct ocm_region *region, pgoff_t first, pgoff_t last
 	       xa_find(&mapping->i_pages, &first, last, PAGECACHE_TAG_DIRTY)) {
 		folio = filemap_get_folio(mapping, first);
 		if (!IS_ERR_OR_NULL(folio)) {
-			err = adopt_folio(region, folio);
+			err = dirty_mark_tagged_folio(region, folio);
 			folio_put(folio);
 		}
 		cond_resched();
@@ -288,8 +289,8 @@ void ocm_dirty_destroy(struct ocm_region *region)
 	ocm_twin_forget(region, 0, ULONG_MAX);
 	list_for_each_entry(wb, &region->wb_list, region_link) {
 		xa_for_each(&wb->blocks, nr, block) {
-			ocm_budget_charge(wb->budget, -(long)hweight16(block->held),
-					  -(long)hweight16(block->locked), 0);
+			ocm_budget_charge(wb->budget, -(long)hweight16(block->dirty),
+					  -(long)hweight16(block->mlocked), 0);
 			kfree(block);
 			cond_resched();
 		}

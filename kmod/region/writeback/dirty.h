@@ -1,11 +1,20 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 /*
- * Which pages the store does not have yet.
+ * Tracks the pages that the store does not have yet. Each block (region.h) has masks with a bit
+ * for each page. Two follow the state of whole folios, as reclaim sees it, and two say which
+ * pages of those folios need I/O:
  *
- * A page becomes writable only after ocm_dirty_mark() on its whole folio. A mark
- * is taken away only under the folio's lock, after every mapping of the folio was
- * write-protected and while nobody has it pinned. Marks go by index rather than
- * by folio, so they survive migration and splitting.
+ *	folio state:  dirty     ->  writeback
+ *	needs I/O:    modified  ->  writing
+ *
+ * A write moves bits to the right, and a failed write moves them back. To *mark* a page is to
+ * set its bits on the left. A page becomes writable only after ocm_dirty_mark() on its whole
+ * folio. A mark is cleared only under the folio's lock, after every mapping of the folio was
+ * write-protected, and while the folio is not pinned. Marks go by index rather than by folio, so
+ * they survive migration and splitting.
+ *
+ * Code that dirties a folio but cannot sleep only *tags* it, with PAGECACHE_TAG_DIRTY. A work
+ * item or the next flush turns the tag into a mark.
  */
 #ifndef OCM_REGION_WRITEBACK_DIRTY_H
 #define OCM_REGION_WRITEBACK_DIRTY_H
@@ -14,58 +23,43 @@
 
 #include "region/writeback/wb.h"
 
-/**
- * struct ocm_block - a block with pages that are dirty or being written
- * @link: in the account's queue, while @held is set and @claimed is not
- * @nr: its number in the region
- * @queued: when it joined the queue
- * @dirty_since: the region's epoch at the oldest store in @dirty
- * @writing_since: likewise for @writing
- * @dirty: pages that were stored to
- * @held: pages in dirty folios, which reclaim cannot free; covers @dirty
- * @locked: the part of @held that was mlocked
- * @writing: pages on their way to the store
- * @writeback: pages in folios under writeback; covers @writing
- * @claimed: a write owns the block, and keeps it from being freed
- * @timed_out: the last write did
- * @no_room: the last write found the donors full
- */
+/* A block with pages that are dirty or under writeback. Guarded by its wb's lock. */
 struct ocm_block {
-	struct list_head link;
-	unsigned long nr;
-	unsigned long queued;
-	u64 dirty_since;
-	u64 writing_since;
-	u16 dirty;
-	u16 held;
-	u16 locked;
-	u16 writing;
-	u16 writeback;
-	bool claimed;
-	bool timed_out;
-	bool no_room;
+	struct list_head link;	/* in the wb's queue, while @dirty is set and @syncing is not */
+	unsigned long nr;	/* its number in the region */
+	unsigned long queued;	/* when it joined the queue, in jiffies */
+	u64 modified_epoch;	/* the region's flush epoch at the oldest change in @modified */
+	u64 writing_epoch;	/* likewise for @writing */
+	u16 modified;		/* pages that may differ from the store */
+	u16 dirty;		/* pages in dirty folios; covers @modified */
+	u16 mlocked;		/* the part of @dirty that was mlocked when it was marked */
+	u16 writing;		/* pages that are being written to the store */
+	u16 writeback;		/* pages in folios under writeback; covers @writing */
+	bool syncing;		/* a write owns the block, and keeps it from being freed */
+	bool timed_out;		/* the last write timed out */
+	bool no_space;		/* the last write found the donors full */
 };
 
-/* Under the account's lock: the only way to change a block's masks. */
+/* Under the wb's lock: sets a block's masks, and updates the wb's and budgets' counts. */
 void ocm_block_set(struct ocm_wb *wb, struct ocm_block *block,
-		   u16 dirty, u16 held, u16 writing, u16 writeback);
+		   u16 modified, u16 dirty, u16 writing, u16 writeback);
 
-/* Under the account's lock: queues, dequeues or frees it as its state asks. */
+/* Under the wb's lock: queues, dequeues or frees @block to match its state. */
 void ocm_block_requeue(struct ocm_wb *wb, struct ocm_block *block);
 
-/* The folio is locked. Fails only with -ENOMEM. */
+/* Marks a locked folio dirty, and @pages of it modified. Fails only with -ENOMEM. */
 int ocm_dirty_mark(struct ocm_wb *wb, struct folio *folio, u16 pages);
 
-/* The folio is locked, not under writeback, and about to be removed. */
+/* Clears the marks of a folio that is locked, not under writeback, and about to be removed. */
 void ocm_dirty_forget(struct ocm_region *region, struct folio *folio);
 
-/* Likewise, but the folio stays. Nothing maps or pins it, and the store agrees with @pages. */
+/* Likewise, but the folio stays, unmapped and unpinned: clears only @pages from @modified. */
 void ocm_dirty_unmark(struct ocm_region *region, struct folio *folio, u16 pages);
 
-/* Whether a device or the kernel may store to a locked folio without a fault. */
+/* Whether a device or the kernel may write to a locked folio without a fault. */
 bool ocm_folio_is_pinned(struct folio *folio);
 
-/* Dirties what is cached of a short range, from any context. */
+/* Dirties and tags the cached folios of a short range. Any context. */
 void ocm_dirty_range(struct ocm_region *region, pgoff_t first, pgoff_t last);
 
 bool ocm_dirty_folio(struct address_space *mapping, struct folio *folio);

@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * A flush advances the region's epoch, and is done when no block in its range
- * has an unwritten store from an earlier one. Later stores cannot prolong it.
+ * A flush advances the region's epoch, and is done when no block in its range has an unwritten
+ * change from an earlier epoch, so later changes cannot prolong it. A first pass over the blocks
+ * starts their writes, and a second waits for each and retries it.
  */
 
 #include <linux/sched/signal.h>
@@ -14,35 +15,25 @@
 #define FLUSH_WINDOW	((long)(SZ_4M >> PAGE_SHIFT))
 #define RETRY_PAUSE	(HZ / 10)
 
-/**
- * struct ocm_flush - a flush in progress
- * @region: the region
- * @first: the first page
- * @last: the last page
- * @epoch: stores from before it must reach the store
- * @timeouts: of the account being walked, when that walk began
- * @mind_losses: a lost page fails the flush, so its block need not be written
- * @deadline: for all its waits
- */
 struct ocm_flush {
 	struct ocm_region *region;
 	pgoff_t first;
 	pgoff_t last;
-	u64 epoch;
-	unsigned long timeouts;
-	bool mind_losses;
-	struct ocm_deadline deadline;
+	u64 epoch;			/* changes from before it must reach the store */
+	unsigned long timeouts;		/* wb->timeouts when this pass reached the current wb */
+	bool fail_if_lost;		/* a lost page fails the flush, so its block is skipped */
+	struct ocm_deadline deadline;	/* for all its waits */
 };
 
 enum flush_need {
 	FLUSH_DONE,
 	FLUSH_WRITE,
-	FLUSH_RETRY,
-	FLUSH_WAIT,
+	FLUSH_RETRY,	/* write a block whose last write timed out */
+	FLUSH_WAIT,	/* for the write in flight */
 };
 
-static enum flush_need flush_need(struct ocm_flush *flush, struct ocm_wb *wb,
-				  unsigned long nr)
+static enum flush_need flush_block_need(struct ocm_flush *flush, struct ocm_wb *wb,
+					unsigned long nr)
 {
 	pgoff_t first = max(flush->first, nr << OCM_BLOCK_ORDER);
 	pgoff_t last = min(flush->last, first | (OCM_BLOCK_PAGES - 1));
@@ -52,26 +43,26 @@ static enum flush_need flush_need(struct ocm_flush *flush, struct ocm_wb *wb,
 
 	xa_lock_bh(&wb->blocks);
 	block = xa_load(&wb->blocks, nr);
-	if (block && (block->held | block->writeback) & mask) {
-		if (block->claimed && block->writing_since < flush->epoch)
+	if (block && (block->dirty | block->writeback) & mask) {
+		if (block->syncing && block->writing_epoch < flush->epoch)
 			need = FLUSH_WAIT;
-		else if (!block->claimed && block->dirty_since < flush->epoch)
+		else if (!block->syncing && block->modified_epoch < flush->epoch)
 			need = block->timed_out ? FLUSH_RETRY : FLUSH_WRITE;
 	}
 	xa_unlock_bh(&wb->blocks);
 	return need;
 }
 
-static bool flush_has_no_room(struct ocm_wb *wb, unsigned long nr)
+static bool flush_block_hit_enospc(struct ocm_wb *wb, unsigned long nr)
 {
 	struct ocm_block *block;
-	bool no_room;
+	bool no_space;
 
 	xa_lock_bh(&wb->blocks);
 	block = xa_load(&wb->blocks, nr);
-	no_room = block && block->no_room;
+	no_space = block && block->no_space;
 	xa_unlock_bh(&wb->blocks);
-	return no_room;
+	return no_space;
 }
 
 static bool flush_is_lost(struct ocm_flush *flush)
@@ -96,26 +87,26 @@ static bool flush_block_is_lost(struct ocm_flush *flush, unsigned long nr)
 	return flush_is_lost(&part);
 }
 
-static int flush_start(struct ocm_flush *flush, struct ocm_wb *wb, unsigned long nr)
+static int flush_start_block(struct ocm_flush *flush, struct ocm_wb *wb, unsigned long nr)
 {
 	struct ocm_region *region = flush->region;
-	enum flush_need need = flush_need(flush, wb, nr);
+	enum flush_need need = flush_block_need(flush, wb, nr);
 	int err;
 
-	/* Behind a silent donor each windowful would take another timeout. */
+	/* Start no more after a timeout, or each window of writes would wait for another. */
 	if (need == FLUSH_DONE || need == FLUSH_WAIT ||
 	    READ_ONCE(wb->timeouts) != flush->timeouts)
 		return 0;
 
-	err = ocm_region_wait(region, &region->wait, ocm_writeback_moving(wb) < FLUSH_WINDOW,
+	err = ocm_region_wait(region, &region->wait, ocm_writeback_active(wb) < FLUSH_WINDOW,
 			      &flush->deadline);
 	if (!err)
-		ocm_writeback_block(wb, nr, OCM_WRITE_TO_FLUSH);
+		ocm_writeback_block(wb, nr, OCM_WRITE_FLUSH);
 	return err;
 }
 
-/* Finishes what flush_start() could not: the block was busy, fenced or failed. */
-static int flush_finish(struct ocm_flush *flush, struct ocm_wb *wb, unsigned long nr)
+/* Waits for a block, and writes it if it was busy or range-locked, or if its write failed. */
+static int flush_finish_block(struct ocm_flush *flush, struct ocm_wb *wb, unsigned long nr)
 {
 	struct ocm_region *region = flush->region;
 	u64 start = (u64)nr << OCM_BLOCK_SHIFT;
@@ -127,13 +118,13 @@ static int flush_finish(struct ocm_flush *flush, struct ocm_wb *wb, unsigned lon
 
 	for (;;) {
 		err = ocm_region_wait(region, &region->wait,
-				      (need = flush_need(flush, wb, nr)) != FLUSH_WAIT,
+				      (need = flush_block_need(flush, wb, nr)) != FLUSH_WAIT,
 				      &deadline);
 		if (err || need == FLUSH_DONE ||
-		    (flush->mind_losses && flush_block_is_lost(flush, nr)))
+		    (flush->fail_if_lost && flush_block_is_lost(flush, nr)))
 			return err;
 
-		if (tried && flush_has_no_room(wb, nr))
+		if (tried && flush_block_hit_enospc(wb, nr))
 			return -ENOSPC;
 		if (tried || need == FLUSH_RETRY) {
 			deadline.strict |= need == FLUSH_RETRY;
@@ -142,8 +133,8 @@ static int flush_finish(struct ocm_flush *flush, struct ocm_wb *wb, unsigned lon
 				return err;
 		}
 
-		err = ocm_lock_range(region, &range_lock, OCM_RANGE_SHARED, start, start + OCM_BLOCK_SIZE,
-				     &deadline);
+		err = ocm_lock_range(region, &range_lock, OCM_RANGE_SHARED, start,
+				     start + OCM_BLOCK_SIZE, &deadline);
 		if (err)
 			return err;
 		ocm_writeback_block(wb, nr, OCM_WRITE_RANGE_LOCKED);
@@ -152,8 +143,8 @@ static int flush_finish(struct ocm_flush *flush, struct ocm_wb *wb, unsigned lon
 	}
 }
 
-static int flush_each(struct ocm_flush *flush,
-		      int (*step)(struct ocm_flush *, struct ocm_wb *, unsigned long))
+static int flush_each_block(struct ocm_flush *flush,
+			    int (*step)(struct ocm_flush *, struct ocm_wb *, unsigned long))
 {
 	struct ocm_wb *wb = NULL;
 	struct ocm_block *block;
@@ -175,28 +166,29 @@ static int flush_each(struct ocm_flush *flush,
 	return 0;
 }
 
-static int flush_range(struct ocm_region *region, u64 start, u64 end, bool mind_losses)
+static int flush_range(struct ocm_region *region, u64 start, u64 end, bool fail_if_lost)
 {
 	struct ocm_flush flush = {
 		.region = region,
 		.first = start >> PAGE_SHIFT,
 		.last = (end - 1) >> PAGE_SHIFT,
-		.mind_losses = mind_losses,
+		.fail_if_lost = fail_if_lost,
 		.deadline = ocm_deadline(),
 	};
 	int err;
 
-	err = ocm_region_retry(region, ocm_dirty_mark_tagged(region, flush.first, flush.last), -ENOMEM,
-			       &flush.deadline, RETRY_PAUSE);
+	err = ocm_region_retry(region, ocm_dirty_mark_tagged(region, flush.first, flush.last),
+			       -ENOMEM, &flush.deadline, RETRY_PAUSE);
 	if (!err && ocm_dirty_pages(region)) {
 		struct ocm_blocked_task blocked;
 
 		ocm_blocked_task_add(region, &blocked, OCM_WAIT_FLUSH, start, flush.deadline.start);
 		flush.epoch = atomic64_inc_return(&region->epoch);
-		err = flush_each(&flush, flush_start) ?: flush_each(&flush, flush_finish);
+		err = flush_each_block(&flush, flush_start_block) ?:
+		      flush_each_block(&flush, flush_finish_block);
 		ocm_blocked_task_remove(region, &blocked);
 	}
-	return err ?: mind_losses && flush_is_lost(&flush) ? -EIO : 0;
+	return err ?: fail_if_lost && flush_is_lost(&flush) ? -EIO : 0;
 }
 
 int ocm_flush(struct ocm_region *region, u64 start, u64 end)

@@ -4,10 +4,10 @@
 
 #include "region/core/region.h"
 
-/* Returns once the store has every store made so far; -EIO if any is lost. */
+/* Returns once the store has all changes made to the range so far; -EIO if any of it is lost. */
 int ocm_flush(struct ocm_region *region, u64 start, u64 end);
 
-/* All of the region, where lost ranges are no error. */
+/* Flushes the whole region. Lost ranges are not an error. */
 int ocm_flush_ignore_lost(struct ocm_region *region);
 
 #endif

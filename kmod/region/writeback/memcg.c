@@ -8,8 +8,8 @@
 
 #ifdef CONFIG_MEMCG
 /*
- * A cgroup's statistics are private and seconds old, so read the sizes of its
- * LRU lists. Only one of the two kinds of list is in use at a time.
+ * A cgroup's statistics are not exported and can be seconds old, so read the sizes of its LRU
+ * lists. Either the classic or the multi-generational lists are in use, never both.
  */
 static long memcg_file_pages(struct mem_cgroup_per_node *node, long *unevictable)
 {
@@ -28,7 +28,7 @@ static long memcg_file_pages(struct mem_cgroup_per_node *node, long *unevictable
 	return pages;
 }
 
-static long memcg_in_cgroup(struct mem_cgroup *memcg, long *unevictable)
+static long memcg_measure_headroom(struct mem_cgroup *memcg, long *unevictable)
 {
 	long limit = min(READ_ONCE(memcg->memory.max), READ_ONCE(memcg->memory.high));
 	struct cgroup_subsys_state *css;
@@ -54,15 +54,15 @@ long ocm_memcg_headroom(struct mem_cgroup *memcg, long *unevictable)
 {
 #ifdef CONFIG_MEMCG
 	if (memcg)
-		return memcg_in_cgroup(memcg, unevictable);
+		return memcg_measure_headroom(memcg, unevictable);
 #endif
 	*unevictable = global_node_page_state(NR_UNEVICTABLE);
 	return si_mem_available();
 }
 
 /*
- * The exported way is to put an object that is charged to the cgroup on a list_lru,
- * but with cgroup.memory=nokmem no object is charged.
+ * Sets the shrinker's bit directly. The exported way is to put an object that is charged to the
+ * cgroup on a list_lru, but with cgroup.memory=nokmem no object is charged.
  */
 void ocm_memcg_attach_shrinker(struct mem_cgroup *memcg, struct shrinker *shrinker)
 {

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 /*
- * All that we know of memory cgroups. NULL stands for the whole machine, and is
- * the parent of the topmost cgroups.
+ * Helpers for memory cgroups. A NULL memcg stands for the whole machine: it replaces the root
+ * cgroup, and is the parent of the topmost cgroups.
  */
 #ifndef OCM_REGION_WRITEBACK_MEMCG_H
 #define OCM_REGION_WRITEBACK_MEMCG_H
@@ -11,25 +11,25 @@
 #define OCM_HEADROOM_UNLIMITED	(LONG_MAX / 16)
 
 /*
- * Pages that the page cache could fill before it met @memcg's own limit. The
- * @unevictable ones that are there now do not count as room.
+ * Returns @memcg's headroom: how many pages of page cache fit under its own limit, beside its
+ * other memory. Unevictable pages count as other memory; sets *@unevictable to their number.
  */
 long ocm_memcg_headroom(struct mem_cgroup *memcg, long *unevictable);
 
-/* Has @memcg's reclaim call @shrinker. */
+/* Makes reclaim in @memcg call @shrinker. */
 void ocm_memcg_attach_shrinker(struct mem_cgroup *memcg, struct shrinker *shrinker);
 
 /* Whether the caller is in @memcg or below. */
 bool ocm_memcg_has_current(struct mem_cgroup *memcg);
 
-static inline struct mem_cgroup *ocm_memcg_level(struct mem_cgroup *memcg)
+static inline struct mem_cgroup *ocm_memcg_nonroot(struct mem_cgroup *memcg)
 {
 	return memcg && parent_mem_cgroup(memcg) ? memcg : NULL;
 }
 
 static inline struct mem_cgroup *ocm_memcg_parent(struct mem_cgroup *memcg)
 {
-	return ocm_memcg_level(parent_mem_cgroup(memcg));
+	return ocm_memcg_nonroot(parent_mem_cgroup(memcg));
 }
 
 static inline bool ocm_memcg_is_removed(struct mem_cgroup *memcg)

@@ -5,10 +5,11 @@
 #include "region/writeback/budget.h"
 #include "region/writeback/wb.h"
 
-/* Picks an account below @level with old dirty pages. Holds it and its region. */
-struct ocm_wb *ocm_budget_pick(struct ocm_budget *level);
-void ocm_budget_unpick(struct ocm_wb *wb);
-/* Whether writes below @level are on their way, or wait for a donor that may come back. */
-bool ocm_budget_expects_writes(struct ocm_budget *level);
+/* Returns a wb at or below @level with old dirty pages, or NULL. Holds it and its region. */
+struct ocm_wb *ocm_select_wb(struct ocm_budget *level);
+void ocm_select_put_wb(struct ocm_wb *wb);
+
+/* Whether any wb at or below @level has writes in flight, or to retry within a donor's lease. */
+bool ocm_select_expects_writes(struct ocm_budget *level);
 
 #endif

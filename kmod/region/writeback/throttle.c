@@ -1,8 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * Keeps dirty pages within their budgets. Writers start writeback themselves as
- * they near a limit. When the room shrinks under them instead, reclaim calls
- * the shrinker, which sets a cleaner to work and waits for it.
+ * Keeps dirty pages within their budgets (budget.h). A task that dirties pages starts writeback
+ * itself as it nears a limit, and waits once it is past it, as in balance_dirty_pages(). If the
+ * headroom shrinks instead, reclaim calls the shrinker, which frees nothing itself: it queues
+ * the budget's reclaim_work to write pages back, and waits.
  */
 
 #include <linux/swap.h>
@@ -13,35 +14,35 @@
 #include "region/writeback/throttle.h"
 #include "region/writeback/writeback.h"
 
-/* A region may always have this much, even if another's donor is silent. */
-#define FLOOR_PAGES	((long)(2 * OCM_BLOCK_PAGES))
+/* A wb this small is never throttled, even if another region's silent donor fills the budget. */
+#define FREERUN_PAGES	((long)(2 * OCM_BLOCK_PAGES))
 
-/* A writer that waited for this much goes on, so that others cannot starve it. */
-#define FAIR_PAGES	256
+/* A writer goes on once its wb has written this much, so that other writers cannot starve it. */
+#define MAX_WAIT_PAGES	256
 
 #define RECLAIM_WAIT	(HZ / 10)
 #define SILENT_PAUSE	(HZ / 25)
 #define EXPIRE_AGE	(30 * HZ)
-#define EXPIRE_PACE	SZ_1M
+#define EXPIRE_BYTES	SZ_1M
 
-static struct workqueue_struct *clean_wq;
-static struct shrinker *shrinker;
+static struct workqueue_struct *throttle_wq;
+static struct shrinker *throttle_shrinker;
 
-/* Returns the pages started, or -ENOENT if no account can write just now. */
-static long clean_batch(struct ocm_budget *level)
+/* Returns the pages put under writeback, or -ENOENT if no wb can write now. */
+static long throttle_write_batch(struct ocm_budget *level)
 {
-	struct ocm_wb *wb = ocm_budget_pick(level);
+	struct ocm_wb *wb = ocm_select_wb(level);
 	long pages;
 
 	if (!wb)
 		return -ENOENT;
 	pages = ocm_writeback_oldest(wb, ocm_budget_window(level));
-	ocm_budget_unpick(wb);
+	ocm_select_put_wb(wb);
 	return pages;
 }
 
-/* Starts writeback where it is due. Returns a level that is over its limit. */
-static struct ocm_budget *clean_levels(struct ocm_budget *budget)
+/* Starts writeback where it is due. Returns the lowest level that is over its limit, or NULL. */
+static struct ocm_budget *throttle_balance_levels(struct ocm_budget *budget)
 {
 	struct ocm_budget *level, *over = NULL;
 
@@ -49,7 +50,7 @@ static struct ocm_budget *clean_levels(struct ocm_budget *budget)
 		enum ocm_pressure pressure = ocm_budget_pressure(level);
 
 		if (pressure != OCM_PRESSURE_NONE)
-			clean_batch(level);
+			throttle_write_batch(level);
 		if (pressure == OCM_PRESSURE_WAIT && !over)
 			over = level;
 	}
@@ -63,28 +64,28 @@ static int throttle_wait(struct ocm_wb *wb, struct ocm_budget *level,
 	unsigned long completions = READ_ONCE(wb->completions);
 	struct ocm_region *region = wb->region;
 
-	if (READ_ONCE(wb->moving))
+	if (READ_ONCE(wb->active))
 		return ocm_region_wait(region, &region->wait,
 				       READ_ONCE(wb->completions) != completions ||
-				       !ocm_writeback_moving(wb), deadline);
+				       !ocm_writeback_active(wb), deadline);
 	if (ocm_writeback_oldest(wb, ocm_budget_window(level)))
 		return 0;
-	if (READ_ONCE(wb->failing) || READ_ONCE(wb->moving))
+	if (READ_ONCE(wb->failing) || READ_ONCE(wb->active))
 		return ocm_deadline_pause(region, deadline, 2);
 	return -EBUSY;
 }
 
 int ocm_throttle_writer(struct ocm_wb *wb, pgoff_t index, struct ocm_deadline *deadline)
 {
-	unsigned long cleaned = READ_ONCE(wb->cleaned);
+	unsigned long written = READ_ONCE(wb->written);
 	struct ocm_region *region = wb->region;
 	struct ocm_budget *level;
 	int err = 0;
 
-	while (!err && (level = clean_levels(wb->budget))) {
-		long held = READ_ONCE(wb->held);
+	while (!err && (level = throttle_balance_levels(wb->budget))) {
+		long dirty = READ_ONCE(wb->dirty);
 
-		if (held + READ_ONCE(wb->writeback) <= FLOOR_PAGES)
+		if (dirty + READ_ONCE(wb->writeback) <= FREERUN_PAGES)
 			break;
 
 		if (ocm_store_is_silent(region->store, (u64)index << PAGE_SHIFT, PAGE_SIZE)) {
@@ -92,12 +93,12 @@ int ocm_throttle_writer(struct ocm_wb *wb, pgoff_t index, struct ocm_deadline *d
 			err = ocm_deadline_pause(region, deadline, SILENT_PAUSE);
 			continue;
 		}
-		if (held + ocm_writeback_moving(wb) <= FLOOR_PAGES ||
-		    READ_ONCE(wb->cleaned) - cleaned >= FAIR_PAGES)
+		if (dirty + ocm_writeback_active(wb) <= FREERUN_PAGES ||
+		    READ_ONCE(wb->written) - written >= MAX_WAIT_PAGES)
 			break;
 		err = throttle_wait(wb, level, deadline);
 	}
-	/* If it is all pinned, no wait will help. */
+	/* -EBUSY: the dirty pages are all pinned, so waiting would not help. */
 	return err == -EBUSY ? 0 : err;
 }
 
@@ -106,7 +107,7 @@ int ocm_throttle_nomem(struct ocm_region *region, struct ocm_deadline *deadline)
 	struct ocm_wb *wb = ocm_wb_of_current(region);
 
 	if (wb)
-		clean_batch(ocm_budget_tightest(wb->budget));
+		throttle_write_batch(ocm_budget_tightest(wb->budget));
 	ocm_wb_put(wb);
 	return ocm_deadline_pause(region, deadline, 2);
 }
@@ -116,7 +117,7 @@ void ocm_throttle_expire(struct ocm_region *region)
 	struct ocm_wb *wb, *oldest = NULL;
 	struct ocm_budget *level;
 
-	if (this_cpu_read(*region->fetched_bytes) < EXPIRE_PACE)
+	if (this_cpu_read(*region->fetched_bytes) < EXPIRE_BYTES)
 		return;
 	this_cpu_write(*region->fetched_bytes, 0);
 
@@ -125,33 +126,33 @@ void ocm_throttle_expire(struct ocm_region *region)
 		return;
 	level = ocm_budget_tightest(wb->budget);
 	if (atomic_long_read(&level->dirty) > READ_ONCE(level->headroom) / 8)
-		oldest = ocm_budget_pick(level);
+		oldest = ocm_select_wb(level);
 	if (oldest) {
 		if (time_after(jiffies, READ_ONCE(oldest->oldest) + EXPIRE_AGE))
 			ocm_writeback_oldest(oldest, ocm_budget_window(level));
-		ocm_budget_unpick(oldest);
+		ocm_select_put_wb(oldest);
 	}
 	ocm_wb_put(wb);
 }
 
-static void clean_work(struct work_struct *work)
+static void throttle_reclaim_work(struct work_struct *work)
 {
-	struct ocm_budget *level = container_of(work, struct ocm_budget, cleaner);
-	long fruitless = 0;
+	struct ocm_budget *level = container_of(work, struct ocm_budget, reclaim_work);
+	long empty_batches = 0;
 
-	while (ocm_budget_pressure(level) != OCM_PRESSURE_NONE || ocm_budget_starves(level)) {
-		long pages = clean_batch(level);
-		long busy = atomic_long_read(&level->writing) + atomic_long_read(&level->reading);
+	while (ocm_budget_pressure(level) != OCM_PRESSURE_NONE || ocm_budget_is_low(level)) {
+		long pages = throttle_write_batch(level);
+		long busy = atomic_long_read(&level->writeback) + atomic_long_read(&level->reading);
 
 		if (pages > 0) {
-			fruitless = 0;
-			WRITE_ONCE(level->hopeful, jiffies + HZ);
+			empty_batches = 0;
+			WRITE_ONCE(level->progress_until, jiffies + HZ);
 		} else if (!pages) {
-			/* Give up after one round of the queues: the rest is pinned. */
-			if (++fruitless > atomic_long_read(&level->dirty) / 64)
+			/* Give up after about one pass over the queues: the rest is pinned. */
+			if (++empty_batches > atomic_long_read(&level->dirty) / 64)
 				break;
 		} else if (busy) {
-			wait_event_idle_timeout(level->wait, atomic_long_read(&level->writing) +
+			wait_event_idle_timeout(level->wait, atomic_long_read(&level->writeback) +
 						atomic_long_read(&level->reading) != busy,
 						RECLAIM_WAIT);
 		} else {
@@ -160,44 +161,45 @@ static void clean_work(struct work_struct *work)
 		cond_resched();
 	}
 
-	atomic_set(&level->cleaning, 0);
+	atomic_set(&level->reclaiming, 0);
 	wake_up_all(&level->wait);
 	ocm_budget_put(level);
 }
 
-static struct ocm_budget *clean_starving_level(struct ocm_budget *budget)
+static struct ocm_budget *throttle_find_low_level(struct ocm_budget *budget)
 {
 	struct ocm_budget *level;
 
 	ocm_for_each_level(level, budget)
-		if (ocm_budget_starves(level))
+		if (ocm_budget_is_low(level))
 			break;
 	return level;
 }
 
-static unsigned long clean_count(struct shrinker *unused, struct shrink_control *sc)
+static unsigned long throttle_shrink_count(struct shrinker *unused, struct shrink_control *sc)
 {
-	struct ocm_budget *budget = ocm_budget_find(ocm_memcg_level(sc->memcg));
-	bool starves = clean_starving_level(budget);
+	struct ocm_budget *budget = ocm_budget_find(ocm_memcg_nonroot(sc->memcg));
+	bool low = throttle_find_low_level(budget);
 
 	ocm_budget_put(budget);
-	/* Enough to be called at any priority. One call does all that we can. */
-	return starves ? SWAP_CLUSTER_MAX : 0;
+	/* Enough for reclaim to scan at any priority. One scan does all that can be done. */
+	return low ? SWAP_CLUSTER_MAX : 0;
 }
 
-static bool clean_should_wait(struct ocm_budget *level, struct shrink_control *sc)
+static bool throttle_should_wait(struct ocm_budget *level, struct shrink_control *sc)
 {
 	if (!(sc->gfp_mask & __GFP_FS) || current_is_kswapd())
 		return false;
-	/* Only the cgroup's own tasks have to sit out its silent donors. */
-	return time_before(jiffies, READ_ONCE(level->hopeful)) || ocm_memcg_has_current(level->memcg);
+	/* Once writeback stops making progress, only the cgroup's own tasks wait for it. */
+	return time_before(jiffies, READ_ONCE(level->progress_until)) ||
+	       ocm_memcg_has_current(level->memcg);
 }
 
 /*
- * Whether the caller would be OOM-killed for pages that can yet be written. The machine
- * as a whole does not wait that long, since reconnecting takes memory too.
+ * Whether the caller would be OOM-killed for pages that can still be written. Reclaim for the
+ * whole machine does not wait that long, since reconnecting to a donor takes memory too.
  */
-static bool clean_should_persist(struct ocm_budget *level, struct shrink_control *sc)
+static bool throttle_should_defer_oom(struct ocm_budget *level, struct shrink_control *sc)
 {
 	if (sc->gfp_mask & (__GFP_NORETRY | __GFP_RETRY_MAYFAIL))
 		return false;
@@ -205,38 +207,38 @@ static bool clean_should_persist(struct ocm_budget *level, struct shrink_control
 		return false;
 	if (current->flags & PF_EXITING || ocm_fatal_signal_pending())
 		return false;
-	return ocm_budget_starves(level) && ocm_budget_is_exhausted(level) &&
-	       ocm_budget_expects_writes(level);
+	return ocm_budget_is_low(level) && ocm_budget_is_exhausted(level) &&
+	       ocm_select_expects_writes(level);
 }
 
-/* Returns whether reclaim should neither give up nor try again yet. */
-static bool clean_for_reclaim(struct ocm_budget *level, struct shrink_control *sc)
+/* Starts writeback for reclaim and waits briefly. Returns whether to go on waiting. */
+static bool throttle_help_reclaim(struct ocm_budget *level, struct shrink_control *sc)
 {
-	if (!atomic_xchg(&level->cleaning, 1)) {
+	if (!atomic_xchg(&level->reclaiming, 1)) {
 		refcount_inc(&level->refs);
-		WRITE_ONCE(level->hopeful, jiffies + HZ);
-		queue_work(clean_wq, &level->cleaner);
+		WRITE_ONCE(level->progress_until, jiffies + HZ);
+		queue_work(throttle_wq, &level->reclaim_work);
 	}
-	if (!clean_should_wait(level, sc))
+	if (!throttle_should_wait(level, sc))
 		return false;
 
-	/* Reclaim would run through its retries in no time, and then kill. */
-	wait_event_killable_timeout(level->wait, !atomic_read(&level->cleaning) ||
-				    !ocm_budget_starves(level), RECLAIM_WAIT);
-	if (!clean_should_persist(level, sc))
+	/* Without a wait, reclaim would use up its retries at once and call the OOM killer. */
+	wait_event_killable_timeout(level->wait, !atomic_read(&level->reclaiming) ||
+				    !ocm_budget_is_low(level), RECLAIM_WAIT);
+	if (!throttle_should_defer_oom(level, sc))
 		return false;
 
-	/* The cleaner ends at once while failed writes back off. */
+	/* Do not spin: while failed writes back off, the wait above ends at once. */
 	schedule_timeout_killable(SILENT_PAUSE);
 	return !ocm_shrinker_must_yield();
 }
 
-static unsigned long clean_scan(struct shrinker *unused, struct shrink_control *sc)
+static unsigned long throttle_shrink_scan(struct shrinker *unused, struct shrink_control *sc)
 {
-	struct ocm_budget *budget = ocm_budget_find(ocm_memcg_level(sc->memcg));
-	struct ocm_budget *level = clean_starving_level(budget);
+	struct ocm_budget *budget = ocm_budget_find(ocm_memcg_nonroot(sc->memcg));
+	struct ocm_budget *level = throttle_find_low_level(budget);
 
-	while (level && clean_for_reclaim(level, sc))
+	while (level && throttle_help_reclaim(level, sc))
 		;
 	ocm_budget_put(budget);
 	return SHRINK_STOP;
@@ -246,33 +248,33 @@ int ocm_throttle_init(void)
 {
 	int err = -ENOMEM;
 
-	clean_wq = alloc_workqueue("ocm_clean", WQ_UNBOUND | WQ_MEM_RECLAIM, 0);
-	if (!clean_wq)
+	throttle_wq = alloc_workqueue("ocm_clean", WQ_UNBOUND | WQ_MEM_RECLAIM, 0);
+	if (!throttle_wq)
 		return -ENOMEM;
 
-	shrinker = ocm_shrinker_alloc(SHRINKER_MEMCG_AWARE | SHRINKER_NONSLAB);
-	if (!shrinker)
+	throttle_shrinker = ocm_shrinker_alloc(SHRINKER_MEMCG_AWARE | SHRINKER_NONSLAB);
+	if (!throttle_shrinker)
 		goto err_wq;
 
-	shrinker->count_objects = clean_count;
-	shrinker->scan_objects = clean_scan;
-	shrinker->seeks = 0;
-	shrinker->batch = 1;
-	err = ocm_shrinker_start(shrinker);
+	throttle_shrinker->count_objects = throttle_shrink_count;
+	throttle_shrinker->scan_objects = throttle_shrink_scan;
+	throttle_shrinker->seeks = 0;
+	throttle_shrinker->batch = 1;
+	err = ocm_shrinker_start(throttle_shrinker);
 	if (err)
 		goto err_wq;
 
-	ocm_budget_init(shrinker, clean_work);
+	ocm_budget_init(throttle_shrinker, throttle_reclaim_work);
 	return 0;
 
 err_wq:
-	destroy_workqueue(clean_wq);
+	destroy_workqueue(throttle_wq);
 	return err;
 }
 
 void ocm_throttle_exit(void)
 {
-	ocm_shrinker_free(shrinker);
-	destroy_workqueue(clean_wq);
+	ocm_shrinker_free(throttle_shrinker);
+	destroy_workqueue(throttle_wq);
 	ocm_budget_exit();
 }

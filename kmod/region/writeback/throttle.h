@@ -2,17 +2,17 @@
 #ifndef OCM_REGION_WRITEBACK_THROTTLE_H
 #define OCM_REGION_WRITEBACK_THROTTLE_H
 
-#include "region/writeback/dirty.h"
+#include "region/writeback/wb.h"
 
 /* Call with no folio locked, before dirtying a page. Errors as ocm_region_wait(). */
 int ocm_throttle_writer(struct ocm_wb *wb, pgoff_t index, struct ocm_deadline *deadline);
 
-/* Call when an allocation failed and must be tried again. Errors likewise. */
+/* Call before retrying a failed allocation: starts writeback and pauses. Errors likewise. */
 int ocm_throttle_nomem(struct ocm_region *region, struct ocm_deadline *deadline);
 
 /*
- * Call on faults. Pages that were dirtied long ago would keep their room for
- * ever from a program that now only reads, so some are written as it does.
+ * Call on faults. Writes back some pages that were dirtied long ago, which would otherwise take
+ * headroom for ever from a program that now only reads.
  */
 void ocm_throttle_expire(struct ocm_region *region);
 

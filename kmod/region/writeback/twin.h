@@ -1,16 +1,15 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 /*
- * Other nodes store to a named region's pages too, so we may write only the
- * bytes that changed here. Before a page becomes writable it gets a *twin*, a
- * copy to compare it with. A page without a twin has no stores to write.
+ * Other nodes write to a named region's pages too, so writeback may send only the bytes that
+ * changed on this node. Before a page becomes writable it gets a *twin*, a copy to compare it
+ * with. A page without a twin has nothing to write.
  *
- * Writeback *seals* a twin: the bytes that differ are copied into it and flagged
- * as *unsent*, and are written from there. They stay unsent until a write of them
- * succeeds, whatever is stored meanwhile. Then the twin goes, unless it is *open*:
- * its page can be stored to again.
+ * Writeback *collects* a page's changes: the bytes that differ are copied into the twin, flagged
+ * as *unsent*, and written from there. They stay unsent until a write of them succeeds, even if
+ * the page changes meanwhile. The twin is then freed, unless its page is writable again.
  *
- * A twin exists only while its folio is dirty or under writeback. It belongs to
- * the write while there is one, and else to whoever has the folio locked.
+ * A twin exists only while its folio is dirty or under writeback. The write in flight owns it if
+ * there is one, and otherwise the holder of the folio's lock.
  */
 #ifndef OCM_REGION_WRITEBACK_TWIN_H
 #define OCM_REGION_WRITEBACK_TWIN_H
@@ -27,26 +26,27 @@ static inline u8 *ocm_twin_unsent(struct page *twin)
 	return (u8 *)page_private(twin);
 }
 
-/* Of @pages in a locked folio that is marked dirty, also during a write. -ENOMEM. */
+/* Gives @pages of a locked, marked folio writable twins, even under writeback. Or -ENOMEM. */
 int ocm_twin_prepare(struct ocm_wb *wb, struct folio *folio, u16 pages);
 
 /*
- * Of a write-protected folio. Puts the twins in @vec, by page in the block, and
- * returns which pages have one.
+ * Collects the changes of a write-protected folio; if it is @pinned, its twins stay writable.
+ * Puts the twins in @vec, by page in the block, and returns the mask of pages that have one.
  */
-u16 ocm_twin_seal(struct ocm_region *region, struct folio *folio, bool pinned, struct bio_vec *vec);
+u16 ocm_twin_collect(struct ocm_region *region, struct folio *folio, bool pinned,
+		     struct bio_vec *vec);
 
-/* The store has the unsent bytes of @pages in block @nr. Also from a softirq. */
+/* Call once the unsent bytes of @pages in block @nr are written. Also from a softirq. */
 void ocm_twin_written(struct ocm_region *region, unsigned long nr, unsigned long pages);
 
-/* Under a fence: the cache gets the bytes of a put, which are unsent until it has succeeded. */
+/* Under an exclusive range lock: copies a put's bytes into the twins, as unsent. */
 void ocm_twin_replace(struct ocm_region *region, u64 start, size_t length,
 		      const struct iov_iter *from);
 
-/* Under the same fence, also from a softirq: the put has succeeded. */
+/* Under the same lock, also from a softirq: the put has succeeded, so its bytes are sent. */
 void ocm_twin_sent(struct ocm_region *region, u64 start, size_t length);
 
-/* Gives a page what the store holds, @fresh, except for the bytes that we have to write. */
+/* Updates a page from @fresh, the store's contents, except for modified or unsent bytes. */
 void ocm_twin_merge(struct ocm_region *region, struct folio *folio, pgoff_t index,
 		    struct page *fresh);
 

@@ -7,11 +7,11 @@
 #include "region/writeback/memcg.h"
 #include "region/writeback/wb.h"
 
-/* Modules are not told when a cgroup is removed, so look this often. */
+/* Modules are not told when a cgroup is removed, so poll for that. */
 #define PRUNE_PERIOD	HZ
 
 static void wb_prune_all(struct work_struct *work);
-static DECLARE_DELAYED_WORK(prune_work, wb_prune_all);
+static DECLARE_DELAYED_WORK(wb_prune_work, wb_prune_all);
 
 static struct ocm_wb *wb_find(struct ocm_region *region, struct mem_cgroup *memcg)
 {
@@ -55,7 +55,7 @@ static struct ocm_wb *wb_create(struct ocm_region *region, struct mem_cgroup *me
 	fresh->region = region;
 	xa_init_flags(&fresh->blocks, XA_FLAGS_LOCK_BH);
 	INIT_LIST_HEAD(&fresh->queue);
-	INIT_LIST_HEAD(&fresh->writes);
+	INIT_LIST_HEAD(&fresh->active_writes);
 
 	spin_lock(&region->lock);
 	wb = wb_find(region, memcg);
@@ -71,25 +71,25 @@ static struct ocm_wb *wb_create(struct ocm_region *region, struct mem_cgroup *me
 		return wb;
 	}
 	if (memcg)
-		queue_delayed_work(ocm_region_wq, &prune_work, PRUNE_PERIOD);
+		queue_delayed_work(ocm_region_wq, &wb_prune_work, PRUNE_PERIOD);
 	return fresh;
 }
 
-static struct ocm_wb *wb_of(struct ocm_region *region, struct mem_cgroup *memcg)
+static struct ocm_wb *wb_find_or_create(struct ocm_region *region, struct mem_cgroup *memcg)
 {
-	memcg = ocm_memcg_level(memcg);
+	memcg = ocm_memcg_nonroot(memcg);
 	return wb_find(region, memcg) ?: wb_create(region, memcg);
 }
 
 struct ocm_wb *ocm_wb_of_folio(struct ocm_region *region, struct folio *folio)
 {
-	return wb_of(region, folio_memcg(folio));
+	return wb_find_or_create(region, folio_memcg(folio));
 }
 
 struct ocm_wb *ocm_wb_of_current(struct ocm_region *region)
 {
 	struct mem_cgroup *memcg = get_mem_cgroup_from_mm(current->mm);
-	struct ocm_wb *wb = wb_of(region, memcg);
+	struct ocm_wb *wb = wb_find_or_create(region, memcg);
 
 	mem_cgroup_put(memcg);
 	return wb;
@@ -110,15 +110,15 @@ struct ocm_wb *ocm_wb_next(struct ocm_region *region, struct ocm_wb *wb)
 	return next;
 }
 
-/* Only a user can add a block, and it takes the same lock. */
-static bool wb_try_close(struct ocm_wb *wb)
+/* Adding a block takes a reference and the wb's lock, so it cannot race with this test. */
+static bool wb_try_kill(struct ocm_wb *wb)
 {
-	bool closed;
+	bool killed;
 
 	xa_lock_bh(&wb->blocks);
-	closed = xa_empty(&wb->blocks) && refcount_dec_if_one(&wb->users);
+	killed = xa_empty(&wb->blocks) && refcount_dec_if_one(&wb->users);
 	xa_unlock_bh(&wb->blocks);
-	return closed;
+	return killed;
 }
 
 static void wb_destroy(struct ocm_wb *wb)
@@ -136,12 +136,12 @@ static void wb_prune(struct ocm_region *region)
 
 	spin_lock(&region->lock);
 	list_for_each_entry_safe(wb, next, &region->wb_list, region_link)
-		if (ocm_memcg_is_removed(wb->budget->memcg) && wb_try_close(wb))
+		if (ocm_memcg_is_removed(wb->budget->memcg) && wb_try_kill(wb))
 			wb_destroy(wb);
 	spin_unlock(&region->lock);
 }
 
-/* An account would keep a removed cgroup in memory for as long as the region lasts. */
+/* Without pruning, a wb would keep a removed cgroup in memory until the region is freed. */
 static void wb_prune_all(struct work_struct *work)
 {
 	struct ocm_region *region;
@@ -156,7 +156,7 @@ static void wb_prune_all(struct work_struct *work)
 		ocm_region_unhold(region);
 		cond_resched();
 	}
-	queue_delayed_work(ocm_region_wq, &prune_work, PRUNE_PERIOD);
+	queue_delayed_work(ocm_region_wq, &wb_prune_work, PRUNE_PERIOD);
 }
 
 void ocm_wb_destroy_all(struct ocm_region *region)
@@ -171,5 +171,5 @@ void ocm_wb_destroy_all(struct ocm_region *region)
 
 void ocm_wb_exit(void)
 {
-	cancel_delayed_work_sync(&prune_work);
+	cancel_delayed_work_sync(&wb_prune_work);
 }

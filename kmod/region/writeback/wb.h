@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 /*
- * A region has an account for each cgroup that uses it. An account ends with its
- * region, or once its cgroup is removed and it has no users and no blocks.
+ * A wb, after the kernel's bdi_writeback, tracks the dirty pages that one region has in one
+ * memory cgroup. It is freed with its region, or earlier once its cgroup has been removed and it
+ * has no users and no blocks. Counts are in pages; see dirty.h for their terms.
  */
 #ifndef OCM_REGION_WRITEBACK_WB_H
 #define OCM_REGION_WRITEBACK_WB_H
@@ -12,29 +13,29 @@
 #include "region/core/deadline.h"
 
 /**
- * struct ocm_wb - a region's pages in one cgroup
- * @users: those that need it to stay, plus one until it is unlisted
+ * struct ocm_wb - writeback state of one region in one cgroup
+ * @users: references, including one for being in the two lists
  * @rcu: for freeing it
  * @region: the region
- * @budget: the cgroup's, held
- * @region_link: in @region's list
- * @budget_link: in @budget's list
- * @blocks: by number. Its lock, taken with softirqs off, guards the blocks and
- *	    all that follows; the counts are also read without it.
+ * @budget: the cgroup's budget, with a reference
+ * @region_link: in @region's wb_list
+ * @budget_link: in @budget's wb_list
+ * @blocks: struct ocm_block, by number. Its xa_lock, taken with softirqs off, is the wb's
+ *	    lock. It guards the blocks and the fields below; counts are also read without it.
  * @queue: blocks to write, oldest first
- * @oldest: when the first of them joined
- * @unwritten: pages that are dirty or being written
- * @held: sum over the blocks
- * @writeback: likewise
- * @writes: in flight, oldest first, but for those found to wait for a silent donor
- * @moving: the part of @writeback that is in @writes
- * @cleaned: pages whose writeback has succeeded
- * @completions: writes that have ended, well or not
- * @timeouts: those of them that timed out
- * @failing: the last write failed
- * @no_room: if so, because the donors are full
- * @failing_since: if so, when the failures began
- * @retry_at: if so, when to try again
+ * @oldest: when the first block in @queue was queued, in jiffies
+ * @unwritten: pages that are modified or being written
+ * @dirty: pages in dirty folios
+ * @writeback: pages in folios under writeback
+ * @active_writes: writes in flight, oldest first, except those found to wait for a silent donor
+ * @active: the part of @writeback that is in @active_writes
+ * @written: pages whose writeback has succeeded, in total
+ * @completions: writes that have succeeded or failed, in total
+ * @timeouts: the part of @completions that timed out
+ * @failing: the last write failed. The fields below are valid only then.
+ * @no_space: it failed because the donors are full
+ * @failing_since: when the failures began
+ * @retry_at: when background writeback may try again
  */
 struct ocm_wb {
 	refcount_t users;
@@ -47,15 +48,15 @@ struct ocm_wb {
 	struct list_head queue;
 	unsigned long oldest;
 	long unwritten;
-	long held;
+	long dirty;
 	long writeback;
-	struct list_head writes;
-	long moving;
-	unsigned long cleaned;
+	struct list_head active_writes;
+	long active;
+	unsigned long written;
 	unsigned long completions;
 	unsigned long timeouts;
 	bool failing;
-	bool no_room;
+	bool no_space;
 	unsigned long failing_since;
 	unsigned long retry_at;
 };
@@ -63,11 +64,11 @@ struct ocm_wb {
 #define ocm_for_each_wb_rcu(wb, region) \
 	list_for_each_entry_rcu(wb, &(region)->wb_list, region_link)
 
-/* These create the account if need be. They return a reference, or NULL. */
+/* These create the wb if it does not exist. They return a reference, or NULL. */
 struct ocm_wb *ocm_wb_of_folio(struct ocm_region *region, struct folio *folio);
 struct ocm_wb *ocm_wb_of_current(struct ocm_region *region);
 
-/* Trades the reference to @wb for one to the next. NULL comes first and last. */
+/* Puts @wb and returns a reference to the next wb. Start with NULL; NULL marks the end. */
 struct ocm_wb *ocm_wb_next(struct ocm_region *region, struct ocm_wb *wb);
 
 static inline void ocm_wb_get(struct ocm_wb *wb)
@@ -75,7 +76,7 @@ static inline void ocm_wb_get(struct ocm_wb *wb)
 	refcount_inc(&wb->users);
 }
 
-/* Any context, while the region is held. It never frees the account. */
+/* Any context, while the region is held. Never frees the wb. */
 static inline void ocm_wb_put(struct ocm_wb *wb)
 {
 	if (wb)
@@ -86,11 +87,11 @@ static inline bool ocm_wb_can_write(struct ocm_wb *wb, long window)
 {
 	if (READ_ONCE(wb->failing) && time_before(jiffies, READ_ONCE(wb->retry_at)))
 		return false;
-	return !list_empty(&wb->queue) && READ_ONCE(wb->moving) < window &&
+	return !list_empty(&wb->queue) && READ_ONCE(wb->active) < window &&
 	       !READ_ONCE(wb->region->dying);
 }
 
-/* Frees the accounts of a region that is no longer held. They have no blocks. */
+/* Frees the wbs of a region that is no longer held. Their blocks must have been freed. */
 void ocm_wb_destroy_all(struct ocm_region *region);
 
 void ocm_wb_exit(void);

@@ -1,8 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * Writes dirty blocks to the store. A block has one write at a time, so writes
- * of one page cannot overtake each other. Stores go on during a write: they
- * mark their page again, and the next write repairs whatever this one tore.
+ * Writes dirty blocks to the store. A block has one write at a time, so writes of one page
+ * cannot overtake each other. A page may be modified during its write: that marks it again, and
+ * the next write replaces any torn data. A private region sends whole pages, and a named region
+ * only a diff.
  */
 
 #include <linux/rmap.h>
@@ -20,46 +21,32 @@
 #define RETRY_PAUSE	(HZ / 10)
 #define MAX_RUNS	DIV_ROUND_UP(OCM_BLOCK_PAGES, 2)
 
-/**
- * struct ocm_write - the write of one block
- * @wb: its account
- * @block: claimed
- * @link: in the account's writes
- * @reason: why it is written
- * @partial: some dirty folio was left out
- * @twins: in a named region, the pages whose entry in @vec is a sealed twin
- * @group: its I/Os
- * @diff: in a named region, the I/Os in place of @runs
- * @nr_folios: entries in @folios
- * @folios: under writeback, which keeps them in place without a reference
- * @vec: by page in the block
- * @runs: one for each run of dirty pages
- */
+/* The write of one block. It holds the region, and owns the block through block->syncing. */
 struct ocm_write {
 	struct ocm_wb *wb;
 	struct ocm_block *block;
-	struct list_head link;
+	struct list_head link;			/* in wb->active_writes, or empty */
 	enum ocm_write_reason reason;
-	bool partial;
-	u16 twins;
+	bool partial;				/* some dirty folio was skipped */
+	u16 twins;				/* pages whose entry in @vec is a twin */
 	struct ocm_io_group group;
-	struct ocm_diff *diff;
+	struct ocm_diff *diff;			/* a named region's I/Os, in place of @runs */
 	unsigned int nr_folios;
-	struct folio *folios[OCM_BLOCK_PAGES];
-	struct bio_vec vec[OCM_BLOCK_PAGES];
-	struct ocm_io runs[MAX_RUNS];
+	struct folio *folios[OCM_BLOCK_PAGES];	/* no references: writeback keeps them in place */
+	struct bio_vec vec[OCM_BLOCK_PAGES];	/* by page in the block */
+	struct ocm_io runs[MAX_RUNS];		/* one for each run of pages in block->writing */
 };
 
-static void wb_back_off(struct ocm_wb *wb, int error)
+static void write_back_off(struct ocm_wb *wb, int error)
 {
-	if (!wb->failing || wb->no_room)
+	if (!wb->failing || wb->no_space)
 		WRITE_ONCE(wb->failing_since, jiffies);
-	WRITE_ONCE(wb->no_room, error == -ENOSPC);
+	WRITE_ONCE(wb->no_space, error == -ENOSPC);
 	WRITE_ONCE(wb->retry_at, jiffies + RETRY_PAUSE);
 	WRITE_ONCE(wb->failing, true);
 }
 
-static void write_unlist(struct ocm_write *write)
+static void write_deactivate(struct ocm_write *write)
 {
 	struct ocm_wb *wb = write->wb;
 
@@ -67,7 +54,7 @@ static void write_unlist(struct ocm_write *write)
 	if (list_empty(&write->link))
 		return;
 	list_del_init(&write->link);
-	WRITE_ONCE(wb->moving, wb->moving - hweight16(write->block->writeback));
+	WRITE_ONCE(wb->active, wb->active - hweight16(write->block->writeback));
 }
 
 static bool write_is_stuck(struct ocm_write *write)
@@ -76,21 +63,21 @@ static bool write_is_stuck(struct ocm_write *write)
 				   (u64)write->block->nr << OCM_BLOCK_SHIFT, PAGE_SIZE);
 }
 
-long ocm_writeback_moving(struct ocm_wb *wb)
+long ocm_writeback_active(struct ocm_wb *wb)
 {
 	struct ocm_write *write, *next;
 
 	xa_lock_bh(&wb->blocks);
-	list_for_each_entry_safe(write, next, &wb->writes, link) {
+	list_for_each_entry_safe(write, next, &wb->active_writes, link) {
 		if (!write_is_stuck(write))
 			break;
-		write_unlist(write);
+		write_deactivate(write);
 	}
 	xa_unlock_bh(&wb->blocks);
-	return READ_ONCE(wb->moving);
+	return READ_ONCE(wb->active);
 }
 
-static void write_end(struct ocm_io_group *group)
+static void write_complete(struct ocm_io_group *group)
 {
 	struct ocm_write *write = container_of(group, struct ocm_write, group);
 	struct ocm_wb *wb = write->wb;
@@ -104,28 +91,28 @@ static void write_end(struct ocm_io_group *group)
 		ocm_twin_written(region, block->nr, write->twins);
 
 	xa_lock_bh(&wb->blocks);
-	write_unlist(write);
+	write_deactivate(write);
 	for (i = 0; i < write->nr_folios; i++) {
 		if (error)
 			folio_set_dirty(write->folios[i]);
 		folio_end_writeback(write->folios[i]);
 	}
-	block->no_room = error == -ENOSPC;
+	block->no_space = error == -ENOSPC;
 	if (error || write->partial)
-		block->dirty_since = block->writing_since;
+		block->modified_epoch = block->writing_epoch;
 	if (error) {
 		block->timed_out = error == -ETIMEDOUT;
 		WRITE_ONCE(wb->timeouts, wb->timeouts + block->timed_out);
-		wb_back_off(wb, error);
-		ocm_block_set(wb, block, block->dirty | block->writing,
-			      block->held | block->writeback, 0, 0);
+		write_back_off(wb, error);
+		ocm_block_set(wb, block, block->modified | block->writing,
+			      block->dirty | block->writeback, 0, 0);
 	} else if (block->writeback) {
 		block->timed_out = false;
 		WRITE_ONCE(wb->failing, false);
-		WRITE_ONCE(wb->cleaned, wb->cleaned + hweight16(block->writeback));
-		ocm_block_set(wb, block, block->dirty, block->held, 0, 0);
+		WRITE_ONCE(wb->written, wb->written + hweight16(block->writeback));
+		ocm_block_set(wb, block, block->modified, block->dirty, 0, 0);
 	}
-	block->claimed = false;
+	block->syncing = false;
 	ocm_block_requeue(wb, block);
 	WRITE_ONCE(wb->completions, wb->completions + 1);
 	xa_unlock_bh(&wb->blocks);
@@ -145,7 +132,7 @@ static void write_io_done(struct ocm_io *io)
 
 	trace_ocm_writeback(region->id, io->offset, io->length, io->error);
 	ocm_count_io(region, io);
-	/* What a device stores after a named region's last writer has left is never written. */
+	/* Drop what a device wrote after a named region's last writable handle was closed. */
 	if (io->error == -EACCES && !atomic_read(&region->writers))
 		io->error = 0;
 }
@@ -161,8 +148,9 @@ static void write_submit_io(struct ocm_write *write, struct ocm_io *io)
 }
 
 /*
- * The pages of a write-protected folio that are zeros here and in a thin store. They may be
- * marked only for their neighbours' sake, and writing them would take memory from donors.
+ * Returns the pages of a write-protected folio that are zeros both locally and in a thin store.
+ * They may be marked only because they share the folio with a modified page, and writing them
+ * would allocate memory on donors.
  */
 static u16 write_find_holes(struct ocm_region *region, struct folio *folio)
 {
@@ -178,8 +166,8 @@ static u16 write_find_holes(struct ocm_region *region, struct folio *folio)
 	return holes;
 }
 
-/* Moves a locked folio from dirty to writeback. Returns false if it must wait. */
-static bool write_take_folio(struct ocm_write *write, struct folio *folio)
+/* Moves a locked folio from dirty to writeback. Returns false if it must be left for later. */
+static bool write_add_folio(struct ocm_write *write, struct folio *folio)
 {
 	struct ocm_wb *wb = write->wb;
 	struct ocm_block *block = write->block;
@@ -187,35 +175,36 @@ static bool write_take_folio(struct ocm_write *write, struct folio *folio)
 	unsigned int i, first = __ffs(mask);
 
 	/* Marks change only under the folio's lock. */
-	if (!(READ_ONCE(block->held) & mask))
+	if (!(READ_ONCE(block->dirty) & mask))
 		return true;
 	if (!folio_test_uptodate(folio) || folio_test_writeback(folio))
 		return false;
 	if (write->reason != OCM_WRITE_RANGE_LOCKED && ocm_folio_range_locked(wb->region, folio))
 		return false;
-	/* It has dirty pages that are not marked yet. */
+	/* A tagged folio has modified pages that are not marked yet. */
 	if (mapping_tagged(folio->mapping, PAGECACHE_TAG_DIRTY) &&
 	    xa_get_mark(&folio->mapping->i_pages, folio->index, PAGECACHE_TAG_DIRTY))
 		return false;
-	if (write->reason == OCM_WRITE_TO_CLEAN && folio_maybe_dma_pinned(folio))
+	if (write->reason == OCM_WRITE_BACKGROUND && folio_maybe_dma_pinned(folio))
 		return false;
 
 	folio_mkclean(folio);
 	keep = ocm_folio_is_pinned(folio) ? U16_MAX : ~mask;
-	if (keep & mask && write->reason == OCM_WRITE_TO_CLEAN)
+	if (keep & mask && write->reason == OCM_WRITE_BACKGROUND)
 		return false;
 
 	holes = write_find_holes(wb->region, folio);
 	xa_lock_bh(&wb->blocks);
-	ocm_block_set(wb, block, block->dirty & keep, block->held & keep,
-		      block->writing | (block->dirty & mask & ~holes), block->writeback | mask);
+	ocm_block_set(wb, block, block->modified & keep, block->dirty & keep,
+		      block->writing | (block->modified & mask & ~holes),
+		      block->writeback | mask);
 	xa_unlock_bh(&wb->blocks);
 
 	folio_start_writeback(folio);
 	if (!(keep & mask))
 		folio_clear_dirty(folio);
-	/* It is our oldest, so let reclaim have it first. */
-	if (write->reason == OCM_WRITE_TO_CLEAN)
+	/* These are the wb's oldest pages, so let reclaim free them first. */
+	if (write->reason == OCM_WRITE_BACKGROUND)
 		folio_set_reclaim(folio);
 
 	write->folios[write->nr_folios++] = folio;
@@ -225,12 +214,12 @@ static bool write_take_folio(struct ocm_write *write, struct folio *folio)
 			.bv_len = PAGE_SIZE,
 		};
 	if (wb->region->named)
-		write->twins |= ocm_twin_seal(wb->region, folio, keep & mask, write->vec);
+		write->twins |= ocm_twin_collect(wb->region, folio, keep & mask, write->vec);
 	return true;
 }
 
-/* A folio that changed its cgroup can be cleaned through another account. */
-static void write_drop_absent(struct ocm_write *write, pgoff_t index)
+/* A folio that changed its cgroup may have been written through another wb, and evicted. */
+static void write_clear_absent(struct ocm_write *write, pgoff_t index)
 {
 	struct ocm_wb *wb = write->wb;
 	struct ocm_block *block = write->block;
@@ -240,12 +229,12 @@ static void write_drop_absent(struct ocm_write *write, pgoff_t index)
 	xa_lock_bh(&wb->blocks);
 	entry = xa_load(&wb->region->mapping->i_pages, index);
 	if (!entry || xa_is_value(entry))
-		ocm_block_set(wb, block, block->dirty & keep, block->held & keep,
+		ocm_block_set(wb, block, block->modified & keep, block->dirty & keep,
 			      block->writing, block->writeback);
 	xa_unlock_bh(&wb->blocks);
 }
 
-static void write_take_folios(struct ocm_write *write, unsigned long todo)
+static void write_add_folios(struct ocm_write *write, unsigned long todo)
 {
 	struct address_space *mapping = write->wb->region->mapping;
 	pgoff_t base = write->block->nr << OCM_BLOCK_ORDER;
@@ -255,14 +244,14 @@ static void write_take_folios(struct ocm_write *write, unsigned long todo)
 		struct folio *folio = filemap_get_folio(mapping, index);
 
 		if (IS_ERR_OR_NULL(folio)) {
-			write_drop_absent(write, index);
+			write_clear_absent(write, index);
 			todo &= todo - 1;
 			continue;
 		}
 
-		/* Whoever holds the lock may be waiting for what we have taken. */
+		/* The lock's holder may be waiting for the writeback of an earlier folio. */
 		if (folio_trylock(folio)) {
-			if (folio->mapping != mapping || !write_take_folio(write, folio))
+			if (folio->mapping != mapping || !write_add_folio(write, folio))
 				write->partial = true;
 			folio_unlock(folio);
 		} else {
@@ -313,19 +302,19 @@ static int write_submit_diff(struct ocm_write *write)
 	return 0;
 }
 
-/* Takes the oldest if @nr is ULONG_MAX. */
-static long write_block(struct ocm_wb *wb, unsigned long nr, enum ocm_write_reason reason,
+/* As ocm_writeback_block(). Writes the oldest block if @nr is ULONG_MAX. */
+static long write_start(struct ocm_wb *wb, unsigned long nr, enum ocm_write_reason reason,
 			bool plugged)
 {
 	struct ocm_write *write = kmalloc(sizeof(*write), GFP_NOIO | __GFP_NORETRY | __GFP_NOWARN);
 	struct ocm_block *block;
 	int err = 0;
 	long pages;
-	u16 held;
+	u16 dirty;
 
 	xa_lock_bh(&wb->blocks);
 	if (!write) {
-		wb_back_off(wb, -ENOMEM);
+		write_back_off(wb, -ENOMEM);
 		xa_unlock_bh(&wb->blocks);
 		return -ENOMEM;
 	}
@@ -333,15 +322,15 @@ static long write_block(struct ocm_wb *wb, unsigned long nr, enum ocm_write_reas
 		block = list_first_entry_or_null(&wb->queue, struct ocm_block, link);
 	else
 		block = xa_load(&wb->blocks, nr);
-	if (!block || block->claimed) {
+	if (!block || block->syncing) {
 		xa_unlock_bh(&wb->blocks);
 		kfree(write);
 		return -ENOENT;
 	}
-	block->claimed = true;
-	block->writing_since = block->dirty_since;
-	block->dirty_since = atomic64_read(&wb->region->epoch);
-	held = block->held;
+	block->syncing = true;
+	block->writing_epoch = block->modified_epoch;
+	block->modified_epoch = atomic64_read(&wb->region->epoch);
+	dirty = block->dirty;
 	ocm_block_requeue(wb, block);
 	xa_unlock_bh(&wb->blocks);
 
@@ -353,13 +342,13 @@ static long write_block(struct ocm_wb *wb, unsigned long nr, enum ocm_write_reas
 	write->twins = 0;
 	write->diff = NULL;
 	write->nr_folios = 0;
-	ocm_io_group_init(&write->group, write_end);
+	ocm_io_group_init(&write->group, write_complete);
 
-	write_take_folios(write, held);
+	write_add_folios(write, dirty);
 	pages = hweight16(block->writeback);
 	xa_lock_bh(&wb->blocks);
-	list_add_tail(&write->link, &wb->writes);
-	WRITE_ONCE(wb->moving, wb->moving + pages);
+	list_add_tail(&write->link, &wb->active_writes);
+	WRITE_ONCE(wb->active, wb->active + pages);
 	xa_unlock_bh(&wb->blocks);
 	if (!wb->region->named)
 		write_submit_runs(write, plugged);
@@ -372,7 +361,7 @@ static long write_block(struct ocm_wb *wb, unsigned long nr, enum ocm_write_reas
 long ocm_writeback_block(struct ocm_wb *wb, unsigned long nr, enum ocm_write_reason reason)
 {
 	struct blk_plug plug;
-	long pages = write_block(wb, nr, reason, ocm_start_plug(&plug));
+	long pages = write_start(wb, nr, reason, ocm_start_plug(&plug));
 
 	blk_finish_plug(&plug);
 	return pages;
@@ -390,7 +379,7 @@ long ocm_writeback_oldest(struct ocm_wb *wb, long window)
 
 		if (!ocm_wb_can_write(wb, window))
 			break;
-		pages = write_block(wb, ULONG_MAX, OCM_WRITE_TO_CLEAN, plugged);
+		pages = write_start(wb, ULONG_MAX, OCM_WRITE_BACKGROUND, plugged);
 		if (pages < 0)
 			break;
 		started += pages;

@@ -8,32 +8,18 @@
 #include "region/xfer/async.h"
 #include "region/xfer/xfer.h"
 
-/**
- * struct ocm_async - a handle's buffers and asynchronous transfers
- * @refs: the handle, and @ctx from open until it has drained
- * @ctx: runs the jobs; holds the region from open until it has drained
- * @buffers: by handle
- * @next_handle: so that a stale handle does not soon name another buffer
- * @nr_buffers: in @buffers, or about to be
- * @pending: jobs that exist
- * @lock: guards the next two
- * @ended: jobs to reap
- * @nr_ended: their number
- * @wait: woken when @nr_ended rises or @pending falls
- * @drained: @ctx has
- */
 struct ocm_async {
-	refcount_t refs;
-	struct ocm_xfer_ctx ctx;
-	struct xarray buffers;
-	u32 next_handle;
-	atomic_t nr_buffers;
-	atomic_t pending;
-	spinlock_t lock;
-	struct list_head ended;
+	refcount_t refs;		/* the handle, and @ctx from open until it has drained */
+	struct ocm_xfer_ctx ctx;	/* holds the region from open until it has drained */
+	struct xarray buffers;		/* by buffer handle */
+	u32 next_handle;		/* cyclic, so that a stale handle is not soon reused */
+	atomic_t nr_buffers;		/* in @buffers, or about to be */
+	atomic_t pending;		/* requests that exist */
+	spinlock_t lock;		/* guards the next two */
+	struct list_head ended;		/* requests to reap */
 	unsigned int nr_ended;
-	wait_queue_head_t wait;
-	struct completion drained;
+	wait_queue_head_t wait;		/* woken when @nr_ended rises or @pending falls */
+	struct completion drained;	/* completed when @ctx has drained */
 };
 
 int ocm_async_pin(struct ocm_async *async, u64 addr, u64 length, u32 *handle)
@@ -221,7 +207,7 @@ void ocm_async_close(struct ocm_async *async)
 		ocm_async_unpin(async, handle);
 	ocm_xfer_stop(&async->ctx);
 
-	/* The store gives every chunk a deadline. */
+	/* No timeout is needed here: the store gives every I/O a deadline. */
 	if (in_flight && !(current->flags & (PF_EXITING | PF_KTHREAD)))
 		wait_for_completion_killable(&async->drained);
 }

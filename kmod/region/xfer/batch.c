@@ -46,7 +46,7 @@ int ocm_batch_run(struct ocm_batch *batch, u64 *done)
 	unsigned int i;
 	int err = 0;
 
-	ctx->driver = current;
+	ctx->sync_task = current;
 	ctx->urgent = batch->count == 1 && batch->reqs[0].length <= OCM_BLOCK_SIZE;
 	for (i = 0; i < batch->count; i++) {
 		batch->reqs[i].submitted = jiffies;
@@ -55,11 +55,11 @@ int ocm_batch_run(struct ocm_batch *batch, u64 *done)
 
 	ocm_blocked_task_add(ctx->region, &blocked, OCM_WAIT_TRANSFER,
 			     batch->count ? batch->reqs[0].offset : 0, jiffies);
-	/* The store gives every chunk a deadline. */
+	/* No timeout is needed here: the store gives every I/O a deadline. */
 	while (ocm_xfer_run(ctx)) {
 		if (fatal_signal_pending(current)) {
 			ocm_blocked_task_remove(ctx->region, &blocked);
-			/* The pages stay pinned until the device is done with them. */
+			/* The work item frees the batch once the device is done with its pages. */
 			ocm_region_hold(ctx->region);
 			ocm_xfer_stop(ctx);
 			return -EINTR;
@@ -87,7 +87,7 @@ int ocm_region_discard(struct ocm_region *region, u64 start, u64 end)
 	if (!region->named)
 		return ocm_cache_discard(region, start, end);
 
-	/* Other nodes read the donors' bytes, so put real zeros there. */
+	/* Other nodes read a named region's bytes from the donors, so write real zeros there. */
 	batch = ocm_batch_alloc(region, 1);
 	if (!batch)
 		return -ENOMEM;

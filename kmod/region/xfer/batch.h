@@ -4,7 +4,7 @@
 
 #include "region/xfer/xfer.h"
 
-/* Jobs that a caller fills in and then waits for. */
+/* A synchronous batch: requests that the caller fills in, and then runs in its own thread. */
 struct ocm_batch {
 	struct ocm_xfer_ctx ctx;
 	unsigned int count;
@@ -14,7 +14,7 @@ struct ocm_batch {
 struct ocm_batch *ocm_batch_alloc(struct ocm_region *region, unsigned int count);
 void ocm_batch_free(struct ocm_batch *batch);
 
-/* Runs the batch and frees it. Sets *@done to the bytes before the first failure. */
+/* Runs the batch and frees it. Adds the bytes before the first failure to *@done. */
 int ocm_batch_run(struct ocm_batch *batch, u64 *done);
 
 /* Makes whole pages read as zeros. */

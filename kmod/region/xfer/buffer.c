@@ -7,7 +7,6 @@
 #include <linux/sched/signal.h>
 #include <linux/sched/user.h>
 #include <linux/slab.h>
-#include <linux/uaccess.h>
 
 #include "region/cache/inode.h"
 #include "region/xfer/buffer.h"
@@ -38,7 +37,7 @@ static int buffer_pin_pages(struct ocm_buffer *buffer)
 		if (got <= 0)
 			err = got == -ENOMEM ? -ENOMEM : -EFAULT;
 
-		/* Not every kernel refuses these itself. */
+		/* Refuse a region's own pages: not every kernel does so for FOLL_LONGTERM. */
 		for (; got > 0; got--)
 			if (ocm_inode_owns(page_folio(buffer->pages[done++])))
 				err = -EFAULT;
@@ -51,7 +50,7 @@ static int buffer_pin_pages(struct ocm_buffer *buffer)
 	return err;
 }
 
-/* The user is charged, not the process: a buffer can outlive the one that pinned it. */
+/* Charge the user, not the process: a buffer can outlive the process that pinned it. */
 static int buffer_charge(struct ocm_buffer *buffer)
 {
 	struct user_struct *user = current_user();

@@ -5,24 +5,15 @@
 #include <linux/kref.h>
 #include <linux/mm_types.h>
 
-/**
- * struct ocm_buffer - user memory that stays pinned between transfers
- * @refs: its handle, and the transfers that use it
- * @mm: whose memory it is
- * @user: who is charged for it, or NULL
- * @addr: first byte
- * @length: bytes
- * @nr_pages: entries in @pages
- * @pages: from the one that holds @addr
- */
+/* User memory that stays pinned between transfers. */
 struct ocm_buffer {
-	struct kref refs;
-	struct mm_struct *mm;
-	struct user_struct *user;
+	struct kref refs;		/* its handle, and the requests that use it */
+	struct mm_struct *mm;		/* the address space of @addr */
+	struct user_struct *user;	/* whose RLIMIT_MEMLOCK it counts against, or NULL */
 	unsigned long addr;
-	unsigned long length;
+	unsigned long length;		/* in bytes */
 	unsigned long nr_pages;
-	struct page **pages;
+	struct page **pages;		/* starting with the page that contains @addr */
 };
 
 struct ocm_buffer *ocm_buffer_pin(u64 addr, u64 length);
@@ -30,10 +21,10 @@ struct ocm_buffer *ocm_buffer_pin(u64 addr, u64 length);
 /* May sleep. */
 void ocm_buffer_put(struct ocm_buffer *buffer);
 
-/* Whether the caller's range lies in the buffer. */
+/* Whether a range of user addresses lies in the buffer. */
 bool ocm_buffer_contains(const struct ocm_buffer *buffer, u64 addr, u64 length);
 
-/* Whether the range could be the caller's memory at all. */
+/* Whether a range lies in user space, mapped or not. */
 bool ocm_is_user_range(u64 addr, u64 length);
 
 #endif

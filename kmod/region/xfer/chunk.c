@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * Moves bytes between a store and pinned pages. A read first flushes what is
- * dirty in its range. A write goes through the cache: pages that are there get
- * the same bytes in place, which suits locked and pinned ones too.
+ * Moves bytes directly between a store and local pages, and keeps the region's page cache
+ * coherent. A read first flushes the dirty pages in its range. A write locks its range and
+ * updates the cached pages in place, which also works for mlocked and pinned ones.
  */
 
 #include <linux/kthread.h>
@@ -27,7 +27,7 @@
 #define CHUNK_GFP	(GFP_KERNEL_ACCOUNT | __GFP_RETRY_MAYFAIL | __GFP_NOWARN)
 
 /* Shortens a range to what precedes its first lost byte. */
-static u32 length_before_loss(struct ocm_region *region, u64 offset, u32 length)
+static u32 chunk_trim_lost(struct ocm_region *region, u64 offset, u32 length)
 {
 	u64 start = offset, end;
 
@@ -54,8 +54,8 @@ static void chunk_add_pages(struct ocm_chunk *chunk, struct page **pages, unsign
 	}
 }
 
-/* Takes little at a time from a region's mapping, where pins use up scarce room. */
-static int pin_some(unsigned long addr, int nr, unsigned int flags, struct page **pages)
+/* Pins only a block's worth at a time from a region's mapping, where pins use up headroom. */
+static int chunk_pin_some(unsigned long addr, int nr, unsigned int flags, struct page **pages)
 {
 	int first = min_t(int, nr, OCM_BLOCK_PAGES), got;
 
@@ -66,8 +66,8 @@ static int pin_some(unsigned long addr, int nr, unsigned int flags, struct page 
 	return first + max(got, 0);
 }
 
-static int pin_pages(struct ocm_request *req, unsigned long addr, int nr, bool may_fault,
-		     struct page **pages)
+static int chunk_pin_user_pages(struct ocm_request *req, unsigned long addr, int nr, bool may_fault,
+				struct page **pages)
 {
 	unsigned int flags = req->op == OCM_XFER_GET ? FOLL_WRITE : 0;
 	int got;
@@ -75,18 +75,18 @@ static int pin_pages(struct ocm_request *req, unsigned long addr, int nr, bool m
 	if (!may_fault)
 		flags |= FOLL_NOFAULT;
 	if (!req->mm)
-		return pin_some(addr, nr, flags, pages);
+		return chunk_pin_some(addr, nr, flags, pages);
 
 	if (!mmget_not_zero(req->mm))
 		return -EFAULT;
 	kthread_use_mm(req->mm);
-	got = pin_some(addr, nr, flags, pages);
+	got = chunk_pin_some(addr, nr, flags, pages);
 	kthread_unuse_mm(req->mm);
 	mmput(req->mm);
 	return got;
 }
 
-/* Whether the memory is another part of the very range that the job moves. */
+/* Whether the memory maps another part of the range that the request moves. Sets @in_region. */
 static bool chunk_overlaps_request(struct ocm_chunk *chunk, struct ocm_region *region)
 {
 	struct ocm_request *req = chunk->req;
@@ -100,7 +100,7 @@ static bool chunk_overlaps_request(struct ocm_chunk *chunk, struct ocm_region *r
 
 		if (!ocm_inode_owns(folio))
 			continue;
-		chunk->mapped = true;
+		chunk->in_region = true;
 		pos = folio_pos(folio) + folio_page_idx(folio, vec->bv_page) * PAGE_SIZE +
 		      vec->bv_offset;
 		if (READ_ONCE(folio->mapping) == region->mapping && pos != offset &&
@@ -114,7 +114,7 @@ static int chunk_pin(struct ocm_chunk *chunk, struct ocm_region *region, int nr,
 {
 	unsigned long addr = chunk->req->addr + chunk->at;
 	struct page *pages[MAX_PAGES];
-	int got = pin_pages(chunk->req, addr & PAGE_MASK, nr, may_fault, pages);
+	int got = chunk_pin_user_pages(chunk->req, addr & PAGE_MASK, nr, may_fault, pages);
 
 	if (got <= 0) {
 		if (fatal_signal_pending(current))
@@ -124,7 +124,7 @@ static int chunk_pin(struct ocm_chunk *chunk, struct ocm_region *region, int nr,
 		return got == -ENOMEM ? -ENOMEM : -EFAULT;
 	}
 
-	/* Move what can be moved. The next chunk meets the bad page. */
+	/* Transfer what was pinned. The next chunk fails at the bad page. */
 	if (got < nr)
 		chunk->io.length = got * PAGE_SIZE - offset_in_page(addr);
 	chunk_add_pages(chunk, pages, offset_in_page(addr));
@@ -132,8 +132,8 @@ static int chunk_pin(struct ocm_chunk *chunk, struct ocm_region *region, int nr,
 }
 
 /*
- * A cgroup's copies share its budget for reading, however many descriptors they use. Each
- * may have one page beyond that, so that none waits for another's donor.
+ * Allocates the bounce pages of a copy. All of a cgroup's copies share its budget for reading.
+ * Each may have one page beyond that, so that none waits for another copy's silent donor.
  */
 static int chunk_bounce(struct ocm_chunk *chunk, bool may_wait)
 {
@@ -150,7 +150,8 @@ static int chunk_bounce(struct ocm_chunk *chunk, bool may_wait)
 	while (chunk->nr_vecs < nr && (page = alloc_page(CHUNK_GFP))) {
 		u32 length = min_t(u32, left, PAGE_SIZE);
 
-		chunk->vec[chunk->nr_vecs++] = (struct bio_vec){ .bv_page = page, .bv_len = length };
+		chunk->vec[chunk->nr_vecs++] =
+			(struct bio_vec){ .bv_page = page, .bv_len = length };
 		left -= length;
 	}
 	if (chunk->nr_vecs < nr)
@@ -170,8 +171,8 @@ static void chunk_add_zeros(struct ocm_chunk *chunk)
 		};
 }
 
-struct ocm_chunk *ocm_chunk_alloc(struct ocm_region *region, struct ocm_request *req, bool may_fault,
-				  bool may_wait)
+struct ocm_chunk *ocm_chunk_alloc(struct ocm_region *region, struct ocm_request *req,
+				  bool may_fault, bool may_wait)
 {
 	u64 offset = req->offset + req->started, addr = req->addr + req->started;
 	u32 length = min(req->length - req->started, OCM_CHUNK_SIZE - offset % OCM_CHUNK_SIZE);
@@ -179,9 +180,9 @@ struct ocm_chunk *ocm_chunk_alloc(struct ocm_region *region, struct ocm_request 
 	struct ocm_chunk *chunk;
 	int nr, err = 0;
 
-	length = length_before_loss(region, offset, length);
+	length = chunk_trim_lost(region, offset, length);
 	if (req->source)
-		length = length_before_loss(req->source, addr, length);
+		length = chunk_trim_lost(req->source, addr, length);
 	if (!length)
 		return ERR_PTR(-EIO);
 
@@ -237,14 +238,14 @@ void ocm_chunk_free(struct ocm_chunk *chunk)
 	mem_cgroup_put(memcg);
 }
 
-static void chunk_done(struct ocm_io *io)
+static void chunk_io_done(struct ocm_io *io)
 {
 	struct ocm_chunk *chunk = container_of(io, struct ocm_chunk, io);
 	struct ocm_region *region = chunk->region;
 	bool write = io->kind == OCM_IO_WRITE;
 
 	ocm_count_io(region, io);
-	/* The cache has bytes that the store may lack, and must not go back on them. */
+	/* The cache has the new bytes and cannot undo them, so leave them to writeback. */
 	if (write && io->error)
 		ocm_dirty_range(region, io->offset >> PAGE_SHIFT,
 				(io->offset + io->length - 1) >> PAGE_SHIFT);
@@ -256,8 +257,8 @@ static void chunk_done(struct ocm_io *io)
 	ocm_region_unhold(region);
 }
 
-static void chunk_submit(struct ocm_chunk *chunk, struct ocm_region *region, u64 offset,
-			 enum ocm_io_kind kind)
+static void chunk_submit_io(struct ocm_chunk *chunk, struct ocm_region *region, u64 offset,
+			    enum ocm_io_kind kind)
 {
 	chunk->io = (struct ocm_io){
 		.kind = kind,
@@ -265,7 +266,7 @@ static void chunk_submit(struct ocm_chunk *chunk, struct ocm_region *region, u64
 		.length = chunk->io.length,
 		.memcg = chunk->io.memcg,
 		.vec = chunk->vec,
-		.done = chunk_done,
+		.done = chunk_io_done,
 	};
 	chunk->region = region;
 	ocm_region_hold(region);
@@ -279,13 +280,13 @@ int ocm_chunk_read(struct ocm_chunk *chunk, struct ocm_region *region, u64 offse
 	if (!mapping_empty(region->mapping))
 		err = ocm_flush(region, offset, offset + chunk->io.length);
 	if (!err)
-		chunk_submit(chunk, region, offset, urgent ? OCM_IO_DEMAND : OCM_IO_READ);
+		chunk_submit_io(chunk, region, offset, urgent ? OCM_IO_DEMAND : OCM_IO_READ);
 	return err;
 }
 
 /*
- * A failed write leaves the cached pages dirty, and with the donors full they would stay
- * so. Get the memory first, then. A chunk lies in one extent.
+ * A failed write leaves the cached pages dirty, and with the donors full they would stay dirty.
+ * So reserve the donors' memory first. One offset is enough: a chunk lies in one extent.
  */
 static int chunk_reserve(struct ocm_chunk *chunk, struct ocm_region *region, u64 offset,
 			 const struct ocm_deadline *deadline)
@@ -316,6 +317,6 @@ int ocm_chunk_write(struct ocm_chunk *chunk, struct ocm_region *region, u64 offs
 	if (err)
 		ocm_unlock_range(region, &chunk->range_lock);
 	else
-		chunk_submit(chunk, region, offset, OCM_IO_WRITE);
+		chunk_submit_io(chunk, region, offset, OCM_IO_WRITE);
 	return err;
 }

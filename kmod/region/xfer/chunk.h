@@ -14,46 +14,32 @@ enum ocm_chunk_memory {
 	OCM_CHUNK_ZEROS,	/* the zero page */
 };
 
-/**
- * struct ocm_chunk - the part of a job that is one I/O, or two for a copy
- * @io: the I/O
- * @region: where @io goes; held while it is in flight
- * @range_lock: raised while a write is in flight
- * @completed: called when @io has ended, as &ocm_io.done is
- * @ctx: for @completed
- * @link: for the engine
- * @req: its job
- * @at: bytes of the job before it
- * @memory: what @vec is
- * @mapped: some of @vec belongs to a region, where pinned pages take scarce room
- * @nr_vecs: entries in @vec
- * @vec: the local memory
- */
+/* A part of a request that is one I/O, or a read and then a write for a copy. */
 struct ocm_chunk {
 	struct ocm_io io;
-	struct ocm_region *region;
-	struct ocm_range_lock range_lock;
-	void (*completed)(struct ocm_chunk *chunk);
+	struct ocm_region *region;		/* where @io goes; held while it is in flight */
+	struct ocm_range_lock range_lock;	/* held exclusively while a write is in flight */
+	void (*completed)(struct ocm_chunk *chunk);	/* called from @io's done callback */
 	struct ocm_xfer_ctx *ctx;
-	struct list_head link;
+	struct list_head link;			/* in ctx->completed */
 	struct ocm_request *req;
-	u64 at;
-	enum ocm_chunk_memory memory;
-	bool mapped;
+	u64 at;					/* its offset in @req, in bytes */
+	enum ocm_chunk_memory memory;		/* where the pages in @vec come from */
+	bool in_region;				/* some are a region's, and so use up headroom */
 	unsigned int nr_vecs;
-	struct bio_vec vec[];
+	struct bio_vec vec[];			/* the local memory */
 };
 
 /*
- * Gets memory for the next bytes of the job: io.length of them, at least one.
- * Fails with -EAGAIN if that takes a fault, unless @may_fault, or if the job's cgroup is
- * short of room and the caller @may_wait for its earlier chunks.
+ * Pins or allocates memory for the next io.length bytes of @req, at least one. Fails with
+ * -EAGAIN if that needs a page fault, unless @may_fault, or if the cgroup is short of memory and
+ * the caller @may_wait for its earlier chunks to end.
  */
-struct ocm_chunk *ocm_chunk_alloc(struct ocm_region *region, struct ocm_request *req, bool may_fault,
-				  bool may_wait);
+struct ocm_chunk *ocm_chunk_alloc(struct ocm_region *region, struct ocm_request *req,
+				  bool may_fault, bool may_wait);
 void ocm_chunk_free(struct ocm_chunk *chunk);
 
-/* These start the I/O in step with the region's cache, or fail without it. */
+/* These start the I/O, coherently with the page cache. If they fail, @completed is not called. */
 int ocm_chunk_read(struct ocm_chunk *chunk, struct ocm_region *region, u64 offset, bool urgent);
 int ocm_chunk_write(struct ocm_chunk *chunk, struct ocm_region *region, u64 offset);
 

@@ -6,22 +6,22 @@
 #include "region/xfer/buffer.h"
 
 /**
- * struct ocm_request - one transfer, whose ranges were checked
- * @op: its direction
+ * struct ocm_request - one get, put or copy, whose ranges were checked
+ * @op: which of them
  * @offset: first byte in the region
- * @addr: first byte in memory, or in @source
+ * @addr: first byte in user memory, or in @source
  * @length: bytes
  * @user_data: for the completion
- * @buffer: the pinned buffer that holds @addr, with a reference, or NULL
- * @source: for a copy, with a reference unless it is the region itself
- * @mm: whose memory @addr is, if a worker must find it; grabbed
- * @wb: the caller's, with a reference, for a copy or if a worker must charge it
+ * @buffer: the pinned buffer that contains @addr, with a reference, or NULL
+ * @source: the region that a copy reads, with a reference unless it is also the destination
+ * @mm: the address space of @addr, if a worker must pin it; from mmgrab()
+ * @wb: the caller's, with a reference, to charge a copy's or a worker's allocations to
  * @zeros: it is a put of zeros, and has no @addr
- * @link: in one list of its engine or queue
- * @submitted: when it was
+ * @link: in a list of its transfer context, or of requests to reap
+ * @submitted: when it was submitted, in jiffies
  * @started: bytes handed to chunks
- * @nr_chunks: of those, the ones that have not ended
- * @done: bytes before the first failure; valid once it has ended
+ * @nr_chunks: chunks that have not ended
+ * @done: bytes before the first failure; valid once the request has ended
  * @error: that failure
  */
 struct ocm_request {
@@ -44,7 +44,7 @@ struct ocm_request {
 	int error;
 };
 
-/* Drops the job's references. Doing it twice is harmless. */
+/* Drops the request's references. Calling it twice is harmless. */
 void ocm_request_release(struct ocm_region *region, struct ocm_request *req);
 
 #endif

@@ -12,7 +12,7 @@
 #define WINDOW		SZ_4M
 #define MIN_WEIGHT	(WINDOW / 128)
 
-static void request_release_source(struct ocm_region *region, struct ocm_request *req)
+static void xfer_release_source(struct ocm_region *region, struct ocm_request *req)
 {
 	if (req->source && req->source != region)
 		ocm_region_put(req->source);
@@ -21,7 +21,7 @@ static void request_release_source(struct ocm_region *region, struct ocm_request
 
 void ocm_request_release(struct ocm_region *region, struct ocm_request *req)
 {
-	request_release_source(region, req);
+	xfer_release_source(region, req);
 	if (req->buffer)
 		ocm_buffer_put(req->buffer);
 	req->buffer = NULL;
@@ -32,7 +32,7 @@ void ocm_request_release(struct ocm_region *region, struct ocm_request *req)
 	req->wb = NULL;
 }
 
-static void request_fail(struct ocm_request *req, u64 at, int err)
+static void xfer_fail_request(struct ocm_request *req, u64 at, int err)
 {
 	if (!req->error || at < req->done) {
 		req->error = ocm_uapi_errno(err);
@@ -40,8 +40,8 @@ static void request_fail(struct ocm_request *req, u64 at, int err)
 	}
 }
 
-/* Moves the job on as its state asks. */
-static void request_settle(struct ocm_xfer_ctx *ctx, struct ocm_request *req)
+/* Once @req has nothing left to start, lists it as running, or ends it if it has no chunks. */
+static void xfer_advance_request(struct ocm_xfer_ctx *ctx, struct ocm_request *req)
 {
 	if (!req->error && req->started < req->length)
 		return;
@@ -58,22 +58,23 @@ static void request_settle(struct ocm_xfer_ctx *ctx, struct ocm_request *req)
 		ctx->ops->finished(ctx, req);
 }
 
-static unsigned int chunk_weight(const struct ocm_chunk *chunk)
+/* The bytes of the window that a chunk takes: more than its length if it uses up headroom. */
+static unsigned int xfer_chunk_weight(const struct ocm_chunk *chunk)
 {
 	unsigned int weight = chunk->io.length;
 
-	if (chunk->mapped)
+	if (chunk->in_region)
 		weight = chunk->nr_vecs * OCM_BLOCK_SIZE / 2 + weight * 4;
 	else if (chunk->memory == OCM_CHUNK_BOUNCE)
 		weight *= 2;
 	return max_t(unsigned int, weight, MIN_WEIGHT);
 }
 
-static void xfer_kick(struct ocm_xfer_ctx *ctx)
+static void xfer_wake(struct ocm_xfer_ctx *ctx)
 {
 	lockdep_assert_held(&ctx->lock);
-	if (ctx->driver)
-		wake_up_process(ctx->driver);
+	if (ctx->sync_task)
+		wake_up_process(ctx->sync_task);
 	else
 		queue_work(ocm_xfer_wq, &ctx->work);
 }
@@ -84,52 +85,53 @@ static void xfer_chunk_completed(struct ocm_chunk *chunk)
 
 	spin_lock_bh(&ctx->lock);
 	list_add_tail(&chunk->link, &ctx->completed);
-	xfer_kick(ctx);
+	xfer_wake(ctx);
 	spin_unlock_bh(&ctx->lock);
 }
 
-static void chunk_end(struct ocm_xfer_ctx *ctx, struct ocm_chunk *chunk, int err)
+static void xfer_end_chunk(struct ocm_xfer_ctx *ctx, struct ocm_chunk *chunk, int err)
 {
 	struct ocm_request *req = chunk->req;
 
 	if (err)
-		request_fail(req, chunk->at, err);
+		xfer_fail_request(req, chunk->at, err);
 	ctx->timed_out |= err == -ETIMEDOUT;
-	ctx->nr_mapped -= chunk->mapped;
+	ctx->nr_in_region -= chunk->in_region;
 	ctx->blocked = false;
-	ctx->load -= chunk_weight(chunk);
+	ctx->load -= xfer_chunk_weight(chunk);
 	ocm_chunk_free(chunk);
 	req->nr_chunks--;
-	request_settle(ctx, req);
+	xfer_advance_request(ctx, req);
 
-	/* A batch ends at its first failure, without waiting for that job to. */
-	if (err && ctx->driver)
+	/* A batch stops at its first failure, without waiting for the failed request to end. */
+	if (err && ctx->sync_task)
 		WRITE_ONCE(ctx->stopped, true);
 }
 
-static void xfer_chunk_advance(struct ocm_xfer_ctx *ctx, struct ocm_chunk *chunk)
+static void xfer_advance_chunk(struct ocm_xfer_ctx *ctx, struct ocm_chunk *chunk)
 {
 	struct ocm_request *req = chunk->req;
 	int err = chunk->io.error;
 
 	if (!err && req->op == OCM_XFER_COPY && chunk->io.kind != OCM_IO_WRITE) {
-		if (!ctx->driver && READ_ONCE(ctx->stopped))
+		if (!ctx->sync_task && READ_ONCE(ctx->stopped))
 			err = -ECANCELED;
 		else
 			err = ocm_chunk_write(chunk, ctx->region, req->offset + chunk->at);
 		if (!err)
 			return;
 	}
-	chunk_end(ctx, chunk, err);
+	xfer_end_chunk(ctx, chunk, err);
 }
 
-static bool request_is_stuck(struct ocm_region *region, struct ocm_request *req)
+static bool xfer_request_is_stuck(struct ocm_region *region, struct ocm_request *req)
 {
 	return ocm_store_is_silent(region->store, req->offset + req->started, 1) ||
-	       (req->source && ocm_store_is_silent(req->source->store, req->addr + req->started, 1));
+	       (req->source &&
+		ocm_store_is_silent(req->source->store, req->addr + req->started, 1));
 }
 
-static struct ocm_chunk *xfer_next_chunk(struct ocm_xfer_ctx *ctx, struct ocm_request *req)
+static struct ocm_chunk *xfer_alloc_chunk(struct ocm_xfer_ctx *ctx, struct ocm_request *req)
 {
 	struct ocm_chunk *chunk;
 	struct mem_cgroup *old;
@@ -137,48 +139,49 @@ static struct ocm_chunk *xfer_next_chunk(struct ocm_xfer_ctx *ctx, struct ocm_re
 	if (fatal_signal_pending(current))
 		return ERR_PTR(-EINTR);
 
-	/* Those that queued behind a silent donor have had their timeout too. */
+	/* After one timeout, fail the requests that have long waited for a silent donor too. */
 	if (ctx->timed_out && time_after_eq(jiffies, req->submitted + ocm_store_timeout() / 2) &&
-	    request_is_stuck(ctx->region, req))
+	    xfer_request_is_stuck(ctx->region, req))
 		return ERR_PTR(-ETIMEDOUT);
 
 	old = set_active_memcg(req->wb ? req->wb->budget->memcg : NULL);
-	/* A fault could need the very room that our pinned region pages take. */
-	chunk = ocm_chunk_alloc(ctx->region, req, !ctx->nr_mapped, ctx->load);
+	/* A fault could need the very headroom that this context's pinned region pages take. */
+	chunk = ocm_chunk_alloc(ctx->region, req, !ctx->nr_in_region, ctx->load);
 	set_active_memcg(old);
 	return chunk;
 }
 
-static void xfer_start(struct ocm_xfer_ctx *ctx, struct ocm_request *req)
+static void xfer_start_chunk(struct ocm_xfer_ctx *ctx)
 {
+	struct ocm_request *req = list_first_entry(&ctx->waiting, struct ocm_request, link);
 	struct ocm_region *region = ctx->region;
 	struct ocm_chunk *chunk;
 	int err;
 
 	if (req->error || !req->length) {
-		request_settle(ctx, req);
+		xfer_advance_request(ctx, req);
 		return;
 	}
 
-	chunk = xfer_next_chunk(ctx, req);
+	chunk = xfer_alloc_chunk(ctx, req);
 	if (chunk == ERR_PTR(-EAGAIN)) {
 		ctx->blocked = true;
 		return;
 	}
 	if (IS_ERR(chunk)) {
-		request_fail(req, req->started, PTR_ERR(chunk));
-		request_settle(ctx, req);
-		if (ctx->driver)
+		xfer_fail_request(req, req->started, PTR_ERR(chunk));
+		xfer_advance_request(ctx, req);
+		if (ctx->sync_task)
 			WRITE_ONCE(ctx->stopped, true);
 		return;
 	}
 	chunk->ctx = ctx;
 	chunk->completed = xfer_chunk_completed;
-	ctx->load += chunk_weight(chunk);
-	ctx->nr_mapped += chunk->mapped;
+	ctx->load += xfer_chunk_weight(chunk);
+	ctx->nr_in_region += chunk->in_region;
 	req->started += chunk->io.length;
 	req->nr_chunks++;
-	request_settle(ctx, req);
+	xfer_advance_request(ctx, req);
 
 	if (req->op == OCM_XFER_PUT)
 		err = ocm_chunk_write(chunk, region, req->offset + chunk->at);
@@ -187,7 +190,7 @@ static void xfer_start(struct ocm_xfer_ctx *ctx, struct ocm_request *req)
 	else
 		err = ocm_chunk_read(chunk, req->source, req->addr + chunk->at, ctx->urgent);
 	if (err)
-		chunk_end(ctx, chunk, err);
+		xfer_end_chunk(ctx, chunk, err);
 }
 
 static void xfer_cancel(struct ocm_xfer_ctx *ctx)
@@ -195,13 +198,13 @@ static void xfer_cancel(struct ocm_xfer_ctx *ctx)
 	struct ocm_request *req, *next;
 
 	list_for_each_entry_safe(req, next, &ctx->waiting, link) {
-		request_fail(req, req->started, -ECANCELED);
-		request_settle(ctx, req);
+		xfer_fail_request(req, req->started, -ECANCELED);
+		xfer_advance_request(ctx, req);
 	}
 
 	/* Do not keep another region alive just to wait for its donors. */
 	list_for_each_entry(req, &ctx->running, link)
-		request_release_source(ctx->region, req);
+		xfer_release_source(ctx->region, req);
 }
 
 bool ocm_xfer_run(struct ocm_xfer_ctx *ctx)
@@ -221,9 +224,9 @@ bool ocm_xfer_run(struct ocm_xfer_ctx *ctx)
 		if (stopped)
 			xfer_cancel(ctx);
 		if (chunk)
-			xfer_chunk_advance(ctx, chunk);
+			xfer_advance_chunk(ctx, chunk);
 		else if (!list_empty(&ctx->waiting) && ctx->load < WINDOW && !ctx->blocked)
-			xfer_start(ctx, list_first_entry(&ctx->waiting, struct ocm_request, link));
+			xfer_start_chunk(ctx);
 		else
 			break;
 		cond_resched();
@@ -242,7 +245,7 @@ static void xfer_work(struct work_struct *work)
 	spin_unlock_bh(&ctx->lock);
 
 	if (!ocm_xfer_run(ctx) && stopped) {
-		/* What queued us again has been dealt with. */
+		/* @drained frees the work, which a chunk that has now ended may have requeued. */
 		cancel_work(work);
 		ctx->ops->drained(ctx);
 	}
@@ -264,7 +267,7 @@ void ocm_xfer_add(struct ocm_xfer_ctx *ctx, struct list_head *reqs)
 {
 	spin_lock_bh(&ctx->lock);
 	list_splice_tail(reqs, &ctx->incoming);
-	xfer_kick(ctx);
+	xfer_wake(ctx);
 	spin_unlock_bh(&ctx->lock);
 }
 
@@ -272,7 +275,7 @@ void ocm_xfer_stop(struct ocm_xfer_ctx *ctx)
 {
 	spin_lock_bh(&ctx->lock);
 	ctx->stopped = true;
-	ctx->driver = NULL;
-	xfer_kick(ctx);
+	ctx->sync_task = NULL;
+	xfer_wake(ctx);
 	spin_unlock_bh(&ctx->lock);
 }
