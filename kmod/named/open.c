@@ -249,10 +249,9 @@ struct ocm_member *ocm_named_open(const struct ocm_named_params *params, bool *c
 	int err = ocm_name_check(params->name);
 	struct ocm_member *member;
 
-	if (err)
-		return ERR_PTR(err);
-	err = ocm_retry(named_open_errno(member = named_try_open(params, created), &grace_end),
-			timeout);
+	if (!err)
+		err = ocm_retry(named_open_errno(member = named_try_open(params, created),
+						 &grace_end), timeout);
 	return err ? ERR_PTR(err) : member;
 }
 

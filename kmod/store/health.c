@@ -1,10 +1,15 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* What a store has, and what it has lost. */
+/* Reports what a store has and what it has lost, and notices new losses. */
 #include "store/internal.h"
 
-/* Calls @test under the lock for each piece of the range. Returns whether any said yes. */
-static bool any_piece(struct ocm_store *store, u64 offset, u32 length,
-		      bool (*test)(struct ocm_extent *extent, u32 start, u32 end))
+bool ocm_store_is_thin(const struct ocm_store *store)
+{
+	return store->flags & (OCM_STORE_THIN | OCM_STORE_SWAP);
+}
+
+/* Returns whether @test, called under the extent's lock, is true for any piece of the range. */
+static bool store_any_piece(struct ocm_store *store, u64 offset, u32 length,
+			    bool (*test)(struct ocm_extent *extent, u32 start, u32 end))
 {
 	struct ocm_piece piece = { .next = offset };
 	bool found = false;
@@ -17,7 +22,7 @@ static bool any_piece(struct ocm_store *store, u64 offset, u32 length,
 	return found;
 }
 
-static bool not_zero(struct ocm_extent *extent, u32 start, u32 end)
+static bool piece_is_nonzero(struct ocm_extent *extent, u32 start, u32 end)
 {
 	bool written;
 
@@ -33,15 +38,16 @@ bool ocm_store_is_zero(struct ocm_store *store, u64 offset, u32 length)
 	/* The usual answer needs no lock: reading what has just become zeros does no harm. */
 	if (extent && test_bit(PFN_DOWN(start), extent->written))
 		return false;
-	return !any_piece(store, offset, length, not_zero);
+	return !store_any_piece(store, offset, length, piece_is_nonzero);
 }
 
 bool ocm_store_is_lost(struct ocm_store *store, u64 offset, u32 length)
 {
-	return ocm_store_lost_bytes(store) && any_piece(store, offset, length, ocm_extent_any_lost);
+	return ocm_store_lost_bytes(store) &&
+	       store_any_piece(store, offset, length, ocm_extent_any_lost);
 }
 
-static bool out_of_reach(struct ocm_extent *extent, u32 start, u32 end)
+static bool piece_is_unreachable(struct ocm_extent *extent, u32 start, u32 end)
 {
 	return extent->nr_replicas && !ocm_extent_readable(extent);
 }
@@ -49,7 +55,7 @@ static bool out_of_reach(struct ocm_extent *extent, u32 start, u32 end)
 bool ocm_store_is_silent(struct ocm_store *store, u64 offset, u32 length)
 {
 	return (store->ops && store->ops->is_quiesced(store->owner)) ||
-	       any_piece(store, offset, length, out_of_reach);
+	       store_any_piece(store, offset, length, piece_is_unreachable);
 }
 
 u64 ocm_store_lost_bytes(struct ocm_store *store)
@@ -58,7 +64,7 @@ u64 ocm_store_lost_bytes(struct ocm_store *store)
 }
 
 /* Returns the first page at or after @offset whose state is @lost, or the length. */
-static u64 seek(struct ocm_store *store, u64 offset, bool lost)
+static u64 store_seek_lost(struct ocm_store *store, u64 offset, bool lost)
 {
 	struct ocm_piece piece = { .next = offset };
 
@@ -83,12 +89,12 @@ static u64 seek(struct ocm_store *store, u64 offset, bool lost)
 
 bool ocm_store_next_lost(struct ocm_store *store, u64 *start, u64 *end)
 {
-	u64 first = seek(store, PAGE_ALIGN_DOWN(*start), true);
+	u64 first = store_seek_lost(store, PAGE_ALIGN_DOWN(*start), true);
 
 	if (max(first, *start) >= store->geo.length)
 		return false;
 	*start = max(first, *start);
-	*end = seek(store, first + PAGE_SIZE, false);
+	*end = store_seek_lost(store, first + PAGE_SIZE, false);
 	return true;
 }
 
@@ -113,7 +119,7 @@ void ocm_store_status(struct ocm_store *store, struct ocm_store_status *status)
 		status->health = status->degraded ? OCM_DEGRADED : OCM_HEALTHY;
 }
 
-static bool prune_all(struct ocm_store *store)
+static bool store_prune_extents(struct ocm_store *store)
 {
 	struct ocm_extent *extent;
 	unsigned long index;
@@ -135,7 +141,7 @@ void ocm_store_health_work(struct work_struct *work)
 	if (READ_ONCE(store->aborted))
 		return;
 
-	loss = store->ops ? atomic_xchg(&store->unreported_loss, 0) : prune_all(store);
+	loss = store->ops ? atomic_xchg(&store->unreported_loss, 0) : store_prune_extents(store);
 	if (loss)
 		ocm_io_retry_now();
 
@@ -145,10 +151,5 @@ void ocm_store_health_work(struct work_struct *work)
 		store->changed(store->owner);
 	}
 	if (!store->ops)
-		ocm_repair_kick(store);
-}
-
-void ocm_store_check_health(struct ocm_store *store)
-{
-	queue_work(system_unbound_wq, &store->health_work);
+		ocm_repair_queue_work(store);
 }

@@ -1,12 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include "store/internal.h"
 
-struct visit {
+struct inflight_walk {
 	ocm_op_visitor *visit;
 	void *data;
 };
 
-static void visit_rdma(const struct ocm_rdma *rdma, bool posted, void *data)
+static void inflight_visit_rdma(const struct ocm_rdma *rdma, bool posted, void *data)
 {
 	const struct ocm_access *access = container_of(rdma, struct ocm_access, rdma);
 	static const enum ocm_io_kind kinds[] = {
@@ -20,18 +20,19 @@ static void visit_rdma(const struct ocm_rdma *rdma, bool posted, void *data)
 		.length = rdma->length,
 		.age = jiffies - access->rdma.submitted,
 	};
-	struct visit *visit = data;
+	struct inflight_walk *walk = data;
 
-	visit->visit(&info, visit->data);
+	walk->visit(&info, walk->data);
 }
 
 void ocm_store_visit_ops(struct ocm_node *node, ocm_op_visitor *visit, void *data)
 {
 	ocm_io_visit_parked(node, visit, data);
-	ocm_loans_visit(node, visit_rdma, &(struct visit){ visit, data });
+	ocm_loans_visit(node, inflight_visit_rdma, &(struct inflight_walk){ visit, data });
 }
 
-static u32 holder(struct ocm_extent *extent, bool silent)
+/* The rank of a donor of @extent, an unreachable one if @silent; or OCM_ANY_NODE. */
+static u32 extent_donor_rank(struct ocm_extent *extent, bool silent)
 {
 	u32 rank = OCM_ANY_NODE;
 	unsigned int i;
@@ -53,12 +54,12 @@ u32 ocm_store_awaited_donor(struct ocm_store *store, u64 offset)
 	u32 rank, within;
 
 	own = xa_load(&store->extents, ocm_geometry_find(&store->geo, offset, &within));
-	rank = holder(own, true);
+	rank = extent_donor_rank(own, true);
 	xa_for_each(&store->extents, index, extent) {
 		if (rank != OCM_ANY_NODE)
 			break;
-		rank = holder(extent, true);
+		rank = extent_donor_rank(extent, true);
 		cond_resched();
 	}
-	return rank == OCM_ANY_NODE ? holder(own, false) : rank;
+	return rank == OCM_ANY_NODE ? extent_donor_rank(own, false) : rank;
 }

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* What is waiting for which donor. Nothing here waits for the network, or for those who do. */
+/* Reports which I/O waits for which donor. Never waits for the network, even through a lock. */
 #ifndef OCM_STORE_INFLIGHT_H
 #define OCM_STORE_INFLIGHT_H
 

@@ -36,7 +36,7 @@ struct ocm_store {
 	struct llist_head unprovisioned;	/* writes whose extents are not writable */
 	struct work_struct provision_work;
 
-	struct delayed_work repair;	/* slow: makes and moves copies */
+	struct delayed_work repair_work;	/* slow: makes and moves replicas */
 };
 
 /* The part of a range that lies in one stripe: bytes [start, end) of an extent. */
@@ -73,7 +73,7 @@ static inline bool ocm_store_walk(struct ocm_store *store, struct ocm_piece *pie
 	return true;
 }
 
-/* Swap must not wait for memory to be freed. Pair it with ocm_store_leave_reserves(). */
+/* Lets swap allocate from the emergency reserves, until ocm_store_leave_reserves(). */
 static inline unsigned int ocm_store_enter_reserves(const struct ocm_store *store)
 {
 	return store->flags & OCM_STORE_SWAP ? memalloc_noreclaim_save() : UINT_MAX;
@@ -85,31 +85,37 @@ static inline void ocm_store_leave_reserves(unsigned int cookie)
 		memalloc_noreclaim_restore(cookie);
 }
 
-/* health.c. Asking for a review says that something happened to a copy; it does not sleep. */
-void ocm_store_check_health(struct ocm_store *store);
-void ocm_store_health_work(struct work_struct *work);
+/* Call when something happened to a replica. Does not sleep. */
+static inline void ocm_store_check_health(struct ocm_store *store)
+{
+	queue_work(system_unbound_wq, &store->health_work);
+}
+
+/* extent.c: creates the extent if the store does not have it yet. NULL without memory. */
+struct ocm_extent *ocm_store_extent(struct ocm_store *store, unsigned long index, gfp_t gfp);
 
 /* retry.c */
 void ocm_io_retry_now(void);
 void ocm_op_unblock(struct ocm_extent_range *range);
-void ocm_op_provision_work(struct work_struct *work);
 void ocm_io_visit_parked(struct ocm_node *node, ocm_op_visitor *visit, void *data);
+int ocm_retry_init(void);
+void ocm_retry_exit(void);
 
-/* io.c */
-int ocm_io_init(void);
-void ocm_io_exit(void);
+/* health.c */
+void ocm_store_health_work(struct work_struct *work);
 
-/* supply.c */
-struct ocm_extent *ocm_store_extent(struct ocm_store *store, unsigned long index, gfp_t gfp);
+/* provision.c */
+void ocm_op_provision_work(struct work_struct *work);
 /*
- * Makes @extent writable, with at least @least copies, though it may not stay so. Killable.
+ * Makes @extent writable, with at least @min_replicas, though it may not stay so. Killable.
  * Fails with -ENOTCONN where waiting may help, else as for OCM_IOC_CREATE.
  */
-int ocm_extent_provision(struct ocm_store *store, struct ocm_extent *extent, unsigned int least);
+int ocm_extent_provision(struct ocm_store *store, struct ocm_extent *extent,
+			 unsigned int min_replicas);
 
 /* repair.c */
 void ocm_repair_work(struct work_struct *work);
-void ocm_repair_kick(struct ocm_store *store);
+void ocm_repair_queue_work(struct ocm_store *store);
 int ocm_repair_init(void);
 void ocm_repair_exit(void);
 

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* Cuts an I/O into operations, and ends it when they have. */
+/* Cuts an I/O into operations, and completes it when the last of them ends. */
 #include <linux/highmem.h>
 #include <linux/slab.h>
 
@@ -53,7 +53,7 @@ void *ocm_io_alloc(const struct ocm_io *io, size_t size)
 	return record ?: kmalloc(size, GFP_NOIO | __GFP_NOWARN);
 }
 
-static void io_put(struct ocm_io *io, int error)
+static void store_io_put(struct ocm_io *io, int error)
 {
 	struct ocm_io_group *group = io->group;
 
@@ -72,7 +72,7 @@ void ocm_op_free(struct ocm_op *op, int error)
 	struct ocm_io *io = op->io;
 
 	kfree(op);
-	io_put(io, error);
+	store_io_put(io, error);
 }
 
 void ocm_op_fail(struct ocm_op *op, int error)
@@ -86,25 +86,26 @@ void ocm_op_fail(struct ocm_op *op, int error)
 }
 
 /* Returns how much of @length fits one operation, which starts at @start in its extent. */
-static u32 measure(struct ocm_cursor at, u32 start, u32 length, bool write, unsigned int *nr_segments)
+static u32 op_measure(struct ocm_cursor at, u32 start, u32 length, bool write,
+		      unsigned int *nr_segments)
 {
 	struct bio_vec piece = {};
 	unsigned int count = 0;
 	u32 size = 0, excess;
 
 	while (size < length && count < MAX_SEGMENTS) {
-		bool ragged = offset_in_page(piece.bv_offset + piece.bv_len);
+		bool ends_in_page = offset_in_page(piece.bv_offset + piece.bv_len);
 		struct bio_vec next = ocm_cursor_take(&at, length - size);
 
 		/* A read may need its memory registered, and that cannot have gaps. */
-		if (!write && count && (ragged || next.bv_offset))
+		if (!write && count && (ends_in_page || next.bv_offset))
 			break;
 		piece = next;
 		size += piece.bv_len;
 		count++;
 	}
 
-	/* Two writes that share a fresh page would have to take turns. */
+	/* Cut at a page boundary: two writes to one unwritten page would have to take turns. */
 	excess = offset_in_page(start + size);
 	if (write && size < length && excess <= piece.bv_len && count > 1) {
 		size -= excess;
@@ -114,11 +115,11 @@ static u32 measure(struct ocm_cursor at, u32 start, u32 length, bool write, unsi
 	return size;
 }
 
-/* Starts on the first bytes of @length, and returns how many; or an error. */
-static int submit_some(struct ocm_store *store, struct ocm_io *io, u64 offset, u32 length,
-		       struct ocm_cursor at)
+/* Submits one operation for the start of the range. Returns its length, or an error. */
+static int op_submit(struct ocm_store *store, struct ocm_io *io, u64 offset, u32 length,
+		     struct ocm_cursor at)
 {
-	bool write = io->kind == OCM_IO_WRITE, go = true, written = false, lost;
+	bool write = io->kind == OCM_IO_WRITE, granted = true, written = false, lost;
 	struct ocm_extent *extent;
 	u32 index, start;
 	struct ocm_op *op;
@@ -145,7 +146,7 @@ static int submit_some(struct ocm_store *store, struct ocm_io *io, u64 offset, u
 	if (!op)
 		return -ENOMEM;
 	*op = (struct ocm_op){ .io = io, .store = store, .extent = extent };
-	length = measure(at, start, length, write, &op->nr_segments);
+	length = op_measure(at, start, length, write, &op->nr_segments);
 	/* A masked write is never cut, and has a piece of bitmap for each page. */
 	op->nr_segments <<= io->masked;
 	op->range.start = start;
@@ -157,10 +158,10 @@ static int submit_some(struct ocm_store *store, struct ocm_io *io, u64 offset, u
 
 	if (write) {
 		spin_lock_bh(&extent->lock);
-		go = ocm_extent_write_begin(extent, &op->range);
+		granted = ocm_extent_write_begin(extent, &op->range);
 		spin_unlock_bh(&extent->lock);
 	}
-	if (go)
+	if (granted)
 		ocm_op_issue(op);
 	return length;
 }
@@ -185,28 +186,10 @@ void ocm_store_submit(struct ocm_store *store, struct ocm_io *io)
 	cookie = ocm_store_enter_reserves(store);
 	while (result >= 0 && done < io->length) {
 		ocm_cursor_take(&at, 0);
-		result = submit_some(store, io, io->offset + done, io->length - done, at);
+		result = op_submit(store, io, io->offset + done, io->length - done, at);
 		done += result;
 		at.skip += result;
 	}
 	ocm_store_leave_reserves(cookie);
-	io_put(io, min(result, 0));
-}
-
-int ocm_io_init(void)
-{
-	int err = ocm_replica_io_init();
-
-	if (err)
-		return err;
-	err = ocm_retry_init();
-	if (err)
-		ocm_replica_io_exit();
-	return err;
-}
-
-void ocm_io_exit(void)
-{
-	ocm_retry_exit();
-	ocm_replica_io_exit();
+	store_io_put(io, min(result, 0));
 }

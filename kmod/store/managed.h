@@ -3,8 +3,7 @@
  * The owner of a managed store chooses its replicas, and says when I/O may run. Others may
  * be reading and writing the same memory on the donors, so the store decides nothing alone:
  *
- * - Every page counts as written. A read always asks a donor, and a write changes exactly
- *   its own bytes.
+ * - Every page counts as written. A read asks a donor, and a write changes only its own bytes.
  * - No replica is dropped or repaired. A write waits for all of them.
  * - It is never thin, and has no snapshots and no discard.
  */

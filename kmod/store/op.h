@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 /*
- * An I/O is cut into operations, each within one stripe (io.c). An attempt at an
- * operation has a leg for each copy that it goes to: one for a read, all for a
- * write (attempt.c). If the attempt does not settle the matter, the operation is
- * parked and tried again from the start, until its deadline (retry.c).
+ * An I/O is cut into operations, each within one stripe (io.c). An attempt at an operation
+ * has a leg for each replica that it goes to: one for a read, all for a write (replica_io.c).
+ * After a failed attempt the operation is parked, and tried again from the start until its
+ * deadline (retry.c). These three files call each other.
  */
 #ifndef OCM_STORE_OP_H
 #define OCM_STORE_OP_H
@@ -20,12 +20,12 @@ struct ocm_op {
 	struct ocm_io *io;
 	struct ocm_store *store;
 	struct ocm_extent *extent;
-	struct ocm_extent_range range;		/* the range; reads use nothing else of it */
+	struct ocm_extent_range range;	/* a read uses only @start and @end */
 	struct ocm_cursor memory;
 	unsigned int nr_segments;
-	unsigned int choice;		/* which copy to read */
+	unsigned int choice;		/* which replica to read */
 	unsigned long started;
-	struct llist_node entry;	/* while it is ready or starved */
+	struct llist_node entry;	/* while it is ready, or deferred for allocation */
 	struct list_head parking;
 	atomic_t pending;		/* legs */
 	unsigned int nr_legs;
@@ -39,17 +39,14 @@ void ocm_cursor_zero(struct ocm_cursor at, u32 length);
 /* For a record of @io, charged to its cgroup if it has one. */
 void *ocm_io_alloc(const struct ocm_io *io, size_t size);
 
-/* Each of these takes the operation over. Only failing it gives up its hold. */
+/* Each of these takes over @op. Only ocm_op_fail() calls ocm_extent_write_end() for it. */
 void ocm_op_free(struct ocm_op *op, int error);
 void ocm_op_fail(struct ocm_op *op, int error);
 void ocm_op_issue(struct ocm_op *op);
 void ocm_op_park(struct ocm_op *op);
 /* For a write whose extent is not writable. */
 void ocm_op_defer_for_alloc(struct ocm_op *op);
-
-int ocm_replica_io_init(void);
-void ocm_replica_io_exit(void);
-int ocm_retry_init(void);
-void ocm_retry_exit(void);
+/* Returns the deferred writes, oldest first, linked by their @entry. */
+struct llist_node *ocm_op_take_deferred(struct ocm_store *store);
 
 #endif

@@ -6,19 +6,19 @@
 /* More than any region, and small enough to add up whatever peers claim. */
 #define MAX_ROOM	(1ULL << 47)
 
-static __u64 lesser(__u64 a, __u64 b)
+static __u64 placement_min(__u64 a, __u64 b)
 {
 	return a < b ? a : b;
 }
 
-static __u64 room(const struct ocm_candidate *donor)
+static __u64 candidate_room(const struct ocm_candidate *donor)
 {
-	return lesser(lesser(donor->free, donor->allowance), MAX_ROOM);
+	return placement_min(placement_min(donor->free, donor->allowance), MAX_ROOM);
 }
 
 /* Returns the index after the last donor in the domain of donors[@first]. */
-static unsigned int domain_end(const struct ocm_candidate *donors, unsigned int nr_donors,
-			       unsigned int first)
+static unsigned int placement_domain_end(const struct ocm_candidate *donors, unsigned int nr_donors,
+					 unsigned int first)
 {
 	unsigned int end = first + 1;
 
@@ -36,10 +36,10 @@ int ocm_placement_check(const struct ocm_candidate *donors, unsigned int nr_dono
 	while (i < nr_donors) {
 		__u64 in_free = 0, in_room = 0;
 
-		/* A domain holds one copy at most. */
-		for (end = domain_end(donors, nr_donors, i); i < end; i++) {
-			in_free += lesser(donors[i].free, length - in_free);
-			in_room += lesser(room(&donors[i]), length - in_room);
+		/* A domain holds one replica at most. */
+		for (end = placement_domain_end(donors, nr_donors, i); i < end; i++) {
+			in_free += placement_min(donors[i].free, length - in_free);
+			in_room += placement_min(candidate_room(&donors[i]), length - in_room);
 		}
 		all_free += in_free;
 		all_room += in_room;
@@ -53,8 +53,8 @@ int ocm_placement_check(const struct ocm_candidate *donors, unsigned int nr_dono
 	return all_room < length * copies ? -EDQUOT : 0;
 }
 
-static int excluded(const struct ocm_candidate *donor, const struct ocm_neighbour *avoid,
-		    unsigned int nr_avoid)
+static int candidate_is_excluded(const struct ocm_candidate *donor,
+				 const struct ocm_neighbour *avoid, unsigned int nr_avoid)
 {
 	unsigned int i;
 
@@ -64,8 +64,8 @@ static int excluded(const struct ocm_candidate *donor, const struct ocm_neighbou
 	return 0;
 }
 
-/* The highest-averages rule: whoever is left least full wins. Never 0. */
-static __u64 score(__u64 space, __u64 filled)
+/* The highest-averages rule: the least full after this replica scores highest. Never 0. */
+static __u64 placement_score(__u64 space, __u64 filled)
 {
 	return space / (filled / 4096 + 1) + 1;
 }
@@ -82,24 +82,24 @@ int ocm_placement_pick(const struct ocm_candidate *donors, unsigned int nr_donor
 		__u64 space = 0, filled = length, top = 0;
 		int choice = -1;
 
-		for (end = domain_end(donors, nr_donors, i); i < end; i++) {
+		for (end = placement_domain_end(donors, nr_donors, i); i < end; i++) {
 			const struct ocm_candidate *donor = &donors[i];
 			__u64 after = donor->planned + length;
 
-			space += room(donor);
+			space += candidate_room(donor);
 			filled += donor->planned;
-			if (excluded(donor, avoid, nr_avoid))
+			if (candidate_is_excluded(donor, avoid, nr_avoid))
 				continue;
-			if (after > room(donor)) {
+			if (after > candidate_room(donor)) {
 				if (error != -EDQUOT)
 					error = after > donor->free ? -ENOMEM : -EDQUOT;
-			} else if (score(room(donor), after) > top) {
-				top = score(room(donor), after);
+			} else if (placement_score(candidate_room(donor), after) > top) {
+				top = placement_score(candidate_room(donor), after);
 				choice = (int)i;
 			}
 		}
-		if (choice >= 0 && score(space, filled) > best_score) {
-			best_score = score(space, filled);
+		if (choice >= 0 && placement_score(space, filled) > best_score) {
+			best_score = placement_score(space, filled);
 			best = choice;
 		}
 	}

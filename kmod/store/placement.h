@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* Which donor gets the next copy. Plain C, also built by the tests. */
+/* Which donor gets the next replica. Plain C, also built by the tests. */
 #ifndef OCM_STORE_PLACEMENT_H
 #define OCM_STORE_PLACEMENT_H
 
@@ -8,7 +8,7 @@
 /**
  * struct ocm_candidate - a donor, as placement sees it
  * @node: tells donors apart
- * @domain: equal for donors that fail together, who must be next to each other
+ * @domain: equal for donors that fail together, which must be adjacent in an array
  * @free: bytes that it could lend
  * @allowance: bytes that its cap on us has left
  * @planned: bytes placed on it since those were read
@@ -21,7 +21,7 @@ struct ocm_candidate {
 	__u64 planned;
 };
 
-/* What a new copy must stay away from. A @domain of 0 excludes only the node. */
+/* What a new replica must stay away from. A @domain of 0 excludes only the node. */
 struct ocm_neighbour {
 	const void *node;
 	__u64 domain;
@@ -34,10 +34,7 @@ struct ocm_neighbour {
 int ocm_placement_check(const struct ocm_candidate *donors, unsigned int nr_donors,
 			__u64 length, unsigned int copies);
 
-/*
- * Returns the index of the donor for a copy of @length bytes, or an error as
- * above. Successive picks spread in proportion to the donors' room.
- */
+/* Returns an index, or an error as above. Picks spread in proportion to the donors' room. */
 int ocm_placement_pick(const struct ocm_candidate *donors, unsigned int nr_donors, __u32 length,
 		       const struct ocm_neighbour *avoid, unsigned int nr_avoid);
 

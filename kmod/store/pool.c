@@ -8,7 +8,7 @@
 #include "store/pool.h"
 #include "store/store.h"
 
-static void forget_donors(struct ocm_pool *pool)
+static void pool_put_donors(struct ocm_pool *pool)
 {
 	while (pool->nr_donors)
 		ocm_node_put(pool->donors[--pool->nr_donors].node);
@@ -18,13 +18,12 @@ static void forget_donors(struct ocm_pool *pool)
 
 void ocm_pool_close(struct ocm_pool *pool)
 {
-	forget_donors(pool);
+	pool_put_donors(pool);
 	if (pool->first_donor)
 		ocm_node_put(pool->first_donor);
-	pool->first_donor = NULL;
 }
 
-static int by_domain(const void *a, const void *b)
+static int candidate_cmp_domain(const void *a, const void *b)
 {
 	const struct ocm_candidate *x = a, *y = b;
 
@@ -32,7 +31,7 @@ static int by_domain(const void *a, const void *b)
 }
 
 /* Returns false if @node takes no loans. */
-static bool describe(struct ocm_node *node, struct ocm_candidate *donor)
+static bool candidate_init(struct ocm_node *node, struct ocm_candidate *donor)
 {
 	struct ocm_offer offer;
 
@@ -45,19 +44,19 @@ static bool describe(struct ocm_node *node, struct ocm_candidate *donor)
 	return true;
 }
 
-static bool welcome(const struct ocm_pool *pool, const struct ocm_node *node)
+static bool pool_accepts(const struct ocm_pool *pool, const struct ocm_node *node)
 {
 	if (pool->flags & OCM_POOL_NO_SELF)
 		return ocm_addr_cmp(&node->addr, &ocm_self);
 	return ocm_node_may_lend(node);
 }
 
-static int gather(struct ocm_pool *pool)
+static int pool_list_donors(struct ocm_pool *pool)
 {
 	unsigned int max = ocm_nodes_nr_up(), count, i;
 	struct ocm_node **nodes;
 
-	forget_donors(pool);
+	pool_put_donors(pool);
 	pool->donors = kvmalloc_array(max, sizeof(*pool->donors), GFP_KERNEL);
 	nodes = kvmalloc_array(max, sizeof(*nodes), GFP_KERNEL);
 	if (!pool->donors || !nodes) {
@@ -67,13 +66,14 @@ static int gather(struct ocm_pool *pool)
 
 	count = ocm_nodes_up(nodes, max);
 	for (i = 0; i < count; i++) {
-		if (welcome(pool, nodes[i]) && describe(nodes[i], &pool->donors[pool->nr_donors]))
+		if (pool_accepts(pool, nodes[i]) &&
+		    candidate_init(nodes[i], &pool->donors[pool->nr_donors]))
 			pool->nr_donors++;
 		else
 			ocm_node_put(nodes[i]);
 	}
 	kvfree(nodes);
-	sort(pool->donors, pool->nr_donors, sizeof(*pool->donors), by_domain, NULL);
+	sort(pool->donors, pool->nr_donors, sizeof(*pool->donors), candidate_cmp_domain, NULL);
 	return 0;
 }
 
@@ -84,28 +84,37 @@ int ocm_pool_open(struct ocm_pool *pool, unsigned int flags, const bool *aborted
 		return -ENETDOWN;
 	if (!(flags & OCM_POOL_NO_SEARCH))
 		ocm_discover_some();
-	return gather(pool);
+	return pool_list_donors(pool);
 }
 
 /* Returns 0 if there is something new to try; else @error, or a better reason. */
-static int widen(struct ocm_pool *pool, int error)
+static int pool_search(struct ocm_pool *pool, int error)
 {
 	if (fatal_signal_pending(current) || (pool->aborted && READ_ONCE(*pool->aborted)))
 		return -EINTR;
 	if (!(pool->flags & OCM_POOL_NO_SEARCH) && ocm_discover_more(pool->round++))
-		return gather(pool);
+		return pool_list_donors(pool);
 	return pool->nr_donors ? error : ocm_discover_error();
 }
 
-int ocm_pool_check(struct ocm_pool *pool, u64 length, unsigned int copies)
+static int pool_check(struct ocm_pool *pool, u64 length, unsigned int copies)
 {
 	int err;
 
 	while ((err = ocm_placement_check(pool->donors, pool->nr_donors, length, copies))) {
-		err = widen(pool, err);
+		err = pool_search(pool, err);
 		if (err)
 			break;
 	}
+	return err;
+}
+
+int ocm_pool_check_room(unsigned int flags, u64 length, unsigned int copies, const bool *aborted)
+{
+	struct ocm_pool pool;
+	int err = ocm_pool_open(&pool, flags, aborted) ?: pool_check(&pool, length, copies);
+
+	ocm_pool_close(&pool);
 	return err;
 }
 
@@ -125,7 +134,7 @@ struct ocm_loan *ocm_pool_borrow(struct ocm_pool *pool, u32 length,
 		struct ocm_candidate *donor;
 
 		if (index < 0) {
-			index = widen(pool, index);
+			index = pool_search(pool, index);
 			if (index)
 				return ERR_PTR(index);
 			continue;
@@ -138,7 +147,7 @@ struct ocm_loan *ocm_pool_borrow(struct ocm_pool *pool, u32 length,
 		if (!IS_ERR(loan) || PTR_ERR(loan) == -EINTR)
 			return loan;
 
-		/* Its offer was out of date. Leave it out until the next gathering. */
+		/* The donor's offer was out of date. Skip it until the next pool_list_donors(). */
 		if (PTR_ERR(loan) == -EDQUOT)
 			donor->allowance = 0;
 		else
@@ -150,7 +159,8 @@ static int pool_check_first_donor(struct ocm_node *node, u64 length)
 {
 	struct ocm_candidate donor;
 
-	return describe(node, &donor) ? ocm_placement_check(&donor, 1, length, 1) : -EHOSTUNREACH;
+	return candidate_init(node, &donor) ? ocm_placement_check(&donor, 1, length, 1) :
+					      -EHOSTUNREACH;
 }
 
 /* Connects to the node @rank, and checks that it has @length to lend. */
@@ -174,20 +184,19 @@ static struct ocm_node *pool_find_first_donor(u32 rank, u64 length)
 	return node;
 }
 
-int ocm_pool_open_for(struct ocm_pool *pool, u64 length, unsigned int copies, u32 rank,
-		      const bool *aborted)
+static int pool_open_for(struct ocm_pool *pool, u64 length, unsigned int copies, u32 rank)
 {
 	struct ocm_node *first_donor;
 	int err;
 
 	if (rank == OCM_ANY_NODE)
-		return ocm_pool_open(pool, 0, aborted) ?: ocm_pool_check(pool, length, copies);
+		return ocm_pool_open(pool, 0, NULL) ?: pool_check(pool, length, copies);
 
 	*pool = (struct ocm_pool){};
 	first_donor = pool_find_first_donor(rank, length);
 	if (IS_ERR(first_donor))
 		return PTR_ERR(first_donor);
-	err = copies > 1 ? ocm_pool_open(pool, 0, aborted) : 0;
+	err = copies > 1 ? ocm_pool_open(pool, 0, NULL) : 0;
 	pool->first_donor = first_donor;
 	return err;
 }
@@ -201,7 +210,7 @@ int ocm_pool_place(const struct ocm_geometry *geo, unsigned int copies, u32 rank
 	u32 index, i;
 	int err;
 
-	err = ocm_pool_open_for(&pool, geo->length, copies, rank, NULL);
+	err = pool_open_for(&pool, geo->length, copies, rank);
 	for (index = 0; !err && index < geo->nr_extents; index++) {
 		for (i = 0; !err && i < copies; i++) {
 			loan = ocm_pool_borrow(&pool, ocm_geometry_extent_length(geo, index),

@@ -1,67 +1,33 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/*
- * Gets memory for an extent after its store was created: because the store is thin, because
- * the extent was lost, or because a snapshot shares its copies.
- */
+/* Gets replicas for an extent that is new in a thin store, lost, or shared with a snapshot. */
 #include <linux/sched/signal.h>
 
-#include "store/internal.h"
+#include "store/op.h"
 #include "store/pool.h"
 
-/* Extents that pass through this node at once. Each takes a window of local memory. */
+/* Extents being copied through this node at once. Each needs a buffer in rebuild.c. */
 #define MAX_FILLS	8
 
 static atomic_t nr_fills;
 static DECLARE_WAIT_QUEUE_HEAD(fill_wait);
 
-/* New copies, before they replace an extent's. */
-struct prov {
+/* New replicas, before they replace an extent's. */
+struct provision {
 	struct ocm_store *store;
-	struct ocm_extent *before;	/* shares the extent, which keeps writes out of it */
+	struct ocm_extent *before;	/* shares the old replicas, which keeps writes out */
 	struct ocm_extent_charge *charge;
 	unsigned int nr_loans;
 	struct ocm_loan *loan[OCM_MAX_COPIES];
 	struct ocm_neighbour avoid[OCM_MAX_COPIES];
 };
 
-static struct ocm_extent *add_extent(struct ocm_store *store, unsigned long index, gfp_t gfp)
-{
-	struct ocm_extent *extent, *other;
-
-	extent = ocm_extent_create(ocm_geometry_extent_length(&store->geo, index), gfp);
-	if (!extent)
-		return NULL;
-	other = xa_cmpxchg(&store->extents, index, NULL, extent, gfp);
-	if (!other)
-		return extent;
-	ocm_extent_destroy(extent);
-	return xa_is_err(other) ? NULL : other;
-}
-
-struct ocm_extent *ocm_store_extent(struct ocm_store *store, unsigned long index, gfp_t gfp)
-{
-	struct ocm_extent *extent = xa_load(&store->extents, index);
-	struct mem_cgroup *old;
-
-	if (likely(extent))
-		return extent;
-	if (store->flags & OCM_STORE_SWAP)
-		return add_extent(store, index, gfp);
-
-	/* This may be a work item. A store without a cgroup gets here only from its creator. */
-	old = set_active_memcg(store->memcg);
-	extent = add_extent(store, index, gfp | OCM_GFP_CHARGE);
-	set_active_memcg(old);
-	return extent;
-}
-
-static void supply_add(struct prov *prov, struct ocm_loan *loan)
+static void provision_add_loan(struct provision *prov, struct ocm_loan *loan)
 {
 	prov->avoid[prov->nr_loans] = ocm_neighbour_of(loan);
 	prov->loan[prov->nr_loans++] = loan;
 }
 
-static void clone_in_place(struct prov *prov)
+static void provision_clone(struct provision *prov)
 {
 	struct ocm_extent *before = prov->before;
 	unsigned int i;
@@ -73,12 +39,12 @@ static void clone_in_place(struct prov *prov)
 			continue;
 		loan = ocm_loan_clone(loan);
 		if (!IS_ERR(loan))
-			supply_add(prov, loan);
+			provision_add_loan(prov, loan);
 	}
 }
 
-/* Only when a donor has no room for a clone does the data pass through us. */
-static int fill(struct prov *prov, struct ocm_loan *loan)
+/* Copies the data to @loan through this node, for when no donor had room for a clone. */
+static int provision_fill(struct provision *prov, struct ocm_loan *loan)
 {
 	struct ocm_extent *before = prov->before;
 	int err;
@@ -103,7 +69,7 @@ static int fill(struct prov *prov, struct ocm_loan *loan)
 	return 0;
 }
 
-static int borrow_rest(struct prov *prov, unsigned int flags)
+static int provision_borrow(struct provision *prov, unsigned int flags)
 {
 	struct ocm_store *store = prov->store;
 	struct ocm_loan *loan;
@@ -112,31 +78,30 @@ static int borrow_rest(struct prov *prov, unsigned int flags)
 
 	err = ocm_pool_open(&pool, flags, &store->aborted);
 	while (!err && prov->nr_loans < store->copies) {
-		loan = ocm_pool_borrow(&pool, prov->before->length, prov->avoid,
-				       prov->nr_loans);
+		loan = ocm_pool_borrow(&pool, prov->before->length, prov->avoid, prov->nr_loans);
 		err = PTR_ERR_OR_ZERO(loan);
 		if (err)
 			break;
 		if (prov->before->nr_replicas)
-			err = fill(prov, loan);
+			err = provision_fill(prov, loan);
 		if (err)
 			ocm_loan_put(loan);
 		else
-			supply_add(prov, loan);
+			provision_add_loan(prov, loan);
 	}
 	ocm_pool_close(&pool);
 	return err;
 }
 
-static int gather(struct prov *prov, unsigned int least)
+static int provision_get_loans(struct provision *prov, unsigned int min_replicas)
 {
 	struct ocm_extent *before = prov->before;
 	bool silent;
 	int err = 0;
 
-	clone_in_place(prov);
+	provision_clone(prov);
 	/* The writer need not wait for what repair can add. */
-	if (prov->nr_loans >= least)
+	if (prov->nr_loans >= min_replicas)
 		return 0;
 
 	spin_lock_bh(&before->lock);
@@ -145,18 +110,19 @@ static int gather(struct prov *prov, unsigned int least)
 	if (silent)
 		err = -ENOTCONN;
 	else if (!(prov->store->flags & OCM_STORE_SWAP))
-		err = borrow_rest(prov, 0);
-	/* Making a link takes ordinary memory, so swap first tries those that it has. */
-	else if (borrow_rest(prov, OCM_POOL_NO_SELF | OCM_POOL_NO_SEARCH) && prov->nr_loans < least)
-		err = borrow_rest(prov, OCM_POOL_NO_SELF);
-	return prov->nr_loans >= least ? 0 : err;
+		err = provision_borrow(prov, 0);
+	/* Making a link allocates ordinary memory, so swap first tries the existing links. */
+	else if (provision_borrow(prov, OCM_POOL_NO_SELF | OCM_POOL_NO_SEARCH) &&
+		 prov->nr_loans < min_replicas)
+		err = provision_borrow(prov, OCM_POOL_NO_SELF);
+	return prov->nr_loans >= min_replicas ? 0 : err;
 }
 
 /* Does nothing if the extent was unreserved meanwhile. */
-static void install(struct prov *prov, struct ocm_extent *extent)
+static void provision_install(struct provision *prov, struct ocm_extent *extent)
 {
 	struct ocm_store *store = prov->store;
-	bool short_of_copies;
+	bool degraded;
 
 	if (!ocm_extent_replace(extent, prov->before->charge, &prov->charge, prov->loan,
 				prov->nr_loans))
@@ -164,15 +130,16 @@ static void install(struct prov *prov, struct ocm_extent *extent)
 	prov->nr_loans = 0;
 
 	spin_lock_bh(&extent->lock);
-	short_of_copies = ocm_extent_readable(extent) < store->copies;
+	degraded = ocm_extent_readable(extent) < store->copies;
 	spin_unlock_bh(&extent->lock);
-	if (short_of_copies)
+	if (degraded)
 		ocm_store_check_health(store);
 }
 
-static int supply_locked(struct ocm_store *store, struct ocm_extent *extent, unsigned int least)
+static int provision_locked(struct ocm_store *store, struct ocm_extent *extent,
+			    unsigned int min_replicas)
 {
-	struct prov prov = { .store = store };
+	struct provision prov = { .store = store };
 	bool writable;
 	int err = 0;
 
@@ -188,19 +155,20 @@ static int supply_locked(struct ocm_store *store, struct ocm_extent *extent, uns
 	if (writable)
 		goto out;
 
-	/* A lost extent has paid already, if its ticket is held by it and by us alone. */
+	/* Reuse the charge of a lost extent, if only @extent and @prov.before hold it. */
 	prov.charge = prov.before->charge;
 	if (prov.charge && !prov.before->nr_replicas && refcount_read(&prov.charge->ref) == 2)
 		refcount_inc(&prov.charge->ref);
 	else
-		prov.charge = ocm_extent_charge_create(store->charge, (u64)extent->length * store->copies);
+		prov.charge = ocm_extent_charge_create(store->charge,
+						       (u64)extent->length * store->copies);
 	err = PTR_ERR_OR_ZERO(prov.charge);
 	if (err)
 		goto out;
 
-	err = gather(&prov, least);
+	err = provision_get_loans(&prov, min_replicas);
 	if (!err)
-		install(&prov, extent);
+		provision_install(&prov, extent);
 	while (prov.nr_loans)
 		ocm_loan_put(prov.loan[--prov.nr_loans]);
 	ocm_extent_charge_put(prov.charge);
@@ -209,23 +177,57 @@ out:
 	return err;
 }
 
-int ocm_extent_provision(struct ocm_store *store, struct ocm_extent *extent, unsigned int least)
+int ocm_extent_provision(struct ocm_store *store, struct ocm_extent *extent,
+			 unsigned int min_replicas)
 {
 	unsigned int flags;
 	int err;
 
 	if (mutex_lock_killable(&extent->provision_lock))
 		return -EINTR;
-	/* Swap's writes may be queued behind one that waits for this lock. */
+	/* Swap's writes may be queued behind a waiter for this lock, so reclaim must do no I/O. */
 	flags = memalloc_noio_save();
-	err = supply_locked(store, extent, least);
+	err = provision_locked(store, extent, min_replicas);
 	memalloc_noio_restore(flags);
 	mutex_unlock(&extent->provision_lock);
 	return err;
 }
 
-/* Returns false if the extent has to be supplied first. */
-static bool try_take(struct ocm_extent *extent, u32 start, u32 end)
+static bool extent_is_writable(struct ocm_extent *extent)
+{
+	bool writable;
+
+	spin_lock_bh(&extent->lock);
+	writable = ocm_extent_writable(extent);
+	spin_unlock_bh(&extent->lock);
+	return writable;
+}
+
+void ocm_op_provision_work(struct work_struct *work)
+{
+	struct ocm_store *store = container_of(work, struct ocm_store, provision_work);
+	unsigned int cookie = ocm_store_enter_reserves(store), flags = memalloc_noio_save();
+	struct llist_node *first = ocm_op_take_deferred(store);
+	struct ocm_op *op, *next;
+	int err = 0;
+
+	llist_for_each_entry_safe(op, next, first, entry) {
+		/* A search of the pool can take seconds, so one failure serves the batch. */
+		if (!err)
+			err = ocm_extent_provision(store, op->extent, 1);
+		if (!err || READ_ONCE(store->aborted) || extent_is_writable(op->extent))
+			ocm_op_issue(op);
+		else if (err == -ENOMEM || err == -EDQUOT || err == -ENOSPC)
+			ocm_op_fail(op, -ENOSPC);
+		else
+			ocm_op_park(op);
+	}
+	memalloc_noio_restore(flags);
+	ocm_store_leave_reserves(cookie);
+}
+
+/* Returns false if the extent has to be provisioned first. */
+static bool extent_try_reserve(struct ocm_extent *extent, u32 start, u32 end)
 {
 	bool writable;
 
@@ -237,20 +239,21 @@ static bool try_take(struct ocm_extent *extent, u32 start, u32 end)
 	return writable;
 }
 
-/* The range lies in one stripe. With @least of 0 it does not wait. */
-static int take(struct ocm_store *store, u64 offset, u32 length, unsigned int least)
+/* The range lies in one stripe. With @min_replicas of 0 it does not wait. */
+static int store_reserve_piece(struct ocm_store *store, u64 offset, u32 length,
+			       unsigned int min_replicas)
 {
 	struct ocm_extent *extent;
 	u32 index, start;
 	int err = 0;
 
 	index = ocm_geometry_find(&store->geo, offset, &start);
-	extent = least ? ocm_store_extent(store, index, GFP_KERNEL) :
-			 xa_load(&store->extents, index);
+	extent = min_replicas ? ocm_store_extent(store, index, GFP_KERNEL) :
+				xa_load(&store->extents, index);
 	if (!extent)
-		return least ? -ENOBUFS : -EAGAIN;
-	while (!err && !try_take(extent, start, start + length))
-		err = least ? ocm_extent_provision(store, extent, least) : -EAGAIN;
+		return min_replicas ? -ENOBUFS : -EAGAIN;
+	while (!err && !extent_try_reserve(extent, start, start + length))
+		err = min_replicas ? ocm_extent_provision(store, extent, min_replicas) : -EAGAIN;
 	return err;
 }
 
@@ -262,17 +265,15 @@ int ocm_store_prepare(struct ocm_store *store, u64 offset, bool wait)
 		return 0;
 	if (unlikely(ocm_store_is_lost(store, offset, 1)))
 		return 0;
-	err = take(store, offset, 1, wait);
+	err = store_reserve_piece(store, offset, 1, wait);
 	return err == -ENOBUFS || err == -EHOSTUNREACH ? -ENOTCONN : err;
 }
 
 /* Refuses early what cannot fit, rather than fill the pool first. */
-static int check_room(struct ocm_store *store, u64 offset, u64 length)
+static int store_check_room(struct ocm_store *store, u64 offset, u64 length)
 {
 	struct ocm_piece piece = { .next = offset };
 	u64 missing = length;
-	struct ocm_pool pool;
-	int err;
 
 	while (ocm_store_walk(store, &piece, offset + length)) {
 		if (READ_ONCE(piece.extent->nr_replicas))
@@ -281,10 +282,7 @@ static int check_room(struct ocm_store *store, u64 offset, u64 length)
 	}
 	if (missing <= OCM_THIN_UNIT)
 		return 0;
-
-	err = ocm_pool_open_for(&pool, missing, store->copies, OCM_ANY_NODE, &store->aborted);
-	ocm_pool_close(&pool);
-	return err;
+	return ocm_pool_check_room(0, missing, store->copies, &store->aborted);
 }
 
 int ocm_store_reserve(struct ocm_store *store, u64 offset, u64 length)
@@ -294,11 +292,11 @@ int ocm_store_reserve(struct ocm_store *store, u64 offset, u64 length)
 
 	if (store->ops)
 		return 0;
-	err = check_room(store, offset, length);
+	err = store_check_room(store, offset, length);
 	for (; !err && offset < end; offset += length) {
 		length = min(end - offset, OCM_STRIPE - offset % OCM_STRIPE);
 		err = fatal_signal_pending(current) ? -EINTR :
-		      take(store, offset, length, store->copies);
+		      store_reserve_piece(store, offset, length, store->copies);
 		cond_resched();
 	}
 	return err == -ENOBUFS ? -ENOMEM : err;

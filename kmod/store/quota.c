@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* Use is added up when a cap asks, so a cap set later counts what is already there. */
+/* Usage is summed at each check, so a cap that is set later counts what is already there. */
 #include <linux/cgroup.h>
 #include <linux/cred.h>
 #include <linux/slab.h>
@@ -8,9 +8,9 @@
 
 struct ocm_charge {
 	struct list_head entry;
-	unsigned int users;		/* the store, and tickets */
+	unsigned int users;		/* the creator, and each extent charge */
 	u64 bytes;
-	u64 spare;			/* of those, in no ticket */
+	u64 spare;			/* of @bytes, those in no extent charge */
 	u64 uid;
 	unsigned int depth;
 	u64 cgroup[];			/* ids, which are not used again */
@@ -19,7 +19,7 @@ struct ocm_charge {
 static DEFINE_MUTEX(charges_lock);
 static LIST_HEAD(charges);
 
-static bool applies(const struct ocm_charge *charge, const struct ocm_cap_key *key)
+static bool charge_applies(const struct ocm_charge *charge, const struct ocm_cap_key *key)
 {
 	unsigned int i;
 
@@ -31,7 +31,7 @@ static bool applies(const struct ocm_charge *charge, const struct ocm_cap_key *k
 	return false;
 }
 
-static u64 used(const struct ocm_cap_key *key)
+static u64 quota_sum(const struct ocm_cap_key *key)
 {
 	struct ocm_charge *charge;
 	u64 bytes = 0;
@@ -39,7 +39,7 @@ static u64 used(const struct ocm_cap_key *key)
 	lockdep_assert_held(&charges_lock);
 
 	list_for_each_entry(charge, &charges, entry)
-		if (applies(charge, key))
+		if (charge_applies(charge, key))
 			bytes += charge->bytes;
 	return bytes;
 }
@@ -49,28 +49,28 @@ u64 ocm_quota_used(const struct ocm_cap_key *key)
 	u64 bytes;
 
 	mutex_lock(&charges_lock);
-	bytes = used(key);
+	bytes = quota_sum(key);
 	mutex_unlock(&charges_lock);
 	return bytes;
 }
 
-static bool fits(enum ocm_cap_kind kind, u64 id, u64 bytes)
+static bool quota_fits(enum ocm_cap_kind kind, u64 id, u64 bytes)
 {
 	struct ocm_cap_key key = { .kind = kind, .id = id };
 	u64 limit = ocm_cap_limit(&key);
 
-	return limit == OCM_NO_CAP || used(&key) + bytes <= limit;
+	return limit == OCM_NO_CAP || quota_sum(&key) + bytes <= limit;
 }
 
-/* Makes sure of @spare bytes, if the caps allow. */
-static bool top_up(struct ocm_charge *charge, u64 spare)
+/* Grows @charge until it has @spare bytes spare, if the caps allow. */
+static bool charge_top_up(struct ocm_charge *charge, u64 spare)
 {
 	u64 more = spare - min(spare, charge->spare);
-	bool allowed = !more || fits(OCM_CAP_USER, charge->uid, more);
+	bool allowed = !more || quota_fits(OCM_CAP_USER, charge->uid, more);
 	unsigned int i;
 
 	for (i = 0; more && allowed && i < charge->depth; i++)
-		allowed = fits(OCM_CAP_CGROUP, charge->cgroup[i], more);
+		allowed = quota_fits(OCM_CAP_CGROUP, charge->cgroup[i], more);
 	if (allowed) {
 		charge->bytes += more;
 		charge->spare += more;
@@ -123,7 +123,7 @@ struct ocm_charge *ocm_quota_charge(u64 bytes)
 		return ERR_PTR(-ENOMEM);
 
 	mutex_lock(&charges_lock);
-	allowed = top_up(charge, bytes);
+	allowed = charge_top_up(charge, bytes);
 	if (allowed)
 		list_add(&charge->entry, &charges);
 	mutex_unlock(&charges_lock);
@@ -148,10 +148,11 @@ struct ocm_extent_charge *ocm_extent_charge_create(struct ocm_charge *charge, u6
 
 	if (!extent_charge)
 		return ERR_PTR(-ENOMEM);
-	*extent_charge = (struct ocm_extent_charge){ .ref = REFCOUNT_INIT(1), .charge = charge, .bytes = bytes };
+	*extent_charge = (struct ocm_extent_charge){ .charge = charge, .bytes = bytes };
+	refcount_set(&extent_charge->ref, 1);
 
 	mutex_lock(&charges_lock);
-	allowed = top_up(charge, bytes);
+	allowed = charge_top_up(charge, bytes);
 	if (allowed) {
 		charge->spare -= bytes;
 		charge->users++;

@@ -15,15 +15,15 @@ struct ocm_extent_charge {
 	refcount_t ref;
 	struct ocm_charge *charge;
 	u64 bytes;
-	struct ocm_extent *repairer;	/* the holder that repairs for all, just now */
+	struct ocm_extent *repairer;	/* the sharer that is repairing, if any */
 };
 
-/* To the caller's user, and to its cgroup and those above. -EDQUOT past any cap. */
+/* Charges the caller's user, and its cgroup and those above. -EDQUOT past any cap. */
 struct ocm_charge *ocm_quota_charge(u64 bytes);
-/* What its tickets took stays charged until they go. */
+/* What its extent charges took stays charged until they are put. */
 void ocm_quota_uncharge(struct ocm_charge *charge);
 
-/* Takes from what was charged beforehand, or charges more. */
+/* Takes @bytes from what @charge has spare, or charges more. */
 struct ocm_extent_charge *ocm_extent_charge_create(struct ocm_charge *charge, u64 bytes);
 /* Sleeps. @extent_charge may be NULL. */
 void ocm_extent_charge_put(struct ocm_extent_charge *extent_charge);

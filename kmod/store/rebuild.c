@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * Copies an extent to a new donor, a window at a time, through local memory.
- * Writes already go to the new copy too; the fence keeps one from landing
- * between our read and our write, where we would undo it.
+ * Copies an extent to a new replica through local memory, a window of chunks at a time.
+ * Writes already go to the new replica too. The repair barrier keeps them out of the window,
+ * where one that came between our read and our write would be undone.
  */
 #include <linux/sched/signal.h>
 #include <linux/slab.h>
@@ -13,7 +13,7 @@
 #define CHUNK_SIZE	min_t(u32, CHUNK_PAGES * PAGE_SIZE, OCM_RDMA_MAX_BYTES)
 #define WINDOW_CHUNKS	16
 
-struct chunk {
+struct rebuild_chunk {
 	struct ocm_access access;
 	struct completion done;
 	int error;
@@ -24,19 +24,19 @@ struct chunk {
 struct rebuild {
 	struct ocm_extent *extent;
 	struct ocm_loan *target;
-	struct chunk chunk[WINDOW_CHUNKS];
+	struct rebuild_chunk chunk[WINDOW_CHUNKS];
 	DECLARE_BITMAP(written, PFN_DOWN(1U << OCM_EXTENT_SHIFT_MAX));
 };
 
-static void chunk_done(struct ocm_rdma *rdma, int error)
+static void rebuild_chunk_done(struct ocm_rdma *rdma, int error)
 {
-	struct chunk *chunk = container_of(rdma, struct chunk, access.rdma);
+	struct rebuild_chunk *chunk = container_of(rdma, struct rebuild_chunk, access.rdma);
 
 	chunk->error = error;
 	complete(&chunk->done);
 }
 
-static void chunk_submit(struct chunk *chunk, struct ocm_loan *loan, bool write)
+static void rebuild_chunk_submit(struct rebuild_chunk *chunk, struct ocm_loan *loan, bool write)
 {
 	struct ocm_rdma *rdma = &chunk->access.rdma;
 	unsigned int i;
@@ -44,7 +44,7 @@ static void chunk_submit(struct chunk *chunk, struct ocm_loan *loan, bool write)
 	rdma->sg = chunk->sg;
 	rdma->nents = PFN_DOWN(rdma->length);
 	rdma->dir = write ? DMA_TO_DEVICE : DMA_FROM_DEVICE;
-	rdma->done = chunk_done;
+	rdma->done = rebuild_chunk_done;
 	sg_init_table(chunk->sg, rdma->nents);
 	for (i = 0; i < rdma->nents; i++)
 		sg_set_page(&chunk->sg[i], chunk->page[i], PAGE_SIZE, 0);
@@ -54,24 +54,24 @@ static void chunk_submit(struct chunk *chunk, struct ocm_loan *loan, bool write)
 	ocm_loan_submit(&chunk->access);
 }
 
-/* The link's watchdog is the deadline, and the pages are the device's until then. */
-static int chunk_wait(struct chunk *chunk)
+/* Not killable: the device owns the pages until it is done. The link's watchdog bounds it. */
+static int rebuild_chunk_wait(struct rebuild_chunk *chunk)
 {
 	wait_for_completion_state(&chunk->done, TASK_IDLE);
 	return chunk->error;
 }
 
 /* Sets a chunk for each part of the window that has written pages, and counts them. */
-static unsigned int plan(struct rebuild *job, u32 start, u32 end)
+static unsigned int rebuild_plan_window(struct rebuild *rebuild, u32 start, u32 end)
 {
-	const unsigned long *written = job->written;
+	const unsigned long *written = rebuild->written;
 	unsigned int count = 0;
 
-	ocm_extent_all_written(job->extent, job->written);
+	ocm_extent_all_written(rebuild->extent, rebuild->written);
 	for (; start < end; start += CHUNK_SIZE) {
 		unsigned long stop = PFN_DOWN(min(start + CHUNK_SIZE, end));
 		unsigned long first = find_next_bit(written, stop, PFN_DOWN(start));
-		struct ocm_access *access = &job->chunk[count].access;
+		struct ocm_access *access = &rebuild->chunk[count].access;
 
 		if (first == stop)
 			continue;
@@ -83,82 +83,81 @@ static unsigned int plan(struct rebuild *job, u32 start, u32 end)
 	return count;
 }
 
-static int copy_chunks(struct rebuild *job, struct ocm_loan *source, unsigned int count)
+static int rebuild_copy_chunks(struct rebuild *rebuild, struct ocm_loan *source, unsigned int count)
 {
 	unsigned int i, sent = 0;
 	int err = 0;
 
 	for (i = 0; i < count; i++)
-		chunk_submit(&job->chunk[i], source, false);
+		rebuild_chunk_submit(&rebuild->chunk[i], source, false);
 	for (i = 0; i < count; i++) {
-		err = chunk_wait(&job->chunk[i]) ?: err;
+		err = rebuild_chunk_wait(&rebuild->chunk[i]) ?: err;
 		if (!err)
-			chunk_submit(&job->chunk[sent++], job->target, true);
+			rebuild_chunk_submit(&rebuild->chunk[sent++], rebuild->target, true);
 	}
 	for (i = 0; i < sent; i++)
-		err = chunk_wait(&job->chunk[i]) ?: err;
+		err = rebuild_chunk_wait(&rebuild->chunk[i]) ?: err;
 	return err;
 }
 
-static int copy_window(struct rebuild *job, u32 start, u32 end)
+static int rebuild_copy_window(struct rebuild *rebuild, u32 start, u32 end)
 {
-	struct ocm_extent *extent = job->extent;
+	struct ocm_extent *extent = rebuild->extent;
 	struct ocm_loan *source = NULL;
 	unsigned int count = 0;
 	int err = -ENOTCONN;
 
 	if (ocm_extent_raise_barrier(extent, start, end, ocm_suspicion())) {
-		count = plan(job, start, end);
+		count = rebuild_plan_window(rebuild, start, end);
 		spin_lock_bh(&extent->lock);
-		if (ocm_extent_find(extent, job->target))
+		if (ocm_extent_find(extent, rebuild->target))
 			source = ocm_extent_source(extent, start / (WINDOW_CHUNKS * CHUNK_SIZE));
 		spin_unlock_bh(&extent->lock);
 	}
 	if (source) {
-		err = copy_chunks(job, source, count);
+		err = rebuild_copy_chunks(rebuild, source, count);
 		ocm_loan_put(source);
 	}
 	ocm_extent_lower_barrier(extent, ocm_op_unblock);
 	return err;
 }
 
-static void job_free(struct rebuild *job)
+static void rebuild_free(struct rebuild *rebuild)
 {
 	unsigned int i, j;
 
 	for (i = 0; i < WINDOW_CHUNKS; i++)
-		for (j = 0; j < CHUNK_PAGES && job->chunk[i].page[j]; j++)
-			__free_page(job->chunk[i].page[j]);
-	kvfree(job);
+		for (j = 0; j < CHUNK_PAGES && rebuild->chunk[i].page[j]; j++)
+			__free_page(rebuild->chunk[i].page[j]);
+	kvfree(rebuild);
 }
 
-static struct rebuild *job_create(struct ocm_extent *extent, struct ocm_loan *target)
+static struct rebuild *rebuild_create(struct ocm_extent *extent, struct ocm_loan *target)
 {
 	const gfp_t gfp = GFP_KERNEL | __GFP_RETRY_MAYFAIL | __GFP_NOWARN;
 	unsigned int pages = PFN_DOWN(CHUNK_SIZE), i, j;
-	struct rebuild *job;
+	struct rebuild *rebuild = kvzalloc(sizeof(*rebuild), gfp);
 
-	job = kvzalloc(sizeof(*job), gfp);
-	if (!job)
+	if (!rebuild)
 		return NULL;
-	job->extent = extent;
-	job->target = target;
+	rebuild->extent = extent;
+	rebuild->target = target;
 	for (i = 0; i < WINDOW_CHUNKS && i * CHUNK_SIZE < extent->length; i++) {
 		for (j = 0; j < pages; j++) {
-			job->chunk[i].page[j] = alloc_page(gfp);
-			if (!job->chunk[i].page[j]) {
-				job_free(job);
+			rebuild->chunk[i].page[j] = alloc_page(gfp);
+			if (!rebuild->chunk[i].page[j]) {
+				rebuild_free(rebuild);
 				return NULL;
 			}
 		}
 	}
-	return job;
+	return rebuild;
 }
 
 int ocm_rebuild(const bool *aborted, struct ocm_extent *extent, struct ocm_loan *target)
 {
-	struct rebuild *job = job_create(extent, target);
-	int err = job ? 0 : -ENOMEM;
+	struct rebuild *rebuild = rebuild_create(extent, target);
+	int err = rebuild ? 0 : -ENOMEM;
 	struct ocm_replica *replica;
 	u32 start, end;
 
@@ -167,13 +166,13 @@ int ocm_rebuild(const bool *aborted, struct ocm_extent *extent, struct ocm_loan 
 		if (READ_ONCE(*aborted) || fatal_signal_pending(current))
 			err = -ECANCELED;
 		else
-			err = copy_window(job, start, end);
+			err = rebuild_copy_window(rebuild, start, end);
 		cond_resched();
 	}
-	if (job)
-		job_free(job);
+	if (rebuild)
+		rebuild_free(rebuild);
 
-	/* If it is gone, it missed a write. */
+	/* A replica that is gone was dropped for missing a write. */
 	spin_lock_bh(&extent->lock);
 	replica = ocm_extent_find(extent, target);
 	if (!replica)

@@ -1,16 +1,15 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * Gives every extent the copies that it should have, where it should have them.
- * Repair and drain are one job: build a new copy, and only then drop the one that
- * is silent or unwanted. A silent copy that has missed no write is still good, and
- * may yet be the last. Of the extents that share their copies, the first to come does
- * the work for all.
+ * Gives every extent the replicas that it should have, where it should have them. Repair and
+ * drain work alike: build a new replica, and only then drop the one that is silent, or
+ * "leaving" because its donor wants it back. A silent replica that has missed no write is
+ * still good, and may yet be the last. Of extents that share replicas, one repairs for all.
  */
 #include "store/internal.h"
 #include "store/pool.h"
 
 #define RETRY_INTERVAL		HZ
-/* Stores repaired at once. Each takes a window of local memory. */
+/* Stores repaired at once. Each needs a buffer in rebuild.c. */
 #define MAX_REPAIRS		4
 /* However many stores are short of room, the cluster is searched only this often. */
 #define SEARCH_INTERVAL		(2 * HZ)
@@ -18,44 +17,44 @@
 static struct workqueue_struct *repair_wq;
 static unsigned long last_search;
 
-struct survey {
-	unsigned int sound;		/* good copies whose donors are not suspect */
-	unsigned int readable;
+struct repair_state {
+	unsigned int nr_healthy;	/* replicas that are not silent or leaving */
+	unsigned int nr_readable;
 	struct ocm_neighbour avoid[OCM_REPLICA_SLOTS];
 	unsigned int nr_avoid;
 };
 
-static bool silent(const struct ocm_replica *replica)
+static bool replica_is_silent(const struct ocm_replica *replica)
 {
 	return ocm_loan_lost(replica->loan) || ocm_node_suspect(replica->loan->node);
 }
 
-/* All copies are good here: only repair has others, while it builds them. */
-static void take_survey(struct ocm_extent *extent, const struct ocm_loan *leaving,
-			struct survey *survey)
+/* All replicas are good here: others exist only while repair builds them. */
+static void repair_read_state(struct ocm_extent *extent, const struct ocm_loan *leaving,
+			      struct repair_state *state)
 {
 	unsigned int i;
 
 	lockdep_assert_held(&extent->lock);
 
-	survey->sound = 0;
-	survey->readable = ocm_extent_readable(extent);
-	survey->nr_avoid = extent->nr_replicas;
+	state->nr_healthy = 0;
+	state->nr_readable = ocm_extent_readable(extent);
+	state->nr_avoid = extent->nr_replicas;
 	for (i = 0; i < extent->nr_replicas; i++) {
 		struct ocm_replica *replica = &extent->replica[i];
 
-		survey->avoid[i] = ocm_neighbour_of(replica->loan);
-		/* The copy that replaces it may be in its domain. */
-		if (silent(replica) || replica->loan == leaving)
-			survey->avoid[i].domain = 0;
+		state->avoid[i] = ocm_neighbour_of(replica->loan);
+		/* The replacement may be in this replica's failure domain. */
+		if (replica_is_silent(replica) || replica->loan == leaving)
+			state->avoid[i].domain = 0;
 		else
-			survey->sound++;
+			state->nr_healthy++;
 	}
 }
 
-/* Drops one copy too many, if another is there to be read. The least useful goes. */
-static bool drop_surplus(struct ocm_extent *extent, unsigned int wanted,
-			 const struct ocm_loan *leaving)
+/* Drops the least useful replica if there are too many, and another can be read. */
+static bool repair_drop_surplus(struct ocm_extent *extent, unsigned int wanted,
+				const struct ocm_loan *leaving)
 {
 	struct ocm_replica *victim = NULL;
 	unsigned int i;
@@ -65,9 +64,9 @@ static bool drop_surplus(struct ocm_extent *extent, unsigned int wanted,
 	if (extent->nr_replicas <= wanted)
 		return false;
 	for (i = 0; i < extent->nr_replicas && !victim; i++)
-		if (silent(&extent->replica[i]))
+		if (replica_is_silent(&extent->replica[i]))
 			victim = &extent->replica[i];
-	/* If all answer, then one that was silent came back: the oldest will do. */
+	/* With none silent or leaving, a silent one must have come back: drop the first. */
 	victim = victim ?: ocm_extent_find(extent, leaving) ?: extent->replica;
 	if (ocm_extent_readable(extent) <= ocm_loan_reachable(victim->loan))
 		return false;
@@ -75,35 +74,35 @@ static bool drop_surplus(struct ocm_extent *extent, unsigned int wanted,
 	return true;
 }
 
-static struct ocm_loan *borrow(struct ocm_store *store, u32 length, const struct survey *survey,
-			       unsigned int flags)
+static struct ocm_loan *repair_borrow(struct ocm_store *store, u32 length,
+				      const struct repair_state *state, unsigned int flags)
 {
 	struct ocm_loan *loan;
 	struct ocm_pool pool;
-	int err;
+	int err = ocm_pool_open(&pool, flags | OCM_POOL_NO_SELF, &store->aborted);
 
-	err = ocm_pool_open(&pool, flags | OCM_POOL_NO_SELF, &store->aborted);
-	loan = err ? ERR_PTR(err) : ocm_pool_borrow(&pool, length, survey->avoid, survey->nr_avoid);
+	loan = err ? ERR_PTR(err) : ocm_pool_borrow(&pool, length, state->avoid, state->nr_avoid);
 	ocm_pool_close(&pool);
 	return loan;
 }
 
-static struct ocm_loan *find_room(struct ocm_store *store, u32 length, const struct survey *survey)
+static struct ocm_loan *repair_find_donor(struct ocm_store *store, u32 length,
+					  const struct repair_state *state)
 {
-	struct ocm_loan *loan = borrow(store, length, survey, OCM_POOL_NO_SEARCH);
+	struct ocm_loan *loan = repair_borrow(store, length, state, OCM_POOL_NO_SEARCH);
 
 	if (IS_ERR(loan) && time_after(jiffies, READ_ONCE(last_search) + SEARCH_INTERVAL)) {
 		WRITE_ONCE(last_search, jiffies);
-		loan = borrow(store, length, survey, 0);
+		loan = repair_borrow(store, length, state, 0);
 		WRITE_ONCE(last_search, jiffies);
 	}
 	return loan;
 }
 
-static int add_copy(struct ocm_store *store, struct ocm_extent *extent,
-		    const struct survey *survey, struct ocm_loan *leaving)
+static int repair_add_replica(struct ocm_store *store, struct ocm_extent *extent,
+			      const struct repair_state *state, struct ocm_loan *leaving)
 {
-	struct ocm_loan *target = find_room(store, extent->length, survey);
+	struct ocm_loan *target = repair_find_donor(store, extent->length, state);
 	int err = -ENOTCONN;
 	unsigned int i;
 	bool added;
@@ -115,7 +114,7 @@ static int add_copy(struct ocm_store *store, struct ocm_extent *extent,
 
 	spin_lock_bh(&extent->lock);
 	added = ocm_extent_readable(extent) && extent->nr_replicas < OCM_REPLICA_SLOTS;
-	/* A supply may have replaced the copies since the survey. */
+	/* Provisioning may have replaced the replicas since @state was read. */
 	for (i = 0; i < extent->nr_replicas; i++)
 		added &= extent->replica[i].loan->node != target->node;
 	if (added)
@@ -128,8 +127,8 @@ static int add_copy(struct ocm_store *store, struct ocm_extent *extent,
 	return err;
 }
 
-/* Returns a copy that its donor wants back, with a reference. */
-static struct ocm_loan *claim_unwanted(struct ocm_extent *extent)
+/* Returns a replica that its donor wants back, with a reference. */
+static struct ocm_loan *repair_begin_move(struct ocm_extent *extent)
 {
 	unsigned int i;
 
@@ -143,20 +142,20 @@ static struct ocm_loan *claim_unwanted(struct ocm_extent *extent)
 }
 
 /* Returns 1 after progress, 0 if there is nothing to do, or an error to try again later. */
-static int take_step(struct ocm_store *store, struct ocm_extent *extent, struct ocm_loan *leaving)
+static int repair_step(struct ocm_store *store, struct ocm_extent *extent, struct ocm_loan *leaving)
 {
-	struct survey survey;
+	struct repair_state state;
 	int result;
 
 	spin_lock_bh(&extent->lock);
-	if (drop_surplus(extent, store->copies, leaving)) {
+	if (repair_drop_surplus(extent, store->copies, leaving)) {
 		result = 1;
 	} else {
-		take_survey(extent, leaving, &survey);
+		repair_read_state(extent, leaving, &state);
 		if (!extent->nr_replicas)
 			result = 0;
-		else if (survey.sound >= store->copies || !survey.readable)
-			result = survey.readable == store->copies ? 0 : -ENOTCONN;
+		else if (state.nr_healthy >= store->copies || !state.nr_readable)
+			result = state.nr_readable == store->copies ? 0 : -ENOTCONN;
 		else
 			result = -EAGAIN;
 	}
@@ -164,17 +163,17 @@ static int take_step(struct ocm_store *store, struct ocm_extent *extent, struct 
 	if (result != -EAGAIN)
 		return result;
 
-	result = add_copy(store, extent, &survey, leaving);
+	result = repair_add_replica(store, extent, &state, leaving);
 	if (!result && leaving) {
 		spin_lock_bh(&extent->lock);
-		drop_surplus(extent, store->copies, leaving);
+		repair_drop_surplus(extent, store->copies, leaving);
 		spin_unlock_bh(&extent->lock);
 	}
 	return result ?: 1;
 }
 
-/* One step for the extent and its sharers, with the result of take_step(). */
-static int improve(struct ocm_store *store, struct ocm_extent *extent)
+/* One step for the extent and its sharers, with the result of repair_step(). */
+static int repair_extent(struct ocm_store *store, struct ocm_extent *extent)
 {
 	struct ocm_loan *leaving;
 	int result;
@@ -182,15 +181,15 @@ static int improve(struct ocm_store *store, struct ocm_extent *extent)
 
 	spin_lock_bh(&extent->lock);
 	if (!extent->nr_replicas || !ocm_extent_begin_repair(extent)) {
-		/* The sharer that is at it may yet close, or get copies of its own. */
+		/* Try again: the repairing sharer may be closed, or get replicas of its own. */
 		result = extent->nr_replicas ? -EBUSY : 0;
 		spin_unlock_bh(&extent->lock);
 		return result;
 	}
-	leaving = claim_unwanted(extent);
+	leaving = repair_begin_move(extent);
 	spin_unlock_bh(&extent->lock);
 
-	result = take_step(store, extent, leaving);
+	result = repair_step(store, extent, leaving);
 	if (result > 0)
 		ocm_extent_update_sharers(extent);
 
@@ -207,7 +206,7 @@ static int improve(struct ocm_store *store, struct ocm_extent *extent)
 
 void ocm_repair_work(struct work_struct *work)
 {
-	struct ocm_store *store = container_of(work, struct ocm_store, repair.work);
+	struct ocm_store *store = container_of(work, struct ocm_store, repair_work.work);
 	bool again = false, progress = false;
 	struct ocm_extent *extent;
 	unsigned long index;
@@ -216,7 +215,7 @@ void ocm_repair_work(struct work_struct *work)
 	xa_for_each(&store->extents, index, extent) {
 		if (READ_ONCE(store->aborted))
 			break;
-		while ((result = improve(store, extent)) > 0)
+		while ((result = repair_extent(store, extent)) > 0)
 			progress = true;
 		again |= result < 0;
 		cond_resched();
@@ -225,12 +224,12 @@ void ocm_repair_work(struct work_struct *work)
 	if (progress || (!again && READ_ONCE(store->reported) == OCM_DEGRADED))
 		ocm_store_check_health(store);
 	if (again && !READ_ONCE(store->aborted))
-		queue_delayed_work(repair_wq, &store->repair, RETRY_INTERVAL);
+		queue_delayed_work(repair_wq, &store->repair_work, RETRY_INTERVAL);
 }
 
-void ocm_repair_kick(struct ocm_store *store)
+void ocm_repair_queue_work(struct ocm_store *store)
 {
-	mod_delayed_work(repair_wq, &store->repair, 0);
+	mod_delayed_work(repair_wq, &store->repair_work, 0);
 }
 
 int ocm_repair_init(void)

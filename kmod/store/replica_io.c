@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* One try at an operation: which copies it goes to, and what their answers mean. */
+/* One attempt at an operation: which replicas it goes to, and what their results mean. */
 #include <linux/slab.h>
 
 #include "store/op.h"
@@ -11,9 +11,9 @@ struct ocm_leg {
 	struct scatterlist sg[];
 };
 
-static struct page *zero_page;
+struct page *ocm_store_zero_page;
 
-static void free_legs(struct ocm_op *op)
+static void op_free_legs(struct ocm_op *op)
 {
 	while (op->nr_legs) {
 		struct ocm_leg *leg = op->leg[--op->nr_legs];
@@ -23,21 +23,22 @@ static void free_legs(struct ocm_op *op)
 	}
 }
 
-/* A good copy that is out of reach holds up a write, but only for so long. */
-static bool worth_waiting_for(const struct ocm_op *op, const struct ocm_replica *replica)
+/* A write waits for a good replica that is unreachable, but only for the suspicion time. */
+static bool op_waits_for_replica(const struct ocm_op *op, const struct ocm_replica *replica)
 {
-	/* Other nodes may read it, until a change to the region says otherwise. */
+	/* Other nodes may still read it, so only a managed store's owner may drop it. */
 	if (op->store->ops)
 		return true;
-	return replica->good && !ocm_loan_lost(replica->loan) && !ocm_node_suspect(replica->loan->node) &&
+	return replica->good && !ocm_loan_lost(replica->loan) &&
+	       !ocm_node_suspect(replica->loan->node) &&
 	       time_before(jiffies, op->started + ocm_suspicion());
 }
 
 /*
- * A copy added since the attempt began has no leg. That is safe: it becomes good
- * only after repair has fenced these pages, which waits for this write.
+ * Returns false if the write must be tried again. A replica added since the attempt began has
+ * no leg. That is safe: before repair copies these pages, its barrier waits for this write.
  */
-static bool settle_write(struct ocm_op *op)
+static bool op_finish_write(struct ocm_op *op)
 {
 	struct ocm_extent *extent = op->extent;
 	bool stored = false, wait = false;
@@ -48,7 +49,7 @@ static bool settle_write(struct ocm_op *op)
 	for (i = 0; i < op->nr_legs; i++) {
 		replica = ocm_extent_find(extent, op->leg[i]->access.loan);
 		if (replica && op->leg[i]->error)
-			wait |= worth_waiting_for(op, replica);
+			wait |= op_waits_for_replica(op, replica);
 		else if (replica)
 			stored |= replica->good && !ocm_loan_lost(replica->loan);
 	}
@@ -58,7 +59,9 @@ static bool settle_write(struct ocm_op *op)
 	}
 
 	for (i = 0; i < op->nr_legs; i++) {
-		replica = op->leg[i]->error ? ocm_extent_find(extent, op->leg[i]->access.loan) : NULL;
+		if (!op->leg[i]->error)
+			continue;
+		replica = ocm_extent_find(extent, op->leg[i]->access.loan);
 		if (replica) {
 			ocm_extent_drop(extent, replica);
 			ocm_store_check_health(op->store);
@@ -69,8 +72,8 @@ static bool settle_write(struct ocm_op *op)
 	return true;
 }
 
-/* Once an extent has let go of a copy that it shared, a snapshot may write to that. */
-static bool read_is_void(struct ocm_op *op)
+/* If the extent gave up a shared replica during the read, a snapshot may have written to it. */
+static bool op_read_is_stale(struct ocm_op *op)
 {
 	bool gone;
 
@@ -82,7 +85,7 @@ static bool read_is_void(struct ocm_op *op)
 	return gone;
 }
 
-static void leave_gate(struct ocm_op *op)
+static void op_managed_end(struct ocm_op *op)
 {
 	if (op->store->ops)
 		op->store->ops->io_end(op->store->owner);
@@ -92,22 +95,22 @@ static void leg_done(struct ocm_rdma *rdma, int error)
 {
 	struct ocm_leg *leg = container_of(rdma, struct ocm_leg, access.rdma);
 	struct ocm_op *op = leg->op;
-	bool settled, again = false;
+	bool finished, again = false;
 
 	leg->error = error;
 	if (!atomic_dec_and_test(&op->pending))
 		return;
 	if (op->io->kind == OCM_IO_WRITE) {
-		settled = settle_write(op);
+		finished = op_finish_write(op);
 	} else {
-		settled = !error;
-		again = settled && read_is_void(op);
+		finished = !error;
+		again = finished && op_read_is_stale(op);
 	}
-	free_legs(op);
-	leave_gate(op);
+	op_free_legs(op);
+	op_managed_end(op);
 	if (unlikely(again))
 		ocm_op_unblock(&op->range);
-	else if (likely(settled))
+	else if (likely(finished))
 		ocm_op_free(op, 0);
 	else
 		ocm_op_park(op);
@@ -154,7 +157,7 @@ static struct ocm_leg *leg_create(struct ocm_op *op, struct ocm_loan *loan)
 	sg = leg->sg;
 	sg_init_table(sg, nents);
 	if (range->pad_head)
-		sg_set_page(sg++, zero_page, range->start - start, 0);
+		sg_set_page(sg++, ocm_store_zero_page, range->start - start, 0);
 	while (left) {
 		struct bio_vec piece = ocm_cursor_take(&at, left);
 
@@ -162,12 +165,12 @@ static struct ocm_leg *leg_create(struct ocm_op *op, struct ocm_loan *loan)
 		left -= piece.bv_len;
 	}
 	if (range->pad_tail)
-		sg_set_page(sg, zero_page, end - range->end, 0);
+		sg_set_page(sg, ocm_store_zero_page, end - range->end, 0);
 	return leg;
 }
 
 /* Returns how many loans it took; none means that the operation has to wait. */
-static unsigned int choose_copies(struct ocm_op *op, struct ocm_loan **loans)
+static unsigned int op_choose_replicas(struct ocm_op *op, struct ocm_loan **loans)
 {
 	struct ocm_extent *extent = op->extent;
 	unsigned int i;
@@ -181,28 +184,28 @@ static unsigned int choose_copies(struct ocm_op *op, struct ocm_loan **loans)
 		return 0;
 	for (i = 0; i < extent->nr_replicas; i++)
 		if (!ocm_loan_reachable(extent->replica[i].loan) &&
-		    worth_waiting_for(op, &extent->replica[i]))
+		    op_waits_for_replica(op, &extent->replica[i]))
 			return 0;
 	ocm_extent_reserve(extent, op->range.start, op->range.end);
-	/* Those out of reach too: their legs fail, which is what drops them. */
+	/* Include unreachable replicas: their legs fail, and that gets them dropped. */
 	for (i = 0; i < extent->nr_replicas; i++)
 		loans[i] = ocm_loan_get(extent->replica[i].loan);
 	return i;
 }
 
-static void do_without_copies(struct ocm_op *op)
+static void op_handle_unprovisioned(struct ocm_op *op)
 {
 	if (op->io->kind == OCM_IO_WRITE) {
 		ocm_op_defer_for_alloc(op);
-		return;
+	} else {
+		/* The extent was unreserved while the read waited. */
+		ocm_cursor_zero(op->memory, op->range.end - op->range.start);
+		ocm_op_free(op, 0);
 	}
-	/* It was unreserved while we waited. */
-	ocm_cursor_zero(op->memory, op->range.end - op->range.start);
-	ocm_op_free(op, 0);
 }
 
-/* Parks or ends an operation that cannot. */
-static bool enter_gate(struct ocm_op *op, bool write)
+/* Returns whether a managed store's owner lets @op run. If not, parks or fails @op. */
+static bool op_managed_begin(struct ocm_op *op, bool write)
 {
 	int err = op->store->ops->io_begin(op->store->owner, write);
 
@@ -217,13 +220,13 @@ static bool enter_gate(struct ocm_op *op, bool write)
 
 void ocm_op_issue(struct ocm_op *op)
 {
-	bool write = op->io->kind == OCM_IO_WRITE, bare = false;
+	bool write = op->io->kind == OCM_IO_WRITE, unprovisioned = false;
 	struct ocm_loan *loans[OCM_REPLICA_SLOTS];
 	struct ocm_extent *extent = op->extent;
 	unsigned int count = 0, i;
 	int error = 0;
 
-	if (op->store->ops && !enter_gate(op, write))
+	if (op->store->ops && !op_managed_begin(op, write))
 		return;
 
 	spin_lock_bh(&extent->lock);
@@ -232,16 +235,16 @@ void ocm_op_issue(struct ocm_op *op)
 	else if (ocm_extent_any_lost(extent, op->range.start, op->range.end))
 		error = -EIO;
 	else if (write ? ocm_extent_writable(extent) : extent->nr_replicas)
-		count = choose_copies(op, loans);
+		count = op_choose_replicas(op, loans);
 	else
-		bare = true;
+		unprovisioned = true;
 	spin_unlock_bh(&extent->lock);
-	if (unlikely(error || bare)) {
-		leave_gate(op);
+	if (unlikely(error || unprovisioned)) {
+		op_managed_end(op);
 		if (error)
 			ocm_op_fail(op, error);
 		else
-			do_without_copies(op);
+			op_handle_unprovisioned(op);
 		return;
 	}
 
@@ -250,8 +253,8 @@ void ocm_op_issue(struct ocm_op *op)
 	if (unlikely(!count || op->nr_legs < count)) {
 		for (i = op->nr_legs; i < count; i++)
 			ocm_loan_put(loans[i]);
-		free_legs(op);
-		leave_gate(op);
+		op_free_legs(op);
+		op_managed_end(op);
 		ocm_op_park(op);
 		return;
 	}
@@ -260,21 +263,4 @@ void ocm_op_issue(struct ocm_op *op)
 	atomic_set(&op->pending, count);
 	for (i = 0; i < count; i++)
 		ocm_loan_submit(&op->leg[i]->access);
-}
-
-struct page *ocm_store_zero_page(void)
-{
-	return zero_page;
-}
-
-int ocm_replica_io_init(void)
-{
-	/* The kernel's own is part of its image, which not every device can reach. */
-	zero_page = alloc_page(GFP_KERNEL | __GFP_ZERO);
-	return zero_page ? 0 : -ENOMEM;
-}
-
-void ocm_replica_io_exit(void)
-{
-	__free_page(zero_page);
 }

@@ -6,14 +6,14 @@
 
 static struct workqueue_struct *provision_wq;
 
-/* Only trouble, and writes that had to wait for their pages, come through these. */
+/* Only failed attempts, and writes that had to wait for their range, use these lists. */
 static DEFINE_SPINLOCK(parked_lock);	/* from softirqs; before an extent's lock */
 static LIST_HEAD(parked);
 static LLIST_HEAD(ready);
-static void retry_parked(struct work_struct *work);
-static void start_ready(struct work_struct *work);
-static DECLARE_DELAYED_WORK(retry_work, retry_parked);
-static DECLARE_WORK(ready_work, start_ready);
+static void ops_retry_parked(struct work_struct *work);
+static void ops_issue_ready(struct work_struct *work);
+static DECLARE_DELAYED_WORK(retry_work, ops_retry_parked);
+static DECLARE_WORK(ready_work, ops_issue_ready);
 
 void ocm_op_park(struct ocm_op *op)
 {
@@ -39,7 +39,7 @@ void ocm_op_defer_for_alloc(struct ocm_op *op)
 	spin_unlock_bh(&parked_lock);
 }
 
-static void attempt_later(struct ocm_op *op)
+static void op_reissue(struct ocm_op *op)
 {
 	unsigned int cookie = ocm_store_enter_reserves(op->store);
 
@@ -49,7 +49,7 @@ static void attempt_later(struct ocm_op *op)
 }
 
 /* One at a time, so that the others stay where ocm_store_visit_ops() sees them. */
-static void retry_parked(struct work_struct *work)
+static void ops_retry_parked(struct work_struct *work)
 {
 	unsigned int count = 0;
 	struct ocm_op *op;
@@ -61,46 +61,29 @@ static void retry_parked(struct work_struct *work)
 		op = list_first_entry(&parked, struct ocm_op, parking);
 		list_del(&op->parking);
 		spin_unlock_bh(&parked_lock);
-		attempt_later(op);
+		op_reissue(op);
 		spin_lock_bh(&parked_lock);
 	}
 	spin_unlock_bh(&parked_lock);
 }
 
-static void start_ready(struct work_struct *work)
+static void ops_issue_ready(struct work_struct *work)
 {
 	struct llist_node *first = llist_reverse_order(llist_del_all(&ready));
 	struct ocm_op *op, *next;
 
 	llist_for_each_entry_safe(op, next, first, entry)
-		attempt_later(op);
+		op_reissue(op);
 }
 
-void ocm_op_provision_work(struct work_struct *work)
+struct llist_node *ocm_op_take_deferred(struct ocm_store *store)
 {
-	struct ocm_store *store = container_of(work, struct ocm_store, provision_work);
-	unsigned int cookie = ocm_store_enter_reserves(store), flags = memalloc_noio_save();
 	struct llist_node *first;
-	struct ocm_op *op, *next;
-	int err = 0;
 
 	spin_lock_bh(&parked_lock);
 	first = llist_del_all(&store->unprovisioned);
 	spin_unlock_bh(&parked_lock);
-
-	llist_for_each_entry_safe(op, next, llist_reverse_order(first), entry) {
-		/* A search of the pool can take seconds, so one failure serves the batch. */
-		if (!err)
-			err = ocm_extent_provision(store, op->extent, 1);
-		if (!err || READ_ONCE(store->aborted) || ocm_extent_is_writable(op->extent))
-			ocm_op_issue(op);
-		else if (err == -ENOMEM || err == -EDQUOT || err == -ENOSPC)
-			ocm_op_fail(op, -ENOSPC);
-		else
-			ocm_op_park(op);
-	}
-	memalloc_noio_restore(flags);
-	ocm_store_leave_reserves(cookie);
+	return llist_reverse_order(first);
 }
 
 void ocm_io_retry_now(void)
@@ -118,7 +101,7 @@ void ocm_io_visit_parked(struct ocm_node *node, ocm_op_visitor *visit, void *dat
 {
 	unsigned int i;
 	struct ocm_op *op;
-	bool theirs;
+	bool on_node;
 
 	spin_lock_bh(&parked_lock);
 	list_for_each_entry(op, &parked, parking) {
@@ -130,10 +113,10 @@ void ocm_io_visit_parked(struct ocm_node *node, ocm_op_visitor *visit, void *dat
 		};
 
 		spin_lock(&op->extent->lock);
-		for (i = 0, theirs = false; i < op->extent->nr_replicas; i++)
-			theirs |= op->extent->replica[i].loan->node == node;
+		for (i = 0, on_node = false; i < op->extent->nr_replicas; i++)
+			on_node |= op->extent->replica[i].loan->node == node;
 		spin_unlock(&op->extent->lock);
-		if (theirs)
+		if (on_node)
 			visit(&info, data);
 	}
 	spin_unlock_bh(&parked_lock);

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* The life of a store. */
+/* Creates, snapshots and destroys stores, and starts and stops the layer. */
 #include <linux/sched/signal.h>
 #include <linux/slab.h>
 
@@ -24,7 +24,7 @@ void ocm_store_suspend_creation(bool suspend)
 	mutex_unlock(&stores_lock);
 }
 
-static bool count_in(void)
+static bool store_count_inc(void)
 {
 	bool allowed;
 
@@ -33,13 +33,6 @@ static bool count_in(void)
 	WRITE_ONCE(nr_stores, nr_stores + allowed);
 	mutex_unlock(&stores_lock);
 	return allowed;
-}
-
-static void count_out(void)
-{
-	mutex_lock(&stores_lock);
-	WRITE_ONCE(nr_stores, nr_stores - 1);
-	mutex_unlock(&stores_lock);
 }
 
 unsigned long ocm_store_timeout(void)
@@ -52,7 +45,7 @@ unsigned long ocm_store_lease(void)
 	return ocm_lease();
 }
 
-/* Of a store that is not thin, with @copies charged for. */
+/* Adds a fully reserved extent, and charges for @copies replicas of it. */
 static struct ocm_extent *store_new_extent(struct ocm_store *store, u32 index, unsigned int copies)
 {
 	struct ocm_extent *extent = ocm_store_extent(store, index, GFP_KERNEL);
@@ -83,16 +76,13 @@ static int store_add_replica(void *data, u32 index, struct ocm_loan *loan)
 }
 
 /* A thin store takes nothing yet, but there must be donors that it could take from. */
-static int check_thin(struct ocm_store *store)
+static int store_check_thin(struct ocm_store *store)
 {
 	bool swap = store->flags & OCM_STORE_SWAP;
-	struct ocm_pool pool;
-	int err;
 
-	err = ocm_pool_open(&pool, swap ? OCM_POOL_NO_SELF : 0, &store->aborted) ?:
-	      ocm_pool_check(&pool, swap ? store->geo.length : PAGE_SIZE, store->copies);
-	ocm_pool_close(&pool);
-	return err;
+	return ocm_pool_check_room(swap ? OCM_POOL_NO_SELF : 0,
+				   swap ? store->geo.length : PAGE_SIZE, store->copies,
+				   &store->aborted);
 }
 
 static void store_free(struct ocm_store *store)
@@ -109,17 +99,19 @@ static void store_free(struct ocm_store *store)
 	if (!IS_ERR(store->charge))
 		ocm_quota_uncharge(store->charge);
 	kfree(store);
-	count_out();
+	mutex_lock(&stores_lock);
+	WRITE_ONCE(nr_stores, nr_stores - 1);
+	mutex_unlock(&stores_lock);
 }
 
-/* The caller gives it a charge, good or not, and then calls store_finish(). */
+/* The caller sets @charge, which may be an error pointer, and then calls store_finish(). */
 static struct ocm_store *store_alloc(const struct ocm_store_params *params)
 {
 	struct ocm_store *store = kzalloc(sizeof(*store), GFP_KERNEL_ACCOUNT);
 
 	if (!store)
 		return ERR_PTR(-ENOMEM);
-	if (!count_in()) {
+	if (!store_count_inc()) {
 		kfree(store);
 		return ERR_PTR(-ENETDOWN);
 	}
@@ -128,7 +120,7 @@ static struct ocm_store *store_alloc(const struct ocm_store_params *params)
 	store->owner = params->owner;
 	INIT_WORK(&store->health_work, ocm_store_health_work);
 	INIT_WORK(&store->provision_work, ocm_op_provision_work);
-	INIT_DELAYED_WORK(&store->repair, ocm_repair_work);
+	INIT_DELAYED_WORK(&store->repair_work, ocm_repair_work);
 	return store;
 }
 
@@ -142,14 +134,9 @@ static struct ocm_store *store_finish(struct ocm_store *store, int err)
 	mutex_lock(&stores_lock);
 	list_add(&store->entry, &stores);
 	mutex_unlock(&stores_lock);
-	/* A donor may have failed while nobody could tell us. */
+	/* A donor may have failed before the store was on the list. */
 	ocm_store_check_health(store);
 	return store;
-}
-
-bool ocm_store_is_thin(const struct ocm_store *store)
-{
-	return store->flags & (OCM_STORE_THIN | OCM_STORE_SWAP);
 }
 
 struct ocm_store *ocm_store_create(const struct ocm_store_params *params)
@@ -167,7 +154,8 @@ struct ocm_store *ocm_store_create(const struct ocm_store_params *params)
 			store->memcg = get_mem_cgroup_from_mm(current->mm);
 		ocm_geometry_init_thin(&store->geo, params->length);
 		store->charge = ocm_quota_charge(0);
-		return store_finish(store, PTR_ERR_OR_ZERO(store->charge) ?: check_thin(store));
+		err = PTR_ERR_OR_ZERO(store->charge) ?: store_check_thin(store);
+		return store_finish(store, err);
 	}
 	ocm_geometry_init(&store->geo, params->length);
 	store->charge = ocm_quota_charge(params->length * store->copies);
@@ -203,7 +191,7 @@ struct ocm_store *ocm_store_create_managed(const struct ocm_store_params *params
 	return store_finish(store, err);
 }
 
-static int share_extents(struct ocm_store *store, struct ocm_store *source)
+static int store_share_extents(struct ocm_store *store, struct ocm_store *source)
 {
 	struct ocm_extent *from, *to;
 	unsigned long index;
@@ -238,7 +226,8 @@ struct ocm_store *ocm_store_snapshot(struct ocm_store *source,
 	store->snapshotted = true;
 	WRITE_ONCE(source->snapshotted, true);
 	store->charge = ocm_quota_charge(0);
-	return store_finish(store, PTR_ERR_OR_ZERO(store->charge) ?: share_extents(store, source));
+	return store_finish(store, PTR_ERR_OR_ZERO(store->charge) ?:
+				   store_share_extents(store, source));
 }
 
 void ocm_store_abort(struct ocm_store *store)
@@ -255,9 +244,9 @@ void ocm_store_destroy(struct ocm_store *store)
 	mutex_unlock(&stores_lock);
 
 	cancel_work_sync(&store->provision_work);
-	/* Each queues the other; a review that starts from now on does not. */
+	/* These two queue each other, but health work that starts after the abort does not. */
 	cancel_work_sync(&store->health_work);
-	cancel_delayed_work_sync(&store->repair);
+	cancel_delayed_work_sync(&store->repair_work);
 	cancel_work_sync(&store->health_work);
 	store_free(store);
 }
@@ -269,7 +258,7 @@ int ocm_store_discard(struct ocm_store *store, u64 offset, u64 length)
 	struct ocm_piece piece;
 	int err = 0;
 
-	/* What can fail comes first, and leaves the pages as they are. */
+	/* Provisioning can fail, so it comes first: it leaves the pages as they are. */
 	for (piece.next = offset; had_losses && !err && ocm_store_walk(store, &piece, end);) {
 		if (!READ_ONCE(piece.extent->nr_replicas) && READ_ONCE(piece.extent->nr_lost))
 			err = ocm_extent_provision(store, piece.extent, 1);
@@ -284,7 +273,7 @@ int ocm_store_discard(struct ocm_store *store, u64 offset, u64 length)
 	return err == -ENOTCONN ? -ENOMEM : err;
 }
 
-static void review_all(struct work_struct *work)
+static void stores_check_health(struct work_struct *work)
 {
 	struct ocm_store *store;
 
@@ -296,39 +285,48 @@ static void review_all(struct work_struct *work)
 	mutex_unlock(&stores_lock);
 }
 
-static DECLARE_WORK(review_all_work, review_all);
+static DECLARE_WORK(stores_health_work, stores_check_health);
 
-static int node_event(struct notifier_block *block, unsigned long event, void *node)
+static int store_node_event(struct notifier_block *block, unsigned long event, void *node)
 {
 	if (event == OCM_NODE_LOANS_CHANGED) {
 		ocm_io_retry_now();
-		queue_work(system_unbound_wq, &review_all_work);
+		queue_work(system_unbound_wq, &stores_health_work);
 	}
 	return NOTIFY_DONE;
 }
 
-static struct notifier_block node_listener = { .notifier_call = node_event };
+static struct notifier_block store_node_notifier = { .notifier_call = store_node_event };
 
 int ocm_store_init(void)
 {
 	int err;
 
-	err = ocm_io_init();
+	/* ZERO_PAGE() is part of the kernel's image, which not every device can reach. */
+	ocm_store_zero_page = alloc_page(GFP_KERNEL | __GFP_ZERO);
+	if (!ocm_store_zero_page)
+		return -ENOMEM;
+	err = ocm_retry_init();
 	if (err)
-		return err;
+		goto err_page;
 	err = ocm_repair_init();
-	if (err) {
-		ocm_io_exit();
-		return err;
-	}
-	blocking_notifier_chain_register(&ocm_node_notifier, &node_listener);
+	if (err)
+		goto err_retry;
+	blocking_notifier_chain_register(&ocm_node_notifier, &store_node_notifier);
 	return 0;
+
+err_retry:
+	ocm_retry_exit();
+err_page:
+	__free_page(ocm_store_zero_page);
+	return err;
 }
 
 void ocm_store_exit(void)
 {
-	blocking_notifier_chain_unregister(&ocm_node_notifier, &node_listener);
-	cancel_work_sync(&review_all_work);
+	blocking_notifier_chain_unregister(&ocm_node_notifier, &store_node_notifier);
+	cancel_work_sync(&stores_health_work);
 	ocm_repair_exit();
-	ocm_io_exit();
+	ocm_retry_exit();
+	__free_page(ocm_store_zero_page);
 }

@@ -24,10 +24,7 @@ struct ocm_store;
 enum ocm_store_flags {
 	/* Takes memory as it is written or reserved. */
 	OCM_STORE_THIN = BIT(0),
-	/*
-	 * Thin, but must fit when it is created; never placed on this node; and its
-	 * I/O may use the kernel's emergency reserves.
-	 */
+	/* Thin, but must fit at creation, is never on this node, and may use emergency reserves. */
 	OCM_STORE_SWAP = BIT(1),
 };
 
@@ -35,8 +32,8 @@ enum ocm_store_flags {
  * struct ocm_store_params - what to create
  * @length: bytes, in whole pages
  * @flags: of &enum ocm_store_flags
- * @copies: 0 for the site's default
- * @node: rank to hold the first copy, or OCM_ANY_NODE
+ * @copies: 0 for the configured default
+ * @node: rank to hold the first replica, or OCM_ANY_NODE
  * @changed: the health changed, or more was lost. Runs in a work item, never
  *	     twice at once, and may come before ocm_store_create() returns. It
  *	     holds no lock, but repair waits for it: queue anything slow.
@@ -54,7 +51,7 @@ struct ocm_store_params {
 struct ocm_store_status {
 	u32 copies;
 	enum ocm_health health;
-	u64 placed;		/* bytes that have donors, counted once for all copies */
+	u64 placed;		/* bytes that have donors, counted once for all replicas */
 	u64 degraded;
 	u64 lost;
 };
@@ -71,7 +68,7 @@ enum ocm_io_kind {
  * @offset: first byte in the store
  * @length: bytes, not 0
  * @vec: the local memory; an entry may span the pages of a folio
- * @masked: only for a share's store, and a write of whole pages in an aligned 64 KiB.
+ * @masked: only for a managed store, and a write of whole pages in an aligned 64 KiB.
  *	    @vec has an entry for each page, and then one for each page's little-endian
  *	    bitmap. Only the bytes whose bits are set are stored.
  * @plugged: the caller's own blk_plug is the current one. A read that is not urgent, or
@@ -89,7 +86,7 @@ enum ocm_io_kind {
  *	   -ENOMEM: worth another try. -ENOSPC: a write needed more memory from
  *	   donors, and there is none. After a failed write the range holds
  *	   unspecified bytes until it is written again.
- * @pending: the store's own
+ * @pending: private to the store
  *
  * A read sees every write whose @done was called before it was submitted.
  * Overlapping I/O in flight has no order. Bytes never written read as zeros,
@@ -114,7 +111,7 @@ struct ocm_io {
 /* Charges the caller's user and cgroup. Killable; errors as OCM_IOC_CREATE. */
 struct ocm_store *ocm_store_create(const struct ocm_store_params *params);
 
-/* A store with what @source's completed writes left. Of @params, only the owner's part counts. */
+/* A store with what @source's completed writes left. Uses only @changed and @owner of @params. */
 struct ocm_store *ocm_store_snapshot(struct ocm_store *source,
 				     const struct ocm_store_params *params);
 
@@ -125,15 +122,14 @@ void ocm_store_abort(struct ocm_store *store);
 void ocm_store_destroy(struct ocm_store *store);
 
 /*
- * Never waits for the network or for other I/O, and allocates with GFP_NOIO: it
- * can be called with folios locked and from reclaim. It queues without limit,
- * so callers bound what they have in flight.
+ * Never waits for the network or for other I/O, and allocates with GFP_NOIO, so it is safe
+ * with folios locked and in reclaim. It queues without limit: callers bound their I/O.
  */
 void ocm_store_submit(struct ocm_store *store, struct ocm_io *io);
 
 /*
- * Not for a share's store. Whole pages read as zeros again. Only a lost range makes it wait,
- * or fail with no effect.
+ * Whole pages read as zeros again. Only a lost range makes it wait, or fail with no effect.
+ * Not for a managed store.
  */
 int ocm_store_discard(struct ocm_store *store, u64 offset, u64 length);
 
@@ -141,12 +137,12 @@ int ocm_store_discard(struct ocm_store *store, u64 offset, u64 length);
 void ocm_store_unreserve(struct ocm_store *store, u64 offset, u64 length);
 
 /*
- * Gets now the memory that writes to the range would need. Killable. Fails as
- * creation does, or with -ENOTCONN while the donors to copy from are silent.
+ * Gets now the memory that writes to the range would need. Killable. Fails as creation does,
+ * or with -ENOTCONN while the donors to copy from are silent.
  */
 int ocm_store_reserve(struct ocm_store *store, u64 offset, u64 length);
 
-/* Reserves one page, and makes do with fewer copies. Unless it may @wait, -EAGAIN. */
+/* Reserves one page, with fewer replicas if need be. Without @wait, may give -EAGAIN. */
 int ocm_store_prepare(struct ocm_store *store, u64 offset, bool wait);
 
 bool ocm_store_is_thin(const struct ocm_store *store);
@@ -156,7 +152,7 @@ bool ocm_store_is_zero(struct ocm_store *store, u64 offset, u32 length);
 bool ocm_store_is_lost(struct ocm_store *store, u64 offset, u32 length);
 u64 ocm_store_lost_bytes(struct ocm_store *store);
 
-/* Likewise. Is some of the range only on donors that are not connected, so that I/O would wait? */
+/* Likewise. Whether I/O would wait, as some of the range is only on disconnected donors. */
 bool ocm_store_is_silent(struct ocm_store *store, u64 offset, u32 length);
 
 /* Finds the first lost range at or after *start, as [*start, *end). */
@@ -165,7 +161,7 @@ bool ocm_store_next_lost(struct ocm_store *store, u64 *start, u64 *end);
 void ocm_store_status(struct ocm_store *store, struct ocm_store_status *status);
 
 /* A page of zeros that any device can read. */
-struct page *ocm_store_zero_page(void);
+extern struct page *ocm_store_zero_page;
 
 /* Stores that exist or are being created. While suspended, creating fails with -ENETDOWN. */
 unsigned int ocm_store_count(void);

@@ -166,7 +166,7 @@ static void chunk_add_zeros(struct ocm_chunk *chunk)
 {
 	while (chunk->nr_vecs < PFN_UP(chunk->io.length))
 		chunk->vec[chunk->nr_vecs++] = (struct bio_vec){
-			.bv_page = ocm_store_zero_page(),
+			.bv_page = ocm_store_zero_page,
 			.bv_len = PAGE_SIZE,
 		};
 }
