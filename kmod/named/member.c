@@ -1,8 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * A member is one open of a named region. Every part lists every member, and removes one only
- * once it is closed or its node's keys there are revoked. So a member that no part lists can
- * write nowhere.
+ * Every part lists every member, and removes one only once it is closed or its node's keys
+ * there are revoked. So a member that no part lists can write nowhere.
  */
 #include <linux/slab.h>
 
