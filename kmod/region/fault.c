@@ -1,13 +1,15 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * Page faults. A read takes microseconds, so a fault first waits briefly with
- * the caller's lock held. Only if that is not enough does it drop the lock, wait
- * for the timeout and have the fault retried.
+ * Page faults. fault_resolve() gets a folio that is locked and up to date, and runs up to twice.
+ *
+ * A read takes microseconds, so the first run waits for at most BRIEF_WAIT, with the fault's lock
+ * (mmap_lock or the VMA's) held. If that is not enough, the second run is the long wait, for up to
+ * the timeout. Where the kernel allows a retry, the long wait drops the fault's lock first, and
+ * the retried fault finds the folio, or else a record of the timeout (fault_timeout.c).
  */
 
 #include <linux/file.h>
 #include <linux/ktime.h>
-#include <linux/memcontrol.h>
 #include <linux/pagemap.h>
 
 #include "compat.h"
@@ -27,41 +29,29 @@
 #define BRIEF_WAIT	(HZ / 25)
 #define REREAD_PAUSE	(HZ / 25)
 
-/**
- * struct ocm_fault - a fault in progress
- * @region: the region
- * @vmf: NULL once the caller's lock is dropped
- * @index: the page
- * @dirties: it is a store to a shared mapping
- * @patient: it is past its brief wait
- * @missed: the page was not in the cache
- * @read_failed: a read of it has failed
- * @stalled: when the first wait began, or 0
- * @deadline: for all its waits
- */
 struct ocm_fault {
 	struct ocm_region *region;
-	struct vm_fault *vmf;
+	struct vm_fault *vmf;		/* NULL once the fault's lock is dropped */
 	pgoff_t index;
-	bool dirties;
-	bool patient;
-	bool missed;
-	bool read_failed;
-	u64 stalled;
-	struct ocm_deadline deadline;
+	bool dirties;			/* it is a write fault on a shared mapping */
+	bool long_wait;			/* the brief wait is over */
+	bool missed;			/* the page was not in the cache */
+	bool read_failed;		/* a read of the page has failed */
+	u64 stall_start;		/* when the first wait began, in ns, or 0 */
+	struct ocm_deadline deadline;	/* for all of its waits */
 };
 
 static void fault_note_stall(struct ocm_fault *fault)
 {
-	if (!fault->stalled)
-		fault->stalled = ktime_get_ns();
+	if (!fault->stall_start)
+		fault->stall_start = ktime_get_ns();
 }
 
 static int fault_fetch(struct ocm_fault *fault)
 {
 	struct ocm_region *region = fault->region;
 	u64 start = (u64)fault->index << PAGE_SHIFT;
-	struct ocm_fetch how = { .urgent = true };
+	struct ocm_fetch_control ctl = { .urgent = true };
 	struct ocm_range_lock range_lock;
 	int err;
 
@@ -75,15 +65,15 @@ static int fault_fetch(struct ocm_fault *fault)
 			ocm_prefetch_fault(region, fault->vmf, true);
 	}
 
-	err = ocm_fetch(region, fault->index, 1, &how);
+	err = ocm_fetch(region, fault->index, 1, &ctl);
 	if (err == -EBUSY) {
 		fault_note_stall(fault);
-		err = ocm_lock_range(region, &range_lock, OCM_RANGE_SHARED, start, start + PAGE_SIZE,
-				     &fault->deadline);
+		err = ocm_lock_range(region, &range_lock, OCM_RANGE_SHARED, start,
+				     start + PAGE_SIZE, &fault->deadline);
 		if (err)
 			return err;
-		how.range_locked = true;
-		err = ocm_fetch(region, fault->index, 1, &how);
+		ctl.range_locked = true;
+		err = ocm_fetch(region, fault->index, 1, &ctl);
 		ocm_unlock_range(region, &range_lock);
 	}
 	if (err == -ENOMEM) {
@@ -103,7 +93,7 @@ static int fault_throttle(struct ocm_fault *fault, struct folio *folio)
 }
 
 /* Returns 0 with the folio locked and up to date, or -EAGAIN to look again. */
-static int fault_claim(struct ocm_fault *fault, struct folio *folio)
+static int fault_lock_folio(struct ocm_fault *fault, struct folio *folio)
 {
 	struct ocm_region *region = fault->region;
 	int err = 0;
@@ -114,7 +104,7 @@ static int fault_claim(struct ocm_fault *fault, struct folio *folio)
 		ocm_prefetch_fault(region, fault->vmf, false);
 	}
 
-	/* First, so that writeback starts while the read is on its way. */
+	/* Throttle before waiting, so that writeback overlaps with the read. */
 	if (fault->dirties)
 		err = fault_throttle(fault, folio);
 	if (!err && folio_test_checked(folio)) {
@@ -133,7 +123,7 @@ static int fault_claim(struct ocm_fault *fault, struct folio *folio)
 	if (folio_test_uptodate(folio))
 		return 0;
 
-	/* Its read failed. The donor may yet come back within our own time. */
+	/* The read failed. The donor may yet come back before this fault's deadline. */
 	ocm_folio_remove(folio);
 	folio_unlock(folio);
 	if (ocm_store_is_lost(region->store, (u64)fault->index << PAGE_SHIFT, PAGE_SIZE))
@@ -144,17 +134,17 @@ static int fault_claim(struct ocm_fault *fault, struct folio *folio)
 	return err ?: -EAGAIN;
 }
 
-/* A store that the donors have no room for fails now, and not when it is written back. */
-static int fault_prepare(struct ocm_fault *fault)
+/* Gets the page's memory on the donors, so that a full pool fails this fault and not writeback. */
+static int fault_prepare_store(struct ocm_fault *fault)
 {
 	struct ocm_region *region = fault->region;
 	int err = ocm_store_prepare(region->store, (u64)fault->index << PAGE_SHIFT, false);
 
 	if (likely(!err))
 		return 0;
-	if (!fault->patient)
+	if (!fault->long_wait)
 		return -ETIMEDOUT;
-	/* Nothing could end an exiting task's wait for a donor, so writeback does the asking. */
+	/* No signal could end an exiting task's wait, so leave the allocation to writeback. */
 	if (current->flags & PF_EXITING)
 		return 0;
 	return ocm_region_prepare(region, (u64)fault->index << PAGE_SHIFT, &fault->deadline);
@@ -163,7 +153,7 @@ static int fault_prepare(struct ocm_fault *fault)
 /* Returns the folio locked and up to date, with a reference. */
 static struct folio *fault_resolve(struct ocm_fault *fault)
 {
-	int err = fault->dirties ? fault_prepare(fault) : 0;
+	int err = fault->dirties ? fault_prepare_store(fault) : 0;
 
 	if (err)
 		return ERR_PTR(err);
@@ -177,7 +167,7 @@ static struct folio *fault_resolve(struct ocm_fault *fault)
 			continue;
 		}
 
-		err = fault_claim(fault, folio);
+		err = fault_lock_folio(fault, folio);
 		if (!err)
 			return folio;
 		folio_put(folio);
@@ -186,55 +176,57 @@ static struct folio *fault_resolve(struct ocm_fault *fault)
 	}
 }
 
-static struct folio *fault_resolve_listed(struct ocm_fault *fault)
+/* As fault_resolve(), with the task listed for reports. */
+static struct folio *fault_resolve_blocked(struct ocm_fault *fault)
 {
 	struct ocm_blocked_task blocked;
 	struct folio *folio;
 
-	ocm_blocked_task_add(fault->region, &blocked, OCM_WAIT_FAULT, (u64)fault->index << PAGE_SHIFT,
-			     fault->deadline.start);
+	ocm_blocked_task_add(fault->region, &blocked, OCM_WAIT_FAULT,
+			     (u64)fault->index << PAGE_SHIFT, fault->deadline.start);
 	folio = fault_resolve(fault);
 	ocm_blocked_task_remove(fault->region, &blocked);
 	return folio;
 }
 
-static void fault_account(struct ocm_fault *fault, int err)
+static void fault_count(struct ocm_fault *fault, int err)
 {
-	u64 stall = fault->stalled ? ktime_get_ns() - fault->stalled : 0;
+	u64 stall = fault->stall_start ? ktime_get_ns() - fault->stall_start : 0;
 
-	if (fault->stalled)
+	if (fault->stall_start)
 		ocm_count_wait(fault->region, stall);
 	else if (!err && !(fault->vmf->flags & FAULT_FLAG_TRIED))
 		ocm_count(fault->region, hits, 1);
-	trace_ocm_fault(fault->region->id, (u64)fault->index << PAGE_SHIFT, fault->dirties, stall, err);
+	trace_ocm_fault(fault->region->id, (u64)fault->index << PAGE_SHIFT, fault->dirties, stall,
+			err);
 }
 
-static void fault_be_patient(struct ocm_fault *fault)
+static void fault_begin_long_wait(struct ocm_fault *fault)
 {
 	fault_note_stall(fault);
-	fault->patient = true;
+	fault->long_wait = true;
 	fault->deadline.limit = ocm_store_timeout();
 	fault->deadline.strict = fault->read_failed;
 }
 
-/* Waits for the page without the caller's lock. The retry finds the outcome. */
+/* Waits for the page without the fault's lock. The retried fault finds the outcome. */
 static vm_fault_t fault_wait_unlocked(struct ocm_fault *fault)
 {
 	struct file *file = get_file(fault->vmf->vma->vm_file);
-	bool user = fault->vmf->flags & FAULT_FLAG_USER;
+	bool user_mode = fault->vmf->flags & FAULT_FLAG_USER;
 	struct folio *folio;
 
 	ocm_release_fault_lock(fault->vmf);
 	fault->vmf = NULL;
 
-	folio = fault_resolve_listed(fault);
+	folio = fault_resolve_blocked(fault);
 	if (!IS_ERR(folio)) {
 		folio_unlock(folio);
 		folio_put(folio);
 	} else if (PTR_ERR(folio) == -ETIMEDOUT) {
-		ocm_fault_timeout_add(fault->region, fault->index, user);
+		ocm_fault_timeout_add(fault->region, fault->index, user_mode);
 	}
-	fault_account(fault, PTR_ERR_OR_ZERO(folio));
+	fault_count(fault, PTR_ERR_OR_ZERO(folio));
 	fput(file);
 	return VM_FAULT_RETRY | VM_FAULT_MAJOR;
 }
@@ -244,7 +236,7 @@ static vm_fault_t region_fault(struct vm_fault *vmf)
 	struct ocm_region *region = ocm_region_of(vmf->vma->vm_file->f_mapping);
 	bool may_retry = fault_flag_allow_retry_first(vmf->flags);
 	bool nowait = may_retry && vmf->flags & FAULT_FLAG_RETRY_NOWAIT;
-	bool user = vmf->flags & FAULT_FLAG_USER;
+	bool user_mode = vmf->flags & FAULT_FLAG_USER;
 	struct ocm_fault fault = {
 		.region = region,
 		.vmf = vmf,
@@ -253,33 +245,33 @@ static vm_fault_t region_fault(struct vm_fault *vmf)
 		.deadline = { .start = jiffies, .limit = nowait ? 0 : BRIEF_WAIT, .strict = true },
 	};
 	struct folio *folio;
-	bool doomed;
+	bool timed_out;
 
 	if (fault.index >= region->pages)
 		return VM_FAULT_SIGBUS;
 
 	ocm_throttle_expire(region);
-	doomed = ocm_fault_timed_out(region, fault.index, user);
+	timed_out = ocm_fault_timed_out(region, fault.index, user_mode);
 	folio = fault_resolve(&fault);
-	if (folio == ERR_PTR(-ETIMEDOUT) && !doomed) {
+	if (folio == ERR_PTR(-ETIMEDOUT) && !timed_out) {
 		if (nowait)
 			return VM_FAULT_RETRY;
 
-		fault_be_patient(&fault);
+		fault_begin_long_wait(&fault);
 		if (may_retry)
 			return fault_wait_unlocked(&fault);
 
-		folio = fault_resolve_listed(&fault);
-		if (folio == ERR_PTR(-ETIMEDOUT) && !user)
-			ocm_fault_timeout_add(region, fault.index, user);
+		folio = fault_resolve_blocked(&fault);
+		if (folio == ERR_PTR(-ETIMEDOUT) && !user_mode)
+			ocm_fault_timeout_add(region, fault.index, user_mode);
 	}
-	fault_account(&fault, PTR_ERR_OR_ZERO(folio));
+	fault_count(&fault, PTR_ERR_OR_ZERO(folio));
 	if (IS_ERR(folio))
 		return VM_FAULT_SIGBUS;
 
-	ocm_count_use(region, folio);
+	ocm_count_prefetch_used(region, folio);
 	vmf->page = folio_file_page(folio, fault.index);
-	if (!fault.missed || !fault.stalled)
+	if (!fault.missed || !fault.stall_start)
 		return VM_FAULT_LOCKED;
 
 	count_vm_event(PGMAJFAULT);
@@ -298,16 +290,15 @@ static vm_fault_t region_map_pages(struct vm_fault *vmf, pgoff_t first, pgoff_t 
 }
 
 /* Returns 0 with the folio locked, -EAGAIN to fault again, or -ENOMEM. */
-static int fault_dirty(struct vm_fault *vmf, struct ocm_wb *wb,
-		       struct ocm_deadline *deadline)
+static int fault_dirty(struct vm_fault *vmf, struct ocm_wb *wb, struct ocm_deadline *deadline)
 {
 	struct folio *folio = page_folio(vmf->page);
 	struct ocm_region *region = wb->region;
 	int err = -EAGAIN;
 
 	/*
-	 * A page that was mapped already has not been through region_fault().
-	 * The caller's lock cannot be dropped here, so for a long wait go there.
+	 * A page that was mapped already has not been through region_fault(). The fault's lock
+	 * cannot be dropped here, so if a long wait is needed, unmap the page and fault again.
 	 */
 	if (pte_present(vmf->orig_pte) &&
 	    (ocm_store_prepare(region->store, (u64)vmf->pgoff << PAGE_SHIFT, false) ||
@@ -316,7 +307,10 @@ static int fault_dirty(struct vm_fault *vmf, struct ocm_wb *wb,
 		return -EAGAIN;
 	}
 
-	/* A thin region can lose part of a folio. All of it is about to go, with any new store. */
+	/*
+	 * A thin region can lose part of a folio. health_work will then drop the whole folio,
+	 * along with anything written to it now, so wait for that.
+	 */
 	if (unlikely(ocm_store_lost_bytes(region->store)) && folio_test_large(folio) &&
 	    ocm_store_is_thin(region->store) &&
 	    ocm_store_is_lost(region->store, folio_pos(folio), folio_size(folio))) {
@@ -328,7 +322,7 @@ static int fault_dirty(struct vm_fault *vmf, struct ocm_wb *wb,
 	if (folio_lock_killable(folio))
 		return -EAGAIN;
 	/*
-	 * Mark all of it. Once one PTE of a folio is dirty, the kernel may make the others
+	 * Mark the whole folio. Once one of its PTEs is dirty, the kernel may make the others
 	 * writable with no fault: in fork(), in mprotect(), or as it finishes this fault.
 	 */
 	if (folio->mapping == region->mapping)

@@ -5,7 +5,6 @@
 #include <linux/falloc.h>
 #include <linux/file.h>
 #include <linux/module.h>
-#include <linux/sched/signal.h>
 #include <linux/slab.h>
 
 #include "named/named.h"
@@ -39,10 +38,11 @@ static void handle_put(struct ocm_handle *handle)
 	kfree(handle);
 }
 
-/* The puts of a caller that was killed go on without it, behind their fences. */
-static int release_all(struct ocm_region *region)
+/* The puts of a killed task go on without it, so first wait for their range locks. */
+static int handle_flush(struct ocm_region *region)
 {
-	return ocm_wait_range_unlocked(region, 0, region->length) ?: ocm_flush(region, 0, region->length);
+	return ocm_wait_range_unlocked(region, 0, region->length) ?:
+	       ocm_flush(region, 0, region->length);
 }
 
 static void handle_finish_writing(struct ocm_handle *handle)
@@ -54,7 +54,7 @@ static void handle_finish_writing(struct ocm_handle *handle)
 	ocm_async_wait_closed(handle->async);
 	/* A silent donor has until the lease ends to come back. */
 	do {
-		err = release_all(region);
+		err = handle_flush(region);
 	} while (err == -ETIMEDOUT && time_before(jiffies, until) && module_is_live(THIS_MODULE));
 	if (err && ocm_dirty_pages(region))
 		pr_warn_ratelimited("region %llu: closed with stores that could not be written\n",
@@ -75,7 +75,7 @@ static void handle_leave_work(struct work_struct *work)
 	WRITE_ONCE(handle->left, true);
 	ocm_wake(&region->wait);
 
-	/* If this ends the region, list that first, so that waiters see no gap. */
+	/* Put first: if that closes the region, closing_wait_all() must see no gap. */
 	ocm_region_hold(region);
 	ocm_region_put(region);
 	ocm_closing_end(&handle->closing);
@@ -83,7 +83,7 @@ static void handle_leave_work(struct work_struct *work)
 	handle_put(handle);
 }
 
-/* What a program does after close() or exit() may count on the release. */
+/* Waits for @leave_work, so that after close() or exit() other nodes can see what was written. */
 static void handle_leave(struct ocm_handle *handle)
 {
 	struct ocm_deadline deadline = ocm_deadline();
@@ -99,7 +99,7 @@ static void handle_leave(struct ocm_handle *handle)
 	ocm_region_unhold(region);
 }
 
-static int inner_release(struct inode *inode, struct file *file)
+static int inner_file_release(struct inode *inode, struct file *file)
 {
 	struct ocm_handle *handle = file->private_data;
 	struct ocm_region *region = handle->region;
@@ -113,7 +113,7 @@ static int inner_release(struct inode *inode, struct file *file)
 	return 0;
 }
 
-static int inner_fsync(struct file *file, loff_t start, loff_t last, int datasync)
+static int inner_file_fsync(struct file *file, loff_t start, loff_t last, int datasync)
 {
 	struct ocm_region *region = ocm_region_of(file->f_mapping);
 	u64 end = min_t(u64, (u64)last + 1, region->length);
@@ -122,7 +122,7 @@ static int inner_fsync(struct file *file, loff_t start, loff_t last, int datasyn
 }
 
 /* Serves MADV_REMOVE, which passes whole pages. */
-static long inner_fallocate(struct file *file, int mode, loff_t start, loff_t length)
+static long inner_file_fallocate(struct file *file, int mode, loff_t start, loff_t length)
 {
 	struct ocm_region *region = ocm_region_of(file->f_mapping);
 	u64 end = min_t(u64, start + length, i_size_read(file_inode(file)));
@@ -133,7 +133,7 @@ static long inner_fallocate(struct file *file, int mode, loff_t start, loff_t le
 }
 
 /* Serves MADV_WILLNEED. */
-static int inner_fadvise(struct file *file, loff_t start, loff_t length, int advice)
+static int inner_file_fadvise(struct file *file, loff_t start, loff_t length, int advice)
 {
 	struct ocm_region *region = ocm_region_of(file->f_mapping);
 	u64 end = min_t(u64, (u64)start + length, region->length);
@@ -145,10 +145,10 @@ static int inner_fadvise(struct file *file, loff_t start, loff_t length, int adv
 
 static const struct file_operations inner_fops = {
 	.owner = THIS_MODULE,
-	.release = inner_release,
-	.fsync = inner_fsync,
-	.fallocate = inner_fallocate,
-	.fadvise = inner_fadvise,
+	.release = inner_file_release,
+	.fsync = inner_file_fsync,
+	.fallocate = inner_file_fallocate,
+	.fadvise = inner_file_fadvise,
 };
 
 void ocm_handle_close(struct ocm_handle *handle)
@@ -159,7 +159,7 @@ void ocm_handle_close(struct ocm_handle *handle)
 	list_del(&handle->poller.link);
 	spin_unlock(&region->lock);
 
-	/* With no name, no mapping and no copy left, nobody needs what is in flight. */
+	/* With no name, no mapping and no copy from the region, nobody needs the I/O in flight. */
 	if (!handle->member && file_count(handle->file) == 1 && kref_read(&region->users) == 1)
 		ocm_region_abort(region);
 	ocm_async_close(handle->async);
@@ -167,7 +167,7 @@ void ocm_handle_close(struct ocm_handle *handle)
 }
 
 struct ocm_handle *ocm_handle_create(struct ocm_region *region, struct ocm_member *member,
-				     bool writable, wait_queue_head_t *watcher)
+				     bool writable, wait_queue_head_t *poll_queue)
 {
 	struct ocm_handle *handle = kzalloc(sizeof(*handle), GFP_KERNEL_ACCOUNT);
 	int err = -ENOMEM;
@@ -177,7 +177,7 @@ struct ocm_handle *ocm_handle_create(struct ocm_region *region, struct ocm_membe
 	handle->region = region;
 	handle->member = member;
 	handle->writable = writable;
-	handle->poller.queue = watcher;
+	handle->poller.queue = poll_queue;
 	handle->uid = current_euid();
 	refcount_set(&handle->refs, 1);
 	INIT_WORK(&handle->leave_work, handle_leave_work);
@@ -189,7 +189,7 @@ struct ocm_handle *ocm_handle_create(struct ocm_region *region, struct ocm_membe
 	handle->file = ocm_inode_open(region, writable ? O_RDWR : O_RDONLY, &inner_fops);
 	if (IS_ERR(handle->file)) {
 		err = PTR_ERR(handle->file);
-		goto err_queue;
+		goto err_async;
 	}
 
 	handle->file->private_data = handle;
@@ -201,7 +201,7 @@ struct ocm_handle *ocm_handle_create(struct ocm_region *region, struct ocm_membe
 	spin_unlock(&region->lock);
 	return handle;
 
-err_queue:
+err_async:
 	ocm_async_put(handle->async);
 err_handle:
 	kfree(handle);

@@ -1,43 +1,34 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* A handle is one open of a region. Only a named region can have several. */
+/*
+ * A handle is one open of a region. Only a named region can have several.
+ *
+ * Each handle has an inner file, on the region's inode. The file of the device and every VMA hold
+ * a reference to the inner file, and the handle ends when the inner file is released.
+ */
 #ifndef OCM_REGION_HANDLE_H
 #define OCM_REGION_HANDLE_H
 
 #include "region/core/region.h"
 
-/**
- * struct ocm_handle - what the device's file and its mappings hold
- * @region: the region, as one of its users
- * @file: the inner file, which VMAs point at. It owns the handle.
- * @async: asynchronous transfers and pinned buffers
- * @member: in a named region, else NULL
- * @writable: it may change the region
- * @poller: in the region's list while the device's file is open
- * @refs: @leave_work, and whoever waits for it
- * @left: @member is closed
- * @leave_work: releases the stores, and then closes @member
- * @closing: listed while @leave_work is due
- * @uid: who opened it
- */
 struct ocm_handle {
-	struct ocm_region *region;
-	struct file *file;
-	struct ocm_async *async;
-	struct ocm_member *member;
+	struct ocm_region *region;	/* the handle is one of its users */
+	struct file *file;		/* the inner file, which owns the handle */
+	struct ocm_async *async;	/* asynchronous transfers and pinned buffers */
+	struct ocm_member *member;	/* NULL unless the region is named */
 	bool writable;
-	struct ocm_poller poller;
-	refcount_t refs;
-	bool left;
-	struct work_struct leave_work;
-	struct ocm_closing closing;
-	kuid_t uid;
+	struct ocm_poller poller;	/* listed while the device's file is open */
+	refcount_t refs;		/* @leave_work, and the task that waits for it */
+	bool left;			/* @member has been closed */
+	struct work_struct leave_work;	/* flushes the region, and then closes @member */
+	struct ocm_closing closing;	/* listed until @leave_work ends */
+	kuid_t uid;			/* who opened it */
 };
 
-/* Takes over the reference to @region and @member, also if it fails. */
+/* Takes over the references to @region and @member, also if it fails. */
 struct ocm_handle *ocm_handle_create(struct ocm_region *region, struct ocm_member *member,
-				     bool writable, wait_queue_head_t *watcher);
+				     bool writable, wait_queue_head_t *poll_queue);
 
-/* The device's file is done with it. Mappings keep it alive. */
+/* Drops the reference of the device's file. Mappings keep the handle alive. */
 void ocm_handle_close(struct ocm_handle *handle);
 
 __poll_t ocm_handle_poll(struct ocm_handle *handle);

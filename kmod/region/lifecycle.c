@@ -1,9 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* Creates, publishes and destroys regions. Only the files of named/ build on this one. */
+/*
+ * Creates, publishes and destroys regions. A region is allocated, gets its store, is started, and
+ * is published once the ioctl that made it can no longer fail. After the last ocm_region_put(),
+ * region_free_work() aborts the store, waits for every hold and frees the region.
+ */
 
 #include <linux/cred.h>
-#include <linux/pagemap.h>
-#include <linux/sched/signal.h>
 #include <linux/slab.h>
 
 #include "named/named.h"
@@ -79,7 +81,7 @@ static void region_health_work(struct work_struct *work)
 		return;
 
 	if (ocm_store_lost_bytes(region->store)) {
-		ocm_cache_purge(region);
+		ocm_cache_drop_lost(region);
 		ocm_region_wake_pollers(region, EPOLLERR | EPOLLPRI);
 	}
 
@@ -91,7 +93,7 @@ static void region_health_work(struct work_struct *work)
 	ocm_region_unhold(region);
 }
 
-static void region_changed(void *owner)
+static void region_store_changed(void *owner)
 {
 	struct ocm_region *region = owner;
 
@@ -127,7 +129,7 @@ static void region_free_work(struct work_struct *work)
 	}
 	ocm_region_abort(region);
 	ocm_region_unhold(region);
-	/* Excludes I/O, transfers and the cleaner; work items now do nothing. */
+	/* After this no I/O, transfer or writeback is left, and work items do nothing. */
 	wait_var_event(&region->busy, !atomic_read(&region->busy));
 
 	ocm_region_describe(region, &info);
@@ -135,7 +137,7 @@ static void region_free_work(struct work_struct *work)
 		ocm_named_put(region->named);
 	else
 		ocm_store_destroy(region->store);
-	/* Excludes those who dirty a pinned page late. */
+	/* After this, a late dirtying of a pinned page cannot queue mark_work. */
 	truncate_inode_pages(region->mapping, 0);
 	cancel_work_sync(&region->mark_work);
 	cancel_work_sync(&region->health_work);
@@ -173,7 +175,7 @@ static struct ocm_region *region_alloc_bare(u64 length)
 	region->id = atomic_long_inc_return(&last_id);
 	region->length = length;
 	region->pages = DIV_ROUND_UP_ULL(length, PAGE_SIZE);
-	region->progress = jiffies;
+	region->last_progress = jiffies;
 	INIT_LIST_HEAD(&region->wb_list);
 	init_waitqueue_head(&region->wait);
 	for (i = 0; i < OCM_READ_WAITS; i++)
@@ -222,7 +224,7 @@ err_region:
 	return ERR_PTR(err);
 }
 
-static void region_abandon(struct ocm_region *region)
+static void region_free_unstarted(struct ocm_region *region)
 {
 	cancel_work_sync(&region->health_work);
 	iput(region->mapping->host);
@@ -230,7 +232,7 @@ static void region_abandon(struct ocm_region *region)
 	region_free(region);
 }
 
-/* From here its work items may run, and it ends with ocm_region_put(). */
+/* From here on the region's work items may run, and only ocm_region_put() ends it. */
 static struct ocm_region *region_start(struct ocm_region *region)
 {
 	atomic_inc(&nr_regions);
@@ -238,7 +240,7 @@ static struct ocm_region *region_start(struct ocm_region *region)
 	return region;
 }
 
-/* The fence keeps it from sharing an extent that a put has just reserved. */
+/* The range lock keeps the snapshot from sharing an extent that a put has just reserved. */
 static struct ocm_store *region_snapshot_store(struct ocm_region *source,
 					       const struct ocm_store_params *params)
 {
@@ -258,7 +260,7 @@ static struct ocm_store *region_snapshot_store(struct ocm_region *source,
 static int region_make_store(struct ocm_region *region, struct ocm_store_params *params,
 			     struct ocm_region *source)
 {
-	params->changed = region_changed;
+	params->changed = region_store_changed;
 	params->owner = region;
 	region->store = source ? region_snapshot_store(source, params) : ocm_store_create(params);
 	return PTR_ERR_OR_ZERO(region->store);
@@ -273,11 +275,11 @@ static struct ocm_region *region_create(u64 length, struct ocm_store_params *par
 	if (IS_ERR(region))
 		return region;
 
-	err = ocm_take_memory(region_make_store(region, params, source));
+	err = ocm_retry_after_closing(region_make_store(region, params, source));
 	if (!err)
 		return region_start(region);
 
-	region_abandon(region);
+	region_free_unstarted(region);
 	return ERR_PTR(err);
 }
 
@@ -312,7 +314,7 @@ static struct ocm_region *region_find_named(struct ocm_named *named)
 			continue;
 		if (kref_get_unless_zero(&region->users))
 			return region;
-		/* It is on its way out, and a new one takes over the share. */
+		/* This region is closing, so a new one takes over the callback. */
 		region_unlist_named(region);
 		break;
 	}
@@ -341,11 +343,11 @@ struct ocm_region *ocm_region_get_named(struct ocm_named *named)
 		fresh->store = ocm_named_store(named);
 		region_start(fresh);
 		list_add(&fresh->named_link, &named_regions);
-		ocm_named_set_callback(named, region_changed, fresh);
+		ocm_named_set_callback(named, region_store_changed, fresh);
 	}
 	mutex_unlock(&named_regions_lock);
 	if (region)
-		region_abandon(fresh);
+		region_free_unstarted(fresh);
 	return region ?: fresh;
 }
 
@@ -359,8 +361,8 @@ void ocm_region_publish(struct ocm_region *region)
 	notify_hook(OCM_REGION_CREATED, &info);
 	/* The slot is reserved, so this cannot fail. */
 	xa_store(&ocm_regions, region->id, region, GFP_KERNEL);
-	/* Catch up with what happened before anyone could be told. */
-	region_changed(region);
+	/* Report any change of health from before the region was published. */
+	region_store_changed(region);
 }
 
 int ocm_region_init(void (*notify)(enum ocm_region_event event,
@@ -391,10 +393,10 @@ int ocm_region_init(void (*notify)(enum ocm_region_event event,
 
 	err = ocm_inode_init();
 	if (err)
-		goto err_clean;
+		goto err_throttle;
 	return 0;
 
-err_clean:
+err_throttle:
 	ocm_throttle_exit();
 err_teardown_wq:
 	destroy_workqueue(ocm_teardown_wq);

@@ -30,7 +30,7 @@ struct ocm_region *ocm_region_create(u64 length, u32 flags, u32 copies, u32 node
 struct ocm_region *ocm_region_snapshot(struct ocm_region *source);
 /* This node's one region for @named, which is created if there is none. */
 struct ocm_region *ocm_region_get_named(struct ocm_named *named);
-/* Only the first call does anything. */
+/* Adds the region to ocm_regions and announces it. Only the first call does anything. */
 void ocm_region_publish(struct ocm_region *region);
 
 void ocm_region_describe(struct ocm_region *region, struct ocm_region_info *info);

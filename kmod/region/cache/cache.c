@@ -1,4 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-only
+/*
+ * The page cache has no operation that can time out, or that leaves mlocked and pinned folios in
+ * place with new contents, so this file walks the folios itself. A put or a discard locks its
+ * range, waits for the I/O of each folio there, and then changes or removes each one.
+ */
 
 #include <linux/cpu.h>
 #include <linux/highmem.h>
@@ -13,22 +18,14 @@
 #include "region/writeback/flush.h"
 #include "region/writeback/twin.h"
 
-/**
- * struct ocm_walk - a visit to each cached folio that touches a range
- * @region: the region
- * @start: first byte
- * @end: the byte after the last
- * @deadline: for visitors that wait
- * @from: for cache_copy_in()
- * @error: from cache_prepare_named()
- */
+/* A visit to each cached folio that touches the bytes [@start, @end). */
 struct ocm_walk {
 	struct ocm_region *region;
 	u64 start;
 	u64 end;
-	const struct ocm_deadline *deadline;
-	const struct iov_iter *from;
-	int error;
+	const struct ocm_deadline *deadline;	/* for visitors that wait */
+	const struct iov_iter *from;		/* for cache_copy_in() */
+	int error;				/* from cache_prepare_twins() */
 };
 
 static int cache_walk(struct ocm_walk *walk, int (*visit)(struct ocm_walk *, struct folio *))
@@ -50,7 +47,7 @@ static int cache_walk(struct ocm_walk *walk, int (*visit)(struct ocm_walk *, str
 }
 
 /* Locks a folio, unless it has left the cache. */
-static bool cache_lock(struct ocm_walk *walk, struct folio *folio)
+static bool cache_lock_folio(struct ocm_walk *walk, struct folio *folio)
 {
 	folio_lock(folio);
 	if (folio->mapping == walk->region->mapping)
@@ -98,7 +95,7 @@ static bool cache_is_mlocked(struct folio *folio)
 	return locked;
 }
 
-/* Waits out the I/O that began before our fence was raised. No more will start. */
+/* Waits for the I/O that began before the range was locked. No more can start. */
 static int cache_wait_io(struct ocm_walk *walk, struct folio *folio)
 {
 	struct ocm_region *region = walk->region;
@@ -112,7 +109,8 @@ static int cache_wait_io(struct ocm_walk *walk, struct folio *folio)
 	return ocm_region_wait(region, &region->wait, !folio_test_writeback(folio), walk->deadline);
 }
 
-int ocm_cache_wait_io(struct ocm_region *region, pgoff_t index, const struct ocm_deadline *deadline)
+int ocm_cache_wait_io(struct ocm_region *region, pgoff_t index,
+		      const struct ocm_deadline *deadline)
 {
 	struct ocm_walk walk = { .region = region, .deadline = deadline };
 	struct folio *folio = filemap_get_folio(region->mapping, index);
@@ -131,7 +129,7 @@ bool ocm_cache_drop(struct folio *folio)
 		return false;
 
 	cache_unmap_folio(folio);
-	/* After the PTEs went. Pairs with the recheck in fast GUP. */
+	/* Test for pins only after the PTEs are gone. Pairs with the recheck in fast GUP. */
 	smp_mb();
 	if (folio_maybe_dma_pinned(folio))
 		return false;
@@ -139,20 +137,21 @@ bool ocm_cache_drop(struct folio *folio)
 	return true;
 }
 
-/* Unlike cache_walk(), cannot miss a page whose folio is migrated or split meanwhile. */
-static void cache_change(struct ocm_walk *walk, void (*change)(struct ocm_walk *, struct folio *))
+/* Locks each folio. Unlike cache_walk(), misses no page whose folio is migrated or split. */
+static void cache_walk_locked(struct ocm_walk *walk,
+			      void (*visit)(struct ocm_walk *, struct folio *))
 {
 	pgoff_t index = walk->start >> PAGE_SHIFT, last = (walk->end - 1) >> PAGE_SHIFT;
-	struct xarray *pages = &walk->region->mapping->i_pages;
+	struct address_space *mapping = walk->region->mapping;
 	struct folio *folio;
 	void *entry;
 
-	while (index <= last && (entry = xa_find(pages, &index, last, XA_PRESENT))) {
-		folio = xa_is_value(entry) ? NULL : filemap_lock_folio(walk->region->mapping, index);
+	while (index <= last && (entry = xa_find(&mapping->i_pages, &index, last, XA_PRESENT))) {
+		folio = xa_is_value(entry) ? NULL : filemap_lock_folio(mapping, index);
 		index++;
 		if (!IS_ERR_OR_NULL(folio)) {
 			index = folio_next_index(folio);
-			change(walk, folio);
+			visit(walk, folio);
 			folio_unlock(folio);
 			folio_put(folio);
 		}
@@ -160,8 +159,8 @@ static void cache_change(struct ocm_walk *walk, void (*change)(struct ocm_walk *
 	}
 }
 
-/* Should a put fail, a page that has its bytes needs a twin to get them written. */
-static void cache_prepare_named(struct ocm_walk *walk, struct folio *folio)
+/* If the put fails, writeback must send its bytes. So a folio that cannot be dropped gets twins. */
+static void cache_prepare_twins(struct ocm_walk *walk, struct folio *folio)
 {
 	size_t offset, length = cache_overlap(walk, folio, &offset);
 	u16 pages = ocm_block_mask(folio->index + PFN_DOWN(offset),
@@ -204,14 +203,14 @@ int ocm_cache_update(struct ocm_region *region, u64 start, const struct iov_iter
 	if (mapping_empty(region->mapping))
 		return 0;
 
-	/* Whatever can fail comes first, so that the cache never gets ahead alone. */
+	/* Do all that can fail first, so that the cache is changed only if the put goes on. */
 	err = cache_walk(&walk, cache_wait_io);
 	if (!err && region->named) {
-		cache_change(&walk, cache_prepare_named);
+		cache_walk_locked(&walk, cache_prepare_twins);
 		err = walk.error;
 	}
 	if (!err)
-		cache_change(&walk, cache_copy_in);
+		cache_walk_locked(&walk, cache_copy_in);
 	return err;
 }
 
@@ -226,20 +225,20 @@ static void cache_zero(struct ocm_walk *walk, struct folio *folio)
 		keep = ocm_folio_is_pinned(folio);
 	}
 
-	/* Those that stay keep their marks: at worst some zeros are written. */
+	/* A folio that stays keeps its dirty bits: at worst some zeros are written back. */
 	if (keep)
 		folio_zero_range(folio, offset, length);
 	else
 		cache_remove(walk->region, folio);
 }
 
-/* Here, writing those zeros would take memory from the donors again. */
+/* As cache_zero(), but clears the dirty bits: writing the zeros would take donor memory again. */
 static void cache_unreserve(struct ocm_walk *walk, struct folio *folio)
 {
 	size_t offset, nr = cache_overlap(walk, folio, &offset) >> PAGE_SHIFT;
 	pgoff_t first = folio->index + (offset >> PAGE_SHIFT);
 
-	/* All of it: a dirty PTE that stayed could make the unmarked pages writable. */
+	/* Unmap the whole folio: one dirty PTE could make the clean pages writable. */
 	cache_unmap_folio(folio);
 	if (!folio_maybe_dma_pinned(folio))
 		ocm_dirty_unmark(walk->region, folio, ocm_block_mask(first, nr));
@@ -268,7 +267,7 @@ static int cache_discard(struct ocm_region *region, u64 start, u64 end, bool unr
 	else if (!err)
 		err = ocm_store_discard(region->store, start, end - start);
 	if (!err)
-		cache_change(&walk, unreserve ? cache_unreserve : cache_zero);
+		cache_walk_locked(&walk, unreserve ? cache_unreserve : cache_zero);
 	ocm_unlock_range(region, &range_lock);
 	return err;
 }
@@ -283,13 +282,13 @@ int ocm_cache_unreserve(struct ocm_region *region, u64 start, u64 end)
 	return cache_discard(region, start, end, true);
 }
 
-static int cache_unmap(struct ocm_walk *walk, struct folio *folio)
+static int cache_unmap_if_clean(struct ocm_walk *walk, struct folio *folio)
 {
 	if (fatal_signal_pending(current))
 		return -EINTR;
 
-	/* A folio that is still being read ahead would stay. */
-	if (ocm_fetch_wait(walk->region, folio, walk->deadline) || !cache_lock(walk, folio))
+	/* Wait for read-ahead, since invalidation skips a locked folio. */
+	if (ocm_fetch_wait(walk->region, folio, walk->deadline) || !cache_lock_folio(walk, folio))
 		return 0;
 
 	if (!folio_test_dirty(folio) && !folio_maybe_dma_pinned(folio) && !cache_is_mlocked(folio))
@@ -298,24 +297,24 @@ static int cache_unmap(struct ocm_walk *walk, struct folio *folio)
 	return 0;
 }
 
-static int cache_drain_cpu(void *unused)
+static int cache_drain_lru(void *unused)
 {
 	ocm_lru_drain();
 	return 0;
 }
 
-static void cache_drain_all(void)
+static void cache_drain_all_lrus(void)
 {
 	unsigned int cpu;
 
 	cpus_read_lock();
 	for_each_online_cpu(cpu)
-		smp_call_on_cpu(cpu, cache_drain_cpu, NULL, false);
+		smp_call_on_cpu(cpu, cache_drain_lru, NULL, false);
 	cpus_read_unlock();
 }
 
 /* Widens the range to the large folios at its ends, which only go as a whole. */
-static void cache_widen(struct ocm_walk *walk, u64 pos)
+static void cache_widen_walk(struct ocm_walk *walk, u64 pos)
 {
 	struct folio *folio = filemap_get_folio(walk->region->mapping, pos >> PAGE_SHIFT);
 
@@ -329,7 +328,7 @@ static void cache_widen(struct ocm_walk *walk, u64 pos)
 static int cache_evict_once(struct ocm_walk *walk)
 {
 	int err = ocm_flush(walk->region, walk->start, walk->end) ?:
-		  cache_walk(walk, cache_unmap);
+		  cache_walk(walk, cache_unmap_if_clean);
 
 	if (!err)
 		invalidate_mapping_pages(walk->region->mapping, walk->start >> PAGE_SHIFT,
@@ -348,32 +347,32 @@ int ocm_cache_evict(struct ocm_region *region, u64 start, u64 end)
 	};
 	int err;
 
-	cache_widen(&walk, start);
-	cache_widen(&walk, end - 1);
+	cache_widen_walk(&walk, start);
+	cache_widen_walk(&walk, end - 1);
 	err = cache_evict_once(&walk);
 	if (err || !filemap_range_has_page(region->mapping, walk.start, walk.end - 1))
 		return err;
 
 	/* What is left may only have been waiting in another CPU's LRU cache. */
-	cache_drain_all();
+	cache_drain_all_lrus();
 	return cache_evict_once(&walk);
 }
 
-static void cache_drop_lost(struct ocm_walk *walk, struct folio *folio)
+static void cache_remove_if_lost(struct ocm_walk *walk, struct folio *folio)
 {
 	folio_wait_writeback(folio);
-	/* A discard may have made it usable again. */
+	/* A discard may have made the range usable again. */
 	if (ocm_store_is_lost(walk->region->store, folio_pos(folio), folio_size(folio)))
 		cache_remove(walk->region, folio);
 }
 
-void ocm_cache_purge(struct ocm_region *region)
+void ocm_cache_drop_lost(struct ocm_region *region)
 {
 	struct ocm_walk walk = { .region = region };
 
 	while (walk.start < region->length &&
 	       ocm_store_next_lost(region->store, &walk.start, &walk.end)) {
-		cache_change(&walk, cache_drop_lost);
+		cache_walk_locked(&walk, cache_remove_if_lost);
 		walk.start = walk.end;
 	}
 }

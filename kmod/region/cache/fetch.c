@@ -1,7 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
 
-#include <linux/pagemap.h>
-
 #include "compat.h"
 #include "region/cache/fetch.h"
 #include "region/core/range_lock.h"
@@ -13,8 +11,8 @@
 #define DEMAND_GFP	(GFP_HIGHUSER_MOVABLE | __GFP_RETRY_MAYFAIL | __GFP_NOWARN)
 #define AHEAD_GFP	(GFP_HIGHUSER_MOVABLE | __GFP_NORETRY | __GFP_NOWARN)
 
-/* The read of a run of folios. Being locked keeps them in place. */
-struct ocm_read {
+/* One read of consecutive folios. It has no references to them: their locks keep them cached. */
+struct ocm_fetch_read {
 	struct ocm_io io;
 	struct ocm_region *region;
 	struct ocm_wb *wb;
@@ -22,7 +20,7 @@ struct ocm_read {
 	struct bio_vec vec[];
 };
 
-static wait_queue_head_t *read_queue(struct ocm_region *region, pgoff_t index)
+static wait_queue_head_t *fetch_wait_queue(struct ocm_region *region, pgoff_t index)
 {
 	return &region->read_waits[(index >> OCM_BLOCK_ORDER) % OCM_READ_WAITS];
 }
@@ -30,25 +28,25 @@ static wait_queue_head_t *read_queue(struct ocm_region *region, pgoff_t index)
 int ocm_fetch_wait(struct ocm_region *region, struct folio *folio,
 		   const struct ocm_deadline *deadline)
 {
-	return ocm_region_wait(region, read_queue(region, folio->index),
+	return ocm_region_wait(region, fetch_wait_queue(region, folio->index),
 			       !folio_test_checked(folio), deadline);
 }
 
-static void folio_end_fetch(struct folio *folio, bool good)
+static void fetch_end_folio(struct folio *folio, bool good)
 {
 	if (good) {
 		flush_dcache_folio(folio);
 		folio_mark_uptodate(folio);
 	}
-	/* Whoever sees the flag gone sees the result. */
+	/* A task that sees PG_checked clear must also see PG_uptodate. */
 	smp_mb__before_atomic();
 	folio_clear_checked(folio);
 	folio_unlock(folio);
 }
 
-static void read_done(struct ocm_io *io)
+static void fetch_read_done(struct ocm_io *io)
 {
-	struct ocm_read *read = container_of(io, struct ocm_read, io);
+	struct ocm_fetch_read *read = container_of(io, struct ocm_fetch_read, io);
 	struct ocm_region *region = read->region;
 	unsigned int i;
 
@@ -57,17 +55,17 @@ static void read_done(struct ocm_io *io)
 	for (i = 0; i < read->nr_folios; i++) {
 		struct folio *folio = page_folio(read->vec[i].bv_page);
 
-		/* A run that a miss began includes the page that was missed. */
+		/* Count the first folio of an urgent read as that of the faulting page. */
 		if (!io->error && read->wb && (io->kind != OCM_IO_DEMAND || i)) {
 			ocm_count(region, prefetched, folio_size(folio));
-			ocm_count_expect(folio);
+			ocm_stats_mark_prefetched(folio);
 		} else if (!io->error && read->wb) {
 			ocm_count(region, prefetched, folio_size(folio) - PAGE_SIZE);
 			ocm_count(region, prefetch_used, folio_size(folio) - PAGE_SIZE);
 		}
-		folio_end_fetch(folio, !io->error);
+		fetch_end_folio(folio, !io->error);
 	}
-	ocm_wake(read_queue(region, io->offset >> PAGE_SHIFT));
+	ocm_wake(fetch_wait_queue(region, io->offset >> PAGE_SHIFT));
 	if (read->wb)
 		ocm_budget_charge_reading(read->wb->budget, -(long)(io->length >> PAGE_SHIFT));
 	ocm_wb_put(read->wb);
@@ -75,14 +73,14 @@ static void read_done(struct ocm_io *io)
 	ocm_region_unhold(region);
 }
 
-static void read_submit(struct ocm_read *read, struct ocm_fetch *how)
+static void fetch_read_submit(struct ocm_fetch_read *read, struct ocm_fetch_control *ctl)
 {
-	read->io.kind = how->urgent ? OCM_IO_DEMAND : OCM_IO_READ;
+	read->io.kind = ctl->urgent ? OCM_IO_DEMAND : OCM_IO_READ;
 	read->io.vec = read->vec;
-	read->io.done = read_done;
-	read->io.plugged = how->plugged;
-	read->wb = how->wb;
-	how->urgent = false;
+	read->io.done = fetch_read_done;
+	read->io.plugged = ctl->plugged;
+	read->wb = ctl->wb;
+	ctl->urgent = false;
 	if (read->wb) {
 		ocm_wb_get(read->wb);
 		ocm_budget_charge_reading(read->wb->budget, read->io.length >> PAGE_SHIFT);
@@ -92,22 +90,23 @@ static void read_submit(struct ocm_read *read, struct ocm_fetch *how)
 	ocm_store_submit(read->region->store, &read->io);
 }
 
-/* Makes a folio that will not be read leave the cache again. */
+/* Removes a folio that was just added to the cache, and will not be read after all. */
 static void fetch_back_out(struct ocm_region *region, struct folio *folio)
 {
 	ocm_folio_remove(folio);
-	folio_end_fetch(folio, false);
-	ocm_wake(read_queue(region, folio->index));
+	fetch_end_folio(folio, false);
+	ocm_wake(fetch_wait_queue(region, folio->index));
 }
 
 /*
- * Adds a folio to the cache, and appends it to *@read unless it is all zeros.
- * @room is how many folios that read may come to have.
+ * Adds a folio to the cache, and appends it to *@read unless it is all zeros. If *@read is NULL,
+ * allocates it with space for @max_folios.
  */
 static int fetch_folio(struct ocm_region *region, pgoff_t index, unsigned int order,
-		       struct ocm_fetch *how, struct ocm_read **read, unsigned int room)
+		       struct ocm_fetch_control *ctl, struct ocm_fetch_read **read,
+		       unsigned int max_folios)
 {
-	gfp_t gfp = how->wb ? AHEAD_GFP : DEMAND_GFP;
+	gfp_t gfp = ctl->wb ? AHEAD_GFP : DEMAND_GFP;
 	u64 offset = (u64)index << PAGE_SHIFT;
 	u32 size = PAGE_SIZE << order;
 	bool zero = !*read && ocm_store_is_zero(region->store, offset, size);
@@ -119,24 +118,24 @@ static int fetch_folio(struct ocm_region *region, pgoff_t index, unsigned int or
 		return -ENOMEM;
 
 	folio_set_checked(folio);
-	if (how->mark)
+	if (ctl->mark)
 		folio_set_readahead(folio);
 	err = filemap_add_folio(region->mapping, folio, index, gfp);
 	if (err)
 		goto out;
 
-	/* Only now can nothing else change what the store holds here. */
-	if (!how->range_locked && ocm_folio_range_locked(region, folio)) {
+	/* Check only now: a put or discard that begins later will wait for the folio. */
+	if (!ctl->range_locked && ocm_folio_range_locked(region, folio)) {
 		err = -EBUSY;
 	} else if (ocm_store_is_lost(region->store, offset, size)) {
 		err = -EIO;
 	} else if (zero && ocm_store_is_zero(region->store, offset, size)) {
-		folio_end_fetch(folio, true);
-		ocm_wake(read_queue(region, index));
-		how->mark = false;
+		fetch_end_folio(folio, true);
+		ocm_wake(fetch_wait_queue(region, index));
+		ctl->mark = false;
 		goto out;
 	} else if (!*read) {
-		*read = kzalloc(struct_size(*read, vec, room),
+		*read = kzalloc(struct_size(*read, vec, max_folios),
 				GFP_NOFS | __GFP_NORETRY | __GFP_NOWARN);
 		if (*read) {
 			(*read)->region = region;
@@ -155,7 +154,7 @@ static int fetch_folio(struct ocm_region *region, pgoff_t index, unsigned int or
 		.bv_len = size,
 	};
 	(*read)->io.length += size;
-	how->mark = false;
+	ctl->mark = false;
 out:
 	folio_put(folio);
 	return err;
@@ -169,23 +168,24 @@ static bool fetch_is_cached(struct ocm_region *region, pgoff_t index)
 }
 
 static bool fetch_fits_large(struct ocm_region *region, pgoff_t first, unsigned int nr,
-			     struct ocm_fetch *how)
+			     struct ocm_fetch_control *ctl)
 {
 	loff_t start = (loff_t)first << PAGE_SHIFT;
 
-	return nr == OCM_BLOCK_PAGES && !how->small &&
+	return nr == OCM_BLOCK_PAGES && !ctl->small &&
 	       mapping_large_folio_support(region->mapping) &&
 	       !filemap_range_has_page(region->mapping, start, start + OCM_BLOCK_SIZE - 1);
 }
 
-int ocm_fetch(struct ocm_region *region, pgoff_t first, unsigned int nr, struct ocm_fetch *how)
+int ocm_fetch(struct ocm_region *region, pgoff_t first, unsigned int nr,
+	      struct ocm_fetch_control *ctl)
 {
-	struct ocm_read *read = NULL;
+	struct ocm_fetch_read *read = NULL;
 	unsigned int i = 0;
 	int err = 0;
 
-	if (fetch_fits_large(region, first, nr, how)) {
-		if (!fetch_folio(region, first, OCM_BLOCK_ORDER, how, &read, 1))
+	if (fetch_fits_large(region, first, nr, ctl)) {
+		if (!fetch_folio(region, first, OCM_BLOCK_ORDER, ctl, &read, 1))
 			i = nr;
 	}
 
@@ -193,16 +193,16 @@ int ocm_fetch(struct ocm_region *region, pgoff_t first, unsigned int nr, struct 
 		if (fetch_is_cached(region, first + i))
 			err = -EEXIST;
 		else
-			err = fetch_folio(region, first + i, 0, how, &read, nr - i);
+			err = fetch_folio(region, first + i, 0, ctl, &read, nr - i);
 		if (err != -EEXIST)
 			continue;
 
 		err = 0;
 		if (read)
-			read_submit(read, how);
+			fetch_read_submit(read, ctl);
 		read = NULL;
 	}
 	if (read)
-		read_submit(read, how);
+		fetch_read_submit(read, ctl);
 	return err;
 }

@@ -1,37 +1,29 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 /*
- * Brings pages into the cache. A folio is locked and has PG_checked while it is
- * being read, so that waiters can time out, which they cannot on the lock. One
- * whose read failed stays, not up to date, until someone removes it.
+ * Reads pages from the store into the cache. A folio that is being read is locked and has
+ * PG_checked. Tasks wait for that flag, because a wait for the folio's lock cannot time out. A
+ * folio whose read failed stays in the cache, not up to date, until its next user removes it.
  */
 #ifndef OCM_REGION_CACHE_FETCH_H
 #define OCM_REGION_CACHE_FETCH_H
 
 #include "region/writeback/wb.h"
 
-/**
- * struct ocm_fetch - how to fetch
- * @wb: whose read-ahead this is, or NULL for a page that is needed now
- * @urgent: a fault waits for the next read. Cleared by that read.
- * @mark: give the next new folio PG_readahead. Cleared by that folio.
- * @small: use single pages
- * @plugged: as ocm_start_plug() said
- * @range_locked: the caller holds OCM_RANGE_SHARED
- */
-struct ocm_fetch {
-	struct ocm_wb *wb;
-	bool urgent;
-	bool mark;
-	bool small;
-	bool plugged;
-	bool range_locked;
+struct ocm_fetch_control {
+	struct ocm_wb *wb;	/* charged for read-ahead; NULL for a page that is needed now */
+	bool urgent;		/* a fault waits for the next read, which clears this */
+	bool mark;		/* set PG_readahead on the next new folio, which clears this */
+	bool small;		/* use no large folios */
+	bool plugged;		/* the result of ocm_start_plug() */
+	bool range_locked;	/* the caller holds a shared range lock */
 };
 
 /*
- * Starts reading those of @nr pages, all in one block, that are not cached.
- * Stops at -ENOMEM, -EIO for a lost page, or -EBUSY for a fenced one.
+ * Starts reading those of @nr pages, all in one block, that are not cached. Stops with -ENOMEM,
+ * with -EIO at a lost page, or with -EBUSY at one under an exclusive range lock.
  */
-int ocm_fetch(struct ocm_region *region, pgoff_t first, unsigned int nr, struct ocm_fetch *how);
+int ocm_fetch(struct ocm_region *region, pgoff_t first, unsigned int nr,
+	      struct ocm_fetch_control *ctl);
 
 /* Waits until the folio is not being read. Errors as ocm_region_wait(). */
 int ocm_fetch_wait(struct ocm_region *region, struct folio *folio,

@@ -2,10 +2,8 @@
 /* The inode whose page cache holds a region's local pages, on a private mount. */
 
 #include <linux/file.h>
-#include <linux/fs.h>
 #include <linux/module.h>
 #include <linux/mount.h>
-#include <linux/pagemap.h>
 #include <linux/pseudo_fs.h>
 
 #include "compat.h"
@@ -38,13 +36,13 @@ bool ocm_inode_owns(struct folio *folio)
 }
 
 /* The inode can be named through /proc/PID/map_files, and must not be truncated. */
-static int inner_setattr(struct ocm_idmap *idmap, struct dentry *dentry, struct iattr *attr)
+static int region_inode_setattr(struct ocm_idmap *idmap, struct dentry *dentry, struct iattr *attr)
 {
 	return -EPERM;
 }
 
-static const struct inode_operations inner_iops = {
-	.setattr = inner_setattr,
+static const struct inode_operations region_iops = {
+	.setattr = region_inode_setattr,
 };
 
 int ocm_inode_create(struct ocm_region *region)
@@ -55,12 +53,12 @@ int ocm_inode_create(struct ocm_region *region)
 		return PTR_ERR(inode);
 
 	/*
-	 * It cannot be opened. mincore() and MADV_PAGEOUT want it writable,
-	 * also for a process that changed its user after it mapped the region.
+	 * The mode grants nothing, since the inode cannot be opened. mincore() and MADV_PAGEOUT
+	 * need it writable, also for a process that changed its uid after it mapped the region.
 	 */
 	inode->i_mode = S_IFREG | 0666;
 	inode->i_ino = region->id;
-	inode->i_op = &inner_iops;
+	inode->i_op = &region_iops;
 	inode->i_private = region;
 	i_size_write(inode, (loff_t)region->pages << PAGE_SHIFT);
 	/* khugepaged leaves alone a file that has a writer. */
@@ -73,7 +71,8 @@ int ocm_inode_create(struct ocm_region *region)
 	return 0;
 }
 
-struct file *ocm_inode_open(struct ocm_region *region, int flags, const struct file_operations *fops)
+struct file *ocm_inode_open(struct ocm_region *region, int flags,
+			    const struct file_operations *fops)
 {
 	struct inode *inode = region->mapping->host;
 	struct file *file;
@@ -84,7 +83,7 @@ struct file *ocm_inode_open(struct ocm_region *region, int flags, const struct f
 	file = alloc_file_pseudo(inode, region_mount, name, flags | O_LARGEFILE, fops);
 	if (IS_ERR(file))
 		iput(inode);
-	else	/* Closing the file drops a reference that nothing has taken yet. */
+	else	/* fput() drops a module reference that alloc_file_pseudo() did not take. */
 		__module_get(THIS_MODULE);
 	return file;
 }

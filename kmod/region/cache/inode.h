@@ -7,6 +7,7 @@
 /* Sets region->mapping, with a reference. */
 int ocm_inode_create(struct ocm_region *region);
 
+/* Returns a new inner file; see handle.h. */
 struct file *ocm_inode_open(struct ocm_region *region, int flags,
 			    const struct file_operations *fops);
 

@@ -11,39 +11,39 @@
 
 #define MAX_BATCH	((long)(SZ_2M >> PAGE_SHIFT))
 
-/* A stream is up to two batches ahead, and only a quarter of the room is sure to be clean. */
-#define BATCHES_IN_ROOM	64
+/* A stream is up to two batches ahead, and only 1/4 of the headroom is sure to be clean. */
+#define BATCHES_IN_HEADROOM	64
 
-/* The detector for the threads whose ids select it. */
-struct ocm_reader {
+/* Shared by the threads whose ids are equal modulo OCM_RA_STATES. */
+struct ocm_ra_state {
 	spinlock_t lock;	/* guards the rest */
 	struct ocm_stride_limits limits;
 	struct ocm_stride_detector detector;
 };
 
-static struct ocm_reader *reader_of_current(struct ocm_region *region)
+static struct ocm_ra_state *prefetch_ra_state(struct ocm_region *region)
 {
-	struct ocm_reader **slot = &region->readers[current->pid % OCM_READERS];
-	struct ocm_reader *reader = READ_ONCE(*slot), *other;
+	struct ocm_ra_state **slot = &region->ra_states[current->pid % OCM_RA_STATES];
+	struct ocm_ra_state *ra = READ_ONCE(*slot), *other;
 
-	if (reader)
-		return reader;
+	if (ra)
+		return ra;
 
-	reader = kzalloc(sizeof(*reader), GFP_KERNEL_ACCOUNT | __GFP_NORETRY | __GFP_NOWARN);
-	if (!reader)
+	ra = kzalloc(sizeof(*ra), GFP_KERNEL_ACCOUNT | __GFP_NORETRY | __GFP_NOWARN);
+	if (!ra)
 		return NULL;
-	spin_lock_init(&reader->lock);
-	reader->limits.max_batch = OCM_STRIDE_MIN_BATCH;
-	reader->limits.align = OCM_BLOCK_PAGES;
+	spin_lock_init(&ra->lock);
+	ra->limits.max_batch = OCM_STRIDE_MIN_BATCH;
+	ra->limits.align = OCM_BLOCK_PAGES;
 
-	other = cmpxchg(slot, NULL, reader);
+	other = cmpxchg(slot, NULL, ra);
 	if (other)
-		kfree(reader);
-	return other ?: reader;
+		kfree(ra);
+	return other ?: ra;
 }
 
 /* How many of the plan's steps from @page can be fetched as one. */
-static long plan_run(const struct ocm_stride_plan *plan, long page, long left)
+static long prefetch_run_length(const struct ocm_stride_plan *plan, long page, long left)
 {
 	long in_block = page % OCM_BLOCK_PAGES;
 
@@ -54,30 +54,30 @@ static long plan_run(const struct ocm_stride_plan *plan, long page, long left)
 	return 1;
 }
 
-static void plan_execute(struct ocm_region *region, const struct ocm_stride_plan *plan,
-			 struct ocm_fetch *how)
+static void prefetch_plan(struct ocm_region *region, const struct ocm_stride_plan *plan,
+			  struct ocm_fetch_control *ctl)
 {
-	long allowed = ocm_budget_readable(how->wb->budget);
+	long allowed = ocm_budget_readable(ctl->wb->budget);
 	struct blk_plug plug;
 	long step, nr;
 
-	how->plugged = ocm_start_plug(&plug);
+	ctl->plugged = ocm_start_plug(&plug);
 	for (step = 0; step < plan->count; step += nr) {
 		long page = plan->first + step * plan->stride;
 
 		if (page < 0 || page >= region->pages)
 			break;
-		nr = plan_run(plan, page, plan->count - step);
+		nr = prefetch_run_length(plan, page, plan->count - step);
 		if (plan->stride > 0)
 			nr = min_t(long, nr, region->pages - page);
 		if (step + nr > allowed)
 			break;
 
 		if (step <= plan->mark && plan->mark < step + nr)
-			how->mark = true;
-		if (ocm_fetch(region, plan->stride < 0 ? page - nr + 1 : page, nr, how))
+			ctl->mark = true;
+		if (ocm_fetch(region, plan->stride < 0 ? page - nr + 1 : page, nr, ctl))
 			break;
-		how->urgent = false;
+		ctl->urgent = false;
 	}
 	blk_finish_plug(&plug);
 }
@@ -85,39 +85,39 @@ static void plan_execute(struct ocm_region *region, const struct ocm_stride_plan
 void ocm_prefetch_fault(struct ocm_region *region, struct vm_fault *vmf, bool miss)
 {
 	/* The kernel does not reliably keep large folios on its unevictable list. */
-	struct ocm_fetch how = { .urgent = miss, .small = vmf->vma->vm_flags & VM_LOCKED };
+	struct ocm_fetch_control ctl = { .urgent = miss, .small = vmf->vma->vm_flags & VM_LOCKED };
 	struct ocm_stride_plan plan;
-	struct ocm_reader *reader;
+	struct ocm_ra_state *ra;
 	bool planned;
 	long headroom;
 
 	if (vmf->vma->vm_flags & VM_RAND_READ)
 		return;
-	reader = reader_of_current(region);
-	if (!reader)
+	ra = prefetch_ra_state(region);
+	if (!ra)
 		return;
 
-	spin_lock(&reader->lock);
-	planned = ocm_stride_fault(&reader->detector, vmf->pgoff, miss, &reader->limits, &plan);
-	spin_unlock(&reader->lock);
+	spin_lock(&ra->lock);
+	planned = ocm_stride_fault(&ra->detector, vmf->pgoff, miss, &ra->limits, &plan);
+	spin_unlock(&ra->lock);
 	if (!planned)
 		return;
 
-	how.wb = ocm_wb_of_current(region);
-	if (!how.wb)
+	ctl.wb = ocm_wb_of_current(region);
+	if (!ctl.wb)
 		return;
-	plan_execute(region, &plan, &how);
+	prefetch_plan(region, &plan, &ctl);
 
-	/* For the next plan: random misses should not pay for looking this up. */
-	headroom = READ_ONCE(ocm_budget_tightest(how.wb->budget)->headroom);
-	ocm_wb_put(how.wb);
-	spin_lock(&reader->lock);
-	reader->limits.max_batch = min(headroom / BATCHES_IN_ROOM, MAX_BATCH);
-	spin_unlock(&reader->lock);
+	/* Set the limit for the next plan only now, so that random misses need not look it up. */
+	headroom = READ_ONCE(ocm_budget_tightest(ctl.wb->budget)->headroom);
+	ocm_wb_put(ctl.wb);
+	spin_lock(&ra->lock);
+	ra->limits.max_batch = min(headroom / BATCHES_IN_HEADROOM, MAX_BATCH);
+	spin_unlock(&ra->lock);
 }
 
-static int range_wait_for_room(struct ocm_region *region, struct ocm_budget *budget, long nr,
-			       const struct ocm_deadline *deadline)
+static int prefetch_wait_for_budget(struct ocm_region *region, struct ocm_budget *budget, long nr,
+				    const struct ocm_deadline *deadline)
 {
 	int err = fatal_signal_pending(current) ? -EINTR : 0;
 
@@ -130,29 +130,29 @@ static int range_wait_for_room(struct ocm_region *region, struct ocm_budget *bud
 int ocm_prefetch_range(struct ocm_region *region, u64 start, u64 end)
 {
 	pgoff_t page = start >> PAGE_SHIFT, stop = DIV_ROUND_UP_ULL(end, PAGE_SIZE);
-	struct ocm_fetch how = { .wb = ocm_wb_of_current(region) };
+	struct ocm_fetch_control ctl = { .wb = ocm_wb_of_current(region) };
 	struct ocm_deadline deadline = ocm_deadline();
 	int err = 0, lost = 0, fetched = 0;
 	unsigned long nr;
 
-	if (!how.wb)
+	if (!ctl.wb)
 		return -ENOMEM;
-	/* Any more would push out the start of the range. */
-	stop = min(stop, page + READ_ONCE(ocm_budget_tightest(how.wb->budget)->headroom) * 3 / 4);
+	/* Reading more would evict the start of the range. */
+	stop = min(stop, page + READ_ONCE(ocm_budget_tightest(ctl.wb->budget)->headroom) * 3 / 4);
 
 	/* It is only advice, so a lack of memory just ends it. */
 	for (; page < stop && fetched != -ENOMEM; page += nr) {
 		nr = min(stop - page, OCM_BLOCK_PAGES - page % OCM_BLOCK_PAGES);
-		err = range_wait_for_room(region, how.wb->budget, nr, &deadline);
+		err = prefetch_wait_for_budget(region, ctl.wb->budget, nr, &deadline);
 		if (err)
 			break;
 
-		fetched = ocm_fetch(region, page, nr, &how);
+		fetched = ocm_fetch(region, page, nr, &ctl);
 		if (fetched == -EIO)
 			lost = -EIO;
 		cond_resched();
 	}
-	ocm_wb_put(how.wb);
+	ocm_wb_put(ctl.wb);
 	return err ?: lost;
 }
 
@@ -160,6 +160,6 @@ void ocm_prefetch_destroy(struct ocm_region *region)
 {
 	unsigned int i;
 
-	for (i = 0; i < OCM_READERS; i++)
-		kfree(region->readers[i]);
+	for (i = 0; i < OCM_RA_STATES; i++)
+		kfree(region->ra_states[i]);
 }

@@ -4,7 +4,7 @@
 
 #include "region/core/region.h"
 
-/* A fault found its page missing, or else marked. May start reading that page too. */
+/* For a fault whose page was a @miss, or else had PG_readahead. May start reading that page too. */
 void ocm_prefetch_fault(struct ocm_region *region, struct vm_fault *vmf, bool miss);
 
 /* Starts reading as much of the range as is likely to stay in memory. */

@@ -8,17 +8,18 @@
 /* Each step of a strided run is a request of its own. */
 #define MAX_STRIDED	64
 
-static bool is_sequential(long stride)
+static bool stride_is_sequential(long stride)
 {
 	return stride == 1 || stride == -1;
 }
 
-static long distance(long stride)
+static long stride_abs(long stride)
 {
 	return stride < 0 ? -stride : stride;
 }
 
-static bool stream_is_live(const struct ocm_stride_detector *detector, const struct ocm_stream *stream)
+static bool stream_is_live(const struct ocm_stride_detector *detector,
+			   const struct ocm_stream *stream)
 {
 	unsigned long idle = detector->clock - stream->used;
 
@@ -39,7 +40,7 @@ static struct ocm_stream *stream_find(struct ocm_stride_detector *detector, long
 		if ((stream->next - page) % stream->stride)
 			continue;
 
-		slack = is_sequential(stream->stride) ? SLACK : 2;
+		slack = stride_is_sequential(stream->stride) ? SLACK : 2;
 		*ahead = (stream->next - page) / stream->stride;
 		if (*ahead >= -slack)
 			return stream;
@@ -47,41 +48,43 @@ static struct ocm_stream *stream_find(struct ocm_stride_detector *detector, long
 	return NULL;
 }
 
-static bool is_stray(const struct ocm_stride_detector *detector, long page)
+static bool stride_history_has(const struct ocm_stride_detector *detector, long page)
 {
 	for (int i = 0; page >= 0 && i < OCM_STRIDE_HISTORY; i++)
-		if (detector->strays[i] == page + 1)
+		if (detector->history[i] == page + 1)
 			return true;
 	return false;
 }
 
-static void strays_forget(struct ocm_stride_detector *detector, long page)
+static void stride_history_forget(struct ocm_stride_detector *detector, long page)
 {
 	for (int i = 0; i < OCM_STRIDE_HISTORY; i++)
-		if (detector->strays[i] == page + 1)
-			detector->strays[i] = 0;
+		if (detector->history[i] == page + 1)
+			detector->history[i] = 0;
 }
 
-/* Chance makes evenly spaced triples often enough, so only neighbours are believed that early. */
-static bool strays_lead_to(const struct ocm_stride_detector *detector, long page, long stride)
+/* Three misses are often evenly spaced by chance, so unless they are neighbours it takes four. */
+static bool stride_history_leads_to(const struct ocm_stride_detector *detector, long page,
+				    long stride)
 {
-	return is_stray(detector, page - 2 * stride) &&
-	       (is_sequential(stride) || is_stray(detector, page - 3 * stride));
+	return stride_history_has(detector, page - 2 * stride) &&
+	       (stride_is_sequential(stride) || stride_history_has(detector, page - 3 * stride));
 }
 
 /*
- * Returns the stride of a run of strays that leads to @page, or 0. The shortest wins,
- * since arrays of one size that are walked in step also make a run across them.
+ * Returns the stride of a run in the history that leads to @page, or 0. The shortest wins, since
+ * arrays of one size that are walked in step also make a run across them.
  */
-static long strays_find_run(const struct ocm_stride_detector *detector, long page)
+static long stride_history_find_run(const struct ocm_stride_detector *detector, long page)
 {
 	long best = 0;
 
 	for (int i = 0; i < OCM_STRIDE_HISTORY; i++) {
-		long stride = page - (detector->strays[i] - 1);
+		long stride = page - (detector->history[i] - 1);
 
-		if (detector->strays[i] && stride && (!best || distance(stride) < distance(best)) &&
-		    strays_lead_to(detector, page, stride))
+		if (detector->history[i] && stride &&
+		    (!best || stride_abs(stride) < stride_abs(best)) &&
+		    stride_history_leads_to(detector, page, stride))
 			best = stride;
 	}
 	return best;
@@ -90,15 +93,15 @@ static long strays_find_run(const struct ocm_stride_detector *detector, long pag
 static struct ocm_stream *stream_start(struct ocm_stride_detector *detector, long page)
 {
 	struct ocm_stream *stream = &detector->streams[0];
-	long stride = strays_find_run(detector, page);
+	long stride = stride_history_find_run(detector, page);
 
-	/* Unless they are neighbours, the pages of a run may yet start shorter ones. */
-	if (is_sequential(stride)) {
-		strays_forget(detector, page - stride);
-		strays_forget(detector, page - 2 * stride);
+	/* Keep the misses of a strided run: they may yet start one with a shorter stride. */
+	if (stride_is_sequential(stride)) {
+		stride_history_forget(detector, page - stride);
+		stride_history_forget(detector, page - 2 * stride);
 	} else {
-		detector->strays[detector->nr_strays] = page + 1;
-		detector->nr_strays = (detector->nr_strays + 1) % OCM_STRIDE_HISTORY;
+		detector->history[detector->history_next] = page + 1;
+		detector->history_next = (detector->history_next + 1) % OCM_STRIDE_HISTORY;
 	}
 	if (!stride)
 		return NULL;
@@ -120,7 +123,7 @@ static void stream_plan(struct ocm_stream *stream, const struct ocm_stride_limit
 {
 	long most = limits->max_batch;
 
-	if (!is_sequential(stream->stride) && most > MAX_STRIDED)
+	if (!stride_is_sequential(stream->stride) && most > MAX_STRIDED)
 		most = MAX_STRIDED;
 	if (stream->batch > most)
 		stream->batch = most;
@@ -145,7 +148,7 @@ bool ocm_stride_fault(struct ocm_stride_detector *detector, long page, bool miss
 
 	detector->clock++;
 	if (stream && miss && ahead > 0) {
-		/* The run is over, or what we planned found no room. Start small again. */
+		/* A planned page is missing: the run is over, or memory is short. Start anew. */
 		stream->stride = 0;
 		stream = NULL;
 	}
@@ -156,7 +159,7 @@ bool ocm_stride_fault(struct ocm_stride_detector *detector, long page, bool miss
 		if (!stream)
 			return false;
 	} else if (!miss) {
-		/* The mark of an earlier batch, or of someone else's. */
+		/* This mark is from an earlier batch, or from another stream. */
 		if (ahead > stream->batch + limits->align)
 			return false;
 		stream->batch *= 2;

@@ -1,11 +1,12 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 /*
- * Finds runs with a constant stride among one thread's faults, and plans what
- * to read ahead of them. Plain C, with no kernel in it. Positions are pages.
+ * Finds runs with a constant stride in a sequence of faults, and plans what to read ahead of them.
+ * Positions are page indexes. This is plain C, which the host tests build too.
  *
- * A miss that continues no stream is remembered, and a few of those in
- * arithmetic progression start one, whatever came between them. Each batch that
- * a stream reads ahead carries a mark, and a fault on it asks for the next.
+ * A stream is a run that is being followed, and a step is one page of it. A miss that continues no
+ * stream goes into the history. Three neighbours there, or four misses with any other constant
+ * stride, start a stream, whatever came between them. A stream reads ahead in batches. One page of
+ * each batch is marked (PG_readahead), and a fault on that page plans the next batch.
  */
 #ifndef OCM_REGION_CACHE_STRIDE_H
 #define OCM_REGION_CACHE_STRIDE_H
@@ -22,61 +23,36 @@
 #define OCM_STRIDE_HISTORY	24
 #define OCM_STRIDE_MIN_BATCH	4
 
-/**
- * struct ocm_stream - a run that is being followed
- * @stride: pages from one step to the next, or 0 if this slot is free
- * @pos: where it last faulted
- * @next: the first step that was not planned yet
- * @batch: steps in the last plan
- * @used: the detector's clock when it last faulted
- */
 struct ocm_stream {
-	long stride;
-	long pos;
-	long next;
-	long batch;
-	unsigned long used;
+	long stride;		/* pages from one step to the next, or 0 if this slot is free */
+	long pos;		/* the page of its last fault */
+	long next;		/* the first step that was not planned yet */
+	long batch;		/* steps in the last plan */
+	unsigned long used;	/* the detector's clock at its last fault */
 };
 
-/**
- * struct ocm_stride_detector - a detector; all zeros to begin with
- * @clock: counts faults
- * @nr_strays: counts the misses that went into @strays
- * @strays: the latest misses that continued no stream, plus one; 0 is none
- * @streams: the runs
- */
+/* All zeros to begin with. */
 struct ocm_stride_detector {
-	unsigned long clock;
-	unsigned int nr_strays;
-	long strays[OCM_STRIDE_HISTORY];
+	unsigned long clock;			/* counts faults */
+	unsigned int history_next;		/* the slot to overwrite next */
+	long history[OCM_STRIDE_HISTORY];	/* page + 1, or 0 for an empty slot */
 	struct ocm_stream streams[OCM_STRIDE_STREAMS];
 };
 
-/**
- * struct ocm_stride_plan - what to read; it may run off either end of the region
- * @first: the first page
- * @stride: pages between steps
- * @count: steps
- * @mark: the first step that may carry the mark
- */
+/* What to read. It may run off either end of the region. */
 struct ocm_stride_plan {
-	long first;
-	long stride;
-	long count;
-	long mark;
+	long first;	/* page */
+	long stride;	/* pages between steps */
+	long count;	/* steps */
+	long mark;	/* the first step that may be marked */
 };
 
-/**
- * struct ocm_stride_limits - the shape of plans
- * @max_batch: steps in a plan, before it is aligned
- * @align: long sequential plans end on a multiple of it; a power of two
- */
 struct ocm_stride_limits {
-	long max_batch;
-	long align;
+	long max_batch;	/* steps in a plan, before it is aligned */
+	long align;	/* long sequential plans end on a multiple of it; a power of two */
 };
 
-/* @page was missing, or else it was marked. Returns whether there is a plan. */
+/* Takes a fault on @page, which was a @miss or else marked. Returns whether it filled in @plan. */
 bool ocm_stride_fault(struct ocm_stride_detector *detector, long page, bool miss,
 		      const struct ocm_stride_limits *limits, struct ocm_stride_plan *plan);
 

@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 /*
- * A closed region gives its memory back to the donors from a work item. A program that
- * closes one region and creates another must find that memory free, so a failed
- * allocation waits for such work and tries again.
+ * A closed region or handle gives its memory back to the donors from a work item, and is "closing"
+ * until then. A program that closes one region and creates another must find that memory free, so
+ * an allocation that fails waits for what is closing and tries again.
  */
 #ifndef OCM_REGION_CORE_CLOSING_H
 #define OCM_REGION_CORE_CLOSING_H
@@ -15,25 +15,25 @@ void ocm_region_put(struct ocm_region *region);
 void ocm_closing_begin(struct ocm_closing *closing, struct ocm_region *region, kuid_t uid);
 void ocm_closing_end(struct ocm_closing *closing);
 
-/* How many have ended so far. */
-unsigned long ocm_closing_count(void);
+/* A sequence number that ocm_closing_end() advances. */
+unsigned long ocm_closing_seq(void);
 
 /*
- * Whether @err is a lack of memory on the donors, and it is worth another try because some
- * closing has ended since ocm_closing_count() returned @before. Waits for that, killably.
+ * If @err is a lack of memory on the donors, waits killably for what is closing. Returns whether
+ * to try again: some closing has ended since ocm_closing_seq() returned @seq.
  */
-bool ocm_closing_may_help(int err, unsigned long before);
+bool ocm_closing_should_retry(int err, unsigned long seq);
 
-/* Evaluates @take, which returns an errno, and again if closed regions were in its way. */
-#define ocm_take_memory(take)						\
+/* Evaluates @expr, which returns an errno, and once more if ocm_closing_should_retry(). */
+#define ocm_retry_after_closing(expr)					\
 ({									\
-	unsigned long __before = ocm_closing_count();			\
-	int __err = (take);						\
+	unsigned long __seq = ocm_closing_seq();			\
+	int __err = (expr);						\
 									\
-	ocm_closing_may_help(__err, __before) ? (take) : __err;		\
+	ocm_closing_should_retry(__err, __seq) ? (expr) : __err;	\
 })
 
-/* Lets the closed regions go, but for those that wait for a silent donor. Killable. */
+/* Waits killably for all that is closing, except what is stuck behind a silent donor. */
 void ocm_region_wait_for_closing(void);
 
 /* As ocm_store_reserve() and ocm_store_prepare(), but they also wait for silent donors. */

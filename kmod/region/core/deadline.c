@@ -6,8 +6,8 @@
 #include "region/core/deadline.h"
 
 /*
- * No signal reaches a task that is exiting, yet the kernel then touches its robust
- * futexes. A donor that answers still serves that, so that their waiters are woken.
+ * No signal can end the wait of an exiting task, so its waits are short. They are not zero: the
+ * kernel touches the task's robust futexes at exit, and must reach them to wake their waiters.
  */
 #define EXIT_WAIT	(5UL * HZ)
 #define KILLED_WAIT	(1UL * HZ)
@@ -17,7 +17,7 @@ bool ocm_caller_was_killed(void)
 	return current->flags & PF_EXITING && current->signal->group_exit_code & 0x7f;
 }
 
-/* An engine's worker that faults for a process gets no signal when that one dies. */
+/* A transfer's work item that faults for a process gets no signal when that process dies. */
 bool ocm_fatal_signal_pending(void)
 {
 	if (!(current->flags & PF_KTHREAD))
@@ -25,7 +25,7 @@ bool ocm_fatal_signal_pending(void)
 	if (!current->mm)
 		return false;
 #ifdef CONFIG_MEMCG
-	/* Unlike the count, this sees through other workers on the same process. */
+	/* Unlike mm_users, the owner is not kept by other workers that use this mm. */
 	return !rcu_access_pointer(current->mm->owner);
 #else
 	return atomic_read(&current->mm->mm_users) == 1;
@@ -34,7 +34,7 @@ bool ocm_fatal_signal_pending(void)
 
 long ocm_deadline_left(struct ocm_region *region, const struct ocm_deadline *deadline)
 {
-	unsigned long from = deadline->start, progress = READ_ONCE(region->progress);
+	unsigned long from = deadline->start, last_progress = READ_ONCE(region->last_progress);
 	unsigned long limit = deadline->limit;
 	long left;
 
@@ -42,8 +42,8 @@ long ocm_deadline_left(struct ocm_region *region, const struct ocm_deadline *dea
 		return -EINTR;
 	if (READ_ONCE(region->dying))
 		return -ECANCELED;
-	if (!deadline->strict && !ocm_caller_was_killed() && time_after(progress, from))
-		from = progress;
+	if (!deadline->strict && !ocm_caller_was_killed() && time_after(last_progress, from))
+		from = last_progress;
 	if (current->flags & PF_EXITING)
 		limit = min(limit, ocm_caller_was_killed() ? KILLED_WAIT : EXIT_WAIT);
 	left = from + limit - jiffies;

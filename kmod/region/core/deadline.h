@@ -5,17 +5,14 @@
 
 #include "region/core/region.h"
 
-/**
- * struct ocm_deadline - one limit for all the waits of an operation
- * @start: when it began
- * @limit: how long it may wait, in jiffies
- * @strict: count from @start. Otherwise count from the region's last
- *	    successful I/O, since a long queue is not a silent donor.
+/*
+ * One limit for all the waits of an operation. Unless it is @strict, the time counts from the
+ * region's last successful I/O, since a long queue does not mean that a donor is silent.
  */
 struct ocm_deadline {
-	unsigned long start;
-	unsigned long limit;
-	bool strict;
+	unsigned long start;	/* when the operation began */
+	unsigned long limit;	/* in jiffies */
+	bool strict;		/* always count from @start */
 };
 
 static inline struct ocm_deadline ocm_deadline(void)
@@ -23,10 +20,10 @@ static inline struct ocm_deadline ocm_deadline(void)
 	return (struct ocm_deadline){ .start = jiffies, .limit = ocm_store_timeout() };
 }
 
-/* Whether the caller, or the process that this worker faults for, has a fatal signal. */
+/* As fatal_signal_pending(), but a kernel worker asks about the process whose mm it uses. */
 bool ocm_fatal_signal_pending(void);
 
-/* Whether the caller has taken such a signal, and is exiting. */
+/* Whether the caller is exiting because of a signal, which is then no longer pending. */
 bool ocm_caller_was_killed(void);
 
 /* Returns the jiffies left, or -EINTR, -ETIMEDOUT or -ECANCELED. */
@@ -36,7 +33,7 @@ long ocm_deadline_left(struct ocm_region *region, const struct ocm_deadline *dea
 int ocm_deadline_pause(struct ocm_region *region, const struct ocm_deadline *deadline,
 		       long pause);
 
-/* Nothing wakes a waiter when a donor falls silent, so it looks up this often. */
+/* No wakeup comes when a donor falls silent, so a wait rechecks its deadline this often. */
 #define OCM_WAIT_SLICE	((long)HZ / 4)
 
 /* Waits on one of the region's queues. Returns 0, or an error as above. */
@@ -56,12 +53,12 @@ int ocm_deadline_pause(struct ocm_region *region, const struct ocm_deadline *dea
 	(int)__left;								\
 })
 
-/* Evaluates @attempt, and again after each @pause while it returns the errno @busy. */
-#define ocm_region_retry(region, attempt, busy, deadline, pause)		\
+/* Evaluates @expr, and again after each @pause while it returns the errno @retry_on. */
+#define ocm_region_retry(region, expr, retry_on, deadline, pause)		\
 ({										\
 	int __ret;								\
 										\
-	while ((__ret = (attempt)) == (busy) &&					\
+	while ((__ret = (expr)) == (retry_on) &&					\
 	       !(__ret = ocm_deadline_pause(region, deadline, pause)))		\
 		;								\
 	__ret;									\

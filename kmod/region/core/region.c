@@ -1,10 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-only
-#include <linux/poll.h>
 
 #include "named/named.h"
 #include "region/core/region.h"
 
-/* Each of these can wait for the items of those before it. */
+/* A work item may wait for items on the queues above its own, and never for those below. */
 struct workqueue_struct *ocm_region_wq;
 struct workqueue_struct *ocm_xfer_wq;
 struct workqueue_struct *ocm_teardown_wq;

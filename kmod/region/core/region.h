@@ -1,18 +1,23 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 /*
- * A region is an inode whose page cache holds part of a store.
+ * A region is an inode whose page cache holds the local part of a store. The store (store/store.h)
+ * is the remote part, on the donors.
  *
- * A block is an aligned run of OCM_BLOCK_PAGES pages, and no folio crosses one.
- * Ranges are bytes, [start, end), unless they are typed pgoff_t.
+ * A block is an aligned run of OCM_BLOCK_PAGES pages, and no folio crosses one. Ranges are bytes,
+ * [start, end), unless they are typed pgoff_t.
  *
- * Lock order:
+ * A region has two counts, as a superblock has. A user (ocm_region_get()) keeps it working. A hold
+ * (ocm_region_hold()) only keeps it from being freed.
  *
- *	mmap_lock or a VMA's lock
- *	  a fence (fence.h)
- *	    folio lock
- *	      an account's lock (dirty.h)
+ * Lock order in this layer; Documentation/contributing.rst has the whole module's:
  *
- * Nothing faults on user memory while it holds a fence that is not on the wire.
+ *	mmap_lock or a VMA's lock		region->lock
+ *	  a range lock (range_lock.h)		  budget->lock
+ *	    folio lock				    xa_lock of wb->blocks
+ *	      xa_lock of wb->blocks
+ *
+ * Do not fault on user memory while holding a range lock, unless the lock belongs to a write that
+ * has been submitted, whose completion will unlock it.
  */
 #ifndef OCM_REGION_CORE_REGION_H
 #define OCM_REGION_CORE_REGION_H
@@ -36,110 +41,61 @@
 #define OCM_BLOCK_SIZE		(1UL << OCM_BLOCK_SHIFT)
 
 #define OCM_READ_WAITS		8
-#define OCM_READERS		8
+#define OCM_RA_STATES		8
 
-/**
- * struct ocm_closing - a region or a handle that is on its way out
- * @link: in the list of them all
- * @region: the region, which outlives the entry
- * @uid: the user who opened it
- * @start: when it was closed
- */
+/* A region or a handle that has been closed, but whose teardown has not ended. See closing.h. */
 struct ocm_closing {
 	struct list_head link;
-	struct ocm_region *region;
-	kuid_t uid;
-	unsigned long start;
+	struct ocm_region *region;	/* outlives this entry */
+	kuid_t uid;			/* who opened the region or handle */
+	unsigned long start;		/* when it was closed */
 };
 
-/**
- * struct ocm_region - the local half of a region
- * @users: its handles, and copies from this region. The last one gone
- *	   aborts the store.
- * @busy: one for all @users, and one for each I/O or work item that may outlive
- *	  them. The region is freed when it reaches zero.
- * @dying: the store is aborted, so waiting is pointless
- * @id: its number on this node
- * @length: bytes, as asked for
- * @pages: @length in pages, rounded up
- * @store: the remote half
- * @mapping: the local pages; holds a reference to its inode
- * @published: it is, or is about to be, in the list of regions
- * @progress: when I/O last succeeded
- * @fetched_bytes: bytes that this CPU has fetched since ocm_throttle_expire() last acted on it
- * @epoch: counts flushes
- * @wb_list: changed under @lock, and read under RCU
- * @wait: woken when a write ends or a fence is lifted
- * @read_waits: woken when a read ends, by block number
- * @readers: stride detectors, by thread
- * @range_list_lock: guards @range_locks
- * @range_locks: in order of arrival
- * @lock: guards @timed_out_faults, @blocked_tasks, @task_tags and @pollers
- * @timed_out_faults: faults that have had their timeout
- * @blocked_tasks: see waiter.h
- * @task_tags: see origin.h
- * @pollers: one for each open file of the device
- * @health: as last reported; belongs to @health_work
- * @health_work: drops lost pages and tells whoever watches
- * @mark_work: records folios that were dirtied without a fault
- * @free_work: teardown, whose waits are not killable
- * @closing: listed while @free_work is due
- * @uid: the creator
- * @pid: the creator
- * @comm: the creator
- * @counters: see stats.h
- * @named: what @store belongs to if the region is named, else NULL
- * @named_link: in the list of named regions
- * @writers: handles that may write
- * @draft: it is one, and this node made it
- * @twins: by page; see twin.h
- * @word_wait: woken, with its offset, when this node changes a word atomically
- */
 struct ocm_region {
-	struct kref users;
-	atomic_t busy;
-	bool dying;
-	u64 id;
-	u64 length;
-	pgoff_t pages;
+	struct kref users;			/* handles, and copies from this region */
+	atomic_t busy;				/* holds: I/O, work items, one for all @users */
+	bool dying;				/* the store is aborted, so waiting is pointless */
+	u64 id;					/* unique on this node */
+	u64 length;				/* in bytes, as asked for */
+	pgoff_t pages;				/* @length in pages, rounded up */
 	struct ocm_store *store;
-	struct address_space *mapping;
-	int published;
+	struct address_space *mapping;		/* with a reference to its inode */
+	int published;				/* it is in ocm_regions, or about to be */
 
-	unsigned long progress;
-	unsigned long __percpu *fetched_bytes;
-	atomic64_t epoch;
-	struct list_head wb_list;
-	wait_queue_head_t wait;
-	wait_queue_head_t read_waits[OCM_READ_WAITS];
-	struct ocm_reader *readers[OCM_READERS];
+	unsigned long last_progress;		/* when an I/O last succeeded */
+	unsigned long __percpu *fetched_bytes;	/* paces ocm_throttle_expire(), which resets it */
+	atomic64_t epoch;			/* counts flushes */
+	struct list_head wb_list;		/* changed under @lock, read under RCU */
+	wait_queue_head_t wait;			/* a write, range lock or member has ended */
+	wait_queue_head_t read_waits[OCM_READ_WAITS];	/* a read ended; by block number */
+	struct ocm_ra_state *ra_states[OCM_RA_STATES];	/* read-ahead; by thread id */
 
-	spinlock_t range_list_lock;
-	struct list_head range_locks;
+	spinlock_t range_list_lock;		/* guards @range_locks; taken with softirqs off */
+	struct list_head range_locks;		/* held and waiting, in order of arrival */
 
-	spinlock_t lock;
-	struct list_head timed_out_faults;
-	struct list_head blocked_tasks;
-	struct list_head task_tags;
-	struct list_head pollers;
+	spinlock_t lock;			/* guards the next four lists */
+	struct list_head timed_out_faults;	/* see fault_timeout.c */
+	struct list_head blocked_tasks;		/* see monitor/blocked_tasks.h */
+	struct list_head task_tags;		/* see monitor/job_tag.c */
+	struct list_head pollers;		/* one for each open file of the device */
 
-	enum ocm_health health;
-	struct work_struct health_work;
-	struct work_struct mark_work;
-	struct work_struct free_work;
-	struct ocm_closing closing;
+	enum ocm_health health;			/* as last reported; belongs to @health_work */
+	struct work_struct health_work;		/* drops lost pages, and reports @health */
+	struct work_struct mark_work;		/* records folios dirtied without a fault */
+	struct work_struct free_work;		/* teardown, whose waits are not killable */
+	struct ocm_closing closing;		/* listed until @free_work ends */
 
-	kuid_t uid;
+	kuid_t uid;				/* these three describe the creator */
 	pid_t pid;
 	char comm[TASK_COMM_LEN];
 	struct ocm_counters __percpu *counters;
 
-	struct ocm_named *named;
-	struct list_head named_link;
-	atomic_t writers;
-	bool draft;
-	struct xarray twins;
-	wait_queue_head_t word_wait;
+	struct ocm_named *named;		/* owns @store; NULL if the region has no name */
+	struct list_head named_link;		/* under named_regions_lock in lifecycle.c */
+	atomic_t writers;			/* handles that may write */
+	bool draft;				/* this node created it, and has yet to commit it */
+	struct xarray twins;			/* by page index; see writeback/twin.h */
+	wait_queue_head_t word_wait;		/* this node changed a word; keyed by offset */
 };
 
 /* The wait queue of an open file, for poll(). */
@@ -158,7 +114,7 @@ struct ocm_region *ocm_region_hold_next(u64 id);
 
 void ocm_region_wake_pollers(struct ocm_region *region, __poll_t events);
 
-/* Fails all of its I/O, once nobody needs that. */
+/* Fails all waiting and future I/O. Call it once no user needs that I/O. */
 void ocm_region_abort(struct ocm_region *region);
 
 static inline void ocm_region_get(struct ocm_region *region)
@@ -189,7 +145,7 @@ static inline void ocm_wake(wait_queue_head_t *queue)
 		wake_up_all(queue);
 }
 
-/* Returns whether I/O may be plugged. An outer plug could end anywhere, and late. */
+/* Returns the value for &ocm_io.plugged: false inside an outer plug, which could end late. */
 static inline bool ocm_start_plug(struct blk_plug *plug)
 {
 	blk_start_plug(plug);
@@ -201,13 +157,13 @@ static inline struct ocm_region *ocm_region_of(struct address_space *mapping)
 	return mapping->host->i_private;
 }
 
-/* Of the ways in which I/O fails, users see only these. */
+/* Maps the errors of I/O to those that the uapi documents. */
 static inline int ocm_uapi_errno(int err)
 {
 	return err == -ETIMEDOUT || err == -ECANCELED ? -EIO : err;
 }
 
-/* The bits of @nr pages from @index, which lie in one block. */
+/* The bits, in a mask of their block, of the @nr pages from @index. */
 static inline u16 ocm_block_mask(pgoff_t index, unsigned long nr)
 {
 	return (BIT(nr) - 1) << (index % OCM_BLOCK_PAGES);

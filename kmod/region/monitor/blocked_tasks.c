@@ -5,10 +5,12 @@
 #include "region/monitor/blocked_tasks.h"
 #include "store/inflight.h"
 
-void ocm_blocked_task_add(struct ocm_region *region, struct ocm_blocked_task *blocked, enum ocm_wait_kind kind,
-			  u64 offset, unsigned long since)
+void ocm_blocked_task_add(struct ocm_region *region, struct ocm_blocked_task *blocked,
+			  enum ocm_wait_kind kind, u64 offset, unsigned long since)
 {
-	*blocked = (struct ocm_blocked_task){ .task = current, .kind = kind, .offset = offset, .since = since };
+	*blocked = (struct ocm_blocked_task){
+		.task = current, .kind = kind, .offset = offset, .since = since,
+	};
 	spin_lock(&region->lock);
 	list_add_tail(&blocked->link, &region->blocked_tasks);
 	spin_unlock(&region->lock);
@@ -21,7 +23,8 @@ void ocm_blocked_task_remove(struct ocm_region *region, struct ocm_blocked_task 
 	spin_unlock(&region->lock);
 }
 
-static bool describe_first(struct ocm_region *region, pid_t tid, struct ocm_blocked_task_info *info)
+static bool blocked_task_describe_first(struct ocm_region *region, pid_t tid,
+					struct ocm_blocked_task_info *info)
 {
 	struct ocm_blocked_task *blocked, *first = NULL;
 
@@ -54,7 +57,7 @@ bool ocm_blocked_task_next(u64 id, pid_t tid, struct ocm_blocked_task_info *info
 	bool found = false;
 
 	for (; !found && (region = ocm_region_hold_next(id)); tid = 0) {
-		found = describe_first(region, region->id == id ? tid : 0, info);
+		found = blocked_task_describe_first(region, region->id == id ? tid : 0, info);
 		id = region->id + 1;
 		ocm_region_unhold(region);
 		cond_resched();

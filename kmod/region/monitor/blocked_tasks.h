@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* The threads that wait for a region's donors. */
+/* Lists the threads that are blocked in a fault or a flush, for reports. */
 #ifndef OCM_REGION_MONITOR_BLOCKED_TASKS_H
 #define OCM_REGION_MONITOR_BLOCKED_TASKS_H
 
@@ -30,11 +30,11 @@ struct ocm_blocked_task_info {
 	u32 donor;		/* see ocm_store_awaited_donor() */
 };
 
-void ocm_blocked_task_add(struct ocm_region *region, struct ocm_blocked_task *blocked, enum ocm_wait_kind kind,
-			  u64 offset, unsigned long since);
+void ocm_blocked_task_add(struct ocm_region *region, struct ocm_blocked_task *blocked,
+			  enum ocm_wait_kind kind, u64 offset, unsigned long since);
 void ocm_blocked_task_remove(struct ocm_region *region, struct ocm_blocked_task *blocked);
 
-/* Describes the first waiter at or after (@id, @tid), by region and then thread, if there is one. */
+/* Describes the first blocked task at or after (@id, @tid), by region id and then thread id. */
 bool ocm_blocked_task_next(u64 id, pid_t tid, struct ocm_blocked_task_info *info);
 
 #endif

@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * A process's environment is read while it calls us. A report cannot go and
- * look, since that takes a lock which a stuck fault may hold.
+ * A region keeps a list with the job tag of each process that opened it, the creator's first. The
+ * tag is read during that open. A report could not read it later: that takes the process's
+ * mmap_lock, which a blocked fault may hold.
  */
 #include <linux/auxvec.h>
 #include <linux/memcontrol.h>
@@ -18,13 +19,13 @@
 #define MAX_ENVIRONMENT	SZ_1M
 #define MAX_ANCESTORS	16
 
-struct ocm_task_tag {
+struct ocm_tag_entry {
 	struct list_head link;
 	struct pid *pid;
 	char comm[TASK_COMM_LEN];
 	struct ocm_job_tag tag;
 	kuid_t uid;
-	bool other_jobs;	/* the creator's only: later users had other tags */
+	bool other_jobs;	/* in the creator's entry: later ones differed */
 	bool other_ranks;
 };
 
@@ -36,7 +37,7 @@ static const char *const rank_names[] = {
 
 static const char *const job_names[] = { OCM_JOB_VARIABLES, NULL };
 
-static const char *look_up(const char *env, size_t size, const char *const *names)
+static const char *job_tag_getenv(const char *env, size_t size, const char *const *names)
 {
 	const char *entry;
 	size_t length;
@@ -51,7 +52,7 @@ static const char *look_up(const char *env, size_t size, const char *const *name
 	return "";
 }
 
-static void read_environment(struct mm_struct *mm, struct ocm_job_tag *tag)
+static void job_tag_read_environment(struct mm_struct *mm, struct ocm_job_tag *tag)
 {
 	unsigned long start, size;
 	char *env;
@@ -63,15 +64,16 @@ static void read_environment(struct mm_struct *mm, struct ocm_job_tag *tag)
 
 	env = kvzalloc(size + 1, GFP_KERNEL_ACCOUNT | __GFP_NOWARN);
 	if (env && !copy_from_user(env, (const char __user *)start, size)) {
-		strscpy(tag->job, look_up(env, size, job_names), sizeof(tag->job));
-		if (kstrtos32(look_up(env, size, rank_names), 10, &tag->rank) || tag->rank < 0)
+		strscpy(tag->job, job_tag_getenv(env, size, job_names), sizeof(tag->job));
+		if (kstrtos32(job_tag_getenv(env, size, rank_names), 10, &tag->rank) ||
+		    tag->rank < 0)
 			tag->rank = -1;
 	}
 	kvfree(env);
 }
 
 /* Unlike the task's name, this is not cut at 15 bytes. */
-static void read_executable(struct mm_struct *mm, struct ocm_job_tag *tag)
+static void job_tag_read_executable(struct mm_struct *mm, struct ocm_job_tag *tag)
 {
 	unsigned int i;
 	char *path;
@@ -91,65 +93,65 @@ void ocm_job_tag_read(struct ocm_job_tag *tag)
 {
 	*tag = (struct ocm_job_tag){ .rank = -1 };
 	__get_task_comm(tag->exe, TASK_COMM_LEN, current->group_leader);
-	read_environment(current->mm, tag);
-	read_executable(current->mm, tag);
+	job_tag_read_environment(current->mm, tag);
+	job_tag_read_executable(current->mm, tag);
 }
 
-static void origin_free(struct ocm_task_tag *origin)
+static void job_tag_free(struct ocm_tag_entry *entry)
 {
-	list_del(&origin->link);
-	put_pid(origin->pid);
-	kfree(origin);
+	list_del(&entry->link);
+	put_pid(entry->pid);
+	kfree(entry);
 }
 
-/* The creator's stays first, for the children that it may have left behind. */
-static void insert(struct ocm_region *region, struct ocm_task_tag *origin)
+/* Prunes dead processes, but never the creator, whose tag serves the children that it left. */
+static void job_tag_insert(struct ocm_region *region, struct ocm_tag_entry *entry)
 {
-	struct ocm_task_tag *creator, *old, *next;
+	struct ocm_tag_entry *creator, *old, *next;
 
 	lockdep_assert_held(&region->lock);
 
 	list_for_each_entry_safe(old, next, &region->task_tags, link)
 		if (!list_is_first(&old->link, &region->task_tags) &&
-		    (old->pid == origin->pid || !pid_has_task(old->pid, PIDTYPE_TGID)))
-			origin_free(old);
-	list_add_tail(&origin->link, &region->task_tags);
-	creator = list_first_entry(&region->task_tags, struct ocm_task_tag, link);
-	creator->other_jobs |= !!strcmp(creator->tag.job, origin->tag.job);
-	creator->other_ranks |= creator->tag.rank != origin->tag.rank;
+		    (old->pid == entry->pid || !pid_has_task(old->pid, PIDTYPE_TGID)))
+			job_tag_free(old);
+	list_add_tail(&entry->link, &region->task_tags);
+	creator = list_first_entry(&region->task_tags, struct ocm_tag_entry, link);
+	creator->other_jobs |= !!strcmp(creator->tag.job, entry->tag.job);
+	creator->other_ranks |= creator->tag.rank != entry->tag.rank;
 }
 
 void ocm_job_tag_add(struct ocm_region *region)
 {
-	struct ocm_task_tag *origin = kzalloc(sizeof(*origin), GFP_KERNEL_ACCOUNT | __GFP_NOWARN);
+	struct ocm_tag_entry *entry = kzalloc(sizeof(*entry), GFP_KERNEL_ACCOUNT | __GFP_NOWARN);
 
-	if (!origin)
+	if (!entry)
 		return;
-	origin->pid = get_pid(task_tgid(current));
-	origin->uid = current_euid();
-	get_task_comm(origin->comm, current->group_leader);
-	ocm_job_tag_read(&origin->tag);
+	entry->pid = get_pid(task_tgid(current));
+	entry->uid = current_euid();
+	get_task_comm(entry->comm, current->group_leader);
+	ocm_job_tag_read(&entry->tag);
 
 	spin_lock(&region->lock);
-	insert(region, origin);
+	job_tag_insert(region, entry);
 	spin_unlock(&region->lock);
 }
 
-static struct ocm_task_tag *nearest(struct ocm_region *region, struct task_struct *task)
+static struct ocm_tag_entry *job_tag_nearest(struct ocm_region *region, struct task_struct *task)
 {
-	struct ocm_task_tag *origin;
+	struct ocm_tag_entry *entry;
 	unsigned int i;
 
 	for (i = 0; task && i < MAX_ANCESTORS && pid_alive(task); i++) {
-		list_for_each_entry_reverse(origin, &region->task_tags, link)
-			if (origin->pid == task_tgid(task))
-				return origin;
+		list_for_each_entry_reverse(entry, &region->task_tags, link)
+			if (entry->pid == task_tgid(task))
+				return entry;
 		task = rcu_dereference(task->real_parent);
 	}
 	return NULL;
 }
 
-static struct mem_cgroup *get_task_memcg(struct task_struct *task)
+static struct mem_cgroup *job_tag_get_memcg(struct task_struct *task)
 {
 	struct mem_cgroup *memcg = NULL;
 
@@ -163,53 +165,53 @@ static struct mem_cgroup *get_task_memcg(struct task_struct *task)
 	return memcg;
 }
 
-/* So that @task stays in its job when that ancestor is killed. */
-static void inherit(struct ocm_region *region, const struct ocm_task_tag *ancestor,
-		    struct task_struct *task)
+/* Gives @task a copy of its ancestor's entry, so that it stays in its job if the ancestor dies. */
+static void job_tag_inherit(struct ocm_region *region, const struct ocm_tag_entry *ancestor,
+			    struct task_struct *task)
 {
-	struct mem_cgroup *memcg = get_task_memcg(task), *old;
-	struct ocm_task_tag *origin, *known;
+	struct mem_cgroup *memcg = job_tag_get_memcg(task), *old;
+	struct ocm_tag_entry *entry, *known;
 
-	/* @task pays, not whoever asked for the report, which must not wait for I/O. */
+	/* Charge @task and not the reader of the report, who also must not wait for I/O. */
 	old = set_active_memcg(memcg);
-	origin = kmemdup(ancestor, sizeof(*origin),
-			 GFP_NOIO | __GFP_ACCOUNT | __GFP_NORETRY | __GFP_NOWARN);
+	entry = kmemdup(ancestor, sizeof(*entry),
+			GFP_NOIO | __GFP_ACCOUNT | __GFP_NORETRY | __GFP_NOWARN);
 	set_active_memcg(old);
 	mem_cgroup_put(memcg);
-	if (!origin)
+	if (!entry)
 		return;
-	origin->pid = get_task_pid(task, PIDTYPE_TGID);
+	entry->pid = get_task_pid(task, PIDTYPE_TGID);
 
 	rcu_read_lock();
 	spin_lock(&region->lock);
-	/* Meanwhile it may have opened the region itself. */
-	known = nearest(region, task);
-	if (origin->pid && (!known || known->pid != origin->pid)) {
-		insert(region, origin);
+	/* Meanwhile @task may have opened the region itself. */
+	known = job_tag_nearest(region, task);
+	if (entry->pid && (!known || known->pid != entry->pid)) {
+		job_tag_insert(region, entry);
 	} else {
-		put_pid(origin->pid);
-		kfree(origin);
+		put_pid(entry->pid);
+		kfree(entry);
 	}
 	spin_unlock(&region->lock);
 	rcu_read_unlock();
 }
 
-/* A job's processes can be killed, so one that may belong to another gets none. */
-static void guess(const struct ocm_task_tag *creator, struct task_struct *task,
-		  struct ocm_job_tag *tag)
+/* Processes can be killed by job, so name no job for a task that may belong to another. */
+static void job_tag_guess(const struct ocm_tag_entry *creator, struct task_struct *task,
+			  struct ocm_job_tag *tag)
 {
-	bool stranger = creator->other_jobs || !uid_eq(creator->uid, task_euid(task));
+	bool other_job = creator->other_jobs || !uid_eq(creator->uid, task_euid(task));
 
-	if (stranger)
+	if (other_job)
 		tag->job[0] = '\0';
-	if (stranger || creator->other_ranks)
+	if (other_job || creator->other_ranks)
 		tag->rank = -1;
 }
 
 void ocm_job_tag_find(struct ocm_region *region, struct task_struct *task, struct ocm_job_tag *tag)
 {
 	char comm[TASK_COMM_LEN] = "";
-	struct ocm_task_tag *origin, *ancestor, copy;
+	struct ocm_tag_entry *entry, *ancestor, copy;
 	bool same_program, inherits;
 
 	if (task)
@@ -218,13 +220,14 @@ void ocm_job_tag_find(struct ocm_region *region, struct task_struct *task, struc
 
 	rcu_read_lock();
 	spin_lock(&region->lock);
-	ancestor = nearest(region, task);
-	origin = ancestor ?: list_first_entry_or_null(&region->task_tags, struct ocm_task_tag, link);
-	if (origin)
-		*tag = origin->tag;
-	if (origin && task && !ancestor)
-		guess(origin, task, tag);
-	same_program = origin && (!task || !strcmp(comm, origin->comm));
+	ancestor = job_tag_nearest(region, task);
+	entry = ancestor ?:
+		list_first_entry_or_null(&region->task_tags, struct ocm_tag_entry, link);
+	if (entry)
+		*tag = entry->tag;
+	if (entry && task && !ancestor)
+		job_tag_guess(entry, task, tag);
+	same_program = entry && (!task || !strcmp(comm, entry->comm));
 	inherits = ancestor && ancestor->pid != task_tgid(task);
 	if (inherits)
 		copy = *ancestor;
@@ -232,7 +235,7 @@ void ocm_job_tag_find(struct ocm_region *region, struct task_struct *task, struc
 	rcu_read_unlock();
 
 	if (inherits)
-		inherit(region, &copy, task);
+		job_tag_inherit(region, &copy, task);
 	if (!same_program)
 		strscpy_pad(tag->exe, comm, sizeof(tag->exe));
 }
@@ -240,5 +243,5 @@ void ocm_job_tag_find(struct ocm_region *region, struct task_struct *task, struc
 void ocm_job_tag_destroy(struct ocm_region *region)
 {
 	while (!list_empty(&region->task_tags))
-		origin_free(list_first_entry(&region->task_tags, struct ocm_task_tag, link));
+		job_tag_free(list_first_entry(&region->task_tags, struct ocm_tag_entry, link));
 }

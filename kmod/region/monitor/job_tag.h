@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* Which job a region's users belong to, by their own account. */
+/* A job tag says which scheduler job a process is in. It comes from the process, unverified. */
 #ifndef OCM_REGION_MONITOR_JOB_TAG_H
 #define OCM_REGION_MONITOR_JOB_TAG_H
 
@@ -16,15 +16,16 @@ struct ocm_job_tag {
 	s32 rank;			/* -1 if none */
 };
 
-/* From the caller's environment, so it may fault. */
+/* Reads the caller's own tag from its memory, so it may fault. */
 void ocm_job_tag_read(struct ocm_job_tag *tag);
 
-/* Remembers the caller as a user of the region, if memory allows. */
+/* Records the caller's tag in @region, if memory allows. */
 void ocm_job_tag_add(struct ocm_region *region);
 
 /*
- * The tag of @task, or else of its nearest ancestor that has one, or else as much of the
- * creator's as is likely to hold for it. With no @task, the creator's; else it may sleep.
+ * Gives the tag of @task, or else of its nearest ancestor that has one, or else as much of the
+ * creator's as is likely to hold for @task. May sleep, unless @task is NULL, which asks for the
+ * creator's tag.
  */
 void ocm_job_tag_find(struct ocm_region *region, struct task_struct *task, struct ocm_job_tag *tag);
 

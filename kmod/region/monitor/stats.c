@@ -1,10 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-only
-#include <linux/pagemap.h>
 
 #include "region/monitor/stats.h"
 
-/* Read ahead, and not mapped yet. Only file systems with buffers have another use for it. */
-#define PG_expected	PG_mappedtodisk
+/* Read ahead, and not mapped yet. Only file systems with buffer heads use this bit otherwise. */
+#define PG_prefetched	PG_mappedtodisk
 
 /* After the first bucket there are four to each doubling. */
 #define FIRST_SHIFT	10
@@ -20,8 +19,8 @@ void ocm_count_io(struct ocm_region *region, const struct ocm_io *io)
 		ocm_count(region, written, io->length);
 	else
 		ocm_count(region, read, io->length);
-	if (time_after(jiffies, READ_ONCE(region->progress)))
-		WRITE_ONCE(region->progress, jiffies);
+	if (time_after(jiffies, READ_ONCE(region->last_progress)))
+		WRITE_ONCE(region->last_progress, jiffies);
 }
 
 void ocm_count_wait(struct ocm_region *region, u64 ns)
@@ -37,16 +36,16 @@ void ocm_count_wait(struct ocm_region *region, u64 ns)
 	ocm_count(region, stall_ns, ns);
 }
 
-void ocm_count_expect(struct folio *folio)
+void ocm_stats_mark_prefetched(struct folio *folio)
 {
-	set_bit(PG_expected, folio_flags(folio, 0));
+	set_bit(PG_prefetched, folio_flags(folio, 0));
 }
 
-void ocm_count_use(struct ocm_region *region, struct folio *folio)
+void ocm_count_prefetch_used(struct ocm_region *region, struct folio *folio)
 {
 	unsigned long *flags = folio_flags(folio, 0);
 
-	if (test_bit(PG_expected, flags) && test_and_clear_bit(PG_expected, flags))
+	if (test_bit(PG_prefetched, flags) && test_and_clear_bit(PG_prefetched, flags))
 		ocm_count(region, prefetch_used, folio_size(folio));
 }
 
@@ -60,13 +59,13 @@ void ocm_count_mapped(struct ocm_region *region, pgoff_t first, pgoff_t last)
 		if (xas_retry(&xas, folio) || xa_is_value(folio) || !folio_try_get(folio))
 			continue;
 		if (folio == xas_reload(&xas) && folio_mapped(folio))
-			ocm_count_use(region, folio);
+			ocm_count_prefetch_used(region, folio);
 		folio_put(folio);
 	}
 	rcu_read_unlock();
 }
 
-static void add_up(void *sum, const void __percpu *parts, size_t size)
+static void stats_sum_cpus(void *sum, const void __percpu *parts, size_t size)
 {
 	unsigned int cpu, i;
 	u64 *to = sum;
@@ -82,10 +81,10 @@ static void add_up(void *sum, const void __percpu *parts, size_t size)
 
 void ocm_stats_of_region(struct ocm_region *region, struct ocm_counters *sum)
 {
-	add_up(sum, region->counters, sizeof(*sum));
+	stats_sum_cpus(sum, region->counters, sizeof(*sum));
 }
 
 void ocm_stats_of_node(struct ocm_node_stats *sum)
 {
-	add_up(sum, ocm_node_stats, sizeof(*sum));
+	stats_sum_cpus(sum, ocm_node_stats, sizeof(*sum));
 }

@@ -8,26 +8,16 @@
 
 #include "region/core/region.h"
 
-/**
- * struct ocm_counters - nothing but u64s, so that they can be summed as an array
- * @hits: faults that did not have to wait
- * @waits: faults that did, for whatever reason
- * @faults: faults that had to fetch their page from a donor
- * @stall_ns: the time of all @waits
- * @read: bytes from donors
- * @written: bytes to donors
- * @prefetched: bytes of @read that were read ahead of use
- * @prefetch_used: bytes of those in folios that were mapped later
- */
+/* Only u64s, so that they can be summed as an array. */
 struct ocm_counters {
-	u64 hits;
-	u64 waits;
-	u64 faults;
-	u64 stall_ns;
-	u64 read;
-	u64 written;
-	u64 prefetched;
-	u64 prefetch_used;
+	u64 hits;		/* faults that did not have to wait */
+	u64 waits;		/* faults that did, for whatever reason */
+	u64 faults;		/* faults that had to fetch their page from a donor */
+	u64 stall_ns;		/* the time of all @waits */
+	u64 read;		/* bytes from donors */
+	u64 written;		/* bytes to donors */
+	u64 prefetched;		/* bytes of @read that were read ahead of use */
+	u64 prefetch_used;	/* bytes of @prefetched in folios that were mapped later */
 };
 
 struct ocm_node_stats {
@@ -46,13 +36,14 @@ do {									\
 	this_cpu_add(ocm_node_stats->counters.field, __amount);		\
 } while (0)
 
-/* Counts the bytes of an I/O that has ended, unless it failed. Any context. */
+/* Counts an I/O that has ended and sets region->last_progress, unless it failed. Any context. */
 void ocm_count_io(struct ocm_region *region, const struct ocm_io *io);
 void ocm_count_wait(struct ocm_region *region, u64 ns);
 
-/* For a folio that is being read ahead, and for one that has been mapped. */
-void ocm_count_expect(struct folio *folio);
-void ocm_count_use(struct ocm_region *region, struct folio *folio);
+/* A folio that was read ahead is marked, and counts as used once, when it is first mapped. */
+void ocm_stats_mark_prefetched(struct folio *folio);
+void ocm_count_prefetch_used(struct ocm_region *region, struct folio *folio);
+/* Calls ocm_count_prefetch_used() for each mapped folio in the range. */
 void ocm_count_mapped(struct ocm_region *region, pgoff_t first, pgoff_t last);
 
 void ocm_stats_of_region(struct ocm_region *region, struct ocm_counters *sum);

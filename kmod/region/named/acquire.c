@@ -1,15 +1,14 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * An acquire visits each cached folio in its range once. One that is clean and
- * idle is dropped. The others are *refreshed*: read into spare pages and merged
- * in place. That is done under a fence, so that the pages and their twins cannot
- * come to be newer than what was read.
+ * An acquire makes the cache of a named region agree with the store. It visits each cached folio
+ * in its range once, and drops the folio if ocm_cache_drop() can. The pages of the other folios
+ * are refreshed: read into spare pages, and merged in place by ocm_twin_merge(). An exclusive
+ * range lock covers both steps, so that no writeback or put makes a twin newer than what was read.
  */
 
 #include <linux/sched/signal.h>
 #include <linux/slab.h>
 
-#include "compat.h"
 #include "region/cache/cache.h"
 #include "region/core/range_lock.h"
 #include "region/monitor/stats.h"
@@ -20,26 +19,18 @@
 #define REFRESH_GFP	(GFP_KERNEL_ACCOUNT | __GFP_RETRY_MAYFAIL | __GFP_NOWARN)
 #define SCAN_STEP	4096
 
-/**
- * struct ocm_refresh - some pages that are refreshed together
- * @region: the region, held
- * @group: the caller, which can be killed, and each read
- * @count: pages
- * @index: of each, rising
- * @vec: a spare page for each
- * @runs: a read for each run of them
- */
+/* A batch of pages to refresh. */
 struct ocm_refresh {
-	struct ocm_region *region;
-	struct ocm_io_group group;
+	struct ocm_region *region;		/* held */
+	struct ocm_io_group group;		/* frees the batch: the caller can be killed */
 	unsigned int count;
-	pgoff_t index[REFRESH_PAGES];
-	struct bio_vec vec[REFRESH_PAGES];
-	struct ocm_io runs[];
+	pgoff_t index[REFRESH_PAGES];		/* in rising order */
+	struct bio_vec vec[REFRESH_PAGES];	/* a spare page for each */
+	struct ocm_io runs[];			/* a read for each run of consecutive pages */
 };
 
-/* Advances *@index to a page that is cached. Evicted ones leave entries, perhaps millions. */
-static bool find_cached(struct address_space *mapping, pgoff_t *index, pgoff_t last)
+/* Advances *@index to a cached page. Evicted pages leave shadow entries, perhaps millions. */
+static bool acquire_find_cached(struct address_space *mapping, pgoff_t *index, pgoff_t last)
 {
 	XA_STATE(xas, &mapping->i_pages, *index);
 	unsigned int seen = 0;
@@ -136,7 +127,8 @@ static int refresh_read(struct ocm_refresh *refresh, const struct ocm_deadline *
 		left = ocm_deadline_left(region, deadline);
 		if (left < 0)
 			return left;
-		ocm_io_group_wait_timeout(&refresh->group, TASK_KILLABLE, min(left, OCM_WAIT_SLICE));
+		ocm_io_group_wait_timeout(&refresh->group, TASK_KILLABLE,
+					  min(left, OCM_WAIT_SLICE));
 	}
 	return refresh->group.error;
 }
@@ -193,8 +185,8 @@ static int refresh_pages(struct ocm_region *region, const pgoff_t *index, unsign
 }
 
 /*
- * Drops the folio at @index if it can. Returns 1 if it has to be refreshed, or an
- * error. Sets *@next past what it has dealt with: nothing, if the folio changed.
+ * Drops the folio at @index if it can. Returns 0, 1 if the folio must be refreshed, or an error.
+ * Sets *@next past the folio, or to @index if the folio was replaced meanwhile.
  */
 static int acquire_folio(struct ocm_region *region, pgoff_t index, pgoff_t *next)
 {
@@ -206,7 +198,7 @@ static int acquire_folio(struct ocm_region *region, pgoff_t index, pgoff_t *next
 		return 0;
 
 	if (folio_test_checked(folio)) {
-		/* Its read may have begun too early. Dropping it could starve a fault. */
+		/* Its read may predate the acquire. Dropping the folio could starve a fault. */
 		ret = 1;
 	} else if (folio_lock_killable(folio)) {
 		ret = -EINTR;
@@ -232,7 +224,7 @@ int ocm_region_acquire(struct ocm_region *region, u64 start, u64 end)
 	if (!region->named)
 		return 0;
 
-	for (; find_cached(region->mapping, &index, last); index = next) {
+	for (; acquire_find_cached(region->mapping, &index, last); index = next) {
 		ret = fatal_signal_pending(current) ? -EINTR : acquire_folio(region, index, &next);
 		if (ret < 0)
 			return ret;

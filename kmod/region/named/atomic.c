@@ -1,6 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-only
+/*
+ * Atomics, loads and waits on the 64-bit words of a named region. They work on the donors' memory
+ * and bypass the cache. A wait polls its word, and is woken early by this node's own atomics.
+ */
 
-#include <linux/completion.h>
 #include <linux/hrtimer.h>
 #include <linux/mm.h>
 #include <linux/sched/signal.h>
@@ -13,7 +16,7 @@
 #define MAX_PAUSE	(16 * NSEC_PER_MSEC)
 #define MAX_READS	8
 
-struct word_read {
+struct ocm_word_read {
 	struct ocm_io io;
 	struct bio_vec vec;
 	struct ocm_region *region;	/* held */
@@ -21,26 +24,19 @@ struct word_read {
 	u64 word ____cacheline_aligned;
 };
 
-/**
- * struct word_waiter - a caller of ocm_region_wait_word()
- * @entry: in the region's queue
- * @offset: of its word
- * @value: what that held so far
- * @until: when to give up
- * @woken: this node has changed the word
- */
+/* A caller of ocm_region_wait_word(). */
 struct word_waiter {
-	struct wait_queue_entry entry;
+	struct wait_queue_entry entry;	/* in region->word_wait */
 	u64 offset;
-	u64 value;
+	u64 value;			/* wait while the word holds this */
 	ktime_t until;
-	bool woken;
+	bool woken;			/* this node has changed the word */
 };
 
 int ocm_region_atomic(struct ocm_region *region, enum ocm_named_atomic op, u64 offset, u64 operand,
 		      u64 compare, u64 *old)
 {
-	/* The put or discard of a caller that was killed must not land on top of this. */
+	/* A killed task's put or discard may still be in flight, and must not overwrite this. */
 	int err = ocm_wait_range_unlocked(region, offset, offset + sizeof(u64)) ?:
 		  ocm_named_atomic(region->named, op, offset, operand, compare, old);
 
@@ -52,21 +48,22 @@ int ocm_region_atomic(struct ocm_region *region, enum ocm_named_atomic op, u64 o
 
 static void word_read_release(struct ocm_io_group *group)
 {
-	struct word_read *read = container_of(group, struct word_read, group);
+	struct ocm_word_read *read = container_of(group, struct ocm_word_read, group);
 
 	ocm_region_unhold(read->region);
 	kfree(read);
 }
 
-/* The store gives the read a deadline. A waiter has its own, and heeds any signal. */
-static int read_wait(struct word_read *read, const struct word_waiter *waiter)
+/* The store times the read out. A @waiter also has a limit of its own, and heeds any signal. */
+static int word_read_wait(struct ocm_word_read *read, const struct word_waiter *waiter)
 {
 	long left;
 
 	if (!waiter)
 		return ocm_io_group_wait(&read->group, TASK_KILLABLE);
 
-	while (!(left = ocm_io_group_wait_timeout(&read->group, TASK_INTERRUPTIBLE, OCM_WAIT_SLICE)))
+	while (!(left = ocm_io_group_wait_timeout(&read->group, TASK_INTERRUPTIBLE,
+						  OCM_WAIT_SLICE)))
 		if (ktime_after(ktime_get(), waiter->until) &&
 		    ocm_store_is_silent(read->region->store, read->io.offset, sizeof(u64)))
 			return -ETIME;
@@ -76,7 +73,7 @@ static int read_wait(struct word_read *read, const struct word_waiter *waiter)
 static int word_read(struct ocm_region *region, u64 offset, const struct word_waiter *waiter,
 		     u64 *value)
 {
-	struct word_read *read = kzalloc(sizeof(*read), GFP_KERNEL_ACCOUNT);
+	struct ocm_word_read *read = kzalloc(sizeof(*read), GFP_KERNEL_ACCOUNT);
 	int err;
 
 	if (!read)
@@ -98,7 +95,7 @@ static int word_read(struct ocm_region *region, u64 offset, const struct word_wa
 
 	ocm_region_hold(region);
 	ocm_store_submit(region->store, &read->io);
-	err = read_wait(read, waiter);
+	err = word_read_wait(read, waiter);
 	if (!err)
 		*value = read->word;
 	ocm_io_group_put(&read->group, 0);
@@ -134,7 +131,8 @@ int ocm_region_load_word(struct ocm_region *region, u64 offset, u64 *value)
 	return word_load(region, offset, NULL, value);
 }
 
-static int waiter_wake(struct wait_queue_entry *entry, unsigned int mode, int flags, void *offset)
+static int word_waiter_wake(struct wait_queue_entry *entry, unsigned int mode, int flags,
+			    void *offset)
 {
 	struct word_waiter *waiter = container_of(entry, struct word_waiter, entry);
 
@@ -144,8 +142,8 @@ static int waiter_wake(struct wait_queue_entry *entry, unsigned int mode, int fl
 	return wake_up_process(entry->private);
 }
 
-/* For half as long as it has waited, which bounds both the delay and the traffic. */
-static int waiter_pause(struct word_waiter *waiter, ktime_t start)
+/* Sleeps for half of the time waited so far, which bounds both the delay and the traffic. */
+static int word_waiter_pause(struct word_waiter *waiter, ktime_t start)
 {
 	ktime_t now = ktime_get(), wake;
 	s64 pause = clamp_t(s64, ktime_sub(now, start) / 2, MIN_PAUSE, MAX_PAUSE);
@@ -168,16 +166,16 @@ int ocm_region_wait_word(struct ocm_region *region, u64 offset, u64 *value, ktim
 	ktime_t start = ktime_get();
 	int err;
 
-	init_waitqueue_func_entry(&waiter.entry, waiter_wake);
+	init_waitqueue_func_entry(&waiter.entry, word_waiter_wake);
 	waiter.entry.private = current;
 	add_wait_queue(queue, &waiter.entry);
 	do {
-		/* A change that the load misses sets it again. */
+		/* Clear this before the load, so that a change which the load misses sets it. */
 		smp_store_mb(waiter.woken, false);
 		err = word_load(region, offset, &waiter, value);
 		if (err || *value != waiter.value)
 			break;
-		err = waiter_pause(&waiter, start);
+		err = word_waiter_pause(&waiter, start);
 	} while (!err);
 	remove_wait_queue(queue, &waiter.entry);
 	return err;

@@ -1,25 +1,23 @@
 // SPDX-License-Identifier: GPL-2.0-only
 
-#include <linux/mutex.h>
-
 #include "region/lifecycle.h"
 #include "region/named/named.h"
 #include "region/writeback/flush.h"
 
-static struct ocm_member *named_member(const struct ocm_named_params *params, bool *created)
+static struct ocm_member *handle_open_member(const struct ocm_named_params *params, bool *created)
 {
-	unsigned long before = ocm_closing_count();
+	unsigned long seq = ocm_closing_seq();
 	struct ocm_member *member = ocm_named_open(params, created);
 
-	if (ocm_closing_may_help(PTR_ERR_OR_ZERO(member), before))
+	if (ocm_closing_should_retry(PTR_ERR_OR_ZERO(member), seq))
 		member = ocm_named_open(params, created);
 	return member;
 }
 
 struct ocm_handle *ocm_handle_open_named(const struct ocm_named_params *params, bool *created,
-					 wait_queue_head_t *watcher)
+					 wait_queue_head_t *poll_queue)
 {
-	struct ocm_member *member = named_member(params, created);
+	struct ocm_member *member = handle_open_member(params, created);
 	struct ocm_handle *handle;
 	struct ocm_region *region;
 	int err;
@@ -35,11 +33,11 @@ struct ocm_handle *ocm_handle_open_named(const struct ocm_named_params *params, 
 	if (*created && params->flags & OCM_NAMED_DRAFT)
 		WRITE_ONCE(region->draft, true);
 
-	handle = ocm_handle_create(region, member, params->flags & OCM_NAMED_WRITE, watcher);
+	handle = ocm_handle_create(region, member, params->flags & OCM_NAMED_WRITE, poll_queue);
 	if (IS_ERR(handle) || !region->length)
 		return handle;
 
-	/* What other processes left in the cache must not look old to this one. */
+	/* The new member must not see stale pages that other processes left in the cache. */
 	err = ocm_region_acquire(region, 0, region->length);
 	if (!err)
 		return handle;
@@ -47,14 +45,14 @@ struct ocm_handle *ocm_handle_open_named(const struct ocm_named_params *params, 
 	return ERR_PTR(ocm_uapi_errno(err));
 }
 
-struct ocm_handle *ocm_handle_join(struct ocm_handle *source, wait_queue_head_t *watcher)
+struct ocm_handle *ocm_handle_join(struct ocm_handle *source, wait_queue_head_t *poll_queue)
 {
 	struct ocm_member *member = ocm_member_clone(source->member);
 
 	if (IS_ERR(member))
 		return ERR_CAST(member);
 	ocm_region_get(source->region);
-	return ocm_handle_create(source->region, member, source->writable, watcher);
+	return ocm_handle_create(source->region, member, source->writable, poll_queue);
 }
 
 int ocm_region_commit(struct ocm_region *region)
