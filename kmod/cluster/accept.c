@@ -1,30 +1,29 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * The donor's side of the handshake. A stranger gets a mailbox in an empty
- * domain. The domain that will hold memory is made after the proof, and only
- * lanes with a token get into it.
+ * The donor's side of the handshake, and the list of sessions. An unauthenticated peer gets only a
+ * control queue pair, in a protection domain without memory. The protection domain for lent memory
+ * is made after a valid PROOF, and a lane gets into it only with a token from that handshake.
  */
 #include <crypto/algapi.h>
 
-#include "cluster/accept.h"
-#include "cluster/config.h"
 #include "cluster/discover.h"
+#include "cluster/session_internal.h"
 
-/* Past this many unfinished handshakes the oldest is dropped, so idlers lock nobody out. */
-#define MAX_GREETING	128
-/* Dropping takes a moment; past this many, a flood is refused outright. */
-#define MAX_STRANGERS	(2 * MAX_GREETING)
+/* Past this many unfinished handshakes the oldest is dropped, so idle peers block nobody. */
+#define MAX_HANDSHAKES		128
+/* A dropped session takes a moment to go. Past this many, new connections are refused. */
+#define MAX_UNAUTHENTICATED	(2 * MAX_HANDSHAKES)
 
-/* Taken from the listener's callback, so never held around a call into the fabric's cm. */
+/* The listener's callback takes it, so never hold it across a call into the RDMA CM. */
 static DEFINE_MUTEX(sessions_lock);
 static LIST_HEAD(sessions);
-static LIST_HEAD(greeting);		/* oldest first */
-static unsigned int nr_greeting;
-static atomic_t nr_strangers;
+static LIST_HEAD(handshakes);		/* sessions whose handshake is unfinished, oldest first */
+static unsigned int nr_handshakes;
+static atomic_t nr_unauthenticated;
 static atomic_t nr_sessions;
 static DECLARE_WAIT_QUEUE_HEAD(sessions_wait);
 
-static void log_refusal(const struct in6_addr *peer, const char *why)
+static void accept_log_refusal(const struct in6_addr *peer, const char *why)
 {
 	union ocm_addr addr;
 
@@ -32,7 +31,8 @@ static void log_refusal(const struct in6_addr *peer, const char *why)
 	pr_warn_ratelimited("refused %pISc: %s\n", &addr, why);
 }
 
-static int answer(struct ocm_session *session, struct ocm_wire_msg *msg, enum ocm_wire_type type)
+static int accept_answer(struct ocm_session *session, struct ocm_wire_msg *msg,
+			 enum ocm_wire_type type)
 {
 	__le64 tag = msg->header.tag;
 
@@ -41,39 +41,39 @@ static int answer(struct ocm_session *session, struct ocm_wire_msg *msg, enum oc
 	return ocm_session_send(session, msg);
 }
 
-static int on_hello(struct ocm_session *session, struct ocm_wire_msg *msg)
+static int accept_hello(struct ocm_session *session, struct ocm_wire_msg *msg)
 {
 	struct ocm_wire_transcript *transcript = &session->handshake.transcript;
 
 	transcript->hello = msg->hello;
-	ocm_auth_greet(&transcript->challenge, &session->control.conn);
-	ocm_auth_bind(&session->handshake, session->peer, ocm_addr_ip(&ocm_self));
+	ocm_auth_fill_greeting(&transcript->challenge, &session->control.conn);
+	ocm_auth_set_addrs(&session->handshake, session->peer, ocm_addr_ip(&ocm_self));
 
-	session->stage = OCM_AWAIT_PROOF;
+	session->state = OCM_SESSION_AWAIT_PROOF;
 	if (ocm_wire_version(&msg->hello.greeting) < 0) {
-		log_refusal(&session->peer, "no protocol version in common");
-		session->stage = OCM_REFUSED;
+		accept_log_refusal(&session->peer, "no protocol version in common");
+		session->state = OCM_SESSION_REFUSED;
 	}
 	msg->challenge = transcript->challenge;
-	return answer(session, msg, OCM_WIRE_CHALLENGE);
+	return accept_answer(session, msg, OCM_WIRE_CHALLENGE);
 }
 
-static bool same_account(const struct ocm_session *a, const struct ocm_session *b)
+static bool sessions_share_account(const struct ocm_session *a, const struct ocm_session *b)
 {
 	return ipv6_addr_equal(&a->peer, &b->peer) &&
 	       !crypto_memneq(a->handshake.transcript.hello.account,
 			      b->handshake.transcript.hello.account, OCM_WIRE_ACCOUNT_SIZE);
 }
 
-/* A write still under way on the borrower's last link must not land after a new one. */
-static bool take_over(struct ocm_session *session)
+/* Ends the account's previous session first, or a write on it could arrive after a newer one. */
+static bool session_try_take_account(struct ocm_session *session)
 {
 	struct ocm_session *other;
 	bool alone = true;
 
 	mutex_lock(&sessions_lock);
 	list_for_each_entry(other, &sessions, entry) {
-		if (other->attached && same_account(other, session)) {
+		if (other->attached && sessions_share_account(other, session)) {
 			ocm_session_fail(other, -ECONNRESET);
 			alone = false;
 		}
@@ -83,27 +83,27 @@ static bool take_over(struct ocm_session *session)
 	return alone;
 }
 
-static int wait_to_take_over(struct ocm_session *session)
+static int session_take_account(struct ocm_session *session)
 {
 	DEFINE_WAIT_FUNC(wait, woken_wake_function);
 	long left = ocm_dial_time();
 	bool alone;
 
 	add_wait_queue(&sessions_wait, &wait);
-	while (!(alone = take_over(session)) && left)
+	while (!(alone = session_try_take_account(session)) && left)
 		left = wait_woken(&wait, TASK_IDLE, left);
 	remove_wait_queue(&sessions_wait, &wait);
 	return alone ? 0 : -EBUSY;
 }
 
-static void end_strangeness(struct ocm_session *session)
+static void session_uncount_unauthenticated(struct ocm_session *session)
 {
-	if (session->stranger)
-		atomic_dec(&nr_strangers);
-	session->stranger = false;
+	if (session->unauthenticated)
+		atomic_dec(&nr_unauthenticated);
+	session->unauthenticated = false;
 }
 
-static int open_lanes(struct ocm_session *session)
+static int session_open_lanes(struct ocm_session *session)
 {
 	struct ocm_pd *pd;
 	unsigned int i;
@@ -124,13 +124,13 @@ static int open_lanes(struct ocm_session *session)
 	return 0;
 }
 
-static void borrower_addr(const struct ocm_session *session, union ocm_addr *addr)
+static void session_borrower_addr(const struct ocm_session *session, union ocm_addr *addr)
 {
 	ocm_addr_set(addr, &session->peer,
 		     le16_to_cpu(session->handshake.transcript.hello.greeting.port));
 }
 
-static int on_proof(struct ocm_session *session, struct ocm_wire_msg *msg)
+static int accept_proof(struct ocm_session *session, struct ocm_wire_msg *msg)
 {
 	struct ocm_account *account;
 	union ocm_addr addr;
@@ -138,52 +138,52 @@ static int on_proof(struct ocm_session *session, struct ocm_wire_msg *msg)
 	int err;
 
 	if (ocm_auth_check_proof(&session->handshake, &msg->proof)) {
-		log_refusal(&session->peer, "wrong cluster key");
-		session->stage = OCM_REFUSED;
-		return answer(session, msg, OCM_WIRE_REFUSED);
+		accept_log_refusal(&session->peer, "wrong cluster key");
+		session->state = OCM_SESSION_REFUSED;
+		return accept_answer(session, msg, OCM_WIRE_REFUSED);
 	}
 
-	err = wait_to_take_over(session) ?: open_lanes(session);
+	err = session_take_account(session) ?: session_open_lanes(session);
 	if (err)
 		return err;
-	borrower_addr(session, &addr);
+	session_borrower_addr(session, &addr);
 	account = ocm_donor->attach(&addr, session->handshake.transcript.hello.account, &resumed);
 	if (IS_ERR(account))
 		return PTR_ERR(account);
-	/* From here on the limit on accounts covers it. */
-	end_strangeness(session);
-	/* Pairs with session.c's received(). */
+	/* From here on, the donor's limit on accounts bounds the sessions. */
+	session_uncount_unauthenticated(session);
+	/* Pairs with session_received(). */
 	smp_store_release(&session->account, account);
-	session->stage = OCM_AWAIT_LANES;
+	session->state = OCM_SESSION_AWAIT_LANES;
 
 	msg->welcome = (struct ocm_wire_welcome){
 		.flags = cpu_to_le32(resumed ? OCM_WIRE_RESUMED : 0),
 	};
 	ocm_serve_offer(account, &msg->welcome.offer);
 	return ocm_auth_sign_welcome(&session->handshake, &msg->welcome) ?:
-	       answer(session, msg, OCM_WIRE_WELCOME);
+	       accept_answer(session, msg, OCM_WIRE_WELCOME);
 }
 
 int ocm_accept_message(struct ocm_session *session, struct ocm_wire_msg *msg)
 {
 	unsigned int type = le16_to_cpu(msg->header.type);
 
-	if (session->stage == OCM_AWAIT_HELLO && type == OCM_WIRE_HELLO)
-		return on_hello(session, msg);
-	if (session->stage == OCM_AWAIT_PROOF && type == OCM_WIRE_PROOF)
-		return on_proof(session, msg);
+	if (session->state == OCM_SESSION_AWAIT_HELLO && type == OCM_WIRE_HELLO)
+		return accept_hello(session, msg);
+	if (session->state == OCM_SESSION_AWAIT_PROOF && type == OCM_WIRE_PROOF)
+		return accept_proof(session, msg);
 	return -EPROTO;
 }
 
 /* After this, no lane can join. */
-static void end_greeting(struct ocm_session *session)
+static void session_end_handshake(struct ocm_session *session)
 {
 	lockdep_assert_held(&sessions_lock);
 
-	if (list_empty(&session->greeting_entry))
+	if (list_empty(&session->handshake_entry))
 		return;
-	list_del_init(&session->greeting_entry);
-	nr_greeting--;
+	list_del_init(&session->handshake_entry);
+	nr_handshakes--;
 }
 
 int ocm_accept_lanes(struct ocm_session *session)
@@ -198,7 +198,7 @@ int ocm_accept_lanes(struct ocm_session *session)
 	waiting = session->lanes_arrived & ~session->lanes_accepted;
 	complete = !session->lanes_open;
 	if (complete)
-		end_greeting(session);
+		session_end_handshake(session);
 	mutex_unlock(&sessions_lock);
 
 	for_each_set_bit(i, &waiting, OCM_WIRE_MAX_LANES) {
@@ -209,46 +209,45 @@ int ocm_accept_lanes(struct ocm_session *session)
 		__set_bit(i, &session->lanes_accepted);
 	}
 	if (complete) {
-		session->stage = OCM_SERVING;
-		borrower_addr(session, &addr);
-		ocm_discover_greeted(&addr);
+		session->state = OCM_SESSION_SERVING;
+		session_borrower_addr(session, &addr);
+		ocm_discover_saw_peer(&addr);
 	}
 	return 0;
 }
 
-static bool start_session(const struct ocm_incoming *incoming)
+/* Lists a new session, and starts its work item. */
+void ocm_accept_add(struct ocm_session *session)
 {
-	struct ocm_session *session = ocm_session_create(incoming), *oldest;
+	struct ocm_session *oldest;
 
-	if (!session)
-		return false;
-	session->stranger = true;
-	atomic_inc(&nr_strangers);
+	session->unauthenticated = true;
+	atomic_inc(&nr_unauthenticated);
 	atomic_inc(&nr_sessions);
 
 	mutex_lock(&sessions_lock);
-	if (nr_greeting == MAX_GREETING) {
-		oldest = list_first_entry(&greeting, struct ocm_session, greeting_entry);
-		end_greeting(oldest);
+	if (nr_handshakes == MAX_HANDSHAKES) {
+		oldest = list_first_entry(&handshakes, struct ocm_session, handshake_entry);
+		session_end_handshake(oldest);
 		ocm_session_fail(oldest, -ETIMEDOUT);
 	}
 	list_add_tail(&session->entry, &sessions);
-	list_add_tail(&session->greeting_entry, &greeting);
-	nr_greeting++;
+	list_add_tail(&session->handshake_entry, &handshakes);
+	nr_handshakes++;
 	ocm_session_kick(session);
 	mutex_unlock(&sessions_lock);
-	return true;
 }
 
-static bool join_session(const struct ocm_incoming *incoming, const struct ocm_wire_connect *request)
+static bool accept_adopt_lane(const struct ocm_incoming *incoming)
 {
+	const struct ocm_wire_connect *request = incoming->data;
 	unsigned int lane = request->lane - 1, count = OCM_WIRE_LANES + request->extra_lanes;
 	struct in6_addr peer = ocm_incoming_ip(incoming);
 	struct ocm_session *session;
 	bool joined = false;
 
 	mutex_lock(&sessions_lock);
-	list_for_each_entry(session, &greeting, greeting_entry) {
+	list_for_each_entry(session, &handshakes, handshake_entry) {
 		if (!test_bit(lane, &session->lanes_open) ||
 		    !ipv6_addr_equal(&peer, &session->peer) ||
 		    crypto_memneq(request->token, session->token[lane], OCM_WIRE_TOKEN_SIZE) ||
@@ -267,40 +266,42 @@ static bool join_session(const struct ocm_incoming *incoming, const struct ocm_w
 	return joined;
 }
 
-bool ocm_session_incoming(const struct ocm_incoming *incoming)
+/* Returns 0 if @incoming may start a session, 1 if a session adopted it as a lane, or an error. */
+int ocm_accept_incoming(const struct ocm_incoming *incoming)
 {
-	const struct ocm_wire_connect *request = incoming->data;
-	int lane = ocm_wire_check_connect(request, incoming->size);
+	int lane = ocm_wire_check_connect(incoming->data, incoming->size);
 	struct in6_addr peer = ocm_incoming_ip(incoming);
 
 	if (lane < 0)
-		log_refusal(&peer, "not our protocol");
-	else if (lane && join_session(incoming, request))
-		return true;
+		accept_log_refusal(&peer, "not our protocol");
+	else if (lane && accept_adopt_lane(incoming))
+		return 1;
 	else if (lane)
-		log_refusal(&peer, "a wrong or used token");
-	else if (atomic_read(&nr_strangers) >= MAX_STRANGERS)
-		log_refusal(&peer, "too many unfinished handshakes");
+		accept_log_refusal(&peer, "a wrong or used token");
+	else if (atomic_read(&nr_unauthenticated) >= MAX_UNAUTHENTICATED)
+		accept_log_refusal(&peer, "too many unfinished handshakes");
 	else
-		return start_session(incoming);
-	return false;
+		return 0;
+	return -ECONNREFUSED;
 }
 
+/* The first step of a session's end: logs a refusal, and lets no more lanes join. */
 void ocm_accept_stop(struct ocm_session *session, int error)
 {
 	if (error == -EPROTO)
-		log_refusal(&session->peer, "a malformed or unexpected message");
+		accept_log_refusal(&session->peer, "a malformed or unexpected message");
 	else if (error == -EUSERS)
-		log_refusal(&session->peer, "too many accounts");
-	else if (error == -ETIMEDOUT && session->stage < OCM_SERVING)
-		log_refusal(&session->peer, "the handshake was not finished");
+		accept_log_refusal(&session->peer, "too many accounts");
+	else if (error == -ETIMEDOUT && session->state < OCM_SESSION_SERVING)
+		accept_log_refusal(&session->peer, "the handshake was not finished");
 
 	mutex_lock(&sessions_lock);
-	end_greeting(session);
+	session_end_handshake(session);
 	mutex_unlock(&sessions_lock);
 }
 
-void ocm_accept_unlist(struct ocm_session *session)
+/* The session's queue pairs are dead, so the account's next session may start. */
+void ocm_accept_remove(struct ocm_session *session)
 {
 	mutex_lock(&sessions_lock);
 	list_del(&session->entry);
@@ -308,9 +309,10 @@ void ocm_accept_unlist(struct ocm_session *session)
 	wake_up_all(&sessions_wait);
 }
 
-void ocm_accept_forget(struct ocm_session *session)
+/* The session has released its RDMA resources, so it no longer counts. */
+void ocm_accept_release(struct ocm_session *session)
 {
-	end_strangeness(session);
+	session_uncount_unauthenticated(session);
 	if (atomic_dec_and_test(&nr_sessions))
 		wake_up_all(&sessions_wait);
 }

@@ -1,22 +1,22 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* Gets an access its key and its lane. As a rule that takes no lock but the lane's. */
+/* Finds the remote key and the lane for an access. The fast path takes only the lane's lock. */
 #include <linux/blkdev.h>
 #include <linux/slab.h>
 
 #include "cluster/loan.h"
 
-/* What the current task has queued on a lane. It holds the link. */
-struct ocm_plug {
+/* What the current task has queued on one lane under its blk_plug. Holds a reference to @link. */
+struct lane_plug {
 	struct blk_plug_cb cb;
 	struct ocm_link *link;
 	unsigned int count;
 	unsigned int bytes;
-	bool last;		/* of the callbacks, so that its sleeping holds up no other */
+	bool last;		/* of the plug's callbacks, so it may sleep and delay no other */
 };
 
-static void unplug(struct blk_plug_cb *cb, bool from_schedule)
+static void access_unplug(struct blk_plug_cb *cb, bool from_schedule)
 {
-	struct ocm_plug *plug = container_of(cb, struct ocm_plug, cb);
+	struct lane_plug *plug = container_of(cb, struct lane_plug, cb);
 
 	if (plug->count && (from_schedule || !plug->last))
 		ocm_lane_kick(cb->data);
@@ -26,15 +26,15 @@ static void unplug(struct blk_plug_cb *cb, bool from_schedule)
 	kfree(plug);
 }
 
-/* Returns false if the access has to go now, which takes those before it along. */
-static bool hold_back(struct ocm_link *link, struct ocm_lane *lane, struct ocm_rdma *rdma)
+/* Returns false if the caller must submit @rdma now, which also posts those queued before it. */
+static bool access_plug(struct ocm_link *link, struct ocm_lane *lane, struct ocm_rdma *rdma)
 {
-	struct blk_plug_cb *cb = blk_check_plugged(unplug, lane, sizeof(struct ocm_plug));
-	struct ocm_plug *plug;
+	struct blk_plug_cb *cb = blk_check_plugged(access_unplug, lane, sizeof(struct lane_plug));
+	struct lane_plug *plug;
 
 	if (!cb)
 		return false;
-	plug = container_of(cb, struct ocm_plug, cb);
+	plug = container_of(cb, struct lane_plug, cb);
 	if (!plug->link) {
 		percpu_ref_get(&link->users);
 		plug->link = link;
@@ -51,15 +51,15 @@ static bool hold_back(struct ocm_link *link, struct ocm_lane *lane, struct ocm_r
 	return false;
 }
 
-/* A lane of its own does not get a read past what the others have put on the wire. */
-static struct ocm_lane *demand_lane(struct ocm_link *link)
+/* A demand read still waits for what other lanes have put on the wire, so throttle those. */
+static struct ocm_lane *access_demand_lane(struct ocm_link *link)
 {
 	ocm_lane_yield(&link->lane[OCM_LANE_READ]);
 	ocm_lane_yield(&link->lane[OCM_LANE_WRITE]);
 	return ocm_link_demand_lane(link, raw_smp_processor_id() % ocm_link_demand_lanes(link));
 }
 
-static void start(struct ocm_link *link, struct ocm_access *access)
+static void access_start(struct ocm_link *link, struct ocm_access *access)
 {
 	struct ocm_lane *lane = &link->lane[access->lane];
 	struct ocm_rdma *rdma = &access->rdma;
@@ -67,25 +67,25 @@ static void start(struct ocm_link *link, struct ocm_access *access)
 
 	rdma->key = loan->keys[rdma->addr >> loan->key_shift];
 	if (access->masked) {
-		ocm_patcher_submit(link, access);
+		ocm_patch_queue_submit(link, access);
 		return;
 	}
 	if (access->lane == OCM_LANE_DEMAND)
-		lane = demand_lane(link);
-	else if (access->plugged && hold_back(link, lane, rdma))
+		lane = access_demand_lane(link);
+	else if (access->plugged && access_plug(link, lane, rdma))
 		return;
 	ocm_lane_submit(lane, rdma);
 }
 
-/* While the caller holds the link, neither its generation nor keys of that generation change. */
-static bool has_keys(const struct ocm_loan *loan)
+/* While the caller holds the link, node->generation and the keys of that generation are stable. */
+static bool loan_has_keys(const struct ocm_loan *loan)
 {
-	/* Pairs with fetch_keys(). */
+	/* Pairs with loan_fetch_keys(). */
 	return smp_load_acquire(&loan->generation) == READ_ONCE(loan->node->generation);
 }
 
-/* Returns -EINPROGRESS if the access now waits for them, or 0 if they have just come. */
-static int ask_for_keys(struct ocm_access *access)
+/* Returns -EINPROGRESS if @access was queued, 0 if the keys have just come, or -ENOTCONN. */
+static int access_wait_for_keys(struct ocm_access *access)
 {
 	struct ocm_node *node = access->loan->node;
 	int err = 0;
@@ -93,7 +93,7 @@ static int ask_for_keys(struct ocm_access *access)
 	spin_lock_bh(&node->lock);
 	if (access->loan->lost) {
 		err = -ENOTCONN;
-	} else if (!has_keys(access->loan)) {
+	} else if (!loan_has_keys(access->loan)) {
 		list_add_tail(&access->rdma.entry, &node->ungranted);
 		queue_work(ocm_cluster_wq, &node->loan_work);
 		err = -EINPROGRESS;
@@ -110,9 +110,9 @@ void ocm_loan_submit(struct ocm_access *access)
 	access->rdma.submitted = jiffies;
 	if (likely(link)) {
 		/* A loan that was lost has no keys for this link. */
-		err = likely(has_keys(access->loan)) ? 0 : ask_for_keys(access);
+		err = likely(loan_has_keys(access->loan)) ? 0 : access_wait_for_keys(access);
 		if (likely(!err))
-			start(link, access);
+			access_start(link, access);
 		ocm_link_put(link);
 	}
 	if (unlikely(err == -ENOTCONN))
@@ -120,7 +120,8 @@ void ocm_loan_submit(struct ocm_access *access)
 }
 
 void ocm_loans_visit(struct ocm_node *node,
-		     void (*visit)(const struct ocm_rdma *rdma, bool posted, void *data), void *data)
+		     void (*visit)(const struct ocm_rdma *rdma, bool posted, void *data),
+		     void *data)
 {
 	struct ocm_rdma *rdma;
 	struct ocm_link *link;

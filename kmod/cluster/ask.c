@@ -2,16 +2,16 @@
 #include "cluster/ask.h"
 #include "cluster/link.h"
 
-static int (*answer)(void *text, unsigned int size);
+static int (*ask_handler)(void *text, unsigned int size);
 
 void ocm_ask_set_handler(ocm_answer_fn *handler)
 {
-	WRITE_ONCE(answer, handler);
+	WRITE_ONCE(ask_handler, handler);
 }
 
 int ocm_ask_serve(struct ocm_wire_msg *msg)
 {
-	ocm_answer_fn *handler = READ_ONCE(answer);
+	ocm_answer_fn *handler = READ_ONCE(ask_handler);
 	__le64 tag = msg->header.tag;
 	int size = handler ? handler(msg->text.byte, ocm_wire_text_size(msg)) : 0;
 

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* Questions to another node that have nothing to do with its lending. */
+/* ASK carries a survey's question (wire/survey.h) to another node, as opaque bytes. */
 #ifndef OCM_CLUSTER_ASK_H
 #define OCM_CLUSTER_ASK_H
 
@@ -9,12 +9,11 @@
 
 /*
  * Overwrites the question, @size bytes at @text, with an answer of up to OCM_ASK_MAX bytes,
- * and returns its size. An error ends the link. It may sleep, but holds up that peer's
- * other requests meanwhile.
+ * and returns its size. An error ends the link. May sleep, which delays that peer's other requests.
  */
 typedef int ocm_answer_fn(void *text, unsigned int size);
 
-/* Before the node goes up. Until then every answer is empty. */
+/* Call before this node goes up. Without a handler every answer is empty. */
 void ocm_ask_set_handler(ocm_answer_fn *handler);
 
 /*
@@ -23,7 +22,7 @@ void ocm_ask_set_handler(ocm_answer_fn *handler);
  */
 int ocm_ask(struct ocm_node *node, void *text, unsigned int size, unsigned long timeout);
 
-/* Inside this layer. */
+/* For serve.c: overwrites an ASK with its ANSWER. */
 int ocm_ask_serve(struct ocm_wire_msg *msg);
 
 #endif

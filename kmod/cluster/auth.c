@@ -54,34 +54,34 @@ void ocm_key_free(struct ocm_key *key)
 	kfree_sensitive(key);
 }
 
-static void forget(unsigned int which)
+static void auth_drop_key(unsigned int which)
 {
 	ocm_key_free(keys[which]);
 	keys[which] = NULL;
 }
 
-/* Whoever takes the lock sees only keys that are still valid. */
-static void lock_keys(void)
+/* Also expires the previous key, so that the caller sees only valid keys. */
+static void auth_lock_keys(void)
 {
 	mutex_lock(&keys_lock);
 	if (time_after_eq(jiffies, previous_until))
-		forget(PREVIOUS);
+		auth_drop_key(PREVIOUS);
 }
 
-static bool same_key(const struct ocm_key *held, const struct ocm_key *key)
+static bool auth_same_key(const struct ocm_key *held, const struct ocm_key *key)
 {
 	return held && !crypto_memneq(held->secret, key->secret, OCM_KEY_SIZE);
 }
 
 void ocm_auth_install(struct ocm_key *key, unsigned long grace)
 {
-	lock_keys();
-	if (same_key(keys[NEWEST], key)) {
+	auth_lock_keys();
+	if (auth_same_key(keys[NEWEST], key)) {
 		ocm_key_free(key);
 	} else {
 		/* Going back to the old key keeps the connections made with it. */
-		key->id = same_key(keys[PREVIOUS], key) ? keys[PREVIOUS]->id : ++last_id;
-		forget(PREVIOUS);
+		key->id = auth_same_key(keys[PREVIOUS], key) ? keys[PREVIOUS]->id : ++last_id;
+		auth_drop_key(PREVIOUS);
 		keys[PREVIOUS] = keys[NEWEST];
 		keys[NEWEST] = key;
 		previous_until = jiffies + grace;
@@ -91,7 +91,7 @@ void ocm_auth_install(struct ocm_key *key, unsigned long grace)
 
 void ocm_auth_set_grace(unsigned long grace)
 {
-	lock_keys();
+	auth_lock_keys();
 	previous_until = jiffies + grace;
 	mutex_unlock(&keys_lock);
 }
@@ -100,7 +100,7 @@ unsigned long ocm_auth_grace(void)
 {
 	long left;
 
-	lock_keys();
+	auth_lock_keys();
 	left = keys[PREVIOUS] ? previous_until - jiffies : 0;
 	mutex_unlock(&keys_lock);
 	return max(left, 0L);
@@ -108,13 +108,13 @@ unsigned long ocm_auth_grace(void)
 
 void ocm_auth_clear(void)
 {
-	lock_keys();
-	forget(NEWEST);
-	forget(PREVIOUS);
+	auth_lock_keys();
+	auth_drop_key(NEWEST);
+	auth_drop_key(PREVIOUS);
 	mutex_unlock(&keys_lock);
 }
 
-static struct ocm_key *key_by_id(u64 id)
+static struct ocm_key *auth_key_by_id(u64 id)
 {
 	unsigned int i;
 
@@ -128,13 +128,13 @@ bool ocm_auth_valid(u64 key_id)
 {
 	bool valid;
 
-	lock_keys();
-	valid = key_by_id(key_id);
+	auth_lock_keys();
+	valid = auth_key_by_id(key_id);
 	mutex_unlock(&keys_lock);
 	return valid;
 }
 
-void ocm_auth_greet(struct ocm_wire_greeting *greeting, struct ocm_conn *conn)
+void ocm_auth_fill_greeting(struct ocm_wire_greeting *greeting, struct ocm_conn *conn)
 {
 	greeting->version_min = cpu_to_le16(OCM_WIRE_VERSION_MIN);
 	greeting->version_max = cpu_to_le16(OCM_WIRE_VERSION_MAX);
@@ -144,14 +144,14 @@ void ocm_auth_greet(struct ocm_wire_greeting *greeting, struct ocm_conn *conn)
 	get_random_bytes(greeting->nonce, sizeof(greeting->nonce));
 }
 
-void ocm_auth_bind(struct ocm_handshake *hs, struct in6_addr borrower, struct in6_addr donor)
+void ocm_auth_set_addrs(struct ocm_handshake *hs, struct in6_addr borrower, struct in6_addr donor)
 {
 	memcpy(hs->transcript.borrower, &borrower, sizeof(borrower));
 	memcpy(hs->transcript.donor, &donor, sizeof(donor));
 }
 
-static int compute(const struct ocm_key *key, const struct ocm_handshake *hs, u8 purpose,
-		   const struct ocm_wire_welcome *welcome, u8 *mac)
+static int auth_compute_mac(const struct ocm_key *key, const struct ocm_handshake *hs, u8 purpose,
+			    const struct ocm_wire_welcome *welcome, u8 *mac)
 {
 	u8 input[1 + sizeof(hs->transcript) + WELCOME_SIGNED];
 	unsigned int size = 1 + sizeof(hs->transcript);
@@ -169,17 +169,18 @@ static int compute(const struct ocm_key *key, const struct ocm_handshake *hs, u8
 	return crypto_shash_tfm_digest(key->hmac, input, size, mac);
 }
 
-/* Finds the newest of our keys that gives one of the @count MACs. */
-static int match(struct ocm_handshake *hs, u8 purpose, const struct ocm_wire_welcome *welcome,
-		 const u8 (*macs)[OCM_WIRE_MAC_SIZE], unsigned int count)
+/* Sets hs->key_id to the newest key that gives one of the @count @macs. */
+static int auth_match_mac(struct ocm_handshake *hs, u8 purpose,
+			  const struct ocm_wire_welcome *welcome,
+			  const u8 (*macs)[OCM_WIRE_MAC_SIZE], unsigned int count)
 {
 	u8 expected[OCM_WIRE_MAC_SIZE];
 	unsigned int i, j;
 
 	hs->key_id = 0;
-	lock_keys();
+	auth_lock_keys();
 	for (i = 0; i < ARRAY_SIZE(keys) && !hs->key_id; i++) {
-		if (compute(keys[i], hs, purpose, welcome, expected))
+		if (auth_compute_mac(keys[i], hs, purpose, welcome, expected))
 			continue;
 		for (j = 0; j < count; j++)
 			if (!crypto_memneq(expected, macs[j], sizeof(expected)))
@@ -195,31 +196,33 @@ int ocm_auth_make_proof(const struct ocm_handshake *hs, struct ocm_wire_proof *p
 	unsigned int i;
 	int err = 0;
 
-	lock_keys();
+	auth_lock_keys();
 	for (i = 0; !err && i < ARRAY_SIZE(keys); i++)
-		err = compute(keys[i] ?: keys[NEWEST], hs, OCM_WIRE_FOR_PROOF, NULL, proof->mac[i]);
+		err = auth_compute_mac(keys[i] ?: keys[NEWEST], hs, OCM_WIRE_FOR_PROOF, NULL,
+				       proof->mac[i]);
 	mutex_unlock(&keys_lock);
 	return err;
 }
 
 int ocm_auth_check_proof(struct ocm_handshake *hs, const struct ocm_wire_proof *proof)
 {
-	return match(hs, OCM_WIRE_FOR_PROOF, NULL, proof->mac, ARRAY_SIZE(proof->mac));
+	return auth_match_mac(hs, OCM_WIRE_FOR_PROOF, NULL, proof->mac, ARRAY_SIZE(proof->mac));
 }
 
 int ocm_auth_sign_welcome(const struct ocm_handshake *hs, struct ocm_wire_welcome *welcome)
 {
 	int err;
 
-	lock_keys();
-	err = compute(key_by_id(hs->key_id), hs, OCM_WIRE_FOR_WELCOME, welcome, welcome->mac);
+	auth_lock_keys();
+	err = auth_compute_mac(auth_key_by_id(hs->key_id), hs, OCM_WIRE_FOR_WELCOME, welcome,
+			       welcome->mac);
 	mutex_unlock(&keys_lock);
 	return err;
 }
 
 int ocm_auth_check_welcome(struct ocm_handshake *hs, const struct ocm_wire_welcome *welcome)
 {
-	return match(hs, OCM_WIRE_FOR_WELCOME, welcome, &welcome->mac, 1);
+	return auth_match_mac(hs, OCM_WIRE_FOR_WELCOME, welcome, &welcome->mac, 1);
 }
 
 int ocm_auth_token(const struct ocm_handshake *hs, unsigned int lane, u8 *token)
@@ -227,8 +230,8 @@ int ocm_auth_token(const struct ocm_handshake *hs, unsigned int lane, u8 *token)
 	u8 mac[OCM_WIRE_MAC_SIZE];
 	int err;
 
-	lock_keys();
-	err = compute(key_by_id(hs->key_id), hs, OCM_WIRE_FOR_LANE + lane, NULL, mac);
+	auth_lock_keys();
+	err = auth_compute_mac(auth_key_by_id(hs->key_id), hs, OCM_WIRE_FOR_LANE + lane, NULL, mac);
 	mutex_unlock(&keys_lock);
 	if (!err)
 		memcpy(token, mac, OCM_WIRE_TOKEN_SIZE);

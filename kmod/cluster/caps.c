@@ -16,18 +16,18 @@ static DEFINE_SPINLOCK(caps_lock);
 static DEFINE_HASHTABLE(caps, 8);
 static unsigned int nr_caps;
 
-static u32 hash_of(const struct ocm_cap_key *key)
+static u32 cap_hash(const struct ocm_cap_key *key)
 {
 	return jhash(key, sizeof(*key), 0);
 }
 
-static struct cap *find(const struct ocm_cap_key *key)
+static struct cap *cap_find(const struct ocm_cap_key *key)
 {
 	struct cap *cap;
 
 	lockdep_assert_held(&caps_lock);
 
-	hash_for_each_possible(caps, cap, entry, hash_of(key))
+	hash_for_each_possible(caps, cap, entry, cap_hash(key))
 		if (!memcmp(&cap->key, key, sizeof(*key)))
 			return cap;
 	return NULL;
@@ -46,7 +46,7 @@ int ocm_cap_set(const struct ocm_cap_key *key, u64 limit)
 	}
 
 	spin_lock(&caps_lock);
-	old = find(key);
+	old = cap_find(key);
 	if (new && !old && nr_caps == OCM_MAX_CAPS) {
 		spin_unlock(&caps_lock);
 		kfree(new);
@@ -57,7 +57,7 @@ int ocm_cap_set(const struct ocm_cap_key *key, u64 limit)
 		nr_caps--;
 	}
 	if (new) {
-		hash_add(caps, &new->entry, hash_of(key));
+		hash_add(caps, &new->entry, cap_hash(key));
 		nr_caps++;
 	}
 	spin_unlock(&caps_lock);
@@ -71,7 +71,7 @@ u64 ocm_cap_limit(const struct ocm_cap_key *key)
 	u64 limit;
 
 	spin_lock(&caps_lock);
-	cap = find(key);
+	cap = cap_find(key);
 	limit = cap ? cap->limit : OCM_NO_CAP;
 	spin_unlock(&caps_lock);
 	return limit;

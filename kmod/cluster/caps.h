@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* The administrator's limits. Those who enforce them count the use. */
+/* The administrator's caps, in bytes. store/ and donor/ count the use and enforce them. */
 #ifndef OCM_CLUSTER_CAPS_H
 #define OCM_CLUSTER_CAPS_H
 
@@ -22,7 +22,7 @@ struct ocm_cap_key {
 	struct in6_addr peer;
 };
 
-/* OCM_NO_CAP removes it. -ENOSPC past OCM_MAX_CAPS. */
+/* A @limit of OCM_NO_CAP removes the cap. -ENOSPC past OCM_MAX_CAPS. */
 int ocm_cap_set(const struct ocm_cap_key *key, u64 limit);
 u64 ocm_cap_limit(const struct ocm_cap_key *key);
 

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
+/* Starts and stops this layer, and defines the globals that its headers declare. */
 #include "cluster/caps.h"
 #include "cluster/cluster.h"
 #include "cluster/discover.h"
@@ -16,6 +17,7 @@ union ocm_addr ocm_self;
 int ocm_card_node = NUMA_NO_NODE;
 const struct ocm_donor_ops *ocm_donor;
 struct workqueue_struct *ocm_cluster_wq;
+struct workqueue_struct *ocm_patch_wq;
 
 static struct ocm_listener *listener;
 
@@ -28,7 +30,7 @@ void ocm_settings_apply(const struct ocm_settings *settings)
 	WRITE_ONCE(ocm_settings.tos, settings->tos);
 }
 
-static void stop_serving(void)
+static void cluster_stop_serving(void)
 {
 	ocm_listener_destroy(listener);
 	listener = NULL;
@@ -55,7 +57,7 @@ int ocm_cluster_up(const struct ocm_node_spec *specs, unsigned int count, u32 se
 
 	err = ocm_node_list_set(specs, count, self);
 	if (err)
-		stop_serving();
+		cluster_stop_serving();
 	return err;
 }
 
@@ -64,7 +66,7 @@ void ocm_cluster_down(void)
 	if (!listener)
 		return;
 	ocm_node_list_set(NULL, 0, 0);
-	stop_serving();
+	cluster_stop_serving();
 }
 
 bool ocm_cluster_port(struct ocm_port_info *info)
@@ -74,11 +76,12 @@ bool ocm_cluster_port(struct ocm_port_info *info)
 
 int ocm_cluster_init(const struct ocm_donor_ops *donor)
 {
-	/* Its items wait for the network and for each other, so it must not run short. */
+	/* Its items wait for the network and for each other, so max_active must be high. */
 	ocm_cluster_wq = alloc_workqueue("ocm_cluster", WQ_UNBOUND, WQ_MAX_ACTIVE);
 	if (!ocm_cluster_wq)
 		return -ENOMEM;
-	if (ocm_patch_init()) {
+	ocm_patch_wq = alloc_workqueue("ocm_patch", WQ_UNBOUND | WQ_MEM_RECLAIM, WQ_MAX_ACTIVE);
+	if (!ocm_patch_wq) {
 		destroy_workqueue(ocm_cluster_wq);
 		return -ENOMEM;
 	}
@@ -92,6 +95,6 @@ void ocm_cluster_exit(void)
 {
 	ocm_discover_exit();
 	destroy_workqueue(ocm_cluster_wq);
-	ocm_patch_exit();
+	destroy_workqueue(ocm_patch_wq);
 	ocm_caps_exit();
 }

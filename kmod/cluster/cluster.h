@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* Joining and leaving. One caller at a time, except where it says otherwise. */
+/* Joining and leaving the cluster. One caller at a time, except where it says otherwise. */
 #ifndef OCM_CLUSTER_CLUSTER_H
 #define OCM_CLUSTER_CLUSTER_H
 
@@ -10,15 +10,15 @@
 #include "fabric/listener.h"
 
 /*
- * Starts to listen, or only changes the list. -EBUSY if that would move this
- * node; else errors from the roster and the listener, with nothing changed.
+ * Starts to listen or, if already up, only replaces the node list. -EBUSY if that would change this
+ * node's address; else errors from ocm_node_list_set() and the listener, with nothing changed.
  */
 int ocm_cluster_up(const struct ocm_node_spec *specs, unsigned int count, u32 self);
 
 /* Every loan is lost, and every session ends. */
 void ocm_cluster_down(void);
 
-/* Any caller. */
+/* Needs no serialisation. */
 static inline bool ocm_cluster_is_up(void)
 {
 	return ocm_node_list_size(NULL);

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
+/* The administrator's settings, and the times, in jiffies, that follow from them. */
 #ifndef OCM_CLUSTER_CONFIG_H
 #define OCM_CLUSTER_CONFIG_H
 
@@ -8,11 +9,11 @@
 
 /* Each can change at any time, so each is read alone, with READ_ONCE(). */
 struct ocm_settings {
-	u32 timeout_ms;
-	u32 lease_ms;
-	u32 suspicion_ms;
-	u32 copies;
-	u8 tos;
+	u32 timeout_ms;			/* an access waits this long for a silent donor */
+	u32 lease_ms;			/* loans outlast silence for this long, on both ends */
+	u32 suspicion_ms;		/* a link fails after this much silence */
+	u32 copies;			/* the default number of replicas */
+	u8 tos;				/* IP type of service */
 };
 
 extern struct ocm_settings ocm_settings;
@@ -20,7 +21,7 @@ extern struct ocm_settings ocm_settings;
 /* Where this node listens. Changes only while it has no links and no sessions. */
 extern union ocm_addr ocm_self;
 
-/* Where its card is, or NUMA_NO_NODE. Only a hint, read with READ_ONCE(). */
+/* The NUMA node of this node's RDMA device, or NUMA_NO_NODE. Only a hint, read with READ_ONCE(). */
 extern int ocm_card_node;
 
 static inline unsigned long ocm_timeout(void)
@@ -33,20 +34,20 @@ static inline unsigned long ocm_lease(void)
 	return msecs_to_jiffies(READ_ONCE(ocm_settings.lease_ms));
 }
 
-/* Another copy, or another link, must get its chance before the other clocks run out. */
+/* At most half the timeout and the lease, to leave time for another replica or a new link. */
 static inline unsigned long ocm_suspicion(void)
 {
 	return min(msecs_to_jiffies(READ_ONCE(ocm_settings.suspicion_ms)),
 		   min(ocm_timeout(), ocm_lease()) / 2);
 }
 
-/* For each step of connecting. Nothing is gained by giving up on one early. */
+/* For each step of connecting. At least 3 s: nothing is gained by giving up early. */
 static inline unsigned long ocm_dial_time(void)
 {
 	return msecs_to_jiffies(max_t(u32, READ_ONCE(ocm_settings.suspicion_ms), 3 * MSEC_PER_SEC));
 }
 
-/* For a step that makes the peer work, while heartbeats say that it lives. */
+/* For a request that makes the peer work. It can be long, since heartbeats detect a dead peer. */
 static inline unsigned long ocm_request_timeout(void)
 {
 	return max(ocm_timeout(), 10 * ocm_dial_time());

@@ -1,15 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* The borrower's side of the handshake. */
-#include <linux/slab.h>
-
+/* The borrower's side of the handshake. accept.c has the donor's. */
 #include "cluster/config.h"
 #include "cluster/link.h"
-#include "cluster/node.h"
 
-/* Until the donor has told us its MTU. Fits any Ethernet. */
+/* The control queue pair connects before the donor's MTU is known. This fits any Ethernet. */
 #define CONTROL_MTU	1024
 
-static int resolve(struct ocm_link *link, struct ocm_conn *conn, unsigned int max_mtu)
+static int link_resolve(struct ocm_link *link, struct ocm_conn *conn, unsigned int max_mtu)
 {
 	struct in6_addr self = ocm_addr_ip(&ocm_self);
 	struct ocm_route route = {
@@ -23,24 +20,27 @@ static int resolve(struct ocm_link *link, struct ocm_conn *conn, unsigned int ma
 	return ocm_conn_resolve(conn, &route);
 }
 
-static int connect_control(struct ocm_link *link)
+static int link_connect_control(struct ocm_link *link)
 {
 	struct ocm_wire_connect request = { .magic = cpu_to_le32(OCM_WIRE_MAGIC) };
 	struct ocm_conn *conn = &link->control.conn;
+	int err = link_resolve(link, conn, CONTROL_MTU);
 
-	return resolve(link, conn, CONTROL_MTU) ?: ocm_ctrl_qp_open(&link->control) ?:
-	       ocm_conn_connect(conn, &request, sizeof(request), ocm_dial_time());
+	if (!err)
+		err = ocm_ctrl_qp_open(&link->control);
+	return err ?: ocm_conn_connect(conn, &request, sizeof(request), ocm_dial_time());
 }
 
-static int greet(struct ocm_link *link, struct ocm_wire_msg *msg, const u8 *account)
+static int link_send_hello(struct ocm_link *link, struct ocm_wire_msg *msg, const u8 *account)
 {
 	struct ocm_wire_transcript *transcript = &link->handshake.transcript;
 	struct ocm_conn *conn = &link->control.conn;
 	int type;
 
-	ocm_auth_greet(&transcript->hello.greeting, conn);
+	ocm_auth_fill_greeting(&transcript->hello.greeting, conn);
 	memcpy(transcript->hello.account, account, OCM_WIRE_ACCOUNT_SIZE);
-	ocm_auth_bind(&link->handshake, ocm_conn_local_ip(conn), ocm_addr_ip(&link->node->addr));
+	ocm_auth_set_addrs(&link->handshake, ocm_conn_local_ip(conn),
+			   ocm_addr_ip(&link->node->addr));
 
 	ocm_wire_init(msg, OCM_WIRE_HELLO, 0);
 	msg->hello = transcript->hello;
@@ -56,7 +56,7 @@ static int greet(struct ocm_link *link, struct ocm_wire_msg *msg, const u8 *acco
 	return le16_to_cpu(msg->challenge.port) == ocm_addr_port(&link->node->addr) ? 0 : -EPROTO;
 }
 
-static int prove(struct ocm_link *link, struct ocm_wire_msg *msg)
+static int link_send_proof(struct ocm_link *link, struct ocm_wire_msg *msg)
 {
 	int err, type;
 
@@ -73,7 +73,7 @@ static int prove(struct ocm_link *link, struct ocm_wire_msg *msg)
 	return ocm_auth_check_welcome(&link->handshake, &msg->welcome);
 }
 
-static int connect_lane(struct ocm_link *link, unsigned int index)
+static int link_connect_lane(struct ocm_link *link, unsigned int index)
 {
 	unsigned int mtu = le16_to_cpu(link->handshake.transcript.challenge.mtu);
 	struct ocm_wire_connect request = {
@@ -82,19 +82,21 @@ static int connect_lane(struct ocm_link *link, unsigned int index)
 		.extra_lanes = link->nr_lanes - OCM_WIRE_LANES,
 	};
 	struct ocm_lane *lane = &link->lane[index];
+	int err = ocm_auth_token(&link->handshake, request.lane, request.token);
 
-	/* The borrower grants nothing, so its lanes can share the mailbox's domain. */
-	return ocm_auth_token(&link->handshake, request.lane, request.token) ?:
-	       resolve(link, &lane->conn, mtu) ?:
-	       ocm_lane_open(lane, link->control.conn.pd) ?:
-	       ocm_conn_connect(&lane->conn, &request, sizeof(request), ocm_dial_time());
+	if (!err)
+		err = link_resolve(link, &lane->conn, mtu);
+	/* The borrower opens no memory to the donor, so one protection domain will do. */
+	if (!err)
+		err = ocm_lane_open(lane, link->control.conn.pd);
+	return err ?: ocm_conn_connect(&lane->conn, &request, sizeof(request), ocm_dial_time());
 }
 
 /*
- * Demand lane n serves the CPUs whose numbers leave n when divided by the number of such
- * lanes. Vectors usually go to CPUs in order, so it takes one of those, by the donor.
+ * Demand lane n serves the CPUs with cpu % count == n. Completion vectors usually map to CPUs in
+ * order, so give the lane the vector of one of those CPUs. The donor's rank picks which.
  */
-static void spread_vectors(struct ocm_link *link)
+static void link_spread_vectors(struct ocm_link *link)
 {
 	unsigned int count = ocm_link_demand_lanes(link), n;
 	unsigned int group = READ_ONCE(link->node->rank) % (num_online_cpus() / count ?: 1);
@@ -109,12 +111,16 @@ int ocm_link_dial(struct ocm_link *link, const u8 *account, struct ocm_wire_welc
 	unsigned int i;
 	int err;
 
-	spread_vectors(link);
-	err = connect_control(link) ?: greet(link, &msg, account) ?: prove(link, &msg);
+	link_spread_vectors(link);
+	err = link_connect_control(link);
+	if (!err)
+		err = link_send_hello(link, &msg, account);
+	if (!err)
+		err = link_send_proof(link, &msg);
 	for (i = 0; !err && i < link->nr_lanes; i++)
-		err = connect_lane(link, i);
+		err = link_connect_lane(link, i);
 	if (err) {
-		/* Whatever failed first is the cause. */
+		/* Report the link's first error: @err may only be its consequence. */
 		ocm_link_fail(link, err);
 		return READ_ONCE(link->error);
 	}

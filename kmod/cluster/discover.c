@@ -1,18 +1,19 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * A list can name thousands of nodes, most of which we never need, and most of
- * which may be off. So a sweep tries those nearest to our rank first, in
- * batches, and stops when enough are up. A node that failed is left alone until
- * it greets us, an administrator asks, or we are short of memory.
+ * The node list can name thousands of nodes, most of them never needed, and many switched off. So
+ * a scan probes untried nodes in growing batches, nearest to our rank first, until enough are up.
+ * A node that failed is retried when it connects to us, an administrator asks, memory is short,
+ * or, one in each RETRY_INTERVAL, while few links are up.
  */
 #include <linux/slab.h>
 
 #include "cluster/config.h"
 #include "cluster/discover.h"
+#include "cluster/link.h"
 #include "cluster/node_list.h"
 
-/* Links enough to spread a region over. */
-#define FEW		8
+/* To spread a region over. */
+#define ENOUGH_LINKS	8
 /* Probes at once. Each dead node takes a place in the neighbour table for a while. */
 #define MAX_BATCH	128
 /* Failed nodes tried again when memory is short. */
@@ -21,22 +22,19 @@
 #define RETRY_INTERVAL	(10 * HZ)
 
 static DEFINE_MUTEX(discover_lock);
-static unsigned int goal;		/* links wanted; 0 while no sweep is looking for any */
+static unsigned int goal;		/* links wanted; 0 while no scan is running */
 static unsigned long batches;		/* ended so far */
-static unsigned int swept;		/* the epoch that has no untried node left */
-static bool asking;			/* a probe of all nodes is under way */
+static unsigned int scanned_seq;	/* discover_untried_seq() when none was left untried */
+static bool probing_all;		/* ocm_discover_all() is under way */
 static unsigned int retry_cursor;
 static unsigned long last_retry;
-
-static void sweep(struct work_struct *work);
-static DECLARE_WORK(sweep_work, sweep);
 
 bool ocm_node_may_lend(const struct ocm_node *node)
 {
 	return ocm_addr_cmp(&node->addr, &ocm_self) || ocm_node_list_size(NULL) == 1;
 }
 
-static bool untried(const struct ocm_node *node)
+static bool node_is_untried(const struct ocm_node *node)
 {
 	enum ocm_node_state state = ocm_node_state(node);
 
@@ -44,19 +42,19 @@ static bool untried(const struct ocm_node *node)
 }
 
 /* Rises whenever there may be a new untried node. */
-static unsigned int untried_epoch(void)
+static unsigned int discover_untried_seq(void)
 {
 	return ocm_node_list_version() + ocm_nodes_nr_idled();
 }
 
-static bool asked(const struct ocm_node *node)
+static bool node_is_queued(const struct ocm_node *node)
 {
-	return READ_ONCE(node->asked);
+	return READ_ONCE(node->probe_queued);
 }
 
-/* Probes up to @max nodes that @test likes, nearest first, and adds them to @batch. */
-static unsigned int probe_nearest(bool (*test)(const struct ocm_node *node),
-				  struct ocm_node **batch, unsigned int max)
+/* Probes up to @max nodes that pass @test, nearest first, and adds them to @batch. */
+static unsigned int discover_probe_nearest(bool (*test)(const struct ocm_node *node),
+					   struct ocm_node **batch, unsigned int max)
 {
 	unsigned int count = 0, size, i;
 	u32 self;
@@ -78,8 +76,8 @@ static unsigned int probe_nearest(bool (*test)(const struct ocm_node *node),
 	return count;
 }
 
-/* Drops the references. */
-static void wait_for_probes(struct ocm_node **batch, unsigned int count)
+/* Also drops the references in @batch. */
+static void discover_wait_probes(struct ocm_node **batch, unsigned int count)
 {
 	unsigned long deadline = jiffies + ocm_request_timeout();
 
@@ -90,58 +88,61 @@ static void wait_for_probes(struct ocm_node **batch, unsigned int count)
 	}
 }
 
-static void sweep(struct work_struct *work)
+static void discover_scan_work(struct work_struct *work)
 {
 	static struct ocm_node *batch[MAX_BATCH];
-	unsigned int width = FEW, count;
+	unsigned int width = ENOUGH_LINKS, count;
 
 	do {
 		mutex_lock(&discover_lock);
-		count = asking ? probe_nearest(asked, batch, MAX_BATCH) : 0;
-		asking = count;
+		count = probing_all ? discover_probe_nearest(node_is_queued, batch, MAX_BATCH) : 0;
+		probing_all = count;
 		if (!count && ocm_nodes_nr_up() < goal) {
-			unsigned int epoch = untried_epoch();
+			unsigned int seq = discover_untried_seq();
 
-			count = probe_nearest(untried, batch, width);
+			count = discover_probe_nearest(node_is_untried, batch, width);
 			if (!count)
-				WRITE_ONCE(swept, epoch);
+				WRITE_ONCE(scanned_seq, seq);
 			width = min(2 * width, (unsigned int)MAX_BATCH);
 		}
 		if (!count)
 			WRITE_ONCE(goal, 0);
 		mutex_unlock(&discover_lock);
 
-		wait_for_probes(batch, count);
+		discover_wait_probes(batch, count);
 		WRITE_ONCE(batches, batches + 1);
 		wake_up_all(&ocm_node_wait);
 	} while (count);
 }
 
-/* Returns whether it was not looking already. */
-static bool start_sweep(unsigned int links)
+static DECLARE_WORK(scan_work, discover_scan_work);
+
+/* Returns false if a scan was running already. */
+static bool discover_start_scan(unsigned int links)
 {
 	bool started;
 
 	mutex_lock(&discover_lock);
 	started = !goal;
 	WRITE_ONCE(goal, max(goal, links));
-	queue_work(ocm_cluster_wq, &sweep_work);
+	queue_work(ocm_cluster_wq, &scan_work);
 	mutex_unlock(&discover_lock);
 	return started;
 }
 
-static void wait_for_batch(unsigned long seen)
+static void discover_wait_batch(unsigned long seen)
 {
-	wait_event_killable_timeout(ocm_node_wait, READ_ONCE(batches) != seen, ocm_request_timeout());
+	wait_event_killable_timeout(ocm_node_wait, READ_ONCE(batches) != seen,
+				    ocm_request_timeout());
 }
 
-static bool all_tried(void)
+static bool discover_all_tried(void)
 {
-	return READ_ONCE(swept) == untried_epoch();
+	return READ_ONCE(scanned_seq) == discover_untried_seq();
 }
 
 /* Probes up to @max failed nodes, going round the list from call to call. */
-static unsigned int probe_failed(struct ocm_node **batch, unsigned int max)
+static unsigned int discover_probe_failed(struct ocm_node **batch, unsigned int max)
 {
 	unsigned int size = ocm_node_list_size(NULL), count = 0, i;
 
@@ -168,15 +169,31 @@ void ocm_discover_some(void)
 	unsigned long seen = READ_ONCE(batches);
 	struct ocm_node *node;
 
-	if (ocm_nodes_nr_up() >= FEW)
+	if (ocm_nodes_nr_up() >= ENOUGH_LINKS)
 		return;
-	if (!all_tried()) {
-		if (start_sweep(FEW))
-			wait_for_batch(seen);
+	if (!discover_all_tried()) {
+		if (discover_start_scan(ENOUGH_LINKS))
+			discover_wait_batch(seen);
 	} else if (time_after(jiffies, READ_ONCE(last_retry) + RETRY_INTERVAL) &&
-		   probe_failed(&node, 1)) {
+		   discover_probe_failed(&node, 1)) {
 		ocm_node_put(node);
 	}
+}
+
+void ocm_node_refresh(struct ocm_node *node)
+{
+	struct ocm_wire_msg msg;
+	struct ocm_link *link;
+
+	if (wait_event_killable_timeout(ocm_node_wait, list_empty(&node->returning) ||
+					!ocm_node_is_up(node), ocm_suspicion()) < 0)
+		return;
+	link = ocm_node_link(node);
+	if (!link)
+		return;
+	ocm_node_make_ping(node, &msg);
+	ocm_link_request(link, &msg, ocm_request_timeout());
+	ocm_link_put(link);
 }
 
 void ocm_discover_refresh(void)
@@ -205,21 +222,21 @@ bool ocm_discover_more(unsigned int round)
 	if (round == 0) {
 		ocm_discover_refresh();
 	} else if (round == 1) {
-		wait_for_probes(batch, probe_failed(batch, MAX_RETRIED));
+		discover_wait_probes(batch, discover_probe_failed(batch, MAX_RETRIED));
 	} else {
 		/* Every batch tries at least one node. */
-		if (all_tried() || round > ocm_node_list_size(NULL) + 2)
+		if (discover_all_tried() || round > ocm_node_list_size(NULL) + 2)
 			return false;
-		start_sweep(2 * ocm_nodes_nr_up() + FEW);
-		wait_for_batch(seen);
+		discover_start_scan(2 * ocm_nodes_nr_up() + ENOUGH_LINKS);
+		discover_wait_batch(seen);
 	}
 	return true;
 }
 
-/* The order in which causes are worth reporting. */
+/* Why nodes cannot be reached, the most useful to report first. The last is the default. */
 static const int causes[] = { -EKEYREJECTED, -EPROTONOSUPPORT, -ENODEV, -EHOSTUNREACH };
 
-static unsigned int cause_of(const struct ocm_node *node)
+static unsigned int discover_cause_of(const struct ocm_node *node)
 {
 	unsigned int i = 0;
 
@@ -231,9 +248,10 @@ static unsigned int cause_of(const struct ocm_node *node)
 int ocm_discover_node(struct ocm_node *node)
 {
 	ocm_node_probe(node);
-	if (wait_event_killable_timeout(ocm_node_wait, !ocm_node_probing(node), ocm_request_timeout()) < 0)
+	if (wait_event_killable_timeout(ocm_node_wait, !ocm_node_probing(node),
+					ocm_request_timeout()) < 0)
 		return -EINTR;
-	return ocm_node_is_up(node) ? 0 : causes[cause_of(node)];
+	return ocm_node_is_up(node) ? 0 : causes[discover_cause_of(node)];
 }
 
 int ocm_discover_error(void)
@@ -243,7 +261,7 @@ int ocm_discover_error(void)
 
 	for (i = 0; i < size && (node = ocm_node_list_at(i)); i++) {
 		if (ocm_node_may_lend(node))
-			cause = min(cause, cause_of(node));
+			cause = min(cause, discover_cause_of(node));
 		ocm_node_put(node);
 	}
 	return size ? causes[cause] : -ENETDOWN;
@@ -258,25 +276,25 @@ void ocm_discover_all(void)
 	for (i = 0; i < size && (node = ocm_node_list_at(i)); i++) {
 		if (size <= MAX_BATCH)
 			ocm_node_probe(node);
-		/* Starting over would keep the far ones waiting for ever. */
-		else if (!asking && !ocm_node_is_up(node))
-			WRITE_ONCE(node->asked, true);
+		/* Do not restart a pass that is under way, or distant ranks would starve. */
+		else if (!probing_all && !ocm_node_is_up(node))
+			WRITE_ONCE(node->probe_queued, true);
 		ocm_node_put(node);
 	}
 	if (size > MAX_BATCH) {
-		asking = true;
-		queue_work(ocm_cluster_wq, &sweep_work);
+		probing_all = true;
+		queue_work(ocm_cluster_wq, &scan_work);
 	}
 	mutex_unlock(&discover_lock);
 }
 
-void ocm_discover_greeted(const union ocm_addr *addr)
+void ocm_discover_saw_peer(const union ocm_addr *addr)
 {
 	struct ocm_node *node = ocm_node_list_find(addr);
 
 	if (!node)
 		return;
-	if (ocm_node_state(node) == OCM_NODE_DOWN || ocm_nodes_nr_up() < FEW)
+	if (ocm_node_state(node) == OCM_NODE_DOWN || ocm_nodes_nr_up() < ENOUGH_LINKS)
 		ocm_node_probe(node);
 	ocm_node_put(node);
 }
@@ -288,5 +306,5 @@ void ocm_discover_init(void)
 
 void ocm_discover_exit(void)
 {
-	cancel_work_sync(&sweep_work);
+	cancel_work_sync(&scan_work);
 }

@@ -1,15 +1,15 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* Which nodes to connect to. The waits here are killable, and end with the attempts. */
+/* Chooses the nodes to connect to. Waits are killable, and last only as long as the probes. */
 #ifndef OCM_CLUSTER_DISCOVER_H
 #define OCM_CLUSTER_DISCOVER_H
 
 #include "cluster/node.h"
 
-/* Before placing: if few links are up, tries for more. Waits only the first time. */
+/* Before placement: if few links are up, tries for more. Waits only if it starts a scan. */
 void ocm_discover_some(void);
 
 /*
- * When placing has failed: looks further. @round counts the caller's calls.
+ * After placement has failed: looks for more memory. @round counts the caller's calls, from 0.
  * Returns false once there is nowhere left to look.
  */
 bool ocm_discover_more(unsigned int round);
@@ -23,17 +23,18 @@ int ocm_discover_error(void);
 /* Probes every node, in the background. */
 void ocm_discover_all(void);
 
-/* The node at @addr has just proved to be alive. */
-void ocm_discover_greeted(const union ocm_addr *addr);
+/* The node at @addr has just connected to this one, so it is alive. */
+void ocm_discover_saw_peer(const union ocm_addr *addr);
 
-/* ocm_node_refresh() for every node that is up. */
+/* Waits until @node, or each node that is up, has taken back what was freed; gets a new offer. */
+void ocm_node_refresh(struct ocm_node *node);
 void ocm_discover_refresh(void);
 
-/* This node lends to itself unasked only when it is alone. */
+/* Whether placement may choose @node. It chooses this node itself only if no other is listed. */
 bool ocm_node_may_lend(const struct ocm_node *node);
 
 void ocm_discover_init(void);
-/* After the roster was emptied. */
+/* After the node list was emptied. */
 void ocm_discover_exit(void);
 
 #endif

@@ -1,17 +1,51 @@
 // SPDX-License-Identifier: GPL-2.0-only
+/* Requests on a link. Each takes a slot and a new tag, and its answer repeats the tag. */
 #include <linux/slab.h>
 
 #include "cluster/config.h"
 #include "cluster/link.h"
-#include "cluster/node.h"
 
 static_assert(OCM_WIRE_MSG_SIZE == OCM_CTRL_QP_MSG_SIZE);
 static_assert(OCM_WIRE_REQUESTS + 1 < OCM_CTRL_QP_RECEIVES);
 
 struct ocm_rpc {
 	struct ocm_wire_msg *msg;
-	int answer;			/* its type, once it has come */
+	int answer;			/* the answer's type, or 0 until it arrives */
 };
+
+struct ocm_link *ocm_node_link_locked(struct ocm_node *node)
+{
+	lockdep_assert_held(&node->lock);
+
+	if (node->state != OCM_NODE_UP)
+		return NULL;
+	percpu_ref_get(&node->link->users);
+	return node->link;
+}
+
+struct ocm_link *ocm_node_link(struct ocm_node *node)
+{
+	struct ocm_link *link;
+
+	rcu_read_lock();
+	link = rcu_dereference(node->live);
+	if (link && !percpu_ref_tryget_live_rcu(&link->users))
+		link = NULL;
+	rcu_read_unlock();
+	return link;
+}
+
+/* Also keeps the link from being closed as idle. */
+struct ocm_link *ocm_node_use_link(struct ocm_node *node)
+{
+	struct ocm_link *link;
+
+	spin_lock_bh(&node->lock);
+	node->last_used = jiffies;
+	link = ocm_node_link_locked(node);
+	spin_unlock_bh(&node->lock);
+	return link;
+}
 
 void ocm_link_fail(struct ocm_link *link, int error)
 {
@@ -26,13 +60,8 @@ void ocm_link_fail(struct ocm_link *link, int error)
 	ocm_node_kick(link->node);
 }
 
-static void conn_failed(void *owner, int error)
-{
-	ocm_link_fail(owner, error);
-}
-
-/* Hands @msg to whoever asked for it. Returns false if nobody did. */
-static bool deliver(struct ocm_link *link, const struct ocm_wire_msg *msg, int type)
+/* Hands @msg to the request that has its tag. Returns false if there is none. */
+static bool link_deliver(struct ocm_link *link, const struct ocm_wire_msg *msg, int type)
 {
 	u64 tag = le64_to_cpu(msg->header.tag);
 	unsigned int i;
@@ -45,22 +74,22 @@ static bool deliver(struct ocm_link *link, const struct ocm_wire_msg *msg, int t
 		return true;
 	}
 	for (i = 0; i < OCM_WIRE_REQUESTS; i++) {
-		struct ocm_rpc *call = link->slot[i].call;
+		struct ocm_rpc *rpc = link->slot[i].rpc;
 
 		if (link->slot[i].tag != tag)
 			continue;
-		if (call) {
-			memcpy(call->msg, msg, le16_to_cpu(msg->header.length));
-			WRITE_ONCE(call->answer, type);
+		if (rpc) {
+			memcpy(rpc->msg, msg, le16_to_cpu(msg->header.length));
+			WRITE_ONCE(rpc->answer, type);
 		}
 		link->slot[i].tag = 0;
-		link->slot[i].call = NULL;
+		link->slot[i].rpc = NULL;
 		return true;
 	}
 	return false;
 }
 
-static void received(void *owner, const void *data, unsigned int size)
+static void link_received(void *owner, const void *data, unsigned int size)
 {
 	const struct ocm_wire_msg *msg = data;
 	int type = ocm_wire_check(msg, size);
@@ -68,11 +97,11 @@ static void received(void *owner, const void *data, unsigned int size)
 	bool expected = false;
 
 	if (type > 0 && msg->header.tag) {
-		/* First, so that a caller sees the offer that its request led to. */
+		/* Before delivery, so that the caller sees the offer that its request led to. */
 		if (type == OCM_WIRE_REPLY && READ_ONCE(link->authenticated))
-			ocm_node_heard(link->node, &msg->reply.offer);
+			ocm_node_update_offer(link->node, &msg->reply.offer);
 		spin_lock(&link->lock);
-		expected = deliver(link, msg, type);
+		expected = link_deliver(link, msg, type);
 		spin_unlock(&link->lock);
 	}
 	if (expected)
@@ -81,7 +110,7 @@ static void received(void *owner, const void *data, unsigned int size)
 		ocm_link_fail(link, -EPROTO);
 }
 
-static bool take_slot(struct ocm_link *link, struct ocm_rpc *call, int *slot)
+static bool link_take_slot(struct ocm_link *link, struct ocm_rpc *rpc, int *slot)
 {
 	unsigned int i;
 
@@ -90,39 +119,39 @@ static bool take_slot(struct ocm_link *link, struct ocm_rpc *call, int *slot)
 		if (link->slot[i].tag)
 			continue;
 		link->slot[i].tag = ++link->last_tag;
-		link->slot[i].call = call;
-		call->msg->header.tag = cpu_to_le64(link->last_tag);
+		link->slot[i].rpc = rpc;
+		rpc->msg->header.tag = cpu_to_le64(link->last_tag);
 		*slot = i;
 	}
 	spin_unlock(&link->lock);
 	return *slot >= 0;
 }
 
-static int send(struct ocm_link *link, const struct ocm_wire_msg *msg)
+static int link_send(struct ocm_link *link, const struct ocm_wire_msg *msg)
 {
 	return ocm_ctrl_qp_send(&link->control, msg, le16_to_cpu(msg->header.length));
 }
 
 int ocm_link_try(struct ocm_link *link, struct ocm_wire_msg *msg, unsigned long timeout)
 {
-	struct ocm_rpc call = { .msg = msg };
+	struct ocm_rpc rpc = { .msg = msg };
 	int slot = -1;
 	long left;
 
 	left = wait_event_killable_timeout(link->wait, READ_ONCE(link->error) ||
-					   take_slot(link, &call, &slot), timeout);
+					   link_take_slot(link, &rpc, &slot), timeout);
 	if (slot >= 0) {
-		if (!send(link, msg))
+		if (!link_send(link, msg))
 			left = wait_event_killable_timeout(link->wait, READ_ONCE(link->error) ||
-							   READ_ONCE(call.answer), timeout);
+							   READ_ONCE(rpc.answer), timeout);
 		spin_lock(&link->lock);
-		if (!call.answer)
-			link->slot[slot].call = NULL;
+		if (!rpc.answer)
+			link->slot[slot].rpc = NULL;
 		spin_unlock(&link->lock);
 	}
 
-	if (call.answer)
-		return call.answer;
+	if (rpc.answer)
+		return rpc.answer;
 	if (left < 0)
 		return -EINTR;
 	return left ? -ENOTCONN : -ETIMEDOUT;
@@ -160,20 +189,22 @@ int ocm_link_request(struct ocm_link *link, struct ocm_wire_msg *msg, unsigned l
 	return -ENOTCONN;
 }
 
-void ocm_link_heartbeat(struct ocm_link *link, struct ocm_wire_msg *ping)
+void ocm_link_heartbeat(struct ocm_link *link)
 {
+	struct ocm_wire_msg ping;
 	bool due;
 
+	ocm_node_make_ping(link->node, &ping);
 	spin_lock(&link->lock);
 	due = !link->heartbeat_tag;
 	if (due) {
 		link->heartbeat_tag = ++link->last_tag;
 		link->heartbeat_ns = ktime_get_ns();
-		ping->header.tag = cpu_to_le64(link->last_tag);
+		ping.header.tag = cpu_to_le64(link->last_tag);
 	}
 	spin_unlock(&link->lock);
 	if (due)
-		send(link, ping);
+		link_send(link, &ping);
 }
 
 int ocm_link_check(struct ocm_link *link)
@@ -198,6 +229,11 @@ void ocm_link_count(struct ocm_link *link, u64 *read, u64 *written)
 	}
 }
 
+static void link_conn_failed(void *owner, int error)
+{
+	ocm_link_fail(owner, error);
+}
+
 static void link_unused(struct percpu_ref *users)
 {
 	complete(&container_of(users, struct ocm_link, users)->unused);
@@ -207,7 +243,7 @@ struct ocm_link *ocm_link_create(struct ocm_node *node)
 {
 	unsigned int count = min_t(unsigned int, OCM_WIRE_LANES - 1 + num_online_cpus(),
 				   OCM_WIRE_MAX_LANES);
-	/* Whoever holds the per-CPU allocator's mutex may be waiting for I/O to those loans. */
+	/* The holder of the per-CPU allocator's mutex may be waiting for I/O to @node's loans. */
 	gfp_t gfp = ocm_node_holds_loans(node) ? GFP_ATOMIC | __GFP_NOWARN : GFP_KERNEL;
 	struct ocm_link *link;
 	struct ocm_lane *lane;
@@ -221,10 +257,10 @@ struct ocm_link *ocm_link_create(struct ocm_node *node)
 	}
 	link->node = node;
 	link->nr_lanes = count;
-	ocm_ctrl_qp_init(&link->control, received, conn_failed, link);
+	ocm_ctrl_qp_init(&link->control, link_received, link_conn_failed, link);
 	ocm_for_each_lane(lane, link)
-		ocm_lane_init(lane, conn_failed, link);
-	ocm_patcher_init(link);
+		ocm_lane_init(lane, link_conn_failed, link);
+	ocm_patch_queue_init(link);
 	init_completion(&link->unused);
 	init_waitqueue_head(&link->wait);
 	spin_lock_init(&link->lock);
@@ -235,14 +271,14 @@ void ocm_link_stop(struct ocm_link *link)
 {
 	struct ocm_lane *lane;
 
-	/* Callers wake up at the failure, and submitters never wait. */
+	/* The failure wakes requests, and submitters never wait, so all references go soon. */
 	ocm_link_fail(link, -ESHUTDOWN);
 	percpu_ref_kill(&link->users);
 	wait_for_completion(&link->unused);
 
 	ocm_for_each_lane(lane, link)
 		ocm_lane_stop(lane);
-	ocm_patcher_stop(link);
+	ocm_patch_queue_stop(link);
 	ocm_ctrl_qp_stop(&link->control);
 }
 

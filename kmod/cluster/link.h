@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 /*
- * A link is one attempt at being connected to a donor: a mailbox for requests,
- * and lanes for data. If any of them fails, all do, and the node makes another.
+ * A link is the borrower's end of a set of connections to one donor: a control queue pair for
+ * messages, and several lanes. A lane is a queue pair for one-sided RDMA. If any connection fails,
+ * the whole link does, and the node makes a new one. The donor's end is a session (session.h).
  */
 #ifndef OCM_CLUSTER_LINK_H
 #define OCM_CLUSTER_LINK_H
@@ -10,15 +11,13 @@
 
 #include "cluster/auth.h"
 #include "cluster/named/patch.h"
+#include "cluster/node.h"
 #include "fabric/ctrl_qp.h"
 #include "fabric/lane.h"
 
-struct ocm_rpc;
-struct ocm_node;
-
 /*
- * Apart, so that a fault never waits behind prefetch or writeback. The lanes after
- * these are for demand too, so that CPUs need not share one.
+ * Each kind has a lane, so that a fault never waits behind prefetch or writeback. Any further
+ * lanes are for demand reads too, so that CPUs need not share one.
  */
 enum ocm_lane_kind {
 	OCM_LANE_DEMAND,
@@ -29,10 +28,10 @@ enum ocm_lane_kind {
 struct ocm_link {
 	struct ocm_node *node;
 	struct ocm_ctrl_qp control;
-	struct ocm_patcher patcher;
+	struct ocm_patch_queue patch_queue;
 	struct ocm_handshake handshake;
 	bool authenticated;
-	int error;
+	int error;			/* the first failure */
 	struct percpu_ref users;	/* the node, and whoever is calling or submitting */
 	struct completion unused;
 	wait_queue_head_t wait;		/* for a slot, a reply or a failure */
@@ -41,8 +40,8 @@ struct ocm_link {
 	u64 last_tag;
 	struct {
 		u64 tag;		/* 0 if free */
-		struct ocm_rpc *call;	/* NULL if the caller gave up */
-	} slot[OCM_WIRE_REQUESTS];
+		struct ocm_rpc *rpc;	/* NULL if the caller gave up */
+	} slot[OCM_WIRE_REQUESTS];	/* unanswered requests */
 	u64 heartbeat_tag;
 	u64 heartbeat_ns;
 
@@ -58,7 +57,7 @@ static inline unsigned int ocm_link_demand_lanes(const struct ocm_link *link)
 	return link->nr_lanes - OCM_WIRE_LANES + 1;
 }
 
-/* The @nth of those, from 0. */
+/* The @nth demand lane, from 0. */
 static inline struct ocm_lane *ocm_link_demand_lane(struct ocm_link *link, unsigned int nth)
 {
 	return &link->lane[nth ? OCM_WIRE_LANES - 1 + nth : OCM_LANE_DEMAND];
@@ -66,26 +65,30 @@ static inline struct ocm_lane *ocm_link_demand_lane(struct ocm_link *link, unsig
 
 struct ocm_link *ocm_link_create(struct ocm_node *node);
 
-/* Connects and shakes hands; @welcome is the donor's last word. */
+/* dial.c: connects, does the handshake, and returns the donor's @welcome. */
 int ocm_link_dial(struct ocm_link *link, const u8 *account, struct ocm_wire_welcome *welcome);
 
+/* These return a reference to the node's link, or NULL unless the node is up. */
+struct ocm_link *ocm_node_link(struct ocm_node *node);
+struct ocm_link *ocm_node_link_locked(struct ocm_node *node);
+struct ocm_link *ocm_node_use_link(struct ocm_node *node);
+
 /*
- * Sends @msg and overwrites it with a well-formed answer of any type. Returns
- * that type, -EINTR if killed, or -ENOTCONN if the link failed. Running out of
- * time fails it.
+ * Sends @msg and overwrites it with a well-formed answer of any type. Returns that type, -EINTR
+ * if killed, or -ENOTCONN if the link failed. A timeout fails the link.
  */
 int ocm_link_call(struct ocm_link *link, struct ocm_wire_msg *msg, unsigned long timeout);
 
-/* The same, but running out of time is only -ETIMEDOUT. */
+/* As ocm_link_call(), but a timeout returns -ETIMEDOUT and leaves the link up. */
 int ocm_link_try(struct ocm_link *link, struct ocm_wire_msg *msg, unsigned long timeout);
 
 /* As ocm_link_call(), for a request that takes a REPLY. Returns its status as an errno. */
 int ocm_link_request(struct ocm_link *link, struct ocm_wire_msg *msg, unsigned long timeout);
 
-/* Does not wait, and does nothing while the last one is unanswered. */
-void ocm_link_heartbeat(struct ocm_link *link, struct ocm_wire_msg *ping);
+/* Sends a PING, unless the last one is unanswered. Does not wait for the reply. */
+void ocm_link_heartbeat(struct ocm_link *link);
 
-/* Returns why the link is of no more use, if it is not. */
+/* Fails the link if a lane has stalled or its cluster key has expired. Returns link->error. */
 int ocm_link_check(struct ocm_link *link);
 
 /* Any context. */
@@ -96,10 +99,10 @@ static inline void ocm_link_put(struct ocm_link *link)
 	percpu_ref_put(&link->users);
 }
 
-/* Adds the bytes that it was asked to move. */
+/* Adds the bytes that were submitted to the link's lanes. */
 void ocm_link_count(struct ocm_link *link, u64 *read, u64 *written);
 
-/* Once nobody can find it: waits for its users and RCU's readers, and ends every operation. */
+/* Once the node no longer points to @link: waits for its users and RCU, and ends all its I/O. */
 void ocm_link_stop(struct ocm_link *link);
 void ocm_link_destroy(struct ocm_link *link);
 

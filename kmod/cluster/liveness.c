@@ -1,20 +1,19 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * A node's work: it dials, sends heartbeats, hangs up, and watches the lease.
+ * A node's state machine, run by node->work: it connects, sends heartbeats, disconnects, and
+ * gives up the node's loans once the node has been silent for the lease.
  *
- *   UNKNOWN, IDLE or DOWN  ->  UP or DOWN   when probed, or while it holds loans
+ *   UNKNOWN, IDLE or DOWN  ->  UP or DOWN   when probed, or while the node holds loans
  *   UP  ->  DOWN                            on an error, or silence for the suspicion time
- *   UP  ->  IDLE                            with no loans and no use for a while
+ *   UP  ->  IDLE                            with no loans and no use for IDLE_TIME
  *
- * Hanging up loses nothing: the donor keeps our extents for the lease.
+ * Disconnecting loses nothing: the donor keeps our extents for the lease.
  */
 #include <linux/random.h>
 #include <linux/sched/mm.h>
 
 #include "cluster/config.h"
-#include "cluster/link.h"
 #include "cluster/loan.h"
-#include "cluster/node.h"
 #include "trace.h"
 
 #define IDLE_TIME	(60 * HZ)
@@ -57,8 +56,8 @@ unsigned int ocm_nodes_up(struct ocm_node **nodes, unsigned int max)
 	return count;
 }
 
-/* Returns whether there is news. */
-static bool set_state(struct ocm_node *node, enum ocm_node_state state, int error)
+/* Returns whether the state changed. */
+static bool node_change_state(struct ocm_node *node, enum ocm_node_state state, int error)
 {
 	bool changed = state != node->state;
 
@@ -89,14 +88,14 @@ static bool set_state(struct ocm_node *node, enum ocm_node_state state, int erro
 	return changed;
 }
 
-static void announce(struct ocm_node *node)
+static void node_notify_state(struct ocm_node *node)
 {
 	ocm_node_notify(node, OCM_NODE_STATE_CHANGED);
 	if (ocm_node_holds_loans(node))
 		ocm_node_notify(node, OCM_NODE_LOANS_CHANGED);
 }
 
-static void forfeit(struct ocm_node *node, const char *why)
+static void node_expire_loans(struct ocm_node *node, const char *why)
 {
 	bool had_loans = ocm_node_holds_loans(node);
 	u64 lost = ocm_loans_expire(node);
@@ -107,40 +106,35 @@ static void forfeit(struct ocm_node *node, const char *why)
 		ocm_node_notify(node, OCM_NODE_LOANS_CHANGED);
 }
 
-static void say_goodbye(struct ocm_link *link)
-{
-	struct ocm_wire_msg msg;
-
-	ocm_wire_init(&msg, OCM_WIRE_BYE, 0);
-	ocm_link_request(link, &msg, ocm_suspicion());
-}
-
-static bool unneeded(const struct ocm_node *node)
+static bool node_is_idle(const struct ocm_node *node)
 {
 	return !ocm_node_holds_loans(node) &&
 	       (node->rank == OCM_NO_RANK || time_after(jiffies, node->last_used + IDLE_TIME));
 }
 
-/* Returns whether the link is still there. */
-static bool keep_or_hang_up(struct ocm_node *node)
+/* Ends the link if it has failed, is idle, or the node is closing. Returns whether it stays. */
+static bool node_check_link(struct ocm_node *node)
 {
 	bool closing = READ_ONCE(node->closing), keep;
 	struct ocm_link *link = node->link;
+	struct ocm_wire_msg bye;
 	int err;
 
-	if (closing && ocm_node_holds_loans(node))
-		say_goodbye(link);
+	if (closing && ocm_node_holds_loans(node)) {
+		ocm_wire_init(&bye, OCM_WIRE_BYE, 0);
+		ocm_link_request(link, &bye, ocm_suspicion());
+	}
 	if (time_after(jiffies, READ_ONCE(node->last_heard) + ocm_suspicion()))
 		ocm_link_fail(link, -ETIMEDOUT);
 	err = ocm_link_check(link);
 
 	spin_lock_bh(&node->lock);
-	keep = !err && !closing && !unneeded(node);
+	keep = !err && !closing && !node_is_idle(node);
 	if (!keep) {
-		set_state(node, err ? OCM_NODE_DOWN : OCM_NODE_IDLE, err);
+		node_change_state(node, err ? OCM_NODE_DOWN : OCM_NODE_IDLE, err);
 		node->link = NULL;
-		/* The key that replaced it most likely works. */
-		node->wanted = err == -EKEYEXPIRED;
+		/* The link's cluster key has expired, and the new key most likely works. */
+		node->probe_wanted = err == -EKEYEXPIRED;
 	}
 	spin_unlock_bh(&node->lock);
 	if (keep)
@@ -149,29 +143,27 @@ static bool keep_or_hang_up(struct ocm_node *node)
 	if (err && READ_ONCE(node->borrowed))
 		pr_info_ratelimited("link to %pISpc failed: %pe\n", &node->addr, ERR_PTR(err));
 	ocm_link_stop(link);
-	ocm_loans_hang_up(node);
+	ocm_loans_fail_waiting(node);
 	/* Destroying can take as long as packets stay queued; failover must not wait for it. */
-	announce(node);
+	node_notify_state(node);
 	wake_up_all(&ocm_node_wait);
 	ocm_link_destroy(link);
 	return false;
 }
 
-/* Returns the time until the next look. */
-static unsigned long heartbeat(struct ocm_node *node)
+/* Returns the time until the link should be checked again. */
+static unsigned long node_heartbeat(struct ocm_node *node)
 {
 	unsigned long interval = min_t(unsigned long, ocm_suspicion() / 4, HZ);
-	struct ocm_wire_msg msg;
 
 	if (time_after_eq(jiffies, node->last_heartbeat + interval)) {
 		node->last_heartbeat = jiffies;
-		ocm_node_make_ping(node, &msg);
-		ocm_link_heartbeat(node->link, &msg);
+		ocm_link_heartbeat(node->link);
 	}
 	return DIV_ROUND_UP(interval, 2);
 }
 
-static int try_link(struct ocm_node *node, struct ocm_link *link)
+static int node_try_link(struct ocm_node *node, struct ocm_link *link)
 {
 	struct ocm_wire_welcome welcome;
 	bool closing;
@@ -186,15 +178,15 @@ static int try_link(struct ocm_node *node, struct ocm_link *link)
 	if (err)
 		return err;
 	if (!(le32_to_cpu(welcome.flags) & OCM_WIRE_RESUMED))
-		forfeit(node, "it restarted, or our lease ran out");
-	ocm_node_heard(node, &welcome.offer);
+		node_expire_loans(node, "it restarted, or our lease ran out");
+	ocm_node_update_offer(node, &welcome.offer);
 	return 0;
 }
 
-static void dial(struct ocm_node *node)
+static void node_dial(struct ocm_node *node)
 {
 	struct ocm_link *link = ocm_link_create(node);
-	int err = link ? try_link(node, link) : -ENOMEM;
+	int err = link ? node_try_link(node, link) : -ENOMEM;
 	bool changed = false;
 
 	spin_lock_bh(&node->lock);
@@ -209,25 +201,25 @@ static void dial(struct ocm_node *node)
 		node->generation++;
 		node->last_used = jiffies;
 		node->last_heartbeat = jiffies - HZ;
-		node->wanted = false;
+		node->probe_wanted = false;
 	} else {
 		node->link = NULL;
 	}
 	if (err == -EAGAIN && node->stale_retries++ < STALE_RETRIES) {
-		/* The refusal made the peer drop its old connection. */
-		node->wanted = true;
+		/* The peer has now dropped a stale connection from before our reboot. */
+		node->probe_wanted = true;
 	} else {
 		node->stale_retries = 0;
-		changed = set_state(node, err ? OCM_NODE_DOWN : OCM_NODE_UP, err);
+		changed = node_change_state(node, err ? OCM_NODE_DOWN : OCM_NODE_UP, err);
 	}
-	/* Only now can they find the link. */
+	/* loan_work does nothing until the state is UP. */
 	if (!err)
 		queue_work(ocm_cluster_wq, &node->loan_work);
 	node->probing = false;
 	spin_unlock_bh(&node->lock);
 
 	if (changed)
-		announce(node);
+		node_notify_state(node);
 	wake_up_all(&ocm_node_wait);
 	if (err && link) {
 		ocm_link_stop(link);
@@ -236,61 +228,61 @@ static void dial(struct ocm_node *node)
 }
 
 /* Returns the time until the next attempt, or a negative number if none is called for. */
-static long time_to_dial(struct ocm_node *node)
+static long node_dial_delay(struct ocm_node *node)
 {
 	unsigned long pause = REDIAL_MIN;
 	long delay = -1;
 
 	spin_lock_bh(&node->lock);
-	if (!node->wanted)
+	if (!node->probe_wanted)
 		pause = clamp_t(unsigned long, (jiffies - node->last_heard) / 16,
 				REDIAL_MIN, REDIAL_MAX);
-	if (node->wanted || ocm_node_holds_loans(node))
+	if (node->probe_wanted || ocm_node_holds_loans(node))
 		delay = max_t(long, node->last_dial + pause - jiffies, 0);
 	if (!delay) {
-		node->probing = node->wanted;
-		node->wanted = false;
+		node->probing = node->probe_wanted;
+		node->probe_wanted = false;
 		node->last_dial = jiffies;
 	}
 	spin_unlock_bh(&node->lock);
 	return delay;
 }
 
-static void finish_closing(struct ocm_node *node)
+static void node_finish_closing(struct ocm_node *node)
 {
-	forfeit(node, "this node was taken down");
+	node_expire_loans(node, "this node was taken down");
 	spin_lock_bh(&node->lock);
-	node->wanted = false;
+	node->probe_wanted = false;
 	WRITE_ONCE(node->closed, true);
 	spin_unlock_bh(&node->lock);
 	wake_up_all(&ocm_node_wait);
 }
 
 /* Returns the time until the next step, or a negative number to wait for a kick. */
-static long step(struct ocm_node *node)
+static long node_step(struct ocm_node *node)
 {
 	long delay;
 
-	if (node->link && keep_or_hang_up(node))
-		return heartbeat(node);
+	if (node->link && node_check_link(node))
+		return node_heartbeat(node);
 
 	if (READ_ONCE(node->closing)) {
-		finish_closing(node);
+		node_finish_closing(node);
 		return -1;
 	}
 	if (ocm_node_holds_loans(node) && time_after(jiffies, node->last_heard + ocm_lease())) {
-		forfeit(node, "silent for longer than the lease");
-		/* Under the old name, a donor with a longer lease would keep it for good. */
+		node_expire_loans(node, "silent for longer than the lease");
+		/* Else a donor with a longer lease would resume the account, and never free it. */
 		get_random_bytes(node->account, sizeof(node->account));
 	}
 
-	delay = time_to_dial(node);
+	delay = node_dial_delay(node);
 	if (!delay)
-		dial(node);
+		node_dial(node);
 	return delay;
 }
 
-void ocm_node_work(struct work_struct *work)
+static void node_work(struct work_struct *work)
 {
 	struct ocm_node *node = container_of(work, struct ocm_node, work.work);
 	unsigned int flags;
@@ -298,8 +290,76 @@ void ocm_node_work(struct work_struct *work)
 
 	/* Writeback may be waiting for this link, so do not wait for writeback. */
 	flags = memalloc_noio_save();
-	delay = step(node);
+	delay = node_step(node);
 	memalloc_noio_restore(flags);
 	if (delay >= 0)
 		queue_delayed_work(ocm_cluster_wq, &node->work, delay);
+}
+
+struct ocm_node *ocm_node_create(const union ocm_addr *addr)
+{
+	struct ocm_node *node;
+
+	node = kzalloc(sizeof(*node), GFP_KERNEL);
+	if (!node)
+		return NULL;
+	kref_init(&node->ref);
+	node->addr = *addr;
+	INIT_DELAYED_WORK(&node->work, node_work);
+	INIT_WORK(&node->loan_work, ocm_loan_work);
+	INIT_LIST_HEAD(&node->up_entry);
+	get_random_bytes(node->account, sizeof(node->account));
+	spin_lock_init(&node->lock);
+	node->rank = OCM_NO_RANK;
+	node->last_dial = jiffies - 3600 * HZ;
+	INIT_LIST_HEAD(&node->loans);
+	INIT_LIST_HEAD(&node->returning);
+	INIT_LIST_HEAD(&node->ungranted);
+	return node;
+}
+
+void ocm_node_close(struct ocm_node *node)
+{
+	spin_lock_bh(&node->lock);
+	node->closing = true;
+	/* A link that is up is left to node_check_link(), which sends BYE first. */
+	if (node->link && node->state != OCM_NODE_UP)
+		ocm_link_fail(node->link, -ESHUTDOWN);
+	ocm_node_kick(node);
+	spin_unlock_bh(&node->lock);
+}
+
+void ocm_node_wait_closed(struct ocm_node *node)
+{
+	wait_event(ocm_node_wait, READ_ONCE(node->closed));
+	cancel_delayed_work_sync(&node->work);
+	cancel_work_sync(&node->loan_work);
+}
+
+void ocm_node_describe(struct ocm_node *node, struct ocm_node_info *info)
+{
+	info->addr = node->addr;
+	info->rtt_ns = READ_ONCE(node->rtt_ns);
+
+	spin_lock_bh(&node->lock);
+	strscpy(info->name, node->names, sizeof(info->name));
+	strscpy(info->domain, node->names + strlen(node->names) + 1, sizeof(info->domain));
+	info->read = node->read;
+	info->written = node->written;
+	if (node->state == OCM_NODE_UP)
+		ocm_link_count(node->link, &info->read, &info->written);
+	info->rank = node->rank;
+	info->state = node->state;
+	if (node->state != OCM_NODE_UP &&
+	    (node->probe_wanted || node->probing || node->probe_queued))
+		info->state = OCM_NODE_CONNECTING;
+	info->error = node->error;
+	info->version_min = node->version_min;
+	info->version_max = node->version_max;
+	info->mtu = node->mtu;
+	info->offer = node->offer;
+	info->borrowed = node->borrowed;
+	info->connects = node->generation;
+	info->silent = jiffies - node->last_heard;
+	spin_unlock_bh(&node->lock);
 }

@@ -1,11 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * We choose the id of a loan and list it before we ask for it. So whatever
- * becomes of the request or its reply, freeing that id leaves nothing behind.
+ * The borrower chooses a loan's id, and lists the loan before it sends ALLOC. So whatever becomes
+ * of the request or its reply, a FREE of that id leaves nothing behind on the donor.
  *
- * Keys die with the link that they were granted on. After a reconnect, the first
- * access to each loan waits for new ones; asking for all at once would make the
- * stall as long as we are large.
+ * Keys are valid only on the link that granted them. After a reconnect, the first access to each
+ * loan waits for a GRANT. Renewing all at once would stall in proportion to the memory borrowed.
  */
 #include <linux/slab.h>
 
@@ -19,7 +18,7 @@ static void loan_free(struct ocm_loan *loan)
 	kfree(loan);
 }
 
-static void set_leaving(struct ocm_loan *loan, bool leaving)
+static void loan_set_leaving(struct ocm_loan *loan, bool leaving)
 {
 	lockdep_assert_held(&loan->node->lock);
 
@@ -30,12 +29,12 @@ static void set_leaving(struct ocm_loan *loan, bool leaving)
 	loan->leaving = leaving;
 }
 
-/* The donor no longer has it. */
-static void write_off(struct ocm_loan *loan)
+/* The donor no longer has @loan. */
+static void loan_mark_lost(struct ocm_loan *loan)
 {
 	struct ocm_node *node = loan->node;
 
-	set_leaving(loan, false);
+	loan_set_leaving(loan, false);
 	if (!(loan->id & OCM_WIRE_VIEW))
 		WRITE_ONCE(node->borrowed, node->borrowed - loan->length);
 	WRITE_ONCE(loan->lost, true);
@@ -50,12 +49,12 @@ void ocm_loan_put(struct ocm_loan *loan)
 	if (!refcount_dec_and_test(&loan->ref))
 		return;
 
-	/* Once it is returning, it and its hold on the node can go at any time. */
+	/* Once on node->returning, @loan and its reference to the node can go at any time. */
 	ocm_node_get(node);
 	spin_lock_bh(&node->lock);
 	lost = loan->lost || loan->id & OCM_WIRE_VIEW;
 	if (!lost) {
-		set_leaving(loan, true);
+		loan_set_leaving(loan, true);
 		list_move_tail(&loan->entry, &node->returning);
 		if (node->state == OCM_NODE_UP)
 			queue_work(ocm_cluster_wq, &node->loan_work);
@@ -67,7 +66,7 @@ void ocm_loan_put(struct ocm_loan *loan)
 }
 
 /* Sends an ALLOC, a CLONE or a GRANT, and keeps the keys. */
-static int fetch_keys(struct ocm_link *link, struct ocm_loan *loan, struct ocm_wire_msg *msg)
+static int loan_fetch_keys(struct ocm_link *link, struct ocm_loan *loan, struct ocm_wire_msg *msg)
 {
 	struct ocm_node *node = loan->node;
 	unsigned int count, shift, i;
@@ -90,11 +89,11 @@ static int fetch_keys(struct ocm_link *link, struct ocm_loan *loan, struct ocm_w
 	for (i = 0; i < count; i++)
 		keys[i] = le32_to_cpu(msg->reply.key[i]);
 
-	/* There is no next link, and so no next generation, while we use this one. */
+	/* node->generation cannot change while the caller holds @link. */
 	spin_lock_bh(&node->lock);
 	swap(loan->keys, keys);
 	loan->key_shift = shift;
-	/* Pairs with has_keys(). */
+	/* Pairs with loan_has_keys(). */
 	smp_store_release(&loan->generation, node->generation);
 	spin_unlock_bh(&node->lock);
 	kfree(keys);
@@ -144,7 +143,8 @@ struct ocm_loan *ocm_loan_view(const struct ocm_loan *handle, u32 index, u32 len
 	return loan;
 }
 
-static struct ocm_loan *borrow(struct ocm_node *node, u32 length, const struct ocm_loan *source)
+static struct ocm_loan *loan_borrow(struct ocm_node *node, u32 length,
+				    const struct ocm_loan *source)
 {
 	struct ocm_link *link = NULL;
 	struct ocm_wire_msg msg;
@@ -180,7 +180,7 @@ static struct ocm_loan *borrow(struct ocm_node *node, u32 length, const struct o
 			.length = cpu_to_le32(length),
 		};
 	}
-	err = fetch_keys(link, loan, &msg);
+	err = loan_fetch_keys(link, loan, &msg);
 	ocm_link_put(link);
 	if (err) {
 		ocm_loan_put(loan);
@@ -191,38 +191,39 @@ static struct ocm_loan *borrow(struct ocm_node *node, u32 length, const struct o
 
 struct ocm_loan *ocm_loan_create(struct ocm_node *node, u32 length)
 {
-	return borrow(node, length, NULL);
+	return loan_borrow(node, length, NULL);
 }
 
 struct ocm_loan *ocm_loan_clone(struct ocm_loan *source)
 {
-	return borrow(source->node, source->length, source);
+	return loan_borrow(source->node, source->length, source);
 }
 
 bool ocm_loan_begin_move(struct ocm_loan *loan)
 {
 	struct ocm_node *node = loan->node;
-	bool claimed;
+	u64 others;
+	bool move;
 
 	spin_lock_bh(&node->lock);
-	/* A loan that snapshots share goes only when all of them have left it. */
-	claimed = !loan->lost && (node->rank == OCM_NO_RANK ||
-				  node->offer.excess > node->leaving - loan->leaving * loan->length);
-	if (claimed)
-		set_leaving(loan, true);
+	/* Each snapshot that shares @loan has to move off it, so do not count @loan itself. */
+	others = node->leaving - loan->leaving * loan->length;
+	move = !loan->lost && (node->rank == OCM_NO_RANK || node->offer.excess > others);
+	if (move)
+		loan_set_leaving(loan, true);
 	spin_unlock_bh(&node->lock);
-	return claimed;
+	return move;
 }
 
 void ocm_loan_cancel_move(struct ocm_loan *loan)
 {
 	spin_lock_bh(&loan->node->lock);
-	set_leaving(loan, false);
+	loan_set_leaving(loan, false);
 	spin_unlock_bh(&loan->node->lock);
 }
 
 /* Submits @accesses again, or with an @error ends them. */
-static void resume(struct list_head *accesses, int error)
+static void loans_resume_accesses(struct list_head *accesses, int error)
 {
 	struct ocm_access *access, *next;
 
@@ -235,9 +236,10 @@ static void resume(struct list_head *accesses, int error)
 	}
 }
 
-/* Each chore returns whether there may be more to do. */
-static bool regrant_one(struct ocm_node *node, struct ocm_link *link, struct ocm_wire_msg *msg)
+/* Renews the keys that the oldest waiting access needs. Returns whether to go on. */
+static bool loans_regrant_one(struct ocm_link *link, struct ocm_wire_msg *msg)
 {
+	struct ocm_node *node = link->node;
 	struct ocm_access *access, *next;
 	struct ocm_loan *loan;
 	LIST_HEAD(ready);
@@ -252,11 +254,11 @@ static bool regrant_one(struct ocm_node *node, struct ocm_link *link, struct ocm
 
 	ocm_wire_init(msg, OCM_WIRE_GRANT, 0);
 	msg->grant.id = cpu_to_le64(loan->id);
-	err = fetch_keys(link, loan, msg);
+	err = loan_fetch_keys(link, loan, msg);
 
 	spin_lock_bh(&node->lock);
 	if (err == -ENOENT)
-		write_off(loan);
+		loan_mark_lost(loan);
 	list_for_each_entry_safe(access, next, &node->ungranted, rdma.entry)
 		if (access->loan == loan)
 			list_move_tail(&access->rdma.entry, &ready);
@@ -264,11 +266,11 @@ static bool regrant_one(struct ocm_node *node, struct ocm_link *link, struct ocm
 
 	if (err == -ENOENT)
 		ocm_node_notify(node, OCM_NODE_LOANS_CHANGED);
-	resume(&ready, err == -ENOMEM || !err ? err : -ENOTCONN);
+	loans_resume_accesses(&ready, err == -ENOMEM || !err ? err : -ENOTCONN);
 	return err != -ENOTCONN;
 }
 
-static void free_returned(struct ocm_node *node, unsigned int count)
+static void loans_free_returned(struct ocm_node *node, unsigned int count)
 {
 	struct ocm_loan *loan;
 
@@ -276,7 +278,7 @@ static void free_returned(struct ocm_node *node, unsigned int count)
 		spin_lock_bh(&node->lock);
 		loan = list_first_entry_or_null(&node->returning, struct ocm_loan, entry);
 		if (loan)
-			write_off(loan);
+			loan_mark_lost(loan);
 		spin_unlock_bh(&node->lock);
 		if (!loan)
 			break;
@@ -285,8 +287,10 @@ static void free_returned(struct ocm_node *node, unsigned int count)
 	wake_up_all(&ocm_node_wait);
 }
 
-static bool return_some(struct ocm_node *node, struct ocm_link *link, struct ocm_wire_msg *msg)
+/* Sends one FREE. Returns whether to go on. */
+static bool loans_return_some(struct ocm_link *link, struct ocm_wire_msg *msg)
 {
+	struct ocm_node *node = link->node;
 	unsigned int count = 0;
 	struct ocm_loan *loan;
 	u64 bytes = 0;
@@ -295,7 +299,7 @@ static bool return_some(struct ocm_node *node, struct ocm_link *link, struct ocm
 	list_for_each_entry(loan, &node->returning, entry) {
 		msg->free.id[count++] = cpu_to_le64(loan->id);
 		bytes += loan->length;
-		/* The donor serves requests in order, and a fault may be next in line. */
+		/* The donor serves requests in order, and a fault's GRANT may be next. */
 		if (count == OCM_WIRE_MAX_FREE || bytes >= SZ_256M)
 			break;
 	}
@@ -309,7 +313,7 @@ static bool return_some(struct ocm_node *node, struct ocm_link *link, struct ocm
 		ocm_link_fail(link, -EPROTO);
 		return false;
 	}
-	free_returned(node, count);
+	loans_free_returned(node, count);
 	return true;
 }
 
@@ -321,22 +325,22 @@ void ocm_loan_work(struct work_struct *work)
 
 	if (!link)
 		return;
-	while (regrant_one(node, link, &msg) || return_some(node, link, &msg))
+	while (loans_regrant_one(link, &msg) || loans_return_some(link, &msg))
 		cond_resched();
 	ocm_link_put(link);
 }
 
-void ocm_loans_hang_up(struct ocm_node *node)
+void ocm_loans_fail_waiting(struct ocm_node *node)
 {
 	LIST_HEAD(waiting);
 
 	spin_lock_bh(&node->lock);
 	list_splice_init(&node->ungranted, &waiting);
 	spin_unlock_bh(&node->lock);
-	resume(&waiting, -ENOTCONN);
+	loans_resume_accesses(&waiting, -ENOTCONN);
 }
 
-/* Returns the bytes that were in use. */
+/* Marks every loan of @node as lost. Returns the bytes that were still in use. */
 u64 ocm_loans_expire(struct ocm_node *node)
 {
 	struct ocm_loan *loan, *next;
@@ -345,9 +349,9 @@ u64 ocm_loans_expire(struct ocm_node *node)
 	spin_lock_bh(&node->lock);
 	list_for_each_entry_safe(loan, next, &node->loans, entry) {
 		lost += loan->length;
-		write_off(loan);
+		loan_mark_lost(loan);
 	}
 	spin_unlock_bh(&node->lock);
-	free_returned(node, UINT_MAX);
+	loans_free_returned(node, UINT_MAX);
 	return lost;
 }

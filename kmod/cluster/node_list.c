@@ -5,43 +5,43 @@
 
 #include "cluster/node_list.h"
 
-struct roster {
+struct node_list {
 	unsigned int ranks;
-	unsigned int total;
+	unsigned int total;		/* with the removed nodes that hold loans */
 	u32 self;
 	struct ocm_node **by_rank;	/* holds the references */
 	struct ocm_node **by_addr;
 };
 
-static DEFINE_SPINLOCK(roster_lock);
-static struct roster roster;
-static unsigned int version = 1;
+static DEFINE_SPINLOCK(node_list_lock);
+static struct node_list node_list;
+static unsigned int node_list_version = 1;
 
-static int compare_key(const void *addr, const void *entry)
+static int node_compare_addr(const void *addr, const void *entry)
 {
 	return ocm_addr_cmp(addr, &(*(struct ocm_node *const *)entry)->addr);
 }
 
-static int compare_nodes(const void *a, const void *b)
+static int node_compare(const void *a, const void *b)
 {
-	return compare_key(&(*(struct ocm_node *const *)a)->addr, b);
+	return node_compare_addr(&(*(struct ocm_node *const *)a)->addr, b);
 }
 
-static void index_by_addr(struct roster *list)
+static void node_list_sort(struct node_list *list)
 {
 	memcpy(list->by_addr, list->by_rank, list->total * sizeof(*list->by_addr));
-	sort(list->by_addr, list->total, sizeof(*list->by_addr), compare_nodes, NULL);
+	sort(list->by_addr, list->total, sizeof(*list->by_addr), node_compare, NULL);
 }
 
-static struct ocm_node *lookup(const struct roster *list, const union ocm_addr *addr)
+static struct ocm_node *node_list_lookup(const struct node_list *list, const union ocm_addr *addr)
 {
 	struct ocm_node **found;
 
-	found = bsearch(addr, list->by_addr, list->total, sizeof(*found), compare_key);
+	found = bsearch(addr, list->by_addr, list->total, sizeof(*found), node_compare_addr);
 	return found ? *found : NULL;
 }
 
-static void release(struct roster *list)
+static void node_list_release(struct node_list *list)
 {
 	unsigned int i;
 
@@ -50,10 +50,10 @@ static void release(struct roster *list)
 	kvfree(list->by_rank);
 }
 
-/* Everything that can fail. It changes no node. */
-static int prepare(struct roster *new, const struct ocm_node_spec *specs, char **labels)
+/* Does everything that can fail, and changes no node. */
+static int node_list_prepare(struct node_list *new, const struct ocm_node_spec *specs, char **names)
 {
-	unsigned int room = new->ranks + roster.total, i;
+	unsigned int room = new->ranks + node_list.total, i;
 
 	new->by_rank = kvcalloc(2 * room, sizeof(*new->by_rank), GFP_KERNEL);
 	if (!new->by_rank)
@@ -63,8 +63,8 @@ static int prepare(struct roster *new, const struct ocm_node_spec *specs, char *
 	for (i = 0; i < new->ranks; i++) {
 		struct ocm_node *node;
 
-		labels[i] = kasprintf(GFP_KERNEL, "%s%c%s", specs[i].name, 0, specs[i].domain);
-		if (!labels[i])
+		names[i] = kasprintf(GFP_KERNEL, "%s%c%s", specs[i].name, 0, specs[i].domain);
+		if (!names[i])
 			return -ENOMEM;
 		node = ocm_node_list_find(&specs[i].addr) ?: ocm_node_create(&specs[i].addr);
 		if (!node)
@@ -73,75 +73,75 @@ static int prepare(struct roster *new, const struct ocm_node_spec *specs, char *
 		cond_resched();
 	}
 
-	index_by_addr(new);
+	node_list_sort(new);
 	for (i = 1; i < new->total; i++)
-		if (!compare_nodes(&new->by_addr[i - 1], &new->by_addr[i]))
+		if (!node_compare(&new->by_addr[i - 1], &new->by_addr[i]))
 			return -EEXIST;
 	return 0;
 }
 
-static void keep_lenders(struct roster *new)
+static void node_list_keep_lenders(struct node_list *new)
 {
 	unsigned int total = new->total, i;
 
-	for (i = 0; i < roster.total; i++) {
-		struct ocm_node *node = roster.by_rank[i];
+	for (i = 0; i < node_list.total; i++) {
+		struct ocm_node *node = node_list.by_rank[i];
 
-		if (!lookup(new, &node->addr) && ocm_node_retire(node))
+		if (!node_list_lookup(new, &node->addr) && ocm_node_clear_rank(node))
 			new->by_rank[total++] = ocm_node_get(node);
 	}
 	new->total = total;
-	index_by_addr(new);
+	node_list_sort(new);
 }
 
-static void replace(struct roster *new)
+static void node_list_replace(struct node_list *new)
 {
-	struct roster old = roster;
+	struct node_list old = node_list;
 	unsigned int i;
 
-	spin_lock(&roster_lock);
-	roster = *new;
-	WRITE_ONCE(version, version + 1 ?: 1);
-	spin_unlock(&roster_lock);
+	spin_lock(&node_list_lock);
+	node_list = *new;
+	WRITE_ONCE(node_list_version, node_list_version + 1 ?: 1);
+	spin_unlock(&node_list_lock);
 
 	for (i = new->ranks; i < new->total; i++)
 		ocm_node_notify(new->by_rank[i], OCM_NODE_LOANS_CHANGED);
 	for (i = 0; i < old.total; i++)
-		if (!lookup(new, &old.by_rank[i]->addr))
+		if (!node_list_lookup(new, &old.by_rank[i]->addr))
 			ocm_node_close(old.by_rank[i]);
 	for (i = 0; i < old.total; i++)
-		if (!lookup(new, &old.by_rank[i]->addr))
+		if (!node_list_lookup(new, &old.by_rank[i]->addr))
 			ocm_node_wait_closed(old.by_rank[i]);
-	release(&old);
+	node_list_release(&old);
 }
 
 int ocm_node_list_set(const struct ocm_node_spec *specs, unsigned int count, u32 self)
 {
-	struct roster new = { .ranks = count, .self = self };
+	struct node_list new = { .ranks = count, .self = self };
 	unsigned int i;
-	char **labels;
+	char **names;
 	int err;
 
 	if (!count) {
-		replace(&new);
+		node_list_replace(&new);
 		return 0;
 	}
 
-	labels = kvcalloc(count, sizeof(*labels), GFP_KERNEL);
-	if (!labels)
+	names = kvcalloc(count, sizeof(*names), GFP_KERNEL);
+	if (!names)
 		return -ENOMEM;
-	err = prepare(&new, specs, labels);
+	err = node_list_prepare(&new, specs, names);
 	if (err) {
 		for (i = 0; i < count; i++)
-			kfree(labels[i]);
-		release(&new);
+			kfree(names[i]);
+		node_list_release(&new);
 	} else {
 		for (i = 0; i < count; i++)
-			ocm_node_enlist(new.by_rank[i], i, labels[i]);
-		keep_lenders(&new);
-		replace(&new);
+			ocm_node_set_rank(new.by_rank[i], i, names[i]);
+		node_list_keep_lenders(&new);
+		node_list_replace(&new);
 	}
-	kvfree(labels);
+	kvfree(names);
 	return err;
 }
 
@@ -149,27 +149,27 @@ unsigned int ocm_node_list_size(u32 *self)
 {
 	unsigned int ranks;
 
-	spin_lock(&roster_lock);
-	ranks = roster.ranks;
+	spin_lock(&node_list_lock);
+	ranks = node_list.ranks;
 	if (self)
-		*self = roster.self;
-	spin_unlock(&roster_lock);
+		*self = node_list.self;
+	spin_unlock(&node_list_lock);
 	return ranks;
 }
 
 unsigned int ocm_node_list_version(void)
 {
-	return READ_ONCE(version);
+	return READ_ONCE(node_list_version);
 }
 
 struct ocm_node *ocm_node_list_at(unsigned int index)
 {
 	struct ocm_node *node = NULL;
 
-	spin_lock(&roster_lock);
-	if (index < roster.total)
-		node = ocm_node_get(roster.by_rank[index]);
-	spin_unlock(&roster_lock);
+	spin_lock(&node_list_lock);
+	if (index < node_list.total)
+		node = ocm_node_get(node_list.by_rank[index]);
+	spin_unlock(&node_list_lock);
 	return node;
 }
 
@@ -177,11 +177,11 @@ struct ocm_node *ocm_node_list_find(const union ocm_addr *addr)
 {
 	struct ocm_node *node;
 
-	spin_lock(&roster_lock);
-	node = lookup(&roster, addr);
+	spin_lock(&node_list_lock);
+	node = node_list_lookup(&node_list, addr);
 	if (node)
 		ocm_node_get(node);
-	spin_unlock(&roster_lock);
+	spin_unlock(&node_list_lock);
 	return node;
 }
 
@@ -190,9 +190,9 @@ u64 ocm_node_list_borrowed(void)
 	unsigned int i;
 	u64 bytes = 0;
 
-	spin_lock(&roster_lock);
-	for (i = 0; i < roster.total; i++)
-		bytes += READ_ONCE(roster.by_rank[i]->borrowed);
-	spin_unlock(&roster_lock);
+	spin_lock(&node_list_lock);
+	for (i = 0; i < node_list.total; i++)
+		bytes += READ_ONCE(node_list.by_rank[i]->borrowed);
+	spin_unlock(&node_list_lock);
 	return bytes;
 }

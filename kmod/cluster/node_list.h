@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 /*
- * The list of nodes. After the ranks come nodes that were removed while they
- * held our memory. Lookups return a reference, or NULL.
+ * The node list, as the nodefile gives it. A node's rank is its index. After the last rank come
+ * nodes that were removed from the file while they held loans. Lookups return a reference, or NULL.
  */
 #ifndef OCM_CLUSTER_NODE_LIST_H
 #define OCM_CLUSTER_NODE_LIST_H
@@ -11,7 +11,7 @@
 struct ocm_node_spec {
 	union ocm_addr addr;
 	const char *name;
-	const char *domain;		/* "" for none */
+	const char *domain;		/* failure domain, or "" */
 };
 
 /*
@@ -20,7 +20,7 @@ struct ocm_node_spec {
  */
 int ocm_node_list_set(const struct ocm_node_spec *specs, unsigned int count, u32 self);
 
-/* The number of ranks, and in @self ours. */
+/* Returns the number of ranks, and in @self, unless NULL, this node's rank. */
 unsigned int ocm_node_list_size(u32 *self);
 
 /* Changes with the list. Never 0. */
@@ -29,7 +29,7 @@ unsigned int ocm_node_list_version(void);
 struct ocm_node *ocm_node_list_at(unsigned int index);
 struct ocm_node *ocm_node_list_find(const union ocm_addr *addr);
 
-/* What all nodes hold for us. */
+/* The bytes borrowed from all nodes. */
 u64 ocm_node_list_borrowed(void);
 
 #endif

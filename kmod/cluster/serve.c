@@ -2,7 +2,6 @@
 /* Turns the requests of an authenticated borrower into calls to the donor. */
 #include "cluster/ask.h"
 #include "cluster/named/part.h"
-#include "cluster/named/patch.h"
 #include "cluster/session.h"
 
 void ocm_serve_offer(struct ocm_account *account, struct ocm_wire_offer *out)
@@ -17,7 +16,7 @@ void ocm_serve_offer(struct ocm_account *account, struct ocm_wire_offer *out)
 	out->notices = cpu_to_le64(offer.notices);
 }
 
-static enum ocm_wire_status status_of(int err)
+static enum ocm_wire_status serve_status_of(int err)
 {
 	switch (err) {
 	case 0:
@@ -34,8 +33,9 @@ static enum ocm_wire_status status_of(int err)
 }
 
 /* Serves ALLOC and CLONE. */
-static const struct ocm_mr_set *alloc(struct ocm_session *session, struct ocm_account *account,
-				      const struct ocm_wire_msg *msg)
+static const struct ocm_mr_set *serve_alloc(struct ocm_session *session,
+					    struct ocm_account *account,
+					    const struct ocm_wire_msg *msg)
 {
 	const struct ocm_mr_set *mr_set;
 	int err;
@@ -86,7 +86,7 @@ int ocm_serve(struct ocm_session *session, struct ocm_account *account, struct o
 		return 0;
 	case OCM_WIRE_ALLOC:
 	case OCM_WIRE_CLONE:
-		mr_set = alloc(session, account, msg);
+		mr_set = serve_alloc(session, account, msg);
 		break;
 	case OCM_WIRE_GRANT:
 		if (le64_to_cpu(msg->grant.id) & OCM_WIRE_VIEW)
@@ -119,7 +119,7 @@ int ocm_serve(struct ocm_session *session, struct ocm_account *account, struct o
 					    ocm_wire_view_index(view), session, reply);
 	else if (mr_set && !err)
 		ocm_serve_keys(reply, mr_set);
-	reply->status = cpu_to_le32(status_of(err));
+	reply->status = cpu_to_le32(serve_status_of(err));
 	ocm_serve_offer(account, &reply->offer);
 	ocm_wire_init(msg, OCM_WIRE_REPLY, le16_to_cpu(reply->nr_keys));
 	msg->header.tag = tag;

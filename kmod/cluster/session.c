@@ -1,32 +1,31 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * All of a session runs in its one work item, in order: accepting, the
- * handshake, requests, and its end. Only heartbeats are answered on arrival, so
- * that a slow allocation does not look like death.
+ * A session runs in one work item, in order: accepting, the handshake, requests, and its end, at
+ * which it frees itself. Only PING is answered on arrival, so that a slow allocation does not make
+ * the borrower take this node for dead.
  */
 #include <linux/slab.h>
 
-#include "cluster/accept.h"
-#include "cluster/config.h"
+#include "cluster/session_internal.h"
 
-struct request {
+struct session_request {
 	struct list_head entry;
 	struct ocm_wire_msg msg;
 };
 
-static void control_failed(void *owner, int error)
+static void session_control_failed(void *owner, int error)
 {
 	ocm_session_kick(owner);
 }
 
-static void lane_failed(void *owner, int error)
+static void session_lane_failed(void *owner, int error)
 {
 	ocm_session_fail(owner, error);
 }
 
-static int enqueue(struct ocm_session *session, const void *data, unsigned int size)
+static int session_enqueue(struct ocm_session *session, const void *data, unsigned int size)
 {
-	struct request *request = kmalloc(sizeof(*request), GFP_NOIO);
+	struct session_request *request = kmalloc(sizeof(*request), GFP_NOIO);
 	bool room;
 
 	if (!request)
@@ -48,12 +47,12 @@ static int enqueue(struct ocm_session *session, const void *data, unsigned int s
 	return 0;
 }
 
-static struct request *dequeue(struct ocm_session *session)
+static struct session_request *session_dequeue(struct ocm_session *session)
 {
-	struct request *request;
+	struct session_request *request;
 
 	spin_lock(&session->lock);
-	request = list_first_entry_or_null(&session->requests, struct request, entry);
+	request = list_first_entry_or_null(&session->requests, struct session_request, entry);
 	if (request) {
 		list_del(&request->entry);
 		session->nr_requests--;
@@ -62,14 +61,14 @@ static struct request *dequeue(struct ocm_session *session)
 	return request;
 }
 
-static void received(void *owner, const void *data, unsigned int size)
+static void session_received(void *owner, const void *data, unsigned int size)
 {
 	struct ocm_session *session = owner;
 	int type = ocm_wire_check(data, size), err = type;
 	struct ocm_account *account;
 	struct ocm_wire_msg msg;
 
-	/* Pairs with admit.c. The account stays until the mailbox has stopped. */
+	/* Pairs with accept_proof(). The account stays until the control queue pair has stopped. */
 	account = smp_load_acquire(&session->account);
 	WRITE_ONCE(session->last_heard, jiffies);
 
@@ -77,53 +76,53 @@ static void received(void *owner, const void *data, unsigned int size)
 		memcpy(&msg, data, size);
 		err = ocm_serve(session, account, &msg) ?: ocm_session_send(session, &msg);
 	} else if (type > 0) {
-		err = enqueue(session, data, size);
+		err = session_enqueue(session, data, size);
 	}
 	if (err)
 		ocm_session_fail(session, err);
 }
 
-static int on_message(struct ocm_session *session, struct ocm_wire_msg *msg)
+static int session_handle_message(struct ocm_session *session, struct ocm_wire_msg *msg)
 {
-	if (session->stage != OCM_SERVING)
+	if (session->state != OCM_SESSION_SERVING)
 		return ocm_accept_message(session, msg);
 	return ocm_serve(session, session->account, msg) ?: ocm_session_send(session, msg);
 }
 
-static int check_clocks(struct ocm_session *session)
+static int session_check_expiry(struct ocm_session *session)
 {
 	unsigned long deadline = session->started + 2 * ocm_dial_time();
 
-	if (session->stage != OCM_SERVING)
+	if (session->state != OCM_SESSION_SERVING)
 		return time_after(jiffies, deadline) ? -ETIMEDOUT : 0;
 	if (time_after(jiffies, READ_ONCE(session->last_heard) + ocm_lease()))
 		return -ETIMEDOUT;
 	return ocm_auth_valid(session->handshake.key_id) ? 0 : -EKEYEXPIRED;
 }
 
-static int step(struct ocm_session *session)
+static int session_step(struct ocm_session *session)
 {
 	struct ocm_conn *conn = &session->control.conn;
-	struct request *request;
+	struct session_request *request;
 	int err = ocm_conn_error(conn);
 
-	if (!err && session->stage == OCM_ARRIVED) {
-		session->stage = OCM_AWAIT_HELLO;
+	if (!err && session->state == OCM_SESSION_ARRIVED) {
+		session->state = OCM_SESSION_AWAIT_HELLO;
 		err = ocm_ctrl_qp_open(&session->control) ?:
 		      ocm_conn_accept(conn, READ_ONCE(ocm_settings.tos));
 	}
-	if (!err && session->stage == OCM_AWAIT_LANES)
+	if (!err && session->state == OCM_SESSION_AWAIT_LANES)
 		err = ocm_accept_lanes(session);
-	while (!err && (request = dequeue(session))) {
-		err = ocm_conn_error(conn) ?: on_message(session, &request->msg);
+	while (!err && (request = session_dequeue(session))) {
+		err = ocm_conn_error(conn) ?: session_handle_message(session, &request->msg);
 		kfree(request);
 	}
-	return err ?: check_clocks(session);
+	return err ?: session_check_expiry(session);
 }
 
 static void session_end(struct ocm_session *session, int error)
 {
-	struct request *request;
+	struct session_request *request;
 	unsigned int i;
 
 	ocm_accept_stop(session, error);
@@ -133,25 +132,25 @@ static void session_end(struct ocm_session *session, int error)
 	ocm_stage_close(session);
 	if (session->account)
 		ocm_donor->detach(session->account);
-	ocm_accept_unlist(session);
+	ocm_accept_remove(session);
 
 	for (i = 0; i < OCM_WIRE_MAX_LANES; i++)
 		ocm_conn_destroy(&session->lane[i]);
 	ocm_pd_put(session->pd);
 	ocm_ctrl_qp_destroy(&session->control);
-	while ((request = dequeue(session)))
+	while ((request = session_dequeue(session)))
 		kfree(request);
 
 	/* Nothing is left that could kick it again. */
 	cancel_delayed_work(&session->work);
-	ocm_accept_forget(session);
+	ocm_accept_release(session);
 	kfree_sensitive(session);
 }
 
 static void session_work(struct work_struct *work)
 {
 	struct ocm_session *session = container_of(work, struct ocm_session, work.work);
-	int err = step(session);
+	int err = session_step(session);
 
 	if (err) {
 		ocm_session_fail(session, err);
@@ -161,24 +160,28 @@ static void session_work(struct work_struct *work)
 	}
 }
 
-struct ocm_session *ocm_session_create(const struct ocm_incoming *incoming)
+bool ocm_session_incoming(const struct ocm_incoming *incoming)
 {
+	int ret = ocm_accept_incoming(incoming);
 	struct ocm_session *session;
 	unsigned int i;
 
+	if (ret)
+		return ret > 0;
 	session = kzalloc(sizeof(*session), GFP_NOIO);
 	if (!session)
-		return NULL;
+		return false;
 	INIT_DELAYED_WORK(&session->work, session_work);
-	ocm_ctrl_qp_init(&session->control, received, control_failed, session);
+	ocm_ctrl_qp_init(&session->control, session_received, session_control_failed, session);
 	for (i = 0; i < OCM_WIRE_MAX_LANES; i++)
-		ocm_conn_init(&session->lane[i], lane_failed, session);
+		ocm_conn_init(&session->lane[i], session_lane_failed, session);
 	spin_lock_init(&session->lock);
 	INIT_LIST_HEAD(&session->requests);
 	session->started = jiffies;
 	session->peer = ocm_incoming_ip(incoming);
 	ocm_conn_adopt(&session->control.conn, incoming);
-	return session;
+	ocm_accept_add(session);
+	return true;
 }
 
 struct ocm_mr_set *ocm_session_register_mr(struct ocm_session *session, struct page **pages,

@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* A session is the donor's end of a link. */
+/*
+ * A session is the donor's end of a link (link.h). It passes the borrower's requests to donor/,
+ * which keeps an account of what that borrower holds. An account outlives its sessions.
+ */
 #ifndef OCM_CLUSTER_SESSION_H
 #define OCM_CLUSTER_SESSION_H
 
@@ -14,10 +17,10 @@ struct ocm_session;
 struct ocm_donor_ops {
 	/* Finds or starts the account called @name of the borrower at @addr; or -EUSERS. */
 	struct ocm_account *(*attach)(const union ocm_addr *addr, const u8 *name, bool *resumed);
-	/* The lanes are dead. Must close every window that the session opened. */
+	/* The lanes are dead. Must deregister all memory that the session registered. */
 	void (*detach)(struct ocm_account *account);
 
-	/* For each answer. Unlike the rest, these two can run beside any but detach. */
+	/* These two serve PING, so they can run concurrently with any other op but detach. */
 	void (*offer)(struct ocm_account *account, struct ocm_offer *offer);
 	void (*set_stuck)(struct ocm_account *account, bool stuck);
 
@@ -36,26 +39,31 @@ struct ocm_donor_ops {
 	/* As grant, for an extent of a part. It passes @reply to ocm_serve_keys(). */
 	int (*grant_view)(struct ocm_account *account, u64 handle, u32 index,
 			  struct ocm_session *session, struct ocm_wire_reply *reply);
-	/* Stores those of @bytes whose bits are set in @mask, if the user may. Else -ENOENT. */
+	/* Stores those of @bytes whose bits are set in @mask. -ENOENT unless @handle may write. */
 	int (*patch)(struct ocm_account *account, u64 handle, u32 index, u32 offset, u32 length,
 		     const u8 *bytes, const u8 *mask);
 };
 
+/* Open @pages to the session's borrower, and put the resulting keys in a reply. */
 struct ocm_mr_set *ocm_session_register_mr(struct ocm_session *session, struct page **pages,
 					   unsigned int nr_pages, enum ocm_mr_access access);
 void ocm_serve_keys(struct ocm_wire_reply *reply, const struct ocm_mr_set *mr_set);
 
-/* Inside this layer. */
+/* For cluster/ only. */
 extern const struct ocm_donor_ops *ocm_donor;
-
 bool ocm_session_has_atomics(const struct ocm_session *session);
-bool ocm_session_incoming(const struct ocm_incoming *incoming);
 
-/* Once nothing listens. Returns when all are gone. */
+/* The listener's callback. Once the listener is gone, closing ends all sessions and waits. */
+bool ocm_session_incoming(const struct ocm_incoming *incoming);
 void ocm_sessions_close(void);
 
-/* Overwrites a borrower's request with its reply. -EPROTO if it is no request. */
+/* Overwrites a borrower's request with its answer. -EPROTO if @msg is no request. */
 int ocm_serve(struct ocm_session *session, struct ocm_account *account, struct ocm_wire_msg *msg);
 void ocm_serve_offer(struct ocm_account *account, struct ocm_wire_offer *out);
+
+/* named/stage.c: serve STAGE and PATCH, and free the stage once the lanes are dead. */
+const struct ocm_mr_set *ocm_stage_open(struct ocm_session *session);
+int ocm_stage_apply(struct ocm_session *session, const struct ocm_wire_patch *patch);
+void ocm_stage_close(struct ocm_session *session);
 
 #endif

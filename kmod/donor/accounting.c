@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* How much this node lends, to whom, and how much it wants back. */
+/*
+ * Counts the bytes that this node lends; &struct ocm_donor_status defines the totals. All of
+ * "lent" is charged to accounts or to the parts of named regions. ocm_donor_lock protects it all.
+ */
 #include <linux/math64.h>
 
 #include "cluster/caps.h"
@@ -12,17 +15,17 @@ LIST_HEAD(ocm_accounts);
 static u64 lend;
 static u64 lent;			/* with allocations under way */
 static LIST_HEAD(named_usages);
-static u64 named_lent;
+static u64 named_lent;			/* of lent, what parts hold */
 static bool named_stuck;
 
-static bool is_at(const union ocm_addr *addr, const struct in6_addr *ip, u16 port)
+static bool donor_addr_matches(const union ocm_addr *addr, const struct in6_addr *ip, u16 port)
 {
 	struct in6_addr other = ocm_addr_ip(addr);
 
 	return ipv6_addr_equal(ip, &other) && (!port || port == ocm_addr_port(addr));
 }
 
-static u64 lent_to(const struct in6_addr *ip, u16 port)
+static u64 donor_lent_to(const struct in6_addr *ip, u16 port)
 {
 	struct ocm_account *account;
 	struct ocm_named_usage *usage;
@@ -31,15 +34,15 @@ static u64 lent_to(const struct in6_addr *ip, u16 port)
 	lockdep_assert_held(&ocm_donor_lock);
 
 	list_for_each_entry(account, &ocm_accounts, entry)
-		if (is_at(&account->addr, ip, port))
+		if (donor_addr_matches(&account->addr, ip, port))
 			bytes += account->lent;
 	list_for_each_entry(usage, &named_usages, entry)
-		if (is_at(&usage->addr, ip, port))
+		if (donor_addr_matches(&usage->addr, ip, port))
 			bytes += usage->bytes;
 	return bytes;
 }
 
-static u64 allowance(const struct ocm_account *account)
+static u64 account_allowance(const struct ocm_account *account)
 {
 	struct ocm_cap_key peer = { .kind = OCM_CAP_PEER, .peer = ocm_addr_ip(&account->addr) };
 	struct ocm_cap_key any = { .kind = OCM_CAP_ANY_PEER };
@@ -47,11 +50,11 @@ static u64 allowance(const struct ocm_account *account)
 
 	if (limit == OCM_NO_CAP)
 		limit = ocm_cap_limit(&any);
-	return limit == OCM_NO_CAP ? limit : limit - min(limit, lent_to(&peer.peer, 0));
+	return limit == OCM_NO_CAP ? limit : limit - min(limit, donor_lent_to(&peer.peer, 0));
 }
 
-/* All but what is stuck. */
-static void totals(struct ocm_donor_status *status)
+/* Fills in @status, but leaves status->stuck at 0. */
+static void donor_totals(struct ocm_donor_status *status)
 {
 	u64 spare, needed;
 
@@ -67,7 +70,7 @@ static void totals(struct ocm_donor_status *status)
 }
 
 /* Borrowers give back in proportion to what they hold. */
-static u64 excess_of(u64 held, const struct ocm_donor_status *status)
+static u64 donor_excess_share(u64 held, const struct ocm_donor_status *status)
 {
 	if (!status->excess || !held)
 		return 0;
@@ -80,11 +83,11 @@ void ocm_account_offer(struct ocm_account *account, struct ocm_offer *offer)
 
 	spin_lock(&ocm_donor_lock);
 	account->last_heard = jiffies;
-	totals(&status);
+	donor_totals(&status);
 	offer->lend = status.lend;
 	offer->free = status.free;
-	offer->allowance = allowance(account);
-	offer->excess = excess_of(account->lent, &status);
+	offer->allowance = account_allowance(account);
+	offer->excess = donor_excess_share(account->lent, &status);
 	offer->notices = account->notices;
 	spin_unlock(&ocm_donor_lock);
 }
@@ -103,7 +106,7 @@ int ocm_account_charge(struct ocm_account *account, u64 bytes)
 	spin_lock(&ocm_donor_lock);
 	if (lent + bytes > lend) {
 		err = -ENOMEM;
-	} else if (bytes > allowance(account)) {
+	} else if (bytes > account_allowance(account)) {
 		err = -EDQUOT;
 	} else {
 		lent += bytes;
@@ -160,8 +163,8 @@ u64 ocm_named_usage_excess(void)
 	u64 excess;
 
 	spin_lock(&ocm_donor_lock);
-	totals(&status);
-	excess = excess_of(named_lent, &status);
+	donor_totals(&status);
+	excess = donor_excess_share(named_lent, &status);
 	spin_unlock(&ocm_donor_lock);
 	return excess;
 }
@@ -205,9 +208,10 @@ u64 ocm_donor_try_close(void)
 	return bytes;
 }
 
-static u64 stuck_of(const struct ocm_account *account, const struct ocm_donor_status *status)
+static u64 account_stuck_bytes(const struct ocm_account *account,
+			       const struct ocm_donor_status *status)
 {
-	return account->attached && account->stuck ? excess_of(account->lent, status) : 0;
+	return account->attached && account->stuck ? donor_excess_share(account->lent, status) : 0;
 }
 
 void ocm_donor_status(struct ocm_donor_status *status)
@@ -215,11 +219,11 @@ void ocm_donor_status(struct ocm_donor_status *status)
 	struct ocm_account *account;
 
 	spin_lock(&ocm_donor_lock);
-	totals(status);
+	donor_totals(status);
 	list_for_each_entry(account, &ocm_accounts, entry)
-		status->stuck += stuck_of(account, status);
+		status->stuck += account_stuck_bytes(account, status);
 	if (named_stuck)
-		status->stuck += excess_of(named_lent, status);
+		status->stuck += donor_excess_share(named_lent, status);
 	spin_unlock(&ocm_donor_lock);
 }
 
@@ -228,7 +232,7 @@ u64 ocm_donor_lent_to(const struct in6_addr *ip, u16 port)
 	u64 bytes;
 
 	spin_lock(&ocm_donor_lock);
-	bytes = lent_to(ip, port);
+	bytes = donor_lent_to(ip, port);
 	spin_unlock(&ocm_donor_lock);
 	return bytes;
 }
@@ -240,7 +244,7 @@ bool ocm_borrower_next(u64 serial, struct ocm_borrower_info *info)
 	bool found = false;
 
 	spin_lock(&ocm_donor_lock);
-	totals(&status);
+	donor_totals(&status);
 	list_for_each_entry(account, &ocm_accounts, entry) {
 		if (account->serial < serial)
 			continue;
@@ -249,8 +253,8 @@ bool ocm_borrower_next(u64 serial, struct ocm_borrower_info *info)
 			.addr = account->addr,
 			.connected = account->attached,
 			.lent = account->lent,
-			.excess = excess_of(account->lent, &status),
-			.stuck = stuck_of(account, &status),
+			.excess = donor_excess_share(account->lent, &status),
+			.stuck = account_stuck_bytes(account, &status),
 			.silent = jiffies - account->last_heard,
 		};
 		found = true;

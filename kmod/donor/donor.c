@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * An account is what one borrower holds here. It goes by a secret name that the
- * borrower chose and forgets when it restarts, so nobody inherits another's
- * memory. Without a session it lasts for the lease.
+ * An account is what one borrower holds here: extents, and uses of parts. It is found by the
+ * borrower's address and a secret name, which the borrower chose and forgets when it restarts, so
+ * nobody inherits another's memory. An account without a session lasts for the lease.
  */
 #include <crypto/algapi.h>
 #include <linux/mm.h>
@@ -15,33 +15,33 @@
 
 #define REAP_INTERVAL	(HZ / 2)
 
-/* These also bound the sessions, which cost far more: each has an account to itself. */
+/* Each authenticated session has an account, so these also bound sessions, which cost far more. */
 #define MAX_ACCOUNTS_PER_IP	32
 #define RAM_PER_ACCOUNT		SZ_2M
 
-struct extent {
+struct account_extent {
 	struct page **pages;
 	unsigned int nr_pages;
-	struct ocm_mr_set *mr_set;	/* the grant, while a session has one */
+	struct ocm_mr_set *mr_set;	/* if granted in the current session */
 };
 
 static u64 last_serial;
 
-static void reap(struct work_struct *work);
-static DECLARE_DELAYED_WORK(reap_work, reap);
+static void account_reap_work(struct work_struct *work);
+static DECLARE_DELAYED_WORK(reap_work, account_reap_work);
 
-static void revoke(struct extent *extent)
+static void account_extent_revoke(struct account_extent *extent)
 {
 	if (extent->mr_set)
 		ocm_mr_set_deregister(extent->mr_set);
 	extent->mr_set = NULL;
 }
 
-static void extent_free(struct ocm_account *account, struct extent *extent)
+static void account_extent_free(struct ocm_account *account, struct account_extent *extent)
 {
 	u64 bytes = (u64)extent->nr_pages << PAGE_SHIFT;
 
-	revoke(extent);
+	account_extent_revoke(extent);
 	if (extent->pages)
 		ocm_memory_free(extent->pages, extent->nr_pages);
 	kfree(extent);
@@ -51,7 +51,7 @@ static void extent_free(struct ocm_account *account, struct extent *extent)
 static int account_alloc(struct ocm_account *account, u64 id, u32 length)
 {
 	const gfp_t gfp = GFP_KERNEL | __GFP_RETRY_MAYFAIL | __GFP_NOWARN;
-	struct extent *extent;
+	struct account_extent *extent;
 	int err;
 
 	if (xa_load(&account->extents, id))
@@ -69,13 +69,13 @@ static int account_alloc(struct ocm_account *account, u64 id, u32 length)
 	extent->pages = ocm_memory_alloc(extent->nr_pages);
 	err = extent->pages ? xa_insert(&account->extents, id, extent, gfp) : -ENOMEM;
 	if (err)
-		extent_free(account, extent);
+		account_extent_free(account, extent);
 	return err;
 }
 
 static int account_clone(struct ocm_account *account, u64 id, u64 source)
 {
-	struct extent *from = xa_load(&account->extents, source), *to;
+	struct account_extent *from = xa_load(&account->extents, source), *to;
 	int err;
 
 	if (!from)
@@ -95,14 +95,14 @@ static int account_clone(struct ocm_account *account, u64 id, u64 source)
 static const struct ocm_mr_set *account_grant(struct ocm_account *account, u64 id,
 					      struct ocm_session *session)
 {
-	struct extent *extent = xa_load(&account->extents, id);
+	struct account_extent *extent = xa_load(&account->extents, id);
 	struct ocm_mr_set *mr_set;
 
 	if (!extent)
 		return ERR_PTR(-ENOENT);
 	mr_set = extent->mr_set ?:
 		 ocm_session_register_mr(session, extent->pages, extent->nr_pages, OCM_MR_WRITE);
-	/* Whatever the device's reason, it must not pass for the extent being gone. */
+	/* A device's -ENOENT must not reach the borrower, who would take the extent for lost. */
 	if (IS_ERR(mr_set))
 		return ERR_PTR(-ENOMEM);
 	extent->mr_set = mr_set;
@@ -111,10 +111,10 @@ static const struct ocm_mr_set *account_grant(struct ocm_account *account, u64 i
 
 static void account_free(struct ocm_account *account, u64 id)
 {
-	struct extent *extent = xa_erase(&account->extents, id);
+	struct account_extent *extent = xa_erase(&account->extents, id);
 
 	if (extent)
-		extent_free(account, extent);
+		account_extent_free(account, extent);
 	else
 		ocm_parts_leave(account, id);
 	cond_resched();
@@ -122,7 +122,7 @@ static void account_free(struct ocm_account *account, u64 id)
 
 static void account_free_all(struct ocm_account *account)
 {
-	struct extent *extent;
+	struct account_extent *extent;
 	unsigned long id;
 
 	xa_for_each(&account->extents, id, extent)
@@ -130,7 +130,7 @@ static void account_free_all(struct ocm_account *account)
 	ocm_parts_leave_all(account);
 }
 
-/* It is no longer listed. */
+/* @account is no longer in ocm_accounts. */
 static void account_destroy(struct ocm_account *account)
 {
 	account_free_all(account);
@@ -138,7 +138,7 @@ static void account_destroy(struct ocm_account *account)
 	kfree_sensitive(account);
 }
 
-static bool room_for_account(const union ocm_addr *addr)
+static bool account_within_limits(const union ocm_addr *addr)
 {
 	struct in6_addr ip = ocm_addr_ip(addr), other;
 	unsigned long total = 0, at_ip = 0;
@@ -172,7 +172,7 @@ static struct ocm_account *account_attach(const union ocm_addr *addr, const u8 *
 		    !crypto_memneq(account->name, name, sizeof(account->name)))
 			found = account;
 	*resumed = found;
-	if (!found && room_for_account(addr)) {
+	if (!found && account_within_limits(addr)) {
 		swap(found, new);
 		found->serial = ++last_serial;
 		list_add_tail(&found->entry, &ocm_accounts);
@@ -190,11 +190,11 @@ static struct ocm_account *account_attach(const union ocm_addr *addr, const u8 *
 static void account_detach(struct ocm_account *account)
 {
 	bool empty = !ocm_parts_detach(account) && xa_empty(&account->extents);
-	struct extent *extent;
+	struct account_extent *extent;
 	unsigned long id;
 
 	xa_for_each(&account->extents, id, extent) {
-		revoke(extent);
+		account_extent_revoke(extent);
 		cond_resched();
 	}
 
@@ -225,7 +225,8 @@ const struct ocm_donor_ops ocm_donor_ops = {
 	.patch = ocm_parts_patch,
 };
 
-static void reap(struct work_struct *work)
+/* Frees the accounts that have no session and have been silent for the lease. */
+static void account_reap_work(struct work_struct *work)
 {
 	struct ocm_account *account, *next;
 	bool waiting = false;
@@ -251,15 +252,15 @@ static void reap(struct work_struct *work)
 		queue_delayed_work(system_long_wq, &reap_work, REAP_INTERVAL);
 }
 
-struct page **ocm_account_take_extent(struct ocm_account *account, u64 id, struct ocm_named_usage *usage,
-				      unsigned int *nr_pages)
+struct page **ocm_account_take_extent(struct ocm_account *account, u64 id,
+				      struct ocm_named_usage *usage, unsigned int *nr_pages)
 {
-	struct extent *extent = xa_erase(&account->extents, id);
+	struct account_extent *extent = xa_erase(&account->extents, id);
 	struct page **pages;
 
 	if (!extent)
 		return NULL;
-	revoke(extent);
+	account_extent_revoke(extent);
 	pages = extent->pages;
 	*nr_pages = extent->nr_pages;
 	kfree(extent);

@@ -6,11 +6,11 @@
 #include "cluster/session.h"
 
 struct ocm_donor_status {
-	u64 lend;
+	u64 lend;			/* the administrator's limit, in bytes like the rest */
 	u64 lent;
-	u64 free;
-	u64 excess;
-	u64 stuck;
+	u64 free;			/* could be lent now */
+	u64 excess;			/* wanted back: over the limit, or needed by this machine */
+	u64 stuck;			/* of the excess, what has no room on other donors */
 };
 
 struct ocm_borrower_info {
@@ -20,7 +20,7 @@ struct ocm_borrower_info {
 	u64 lent;
 	u64 excess;
 	u64 stuck;
-	unsigned long silent;
+	unsigned long silent;		/* jiffies */
 };
 
 extern const struct ocm_donor_ops ocm_donor_ops;
@@ -35,7 +35,7 @@ void ocm_donor_reset(void);
 
 void ocm_donor_status(struct ocm_donor_status *status);
 
-/* To the machine at @ip; with a @port, only to the node that listens there. */
+/* Bytes lent to the machine at @ip; with a @port, only to the node that listens there. */
 u64 ocm_donor_lent_to(const struct in6_addr *ip, u16 port);
 
 /* Describes the borrower with the lowest serial at or above @serial, if there is one. */

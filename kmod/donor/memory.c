@@ -13,7 +13,7 @@
 #define RUN_ORDER	get_order(SZ_2M)
 
 /* What lending leaves available to the machine's own programs, in pages. */
-static long reserve(void)
+static long memory_reserve(void)
 {
 	long total = totalram_pages();
 
@@ -22,17 +22,17 @@ static long reserve(void)
 
 void ocm_memory_balance(u64 *spare, u64 *needed)
 {
-	long kept = reserve(), over = si_mem_available() - kept;
+	long kept = memory_reserve(), over = si_mem_available() - kept;
 
 	*spare = over > 0 ? (u64)over << PAGE_SHIFT : 0;
-	/* The gap keeps a donor that has lent all it can from asking for it back. */
+	/* Hysteresis: a donor that has just lent all it can must not ask for it back at once. */
 	*needed = -over > kept / 4 ? (u64)-over << PAGE_SHIFT : 0;
 }
 
 /* Returns how many pages it added. @order only falls: a size that failed will fail again. */
-static unsigned int alloc_run(struct page **pages, unsigned int wanted, unsigned int *order)
+static unsigned int memory_alloc_run(struct page **pages, unsigned int wanted, unsigned int *order)
 {
-	/* Only the card touches them. Once its node is full, they come from the others. */
+	/* Prefer the NUMA node of the RDMA device, which does nearly all accesses. */
 	int node = READ_ONCE(ocm_card_node);
 	struct page *page = NULL;
 	unsigned int i;
@@ -62,9 +62,9 @@ struct page **ocm_memory_alloc(unsigned int nr_pages)
 
 	for (; have < nr_pages; have += added) {
 		added = 0;
-		/* Again each time, since others allocate too. */
-		if (si_mem_available() - reserve() >= (long)(nr_pages - have))
-			added = alloc_run(pages + have, nr_pages - have, &order);
+		/* Check the reserve before each run, since others allocate too. */
+		if (si_mem_available() - memory_reserve() >= (long)(nr_pages - have))
+			added = memory_alloc_run(pages + have, nr_pages - have, &order);
 		if (!added) {
 			ocm_memory_free(pages, have);
 			return NULL;

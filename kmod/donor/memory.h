@@ -5,7 +5,7 @@
 
 #include <linux/mm_types.h>
 
-/* Zeroed pages, or NULL: never at the cost of the reserve, or of the OOM killer. */
+/* Zeroed pages, or NULL. Never takes the machine's own reserve, or invokes the OOM killer. */
 struct page **ocm_memory_alloc(unsigned int nr_pages);
 void ocm_memory_copy(struct page **to, struct page **from, unsigned int nr_pages);
 void ocm_memory_free(struct page **pages, unsigned int nr_pages);

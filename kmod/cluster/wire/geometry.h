@@ -2,18 +2,16 @@
 /*
  * Where a byte of a store lives. Plain C, also built by the tests.
  *
- * A store is a row of bands. A band is OCM_BAND_EXTENTS extents of one size,
- * and deals its bytes out to them a stripe at a time, so that even a short
- * sequential read draws on several donors. Only the last band can be short.
- * Extents grow with the store, which keeps the number of registrations low.
+ * A store is a sequence of bands. A band is OCM_BAND_EXTENTS extents of one size, striped round
+ * robin in units of OCM_STRIPE, so that even a short sequential read draws on several donors. Only
+ * the last band can be short. Larger stores have larger extents, which keeps registrations few.
  *
- * In a thin store a band is one small extent, so that memory comes and goes in
- * pieces that are contiguous to the user.
+ * In a thin store a band is one small extent, so that memory comes and goes in pieces that are
+ * contiguous to the user.
  *
- * Except for thin stores, this is part of the wire protocol. A named region's
- * layout is never sent: each node works it out from the size, so nodes that
- * differed in any constant here would silently read each other's bytes from the
- * wrong places.
+ * Except for thin stores, this is part of the wire protocol. A named region's layout is never
+ * sent: each node works it out from the size. Nodes that differed in any constant here would
+ * silently read each other's bytes from the wrong places.
  */
 #ifndef OCM_CLUSTER_WIRE_GEOMETRY_H
 #define OCM_CLUSTER_WIRE_GEOMETRY_H

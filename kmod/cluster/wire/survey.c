@@ -14,7 +14,7 @@ _Static_assert(sizeof(struct ocm_survey_question) == 152, "wire format");
 _Static_assert(sizeof(struct ocm_survey_page) == OCM_SURVEY_SIZE, "wire format");
 _Static_assert(OCM_A_MAX <= 0xff, "an attribute takes one byte");
 
-/* With the longest text of each that has text. */
+/* The type of each attribute and, for text, its greatest length. */
 static const struct {
 	enum ocm_survey_type type;
 	unsigned int longest;
@@ -59,7 +59,7 @@ static const struct {
 	[OCM_A_WRITTEN]		= { OCM_SURVEY_U64, 0 },
 };
 
-static void put_byte(struct ocm_survey_writer *writer, __u8 byte)
+static void survey_put_byte(struct ocm_survey_writer *writer, __u8 byte)
 {
 	unsigned int at = writer->used + writer->pending++;
 
@@ -67,14 +67,14 @@ static void put_byte(struct ocm_survey_writer *writer, __u8 byte)
 		writer->page->data[at] = byte;
 }
 
-static void put_varint(struct ocm_survey_writer *writer, __u64 number)
+static void survey_put_varint(struct ocm_survey_writer *writer, __u64 number)
 {
 	for (; number > 0x7f; number >>= 7)
-		put_byte(writer, 0x80 | (number & 0x7f));
-	put_byte(writer, number);
+		survey_put_byte(writer, 0x80 | (number & 0x7f));
+	survey_put_byte(writer, number);
 }
 
-static unsigned int varint_size(__u64 number)
+static unsigned int survey_varint_size(__u64 number)
 {
 	unsigned int size = 1;
 
@@ -83,22 +83,22 @@ static unsigned int varint_size(__u64 number)
 	return size;
 }
 
-static void put_numbers(struct ocm_survey_writer *writer, __u8 attr, const __u64 *numbers,
-			unsigned int count)
+static void survey_put_numbers(struct ocm_survey_writer *writer, __u8 attr, const __u64 *numbers,
+			       unsigned int count)
 {
 	unsigned int length = 0, i;
 
 	for (i = 0; i < count; i++)
-		length += varint_size(numbers[i]);
-	put_byte(writer, attr);
-	put_varint(writer, length);
+		length += survey_varint_size(numbers[i]);
+	survey_put_byte(writer, attr);
+	survey_put_varint(writer, length);
 	for (i = 0; i < count; i++)
-		put_varint(writer, numbers[i]);
+		survey_put_varint(writer, numbers[i]);
 }
 
 void ocm_survey_put(struct ocm_survey_writer *writer, __u8 attr, __u64 number)
 {
-	put_numbers(writer, attr, &number, 1);
+	survey_put_numbers(writer, attr, &number, 1);
 }
 
 void ocm_survey_put_histogram(struct ocm_survey_writer *writer, __u8 attr, const __u64 *buckets)
@@ -107,7 +107,7 @@ void ocm_survey_put_histogram(struct ocm_survey_writer *writer, __u8 attr, const
 
 	while (count && !buckets[count - 1])
 		count--;
-	put_numbers(writer, attr, buckets, count);
+	survey_put_numbers(writer, attr, buckets, count);
 }
 
 void ocm_survey_put_text(struct ocm_survey_writer *writer, __u8 attr, const char *text)
@@ -116,17 +116,17 @@ void ocm_survey_put_text(struct ocm_survey_writer *writer, __u8 attr, const char
 
 	if (!length)
 		return;
-	put_byte(writer, attr);
-	put_varint(writer, length);
+	survey_put_byte(writer, attr);
+	survey_put_varint(writer, length);
 	for (i = 0; i < length; i++)
-		put_byte(writer, text[i]);
+		survey_put_byte(writer, text[i]);
 }
 
 bool ocm_survey_end(struct ocm_survey_writer *writer)
 {
 	bool fits;
 
-	put_byte(writer, 0);
+	survey_put_byte(writer, 0);
 	fits = writer->used + writer->pending <= sizeof(writer->page->data);
 	if (fits)
 		writer->used += writer->pending;
@@ -134,7 +134,7 @@ bool ocm_survey_end(struct ocm_survey_writer *writer)
 	return fits;
 }
 
-static bool get_varint(const __u8 **at, const __u8 *end, __u64 *number)
+static bool survey_get_varint(const __u8 **at, const __u8 *end, __u64 *number)
 {
 	unsigned int shift;
 
@@ -151,21 +151,22 @@ static bool get_varint(const __u8 **at, const __u8 *end, __u64 *number)
 	return false;
 }
 
-static bool read_body(struct ocm_survey_field *field)
+static bool survey_read_body(struct ocm_survey_field *field)
 {
 	const __u8 *at = field->body, *end = at + field->length;
 	unsigned int count;
 
 	switch (field->type) {
 	case OCM_SURVEY_U32:
-		return get_varint(&at, end, &field->number) && at == end && !(field->number >> 32);
 	case OCM_SURVEY_U64:
-		return get_varint(&at, end, &field->number) && at == end;
+		return survey_get_varint(&at, end, &field->number) && at == end &&
+		       (field->type == OCM_SURVEY_U64 || !(field->number >> 32));
 	case OCM_SURVEY_TEXT:
 		return field->length <= known[field->attr].longest && !memchr(at, 0, field->length);
 	case OCM_SURVEY_HISTOGRAM:
 		for (count = 0; at < end; count++)
-			if (count == OCM_HISTOGRAM_BUCKETS || !get_varint(&at, end, &field->number))
+			if (count == OCM_HISTOGRAM_BUCKETS ||
+			    !survey_get_varint(&at, end, &field->number))
 				return false;
 		return true;
 	default:
@@ -186,13 +187,13 @@ int ocm_survey_next(const struct ocm_survey_page *page, unsigned int size, unsig
 		++*offset;
 		return 0;
 	}
-	if (!get_varint(&at, end, &length) || length > (__u64)(end - at))
+	if (!survey_get_varint(&at, end, &length) || length > (__u64)(end - at))
 		return -EPROTO;
 	field->type = known[field->attr].type;
 	field->body = at;
 	field->length = length;
 	*offset = at + length - start;
-	return read_body(field) ? 1 : -EPROTO;
+	return survey_read_body(field) ? 1 : -EPROTO;
 }
 
 void ocm_survey_get_histogram(const struct ocm_survey_field *field, void *buckets)
@@ -201,9 +202,9 @@ void ocm_survey_get_histogram(const struct ocm_survey_field *field, void *bucket
 	unsigned int i;
 	__u64 number;
 
-	/* Past the end, each reads as zero. */
+	/* Buckets past the end of the field read as zero. */
 	for (i = 0; i < OCM_HISTOGRAM_BUCKETS; i++) {
-		get_varint(&at, field->body + field->length, &number);
+		survey_get_varint(&at, field->body + field->length, &number);
 		memcpy((__u8 *)buckets + i * sizeof(number), &number, sizeof(number));
 	}
 }
@@ -215,14 +216,14 @@ int ocm_survey_check_question(const struct ocm_survey_question *question, unsign
 		return -EPROTO;
 	if (question->uid == __cpu_to_le32(~0U))
 		return -EPROTO;
-	/* Without a name it would match every process that is in no job. */
+	/* An empty job name would match every process that is in no job. */
 	if (question->topic == OCM_SURVEY_RELEASE &&
 	    (!(question->flags & OCM_SURVEY_ADMIN) || !question->job[0]))
 		return -EPROTO;
 	return 0;
 }
 
-static bool is_later(const struct ocm_survey_cursor *a, const struct ocm_survey_cursor *b)
+static bool cursor_is_after(const struct ocm_survey_cursor *a, const struct ocm_survey_cursor *b)
 {
 	if (a->major != b->major)
 		return __le64_to_cpu(a->major) > __le64_to_cpu(b->major);
@@ -230,7 +231,8 @@ static bool is_later(const struct ocm_survey_cursor *a, const struct ocm_survey_
 }
 
 /* A repeated field would let a short record grow past any netlink message. */
-static int check_record(const struct ocm_survey_page *page, unsigned int size, unsigned int *offset)
+static int survey_check_record(const struct ocm_survey_page *page, unsigned int size,
+			       unsigned int *offset)
 {
 	struct ocm_survey_field field;
 	__u8 seen[0x100 / 8] = {};
@@ -254,12 +256,12 @@ int ocm_survey_check_page(const struct ocm_survey_page *page, unsigned long size
 	for (i = 0; i < sizeof(page->reserved); i++)
 		if (page->reserved[i])
 			return -EPROTO;
-	if (page->status == OCM_SURVEY_MORE && !is_later(&page->cursor, &question->cursor))
+	if (page->status == OCM_SURVEY_MORE && !cursor_is_after(&page->cursor, &question->cursor))
 		return -EPROTO;
 	if (page->status == OCM_SURVEY_UNKNOWN && size != offset)
 		return -EPROTO;
 	while (offset < size)
-		if (check_record(page, size, &offset))
+		if (survey_check_record(page, size, &offset))
 			return -EPROTO;
 	return 0;
 }

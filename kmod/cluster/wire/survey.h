@@ -1,16 +1,14 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 /*
- * The format in which one node asks another what it is doing. A question names
- * a topic and a cursor; the answer is one page of records, and the next cursor.
+ * A survey asks other nodes what they are doing, in the text of ASK and ANSWER. A question names a
+ * topic and a cursor; the answer is one page of records, and the next cursor.
  *
  *	record:	field... 0
  *	field:	u8 attribute (of enum ocm_nlattr), varint length, body
  *	body:	a varint, one varint for each bucket of a histogram, or text with no NUL
  *
- * A varint has seven bits to a byte, lowest first, and the top bit set in all
- * bytes but its last. Other numbers are little-endian. Unknown fields are
- * skipped, so that newer nodes can tell more. This file and survey.c also build
- * in user space, for the tests.
+ * A varint has seven bits to a byte, lowest first, and the top bit set in all bytes but its last.
+ * Other numbers are little-endian. Unknown fields are skipped, so that newer nodes can tell more.
  */
 #ifndef OCM_CLUSTER_WIRE_SURVEY_H
 #define OCM_CLUSTER_WIRE_SURVEY_H
@@ -24,12 +22,12 @@
 
 #define OCM_SURVEY_SIZE		896
 
-/* A topic besides enum ocm_topic. It needs OCM_SURVEY_ADMIN, and each page has one record. */
+/* Not in enum ocm_topic: kills a job's processes. Needs OCM_SURVEY_ADMIN; one record a page. */
 #define OCM_SURVEY_RELEASE	0x80
 
 #define OCM_SURVEY_ADMIN	1U	/* the caller is not confined to its own processes */
 
-/* Only the node that answers knows what it means. It starts at zero, and grows. */
+/* A position, opaque to the node that asks. It starts at zero, and grows. */
 struct ocm_survey_cursor {
 	__le64 major;
 	__le64 minor;
@@ -47,11 +45,11 @@ struct ocm_survey_question {
 enum ocm_survey_status {
 	OCM_SURVEY_LAST = 0,
 	OCM_SURVEY_MORE = 1,		/* has a later cursor, but maybe no record */
-	OCM_SURVEY_UNKNOWN = 2,		/* the topic is; has no records */
+	OCM_SURVEY_UNKNOWN = 2,		/* unknown topic; has no records */
 	OCM_SURVEY_STATUSES
 };
 
-/* It is sent up to the end of its last record. */
+/* Sent only up to the end of its last record. */
 struct ocm_survey_page {
 	struct ocm_survey_cursor cursor;
 	__u8 status;
@@ -69,11 +67,11 @@ enum ocm_survey_type {
 	OCM_SURVEY_HISTOGRAM,
 };
 
-/* Starts as { page }. */
+/* Initialise @page, and zero the rest. */
 struct ocm_survey_writer {
 	struct ocm_survey_page *page;
-	unsigned int used;		/* of the data, by whole records */
-	unsigned int pending;		/* by the next record, even if it does not fit */
+	unsigned int used;		/* bytes of data in finished records */
+	unsigned int pending;		/* bytes of the open record, even if they do not fit */
 };
 
 void ocm_survey_put(struct ocm_survey_writer *writer, __u8 attr, __u64 number);

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* Everything that can be said about a message without knowing who sent it. */
+/* The checks of a message that do not depend on its sender or on the state of the link. */
 #include <linux/errno.h>
 #include <asm/byteorder.h>
 
@@ -18,6 +18,7 @@ _Static_assert(sizeof(struct ocm_wire_patch) == 24, "wire format");
 _Static_assert(sizeof(struct ocm_wire_transcript) == 144, "wire format");
 _Static_assert(sizeof(struct ocm_wire_msg) <= OCM_WIRE_MSG_SIZE, "wire format");
 
+/* The bytes in each type's body: a fixed part, and then any number of items. */
 static const struct {
 	unsigned short fixed;
 	unsigned short item;
@@ -40,7 +41,7 @@ static const struct {
 	[OCM_WIRE_PATCH]	= { sizeof(struct ocm_wire_patch), 0 },
 };
 
-static unsigned int size_of(unsigned int type, unsigned int count)
+static unsigned int wire_size_of(unsigned int type, unsigned int count)
 {
 	return sizeof(struct ocm_wire_header) + sizes[type].fixed + count * sizes[type].item;
 }
@@ -49,7 +50,7 @@ void ocm_wire_init(struct ocm_wire_msg *msg, enum ocm_wire_type type, unsigned i
 {
 	msg->header.magic = __cpu_to_le32(OCM_WIRE_MAGIC);
 	msg->header.type = __cpu_to_le16(type);
-	msg->header.length = __cpu_to_le16(size_of(type, count));
+	msg->header.length = __cpu_to_le16(wire_size_of(type, count));
 	msg->header.tag = 0;
 }
 
@@ -63,7 +64,7 @@ unsigned int ocm_wire_text_size(const struct ocm_wire_msg *msg)
 	return __le16_to_cpu(msg->header.length) - sizeof(msg->header);
 }
 
-static int good_greeting(const struct ocm_wire_greeting *greeting)
+static int wire_valid_greeting(const struct ocm_wire_greeting *greeting)
 {
 	unsigned int mtu = __le16_to_cpu(greeting->mtu);
 
@@ -71,7 +72,7 @@ static int good_greeting(const struct ocm_wire_greeting *greeting)
 	       __le16_to_cpu(greeting->version_min) <= __le16_to_cpu(greeting->version_max);
 }
 
-static int good_alloc(const struct ocm_wire_alloc *alloc)
+static int wire_valid_alloc(const struct ocm_wire_alloc *alloc)
 {
 	__u32 length = __le32_to_cpu(alloc->length);
 
@@ -79,7 +80,7 @@ static int good_alloc(const struct ocm_wire_alloc *alloc)
 	       !(length % OCM_WIRE_BLOCK) && !alloc->reserved;
 }
 
-static int good_reply(const struct ocm_wire_reply *reply)
+static int wire_valid_reply(const struct ocm_wire_reply *reply)
 {
 	unsigned int shift = __le16_to_cpu(reply->key_shift);
 	__u32 status = __le32_to_cpu(reply->status);
@@ -90,7 +91,7 @@ static int good_reply(const struct ocm_wire_reply *reply)
 	       shift >= OCM_WIRE_KEY_SHIFT && shift <= OCM_WIRE_EXTENT_SHIFT;
 }
 
-static int good_label(const struct ocm_wire_label *label)
+static int wire_valid_label(const struct ocm_wire_label *label)
 {
 	return __le64_to_cpu(label->size) <= OCM_WIRE_MAX_SIZE &&
 	       __le16_to_cpu(label->mode) <= 0777 &&
@@ -99,7 +100,7 @@ static int good_label(const struct ocm_wire_label *label)
 	       !label->name[OCM_WIRE_NAME_SIZE - 1] && !label->job[OCM_WIRE_JOB_SIZE - 1];
 }
 
-static int good_part(const struct ocm_wire_part *part, unsigned int statuses)
+static int wire_valid_part(const struct ocm_wire_part *part, unsigned int statuses)
 {
 	unsigned int op = __le16_to_cpu(part->op);
 
@@ -108,11 +109,11 @@ static int good_part(const struct ocm_wire_part *part, unsigned int statuses)
 	    __le32_to_cpu(part->index) >> OCM_WIRE_INDEX_BITS || __le32_to_cpu(part->offset) % 8)
 		return 0;
 	if (ocm_part_has_label(op))
-		return !part->count && good_label(&part->label);
+		return !part->count && wire_valid_label(&part->label);
 	return __le32_to_cpu(part->count) <= OCM_WIRE_LIST;
 }
 
-static int good_patch(const struct ocm_wire_patch *patch)
+static int wire_valid_patch(const struct ocm_wire_patch *patch)
 {
 	unsigned int length = __le32_to_cpu(patch->length);
 
@@ -121,33 +122,33 @@ static int good_patch(const struct ocm_wire_patch *patch)
 	       __le32_to_cpu(patch->slot) < OCM_WIRE_STAGE_SLOTS && !patch->reserved;
 }
 
-static int good_fields(const struct ocm_wire_msg *msg, unsigned int type)
+static int wire_valid_fields(const struct ocm_wire_msg *msg, unsigned int type)
 {
 	switch (type) {
 	case OCM_WIRE_HELLO:
-		return good_greeting(&msg->hello.greeting);
+		return wire_valid_greeting(&msg->hello.greeting);
 	case OCM_WIRE_CHALLENGE:
-		return good_greeting(&msg->challenge);
+		return wire_valid_greeting(&msg->challenge);
 	case OCM_WIRE_WELCOME:
 		return !(__le32_to_cpu(msg->welcome.flags) & ~OCM_WIRE_RESUMED) &&
 		       !msg->welcome.reserved;
 	case OCM_WIRE_PING:
 		return !(__le32_to_cpu(msg->ping.flags) & ~OCM_WIRE_STUCK) && !msg->ping.reserved;
 	case OCM_WIRE_ALLOC:
-		return good_alloc(&msg->alloc);
+		return wire_valid_alloc(&msg->alloc);
 	case OCM_WIRE_FREE:
 		return ocm_wire_free_count(msg) && ocm_wire_free_count(msg) <= OCM_WIRE_MAX_FREE;
 	case OCM_WIRE_REPLY:
-		return good_reply(&msg->reply);
+		return wire_valid_reply(&msg->reply);
 	case OCM_WIRE_ASK:
 	case OCM_WIRE_ANSWER:
 		return ocm_wire_text_size(msg) <= OCM_WIRE_MAX_TEXT;
 	case OCM_WIRE_PART:
-		return good_part(&msg->part, 1);
+		return wire_valid_part(&msg->part, 1);
 	case OCM_WIRE_PART_ANSWER:
-		return good_part(&msg->part, OCM_PART_STATUSES);
+		return wire_valid_part(&msg->part, OCM_PART_STATUSES);
 	case OCM_WIRE_PATCH:
-		return good_patch(&msg->patch);
+		return wire_valid_patch(&msg->patch);
 	default:
 		return 1;
 	}
@@ -162,7 +163,7 @@ int ocm_wire_check(const struct ocm_wire_msg *msg, unsigned long size)
 		return -EPROTO;
 
 	type = __le16_to_cpu(msg->header.type);
-	if (!type || type >= OCM_WIRE_TYPES || size < size_of(type, 0))
+	if (!type || type >= OCM_WIRE_TYPES || size < wire_size_of(type, 0))
 		return -EPROTO;
 
 	if (type == OCM_WIRE_FREE)
@@ -172,7 +173,9 @@ int ocm_wire_check(const struct ocm_wire_msg *msg, unsigned long size)
 	else if (type == OCM_WIRE_ASK || type == OCM_WIRE_ANSWER)
 		count = ocm_wire_text_size(msg);
 
-	return size == size_of(type, count) && good_fields(msg, type) ? (int)type : -EPROTO;
+	if (size != wire_size_of(type, count) || !wire_valid_fields(msg, type))
+		return -EPROTO;
+	return (int)type;
 }
 
 int ocm_wire_check_connect(const struct ocm_wire_connect *request, unsigned long size)

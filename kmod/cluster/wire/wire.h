@@ -1,11 +1,11 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 /*
- * The wire format; Documentation/protocol.rst has the exchanges. Numbers are
- * little-endian, and reserved fields are zero. This file and wire.c also build
- * in user space, for the tests.
+ * The messages between a borrower, which asks, and a donor, which lends it memory.
+ * Documentation/protocol.rst has the exchanges. Numbers are little-endian, and reserved fields are
+ * zero. This folder also builds in user space, for the tests.
  *
- * Released numbers and layouts never change. A node ends the link over a type,
- * status or flag that it does not know, so a new one needs a feature bit.
+ * Released numbers and layouts never change. A node ends the link over a type, status or flag
+ * that it does not know, so a new one needs a bit in OCM_WIRE_FEATURES.
  */
 #ifndef OCM_CLUSTER_WIRE_WIRE_H
 #define OCM_CLUSTER_WIRE_WIRE_H
@@ -21,7 +21,7 @@
 
 #define OCM_WIRE_MSG_SIZE	1024
 #define OCM_WIRE_REQUESTS	8	/* unanswered, besides one heartbeat */
-#define OCM_WIRE_LANES		3	/* at least */
+#define OCM_WIRE_LANES		3	/* queue pairs for RDMA in a link, at least */
 #define OCM_WIRE_MAX_LANES	10
 
 #define OCM_WIRE_NONCE_SIZE	32
@@ -37,6 +37,7 @@
 #define OCM_WIRE_MAX_FREE	64
 #define OCM_WIRE_MAX_TEXT	896
 
+/* The stage is a buffer on the donor. Each of its slots holds the data and bitmap of one PATCH. */
 #define OCM_WIRE_MAX_PATCH	65536
 #define OCM_WIRE_STAGE_SLOTS	4
 #define OCM_WIRE_SLOT_SIZE	(OCM_WIRE_MAX_PATCH + OCM_WIRE_MAX_PATCH / 8)
@@ -50,6 +51,7 @@ struct ocm_wire_connect {
 	__u8 token[OCM_WIRE_TOKEN_SIZE];	/* lanes only */
 };
 
+/* With the sender, and the member of &struct ocm_wire_msg that is the body. */
 enum ocm_wire_type {
 	OCM_WIRE_HELLO = 1,		/* borrower: hello */
 	OCM_WIRE_CHALLENGE = 2,		/* donor: challenge */
@@ -88,7 +90,7 @@ struct ocm_wire_header {
 	__le64 tag;			/* a reply repeats its request's */
 };
 
-/* The same in every version, so that any two nodes can tell whether they match. */
+/* Opens HELLO and CHALLENGE. The same in every version, so any two nodes can compare versions. */
 struct ocm_wire_greeting {
 	__le16 version_min;
 	__le16 version_max;
@@ -100,7 +102,7 @@ struct ocm_wire_greeting {
 
 struct ocm_wire_hello {
 	struct ocm_wire_greeting greeting;
-	__u8 account[OCM_WIRE_ACCOUNT_SIZE];
+	__u8 account[OCM_WIRE_ACCOUNT_SIZE];	/* secret name of what the borrower holds there */
 };
 
 /* One MAC for each key that the borrower holds, the newest first. */
@@ -108,12 +110,13 @@ struct ocm_wire_proof {
 	__u8 mac[OCM_WIRE_PROOFS][OCM_WIRE_MAC_SIZE];
 };
 
+/* What the donor has for this borrower, in bytes. In WELCOME and in every REPLY. */
 struct ocm_wire_offer {
-	__le64 lend;
-	__le64 free;
+	__le64 lend;			/* the most that it lends to all borrowers */
+	__le64 free;			/* what it could lend now */
 	__le64 allowance;		/* what this borrower's cap has left */
 	__le64 excess;			/* what this borrower should give back */
-	__le64 notices;			/* grows when it should check its named regions */
+	__le64 notices;			/* counts times that a part it uses was frozen or freed */
 };
 
 #define OCM_WIRE_RESUMED	1U	/* the donor still has the account's extents */
@@ -144,7 +147,7 @@ struct ocm_wire_clone {
 	__le64 source;
 };
 
-/* As many bytes as the message's length says. They are the business of whoever asks. */
+/* As many bytes as the message's length says. survey.h has their format. */
 struct ocm_wire_text {
 	__u8 byte[OCM_WIRE_MAX_TEXT];
 };
@@ -168,7 +171,7 @@ struct ocm_wire_free {
 };
 
 /*
- * A good reply to ALLOC, CLONE or GRANT has keys. Byte n of the extent is at address n
+ * A successful reply to ALLOC, CLONE or GRANT has keys. Byte n of the extent is at address n
  * under key[n >> key_shift]. The message ends with its last key.
  */
 struct ocm_wire_reply {
@@ -204,9 +207,9 @@ struct ocm_wire_msg {
 #define OCM_WIRE_FOR_LANE	0x10
 
 /*
- * Never sent. Every MAC is HMAC-SHA256 of its purpose and this; a welcome's
- * goes on with the fields before it. Each side fills in the addresses as it
- * sees them, so a handshake relayed through a third machine fails.
+ * Never sent. Every MAC is the HMAC-SHA256 of its purpose byte and this structure; WELCOME's also
+ * covers the fields before the MAC. Each side fills in the addresses as it sees them, so a
+ * handshake relayed through a third machine fails.
  */
 struct ocm_wire_transcript {
 	struct ocm_wire_hello hello;

@@ -1,5 +1,9 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* The body of PART and of its answer, which are about named regions. Part of wire.h. */
+/*
+ * The body of PART and PART_ANSWER. A part is what one donor holds of a named region, and a label
+ * describes the region. A user is a borrower's use of a part, under an id called its handle. A
+ * member is one open of the region. See Documentation/internals-sharing.rst.
+ */
 #ifndef OCM_CLUSTER_WIRE_WIRE_PART_H
 #define OCM_CLUSTER_WIRE_WIRE_PART_H
 
@@ -11,7 +15,7 @@
 #define OCM_WIRE_MAX_COPIES	3
 #define OCM_WIRE_MAX_SIZE	(1ULL << 46)
 
-/* A GRANT of a shared extent has the id VIEW | handle << INDEX_BITS | index. */
+/* A view is a user's access to an extent of a part, with id VIEW | handle << INDEX_BITS | index. */
 #define OCM_WIRE_VIEW		(1ULL << 63)
 #define OCM_WIRE_INDEX_BITS	24
 
@@ -35,7 +39,7 @@ enum ocm_part_op {
 	OCM_PART_MEMBERS = 14,
 	OCM_PART_FETCH_ADD = 15,
 	OCM_PART_COMPARE_SWAP = 16,
-	/* These need the claim that FREEZE gave. */
+	/* These are only for the user whose FREEZE froze the part. */
 	OCM_PART_STAMP = 17,
 	OCM_PART_ADOPT = 18,
 	OCM_PART_DROP = 19,
@@ -59,19 +63,19 @@ enum ocm_part_status {
 enum ocm_part_flags {
 	/* Of a part's state. */
 	OCM_PART_FROZEN = 1 << 0,
-	OCM_PART_NEW = 1 << 1,		/* being created; goes with its claim */
-	OCM_PART_DRAFT = 1 << 2,
+	OCM_PART_NEW = 1 << 1,		/* being created; freed if the freeze ends before COMMIT */
+	OCM_PART_DRAFT = 1 << 2,	/* not yet published by its creator */
 	OCM_PART_UNLINKED = 1 << 3,
-	OCM_PART_WITNESS = 1 << 4,	/* stays without extents, for nodes that were silent */
-	OCM_PART_NIC_ATOMICS = 1 << 5,	/* the device does them, so the donor will not */
+	OCM_PART_WITNESS = 1 << 4,	/* kept even without extents, to inform silent nodes */
+	OCM_PART_NIC_ATOMICS = 1 << 5,	/* the device does atomics, so the donor's CPU will not */
 	/* Of requests only. */
 	OCM_PART_WRITE = 1 << 6,
-	OCM_PART_OVERRIDE = 1 << 7,	/* root, or whoever has it open already */
-	OCM_PART_STALE = 1 << 8,	/* its extents are out of date */
-	OCM_PART_PUBLISH = 1 << 9,
-	OCM_PART_EXISTING = 1 << 10,
-	OCM_PART_KEEPER = 1 << 11,	/* from the donor itself, with news of STUCK */
-	OCM_PART_STUCK = 1 << 12,
+	OCM_PART_OVERRIDE = 1 << 7,	/* skip permission checks: root, or already open */
+	OCM_PART_STALE = 1 << 8,	/* the part's extents are out of date */
+	OCM_PART_PUBLISH = 1 << 9,	/* MARK: end the draft, do not unlink */
+	OCM_PART_EXISTING = 1 << 10,	/* ADD: only take over members that are listed */
+	OCM_PART_KEEPER = 1 << 11,	/* NEXT: from the donor's own repair work; STUCK is valid */
+	OCM_PART_STUCK = 1 << 12,	/* no room elsewhere for the parts' excess */
 	OCM_PART_FLAGS = (1 << 13) - 1
 };
 
@@ -91,6 +95,7 @@ struct ocm_wire_label {
 	char job[OCM_WIRE_JOB_SIZE];
 };
 
+/* The fields from @epoch to @last_member are as in &struct ocm_part_state. */
 struct ocm_wire_part {
 	__le16 op;
 	__le16 status;
@@ -104,7 +109,7 @@ struct ocm_wire_part {
 	__le32 uid;
 	__le32 gid;
 	__le64 epoch;
-	__le64 floor;
+	__le64 floor;			/* the committed epoch */
 	__le32 nr_parts;
 	__le32 place;
 	__le32 nr_lost;
