@@ -77,7 +77,8 @@ int ocm_ioctl_respond(struct ocm_ioctl *call)
 }
 
 int ocm_ioctl_attach(struct ocm_ioctl *call,
-		     struct ocm_handle *(*make)(struct ocm_ioctl *call, wait_queue_head_t *watcher),
+		     struct ocm_handle *(*make)(struct ocm_ioctl *call,
+						wait_queue_head_t *poll_queue),
 		     int taken)
 {
 	struct ocm_file *ofile = call->file->private_data;

@@ -53,7 +53,8 @@ int ocm_ioctl_respond(struct ocm_ioctl *call);
 
 /* Installs the handle from @make, and responds. Returns @taken if the file has a handle. */
 int ocm_ioctl_attach(struct ocm_ioctl *call,
-		     struct ocm_handle *(*make)(struct ocm_ioctl *call, wait_queue_head_t *watcher),
+		     struct ocm_handle *(*make)(struct ocm_ioctl *call,
+						wait_queue_head_t *poll_queue),
 		     int taken);
 
 /* Returns -EBADF unless @file is open for reading and, if @write, for writing too. */

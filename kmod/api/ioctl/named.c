@@ -56,7 +56,7 @@ static u32 ioctl_named_flags(u32 flags)
 	       (flags & OCM_OPEN_DRAFT ? OCM_NAMED_DRAFT : 0);
 }
 
-static struct ocm_handle *ioctl_open_handle(struct ocm_ioctl *call, wait_queue_head_t *watcher)
+static struct ocm_handle *ioctl_open_handle(struct ocm_ioctl *call, wait_queue_head_t *poll_queue)
 {
 	struct ocm_ioc_open *open = &call->arg.open;
 	char name[OCM_MAX_REGION_NAME + 1];
@@ -80,7 +80,7 @@ static struct ocm_handle *ioctl_open_handle(struct ocm_ioctl *call, wait_queue_h
 		return ERR_PTR(err);
 
 	ocm_job_tag_read(&tag);
-	handle = ocm_handle_open_named(&params, &created, watcher);
+	handle = ocm_handle_open_named(&params, &created, poll_queue);
 	if (IS_ERR(handle))
 		return handle;
 	open->out_id = handle->region->id;
@@ -96,7 +96,7 @@ int ocm_ioctl_open(struct ocm_ioctl *call)
 	       ocm_ioctl_attach(call, ioctl_open_handle, -EISCONN);
 }
 
-static struct ocm_handle *ioctl_join_handle(struct ocm_ioctl *call, wait_queue_head_t *watcher)
+static struct ocm_handle *ioctl_join_handle(struct ocm_ioctl *call, wait_queue_head_t *poll_queue)
 {
 	struct ocm_handle *handle, *source = ocm_handle_from_fd(call->arg.join.source);
 	int err;
@@ -104,7 +104,7 @@ static struct ocm_handle *ioctl_join_handle(struct ocm_ioctl *call, wait_queue_h
 	if (IS_ERR(source))
 		return source;
 	err = source->member ? ocm_check_file_mode(call->file, source->writable) : -EINVAL;
-	handle = err ? ERR_PTR(err) : ocm_handle_join(source, watcher);
+	handle = err ? ERR_PTR(err) : ocm_handle_join(source, poll_queue);
 	fput(source->file);
 	if (!IS_ERR(handle))
 		call->arg.join.out_member = ocm_member_id(handle->member);

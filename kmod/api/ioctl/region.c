@@ -37,22 +37,22 @@ static int ioctl_check_create(struct file *file, const struct ocm_ioc_create *cr
 }
 
 static struct ocm_handle *ioctl_private_handle(struct ocm_region *region, __u64 *out_id,
-					       wait_queue_head_t *watcher)
+					       wait_queue_head_t *poll_queue)
 {
 	if (IS_ERR(region))
 		return ERR_PTR(ocm_uapi_errno(PTR_ERR(region)));
 	*out_id = region->id;
-	return ocm_handle_create(region, NULL, true, watcher);
+	return ocm_handle_create(region, NULL, true, poll_queue);
 }
 
-static struct ocm_handle *ioctl_create_handle(struct ocm_ioctl *call, wait_queue_head_t *watcher)
+static struct ocm_handle *ioctl_create_handle(struct ocm_ioctl *call, wait_queue_head_t *poll_queue)
 {
 	struct ocm_ioc_create *create = &call->arg.create;
 	u32 flags = create->flags & OCM_CREATE_THIN ? OCM_STORE_THIN : 0;
 	u32 node = create->flags & OCM_CREATE_NODE ? create->node : OCM_ANY_NODE;
 
 	return ioctl_private_handle(ocm_region_create(create->length, flags, create->copies, node),
-				    &create->out_id, watcher);
+				    &create->out_id, poll_queue);
 }
 
 int ocm_ioctl_create(struct ocm_ioctl *call)
@@ -61,7 +61,8 @@ int ocm_ioctl_create(struct ocm_ioctl *call)
 	       ocm_ioctl_attach(call, ioctl_create_handle, -EEXIST);
 }
 
-static struct ocm_handle *ioctl_snapshot_handle(struct ocm_ioctl *call, wait_queue_head_t *watcher)
+static struct ocm_handle *ioctl_snapshot_handle(struct ocm_ioctl *call,
+						wait_queue_head_t *poll_queue)
 {
 	struct ocm_region *source = ocm_region_from_fd(call->arg.snapshot.source), *region;
 
@@ -69,7 +70,7 @@ static struct ocm_handle *ioctl_snapshot_handle(struct ocm_ioctl *call, wait_que
 		return ERR_CAST(source);
 	region = ocm_region_snapshot(source);
 	ocm_region_put(source);
-	return ioctl_private_handle(region, &call->arg.snapshot.out_id, watcher);
+	return ioctl_private_handle(region, &call->arg.snapshot.out_id, poll_queue);
 }
 
 int ocm_ioctl_snapshot(struct ocm_ioctl *call)
