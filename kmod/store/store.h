@@ -78,7 +78,7 @@ enum ocm_io_kind {
  * @skip: bytes of @vec before the first one used
  * @done: called once, when no device touches @vec any more: from a softirq, a
  *	  work item or ocm_store_submit() itself. It must not sleep or submit.
- *	  Optional in a group, which gets @error as @done leaves it.
+ *	  In a group it is optional, may change @error, and must not free the I/O.
  * @private: for @done
  * @group: if set, the I/O counts in it from submission until after @done
  * @error: for @done. -EIO: part of the range is lost. -ETIMEDOUT: its donors

@@ -3,7 +3,7 @@
 #include <linux/ktime.h>
 
 #include "api/ioctl/ioctl.h"
-#include "region/named/named.h"
+#include "region/named/named_region.h"
 
 static int ioctl_check_word(struct ocm_region *region, u64 offset)
 {

@@ -7,7 +7,7 @@
 #include <linux/uaccess.h>
 
 #include "api/ioctl/ioctl.h"
-#include "region/named/named.h"
+#include "region/named/named_region.h"
 
 #define CREATION_FLAGS	(OCM_OPEN_EXCL | OCM_OPEN_PERSISTENT | OCM_OPEN_DRAFT | OCM_OPEN_NODE)
 #define DRAFT_NEEDS	(OCM_OPEN_WRITE | OCM_OPEN_EXCL)

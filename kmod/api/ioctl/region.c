@@ -6,7 +6,7 @@
 #include "api/ioctl/ioctl.h"
 #include "region/cache/cache.h"
 #include "region/cache/prefetch.h"
-#include "region/named/named.h"
+#include "region/named/named_region.h"
 #include "region/writeback/flush.h"
 #include "region/xfer/batch.h"
 

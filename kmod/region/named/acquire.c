@@ -12,7 +12,7 @@
 #include "region/cache/cache.h"
 #include "region/core/range_lock.h"
 #include "region/monitor/stats.h"
-#include "region/named/named.h"
+#include "region/named/named_region.h"
 #include "region/writeback/twin.h"
 
 #define REFRESH_PAGES	64

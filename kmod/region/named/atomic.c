@@ -10,7 +10,7 @@
 #include <linux/slab.h>
 
 #include "region/core/range_lock.h"
-#include "region/named/named.h"
+#include "region/named/named_region.h"
 
 #define MIN_PAUSE	(20 * NSEC_PER_USEC)
 #define MAX_PAUSE	(16 * NSEC_PER_MSEC)

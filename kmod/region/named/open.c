@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 
 #include "region/lifecycle.h"
-#include "region/named/named.h"
+#include "region/named/named_region.h"
 #include "region/writeback/flush.h"
 
 static struct ocm_member *handle_open_member(const struct ocm_named_params *params, bool *created)

@@ -34,7 +34,7 @@ FOLDERS = """
 RANK = {folder: rank for rank, line in enumerate(FOLDERS.splitlines()) for folder in line.split()}
 
 # The other layers that each may include from.
-USES = {
+USES: dict[str, set[str]] = {
     "api": {"region", "named", "store", "donor", "cluster"},
     "region": {"named", "store"},
     "named": {"store", "cluster"},

@@ -3,8 +3,8 @@
  * What only a named region can do. All of a node's members of one &struct ocm_named use the
  * same &struct ocm_region, and so the same pages.
  */
-#ifndef OCM_REGION_NAMED_NAMED_H
-#define OCM_REGION_NAMED_NAMED_H
+#ifndef OCM_REGION_NAMED_NAMED_REGION_H
+#define OCM_REGION_NAMED_NAMED_REGION_H
 
 #include "named/named.h"
 #include "region/handle.h"
