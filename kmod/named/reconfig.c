@@ -22,6 +22,9 @@ static int freeze(struct ocm_query *query, struct ocm_peer *peer, u32 flags)
 			return ocm_part_retriable(PTR_ERR(freeze_handle));
 		peer->freeze_handle = freeze_handle;
 	}
+	/* A lost handle is never freed at the donor, which would stay frozen. */
+	if (ocm_loan_lost(peer->freeze_handle))
+		return -EAGAIN;
 	ocm_peer_request(query, peer, OCM_PART_FREEZE, flags)->value = query->stamp;
 	err = ocm_peer_call(query, peer);
 	if (!err)
