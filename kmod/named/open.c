@@ -211,6 +211,11 @@ static struct ocm_member *named_open_existing(struct ocm_query *query, u32 flags
 		return ERR_PTR(-EACCES);
 	if (query->state.flags & OCM_PART_DRAFT)
 		return ERR_PTR(query->label.drafted ? -EINPROGRESS : -EAGAIN);
+	/* Parts that @query missed may say that the region is unlinked, or is still a draft. */
+	if (query->state.flags & OCM_PART_FROZEN)
+		return ERR_PTR(-EAGAIN);
+	if (!query->stable)
+		return ERR_PTR(ocm_reconfig_recover(query, false) ?: -EAGAIN);
 	return member_open(query, &cred);
 }
 
