@@ -121,6 +121,9 @@ lint:
 TIDY_FLAGS += $(CPPFLAGS) -isystem $(KSFT_DIR) \
 	$(patsubst -I%,-isystem %,$(shell pkg-config --cflags libnl-genl-3.0 smartcols))
 
+# The generated headers that clang-tidy reads. A build.mk may add more.
+tidy-inputs: $(KSFT_DIR)
+
 print-%:
 	@echo $($*)
 
@@ -129,4 +132,4 @@ clean:
 
 .PHONY: all user test-programs kmod $(TEST_KMODS) install install-user install-kmod \
 	uninstall uninstall-kmod doc deb image test-install test-upgrade test-arm64 \
-	test-slurm demo test soak bench lint clean
+	test-slurm demo test soak bench lint tidy-inputs clean

@@ -90,4 +90,4 @@ $(MOCK_PRELOAD_TESTS): private HOST_CFLAGS += -fno-builtin -Wno-use-after-free -
 	-DMOCK_ALLOCATOR='"$(MOCK_ALLOCATOR)"'
 $(MOCK_PRELOAD_TESTS): private HOST_LIBS := -lstdc++
 
-include $(filter-out %/build.mk,$(wildcard selftests/host/*.mk))
+include selftests/host/agreement/build.mk
