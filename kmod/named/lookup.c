@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * There is no directory: a name is in the parts of its region. One answer proves that it
- * is taken, and only the answers of all nodes that it is free.
+ * Looks up, unlinks and lists names. There is no directory: a name is in the parts of its
+ * region. One answer proves that it is taken, but only the answers of all nodes that it is free.
  */
 #include <linux/cred.h>
 #include <linux/slab.h>
@@ -47,7 +47,7 @@ void ocm_named_describe(struct ocm_named_info *info, const uuid_t *uuid,
 	strscpy(info->job, label->job, sizeof(info->job));
 }
 
-static int ask_name(struct ocm_query *query, struct ocm_peer *peer, void *unused)
+static int name_ask_peer(struct ocm_query *query, struct ocm_peer *peer, void *unused)
 {
 	int err = ocm_part_call(peer->node, ocm_peer_request(query, peer, OCM_PART_FIND, 0));
 
@@ -56,7 +56,7 @@ static int ask_name(struct ocm_query *query, struct ocm_peer *peer, void *unused
 	return err;
 }
 
-static bool name_seen(struct ocm_query *query)
+static bool name_was_found(struct ocm_query *query)
 {
 	struct ocm_peer *peer;
 
@@ -66,8 +66,8 @@ static bool name_seen(struct ocm_query *query)
 	return false;
 }
 
-/* Remains of a region may have its name still. Those are cleared away, for another try. */
-static struct ocm_query *examine(const uuid_t *uuid)
+/* Stale parts, and parts that missed an unlinking, still have the name: clean up and retry. */
+static struct ocm_query *name_query_region(const uuid_t *uuid)
 {
 	struct ocm_query *query = ocm_query_region(uuid, false);
 
@@ -80,15 +80,16 @@ static struct ocm_query *examine(const uuid_t *uuid)
 	return ERR_PTR(-EAGAIN);
 }
 
-static struct ocm_query *examine_all(struct ocm_query *names, bool any)
+static struct ocm_query *name_query_regions(struct ocm_query *names, bool any)
 {
 	struct ocm_query *found = NULL, *other;
 	struct ocm_peer *peer;
 
 	ocm_for_each_peer(peer, names) {
-		if (peer->answer != OCM_PEER_HAS_PART || (found && uuid_equal(&peer->uuid, &found->uuid)))
+		if (peer->answer != OCM_PEER_HAS_PART ||
+		    (found && uuid_equal(&peer->uuid, &found->uuid)))
 			continue;
-		other = examine(&peer->uuid);
+		other = name_query_region(&peer->uuid);
 		if (found) {
 			ocm_query_free(found);
 			ocm_query_free(other);
@@ -109,15 +110,15 @@ struct ocm_query *ocm_name_lookup(const char *name, bool any)
 	if (IS_ERR(names))
 		return names;
 	strscpy(names->label.name, name, sizeof(names->label.name));
-	err = ocm_query_all(names, ask_name, name_seen, NULL);
-	if (!err && !name_seen(names))
-		err = ocm_query_again(names, ask_name);
-	found = err < 0 ? ERR_PTR(err) : examine_all(names, any);
+	err = ocm_query_all(names, name_ask_peer, name_was_found, NULL);
+	if (!err && !name_was_found(names))
+		err = ocm_query_again(names, name_ask_peer);
+	found = err < 0 ? ERR_PTR(err) : name_query_regions(names, any);
 
-	/* A node that is silent for a lease has lost its say, if most others agree by answering. */
+	/* Ignore nodes that have been silent for a lease, provided that a quorum has answered. */
 	if (!found && ocm_query_has_quorum(names) &&
 	    ocm_query_absent_for(names, OCM_PEER_REFUSING, ocm_lease())) {
-		/* A donor that is overrun refuses too, but not for long. */
+		/* An overloaded donor also refuses connections, but not for long. */
 		if (ocm_query_absent_for(names, OCM_PEER_NO_PART, ocm_suspicion()))
 			return names;
 		found = ERR_PTR(-EAGAIN);
@@ -126,14 +127,14 @@ struct ocm_query *ocm_name_lookup(const char *name, bool any)
 	return found ?: ERR_PTR(-EHOSTUNREACH);
 }
 
-static int mark(struct ocm_query *query, struct ocm_peer *peer, u32 uid, u32 flags)
+static int unlink_mark_peer(struct ocm_query *query, struct ocm_peer *peer, u32 uid, u32 flags)
 {
 	ocm_peer_request(query, peer, OCM_PART_MARK, flags)->uid = uid;
 	return ocm_part_retriable(ocm_part_call(peer->node, &query->msg));
 }
 
-/* Witnesses first: a part that is told may be gone at once. */
-static int mark_unlinked(struct ocm_query *query, u32 uid, u32 flags)
+/* Witnesses first: a part that is marked may be freed at once. */
+static int unlink_mark_all(struct ocm_query *query, u32 uid, u32 flags)
 {
 	struct ocm_peer *peer;
 	int err = 0;
@@ -146,11 +147,12 @@ static int mark_unlinked(struct ocm_query *query, u32 uid, u32 flags)
 		flags |= OCM_PART_WITNESS;
 	}
 	ocm_for_each_peer(peer, query)
-		if (!err && flags & OCM_PART_WITNESS && ocm_peer_answered(peer) && !peer->state.nr_held)
-			err = mark(query, peer, uid, flags);
+		if (!err && flags & OCM_PART_WITNESS && ocm_peer_answered(peer) &&
+		    !peer->state.nr_held)
+			err = unlink_mark_peer(query, peer, uid, flags);
 	ocm_for_each_peer(peer, query)
 		if (!err && peer->state.nr_held)
-			err = mark(query, peer, uid, flags);
+			err = unlink_mark_peer(query, peer, uid, flags);
 	return err;
 }
 
@@ -166,7 +168,7 @@ static int unlink_region(struct ocm_query *query, unsigned long deadline)
 		err = capable(CAP_FOWNER) ? 0 : -EACCES;
 	}
 	while (!err && (query->state.nr_parts || query->state.flags & OCM_PART_FROZEN)) {
-		err = mark_unlinked(query, uid, flags);
+		err = unlink_mark_all(query, uid, flags);
 		if (err != -EAGAIN)
 			break;
 		ocm_query_free(query);
@@ -199,21 +201,21 @@ int ocm_named_unlink(const char *name)
 	return ocm_name_check(name) ?: ocm_retry(name_try_unlink(name, deadline), ocm_timeout());
 }
 
-struct sighting {
+struct listed_region {
 	struct ocm_named_info info;
 	bool holds;
 	bool unlinked;
 };
 
 struct listing {
-	struct sighting *seen;
+	struct listed_region *seen;
 	unsigned int count;
 	unsigned int room;
 };
 
-static struct sighting *sighting_of(struct listing *list, const struct ocm_part_msg *msg)
+static struct listed_region *listing_get_entry(struct listing *list, const struct ocm_part_msg *msg)
 {
-	struct sighting *seen;
+	struct listed_region *seen;
 
 	for (seen = list->seen; seen < list->seen + list->count; seen++)
 		if (uuid_equal(&seen->info.uuid, &msg->uuid))
@@ -234,10 +236,10 @@ static struct sighting *sighting_of(struct listing *list, const struct ocm_part_
 	return &list->seen[list->count++];
 }
 
-static int ask_all(struct ocm_query *query, struct ocm_peer *peer, void *list)
+static int listing_ask_peer(struct ocm_query *query, struct ocm_peer *peer, void *list)
 {
 	struct ocm_part_msg *msg;
-	struct sighting *seen;
+	struct listed_region *seen;
 	u64 cursor = 0;
 	int err;
 
@@ -249,7 +251,7 @@ static int ask_all(struct ocm_query *query, struct ocm_peer *peer, void *list)
 			return err;
 		cursor = msg->value;
 
-		seen = sighting_of(list, msg);
+		seen = listing_get_entry(list, msg);
 		if (!seen)
 			return -ENOMEM;
 		if (!seen->holds)
@@ -259,7 +261,7 @@ static int ask_all(struct ocm_query *query, struct ocm_peer *peer, void *list)
 	}
 }
 
-static int by_name(const void *a, const void *b)
+static int listing_compare_names(const void *a, const void *b)
 {
 	const struct ocm_named_info *x = a, *y = b;
 
@@ -275,7 +277,7 @@ int ocm_named_list(struct ocm_named_info **infos, unsigned int *silent)
 
 	if (IS_ERR(query))
 		return PTR_ERR(query);
-	result = ocm_query_all(query, ask_all, NULL, &list);
+	result = ocm_query_all(query, listing_ask_peer, NULL, &list);
 	*silent = query->nr_silent;
 	ocm_query_free(query);
 
@@ -284,7 +286,7 @@ int ocm_named_list(struct ocm_named_info **infos, unsigned int *silent)
 		for (i = 0; i < list.count; i++)
 			if (list.seen[i].holds && !list.seen[i].unlinked)
 				(*infos)[result++] = list.seen[i].info;
-		sort(*infos, result, sizeof(**infos), by_name, NULL);
+		sort(*infos, result, sizeof(**infos), listing_compare_names, NULL);
 	}
 	kvfree(list.seen);
 	return *infos ? result : result ?: -ENOMEM;

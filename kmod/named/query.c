@@ -9,14 +9,14 @@
 #include "named/query.h"
 #include "store/store.h"
 
-/* Some callers may not swap to make room, so the charge goes through even at the limit. */
+/* Some callers may not reclaim, so __GFP_HIGH forces the charge even at the cgroup's limit. */
 #define QUERY_GFP	(GFP_KERNEL | OCM_GFP_CHARGE | __GFP_HIGH)
 
 /* Probes at once. Each dead node takes a place in the neighbour table for a while. */
-#define BATCH		128
-/* A node that is given up is probed as ever, but not waited for if this recently tried. */
-#define RECENTLY	(30 * HZ)
-#define BRIEFLY		(HZ / 2)
+#define PROBE_BATCH		128
+/* A node that is down for a lease is still probed, but not awaited if dialled this recently. */
+#define RECENT_DIAL	(30 * HZ)
+#define BRIEF_WAIT		(HZ / 2)
 
 struct ocm_query *ocm_query_create(void)
 {
@@ -28,7 +28,7 @@ struct ocm_query *ocm_query_create(void)
 		return ERR_PTR(-ENETDOWN);
 	if (count > OCM_NAMED_MAX_NODES)
 		return ERR_PTR(-E2BIG);
-	/* After the ranks come removed nodes on which we have something open. */
+	/* After the ranks, the list has removed nodes that still hold loans or handles of ours. */
 	for (; (node = ocm_node_list_at(count)); count++)
 		ocm_node_put(node);
 
@@ -76,54 +76,49 @@ struct ocm_peer *ocm_query_peer(struct ocm_query *query, const struct ocm_node *
 	return NULL;
 }
 
-struct canvass {
+struct query_ops {
 	int (*ask)(struct ocm_query *query, struct ocm_peer *peer, void *data);
 	bool (*enough)(struct ocm_query *query);
 	void *data;
 };
 
-/* Only -EINTR and -ENOMEM end the census. */
-static int visit(struct ocm_query *query, struct ocm_peer *peer, const struct canvass *job)
+/* Only -EINTR and -ENOMEM end the query. */
+static int query_ask(struct ocm_query *query, struct ocm_peer *peer, const struct query_ops *ops)
 {
-	int err = job->ask(query, peer, job->data);
+	int err = ops->ask(query, peer, ops->data);
 
 	if (!err || err == -ENOENT)
 		peer->answer = err ? OCM_PEER_NO_PART : OCM_PEER_HAS_PART;
 	else if (err == -EINTR || err == -ENOMEM)
 		return err;
 	else if (ocm_node_is_up(peer->node))
-		/* Its link has just failed, and cannot be remade until that is noticed. */
+		/* The link has just failed. A probe does nothing until the node is marked down. */
 		wait_event_killable_timeout(ocm_node_wait, !ocm_node_is_up(peer->node), HZ);
 	return 0;
 }
 
-static bool refuses(const struct ocm_node *node)
+static bool node_refuses(const struct ocm_node *node)
 {
 	return ocm_node_state(node) == OCM_NODE_DOWN && READ_ONCE(node->error) == -ECONNREFUSED;
 }
 
-static bool hopeless(const struct ocm_node *node)
+/* Has @node been silent for @silence, and was it last dialled within @recently? */
+static bool node_keeps_failing(const struct ocm_node *node, unsigned long silence,
+			       unsigned long recently)
 {
-	return !refuses(node) && ocm_node_down_for(node, ocm_lease()) &&
-	       time_before(jiffies, READ_ONCE(node->last_dial) + RECENTLY);
+	return !node_refuses(node) && ocm_node_down_for(node, silence) &&
+	       time_before(jiffies, READ_ONCE(node->last_dial) + recently);
 }
 
-/* A failing attempt takes seconds, and the users of a region may be waiting for the census. */
-static bool failed_just_now(const struct ocm_node *node)
+/* Connects to and asks peers from @first; those that are down only if @failed. 1: enough. */
+static int query_ask_batch(struct ocm_query *query, const struct query_ops *ops, unsigned int first,
+			   bool failed)
 {
-	return !refuses(node) && ocm_node_down_for(node, ocm_suspicion()) &&
-	       time_before(jiffies, READ_ONCE(node->last_dial) + 2 * ocm_dial_time());
-}
-
-/* Tries the nodes from @first that have failed before, or those that have not. 1: enough. */
-static int visit_batch(struct ocm_query *query, const struct canvass *job, unsigned int first,
-		       bool failed)
-{
-	unsigned int count = min_t(unsigned int, query->nr_peers - first, BATCH), i;
+	unsigned int count = min_t(unsigned int, query->nr_peers - first, PROBE_BATCH), i;
 	unsigned long deadline = jiffies + ocm_request_timeout();
-	unsigned long soon = jiffies + BRIEFLY;
-	DECLARE_BITMAP(awaited, BATCH) = {};
-	DECLARE_BITMAP(brief, BATCH) = {};
+	unsigned long soon = jiffies + BRIEF_WAIT;
+	DECLARE_BITMAP(awaited, PROBE_BATCH) = {};
+	DECLARE_BITMAP(brief, PROBE_BATCH) = {};
 	struct ocm_peer *batch = &query->peer[first];
 	int err;
 
@@ -133,9 +128,10 @@ static int visit_batch(struct ocm_query *query, const struct canvass *job, unsig
 		if (batch[i].answer != OCM_PEER_SILENT || batch[i].tried ||
 		    (!failed && ocm_node_state(node) == OCM_NODE_DOWN))
 			continue;
-		if (!hopeless(node))
+		if (!node_keeps_failing(node, ocm_lease(), RECENT_DIAL))
 			__set_bit(i, awaited);
-		if (query->hasty && failed_just_now(node))
+		/* A failing dial takes seconds, and the users of a region may be waiting. */
+		if (query->urgent && node_keeps_failing(node, ocm_suspicion(), 2 * ocm_dial_time()))
 			__set_bit(i, brief);
 		ocm_node_probe(node);
 	}
@@ -147,12 +143,12 @@ static int visit_batch(struct ocm_query *query, const struct canvass *job, unsig
 						max(left, 0L)) < 0)
 			return -EINTR;
 		peer->tried = !ocm_node_is_up(peer->node);
-		if (refuses(peer->node))
+		if (node_refuses(peer->node))
 			peer->answer = OCM_PEER_REFUSING;
-		err = peer->tried ? 0 : visit(query, peer, job);
+		err = peer->tried ? 0 : query_ask(query, peer, ops);
 		if (err)
 			return err;
-		if (job->enough && job->enough(query))
+		if (ops->enough && ops->enough(query))
 			return 1;
 	}
 	return 0;
@@ -162,19 +158,19 @@ int ocm_query_all(struct ocm_query *query,
 		  int (*ask)(struct ocm_query *query, struct ocm_peer *peer, void *data),
 		  bool (*enough)(struct ocm_query *query), void *data)
 {
-	const struct canvass job = { ask, enough, data };
+	const struct query_ops ops = { ask, enough, data };
 	unsigned int round, first;
 	struct ocm_peer *peer;
 	int result = 0;
 
 	ocm_for_each_peer(peer, query)
 		if (!result && ocm_node_is_up(peer->node))
-			result = visit(query, peer, &job);
+			result = query_ask(query, peer, &ops);
 	if (!result && enough)
 		result = enough(query);
 	for (round = 0; round < 2; round++)
-		for (first = 0; !result && first < query->nr_peers; first += BATCH)
-			result = visit_batch(query, &job, first, round);
+		for (first = 0; !result && first < query->nr_peers; first += PROBE_BATCH)
+			result = query_ask_batch(query, &ops, first, round);
 	ocm_query_summarize(query);
 	return min(result, 0);
 }
@@ -182,7 +178,7 @@ int ocm_query_all(struct ocm_query *query,
 int ocm_query_again(struct ocm_query *query,
 		    int (*ask)(struct ocm_query *query, struct ocm_peer *peer, void *data))
 {
-	const struct canvass job = { .ask = ask };
+	const struct query_ops ops = { .ask = ask };
 	struct ocm_peer *peer, before;
 	bool changed = false;
 	int err = 0;
@@ -193,8 +189,9 @@ int ocm_query_again(struct ocm_query *query,
 		before = *peer;
 		peer->answer = OCM_PEER_SILENT;
 		peer->state = (struct ocm_part_state){};
-		err = visit(query, peer, &job);
-		changed |= peer->answer != before.answer || peer->state.epoch != before.state.epoch ||
+		err = query_ask(query, peer, &ops);
+		changed |= peer->answer != before.answer ||
+			   peer->state.epoch != before.state.epoch ||
 			   peer->state.committed != before.state.committed ||
 			   peer->state.nr_held != before.state.nr_held;
 	}
@@ -231,8 +228,8 @@ void ocm_query_summarize(struct ocm_query *query)
 	query->stable = all->nr_parts;
 	ocm_for_each_peer(peer, query)
 		if (ocm_peer_holds(query, peer) &&
-		    (peer->state.epoch != all->committed || peer->state.committed != all->committed ||
-		     peer->state.nr_parts != all->nr_parts))
+		    (peer->state.epoch != all->committed || peer->state.nr_parts != all->nr_parts ||
+		     peer->state.committed != all->committed))
 			query->stable = false;
 }
 
@@ -275,7 +272,7 @@ int ocm_peer_call(struct ocm_query *query, struct ocm_peer *peer)
 	return ocm_part_retriable(err);
 }
 
-static int peek(struct ocm_query *query, struct ocm_peer *peer, void *unused)
+static int query_peek(struct ocm_query *query, struct ocm_peer *peer, void *unused)
 {
 	int err = ocm_part_call(peer->node, ocm_peer_request(query, peer, OCM_PART_PEEK, 0));
 
@@ -286,8 +283,8 @@ static int peek(struct ocm_query *query, struct ocm_peer *peer, void *unused)
 	return err;
 }
 
-/* Most nodes, since only witnesses know that a region was unlinked while its parts were away. */
-static bool conclusive(struct ocm_query *query)
+/* Needs a quorum: only witnesses may know that the region was unlinked in its donors' absence. */
+static bool query_is_conclusive(struct ocm_query *query)
 {
 	ocm_query_summarize(query);
 	return query->state.flags & OCM_PART_FROZEN ||
@@ -302,11 +299,11 @@ struct ocm_query *ocm_query_region(const uuid_t *uuid, bool thorough)
 	if (IS_ERR(query))
 		return query;
 	query->uuid = *uuid;
-	query->hasty = !thorough;
-	err = ocm_query_all(query, peek, thorough ? NULL : conclusive, NULL);
+	query->urgent = !thorough;
+	err = ocm_query_all(query, query_peek, thorough ? NULL : query_is_conclusive, NULL);
 	if (!err && !query->stable && !(query->state.flags & OCM_PART_FROZEN))
-		err = ocm_query_again(query, peek);
-	/* It is changing under our eyes, which callers wait out as they do a claim. */
+		err = ocm_query_again(query, query_peek);
+	/* A reconfiguration is under way, so have callers wait as they do for a freeze. */
 	if (err > 0)
 		query->state.flags |= OCM_PART_FROZEN;
 	if (err < 0) {
@@ -316,7 +313,7 @@ struct ocm_query *ocm_query_region(const uuid_t *uuid, bool thorough)
 	return query;
 }
 
-static int map_site(struct ocm_query *query, struct ocm_peer *peer)
+static int query_map_peer(struct ocm_query *query, struct ocm_peer *peer)
 {
 	unsigned int count = query->geo.nr_extents, first, i;
 	struct ocm_part_msg *msg;
@@ -357,7 +354,7 @@ int ocm_query_map(struct ocm_query *query)
 		kvfree(peer->map);
 		peer->map = NULL;
 		if (!err && ocm_peer_holds(query, peer))
-			err = map_site(query, peer);
+			err = query_map_peer(query, peer);
 	}
 	return err;
 }

@@ -1,12 +1,12 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 /*
- * Nobody owns a named region's map. Each donor knows its own part, and a census
- * asks them. A change to the parts stamps them with a new epoch, and ends by telling
- * each how many there are. So a region is *settled* when that many answer with one
- * epoch, ended: no change can have come after it. Only then is there I/O.
+ * No node owns a named region's map. Each donor knows only its own part, and a query asks all
+ * nodes. A reconfiguration stamps the parts with a new epoch, and commits by telling each how
+ * many parts there are. A region is *stable* when that many answer with one committed epoch: a
+ * later reconfiguration would have stamped one of them. Only a stable region has I/O.
  *
- * An unsettled region is settled by a change that most nodes witness. Parts that
- * missed it are stale for ever.
+ * A part whose epoch is below the highest committed one is *stale*, and is never read again.
+ * Documentation/internals-sharing.rst has the invariants, which selftests/host/agreement checks.
  */
 #ifndef OCM_NAMED_QUERY_H
 #define OCM_NAMED_QUERY_H
@@ -17,7 +17,7 @@
 
 enum ocm_peer_status {
 	OCM_PEER_SILENT,
-	OCM_PEER_REFUSING,			/* nothing listens there */
+	OCM_PEER_REFUSING,		/* nothing listens there */
 	OCM_PEER_NO_PART,
 	OCM_PEER_HAS_PART,
 };
@@ -25,21 +25,21 @@ enum ocm_peer_status {
 struct ocm_peer {
 	struct ocm_node *node;
 	enum ocm_peer_status answer;
-	bool tried;			/* a connection was, in vain */
+	bool tried;			/* connecting to it has failed */
 	uuid_t uuid;			/* of the region, when asked for a name */
 	struct ocm_part_state state;
 	unsigned long *map;		/* the extents that it holds, once mapped */
-	struct ocm_loan *freeze_handle;		/* the handle that froze it */
+	struct ocm_loan *freeze_handle;	/* once we have sent it a FREEZE */
 };
 
 struct ocm_query {
 	uuid_t uuid;
-	struct ocm_label label;		/* if any site has a part */
+	struct ocm_label label;		/* if any peer has a part */
 	struct ocm_part_msg msg;	/* the next request, and the last answer */
-	bool hasty;			/* hardly waits for nodes that keep failing */
+	bool urgent;			/* waits only briefly for nodes that keep failing */
 
 	/* From ocm_query_summarize(). Stale parts and those without extents are not counted. */
-	struct ocm_part_state state;	/* what they have between them */
+	struct ocm_part_state state;	/* the maxima and sums of the peers' states */
 	bool stable;
 	unsigned int nr_silent;
 	unsigned int nr_refusing;
@@ -49,9 +49,9 @@ struct ocm_query {
 	u8 *copies;			/* of each extent */
 	unsigned int nr_missing;
 
-	u64 promised;			/* the highest epoch that another change meant to use */
-	u64 stamp;			/* the epoch of our change */
-	bool witnessed;
+	u64 promised;			/* the highest epoch that a FREEZE has announced */
+	u64 new_epoch;			/* of our reconfiguration */
+	bool witnessed;			/* peers must remember it, since some are absent */
 
 	unsigned int nr_peers;
 	struct ocm_peer peer[];
@@ -78,16 +78,16 @@ static inline int ocm_part_retriable(int err)
 
 static_assert(PAGE_SIZE <= OCM_NAMED_GRANULE);
 
-/* Of a region's store. */
+/* The length of the region's store. */
 static inline u64 ocm_label_length(const struct ocm_label *label)
 {
 	return ocm_named_length(label->size);
 }
 
-/* With a site for each node, and nothing asked yet. -ENETDOWN, -E2BIG or -ENOMEM. */
+/* With a peer for each node, and nothing asked yet. -ENETDOWN, -E2BIG or -ENOMEM. */
 struct ocm_query *ocm_query_create(void);
 
-/* Gives up its claims too. Takes an error as well. */
+/* Also ends its freezes. @query may be NULL or an error. */
 void ocm_query_free(struct ocm_query *query);
 
 /* Calls @ask for each node that can be reached, until @enough, which may be NULL. */
@@ -96,18 +96,18 @@ int ocm_query_all(struct ocm_query *query,
 		  bool (*enough)(struct ocm_query *query), void *data);
 
 /*
- * Answers come one by one, so a part that is moving can be missed at both ends. This asks
- * those again that have answered, and returns whether any has changed its mind; or an error.
+ * Peers answer one by one, so a part that is moving can be missed at both ends. This asks
+ * again each peer that answered, and returns whether any answer has changed; or an error.
  */
 int ocm_query_again(struct ocm_query *query,
 		    int (*ask)(struct ocm_query *query, struct ocm_peer *peer, void *data));
 
-/* Of one region. Unless @thorough, it stops when more answers would change nothing. */
+/* Queries one region. Unless @thorough, it stops when more answers would change nothing. */
 struct ocm_query *ocm_query_region(const uuid_t *uuid, bool thorough);
 
 void ocm_query_summarize(struct ocm_query *query);
 
-/* Finds who holds each extent. */
+/* Finds which peers hold each extent. */
 int ocm_query_map(struct ocm_query *query);
 
 /* Frees stale parts, and finishes an unlinking. Returns whether there was any of that. */
@@ -115,21 +115,21 @@ bool ocm_query_clean_up(struct ocm_query *query);
 
 struct ocm_peer *ocm_query_peer(struct ocm_query *query, const struct ocm_node *node);
 
-/* Did most of the nodes answer, of those where something may be listening? */
+/* Did more than half of the peers answer, not counting those that refuse connections? */
 bool ocm_query_has_quorum(const struct ocm_query *query);
 
 /* Have all nodes whose answer is below @answer been out of reach for @time? */
 bool ocm_query_absent_for(const struct ocm_query *query, enum ocm_peer_status answer,
 			  unsigned long time);
 
-/* Starts a request to @peer, as it was last seen. */
+/* Starts a request to @peer in @query->msg, with the epoch that @peer last reported. */
 struct ocm_part_msg *ocm_peer_request(struct ocm_query *query, const struct ocm_peer *peer,
 				      enum ocm_part_op op, u32 flags);
 
-/* Sends it, and keeps the state. A failed link and a missing part are -EAGAIN. */
+/* Sends it, and updates @peer->state. A failed link and a missing part are -EAGAIN. */
 int ocm_peer_call(struct ocm_query *query, struct ocm_peer *peer);
 
-/* Waits a little, and not as long as a rival. Returns 0, -EINTR, or past @deadline -ETIMEDOUT. */
+/* Sleeps for a short, random time. Returns 0, -EINTR, or past @deadline -ETIMEDOUT. */
 int ocm_back_off(unsigned long deadline);
 
 /* Evaluates @attempt, which returns an errno, until that is not -EAGAIN or @timeout is over. */

@@ -1,107 +1,105 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * A change freezes the parts, waits until nobody does I/O, stamps them, moves extents,
- * and commits. If it stops half way, all copies still hold the same bytes and the
- * region is unsettled, so that whoever comes next finishes with what there is.
+ * The coordinator of a reconfiguration, which any node can be. It freezes the parts, waits
+ * until no user does I/O, announces a new epoch, stamps the parts, moves extents, and commits.
+ * If it stops half way, the replicas still agree, and any node with a quorum can recover.
  */
-#include <linux/sched/signal.h>
-
 #include "cluster/config.h"
 #include "named/reconfig.h"
 #include "store/pool.h"
 #include "store/store.h"
 
-static int freeze(struct ocm_query *query, struct ocm_peer *peer, u32 flags)
+static int reconfig_freeze(struct ocm_query *query, struct ocm_peer *peer, u32 flags)
 {
 	int err;
 
 	if (!peer->freeze_handle) {
-		struct ocm_loan *freeze_handle = ocm_loan_handle(peer->node);
+		struct ocm_loan *handle = ocm_loan_handle(peer->node);
 
-		if (IS_ERR(freeze_handle))
-			return ocm_part_retriable(PTR_ERR(freeze_handle));
-		peer->freeze_handle = freeze_handle;
+		if (IS_ERR(handle))
+			return ocm_part_retriable(PTR_ERR(handle));
+		peer->freeze_handle = handle;
 	}
 	/* A lost handle is never freed at the donor, which would stay frozen. */
 	if (ocm_loan_lost(peer->freeze_handle))
 		return -EAGAIN;
-	ocm_peer_request(query, peer, OCM_PART_FREEZE, flags)->value = query->stamp;
+	ocm_peer_request(query, peer, OCM_PART_FREEZE, flags)->value = query->new_epoch;
 	err = ocm_peer_call(query, peer);
 	if (!err)
 		query->promised = max(query->promised, query->msg.extra);
 	return err == -EEXIST ? -EAGAIN : err;
 }
 
-/* The donor ends the wait, by revoking keys. */
-static int await_quiet(struct ocm_query *query, struct ocm_peer *peer)
+/* The donor bounds this wait: it revokes the keys of users that do not pause. */
+static int reconfig_wait_paused(struct ocm_query *query, struct ocm_peer *peer)
 {
 	unsigned long deadline = jiffies + ocm_request_timeout();
 	int err = 0;
 
 	while (!err && peer->state.nr_active)
-		err = ocm_back_off(deadline) ?: freeze(query, peer, 0);
+		err = ocm_back_off(deadline) ?: reconfig_freeze(query, peer, 0);
 	return err;
 }
 
-static int freeze_all(struct ocm_query *query, bool witnesses, u32 flags)
+static int reconfig_freeze_all(struct ocm_query *query, bool witnesses, u32 flags)
 {
 	struct ocm_peer *peer;
 	int err = 0;
 
 	ocm_for_each_peer(peer, query)
 		if (!err && (witnesses ? ocm_peer_answered(peer) : ocm_peer_holds(query, peer)))
-			err = freeze(query, peer, flags);
+			err = reconfig_freeze(query, peer, flags);
 	ocm_for_each_peer(peer, query)
 		if (!err && peer->freeze_handle)
-			err = await_quiet(query, peer);
+			err = reconfig_wait_paused(query, peer);
 	ocm_query_summarize(query);
 	return err;
 }
 
-static int stamp(struct ocm_query *query, struct ocm_peer *peer, bool stale)
+static int reconfig_stamp(struct ocm_query *query, struct ocm_peer *peer, bool stale)
 {
 	u32 flags = query->state.flags & (OCM_PART_DRAFT | OCM_PART_UNLINKED);
 	struct ocm_part_msg *msg;
 
 	msg = ocm_peer_request(query, peer, OCM_PART_STAMP, flags | (stale ? OCM_PART_STALE : 0));
-	msg->state.epoch = query->stamp;
+	msg->state.epoch = query->new_epoch;
 	msg->state.last_member = query->state.last_member;
 	return ocm_peer_call(query, peer);
 }
 
 /*
- * All hear of the epoch before any gets it. Else a part that is stamped and then cut off
- * could pass for one of the next change. Then the parts come before the witnesses.
+ * Announce the epoch to every peer before stamping any. Otherwise the next coordinator could
+ * reuse the epoch of a part that was stamped and then cut off. Stamp parts before witnesses.
  */
-static int stamp_all(struct ocm_query *query)
+static int reconfig_stamp_all(struct ocm_query *query)
 {
 	struct ocm_peer *peer;
 	int err = 0;
 
-	query->stamp = max(query->state.epoch, query->promised) + 1;
+	query->new_epoch = max(query->state.epoch, query->promised) + 1;
 	ocm_for_each_peer(peer, query)
 		if (!err && peer->freeze_handle && query->state.committed)
-			err = freeze(query, peer, query->witnessed ? OCM_PART_WITNESS : 0);
+			err = reconfig_freeze(query, peer, query->witnessed ? OCM_PART_WITNESS : 0);
 	ocm_for_each_peer(peer, query)
 		if (!err && peer->map)
-			err = stamp(query, peer, false);
+			err = reconfig_stamp(query, peer, false);
 	ocm_for_each_peer(peer, query)
 		if (!err && peer->freeze_handle && !peer->map)
-			err = stamp(query, peer, true);
+			err = reconfig_stamp(query, peer, true);
 	return err;
 }
 
 int ocm_reconfig_begin(struct ocm_query *query)
 {
 	u64 committed = query->state.committed;
-	int err = freeze_all(query, false, 0);
+	int err = reconfig_freeze_all(query, false, 0);
 
-	if (err)
-		return err;
-	return query->stable && query->state.committed == committed ? stamp_all(query) : -EAGAIN;
+	if (err || !query->stable || query->state.committed != committed)
+		return err ?: -EAGAIN;
+	return reconfig_stamp_all(query);
 }
 
-static int copy_members(struct ocm_query *query, struct ocm_peer *from, struct ocm_peer *to)
+static int peer_copy_members(struct ocm_query *query, struct ocm_peer *from, struct ocm_peer *to)
 {
 	struct ocm_part_msg *msg;
 	u64 next = 0;
@@ -124,17 +122,17 @@ static int copy_members(struct ocm_query *query, struct ocm_peer *from, struct o
 	return err;
 }
 
-/* Brings into the change a node that had no part. */
-static int enlist(struct ocm_query *query, struct ocm_peer *peer)
+/* Freezes and stamps a peer that had no part, and gives it the list of members. */
+static int reconfig_add_peer(struct ocm_query *query, struct ocm_peer *peer)
 {
 	struct ocm_peer *other;
 	int err;
 
-	err = freeze(query, peer, query->state.committed ? 0 : OCM_PART_NEW) ?:
-	      await_quiet(query, peer) ?: stamp(query, peer, true);
+	err = reconfig_freeze(query, peer, query->state.committed ? 0 : OCM_PART_NEW) ?:
+	      reconfig_wait_paused(query, peer) ?: reconfig_stamp(query, peer, true);
 	ocm_for_each_peer(other, query)
 		if (!err && other->map && other->state.nr_held)
-			err = copy_members(query, other, peer);
+			err = peer_copy_members(query, other, peer);
 	return err;
 }
 
@@ -146,7 +144,7 @@ int ocm_reconfig_adopt(struct ocm_query *query, struct ocm_loan *loan, u32 index
 
 	if (!peer)
 		return -EAGAIN;
-	err = peer->freeze_handle ? 0 : enlist(query, peer);
+	err = peer->freeze_handle ? 0 : reconfig_add_peer(query, peer);
 	if (err)
 		return err;
 	msg = ocm_peer_request(query, peer, OCM_PART_ADOPT, 0);
@@ -161,18 +159,17 @@ int ocm_reconfig_drop(struct ocm_query *query, struct ocm_peer *peer, u32 index)
 	return ocm_peer_call(query, peer);
 }
 
-static int commit(struct ocm_query *query, struct ocm_peer *peer, u32 nr_parts, u32 place)
+static int peer_commit(struct ocm_query *query, struct ocm_peer *peer, u32 nr_parts, u32 place)
 {
-	struct ocm_part_msg *msg;
+	struct ocm_part_msg *msg = ocm_peer_request(query, peer, OCM_PART_COMMIT, 0);
 
-	msg = ocm_peer_request(query, peer, OCM_PART_COMMIT, 0);
 	msg->state.nr_parts = nr_parts;
 	msg->state.place = place;
 	msg->state.nr_lost = query->nr_missing;
 	return ocm_peer_call(query, peer);
 }
 
-/* The parts last: I/O starts again only when every witness knows who is stale. */
+/* Witnesses first: I/O must not resume until every witness knows which parts are stale. */
 int ocm_reconfig_commit(struct ocm_query *query)
 {
 	unsigned int nr_parts = 0, place = 0;
@@ -183,14 +180,14 @@ int ocm_reconfig_commit(struct ocm_query *query)
 		nr_parts += peer->freeze_handle && peer->state.nr_held;
 	ocm_for_each_peer(peer, query)
 		if (!err && peer->freeze_handle && !peer->state.nr_held)
-			err = commit(query, peer, nr_parts, 0);
+			err = peer_commit(query, peer, nr_parts, 0);
 	ocm_for_each_peer(peer, query)
 		if (!err && peer->freeze_handle && peer->state.nr_held)
-			err = commit(query, peer, nr_parts, place++);
+			err = peer_commit(query, peer, nr_parts, place++);
 	return err;
 }
 
-static int may_settle(struct ocm_query *query, bool lose)
+static int reconfig_may_recover(struct ocm_query *query, bool may_lose)
 {
 	bool quorum = ocm_query_has_quorum(query);
 	int err = query->state.nr_parts ? ocm_query_map(query) : 0;
@@ -200,15 +197,15 @@ static int may_settle(struct ocm_query *query, bool lose)
 	if (!query->state.nr_parts || query->nr_missing > query->state.nr_lost) {
 		if (!ocm_query_absent_for(query, OCM_PEER_NO_PART, ocm_lease()))
 			return -EHOSTUNREACH;
-		return lose && quorum && query->state.nr_parts ? 0 : -EIO;
+		return may_lose && quorum && query->state.nr_parts ? 0 : -EIO;
 	}
 	if (!quorum)
 		return -EHOSTUNREACH;
 	return ocm_query_absent_for(query, OCM_PEER_NO_PART, ocm_suspicion()) ? 0 : -EAGAIN;
 }
 
-/* A move that stopped half way leaves a copy too many. */
-static int trim(struct ocm_query *query)
+/* A move that stopped half way leaves one replica too many. */
+static int reconfig_drop_surplus(struct ocm_query *query)
 {
 	struct ocm_peer *peer;
 	unsigned int index;
@@ -229,19 +226,19 @@ static int trim(struct ocm_query *query)
 	return 0;
 }
 
-int ocm_reconfig_recover(struct ocm_query *query, bool lose)
+int ocm_reconfig_recover(struct ocm_query *query, bool may_lose)
 {
 	u64 epoch = query->state.epoch;
-	int err = may_settle(query, lose) ?: freeze_all(query, true, 0);
+	int err = reconfig_may_recover(query, may_lose) ?: reconfig_freeze_all(query, true, 0);
 
-	/* Only now do the answers hold still. */
+	/* The peers' states could change until they were frozen, so check them again. */
 	if (err || query->stable)
 		return err;
 	if (query->state.epoch != epoch)
 		return -EAGAIN;
 	query->witnessed = query->nr_silent || query->nr_refusing;
-	return may_settle(query, lose) ?: stamp_all(query) ?: trim(query) ?:
-	       ocm_reconfig_commit(query);
+	return reconfig_may_recover(query, may_lose) ?: reconfig_stamp_all(query) ?:
+	       reconfig_drop_surplus(query) ?: ocm_reconfig_commit(query);
 }
 
 static int reconfig_add_replica(void *query, u32 index, struct ocm_loan *loan)
@@ -251,11 +248,11 @@ static int reconfig_add_replica(void *query, u32 index, struct ocm_loan *loan)
 
 int ocm_reconfig_create(struct ocm_query *query, u32 flags, u32 rank)
 {
-	int err = freeze_all(query, true, OCM_PART_NEW);
+	int err = reconfig_freeze_all(query, true, OCM_PART_NEW);
 
 	query->state.flags |= flags;
 	ocm_geometry_init(&query->geo, ocm_label_length(&query->label));
-	err = err ?: stamp_all(query);
+	err = err ?: reconfig_stamp_all(query);
 	if (!err)
 		err = ocm_pool_place(&query->geo, query->label.copies, rank, reconfig_add_replica,
 				     query);

@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * A named region may be open nowhere, so its donors look after it. Each moves away what
- * it should give back, and makes more copies of what it holds and others have lost.
- * It does so as any borrower would, over a link to itself.
+ * A named region may be open nowhere, so each donor maintains its own parts. It recovers
+ * regions, moves away extents when it must drain, and copies those that lack replicas. It
+ * does so as any borrower would, over a link to itself.
  */
 #include <linux/delay.h>
 
@@ -15,15 +15,15 @@
 #define RETRY_SOON	(HZ / 4)
 #define RETRY_LATER	(2 * HZ)
 /* Less than a link's idle time, so that heartbeats notice the death of another holder. */
-#define ROUND		(20 * HZ)
-/* Between two changes, for the region's users to get on. */
-#define BREATHER_MS	400
+#define ROUND_INTERVAL		(20 * HZ)
+/* Between two reconfigurations, so that the region's users can do some I/O. */
+#define MOVE_PAUSE_MS	400
 
 static bool has_parts;
 static bool stopping;
 
-static void keeper(struct work_struct *work);
-static DECLARE_DELAYED_WORK(keeper_work, keeper);
+static void part_repair_work(struct work_struct *work);
+static DECLARE_DELAYED_WORK(repair_work, part_repair_work);
 
 struct move {
 	struct ocm_query *query;
@@ -34,7 +34,7 @@ struct move {
 	unsigned long began;
 };
 
-static struct ocm_loan *find_room(struct move *move, u32 index)
+static struct ocm_loan *move_borrow_target(struct move *move, u32 index)
 {
 	struct ocm_neighbour avoid[OCM_MAX_COPIES + 1];
 	struct ocm_query *query = move->query;
@@ -46,7 +46,7 @@ static struct ocm_loan *find_room(struct move *move, u32 index)
 		if (!peer->map || !test_bit(index, peer->map) || count == ARRAY_SIZE(avoid))
 			continue;
 		avoid[count].node = peer->node;
-		/* The copy that replaces ours may be in our domain. */
+		/* The replica that replaces ours may be in our domain. */
 		avoid[count++].domain = peer == move->self && move->excess ?
 					0 : READ_ONCE(peer->node->domain);
 	}
@@ -57,7 +57,7 @@ static struct ocm_loan *find_room(struct move *move, u32 index)
 	return loan;
 }
 
-static int fill(struct move *move, u32 index, struct ocm_loan *target)
+static int move_copy_extent(struct move *move, u32 index, struct ocm_loan *target)
 {
 	struct ocm_loan *source;
 	int err;
@@ -79,20 +79,16 @@ static int move_extent(struct move *move, u32 index, struct ocm_loan *target)
 		move->begun = true;
 		move->began = jiffies;
 	}
-	err = err ?: fill(move, index, target) ?: ocm_reconfig_adopt(move->query, target, index);
+	err = err ?: move_copy_extent(move, index, target) ?:
+	      ocm_reconfig_adopt(move->query, target, index);
 	if (err || !move->excess)
 		return err;
 	move->excess -= min_t(u64, move->excess, target->length);
 	return ocm_reconfig_drop(move->query, move->self, index);
 }
 
-static bool should_copy(const struct move *move, u32 index)
-{
-	return move->excess || move->query->copies[index] < move->query->label.copies;
-}
-
-/* One change, short enough for the users' accesses to outlast it. -ENOSPC: no room. */
-static int move_some(struct move *move)
+/* One reconfiguration, short enough that waiting I/O does not time out. -ENOSPC: no room. */
+static int move_some_extents(struct move *move)
 {
 	struct ocm_query *query = move->query;
 	bool opened = false;
@@ -101,14 +97,14 @@ static int move_some(struct move *move)
 	int err = 0;
 
 	for_each_set_bit(index, move->self->map, query->geo.nr_extents) {
-		if (!should_copy(move, index))
+		if (!move->excess && query->copies[index] >= query->label.copies)
 			continue;
 		if (!opened)
 			err = ocm_pool_open(&move->pool, OCM_POOL_NO_SELF, &stopping);
 		opened = true;
 		if (err)
 			break;
-		target = find_room(move, index);
+		target = move_borrow_target(move, index);
 		if (IS_ERR(target))
 			continue;
 		err = move_extent(move, index, target);
@@ -124,14 +120,14 @@ static int move_some(struct move *move)
 	return ocm_reconfig_commit(query) ?: -EAGAIN;
 }
 
-static int forget(struct ocm_query *query, struct ocm_peer *self)
+static int witness_forget(struct ocm_query *query, struct ocm_peer *self)
 {
 	ocm_peer_request(query, self, OCM_PART_FORGET, 0);
 	return ocm_part_retriable(ocm_part_call(self->node, &query->msg));
 }
 
-/* Returns 0 if all is well, -EAGAIN if it is getting there, or why it is not. */
-static int tend(struct move *move)
+/* Returns 0 if all is well, -EAGAIN after progress or to retry soon, or the obstacle. */
+static int part_repair_step(struct move *move)
 {
 	struct ocm_query *query = move->query;
 	struct ocm_peer *self = move->self;
@@ -141,29 +137,30 @@ static int tend(struct move *move)
 	if (query->state.flags & OCM_PART_FROZEN || ocm_query_clean_up(query))
 		return -EAGAIN;
 
-	/* A witness is needed for as long as a node that missed something can return. */
+	/* Keep a witness while a node that missed an epoch or an unlinking may return. */
 	if (!self->state.nr_held) {
 		if (self->state.nr_users || query->nr_silent ||
 		    (query->state.nr_parts && !query->stable) ||
 		    !ocm_query_absent_for(query, OCM_PEER_NO_PART, ocm_lease()))
 			return 0;
-		return forget(query, self);
+		return witness_forget(query, self);
 	}
 
 	if (!query->stable)
 		return ocm_reconfig_recover(query, false) ?: -EAGAIN;
 	if (!move->excess && query->label.copies == 1)
 		return 0;
-	return ocm_query_map(query) ?: move_some(move);
+	return ocm_query_map(query) ?: move_some_extents(move);
 }
 
-static int tend_part(struct ocm_node *node, const struct ocm_part_msg *part)
+static int part_repair(struct ocm_node *node, const struct ocm_part_msg *part)
 {
 	struct move move = { .excess = part->extra };
 	bool witness = !part->state.nr_held, used;
 	int err;
 
-	if (part->state.flags & OCM_PART_NEW || (witness && !(part->state.flags & OCM_PART_WITNESS)))
+	if (part->state.flags & OCM_PART_NEW ||
+	    (witness && !(part->state.flags & OCM_PART_WITNESS)))
 		return 0;
 	move.query = ocm_query_region(&part->uuid, witness);
 	if (IS_ERR(move.query))
@@ -171,14 +168,14 @@ static int tend_part(struct ocm_node *node, const struct ocm_part_msg *part)
 	move.self = ocm_query_peer(move.query, node);
 	used = move.query->state.nr_users;
 
-	err = tend(&move);
+	err = part_repair_step(&move);
 	ocm_query_free(move.query);
 	if (move.begun && used)
-		msleep(BREATHER_MS);
+		msleep(MOVE_PAUSE_MS);
 	return err;
 }
 
-static int ask_next(struct ocm_node *self, struct ocm_part_msg *msg, u64 cursor, u32 flags)
+static int part_repair_next(struct ocm_node *self, struct ocm_part_msg *msg, u64 cursor, u32 flags)
 {
 	ocm_part_msg_init(msg, OCM_PART_NEXT, &uuid_null);
 	msg->value = cursor;
@@ -186,15 +183,15 @@ static int ask_next(struct ocm_node *self, struct ocm_part_msg *msg, u64 cursor,
 	return ocm_part_call(self, msg);
 }
 
-static unsigned long delay_after(int error)
+static unsigned long part_repair_delay(int error)
 {
 	if (error == -EAGAIN)
 		return RETRY_SOON;
-	return error && error != -EIO ? RETRY_LATER : ROUND;
+	return error && error != -EIO ? RETRY_LATER : ROUND_INTERVAL;
 }
 
 /* Returns the time until the next round, or 0 if there are no parts. */
-static unsigned long do_round(struct ocm_node *self)
+static unsigned long part_repair_all(struct ocm_node *self)
 {
 	bool blocked = false, moving = false;
 	struct ocm_part_msg msg;
@@ -204,45 +201,46 @@ static unsigned long do_round(struct ocm_node *self)
 
 	if (ocm_discover_node(self))
 		return RETRY_LATER;
-	while (!(err = ask_next(self, &msg, cursor, 0)) && !READ_ONCE(stopping)) {
+	while (!(err = part_repair_next(self, &msg, cursor, 0)) && !READ_ONCE(stopping)) {
 		cursor = msg.value;
-		err = tend_part(self, &msg);
+		err = part_repair(self, &msg);
 		moving |= err == -EAGAIN;
 		blocked |= err && err != -EAGAIN && msg.extra;
-		delay = min_not_zero(delay, delay_after(err));
+		delay = min_not_zero(delay, part_repair_delay(err));
 	}
-	ask_next(self, &msg, U64_MAX, OCM_PART_KEEPER | (blocked && !moving ? OCM_PART_STUCK : 0));
+	part_repair_next(self, &msg, U64_MAX,
+			 OCM_PART_KEEPER | (blocked && !moving ? OCM_PART_STUCK : 0));
 	return err == -ENOENT ? delay : RETRY_LATER;
 }
 
-static void keeper(struct work_struct *work)
+static void part_repair_work(struct work_struct *work)
 {
 	struct ocm_node *self = ocm_node_list_find(&ocm_self);
 	unsigned long delay = 0;
 
 	if (self) {
 		WRITE_ONCE(has_parts, true);
-		delay = do_round(self);
+		delay = part_repair_all(self);
 		ocm_node_put(self);
 	}
 	WRITE_ONCE(has_parts, delay);
 	if (delay)
-		queue_delayed_work(ocm_named_wq, &keeper_work, delay);
+		queue_delayed_work(ocm_named_wq, &repair_work, delay);
 }
 
 void ocm_named_repair_node_changed(void)
 {
 	if (READ_ONCE(has_parts))
-		mod_delayed_work(ocm_named_wq, &keeper_work, 0);
+		mod_delayed_work(ocm_named_wq, &repair_work, 0);
 }
 
-static int part_event(struct notifier_block *block, unsigned long event, void *unused)
+static int part_repair_notify(struct notifier_block *block, unsigned long event, void *unused)
 {
-	mod_delayed_work(ocm_named_wq, &keeper_work, 0);
+	mod_delayed_work(ocm_named_wq, &repair_work, 0);
 	return NOTIFY_DONE;
 }
 
-static struct notifier_block part_listener = { .notifier_call = part_event };
+static struct notifier_block part_listener = { .notifier_call = part_repair_notify };
 
 void ocm_named_repair_init(void)
 {
@@ -253,5 +251,5 @@ void ocm_named_repair_exit(void)
 {
 	blocking_notifier_chain_unregister(&ocm_part_notifier, &part_listener);
 	WRITE_ONCE(stopping, true);
-	cancel_delayed_work_sync(&keeper_work);
+	cancel_delayed_work_sync(&repair_work);
 }

@@ -1,11 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* Freezing a part, and what the holder of the claim may then do to it. */
+/* The donor's side of a reconfiguration: FREEZE, then STAMP, ADOPT, DROP and COMMIT. */
 #include <linux/slab.h>
 
 #include "donor/named/part.h"
 
 /* Users that do not pause in time lose their keys. */
-static void fence(struct ocm_part *part)
+static void part_fence_users(struct ocm_part *part)
 {
 	bool late = time_after(jiffies, part->frozen_at + ocm_notice_time());
 	struct ocm_part_user *user;
@@ -36,7 +36,7 @@ int ocm_part_freeze(struct ocm_part *part, struct ocm_account *account, struct o
 			if (other->active)
 				ocm_account_notice(other->account);
 	}
-	fence(part);
+	part_fence_users(part);
 
 	part->promised = max(part->promised, msg->value);
 	msg->extra = part->promised;
@@ -47,7 +47,7 @@ int ocm_part_freeze(struct ocm_part *part, struct ocm_account *account, struct o
 	return 0;
 }
 
-static int stamp(struct ocm_part *part, const struct ocm_part_state *new)
+static int part_stamp(struct ocm_part *part, const struct ocm_part_state *new)
 {
 	struct ocm_part_state *state = &part->state;
 
@@ -64,7 +64,7 @@ static int stamp(struct ocm_part *part, const struct ocm_part_state *new)
 	return 0;
 }
 
-static int adopt(struct ocm_part_user *user, u32 index, u64 id)
+static int part_adopt(struct ocm_part_user *user, u32 index, u64 id)
 {
 	struct ocm_part *part = user->part;
 	struct ocm_part_extent *extent;
@@ -88,7 +88,7 @@ static int adopt(struct ocm_part_user *user, u32 index, u64 id)
 	return 0;
 }
 
-static void commit(struct ocm_part *part, const struct ocm_part_state *new)
+static void part_commit(struct ocm_part *part, const struct ocm_part_state *new)
 {
 	struct ocm_part_state *state = &part->state;
 
@@ -114,16 +114,16 @@ int ocm_part_reconfig(struct ocm_part_user *user, struct ocm_part_msg *msg)
 	if (part->freeze_owner != user || state.nr_active)
 		return -EAGAIN;
 	if (msg->op == OCM_PART_STAMP)
-		return stamp(part, &msg->state);
+		return part_stamp(part, &msg->state);
 
-	/* Nothing changes without a stamp, which tells everyone else that it may have. */
+	/* A STAMP must come first, so that any query sees that the extents may have changed. */
 	if (state.epoch == state.committed)
 		return -EINVAL;
 	if (msg->op == OCM_PART_ADOPT)
-		return adopt(user, msg->index, msg->value);
+		return part_adopt(user, msg->index, msg->value);
 	if (msg->op == OCM_PART_DROP)
 		ocm_part_drop_extent(part, msg->index);
 	else
-		commit(part, &msg->state);
+		part_commit(part, &msg->state);
 	return 0;
 }

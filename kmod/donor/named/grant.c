@@ -6,10 +6,10 @@
  */
 #include "donor/named/part.h"
 
-/* Of one extent, for one account. A borrower needs one, and more while old handles linger. */
-#define MAX_WINDOWS	16
+/* For one extent and one account. A borrower needs one, and more while old handles linger. */
+#define MAX_MR_SETS	16
 
-static unsigned int count_windows(const struct ocm_part_user *user, u32 index)
+static unsigned int grant_count_mr_sets(const struct ocm_part_user *user, u32 index)
 {
 	struct ocm_part_user *other;
 	unsigned int count = 0;
@@ -19,7 +19,7 @@ static unsigned int count_windows(const struct ocm_part_user *user, u32 index)
 	return count;
 }
 
-static struct ocm_part_extent *permitted_extent(struct ocm_part_user *user, u32 index)
+static struct ocm_part_extent *grant_find_extent(struct ocm_part_user *user, u32 index)
 {
 	if (!user->active && user->part->freeze_owner != user)
 		return NULL;
@@ -27,16 +27,16 @@ static struct ocm_part_extent *permitted_extent(struct ocm_part_user *user, u32 
 }
 
 /* Meanwhile another session may have fenced the user, or dropped the extent or the part. */
-static int keep_window(struct ocm_account *account, u64 handle, u32 index,
-		       const struct ocm_part_extent *extent, struct ocm_mr_set *mr_set,
-		       struct ocm_wire_reply *reply)
+static int grant_keep_mr_set(struct ocm_account *account, u64 handle, u32 index,
+			     const struct ocm_part_extent *extent, struct ocm_mr_set *mr_set,
+			     struct ocm_wire_reply *reply)
 {
 	struct ocm_part_user *user = ocm_user_lock(account, handle);
 	int err = -ENOENT;
 
 	if (!user)
 		return err;
-	if (permitted_extent(user, index) == extent)
+	if (grant_find_extent(user, index) == extent)
 		err = xa_insert(&user->mr_sets, index, mr_set, GFP_PART);
 	/* Under the lock, since another session can revoke it. */
 	if (!err)
@@ -56,7 +56,7 @@ int ocm_parts_grant(struct ocm_account *account, u64 handle, u32 index,
 
 	if (!user)
 		return err;
-	extent = permitted_extent(user, index);
+	extent = grant_find_extent(user, index);
 	if (!extent)
 		goto unlock;
 	mr_set = xa_load(&user->mr_sets, index);
@@ -65,11 +65,11 @@ int ocm_parts_grant(struct ocm_account *account, u64 handle, u32 index,
 		err = 0;
 		goto unlock;
 	}
-	if (count_windows(user, index) >= MAX_WINDOWS) {
+	if (grant_count_mr_sets(user, index) >= MAX_MR_SETS) {
 		err = -ENOMEM;
 		goto unlock;
 	}
-	/* Only this session changes the user's access, or adds to its windows. */
+	/* Only this session changes the user's access, or adds to its MR sets. */
 	access = user->write ? OCM_MR_ATOMIC : OCM_MR_READ;
 	refcount_inc(&extent->refs);
 	ocm_part_unlock(user->part);
@@ -78,7 +78,7 @@ int ocm_parts_grant(struct ocm_account *account, u64 handle, u32 index,
 	if (IS_ERR(mr_set)) {
 		err = -ENOMEM;
 	} else {
-		err = keep_window(account, handle, index, extent, mr_set, reply);
+		err = grant_keep_mr_set(account, handle, index, extent, mr_set, reply);
 		if (err)
 			ocm_mr_set_deregister(mr_set);
 	}

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * Every part lists all the members of its region. One that came with a move has no
- * user here yet, and lasts for a lease unless its node takes it over.
+ * Every part lists all the members of its region. A member that was copied here by a move is
+ * an orphan: it has no user here, and expires after a lease unless its node adds it again.
  */
 #include <linux/mm.h>
 
@@ -13,7 +13,7 @@
 
 static atomic_t nr_members;
 
-static bool count_member(void)
+static bool part_member_charge(void)
 {
 	int limit = min_t(u64, PFN_PHYS(totalram_pages()) / RAM_PER_MEMBER, MAX_MEMBERS);
 
@@ -23,13 +23,13 @@ static bool count_member(void)
 	return false;
 }
 
-/* In seconds, which fit a value entry. */
-static void *expiry(void)
+/* The time of expiry, in seconds so that it fits an xarray value. */
+static void *part_orphan_entry(void)
 {
 	return xa_mk_value(ktime_get_seconds() + DIV_ROUND_UP(ocm_lease(), HZ));
 }
 
-static void erase(struct ocm_part *part, unsigned long id)
+static void part_member_erase(struct ocm_part *part, unsigned long id)
 {
 	if (!xa_erase(&part->members, id))
 		return;
@@ -37,14 +37,14 @@ static void erase(struct ocm_part *part, unsigned long id)
 	atomic_dec(&nr_members);
 }
 
-static int store(struct ocm_part *part, u32 id, void *entry)
+static int part_member_store(struct ocm_part *part, u32 id, void *entry)
 {
 	bool new = !xa_load(&part->members, id);
 	int err;
 
 	if (!id)
 		return -EINVAL;
-	if (new && (part->nr_members == OCM_MAX_MEMBERS || !count_member()))
+	if (new && (part->nr_members == OCM_MAX_MEMBERS || !part_member_charge()))
 		return -ENFILE;
 	err = xa_err(xa_store(&part->members, id, entry, GFP_PART));
 	if (err) {
@@ -52,7 +52,7 @@ static int store(struct ocm_part *part, u32 id, void *entry)
 		return err;
 	}
 	part->nr_members += new;
-	part->any_unclaimed |= xa_is_value(entry);
+	part->any_orphans |= xa_is_value(entry);
 	part->state.last_member = max(part->state.last_member, id);
 	return 0;
 }
@@ -62,12 +62,12 @@ void ocm_part_members_remove(struct ocm_part *part, const struct ocm_part_user *
 	unsigned long now = ktime_get_seconds(), id;
 	void *entry;
 
-	part->any_unclaimed = false;
+	part->any_orphans = false;
 	xa_for_each(&part->members, id, entry) {
 		if (user ? entry == user : xa_is_value(entry) && xa_to_value(entry) < now)
-			erase(part, id);
+			part_member_erase(part, id);
 		else if (xa_is_value(entry))
-			part->any_unclaimed = true;
+			part->any_orphans = true;
 	}
 }
 
@@ -78,7 +78,7 @@ void ocm_part_members_clear(struct ocm_part *part)
 	part->nr_members = 0;
 }
 
-static int add(struct ocm_part_user *user, struct ocm_part_msg *msg)
+static int part_members_add(struct ocm_part_user *user, struct ocm_part_msg *msg)
 {
 	struct ocm_part *part = user->part;
 	unsigned int i;
@@ -89,15 +89,15 @@ static int add(struct ocm_part_user *user, struct ocm_part_msg *msg)
 		bool known = xa_load(&part->members, msg->list[i]);
 
 		msg->value += known;
-		if (!user->active)
-			err = known ? 0 : store(part, msg->list[i], expiry());
-		else if (known || !(msg->state.flags & OCM_PART_EXISTING))
-			err = store(part, msg->list[i], user);
+		if (!user->active && !known)
+			err = part_member_store(part, msg->list[i], part_orphan_entry());
+		else if (user->active && (known || !(msg->state.flags & OCM_PART_EXISTING)))
+			err = part_member_store(part, msg->list[i], user);
 	}
 	return err;
 }
 
-static void list_from(struct ocm_part *part, struct ocm_part_msg *msg)
+static void part_members_list(struct ocm_part *part, struct ocm_part_msg *msg)
 {
 	unsigned long id;
 	void *entry;
@@ -123,19 +123,19 @@ int ocm_part_members_serve(struct ocm_part_user *user, struct ocm_part_msg *msg)
 		if (part->state.last_member == U32_MAX)
 			return -ENFILE;
 		msg->value = part->state.last_member + 1;
-		return store(part, msg->value, user);
+		return part_member_store(part, msg->value, user);
 	case OCM_PART_ADD:
-		return add(user, msg);
+		return part_members_add(user, msg);
 	case OCM_PART_REMOVE:
 		for (i = 0; i < msg->count; i++) {
 			void *entry = xa_load(&part->members, msg->list[i]);
 
 			if (entry == user || xa_is_value(entry))
-				erase(part, msg->list[i]);
+				part_member_erase(part, msg->list[i]);
 		}
 		return 0;
 	default:
-		list_from(part, msg);
+		part_members_list(part, msg);
 		return 0;
 	}
 }

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* The lives of parts and of their users. */
+/* Creates and destroys parts and their users, and expires freezes and members. */
 #include <linux/slab.h>
 
 #include "donor/memory.h"
@@ -9,8 +9,8 @@
 
 static atomic_t changed;
 
-static void tick(struct work_struct *work);
-static DECLARE_DELAYED_WORK(tick_work, tick);
+static void parts_tick(struct work_struct *work);
+static DECLARE_DELAYED_WORK(tick_work, parts_tick);
 
 void ocm_parts_changed(void)
 {
@@ -55,7 +55,7 @@ void ocm_part_extent_put(struct ocm_part_extent *extent)
 	kfree(extent);
 }
 
-static void close_window(struct ocm_part_user *user, unsigned long index)
+static void part_user_revoke_extent(struct ocm_part_user *user, unsigned long index)
 {
 	struct ocm_mr_set *mr_set = xa_erase(&user->mr_sets, index);
 
@@ -70,7 +70,7 @@ void ocm_user_revoke(struct ocm_part_user *user)
 	unsigned long index;
 
 	xa_for_each(&user->mr_sets, index, mr_set)
-		close_window(user, index);
+		part_user_revoke_extent(user, index);
 }
 
 void ocm_part_drop_extent(struct ocm_part *part, unsigned long index)
@@ -82,7 +82,7 @@ void ocm_part_drop_extent(struct ocm_part *part, unsigned long index)
 	if (!extent)
 		return;
 	list_for_each_entry(user, &part->users, entry)
-		close_window(user, index);
+		part_user_revoke_extent(user, index);
 	bytes = PFN_PHYS(extent->nr_pages);
 	ocm_part_extent_put(extent);
 	ocm_named_usage_credit(&part->usage, bytes);
@@ -99,7 +99,7 @@ void ocm_part_drop_extents(struct ocm_part *part)
 		ocm_part_drop_extent(part, index);
 }
 
-static void end_claim(struct ocm_part *part)
+static void part_end_freeze(struct ocm_part *part)
 {
 	ocm_user_revoke(part->freeze_owner);
 	part->freeze_owner = NULL;
@@ -107,12 +107,12 @@ static void end_claim(struct ocm_part *part)
 		ocm_parts_changed();
 }
 
-/* Its members die only here, after its keys. */
-static void user_destroy(struct ocm_part_user *user)
+/* Revoke the keys first: once its members are gone, the user must be unable to write. */
+static void part_user_destroy(struct ocm_part_user *user)
 {
 	ocm_user_revoke(user);
 	if (user->part->freeze_owner == user)
-		end_claim(user->part);
+		part_end_freeze(user->part);
 	ocm_part_members_remove(user->part, user);
 	ocm_user_remove(user);
 	xa_destroy(&user->mr_sets);
@@ -125,7 +125,7 @@ void ocm_part_destroy(struct ocm_part *part)
 
 	list_for_each_entry_safe(user, next, &part->users, entry) {
 		ocm_account_notice(user->account);
-		user_destroy(user);
+		part_user_destroy(user);
 	}
 	ocm_part_drop_extents(part);
 	ocm_part_members_clear(part);
@@ -134,17 +134,17 @@ void ocm_part_destroy(struct ocm_part *part)
 	ocm_part_remove(part);
 }
 
-/* After a move, members speak for the users that have yet to come. */
-static bool unwanted(const struct ocm_part *part)
+/* After a move, a part has members whose nodes have not joined it yet, and they keep it. */
+static bool part_is_unused(const struct ocm_part *part)
 {
 	return list_empty(&part->users) && !part->nr_members &&
 	       (!part->label.persistent ||
 		part->state.flags & (OCM_PART_DRAFT | OCM_PART_UNLINKED));
 }
 
-void ocm_part_review(struct ocm_part *part)
+void ocm_part_free_unused(struct ocm_part *part)
 {
-	if (unwanted(part) && part->state.nr_held) {
+	if (part_is_unused(part) && part->state.nr_held) {
 		ocm_part_drop_extents(part);
 		if (part->state.flags & OCM_PART_WITNESS)
 			ocm_parts_changed();
@@ -199,25 +199,25 @@ void ocm_parts_leave(struct ocm_account *account, u64 handle)
 	if (!user)
 		return;
 	part = user->part;
-	user_destroy(user);
+	part_user_destroy(user);
 	ocm_part_unlock(part);
 }
 
-static void destroy_users(struct ocm_part *part, struct ocm_account *account)
+static void part_destroy_users(struct ocm_part *part, struct ocm_account *account)
 {
 	struct ocm_part_user *user, *next;
 
 	list_for_each_entry_safe(user, next, &part->users, entry)
 		if (user->account == account)
-			user_destroy(user);
+			part_user_destroy(user);
 }
 
 void ocm_parts_leave_all(struct ocm_account *account)
 {
-	ocm_parts_visit(account, destroy_users);
+	ocm_parts_visit(account, part_destroy_users);
 }
 
-static void revoke_users(struct ocm_part *part, struct ocm_account *account)
+static void part_revoke_users(struct ocm_part *part, struct ocm_account *account)
 {
 	struct ocm_part_user *user;
 
@@ -228,21 +228,22 @@ static void revoke_users(struct ocm_part *part, struct ocm_account *account)
 
 bool ocm_parts_detach(struct ocm_account *account)
 {
-	return ocm_parts_visit(account, revoke_users);
+	return ocm_parts_visit(account, part_revoke_users);
 }
 
-static void expire(struct ocm_part *part, struct ocm_account *unused)
+static void part_expire(struct ocm_part *part, struct ocm_account *unused)
 {
 	/* A dead node must not keep a region frozen for its whole lease. */
-	if (part->freeze_owner && ocm_account_silent_for(part->freeze_owner->account, ocm_notice_time()))
-		end_claim(part);
-	if (part->any_unclaimed)
+	if (part->freeze_owner &&
+	    ocm_account_silent_for(part->freeze_owner->account, ocm_notice_time()))
+		part_end_freeze(part);
+	if (part->any_orphans)
 		ocm_part_members_remove(part, NULL);
 }
 
-static void tick(struct work_struct *work)
+static void parts_tick(struct work_struct *work)
 {
-	ocm_parts_visit(NULL, expire);
+	ocm_parts_visit(NULL, part_expire);
 	if (ocm_parts_exist())
 		queue_delayed_work(system_long_wq, &tick_work, TICK);
 	if (atomic_xchg(&changed, 0) || ocm_named_usage_excess())

@@ -1,17 +1,17 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 /*
- * A part is what this node holds of a named region: its label, some of its extents
- * or none, and its members. It is in no account. A user is one borrower's hold on
- * it, which lasts until the borrower frees the handle or its lease ends.
+ * A part is what this node holds of a named region: its label, zero or more extents, and its
+ * members. It is in no account. A user is one borrower's use of a part, and lasts until the
+ * borrower frees its handle or its lease ends.
  *
- * An active user may do I/O. One user at a time can have the claim, which freezes
- * the part: nobody becomes active, and once nobody is, the extents may change.
+ * Only an active user may do I/O. One user at a time can freeze the part. Then no user becomes
+ * active, and once none is, the owner of the freeze may change the epoch and the extents.
  *
  * Locks, outermost first:
  *
  *   part->lock         one part, its extents, members and users; never two at once
- *   table_lock         which parts and users there are (part_table.c)
- *   ocm_donor_lock     accounts and tabs (books.c)
+ *   table_lock         which parts and users there are (table.c)
+ *   ocm_donor_lock     what is lent to whom (donor/accounting.c)
  *   caps_lock          (cluster/caps.c)
  *
  * None is held while waiting for a queue pair or a peer.
@@ -40,7 +40,7 @@ struct ocm_part_extent {
 
 enum ocm_name_state {
 	OCM_NAME_FREE,
-	OCM_NAME_CLAIMED,		/* by a region that is being created */
+	OCM_NAME_RESERVED,		/* by a region that is being created */
 	OCM_NAME_HELD,
 };
 
@@ -62,12 +62,12 @@ struct ocm_part {
 	struct ocm_part_state state;
 	struct ocm_named_usage usage;
 	struct xarray extents;		/* by index */
-	struct xarray members;		/* by id: its user, or as a value when it expires */
+	struct xarray members;		/* by id: its user, or for an orphan its expiry */
 	unsigned int nr_members;
-	bool any_unclaimed;		/* some members may have no user */
+	bool any_orphans;		/* members without a user may exist */
 	struct ocm_part_user *freeze_owner;
 	unsigned long frozen_at;
-	u64 promised;			/* the highest epoch that a change meant to stamp */
+	u64 promised;			/* the highest epoch that a FREEZE announced */
 };
 
 struct ocm_part_user {
@@ -81,20 +81,21 @@ struct ocm_part_user {
 	struct xarray mr_sets;		/* by index */
 };
 
-/* By now a borrower has either heard from us, or knows that its link is down. */
+/* Within this time a borrower either hears of a freeze, or finds that its link is down. */
 static inline unsigned long ocm_notice_time(void)
 {
 	return 2 * ocm_suspicion();
 }
 
-/* part_table.c. These return a part with its lock held, or NULL. */
+/* table.c. These return a part with its lock held, or NULL. */
 struct ocm_part *ocm_part_lock(const uuid_t *uuid);
 struct ocm_part *ocm_part_lock_named(const char *name);
 struct ocm_part *ocm_part_lock_after(u64 serial);
 
 /* Returns a user with its part's lock held, or NULL. */
 struct ocm_part_user *ocm_user_lock(const struct ocm_account *account, u64 handle);
-struct ocm_part_user *ocm_user_find(struct ocm_part *part, const struct ocm_account *account, u64 handle);
+struct ocm_part_user *ocm_user_find(struct ocm_part *part, const struct ocm_account *account,
+				    u64 handle);
 
 /* Also frees the part if nothing keeps it. */
 void ocm_part_unlock(struct ocm_part *part);
@@ -104,7 +105,7 @@ bool ocm_parts_visit(struct ocm_account *account,
 		     void (*visit)(struct ocm_part *part, struct ocm_account *account));
 bool ocm_parts_exist(void);
 
-/* -EAGAIN if its uuid is taken, -EEXIST if it is new and its name is, or -ENFILE. */
+/* -EAGAIN if its uuid is taken, -EEXIST if it is new and its name is taken, or -ENFILE. */
 int ocm_part_insert(struct ocm_part *part);
 void ocm_part_remove(struct ocm_part *part);
 
@@ -123,23 +124,23 @@ void ocm_part_destroy(struct ocm_part *part);
 void ocm_part_describe(const struct ocm_part *part, struct ocm_part_state *state);
 
 /* Destroys the part if nothing keeps it. */
-void ocm_part_review(struct ocm_part *part);
+void ocm_part_free_unused(struct ocm_part *part);
 
-/* Has this node's keeper look at the parts soon. */
+/* Makes this node's repair work (named/repair.c) run soon. */
 void ocm_parts_changed(void);
 
 struct ocm_part_user *ocm_user_find_or_add(struct ocm_part *part, struct ocm_account *account,
 					   u64 handle);
 void ocm_user_revoke(struct ocm_part_user *user);
 
-/* claim.c: FREEZE, and the requests that need the claim. */
+/* freeze.c: FREEZE, and the requests that only the owner of the freeze may send. */
 int ocm_part_freeze(struct ocm_part *part, struct ocm_account *account, struct ocm_part_msg *msg);
 int ocm_part_reconfig(struct ocm_part_user *user, struct ocm_part_msg *msg);
 
 /* members.c */
 int ocm_part_members_serve(struct ocm_part_user *user, struct ocm_part_msg *msg);
 
-/* Those of @user; or with NULL, those that nobody took over in time. */
+/* Removes the members of @user; or with NULL, the orphans that have expired. */
 void ocm_part_members_remove(struct ocm_part *part, const struct ocm_part_user *user);
 void ocm_part_members_clear(struct ocm_part *part);
 

@@ -1,11 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* Stores some bytes of a part for a borrower. */
+/* Serves PATCH: stores the bytes that a mask selects in an extent of a part. */
 #include <linux/mm.h>
 
 #include "donor/named/part.h"
 
-/* Never reads @to, or stores to another byte: devices are writing those meanwhile. */
-static void patch_block(u8 *to, const u8 *bytes, const u8 *mask)
+/* Never reads @to or stores outside @mask: devices may be writing the other bytes. */
+static void part_patch_block(u8 *to, const u8 *bytes, const u8 *mask)
 {
 	unsigned int at, bits;
 
@@ -35,8 +35,9 @@ int ocm_parts_patch(struct ocm_account *account, u64 handle, u32 index, u32 offs
 		extent = xa_load(&user->part->extents, index);
 	if (extent && (u64)offset + length <= (u64)extent->nr_pages << PAGE_SHIFT) {
 		for (done = 0; done < length; done += OCM_WIRE_BLOCK, offset += OCM_WIRE_BLOCK)
-			patch_block(page_address(extent->pages[PFN_DOWN(offset)]) + offset_in_page(offset),
-				    bytes + done, mask + done / BITS_PER_BYTE);
+			part_patch_block(page_address(extent->pages[PFN_DOWN(offset)]) +
+					 offset_in_page(offset), bytes + done,
+					 mask + done / BITS_PER_BYTE);
 		err = 0;
 	}
 	ocm_part_unlock(user->part);

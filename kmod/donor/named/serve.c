@@ -4,7 +4,7 @@
 
 #include "donor/named/part.h"
 
-static struct ocm_part *lock_next(struct ocm_part_msg *msg)
+static struct ocm_part *part_lock_next(struct ocm_part_msg *msg)
 {
 	struct ocm_part *part;
 
@@ -17,7 +17,7 @@ static struct ocm_part *lock_next(struct ocm_part_msg *msg)
 	return part;
 }
 
-static struct ocm_part *lock_or_create(const struct ocm_part_msg *msg)
+static struct ocm_part *part_lock_or_create(const struct ocm_part_msg *msg)
 {
 	u32 flags = msg->state.flags & OCM_PART_NEW;
 	struct ocm_part *part;
@@ -29,8 +29,8 @@ static struct ocm_part *lock_or_create(const struct ocm_part_msg *msg)
 }
 
 /* Returns the part that @msg is about with its lock held, NULL, or an error. */
-static struct ocm_part *lock_subject(struct ocm_account *account, struct ocm_part_msg *msg,
-				     struct ocm_part_user **user)
+static struct ocm_part *part_lock_for_request(struct ocm_account *account, struct ocm_part_msg *msg,
+					      struct ocm_part_user **user)
 {
 	if (msg->op > OCM_PART_JOIN) {
 		*user = ocm_user_lock(account, msg->handle);
@@ -39,20 +39,21 @@ static struct ocm_part *lock_subject(struct ocm_account *account, struct ocm_par
 	if (msg->op == OCM_PART_FIND)
 		return ocm_part_lock_named(msg->label.name);
 	if (msg->op == OCM_PART_NEXT)
-		return lock_next(msg);
+		return part_lock_next(msg);
 	if (msg->op == OCM_PART_FREEZE ||
 	    (msg->op == OCM_PART_MARK && msg->state.flags & OCM_PART_WITNESS))
-		return lock_or_create(msg);
+		return part_lock_or_create(msg);
 	return ocm_part_lock(&msg->uuid);
 }
 
-/* Whoever asks has to have seen the part as it is, or it may not know all the others. */
-static bool as_seen(const struct ocm_part *part, const struct ocm_part_msg *msg)
+/* A sender that saw another epoch may not know all the parts of the region. */
+static bool part_is_as_seen(const struct ocm_part *part, const struct ocm_part_msg *msg)
 {
 	return !part->freeze_owner && part->state.epoch == msg->state.epoch;
 }
 
-static int mark(struct ocm_part *part, struct ocm_account *account, const struct ocm_part_msg *msg)
+static int part_mark(struct ocm_part *part, struct ocm_account *account,
+		     const struct ocm_part_msg *msg)
 {
 	u32 flags = msg->state.flags;
 
@@ -66,7 +67,7 @@ static int mark(struct ocm_part *part, struct ocm_account *account, const struct
 	}
 	if (!(flags & OCM_PART_OVERRIDE) && msg->uid != part->label.uid)
 		return -EACCES;
-	if (!as_seen(part, msg))
+	if (!part_is_as_seen(part, msg))
 		return -EAGAIN;
 	part->state.flags |= OCM_PART_UNLINKED | (flags & OCM_PART_WITNESS);
 	if (flags & OCM_PART_WITNESS)
@@ -74,17 +75,17 @@ static int mark(struct ocm_part *part, struct ocm_account *account, const struct
 	return 0;
 }
 
-static int forget(struct ocm_part *part, const struct ocm_part_msg *msg)
+static int part_forget(struct ocm_part *part, const struct ocm_part_msg *msg)
 {
 	bool stale = msg->state.flags & OCM_PART_STALE;
 
-	if (!as_seen(part, msg) || (!stale && !list_empty(&part->users)))
+	if (!part_is_as_seen(part, msg) || (!stale && !list_empty(&part->users)))
 		return -EAGAIN;
 	ocm_part_destroy(part);
 	return 0;
 }
 
-static void map(struct ocm_part *part, struct ocm_part_msg *msg)
+static void part_map(struct ocm_part *part, struct ocm_part_msg *msg)
 {
 	unsigned long first = msg->index, index;
 	struct ocm_part_extent *extent;
@@ -95,16 +96,17 @@ static void map(struct ocm_part *part, struct ocm_part_msg *msg)
 		msg->list[(index - first) / 32] |= 1U << (index - first) % 32;
 }
 
-static int join(struct ocm_part *part, struct ocm_account *account, const struct ocm_part_msg *msg)
+static int part_join(struct ocm_part *part, struct ocm_account *account,
+		     const struct ocm_part_msg *msg)
 {
 	bool write = msg->state.flags & OCM_PART_WRITE;
 	struct ocm_part_user *user;
 
 	if (!ocm_label_permits(&part->label, msg->uid, msg->gid, msg->state.flags))
 		return -EACCES;
-	if (!as_seen(part, msg) || part->state.epoch != part->state.committed)
+	if (!part_is_as_seen(part, msg) || part->state.epoch != part->state.committed)
 		return -EAGAIN;
-	/* Two nodes' writes could reach the copies in different orders. */
+	/* Two nodes' writes could reach the replicas in different orders. */
 	list_for_each_entry(user, &part->users, entry)
 		if (write && part->label.copies > 1 && user->write && user->account != account)
 			return -EBUSY;
@@ -119,7 +121,7 @@ static int join(struct ocm_part *part, struct ocm_account *account, const struct
 	return 0;
 }
 
-static int atomic_op(struct ocm_part_user *user, struct ocm_part_msg *msg, bool nic_atomics)
+static int part_atomic(struct ocm_part_user *user, struct ocm_part_msg *msg, bool nic_atomics)
 {
 	struct ocm_part_extent *extent = xa_load(&user->part->extents, msg->index);
 	atomic64_t *word;
@@ -140,19 +142,19 @@ static int atomic_op(struct ocm_part_user *user, struct ocm_part_msg *msg, bool 
 	return 0;
 }
 
-static int dispatch(struct ocm_part *part, struct ocm_account *account, struct ocm_part_user *user,
-		    struct ocm_part_msg *msg, bool nic_atomics)
+static int part_dispatch(struct ocm_part *part, struct ocm_account *account,
+			 struct ocm_part_user *user, struct ocm_part_msg *msg, bool nic_atomics)
 {
 	switch (msg->op) {
 	case OCM_PART_MARK:
-		return mark(part, account, msg);
+		return part_mark(part, account, msg);
 	case OCM_PART_FREEZE:
 		return ocm_part_freeze(part, account, msg);
 	case OCM_PART_MAP:
-		map(part, msg);
+		part_map(part, msg);
 		return 0;
 	case OCM_PART_JOIN:
-		return join(part, account, msg);
+		return part_join(part, account, msg);
 	case OCM_PART_PAUSE:
 		user->active = false;
 		return 0;
@@ -161,7 +163,7 @@ static int dispatch(struct ocm_part *part, struct ocm_account *account, struct o
 	case OCM_PART_ENROL ... OCM_PART_MEMBERS:
 		return ocm_part_members_serve(user, msg);
 	case OCM_PART_FETCH_ADD ... OCM_PART_COMPARE_SWAP:
-		return atomic_op(user, msg, nic_atomics);
+		return part_atomic(user, msg, nic_atomics);
 	case OCM_PART_STAMP ... OCM_PART_COMMIT:
 		return ocm_part_reconfig(user, msg);
 	default:
@@ -175,14 +177,14 @@ int ocm_parts_serve(struct ocm_account *account, struct ocm_part_msg *msg, bool 
 	struct ocm_part *part;
 	int err;
 
-	part = lock_subject(account, msg, &user);
+	part = part_lock_for_request(account, msg, &user);
 	if (IS_ERR_OR_NULL(part))
 		return part ? PTR_ERR(part) : -ENOENT;
 
 	if (msg->op == OCM_PART_FORGET) {
-		err = forget(part, msg);
+		err = part_forget(part, msg);
 	} else {
-		err = dispatch(part, account, user, msg, nic_atomics);
+		err = part_dispatch(part, account, user, msg, nic_atomics);
 		msg->uuid = part->uuid;
 		ocm_part_describe(part, &msg->state);
 		if (nic_atomics)

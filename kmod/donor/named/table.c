@@ -15,7 +15,7 @@ static unsigned int nr_parts;		/* that are not dead */
 static unsigned int nr_users;
 static u64 last_serial;
 
-static struct ocm_part *get(struct ocm_part *part)
+static struct ocm_part *part_get(struct ocm_part *part)
 {
 	lockdep_assert_held(&table_lock);
 
@@ -24,7 +24,7 @@ static struct ocm_part *get(struct ocm_part *part)
 	return part;
 }
 
-static void put(struct ocm_part *part)
+static void part_put(struct ocm_part *part)
 {
 	lockdep_assert_held(&table_lock);
 
@@ -35,29 +35,29 @@ static void put(struct ocm_part *part)
 	kfree(part);
 }
 
-static enum ocm_name_state name_state_of(const struct ocm_part *part)
+static enum ocm_name_state part_name_state(const struct ocm_part *part)
 {
 	if (part->dead || part->state.flags & OCM_PART_UNLINKED)
 		return OCM_NAME_FREE;
 	if (part->state.flags & OCM_PART_NEW)
-		return OCM_NAME_CLAIMED;
+		return OCM_NAME_RESERVED;
 	return part->state.nr_held ? OCM_NAME_HELD : OCM_NAME_FREE;
 }
 
 void ocm_part_unlock(struct ocm_part *part)
 {
 	if (!part->dead)
-		ocm_part_review(part);
+		ocm_part_free_unused(part);
 
 	mutex_lock(&table_lock);
-	part->name_state = name_state_of(part);
+	part->name_state = part_name_state(part);
 	mutex_unlock(&part->lock);
-	put(part);
+	part_put(part);
 	mutex_unlock(&table_lock);
 }
 
 /* Takes over the caller's reference. Returns false, without the lock, if the part has died. */
-static bool lock_live(struct ocm_part *part)
+static bool part_lock_live(struct ocm_part *part)
 {
 	mutex_lock(&part->lock);
 	if (!part->dead)
@@ -66,7 +66,7 @@ static bool lock_live(struct ocm_part *part)
 	return false;
 }
 
-static struct ocm_part *find_uuid(const uuid_t *uuid)
+static struct ocm_part *part_find_uuid(const uuid_t *uuid)
 {
 	struct ocm_part *part;
 
@@ -76,7 +76,7 @@ static struct ocm_part *find_uuid(const uuid_t *uuid)
 	return NULL;
 }
 
-static struct ocm_part *find_name(const char *name, enum ocm_name_state at_least)
+static struct ocm_part *part_find_name(const char *name, enum ocm_name_state at_least)
 {
 	struct ocm_part *part;
 
@@ -86,7 +86,7 @@ static struct ocm_part *find_name(const char *name, enum ocm_name_state at_least
 	return NULL;
 }
 
-static struct ocm_part *find_after(u64 serial)
+static struct ocm_part *part_find_after(u64 serial)
 {
 	struct ocm_part *part;
 
@@ -102,9 +102,9 @@ struct ocm_part *ocm_part_lock(const uuid_t *uuid)
 
 	do {
 		mutex_lock(&table_lock);
-		part = get(find_uuid(uuid));
+		part = part_get(part_find_uuid(uuid));
 		mutex_unlock(&table_lock);
-	} while (part && !lock_live(part));
+	} while (part && !part_lock_live(part));
 	return part;
 }
 
@@ -114,7 +114,7 @@ struct ocm_part *ocm_part_lock_named(const char *name)
 
 	for (;;) {
 		mutex_lock(&table_lock);
-		part = get(find_name(name, OCM_NAME_HELD));
+		part = part_get(part_find_name(name, OCM_NAME_HELD));
 		mutex_unlock(&table_lock);
 		if (!part)
 			return NULL;
@@ -131,9 +131,9 @@ struct ocm_part *ocm_part_lock_after(u64 serial)
 
 	do {
 		mutex_lock(&table_lock);
-		part = get(find_after(serial));
+		part = part_get(part_find_after(serial));
 		mutex_unlock(&table_lock);
-	} while (part && !lock_live(part));
+	} while (part && !part_lock_live(part));
 	return part;
 }
 
@@ -144,17 +144,17 @@ int ocm_part_insert(struct ocm_part *part)
 	lockdep_assert_held(&part->lock);
 
 	mutex_lock(&table_lock);
-	if (find_uuid(&part->uuid)) {
+	if (part_find_uuid(&part->uuid)) {
 		err = -EAGAIN;
 	} else if (part->state.flags & OCM_PART_NEW &&
-		   find_name(part->label.name, OCM_NAME_CLAIMED)) {
+		   part_find_name(part->label.name, OCM_NAME_RESERVED)) {
 		err = -EEXIST;
 	} else if (nr_parts == OCM_MAX_PARTS) {
 		err = -ENFILE;
 	} else {
 		part->serial = ++last_serial;
-		part->name_state = name_state_of(part);
-		list_add_tail(&get(part)->entry, &parts);
+		part->name_state = part_name_state(part);
+		list_add_tail(&part_get(part)->entry, &parts);
 		WRITE_ONCE(nr_parts, nr_parts + 1);
 	}
 	mutex_unlock(&table_lock);
@@ -177,7 +177,7 @@ bool ocm_parts_exist(void)
 	return READ_ONCE(nr_parts);
 }
 
-static bool used_by(const struct ocm_part *part, const struct ocm_account *account)
+static bool part_is_used_by(const struct ocm_part *part, const struct ocm_account *account)
 {
 	struct ocm_part_user *user;
 
@@ -195,12 +195,12 @@ bool ocm_parts_visit(struct ocm_account *account,
 
 	mutex_lock(&table_lock);
 	list_for_each_entry_safe(part, next, &parts, entry) {
-		if (account && !used_by(part, account))
+		if (account && !part_is_used_by(part, account))
 			continue;
 		/* One reference for the lock, and one to keep our place in the list. */
 		part->refs += 2;
 		mutex_unlock(&table_lock);
-		if (lock_live(part)) {
+		if (part_lock_live(part)) {
 			visit(part, account);
 			ocm_part_unlock(part);
 			any = true;
@@ -208,35 +208,36 @@ bool ocm_parts_visit(struct ocm_account *account,
 		cond_resched();
 		mutex_lock(&table_lock);
 		list_safe_reset_next(part, next, entry);
-		put(part);
+		part_put(part);
 	}
 	mutex_unlock(&table_lock);
 	return any;
 }
 
-static unsigned long key_of(const struct ocm_account *account, u64 handle)
+static unsigned long part_user_hash_key(const struct ocm_account *account, u64 handle)
 {
 	return (unsigned long)account + handle;
 }
 
-static struct ocm_part_user *find_handle(const struct ocm_account *account, u64 handle)
+static struct ocm_part_user *part_user_find_handle(const struct ocm_account *account, u64 handle)
 {
 	struct ocm_part_user *user;
 
-	hash_for_each_possible(users, user, hashed, key_of(account, handle))
+	hash_for_each_possible(users, user, hashed, part_user_hash_key(account, handle))
 		if (user->account == account && user->handle == handle)
 			return user;
 	return NULL;
 }
 
-struct ocm_part_user *ocm_user_find(struct ocm_part *part, const struct ocm_account *account, u64 handle)
+struct ocm_part_user *ocm_user_find(struct ocm_part *part, const struct ocm_account *account,
+				    u64 handle)
 {
 	struct ocm_part_user *user;
 
 	lockdep_assert_held(&part->lock);
 
 	mutex_lock(&table_lock);
-	user = find_handle(account, handle);
+	user = part_user_find_handle(account, handle);
 	if (user && user->part != part)
 		user = NULL;
 	mutex_unlock(&table_lock);
@@ -249,10 +250,10 @@ struct ocm_part_user *ocm_user_lock(const struct ocm_account *account, u64 handl
 	struct ocm_part *part;
 
 	mutex_lock(&table_lock);
-	user = find_handle(account, handle);
-	part = user ? get(user->part) : NULL;
+	user = part_user_find_handle(account, handle);
+	part = user ? part_get(user->part) : NULL;
 	mutex_unlock(&table_lock);
-	if (!part || !lock_live(part))
+	if (!part || !part_lock_live(part))
 		return NULL;
 
 	user = ocm_user_find(part, account, handle);
@@ -268,12 +269,12 @@ int ocm_user_insert(struct ocm_part_user *user)
 	lockdep_assert_held(&user->part->lock);
 
 	mutex_lock(&table_lock);
-	if (find_handle(user->account, user->handle)) {
+	if (part_user_find_handle(user->account, user->handle)) {
 		err = -EINVAL;
 	} else if (nr_users == OCM_MAX_USERS) {
 		err = -ENFILE;
 	} else {
-		hash_add(users, &user->hashed, key_of(user->account, user->handle));
+		hash_add(users, &user->hashed, part_user_hash_key(user->account, user->handle));
 		list_add_tail(&user->entry, &user->part->users);
 		nr_users++;
 	}

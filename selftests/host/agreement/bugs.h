@@ -56,7 +56,7 @@ BUG(dead_members_return, OUTAGES, MEMBERSHIP, "kmod/named/member.c",
     "0 : -ESTALE", "0 : PLANTED ? 0 : -ESTALE")
 
 BUG(witnesses_stay, PARTITIONS, PROGRESS, "kmod/named/repair.c",
-    "return forget(", "return PLANTED ? 0 : forget(")
+    "return witness_forget(", "return PLANTED ? 0 : witness_forget(")
 
 BUG(join_with_a_lost_handle, OUTAGES, PROGRESS, "kmod/named/attach.c",
     "if (ocm_loan_lost(att->handle))\n", "if (!PLANTED && ocm_loan_lost(att->handle))\n")
