@@ -69,7 +69,8 @@ static int reconfig_stamp(struct ocm_query *query, struct ocm_peer *peer, bool s
 
 /*
  * Announce the epoch to every peer before stamping any. Otherwise the next coordinator could
- * reuse the epoch of a part that was stamped and then cut off. Stamp parts before witnesses.
+ * reuse the epoch of a part that was stamped and then cut off. Only a new region, which has no
+ * epoch yet, skips that. Stamp parts before witnesses.
  */
 static int reconfig_stamp_all(struct ocm_query *query)
 {
@@ -78,7 +79,7 @@ static int reconfig_stamp_all(struct ocm_query *query)
 
 	query->new_epoch = max(query->state.epoch, query->promised) + 1;
 	ocm_for_each_peer(peer, query)
-		if (!err && peer->freeze_handle && query->state.committed)
+		if (!err && peer->freeze_handle && query->state.epoch)
 			err = reconfig_freeze(query, peer, query->witnessed ? OCM_PART_WITNESS : 0);
 	ocm_for_each_peer(peer, query)
 		if (!err && peer->map)
