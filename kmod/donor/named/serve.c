@@ -81,6 +81,9 @@ static int part_forget(struct ocm_part *part, const struct ocm_part_msg *msg)
 
 	if (!part_is_as_seen(part, msg) || (!stale && !list_empty(&part->users)))
 		return -EAGAIN;
+	/* Since the sender looked, this may have become a witness of an unlinking. */
+	if (!stale && part->state.flags & ~msg->state.flags & OCM_PART_UNLINKED)
+		return -EAGAIN;
 	ocm_part_destroy(part);
 	return 0;
 }
