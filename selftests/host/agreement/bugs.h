@@ -58,6 +58,8 @@ BUG(dead_members_return, OUTAGES, MEMBERSHIP, "kmod/named/member.c",
 BUG(witnesses_stay, PARTITIONS, PROGRESS, "kmod/named/repair.c",
     "return witness_forget(", "return PLANTED ? 0 : witness_forget(")
 
+/* Each of these removes a guard against a race that the simulation found. */
+
 BUG(join_with_a_lost_handle, OUTAGES, PROGRESS, "kmod/named/attach.c",
     "if (ocm_loan_lost(att->handle))\n", "if (!PLANTED && ocm_loan_lost(att->handle))\n")
 
@@ -66,3 +68,11 @@ BUG(freeze_with_a_lost_handle, RESTART_WHILE_FROZEN, PROGRESS, "kmod/named/recon
 
 BUG(open_trusts_a_minority, OPEN_IN_MINORITY, UNLINK_IS_FINAL, "kmod/named/open.c",
     "if (!query->stable)", "if (!PLANTED && !query->stable)")
+
+BUG(recovery_passes_for_creation, ONLY_A_NEW_PART_ANSWERS, UNIQUE_EPOCH, "kmod/named/reconfig.c",
+    "freeze_handle && query->state.epoch",
+    "freeze_handle && (PLANTED ? query->state.committed : query->state.epoch)")
+
+BUG(witness_forgets_an_unlinking, UNLINK_WHILE_FORGETTING, UNLINK_IS_FINAL,
+    "kmod/donor/named/serve.c",
+    "if (!stale && part->state.flags", "if (!PLANTED && !stale && part->state.flags")

@@ -230,7 +230,11 @@ static void client_clean_up_name(struct client *client, const char *name)
 	do
 		err = client_unlink(name);
 	while (!err || client_should_retry(err));
-	err = err == -ENOENT ? client_open(client, name, flags, 2) : err;
+	if (err == -ENOENT) {
+		do
+			err = client_open(client, name, flags, 2);
+		while (client_should_retry(err));
+	}
 	if (err) {
 		violation(PROGRESS, "using the name %s again fails with %s", name, error_name(err));
 		return;

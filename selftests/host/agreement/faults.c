@@ -7,6 +7,11 @@ static struct {
 	bool active;
 	enum profile profile;
 	unsigned int slow_writers;	/* a bit for each machine */
+	struct {
+		enum ocm_part_op op;
+		void (*fn)(void *data);
+		void *data;
+	} held;
 	s64 interval;			/* between those at random times, on average */
 	unsigned int message_odds;	/* for a write, or a message that changes a part */
 	unsigned int packet_odds;	/* for any other packet */
@@ -165,15 +170,26 @@ static bool changes_part(const struct packet *packet)
 	       op == OCM_PART_JOIN || op >= OCM_PART_STAMP;
 }
 
+static s64 scripted_delay(const struct connection *connection, const struct packet *packet)
+{
+	if (packet->kind == RDMA_WRITE && faults.slow_writers & BIT(connection->machine[BORROWER]))
+		return LEASE - SUSPICION;
+	if (!packet->attempt || le16_to_cpu(packet->msg.part.op) != faults.held.op ||
+	    le32_to_cpu(packet->msg.part.flags) & OCM_PART_STALE)
+		return 0;
+	faults.held.op = 0;
+	faults.held.fn(faults.held.data);
+	return 50 * MILLISECOND;
+}
+
 s64 faults_strike(struct connection *connection, enum end to, const struct packet *packet)
 {
 	bool targeted = changes_part(packet) || packet->kind == RDMA_WRITE;
 	s64 delay;
 
-	if (packet->kind == RDMA_WRITE && faults.slow_writers & BIT(connection->machine[BORROWER]))
-		return LEASE - SUSPICION;
-	if (!faults.active || connection->broken ||
-	    cut[connection->machine[!to]][connection->machine[to]] ||
+	if (!faults.active)
+		return scripted_delay(connection, packet);
+	if (connection->broken || cut[connection->machine[!to]][connection->machine[to]] ||
 	    !one_in(targeted ? faults.message_odds : faults.packet_odds))
 		return 0;
 
@@ -207,6 +223,11 @@ void faults_delay_writes(int machine)
 	faults.slow_writers |= BIT(machine);
 }
 
+void faults_hold_request(enum ocm_part_op op, void (*fn)(void *data), void *data)
+{
+	faults.held = (typeof(faults.held)){ op, fn, data };
+}
+
 void faults_start(enum profile profile)
 {
 	faults.active = true;
@@ -222,8 +243,7 @@ void faults_stop(void)
 {
 	machine_enter(NO_MACHINE);
 	trace("the faults stop");
-	faults.active = false;
-	faults.slow_writers = 0;
+	faults_reset();
 	memset(cut, 0, sizeof(cut));
 	for (int machine = 0; machine < nr_machines; machine++) {
 		if (machine_state[machine].power == RUNNING)

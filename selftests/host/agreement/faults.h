@@ -14,6 +14,12 @@ void faults_start(enum profile profile);
 /* For scripts: all of @machine's writes take nearly a lease. */
 void faults_delay_writes(int machine);
 
+/*
+ * Likewise: calls @fn when the next request for @op that is not about a stale part is about
+ * to arrive, and delays that request a little.
+ */
+void faults_hold_request(enum ocm_part_op op, void (*fn)(void *data), void *data);
+
 /* Also ends the partitions and drains, and boots the machines that are down. */
 void faults_stop(void);
 

@@ -181,6 +181,7 @@ void __wrap_ocm_part_remove(struct ocm_part *part)
 	struct part_record *record = part_at(history_region(&part->uuid), this_machine);
 
 	trace("%s: the part goes", record->region->title);
+	check_part_ends(record);
 	list_del(&record->entry);
 	__real_ocm_part_remove(part);
 }
@@ -293,6 +294,7 @@ static int observe_part_request(struct ocm_account *account, struct ocm_part_msg
 	} else if (msg->op == OCM_PART_MARK && !(flags & OCM_PART_PUBLISH)) {
 		attempt->region = region;
 		region->marked = true;
+		attempt->witnesses |= (flags & OCM_PART_WITNESS && !msg->state.nr_held) << this_machine;
 	} else if (msg->op == OCM_PART_FORGET && flags & OCM_PART_STALE) {
 		count(STALE_PARTS_FREED);
 	} else if (msg->op == OCM_PART_STAMP && record) {

@@ -22,6 +22,7 @@ struct attempt {
 	s64 began;
 	bool acting;			/* it has gone beyond queries */
 	unsigned int frozen;		/* a bit for each machine */
+	unsigned int witnesses;		/* likewise, of its unlinking */
 	struct region *region;		/* that it has reached */
 	u64 epoch;			/* that it has stamped */
 	struct attempt *earlier;	/* that stamped the same region */

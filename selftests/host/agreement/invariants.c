@@ -16,7 +16,10 @@ void check_stamp(const struct attempt *attempt)
 			attempt->epoch);
 }
 
-/* A name is given again only by a majority, and only if the holders were silent for a lease. */
+/*
+ * A name is given again only by a majority, and only if its holders were silent for a lease, or
+ * were down at some time since the creator began to look.
+ */
 static void check_name_reuse(const struct attempt *creation, const struct region *old)
 {
 	unsigned int absent = 0, down = 0;
@@ -24,8 +27,11 @@ static void check_name_reuse(const struct attempt *creation, const struct region
 	bool live = false;
 
 	for (int machine = 0; machine < nr_machines; machine++) {
-		absent |= absent_for_lease(creation, machine) << machine;
-		down += !(creation->frozen & BIT(machine)) && machine_down_since(machine, creation->began);
+		bool was_down = !(creation->frozen & BIT(machine)) &&
+				machine_down_since(machine, creation->began);
+
+		absent |= (was_down || absent_for_lease(creation, machine)) << machine;
+		down += was_down;
 	}
 	for_each_part_of(record, old) {
 		if (!part_is_current(record) || record->part->state.epoch < old->committed)
@@ -125,6 +131,21 @@ void check_free(const struct page *page)
 		require(region_replicas(record->region, page->index) ||
 			any_machine_down_since(record->region->stamped->began), record->region,
 			NO_NEEDLESS_LOSS, "the last replica of extent %u is freed", page->index);
+}
+
+/* The witnesses of an unlinking are what keeps a part that missed it from being opened. */
+void check_part_ends(const struct part_record *witness)
+{
+	const struct region *region = witness->region;
+	const struct part_record *record;
+
+	if (!region->unlinker || !(region->unlinker->witnesses & BIT(witness->machine)) ||
+	    any_machine_down_since(region->unlinker->began))
+		return;
+	for_each_part_of(record, region)
+		require(!part_is_current(record) || record->part->state.epoch < region->committed ||
+			record->part->state.flags & OCM_PART_UNLINKED, region, UNLINK_IS_FINAL,
+			"a witness ends, though %c has missed the unlinking", 'A' + record->machine);
 }
 
 void check_open(struct region *region, u32 member, s64 began)

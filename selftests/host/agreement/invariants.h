@@ -27,6 +27,7 @@ void check_stamp(const struct attempt *attempt);
 void check_first_commit(const struct attempt *attempt, unsigned int nr_lost);
 void check_established(const struct attempt *attempt, unsigned int nr_lost);
 void check_write_arrives(const struct page *page, int from, const struct version *version);
+void check_part_ends(const struct part_record *record);
 void check_free(const struct page *page);
 
 /* On clients. These also record what they have checked. */

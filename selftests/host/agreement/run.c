@@ -24,6 +24,8 @@ const char *const profile_names[NR_PROFILES] = {
 	[OPEN_IN_MINORITY] = "open_in_minority",
 	[RESTART_WHILE_FROZEN] = "restart_while_frozen",
 	[LATE_WRITE] = "late_write",
+	[ONLY_A_NEW_PART_ANSWERS] = "only_a_new_part_answers",
+	[UNLINK_WHILE_FORGETTING] = "unlink_while_forgetting",
 };
 
 const char *const invariant_names[NR_INVARIANTS] = {
@@ -61,7 +63,7 @@ const char *const counter_names[NR_COUNTERS] = {
 	[WITNESSES] = "COMMITs at witnesses",
 	[EXTENTS_GIVEN_UP] = "extents given up",
 	[EXPIRED_MEMBERS] = "members that lost their region",
-	[NAMES_GIVEN_TWICE] = "names given again after a lease",
+	[NAMES_GIVEN_TWICE] = "names given to a second region",
 	[CRASHES] = "restarts",
 	[REFUSED_CONNECTIONS] = "refused connections",
 	[SECOND_WRITERS] = "regions open for writing on two nodes",
@@ -153,7 +155,7 @@ bool simulate(struct simulation *new, unsigned long seed, bool print_trace)
 	tracing = print_trace;
 	__sanitizer_set_death_callback(report_crash);
 
-	scheduler_reset(seed * NR_PROFILES + simulation->profile);
+	scheduler_reset(seed << 8 | simulation->profile);
 	network_reset();
 	history_reset();
 	faults_reset();
