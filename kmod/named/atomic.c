@@ -14,7 +14,7 @@ struct nic_atomic {
 	struct ocm_atomic atomic;
 	struct scatterlist sg;
 
-	u64 old __aligned(ARCH_KMALLOC_MINALIGN);	/* DMA target: a cache line of its own */
+	u64 old __aligned(ARCH_KMALLOC_MINALIGN);	/* a DMA target, aligned as by kmalloc() */
 };
 
 static void nic_atomic_release(struct ocm_io_group *group)

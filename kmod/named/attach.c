@@ -143,6 +143,9 @@ static int named_set_replicas(struct ocm_named *named, struct ocm_query *query)
 	int count;
 	u32 index;
 
+	/* The size is a donor's word, and must not decide how far the store is indexed. */
+	if (query->geo.length != named->info.length)
+		return -EIO;
 	for (index = 0; index < query->geo.nr_extents; index++) {
 		if (ocm_store_extent_is_lost(named->store, index))
 			continue;

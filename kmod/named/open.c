@@ -203,6 +203,8 @@ static struct ocm_member *named_open_new(struct ocm_query *query,
 static struct ocm_member *named_open_existing(struct ocm_query *query, u32 flags)
 {
 	struct ocm_named_cred cred;
+	unsigned int noio;
+	int err;
 
 	if (flags & OCM_NAMED_CREATE && flags & OCM_NAMED_EXCL)
 		return ERR_PTR(-EEXIST);
@@ -214,9 +216,14 @@ static struct ocm_member *named_open_existing(struct ocm_query *query, u32 flags
 	/* Parts that @query missed may say that the region is unlinked, or is still a draft. */
 	if (query->state.flags & OCM_PART_FROZEN)
 		return ERR_PTR(-EAGAIN);
-	if (!query->stable)
-		return ERR_PTR(ocm_reconfig_recover(query, false) ?: -EAGAIN);
-	return member_open(query, &cred);
+	if (query->stable)
+		return member_open(query, &cred);
+
+	/* The freeze may park this node's writeback, so reclaim must not wait for that. */
+	noio = memalloc_noio_save();
+	err = ocm_reconfig_recover(query, false);
+	memalloc_noio_restore(noio);
+	return ERR_PTR(err ?: -EAGAIN);
 }
 
 static struct ocm_member *named_try_open(const struct ocm_named_params *params, bool *created)

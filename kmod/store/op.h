@@ -39,7 +39,7 @@ void ocm_cursor_zero(struct ocm_cursor at, u32 length);
 /* For a record of @io, charged to its cgroup if it has one. */
 void *ocm_io_alloc(const struct ocm_io *io, size_t size);
 
-/* Each of these takes over @op. Only ocm_op_fail() calls ocm_extent_write_end() for it. */
+/* Each of these takes over @op. ocm_op_free() does not call ocm_extent_write_end(). */
 void ocm_op_free(struct ocm_op *op, int error);
 void ocm_op_fail(struct ocm_op *op, int error);
 void ocm_op_issue(struct ocm_op *op);

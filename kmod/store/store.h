@@ -84,8 +84,8 @@ enum ocm_io_kind {
  * @error: for @done. -EIO: part of the range is lost. -ETIMEDOUT: its donors
  *	   were silent for the timeout, and may come back. -ECANCELED: aborted.
  *	   -ENOMEM: worth another try. -ENOSPC: a write needed more memory from
- *	   donors, and there is none. After a failed write the range holds
- *	   unspecified bytes until it is written again.
+ *	   donors, and there is none. -EACCES: a managed store's owner refused. After
+ *	   a failed write the range holds unspecified bytes until it is written again.
  * @pending: private to the store
  *
  * A read sees every write whose @done was called before it was submitted.
@@ -94,11 +94,11 @@ enum ocm_io_kind {
  */
 struct ocm_io {
 	enum ocm_io_kind kind;
+	bool masked;
+	bool plugged;
 	u64 offset;
 	u32 length;
 	u32 skip;
-	bool masked;
-	bool plugged;
 	struct mem_cgroup *memcg;
 	const struct bio_vec *vec;
 	void (*done)(struct ocm_io *io);

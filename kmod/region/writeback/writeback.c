@@ -28,14 +28,17 @@ struct ocm_write {
 	struct list_head link;			/* in wb->active_writes, or empty */
 	enum ocm_write_reason reason;
 	bool partial;				/* some dirty folio was skipped */
+	u8 nr_folios;
 	u16 twins;				/* pages whose entry in @vec is a twin */
 	struct ocm_io_group group;
 	struct ocm_diff *diff;			/* a named region's I/Os, in place of @runs */
-	unsigned int nr_folios;
 	struct folio *folios[OCM_BLOCK_PAGES];	/* no references: writeback keeps them in place */
 	struct bio_vec vec[OCM_BLOCK_PAGES];	/* by page in the block */
 	struct ocm_io runs[MAX_RUNS];		/* one for each run of pages in block->writing */
 };
+
+/* One is allocated for each block that is written, often under memory pressure. */
+static_assert(sizeof(struct ocm_write) <= SZ_1K);
 
 static void write_back_off(struct ocm_wb *wb, int error)
 {

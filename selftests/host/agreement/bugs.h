@@ -67,7 +67,7 @@ BUG(freeze_with_a_lost_handle, RESTART_WHILE_FROZEN, PROGRESS, "kmod/named/recon
     "if (ocm_loan_lost(", "if (!PLANTED && ocm_loan_lost(")
 
 BUG(open_trusts_a_minority, OPEN_IN_MINORITY, UNLINK_IS_FINAL, "kmod/named/open.c",
-    "if (!query->stable)", "if (!PLANTED && !query->stable)")
+    "if (query->stable)", "if (PLANTED || query->stable)")
 
 BUG(recovery_passes_for_creation, ONLY_A_NEW_PART_ANSWERS, UNIQUE_EPOCH, "kmod/named/reconfig.c",
     "freeze_handle && query->state.epoch",
