@@ -122,7 +122,7 @@ static int move_some_extents(struct move *move)
 
 static int witness_forget(struct ocm_query *query, struct ocm_peer *self)
 {
-	ocm_peer_request(query, self, OCM_PART_FORGET, self->state.flags & OCM_PART_UNLINKED);
+	ocm_peer_request(query, self, OCM_PART_FORGET, 0);
 	return ocm_part_retriable(ocm_part_call(self->node, &query->msg));
 }
 

@@ -40,10 +40,8 @@ int ocm_part_freeze(struct ocm_part *part, struct ocm_account *account, struct o
 
 	part->promised = max(part->promised, msg->value);
 	msg->extra = part->promised;
-	if (msg->state.flags & OCM_PART_WITNESS) {
-		part->state.flags |= OCM_PART_WITNESS;
-		ocm_parts_changed();
-	}
+	if (msg->state.flags & OCM_PART_WITNESS)
+		ocm_part_make_witness(part);
 	return 0;
 }
 

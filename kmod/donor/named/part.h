@@ -67,6 +67,7 @@ struct ocm_part {
 	bool any_orphans;		/* members without a user may exist */
 	struct ocm_part_user *freeze_owner;
 	unsigned long frozen_at;
+	bool witnessed;			/* an epoch or an unlinking, since the last FORGET */
 	u64 promised;			/* the highest epoch that a FREEZE announced */
 };
 
@@ -128,6 +129,13 @@ void ocm_part_free_unused(struct ocm_part *part);
 
 /* Makes this node's repair work (named/repair.c) run soon. */
 void ocm_parts_changed(void);
+
+static inline void ocm_part_make_witness(struct ocm_part *part)
+{
+	part->state.flags |= OCM_PART_WITNESS;
+	part->witnessed = true;
+	ocm_parts_changed();
+}
 
 struct ocm_part_user *ocm_user_find_or_add(struct ocm_part *part, struct ocm_account *account,
 					   u64 handle);

@@ -69,9 +69,9 @@ static int part_mark(struct ocm_part *part, struct ocm_account *account,
 		return -EACCES;
 	if (!part_is_as_seen(part, msg))
 		return -EAGAIN;
-	part->state.flags |= OCM_PART_UNLINKED | (flags & OCM_PART_WITNESS);
+	part->state.flags |= OCM_PART_UNLINKED;
 	if (flags & OCM_PART_WITNESS)
-		ocm_parts_changed();
+		ocm_part_make_witness(part);
 	return 0;
 }
 
@@ -81,9 +81,11 @@ static int part_forget(struct ocm_part *part, const struct ocm_part_msg *msg)
 
 	if (!part_is_as_seen(part, msg) || (!stale && !list_empty(&part->users)))
 		return -EAGAIN;
-	/* Since the sender looked, this may have become a witness of an unlinking. */
-	if (!stale && part->state.flags & ~msg->state.flags & OCM_PART_UNLINKED)
+	/* The sender's query may be older than what the part has witnessed. Its next is not. */
+	if (!stale && part->witnessed) {
+		part->witnessed = false;
 		return -EAGAIN;
+	}
 	ocm_part_destroy(part);
 	return 0;
 }

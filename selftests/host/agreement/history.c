@@ -257,6 +257,10 @@ static void record_commit(struct attempt *attempt, const struct ocm_part_state *
 	trace("%s: epoch %llu is established", region->title, attempt->epoch);
 	count(!region->established ? CREATIONS : attempt->moved ? MOVES : RECOVERIES);
 	check_established(attempt, state->nr_lost);
+	if (attempt->epoch == 1) {
+		region->created = sim_now;
+		region->ignored = ~attempt->frozen;
+	}
 	region->established = attempt;
 	for_each_part_of(record, region)
 		if (record->part->state.committed == attempt->epoch)

@@ -39,9 +39,11 @@ struct region {
 
 	struct attempt *stamped;	/* the last attempt that did */
 	struct attempt *established;	/* the last attempt that was, or NULL */
+	s64 created;			/* when its first epoch was established */
 	u64 committed;			/* the highest epoch that any part has */
 	unsigned int nr_lost;		/* extents, according to that commit */
 	unsigned int holders;		/* a bit for each machine that has ever had an extent */
+	unsigned int ignored;		/* likewise, for each that its creation left out */
 	bool forgotten;			/* see region_note_amnesia() */
 
 	bool opened;			/* so it is no longer a draft */

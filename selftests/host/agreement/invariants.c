@@ -26,6 +26,9 @@ static void check_name_reuse(const struct attempt *creation, const struct region
 	const struct part_record *record;
 	bool live = false;
 
+	/* Of two creations that overlap, the one that left nodes out may be the first to finish. */
+	if (creation->began < old->created && !(creation->region->holders & ~old->ignored))
+		return;
 	for (int machine = 0; machine < nr_machines; machine++) {
 		bool was_down = !(creation->frozen & BIT(machine)) &&
 				machine_down_since(machine, creation->began);
