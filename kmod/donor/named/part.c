@@ -119,7 +119,7 @@ static void part_user_destroy(struct ocm_part_user *user)
 	kfree(user);
 }
 
-void ocm_part_destroy(struct ocm_part *part)
+void ocm_part_empty(struct ocm_part *part)
 {
 	struct ocm_part_user *user, *next;
 
@@ -129,6 +129,11 @@ void ocm_part_destroy(struct ocm_part *part)
 	}
 	ocm_part_drop_extents(part);
 	ocm_part_members_clear(part);
+}
+
+void ocm_part_destroy(struct ocm_part *part)
+{
+	ocm_part_empty(part);
 	xa_destroy(&part->extents);
 	ocm_named_usage_close(&part->usage);
 	ocm_part_remove(part);

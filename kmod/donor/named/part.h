@@ -121,6 +121,7 @@ void ocm_part_extent_put(struct ocm_part_extent *extent);
 /* Those below that take a part or a user need the part's lock. */
 void ocm_part_drop_extent(struct ocm_part *part, unsigned long index);
 void ocm_part_drop_extents(struct ocm_part *part);
+void ocm_part_empty(struct ocm_part *part);
 void ocm_part_destroy(struct ocm_part *part);
 void ocm_part_describe(const struct ocm_part *part, struct ocm_part_state *state);
 

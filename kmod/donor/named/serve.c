@@ -86,7 +86,13 @@ static int part_forget(struct ocm_part *part, const struct ocm_part_msg *msg)
 		part->witnessed = false;
 		return -EAGAIN;
 	}
-	ocm_part_destroy(part);
+	/* A stale part that is also a witness gives up all but what it has witnessed. */
+	if (stale && part->state.flags & OCM_PART_WITNESS) {
+		ocm_part_empty(part);
+		ocm_parts_changed();
+	} else {
+		ocm_part_destroy(part);
+	}
 	return 0;
 }
 
