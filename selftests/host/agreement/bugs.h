@@ -76,3 +76,6 @@ BUG(recovery_passes_for_creation, ONLY_A_NEW_PART_ANSWERS, UNIQUE_EPOCH, "kmod/n
 BUG(witness_forgets_an_unlinking, UNLINK_WHILE_FORGETTING, UNLINK_IS_FINAL,
     "kmod/donor/named/serve.c",
     "if (!stale && part->witnessed", "if (!PLANTED && !stale && part->witnessed")
+
+BUG(stale_part_takes_its_witness, STALE_WITNESS, UNLINK_IS_FINAL, "kmod/donor/named/serve.c",
+    "if (stale && part->state.flags", "if (!PLANTED && stale && part->state.flags")

@@ -9,6 +9,7 @@ static struct {
 	unsigned int slow_writers;	/* a bit for each machine */
 	struct {
 		enum ocm_part_op op;
+		u32 flags;
 		void (*fn)(void *data);
 		void *data;
 	} held;
@@ -175,10 +176,11 @@ static s64 scripted_delay(const struct connection *connection, const struct pack
 	if (packet->kind == RDMA_WRITE && faults.slow_writers & BIT(connection->machine[BORROWER]))
 		return LEASE - SUSPICION;
 	if (!packet->attempt || le16_to_cpu(packet->msg.part.op) != faults.held.op ||
-	    le32_to_cpu(packet->msg.part.flags) & OCM_PART_STALE)
+	    le32_to_cpu(packet->msg.part.flags) != faults.held.flags)
 		return 0;
-	faults.held.op = 0;
-	faults.held.fn(faults.held.data);
+	if (faults.held.fn)
+		faults.held.fn(faults.held.data);
+	faults.held.fn = NULL;
 	return 50 * MILLISECOND;
 }
 
@@ -187,10 +189,11 @@ s64 faults_strike(struct connection *connection, enum end to, const struct packe
 	bool targeted = changes_part(packet) || packet->kind == RDMA_WRITE;
 	s64 delay;
 
+	if (connection->broken || cut[connection->machine[!to]][connection->machine[to]])
+		return 0;
 	if (!faults.active)
 		return scripted_delay(connection, packet);
-	if (connection->broken || cut[connection->machine[!to]][connection->machine[to]] ||
-	    !one_in(targeted ? faults.message_odds : faults.packet_odds))
+	if (!one_in(targeted ? faults.message_odds : faults.packet_odds))
 		return 0;
 
 	if (packet->kind == RDMA_WRITE && one_in(2)) {
@@ -223,9 +226,9 @@ void faults_delay_writes(int machine)
 	faults.slow_writers |= BIT(machine);
 }
 
-void faults_hold_request(enum ocm_part_op op, void (*fn)(void *data), void *data)
+void faults_hold_request(enum ocm_part_op op, u32 flags, void (*fn)(void *data), void *data)
 {
-	faults.held = (typeof(faults.held)){ op, fn, data };
+	faults.held = (typeof(faults.held)){ op, flags, fn, data };
 }
 
 void faults_start(enum profile profile)

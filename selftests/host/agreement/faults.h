@@ -15,10 +15,10 @@ void faults_start(enum profile profile);
 void faults_delay_writes(int machine);
 
 /*
- * Likewise: calls @fn when the next request for @op that is not about a stale part is about
- * to arrive, and delays that request a little.
+ * Likewise: calls @fn when the next request with @op and @flags is about to arrive,
+ * and delays each such request a little.
  */
-void faults_hold_request(enum ocm_part_op op, void (*fn)(void *data), void *data);
+void faults_hold_request(enum ocm_part_op op, u32 flags, void (*fn)(void *data), void *data);
 
 /* Also ends the partitions and drains, and boots the machines that are down. */
 void faults_stop(void);

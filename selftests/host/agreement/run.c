@@ -26,6 +26,7 @@ const char *const profile_names[NR_PROFILES] = {
 	[LATE_WRITE] = "late_write",
 	[ONLY_A_NEW_PART_ANSWERS] = "only_a_new_part_answers",
 	[UNLINK_WHILE_FORGETTING] = "unlink_while_forgetting",
+	[STALE_WITNESS] = "stale_witness",
 };
 
 const char *const invariant_names[NR_INVARIANTS] = {

@@ -12,6 +12,7 @@ struct step {
 	void (*action)(unsigned int machines);
 	unsigned int machines;
 	enum ocm_part_op at_request;	/* if set, the step then waits for such a request */
+	u32 request_flags;
 };
 
 static void set_cuts(unsigned int side, unsigned int other_side, bool value)
@@ -131,6 +132,18 @@ static const struct step unlink_while_forgetting[] = {
 	{}
 };
 
+/* The same, but A unlinks as E's stale part is about to be freed, and makes that a witness. */
+static const struct step stale_witness[] = {
+	{ 50, 50, step_lend_only, B | E },
+	{ 100, 100, step_open, C },
+	{ 500, 500, step_cut_between, A | C },
+	{ 1000, 1000, step_isolate, E },
+	{ 1000, 1000, step_lend_only, B | C | E },
+	{ 9000, 9000, step_unlink, A, OCM_PART_FORGET, OCM_PART_STALE },
+	{ 9000, 12000, step_reconnect, E },
+	{}
+};
+
 static const struct {
 	int nr_machines;
 	const struct step *steps;
@@ -140,6 +153,7 @@ static const struct {
 	[LATE_WRITE] = { 4, late_write },
 	[ONLY_A_NEW_PART_ANSWERS] = { 5, only_a_new_part_answers },
 	[UNLINK_WHILE_FORGETTING] = { 5, unlink_while_forgetting },
+	[STALE_WITNESS] = { 5, stale_witness },
 };
 
 static void step_act(void *data)
@@ -154,7 +168,7 @@ static void step_due(void *data)
 	const struct step *step = data;
 
 	if (step->at_request)
-		faults_hold_request(step->at_request, step_act, data);
+		faults_hold_request(step->at_request, step->request_flags, step_act, data);
 	else
 		step_act(data);
 }
