@@ -112,6 +112,10 @@ test:
 	+@tools/dev/vm/suite -k "$(KERNELS)" selftests/plan $(TESTS)
 soak:
 	+@tools/dev/vm/suite -k "$(KERNELS)" -g selftests/soak-plan $(TESTS)
+ifeq ($(TESTS),)
+	+@$(MAKE) -s $(BUILD)/host/agreement_holds
+	OCM_TEST_SOAK=1 $(BUILD)/host/agreement_holds
+endif
 bench:
 	+@tools/dev/bench/bench $(BENCH)
 lint:

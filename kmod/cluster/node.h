@@ -40,7 +40,7 @@ struct ocm_node {
 	/* Only @work uses these. */
 	u8 account[OCM_WIRE_ACCOUNT_SIZE];	/* the secret name of our memory there */
 	unsigned long last_heartbeat;
-	unsigned int stale_retries;
+	unsigned int stale_retries;	/* while the peer holds a connection from our last boot */
 
 	spinlock_t lock;		/* protects the rest, and the loans; taken from softirqs */
 	u32 rank;			/* position in the node list, or OCM_NO_RANK */

@@ -15,8 +15,8 @@ struct ocm_attachment {
 	struct ocm_loan *handle;
 	bool active;			/* the donor may count us as doing I/O */
 	u32 place;			/* the part's number in the region */
-	u64 notices;			/* the donor's count of them, at the last CHECK */
-	u64 generation;			/* the node's, at the JOIN */
+	u64 notices;			/* node->offer.notices at the last CHECK */
+	u64 generation;			/* node->generation at the JOIN */
 };
 
 /* The credentials that a donor checks against the mode. */

@@ -51,7 +51,7 @@ struct ocm_query {
 
 	u64 promised;			/* the highest epoch that a FREEZE has announced */
 	u64 new_epoch;			/* of our reconfiguration */
-	bool witnessed;			/* peers must remember it, since some are absent */
+	bool witnessed;			/* some nodes are absent, so peers keep @new_epoch */
 
 	unsigned int nr_peers;
 	struct ocm_peer peer[];
@@ -118,7 +118,7 @@ struct ocm_peer *ocm_query_peer(struct ocm_query *query, const struct ocm_node *
 /* Did more than half of the peers answer, not counting those that refuse connections? */
 bool ocm_query_has_quorum(const struct ocm_query *query);
 
-/* Have all nodes whose answer is below @answer been out of reach for @time? */
+/* Have all nodes whose status comes before @answer in the enum been out of reach for @time? */
 bool ocm_query_absent_for(const struct ocm_query *query, enum ocm_peer_status answer,
 			  unsigned long time);
 

@@ -56,12 +56,12 @@ static int reconfig_freeze_all(struct ocm_query *query, bool witnesses, u32 flag
 	return err;
 }
 
-static int reconfig_stamp(struct ocm_query *query, struct ocm_peer *peer, bool stale)
+static int reconfig_stamp(struct ocm_query *query, struct ocm_peer *peer, bool empty)
 {
 	u32 flags = query->state.flags & (OCM_PART_DRAFT | OCM_PART_UNLINKED);
 	struct ocm_part_msg *msg;
 
-	msg = ocm_peer_request(query, peer, OCM_PART_STAMP, flags | (stale ? OCM_PART_STALE : 0));
+	msg = ocm_peer_request(query, peer, OCM_PART_STAMP, flags | (empty ? OCM_PART_STALE : 0));
 	msg->state.epoch = query->new_epoch;
 	msg->state.last_member = query->state.last_member;
 	return ocm_peer_call(query, peer);

@@ -130,7 +130,7 @@ static void region_free_work(struct work_struct *work)
 	ocm_region_abort(region);
 	ocm_region_unhold(region);
 	/* After this no I/O, transfer or writeback is left, and work items do nothing. */
-	wait_var_event(&region->busy, !atomic_read(&region->busy));
+	wait_var_event(&region->holds, !atomic_read(&region->holds));
 
 	ocm_region_describe(region, &info);
 	if (region->named)
@@ -236,7 +236,7 @@ static void region_free_unstarted(struct ocm_region *region)
 static struct ocm_region *region_start(struct ocm_region *region)
 {
 	atomic_inc(&nr_regions);
-	atomic_set_release(&region->busy, 1);
+	atomic_set_release(&region->holds, 1);
 	return region;
 }
 

@@ -299,7 +299,7 @@ u32 ocm_extent_run(struct ocm_extent *extent, u32 start, u32 end, bool *written)
 int ocm_extent_snapshot(struct ocm_extent *extent, struct ocm_extent *to, unsigned long timeout,
 			ocm_write_granted *granted)
 {
-	int err = ocm_extent_freeze(extent, timeout);
+	int err = ocm_extent_block_writes(extent, timeout);
 
 	mutex_lock(&sharers_lock);
 	spin_lock_bh(&extent->lock);
@@ -307,7 +307,7 @@ int ocm_extent_snapshot(struct ocm_extent *extent, struct ocm_extent *to, unsign
 		ocm_extent_share(extent, to);
 		list_add(&to->sharers, &extent->sharers);
 	}
-	ocm_extent_thaw(extent, granted);
+	ocm_extent_unblock_writes(extent, granted);
 	spin_unlock_bh(&extent->lock);
 	mutex_unlock(&sharers_lock);
 	return err;

@@ -50,13 +50,13 @@ struct ocm_extent {
 	unsigned int nr_replicas;
 	struct ocm_replica replica[OCM_REPLICA_SLOTS];
 	unsigned int nr_lost;
-	unsigned int nr_padding;	/* @writes that pad */
+	unsigned int nr_padding;	/* how many @writes have pad_head or pad_tail */
 	struct list_head writes;
 	struct list_head waiting;
 	unsigned int barrier_first;	/* in pages; empty if there is no barrier */
 	unsigned int barrier_end;
 	struct completion *barrier_ready;	/* until no write is inside the barrier */
-	unsigned int frozen;		/* by snapshots: no write is granted */
+	unsigned int nr_snapshotting;	/* while not 0, no write is granted */
 	unsigned long *reserved;
 	unsigned long *lost;
 	unsigned long written[];
@@ -140,8 +140,8 @@ bool ocm_extent_writing(struct ocm_extent *extent, u32 start, u32 end);
 bool ocm_extent_raise_barrier(struct ocm_extent *extent, u32 start, u32 end, unsigned long timeout);
 void ocm_extent_lower_barrier(struct ocm_extent *extent, ocm_write_granted *granted);
 
-/* Blocks new writes and waits for granted ones. Thaw, under the lock, even after an error. */
-int ocm_extent_freeze(struct ocm_extent *extent, unsigned long timeout);
-void ocm_extent_thaw(struct ocm_extent *extent, ocm_write_granted *granted);
+/* Blocks new writes and waits for granted ones. Unblock, under the lock, even after an error. */
+int ocm_extent_block_writes(struct ocm_extent *extent, unsigned long timeout);
+void ocm_extent_unblock_writes(struct ocm_extent *extent, ocm_write_granted *granted);
 
 #endif

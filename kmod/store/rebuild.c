@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * Copies an extent to a new replica through local memory, a window of chunks at a time.
+ * Copies an extent to a new replica through local memory, a window of segments at a time.
  * Writes already go to the new replica too. The repair barrier keeps them out of the window,
  * where one that came between our read and our write would be undone.
  */
@@ -9,69 +9,69 @@
 
 #include "store/internal.h"
 
-#define CHUNK_PAGES	32
-#define CHUNK_SIZE	min_t(u32, CHUNK_PAGES * PAGE_SIZE, OCM_RDMA_MAX_BYTES)
-#define WINDOW_CHUNKS	16
+#define SEGMENT_PAGES	32
+#define SEGMENT_SIZE	min_t(u32, SEGMENT_PAGES * PAGE_SIZE, OCM_RDMA_MAX_BYTES)
+#define WINDOW_SEGMENTS	16
 
-struct rebuild_chunk {
+struct rebuild_segment {
 	struct ocm_access access;
 	struct completion done;
 	int error;
-	struct page *page[CHUNK_PAGES];
-	struct scatterlist sg[CHUNK_PAGES];
+	struct page *page[SEGMENT_PAGES];
+	struct scatterlist sg[SEGMENT_PAGES];
 };
 
 struct rebuild {
 	struct ocm_extent *extent;
 	struct ocm_loan *target;
-	struct rebuild_chunk chunk[WINDOW_CHUNKS];
+	struct rebuild_segment seg[WINDOW_SEGMENTS];
 	DECLARE_BITMAP(written, PFN_DOWN(1U << OCM_EXTENT_SHIFT_MAX));
 };
 
-static void rebuild_chunk_done(struct ocm_rdma *rdma, int error)
+static void rebuild_segment_done(struct ocm_rdma *rdma, int error)
 {
-	struct rebuild_chunk *chunk = container_of(rdma, struct rebuild_chunk, access.rdma);
+	struct rebuild_segment *seg = container_of(rdma, struct rebuild_segment, access.rdma);
 
-	chunk->error = error;
-	complete(&chunk->done);
+	seg->error = error;
+	complete(&seg->done);
 }
 
-static void rebuild_chunk_submit(struct rebuild_chunk *chunk, struct ocm_loan *loan, bool write)
+static void rebuild_segment_submit(struct rebuild_segment *seg, struct ocm_loan *loan, bool write)
 {
-	struct ocm_rdma *rdma = &chunk->access.rdma;
+	struct ocm_rdma *rdma = &seg->access.rdma;
 	unsigned int i;
 
-	rdma->sg = chunk->sg;
+	rdma->sg = seg->sg;
 	rdma->nents = PFN_DOWN(rdma->length);
 	rdma->dir = write ? DMA_TO_DEVICE : DMA_FROM_DEVICE;
-	rdma->done = rebuild_chunk_done;
-	sg_init_table(chunk->sg, rdma->nents);
+	rdma->done = rebuild_segment_done;
+	sg_init_table(seg->sg, rdma->nents);
 	for (i = 0; i < rdma->nents; i++)
-		sg_set_page(&chunk->sg[i], chunk->page[i], PAGE_SIZE, 0);
-	chunk->access.loan = loan;
-	chunk->access.lane = write ? OCM_LANE_WRITE : OCM_LANE_READ;
-	init_completion(&chunk->done);
-	ocm_loan_submit(&chunk->access);
+		sg_set_page(&seg->sg[i], seg->page[i], PAGE_SIZE, 0);
+	seg->access.loan = loan;
+	seg->access.lane = write ? OCM_LANE_WRITE : OCM_LANE_READ;
+	init_completion(&seg->done);
+	ocm_loan_submit(&seg->access);
 }
 
 /* Not killable: the device owns the pages until it is done. The link's watchdog bounds it. */
-static int rebuild_chunk_wait(struct rebuild_chunk *chunk)
+static int rebuild_segment_wait(struct rebuild_segment *seg)
 {
-	wait_for_completion_state(&chunk->done, TASK_IDLE);
-	return chunk->error;
+	wait_for_completion_state(&seg->done, TASK_IDLE);
+	return seg->error;
 }
 
-/* Sets a chunk for each part of the window that has written pages, and counts them. */
+/* Sets a segment for each part of the window that has written pages, and counts them. */
 static unsigned int rebuild_plan_window(struct rebuild *rebuild, u32 start, u32 end)
 {
 	const unsigned long *written = rebuild->written;
 	unsigned int count = 0;
 
 	ocm_extent_all_written(rebuild->extent, rebuild->written);
-	for (; start < end; start += CHUNK_SIZE) {
-		unsigned long stop = PFN_DOWN(min(start + CHUNK_SIZE, end));
+	for (; start < end; start += SEGMENT_SIZE) {
+		unsigned long stop = PFN_DOWN(min(start + SEGMENT_SIZE, end));
 		unsigned long first = find_next_bit(written, stop, PFN_DOWN(start));
-		struct ocm_access *access = &rebuild->chunk[count].access;
+		struct ocm_access *access = &rebuild->seg[count].access;
 
 		if (first == stop)
 			continue;
@@ -83,20 +83,20 @@ static unsigned int rebuild_plan_window(struct rebuild *rebuild, u32 start, u32 
 	return count;
 }
 
-static int rebuild_copy_chunks(struct rebuild *rebuild, struct ocm_loan *source, unsigned int count)
+static int rebuild_copy_segments(struct rebuild *rebuild, struct ocm_loan *source, unsigned int count)
 {
 	unsigned int i, sent = 0;
 	int err = 0;
 
 	for (i = 0; i < count; i++)
-		rebuild_chunk_submit(&rebuild->chunk[i], source, false);
+		rebuild_segment_submit(&rebuild->seg[i], source, false);
 	for (i = 0; i < count; i++) {
-		err = rebuild_chunk_wait(&rebuild->chunk[i]) ?: err;
+		err = rebuild_segment_wait(&rebuild->seg[i]) ?: err;
 		if (!err)
-			rebuild_chunk_submit(&rebuild->chunk[sent++], rebuild->target, true);
+			rebuild_segment_submit(&rebuild->seg[sent++], rebuild->target, true);
 	}
 	for (i = 0; i < sent; i++)
-		err = rebuild_chunk_wait(&rebuild->chunk[i]) ?: err;
+		err = rebuild_segment_wait(&rebuild->seg[i]) ?: err;
 	return err;
 }
 
@@ -111,11 +111,11 @@ static int rebuild_copy_window(struct rebuild *rebuild, u32 start, u32 end)
 		count = rebuild_plan_window(rebuild, start, end);
 		spin_lock_bh(&extent->lock);
 		if (ocm_extent_find(extent, rebuild->target))
-			source = ocm_extent_source(extent, start / (WINDOW_CHUNKS * CHUNK_SIZE));
+			source = ocm_extent_source(extent, start / (WINDOW_SEGMENTS * SEGMENT_SIZE));
 		spin_unlock_bh(&extent->lock);
 	}
 	if (source) {
-		err = rebuild_copy_chunks(rebuild, source, count);
+		err = rebuild_copy_segments(rebuild, source, count);
 		ocm_loan_put(source);
 	}
 	ocm_extent_lower_barrier(extent, ocm_op_unblock);
@@ -126,26 +126,26 @@ static void rebuild_free(struct rebuild *rebuild)
 {
 	unsigned int i, j;
 
-	for (i = 0; i < WINDOW_CHUNKS; i++)
-		for (j = 0; j < CHUNK_PAGES && rebuild->chunk[i].page[j]; j++)
-			__free_page(rebuild->chunk[i].page[j]);
+	for (i = 0; i < WINDOW_SEGMENTS; i++)
+		for (j = 0; j < SEGMENT_PAGES && rebuild->seg[i].page[j]; j++)
+			__free_page(rebuild->seg[i].page[j]);
 	kvfree(rebuild);
 }
 
 static struct rebuild *rebuild_create(struct ocm_extent *extent, struct ocm_loan *target)
 {
 	const gfp_t gfp = GFP_KERNEL | __GFP_RETRY_MAYFAIL | __GFP_NOWARN;
-	unsigned int pages = PFN_DOWN(CHUNK_SIZE), i, j;
+	unsigned int pages = PFN_DOWN(SEGMENT_SIZE), i, j;
 	struct rebuild *rebuild = kvzalloc(sizeof(*rebuild), gfp);
 
 	if (!rebuild)
 		return NULL;
 	rebuild->extent = extent;
 	rebuild->target = target;
-	for (i = 0; i < WINDOW_CHUNKS && i * CHUNK_SIZE < extent->length; i++) {
+	for (i = 0; i < WINDOW_SEGMENTS && i * SEGMENT_SIZE < extent->length; i++) {
 		for (j = 0; j < pages; j++) {
-			rebuild->chunk[i].page[j] = alloc_page(gfp);
-			if (!rebuild->chunk[i].page[j]) {
+			rebuild->seg[i].page[j] = alloc_page(gfp);
+			if (!rebuild->seg[i].page[j]) {
 				rebuild_free(rebuild);
 				return NULL;
 			}
@@ -162,7 +162,7 @@ int ocm_rebuild(const bool *aborted, struct ocm_extent *extent, struct ocm_loan 
 	u32 start, end;
 
 	for (start = 0; !err && start < extent->length; start = end) {
-		end = min(start + WINDOW_CHUNKS * CHUNK_SIZE, extent->length);
+		end = min(start + WINDOW_SEGMENTS * SEGMENT_SIZE, extent->length);
 		if (READ_ONCE(*aborted) || fatal_signal_pending(current))
 			err = -ECANCELED;
 		else

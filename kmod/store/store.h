@@ -74,7 +74,7 @@ enum ocm_io_kind {
  * @plugged: the caller's own blk_plug is the current one. A read that is not urgent, or
  *	     a write, may wait for others until that is finished or the caller sleeps.
  * @memcg: pays for the store's records of the I/O, and is held by the caller until @done.
- *	   NULL if @vec is charged memory that no other I/O uses, which then bounds them.
+ *	   NULL if @vec is charged memory that no other I/O uses: that limits the records.
  * @skip: bytes of @vec before the first one used
  * @done: called once, when no device touches @vec any more: from a softirq, a
  *	  work item or ocm_store_submit() itself. It must not sleep or submit.

@@ -3,7 +3,7 @@
  * Keeps an extent's writes apart from repair and snapshots, page by page. A write is on
  * @extent->waiting until its range is granted, and then on @extent->writes until it ends.
  * Granted ranges may overlap. A range waits while it touches the repair barrier (the pages
- * that rebuild.c is copying), while a snapshot has frozen the extent, or for padding.
+ * that rebuild.c is copying), while a snapshot is being taken, or for padding.
  * A waiting write does not sleep: whatever lets it go ahead calls @granted for it.
  */
 #include <linux/pfn.h>
@@ -48,7 +48,7 @@ static bool write_range_try_grant(struct ocm_extent *extent, struct ocm_extent_r
 {
 	struct ocm_extent_range *other;
 
-	if (extent->frozen ||
+	if (extent->nr_snapshotting ||
 	    write_range_touches(range, extent->barrier_first, extent->barrier_end))
 		return false;
 
@@ -146,13 +146,13 @@ void ocm_extent_lower_barrier(struct ocm_extent *extent, ocm_write_granted *gran
 	spin_unlock_bh(&extent->lock);
 }
 
-int ocm_extent_freeze(struct ocm_extent *extent, unsigned long timeout)
+int ocm_extent_block_writes(struct ocm_extent *extent, unsigned long timeout)
 {
 	unsigned long deadline = jiffies + timeout;
 	int err = 0;
 
 	spin_lock_bh(&extent->lock);
-	extent->frozen++;
+	extent->nr_snapshotting++;
 	while (!err && !list_empty(&extent->writes)) {
 		spin_unlock_bh(&extent->lock);
 		/* The caller has just flushed, so this is rare. */
@@ -167,10 +167,10 @@ int ocm_extent_freeze(struct ocm_extent *extent, unsigned long timeout)
 	return err;
 }
 
-void ocm_extent_thaw(struct ocm_extent *extent, ocm_write_granted *granted)
+void ocm_extent_unblock_writes(struct ocm_extent *extent, ocm_write_granted *granted)
 {
 	lockdep_assert_held(&extent->lock);
 
-	extent->frozen--;
+	extent->nr_snapshotting--;
 	write_ranges_grant(extent, 0, PFN_DOWN(extent->length), granted);
 }

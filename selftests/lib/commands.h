@@ -72,6 +72,7 @@ struct command {
 extern const struct command named_commands[OCM_NR_COUNT];
 struct region call_open_named(struct call *call, uint32_t flags);
 
+/* The other arguments are the remaining fields of struct command, in order. */
 #define COMMAND(nr, type, ...) [OCM_NR_##nr] = { \
 	.name = #nr, .request = OCM_IOC_##nr, .size = sizeof(struct ocm_ioc_##type), __VA_ARGS__ }
 

@@ -9,12 +9,7 @@
  * A region has two counts, as a superblock has. A user (ocm_region_get()) keeps it working. A hold
  * (ocm_region_hold()) only keeps it from being freed.
  *
- * Lock order in this layer; Documentation/contributing.rst has the whole module's:
- *
- *	mmap_lock or a VMA's lock		region->lock
- *	  a range lock (range_lock.h)		  budget->lock
- *	    folio lock				    xa_lock of wb->blocks
- *	      xa_lock of wb->blocks
+ * Documentation/contributing.rst has the lock order.
  *
  * Do not fault on user memory while holding a range lock, unless the lock belongs to a write that
  * has been submitted, whose completion will unlock it.
@@ -53,7 +48,7 @@ struct ocm_closing {
 
 struct ocm_region {
 	struct kref users;			/* handles, and copies from this region */
-	atomic_t busy;				/* holds: I/O, work items, one for all @users */
+	atomic_t holds;				/* I/O, work items, one for all @users */
 	bool dying;				/* the store is aborted, so waiting is pointless */
 	u64 id;					/* unique on this node */
 	u64 length;				/* in bytes, as asked for */
@@ -64,7 +59,7 @@ struct ocm_region {
 
 	unsigned long last_progress;		/* when an I/O last succeeded */
 	unsigned long __percpu *fetched_bytes;	/* paces ocm_throttle_expire(), which resets it */
-	atomic64_t epoch;			/* counts flushes */
+	atomic64_t flush_seq;			/* counts flushes */
 	struct list_head wb_list;		/* changed under @lock, read under RCU */
 	wait_queue_head_t wait;			/* a write, range lock or member has ended */
 	wait_queue_head_t read_waits[OCM_READ_WAITS];	/* a read ended; by block number */
@@ -124,19 +119,19 @@ static inline void ocm_region_get(struct ocm_region *region)
 
 static inline void ocm_region_hold(struct ocm_region *region)
 {
-	atomic_inc(&region->busy);
+	atomic_inc(&region->holds);
 }
 
 static inline bool ocm_region_try_hold(struct ocm_region *region)
 {
-	return !READ_ONCE(region->dying) && atomic_inc_not_zero(&region->busy);
+	return !READ_ONCE(region->dying) && atomic_inc_not_zero(&region->holds);
 }
 
 /* Any context. */
 static inline void ocm_region_unhold(struct ocm_region *region)
 {
-	if (atomic_dec_and_test(&region->busy))
-		wake_up_var(&region->busy);
+	if (atomic_dec_and_test(&region->holds))
+		wake_up_var(&region->holds);
 }
 
 static inline void ocm_wake(wait_queue_head_t *queue)

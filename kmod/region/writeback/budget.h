@@ -5,8 +5,8 @@
  *
  *	1/8    for reading ahead
  *	3/4    for dirty and writeback pages; past that, writers wait
- *	13/16  of dirty and writeback pages: the budget is *low*, and reclaim starts writeback
- *	15/16  of all three kinds: it is also *exhausted*, and the OOM killer is near
+ *	13/16  for the same pages: past that the budget is *low*, and reclaim starts writeback
+ *	15/16  for all three kinds: past that it is also *exhausted*, and the OOM killer is near
  *
  * Budgets form the same tree as the cgroups that use regions, under a root for the whole
  * machine. A budget and its ancestors are its *levels*, and every level's limit applies. Counts

@@ -91,7 +91,7 @@ int ocm_dirty_mark(struct ocm_wb *wb, struct folio *folio, u16 pages)
 	block = xa_load(&wb->blocks, nr) ?: dirty_create_block(wb, nr);
 	if (block) {
 		if (!block->dirty && !block->syncing)
-			block->modified_epoch = atomic64_read(&wb->region->epoch);
+			block->modified_seq = atomic64_read(&wb->region->flush_seq);
 		ocm_block_set(wb, block, block->modified | pages,
 			      block->dirty | ocm_folio_mask(folio), block->writing,
 			      block->writeback);

@@ -28,8 +28,8 @@ struct ocm_block {
 	struct list_head link;	/* in the wb's queue, while @dirty is set and @syncing is not */
 	unsigned long nr;	/* its number in the region */
 	unsigned long queued;	/* when it joined the queue, in jiffies */
-	u64 modified_epoch;	/* the region's flush epoch at the oldest change in @modified */
-	u64 writing_epoch;	/* likewise for @writing */
+	u64 modified_seq;	/* region->flush_seq at the oldest change in @modified */
+	u64 writing_seq;	/* likewise for @writing */
 	u16 modified;		/* pages that may differ from the store */
 	u16 dirty;		/* pages in dirty folios; covers @modified */
 	u16 mlocked;		/* the part of @dirty that was mlocked when it was marked */

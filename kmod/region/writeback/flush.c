@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * A flush advances the region's epoch, and is done when no block in its range has an unwritten
- * change from an earlier epoch, so later changes cannot prolong it. A first pass over the blocks
+ * A flush advances region->flush_seq, and is done when no block in its range has an unwritten
+ * change from before that, so later changes cannot prolong it. A first pass over the blocks
  * starts their writes, and a second waits for each and retries it.
  */
 
@@ -19,7 +19,7 @@ struct ocm_flush {
 	struct ocm_region *region;
 	pgoff_t first;
 	pgoff_t last;
-	u64 epoch;			/* changes from before it must reach the store */
+	u64 seq;			/* changes from before it must reach the store */
 	unsigned long timeouts;		/* wb->timeouts when this pass reached the current wb */
 	bool fail_if_lost;		/* a lost page fails the flush, so its block is skipped */
 	struct ocm_deadline deadline;	/* for all its waits */
@@ -44,9 +44,9 @@ static enum flush_need flush_block_need(struct ocm_flush *flush, struct ocm_wb *
 	xa_lock_bh(&wb->blocks);
 	block = xa_load(&wb->blocks, nr);
 	if (block && (block->dirty | block->writeback) & mask) {
-		if (block->syncing && block->writing_epoch < flush->epoch)
+		if (block->syncing && block->writing_seq < flush->seq)
 			need = FLUSH_WAIT;
-		else if (!block->syncing && block->modified_epoch < flush->epoch)
+		else if (!block->syncing && block->modified_seq < flush->seq)
 			need = block->timed_out ? FLUSH_RETRY : FLUSH_WRITE;
 	}
 	xa_unlock_bh(&wb->blocks);
@@ -183,7 +183,7 @@ static int flush_range(struct ocm_region *region, u64 start, u64 end, bool fail_
 		struct ocm_blocked_task blocked;
 
 		ocm_blocked_task_add(region, &blocked, OCM_WAIT_FLUSH, start, flush.deadline.start);
-		flush.epoch = atomic64_inc_return(&region->epoch);
+		flush.seq = atomic64_inc_return(&region->flush_seq);
 		err = flush_each_block(&flush, flush_start_block) ?:
 		      flush_each_block(&flush, flush_finish_block);
 		ocm_blocked_task_remove(region, &blocked);

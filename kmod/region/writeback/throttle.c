@@ -248,7 +248,7 @@ int ocm_throttle_init(void)
 {
 	int err = -ENOMEM;
 
-	throttle_wq = alloc_workqueue("ocm_clean", WQ_UNBOUND | WQ_MEM_RECLAIM, 0);
+	throttle_wq = alloc_workqueue("ocm_throttle", WQ_UNBOUND | WQ_MEM_RECLAIM, 0);
 	if (!throttle_wq)
 		return -ENOMEM;
 

@@ -102,7 +102,7 @@ static void write_complete(struct ocm_io_group *group)
 	}
 	block->no_space = error == -ENOSPC;
 	if (error || write->partial)
-		block->modified_epoch = block->writing_epoch;
+		block->modified_seq = block->writing_seq;
 	if (error) {
 		block->timed_out = error == -ETIMEDOUT;
 		WRITE_ONCE(wb->timeouts, wb->timeouts + block->timed_out);
@@ -331,8 +331,8 @@ static long write_start(struct ocm_wb *wb, unsigned long nr, enum ocm_write_reas
 		return -ENOENT;
 	}
 	block->syncing = true;
-	block->writing_epoch = block->modified_epoch;
-	block->modified_epoch = atomic64_read(&wb->region->epoch);
+	block->writing_seq = block->modified_seq;
+	block->modified_seq = atomic64_read(&wb->region->flush_seq);
 	dirty = block->dirty;
 	ocm_block_requeue(wb, block);
 	xa_unlock_bh(&wb->blocks);
