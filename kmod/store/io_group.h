@@ -8,8 +8,7 @@
 #define OCM_STORE_IO_GROUP_H
 
 #include <linux/atomic.h>
-#include <linux/sched/signal.h>
-#include <linux/wait_bit.h>
+#include <linux/sched.h>
 
 struct ocm_io_group {
 	atomic_t refs;
@@ -29,18 +28,7 @@ static inline void ocm_io_group_get(struct ocm_io_group *group)
 	atomic_inc(&group->refs);
 }
 
-static inline void ocm_io_group_put(struct ocm_io_group *group, int error)
-{
-	int left;
-
-	if (unlikely(error))
-		WRITE_ONCE(group->error, error);
-	left = atomic_dec_return(&group->refs);
-	if (!left)
-		group->release(group);
-	else if (left == 1)
-		wake_up_var(group);	/* uses only the address: @group may be freed by now */
-}
+void ocm_io_group_put(struct ocm_io_group *group, int error);
 
 /* Whether only the submitter is left. It then sees the results of all the I/Os. */
 static inline bool ocm_io_group_is_idle(struct ocm_io_group *group)
@@ -49,17 +37,9 @@ static inline bool ocm_io_group_is_idle(struct ocm_io_group *group)
 }
 
 /* Sleeps in @state. Returns as wait_event_interruptible_timeout() does. */
-static inline long ocm_io_group_wait_timeout(struct ocm_io_group *group, int state, long timeout)
-{
-	return ___wait_var_event(group, ___wait_cond_timeout(ocm_io_group_is_idle(group)), state,
-				 0, timeout, __ret = schedule_timeout(__ret));
-}
+long ocm_io_group_wait_timeout(struct ocm_io_group *group, int state, long timeout);
 
 /* Returns the group's error, or -EINTR. */
-static inline int ocm_io_group_wait(struct ocm_io_group *group, int state)
-{
-	return ocm_io_group_wait_timeout(group, state, MAX_SCHEDULE_TIMEOUT) < 0 ?
-	       -EINTR : group->error;
-}
+int ocm_io_group_wait(struct ocm_io_group *group, int state);
 
 #endif
