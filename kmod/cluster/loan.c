@@ -351,6 +351,7 @@ u64 ocm_loans_expire(struct ocm_node *node)
 		lost += loan->length;
 		loan_mark_lost(loan);
 	}
+	WRITE_ONCE(node->last_expired_id, node->last_loan_id);
 	spin_unlock_bh(&node->lock);
 	loans_free_returned(node, UINT_MAX);
 	return lost;

@@ -68,6 +68,7 @@ struct ocm_node {
 	u16 mtu;
 	struct ocm_offer offer;		/* from the last reply */
 	u64 last_loan_id;
+	u64 last_expired_id;		/* loans up to this one are lost */
 	struct list_head loans;
 	struct list_head returning;	/* loans that were put, until their FREE is answered */
 	struct list_head ungranted;	/* accesses that wait for their loan's new keys */

@@ -81,9 +81,6 @@ static int named_join_part(struct ocm_named *named, struct ocm_peer *peer,
 	att = att ?: attachment_create(named, peer->node);
 	if (IS_ERR(att))
 		return PTR_ERR(att);
-	/* A lost handle is never freed at the donor, so it must not start a new use there. */
-	if (ocm_loan_lost(att->handle))
-		return -EAGAIN;
 	att->notices = READ_ONCE(peer->node->offer.notices);
 	att->generation = READ_ONCE(peer->node->generation);
 	att->place = peer->state.place;

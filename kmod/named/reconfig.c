@@ -20,9 +20,6 @@ static int reconfig_freeze(struct ocm_query *query, struct ocm_peer *peer, u32 f
 			return ocm_part_retriable(PTR_ERR(handle));
 		peer->freeze_handle = handle;
 	}
-	/* A lost handle is never freed at the donor, which would stay frozen. */
-	if (ocm_loan_lost(peer->freeze_handle))
-		return -EAGAIN;
 	ocm_peer_request(query, peer, OCM_PART_FREEZE, flags)->value = query->new_epoch;
 	err = ocm_peer_call(query, peer);
 	if (!err)

@@ -144,6 +144,14 @@ int ocm_part_call(struct ocm_node *node, struct ocm_part_msg *msg)
 	link = ocm_node_use_link(node);
 	if (!link)
 		return -ENOTCONN;
+	/*
+	 * A lost handle is never freed at the donor, so it must not start a use there. Look only
+	 * now: loans expire before the link that found them gone can be used.
+	 */
+	if (msg->handle && msg->handle <= READ_ONCE(node->last_expired_id)) {
+		ocm_link_put(link);
+		return -ENOTCONN;
+	}
 
 	ocm_wire_init(&wire, OCM_WIRE_PART, 0);
 	part_msg_encode(&wire.part, msg, 0);

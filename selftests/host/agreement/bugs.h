@@ -60,11 +60,11 @@ BUG(witnesses_stay, PARTITIONS, PROGRESS, "kmod/named/repair.c",
 
 /* Each of these removes a guard against a race that the simulation found. */
 
-BUG(join_with_a_lost_handle, OUTAGES, PROGRESS, "kmod/named/attach.c",
-    "if (ocm_loan_lost(att->handle))\n", "if (!PLANTED && ocm_loan_lost(att->handle))\n")
+BUG(join_with_a_lost_handle, OUTAGES, PROGRESS, "kmod/cluster/named/part.c",
+    "if (msg->handle &&", "if (!(PLANTED && msg->op == OCM_PART_JOIN) && msg->handle &&")
 
-BUG(freeze_with_a_lost_handle, RESTART_WHILE_FROZEN, PROGRESS, "kmod/named/reconfig.c",
-    "if (ocm_loan_lost(", "if (!PLANTED && ocm_loan_lost(")
+BUG(freeze_with_a_lost_handle, RESTART_WHILE_FROZEN, PROGRESS, "kmod/cluster/named/part.c",
+    "msg->handle <=", "!(PLANTED && msg->op == OCM_PART_FREEZE) && msg->handle <=")
 
 BUG(open_trusts_a_minority, OPEN_IN_MINORITY, UNLINK_IS_FINAL, "kmod/named/open.c",
     "if (query->stable)", "if (PLANTED || query->stable)")
