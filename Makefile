@@ -60,6 +60,7 @@ include tools/dist/slurm/build.mk
 include tools/dev/vm/build.mk
 include tools/dev/bench/build.mk
 include selftests/build.mk
+include selftests/cards/build.mk
 
 all: kmod user
 user: $(USER_TARGETS)

@@ -1,0 +1,90 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/*
+ * Completion queues, which can be late. A late one looks empty to the poll that follows an
+ * interrupt, and interrupts again after the delay. It can then be polled until it is empty.
+ */
+#include <linux/module.h>
+
+#include "card.h"
+
+static unsigned int completion_delay_ms;
+module_param(completion_delay_ms, uint, 0644);
+MODULE_PARM_DESC(completion_delay_ms, "How late completions are");
+
+static void cq_release_work(struct work_struct *work)
+{
+	struct card_cq *cq = container_of(work, struct card_cq, release.work);
+
+	spin_lock_bh(&card_queue_lock);
+	cq->held = false;
+	cq->released = true;
+	cq->ib->comp_handler(cq->ib, cq->ib->cq_context);
+	spin_unlock_bh(&card_queue_lock);
+}
+
+#if LINUX_VERSION_CODE < KERNEL_VERSION(6, 11, 0)
+static int card_create_cq(struct ib_cq *ib, const struct ib_cq_init_attr *attr,
+			  struct ib_udata *user)
+#else
+static int card_create_cq(struct ib_cq *ib, const struct ib_cq_init_attr *attr,
+			  struct uverbs_attr_bundle *user)
+#endif
+{
+	struct card_cq *cq = card_cq_of(ib);
+
+	cq->ib = ib;
+	cq->size = attr->cqe;
+	INIT_DELAYED_WORK(&cq->release, cq_release_work);
+	return card.real.create_cq(ib, attr, user);
+}
+
+static int card_poll_cq(struct ib_cq *ib, int room, struct ib_wc *wc)
+{
+	unsigned int delay = READ_ONCE(completion_delay_ms);
+	struct card_cq *cq = card_cq_of(ib);
+	int count = 0;
+
+	spin_lock_bh(&card_queue_lock);
+	if (delay && cq->may_delay && !cq->held && !cq->released) {
+		cq->held = true;
+		queue_delayed_work(system_highpri_wq, &cq->release, msecs_to_jiffies(delay));
+	}
+	while (!cq->held && count < room && card.real.poll_cq(ib, 1, &wc[count]) > 0)
+		count += card_qp_complete(&wc[count]);
+	if (cq->released)
+		atomic_long_add(count, &card.count.late_completions);
+	if (count < room)
+		cq->released = false;
+	spin_unlock_bh(&card_queue_lock);
+	return count;
+}
+
+static int card_req_notify_cq(struct ib_cq *ib, enum ib_cq_notify_flags flags)
+{
+	struct card_cq *cq = card_cq_of(ib);
+
+	if (READ_ONCE(cq->held))
+		return 0;
+	/* A release during a poll finds it still scheduled, so ask for another. */
+	return card.real.req_notify_cq(ib, flags) ?:
+	       (flags & IB_CQ_REPORT_MISSED_EVENTS) && READ_ONCE(cq->released);
+}
+
+/* Delivers what is held, at the last moment that a card may: as the queue pair is destroyed. */
+void card_cq_stop_delaying(struct ib_cq *ib)
+{
+	struct card_cq *cq = card_cq_of(ib);
+
+	spin_lock_bh(&card_queue_lock);
+	cq->may_delay = false;
+	spin_unlock_bh(&card_queue_lock);
+	flush_delayed_work(&cq->release);
+}
+
+void card_cq_wrap(struct ib_device_ops *ops)
+{
+	ops->size_ib_cq = ALIGN(ops->size_ib_cq, sizeof(u64)) + sizeof(struct card_cq);
+	ops->create_cq = card_create_cq;
+	ops->poll_cq = card_poll_cq;
+	ops->req_notify_cq = card_req_notify_cq;
+}
