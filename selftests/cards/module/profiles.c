@@ -26,7 +26,7 @@ static const struct card_profile profiles[] = {
 		.name = "mlx5",
 		/* mlx5/main.c: mlx5_ib_query_device() */
 		.attrs = {
-			.vendor_id = PCI_VENDOR_ID_MELLANOX,
+			.vendor_id = 0x0002c9,			/* an OUI: mlx5_query_vendor_id() */
 			.atomic_cap = IB_ATOMIC_HCA,		/* get_atomic_caps() */
 			.page_size_cap = GENMASK_ULL(63, 12),
 			.max_send_sge = 30,			/* in an entry of 512 bytes */
