@@ -19,6 +19,6 @@ selftests: $(filter $(BUILD)/lib/%,$(USER_TARGETS)) | $(KSFT_DIR)/lib.mk
 
 .PHONY: selftests
 TEST_TARGETS += selftests
-HOST_TESTS += $(addprefix selftests/packaging/,libocm.sh system.sh)
+HOST_TESTS += $(addprefix selftests/packaging/,libocm.sh system.sh ofed_search.sh)
 
 include selftests/host/build.mk
