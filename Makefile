@@ -4,10 +4,10 @@
 #   make user       the library and the tools
 #   make install    honours DESTDIR and PREFIX, as does uninstall
 #   make doc        the manual
-#   make deb        Debian packages
+#   make deb, rpm   packages
 #   make image      a diskless memory node
-#   make demo, test, test-install, test-upgrade, test-arm64, test-slurm, bench,
-#   soak, lint:     see Documentation/testing.rst
+#   make demo, test, test-install, test-upgrade, test-arm64, test-slurm, test-ofed,
+#   bench, soak, lint: see Documentation/testing.rst
 #
 # Each component has a build.mk, which adds to the four lists below.
 
@@ -55,6 +55,7 @@ $(KSFT_DIR) $(addprefix $(KSFT_DIR)/,lib.mk kselftest.h kselftest_harness.h) &:
 include libocm/build.mk
 include tools/ocmctl/build.mk
 include tools/preload/build.mk
+include tools/dist/build.mk
 include tools/dist/system/build.mk
 include tools/dist/slurm/build.mk
 include tools/dev/vm/build.mk
@@ -70,6 +71,8 @@ kmod:
 	+@tools/build-kmod "$(KDIR)" $(BUILD)/kmod/kdir
 
 TEST_KMODS := kmod-6.1 kmod-6.12 kmod-debug kmod-host
+# Guests have their kernel's own RDMA stack, whatever the host has for the same release.
+$(filter-out kmod-host,$(TEST_KMODS)): export OFA_DIR := none
 $(TEST_KMODS): kmod-%:
 	+@dir=$$(tools/dev/vm/kernel $*) && \
 		tools/build-kmod --strict "$$dir/build" $(BUILD)/kmod/$* $(KMOD_FLAGS)
@@ -95,9 +98,12 @@ doc:
 	+@tools/dev/build-doc
 deb:
 	+@tools/dist/debian/make-deb $(VERSION)
+rpm:
+	+@tools/dist/rpm/make-rpm $(VERSION)
 image:
 	+@tools/dist/image/make-image
-test-install: deb
+test-install: deb rpm
+	+@selftests/packaging/rpm.sh
 	+@selftests/packaging/debian.sh
 	+@selftests/packaging/image.sh static
 test-upgrade:
@@ -105,6 +111,8 @@ test-upgrade:
 test-arm64:
 	+@selftests/packaging/arm64.sh 4
 	+@selftests/packaging/arm64.sh 16
+test-ofed:
+	+@selftests/packaging/ofed.sh
 test-slurm:
 	+@selftests/packaging/slurm.sh
 demo:
@@ -138,3 +146,4 @@ clean:
 .PHONY: all user test-programs kmod $(TEST_KMODS) install install-user install-kmod \
 	uninstall uninstall-kmod doc deb image test-install test-upgrade test-arm64 \
 	test-slurm demo test soak bench lint tidy-inputs clean
+.PHONY: rpm test-ofed
