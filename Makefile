@@ -70,7 +70,7 @@ test-programs: user $(TEST_TARGETS) $(HOST_TESTS)
 kmod:
 	+@tools/build-kmod "$(KDIR)" $(BUILD)/kmod/kdir
 
-TEST_KMODS := kmod-6.1 kmod-6.12 kmod-debug kmod-host
+TEST_KMODS := kmod-6.1 kmod-6.12 kmod-latest kmod-debug kmod-host
 # Guests have their kernel's own RDMA stack, whatever the host has for the same release.
 $(filter-out kmod-host,$(TEST_KMODS)): export OFA_DIR := none
 $(TEST_KMODS): kmod-%:

@@ -9,7 +9,7 @@ SELFTESTS=(random_calls range_ioctls mapping)
 if [[ ! ${OCM_TEST_IMAGE-} ]]; then
 	# shellcheck source=tools/dev/vm/lib.sh
 	. "$(dirname "$(realpath "$0")")/../../tools/dev/vm/lib.sh"
-	on_debian || die "this needs Debian 12"
+	[[ $(debian_release) == bookworm ]] || die "this needs Debian 12"
 	case ${1-} in
 	4) kernel=arm64 ;;
 	16) kernel=arm64-16k ;;

@@ -46,9 +46,20 @@ in_idle_time() {
 	setsid -w sh -c '{ echo 19 >/proc/self/autogroup; } 2>/dev/null; exec nice -n 19 "$@"' sh "$@"
 }
 
-# Only Debian 12 has the kernel packages that the tests are written for.
+# Prints the host's Debian release, if it is one that has the packages that the tests use.
+debian_release() {
+	grep -qsx ID=debian /etc/os-release || return 0
+	sed -En 's/^VERSION_CODENAME=(bookworm|trixie)$/\1/p' /etc/os-release
+}
+
 on_debian() {
-	grep -qsx ID=debian /etc/os-release && grep -qx 'VERSION_ID="12"' /etc/os-release
+	[[ $(debian_release) ]]
+}
+
+# Prints the host's Debian apt sources, and no third party's.
+debian_sources() {
+	# shellcheck disable=SC2016 # apt expands them
+	apt-get indextargets --format 'deb $(REPO_URI) $(RELEASE) main' 'Origin: Debian' | sort -u
 }
 
 default_kernel() {
