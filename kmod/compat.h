@@ -1,22 +1,39 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* Every difference between the supported kernels. See compat.mk. */
+/*
+ * Every difference between kernels. Distributions backport, so a version number says nothing:
+ * each OCM_HAVE_NAME comes from probes/NAME.c, and stands only for what that file compiles.
+ * Where kernels differ in behaviour alone, the caller must be right on all of them.
+ */
 #ifndef OCM_COMPAT_H
 #define OCM_COMPAT_H
+
+#include "probed.h"
 
 #include <linux/blk-mq.h>
 #include <linux/memcontrol.h>
 #include <linux/mm.h>
-#include <linux/pagevec.h>
+#include <linux/pagemap.h>
 #include <linux/slab.h>
 #include <linux/swap.h>
-#include <linux/version.h>
+#include <linux/workqueue.h>
 #include <net/genetlink.h>
 
-#include "probed.h"
+#ifdef OCM_HAVE_FOLIO_BATCH_H
+#include <linux/folio_batch.h>
+#else
+#include <linux/pagevec.h>
+#endif
 
-/* Compile probes cannot detect changed behaviour, such as how long a folio stays in its cgroup. */
-#if LINUX_VERSION_MAJOR != 6 || LINUX_VERSION_PATCHLEVEL < 1 || LINUX_VERSION_PATCHLEVEL > 12
-#error "This kernel is not supported. Oncilla is tested on Linux 6.1 and 6.12."
+#ifdef OCM_HAVE_WQ_PERCPU
+#define OCM_WQ_PERCPU		WQ_PERCPU
+#else
+#define OCM_WQ_PERCPU		0
+#endif
+
+#ifdef OCM_HAVE_SYSTEM_DFL_WQ
+#define ocm_system_unbound_wq	system_dfl_wq
+#else
+#define ocm_system_unbound_wq	system_unbound_wq
 #endif
 
 #ifdef GENL_MCAST_CAP_NET_ADMIN
@@ -96,10 +113,30 @@ static inline bool ocm_shrinker_must_yield(void)
 	if (current->reclaim_state)
 		current->reclaim_state->reclaimed_slab++;
 #endif
-#ifdef OCM_HAVE_SHRINKER_ALLOC
+#ifdef OCM_HAVE_SHRINKER_TRY_GET
 	return false;
 #else
 	return true;
+#endif
+}
+
+/* Allows large folios. Where the kernel can make them by itself, it keeps to @max_order. */
+static inline void ocm_mapping_set_large_folios(struct address_space *mapping,
+						unsigned int max_order)
+{
+#ifdef OCM_HAVE_FOLIO_ORDER_RANGE
+	mapping_set_folio_order_range(mapping, 0, max_order);
+#else
+	mapping_set_large_folios(mapping);
+#endif
+}
+
+static inline struct folio *ocm_filemap_alloc_folio(gfp_t gfp, unsigned int order)
+{
+#ifdef OCM_HAVE_ALLOC_FOLIO_POLICY
+	return filemap_alloc_folio(gfp, order, NULL);
+#else
+	return filemap_alloc_folio(gfp, order);
 #endif
 }
 
@@ -113,17 +150,20 @@ static inline void ocm_folio_remove(struct folio *folio)
 #endif
 }
 
-/* For a folio that no PMD maps. */
-static inline int ocm_folio_mapcount(struct folio *folio)
+/* The references from the page cache and from page tables, for a folio that no PMD maps. */
+static inline int ocm_folio_expected_refs(struct folio *folio)
 {
-#ifdef OCM_HAVE_LARGE_MAPCOUNT
-	return folio_mapcount(folio);
+#if defined(OCM_HAVE_LARGE_MAPCOUNT) && defined(OCM_HAVE_EXPECTED_REF_COUNT)
+	return folio_expected_ref_count(folio);
+#elif defined(OCM_HAVE_LARGE_MAPCOUNT)
+	return folio_nr_pages(folio) + folio_mapcount(folio);
 #else
-	int i, maps = 0;
+	/* Here folio_mapcount() may call a function that is not exported. */
+	int i, refs = folio_nr_pages(folio);
 
 	for (i = 0; i < folio_nr_pages(folio); i++)
-		maps += page_mapcount(folio_page(folio, i));
-	return maps;
+		refs += page_mapcount(folio_page(folio, i));
+	return refs;
 #endif
 }
 
@@ -158,6 +198,16 @@ static inline void ocm_vm_flags_clear(struct vm_area_struct *vma, vm_flags_t fla
 #endif
 }
 
+/* Whether ocm_release_fault_lock() knows the lock that this fault holds. */
+static inline bool ocm_can_release_fault_lock(struct vm_fault *vmf)
+{
+#if defined(CONFIG_PER_VMA_LOCK) && !defined(OCM_HAVE_RELEASE_FAULT_LOCK)
+	return !(vmf->flags & FAULT_FLAG_VMA_LOCK);
+#else
+	return true;
+#endif
+}
+
 static inline void ocm_release_fault_lock(struct vm_fault *vmf)
 {
 #ifdef OCM_HAVE_RELEASE_FAULT_LOCK
@@ -166,6 +216,13 @@ static inline void ocm_release_fault_lock(struct vm_fault *vmf)
 	mmap_read_unlock(vmf->vma->vm_mm);
 #endif
 }
+
+/* Newer kernels always merge requests. */
+#ifdef OCM_HAVE_SHOULD_MERGE
+#define OCM_BLK_MQ_F_MERGE	BLK_MQ_F_SHOULD_MERGE
+#else
+#define OCM_BLK_MQ_F_MERGE	0
+#endif
 
 /* The arguments of a block device's open(). */
 #ifdef OCM_HAVE_BLK_MODE
@@ -186,17 +243,19 @@ static inline struct gendisk *ocm_blk_alloc_disk(struct blk_mq_tag_set *tags,
 	struct gendisk *disk;
 
 #ifdef OCM_HAVE_BLK_FEATURES
+	/* The disk would not get the features. */
+	BUILD_BUG_ON(!__is_defined(OCM_HAVE_ALLOC_DISK_LIMITS));
 	if (stable_writes)
 		limits->features |= BLK_FEAT_STABLE_WRITES;
 #endif
-#ifdef OCM_HAVE_QUEUE_LIMITS_SET
+#ifdef OCM_HAVE_ALLOC_DISK_LIMITS
 	disk = blk_mq_alloc_disk(tags, limits, queuedata);
 #else
 	disk = blk_mq_alloc_disk(tags, queuedata);
 #endif
 	if (IS_ERR(disk))
 		return disk;
-#ifndef OCM_HAVE_QUEUE_LIMITS_SET
+#ifndef OCM_HAVE_ALLOC_DISK_LIMITS
 	blk_queue_logical_block_size(disk->queue, limits->logical_block_size);
 	blk_queue_max_hw_sectors(disk->queue, limits->max_hw_sectors);
 	blk_queue_max_segments(disk->queue, limits->max_segments);

@@ -1,26 +1,27 @@
 # SPDX-License-Identifier: GPL-2.0-only
 #
-# If probes/NAME.c compiles against this kernel, compat.h sees OCM_HAVE_NAME.
-# Include this after the last addition to oncilla-y.
+# Makes probed.h for compat.h, by compiling probes/*.c as if they were the module's sources.
+# See probes/run.sh. Include this after the last addition to oncilla-y.
 
-ocm-probes := blk_features blk_mode error_remove_folio folio_batch_release large_mapcount \
-	      mnt_idmap queue_limits_set reclaimed_slab release_fault_lock shrinker_alloc \
-	      vm_flags_set
+ocm-probes := $(patsubst %.c,probes/%.out,$(notdir $(sort $(wildcard $(src)/probes/*.c))))
+ocm-results := $(addprefix $(obj)/,$(ocm-probes))
 
 quiet_cmd_ocm_probe = PROBE   $@
-      cmd_ocm_probe = for probe in $(ocm-probes); do \
-		if $(CC) $(NOSTDINC_FLAGS) $(LINUXINCLUDE) $(KBUILD_CPPFLAGS) $(KBUILD_CFLAGS) \
-			-include $(srctree)/include/linux/compiler_types.h -DMODULE \
-			-DKBUILD_MODNAME='"oncilla"' -w -fsyntax-only \
-			$(src)/probes/$$probe.c 2>/dev/null; then \
-			echo "$(pound)define OCM_HAVE_$$(echo $$probe | tr a-z A-Z)"; \
-		fi; \
-	done >$@
+      cmd_ocm_probe = $(CONFIG_SHELL) $(src)/probes/run.sh $< \
+		"$(objtree)/Module.symvers $(KBUILD_EXTRA_SYMBOLS)" $(CC) $(c_flags) >$@
 
-$(obj)/probed.h: $(ocm-probes:%=$(src)/probes/%.c) FORCE
-	$(call if_changed,ocm_probe)
+$(ocm-results): part-of-module := y
+$(ocm-results): $(obj)/%.out: $(src)/%.c FORCE
+	$(call if_changed_dep,ocm_probe)
+
+# First, so that a kernel that is too old is told so, and nothing else.
+$(filter-out %/required.out,$(ocm-results)): | $(obj)/probes/required.out
+
+filechk_ocm_probed = cat $(ocm-results)
+$(obj)/probed.h: $(ocm-results) FORCE
+	$(call filechk,ocm_probed)
 
 $(addprefix $(obj)/,$(oncilla-y)): | $(obj)/probed.h
 
 ccflags-y += -I$(obj)
-targets += probed.h
+targets += probed.h $(ocm-probes)

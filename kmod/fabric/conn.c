@@ -4,6 +4,7 @@
 #include <rdma/ib_cm.h>
 #include <rdma/ib_sa.h>
 
+#include "compat.h"
 #include "fabric/conn.h"
 
 /* Short: a live neighbour answers ARP at once, and the node list may have many dead nodes. */
@@ -265,14 +266,14 @@ static void conn_siw_quirk_work(struct work_struct *work)
 	};
 
 	if (!ocm_conn_error(conn) && !ib_post_send(conn->id->qp, &write.wr, NULL))
-		queue_delayed_work(system_unbound_wq, &conn->siw_quirk, SIW_QUIRK_PERIOD);
+		queue_delayed_work(ocm_system_unbound_wq, &conn->siw_quirk, SIW_QUIRK_PERIOD);
 }
 
 void ocm_conn_siw_quirk_start(struct ocm_conn *conn)
 {
 	INIT_DELAYED_WORK(&conn->siw_quirk, conn_siw_quirk_work);
 	if (conn->id->device->ops.driver_id == RDMA_DRIVER_SIW)
-		queue_delayed_work(system_unbound_wq, &conn->siw_quirk, SIW_QUIRK_PERIOD);
+		queue_delayed_work(ocm_system_unbound_wq, &conn->siw_quirk, SIW_QUIRK_PERIOD);
 }
 
 void ocm_conn_siw_quirk_stop(struct ocm_conn *conn)

@@ -6,6 +6,7 @@
  */
 #include <linux/slab.h>
 
+#include "compat.h"
 #include "fabric/conn.h"
 #include "fabric/device.h"
 
@@ -163,7 +164,7 @@ int ocm_fabric_init(void)
 {
 	int err;
 
-	ocm_io_wq = alloc_workqueue("ocm_io", WQ_MEM_RECLAIM | WQ_HIGHPRI, 0);
+	ocm_io_wq = alloc_workqueue("ocm_io", OCM_WQ_PERCPU | WQ_MEM_RECLAIM | WQ_HIGHPRI, 0);
 	if (!ocm_io_wq)
 		return -ENOMEM;
 

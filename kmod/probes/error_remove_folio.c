@@ -1,4 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include <linux/mm.h>
 
-typeof(generic_error_remove_folio) *probe;
+#ifdef OCM_HAVE_ERROR_REMOVE_FOLIO
+HAS(generic_error_remove_folio);
+#else
+LACKS(generic_error_remove_folio);
+HAS(generic_error_remove_page);
+#endif

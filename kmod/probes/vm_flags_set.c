@@ -1,4 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include <linux/mm.h>
 
-typeof(vm_flags_set) *probe;
+#ifdef OCM_HAVE_VM_FLAGS_SET
+HAS(vm_flags_set);
+#else
+LACKS(vm_flags_set);
+#endif

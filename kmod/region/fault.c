@@ -258,7 +258,7 @@ static vm_fault_t region_fault(struct vm_fault *vmf)
 			return VM_FAULT_RETRY;
 
 		fault_begin_long_wait(&fault);
-		if (may_retry)
+		if (may_retry && ocm_can_release_fault_lock(vmf))
 			return fault_wait_unlocked(&fault);
 
 		folio = fault_resolve_blocked(&fault);

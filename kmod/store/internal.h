@@ -9,6 +9,7 @@
 
 #include "cluster/config.h"
 #include "cluster/wire/geometry.h"
+#include "compat.h"
 #include "store/extent.h"
 #include "store/inflight.h"
 #include "store/managed.h"
@@ -88,7 +89,7 @@ static inline void ocm_store_leave_reserves(unsigned int cookie)
 /* Call when something happened to a replica. Does not sleep. */
 static inline void ocm_store_check_health(struct ocm_store *store)
 {
-	queue_work(system_unbound_wq, &store->health_work);
+	queue_work(ocm_system_unbound_wq, &store->health_work);
 }
 
 /* extent.c: creates the extent if the store does not have it yet. NULL without memory. */

@@ -18,7 +18,8 @@ struct bio_vec ocm_cursor_take(struct ocm_cursor *at, u32 length)
 
 	while (at->skip >= at->vec->bv_len)
 		at->skip -= at->vec++->bv_len;
-	piece.bv_page = nth_page(at->vec->bv_page, (at->vec->bv_offset + at->skip) >> PAGE_SHIFT);
+	piece.bv_page = pfn_to_page(page_to_pfn(at->vec->bv_page) +
+				    PFN_DOWN(at->vec->bv_offset + at->skip));
 	piece.bv_offset = offset_in_page(at->vec->bv_offset + at->skip);
 	piece.bv_len = min(at->vec->bv_len - at->skip, length);
 	at->skip += piece.bv_len;

@@ -4,6 +4,7 @@
 #include <linux/slab.h>
 
 #include "cluster/cluster.h"
+#include "compat.h"
 #include "store/internal.h"
 #include "store/pool.h"
 
@@ -291,7 +292,7 @@ static int store_node_event(struct notifier_block *block, unsigned long event, v
 {
 	if (event == OCM_NODE_LOANS_CHANGED) {
 		ocm_io_retry_now();
-		queue_work(system_unbound_wq, &stores_health_work);
+		queue_work(ocm_system_unbound_wq, &stores_health_work);
 	}
 	return NOTIFY_DONE;
 }

@@ -2,6 +2,7 @@
 /* The ioctls that open, list and unlink named regions. */
 #include <linux/cred.h>
 #include <linux/file.h>
+#include <linux/fs_struct.h>
 #include <linux/slab.h>
 #include <linux/string.h>
 #include <linux/uaccess.h>

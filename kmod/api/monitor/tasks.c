@@ -93,7 +93,7 @@ static bool task_describe_use(struct task_struct *process, u64 from, struct ocm_
 		if (found) {
 			info->pid = process->tgid;
 			info->region = id;
-			info->uid = task_euid(process);
+			info->uid = task_cred_xxx(process, euid);
 			info->start_time = process->start_time;
 			ocm_job_tag_find(region, process, &info->tag);
 		}
@@ -125,7 +125,8 @@ bool ocm_task_seek(struct ocm_task_search *search, struct ocm_task_info *info)
 		if (process->tgid != search->pid)
 			search->region = 0;
 		search->pid = process->tgid;
-		found = (!uid_valid(search->uid) || uid_eq(search->uid, task_euid(process))) &&
+		found = (!uid_valid(search->uid) ||
+			 uid_eq(search->uid, task_cred_xxx(process, euid))) &&
 			task_describe_use(process, search->region, info);
 		put_task_struct(process);
 		if (found) {

@@ -221,7 +221,7 @@ static int swap_add_gendisk(struct ocm_disk *disk)
 	disk->tags.queue_depth = QUEUE_DEPTH;
 	disk->tags.cmd_size = sizeof(struct swap_cmd);
 	disk->tags.numa_node = NUMA_NO_NODE;
-	disk->tags.flags = BLK_MQ_F_SHOULD_MERGE | BLK_MQ_F_BLOCKING;
+	disk->tags.flags = OCM_BLK_MQ_F_MERGE | BLK_MQ_F_BLOCKING;
 	err = blk_mq_alloc_tag_set(&disk->tags);
 	if (err)
 		return err;

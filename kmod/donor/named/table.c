@@ -76,12 +76,12 @@ static struct ocm_part *part_find_uuid(const uuid_t *uuid)
 	return NULL;
 }
 
-static struct ocm_part *part_find_name(const char *name, enum ocm_name_state at_least)
+static struct ocm_part *part_find_name(const char *name, enum ocm_name_state min_state)
 {
 	struct ocm_part *part;
 
 	list_for_each_entry(part, &parts, entry)
-		if (part->name_state >= at_least && !strcmp(part->label.name, name))
+		if (part->name_state >= min_state && !strcmp(part->label.name, name))
 			return part;
 	return NULL;
 }

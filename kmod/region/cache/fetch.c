@@ -113,7 +113,7 @@ static int fetch_folio(struct ocm_region *region, pgoff_t index, unsigned int or
 	struct folio *folio;
 	int err;
 
-	folio = filemap_alloc_folio(zero ? gfp | __GFP_ZERO : gfp, order);
+	folio = ocm_filemap_alloc_folio(zero ? gfp | __GFP_ZERO : gfp, order);
 	if (!folio)
 		return -ENOMEM;
 

@@ -61,11 +61,14 @@ int ocm_inode_create(struct ocm_region *region)
 	inode->i_op = &region_iops;
 	inode->i_private = region;
 	i_size_write(inode, (loff_t)region->pages << PAGE_SHIFT);
-	/* khugepaged leaves alone a file that has a writer. */
+	/*
+	 * khugepaged must not make a folio larger than a block. Older kernels leave alone a file
+	 * that has a writer, and newer ones a file whose folios may not be so large.
+	 */
 	atomic_inc(&inode->i_writecount);
+	ocm_mapping_set_large_folios(inode->i_mapping, OCM_BLOCK_ORDER);
 	inode->i_mapping->a_ops = &region_aops;
 	mapping_set_gfp_mask(inode->i_mapping, GFP_HIGHUSER_MOVABLE);
-	mapping_set_large_folios(inode->i_mapping);
 	mapping_set_no_writeback_tags(inode->i_mapping);
 	region->mapping = inode->i_mapping;
 	return 0;

@@ -92,7 +92,7 @@ static void job_tag_read_executable(struct mm_struct *mm, struct ocm_job_tag *ta
 void ocm_job_tag_read(struct ocm_job_tag *tag)
 {
 	*tag = (struct ocm_job_tag){ .rank = -1 };
-	__get_task_comm(tag->exe, TASK_COMM_LEN, current->group_leader);
+	strscpy(tag->exe, current->group_leader->comm, TASK_COMM_LEN);
 	job_tag_read_environment(current->mm, tag);
 	job_tag_read_executable(current->mm, tag);
 }
@@ -200,7 +200,7 @@ static void job_tag_inherit(struct ocm_region *region, const struct ocm_tag_entr
 static void job_tag_guess(const struct ocm_tag_entry *creator, struct task_struct *task,
 			  struct ocm_job_tag *tag)
 {
-	bool other_job = creator->other_jobs || !uid_eq(creator->uid, task_euid(task));
+	bool other_job = creator->other_jobs || !uid_eq(creator->uid, task_cred_xxx(task, euid));
 
 	if (other_job)
 		tag->job[0] = '\0';

@@ -136,16 +136,35 @@ void ocm_dirty_unmark(struct ocm_region *region, struct folio *folio, u16 pages)
 	dirty_clear(region, folio, pages, 0);
 }
 
+bool ocm_dirty_in_other_wb(struct ocm_wb *wb, struct folio *folio)
+{
+	struct ocm_block *block;
+	struct ocm_wb *other;
+	bool marked = false;
+
+	rcu_read_lock();
+	ocm_for_each_wb_rcu(other, wb->region) {
+		if (other == wb)
+			continue;
+		xa_lock_bh(&other->blocks);
+		block = xa_load(&other->blocks, folio->index >> OCM_BLOCK_ORDER);
+		marked |= block && block->dirty & ocm_folio_mask(folio);
+		xa_unlock_bh(&other->blocks);
+	}
+	rcu_read_unlock();
+	return marked;
+}
+
 static bool dirty_folio_has_extra_refs(struct folio *folio)
 {
 	/* A folio that is being added to an LRU list, or is isolated, has one more reference. */
 	bool listed = folio_test_lru(folio);
-	int maps = ocm_folio_mapcount(folio), refs;
+	int expected = ocm_folio_expected_refs(folio), refs;
 
 	smp_rmb();	/* A mapping is added after its reference, and removed before it. */
 	refs = folio_ref_count(folio);
 	smp_rmb();	/* Likewise. */
-	maps = min(maps, ocm_folio_mapcount(folio));
+	expected = min(expected, ocm_folio_expected_refs(folio));
 
 	/*
 	 * Discount the LRU reference only for a single page of a private region. If it was
@@ -156,7 +175,7 @@ static bool dirty_folio_has_extra_refs(struct folio *folio)
 	if (!listed && !folio_test_lru(folio) && !folio_test_large(folio) &&
 	    !ocm_region_of(folio->mapping)->named)
 		refs--;
-	return refs > folio_nr_pages(folio) + maps + 1;
+	return refs > expected + 1;
 }
 
 /* The caller holds one reference. Direct I/O may hold plain ones rather than pins. */

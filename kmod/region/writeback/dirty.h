@@ -13,6 +13,9 @@
  * write-protected, and while the folio is not pinned. Marks go by index rather than by folio, so
  * they survive migration and splitting.
  *
+ * A folio can change its cgroup, as when newer kernels hand it to the parent of one that was
+ * removed. It can then have marks in several wbs, and stays dirty until none has any.
+ *
  * Code that dirties a folio but cannot sleep only *tags* it, with PAGECACHE_TAG_DIRTY. A work
  * item or the next flush turns the tag into a mark.
  */
@@ -55,6 +58,9 @@ void ocm_dirty_forget(struct ocm_region *region, struct folio *folio);
 
 /* Likewise, but the folio stays, unmapped and unpinned: clears only @pages from @modified. */
 void ocm_dirty_unmark(struct ocm_region *region, struct folio *folio, u16 pages);
+
+/* Whether a locked folio has marks in another wb of @wb's region. */
+bool ocm_dirty_in_other_wb(struct ocm_wb *wb, struct folio *folio);
 
 /* Whether a device or the kernel may write to a locked folio without a fault. */
 bool ocm_folio_is_pinned(struct folio *folio);

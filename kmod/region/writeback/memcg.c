@@ -80,6 +80,21 @@ void ocm_memcg_attach_shrinker(struct mem_cgroup *memcg, struct shrinker *shrink
 #endif
 }
 
+/* On newer kernels a folio does not keep its cgroup alive, but moves to the parent. */
+struct mem_cgroup *ocm_memcg_of_folio(struct folio *folio)
+{
+	struct mem_cgroup *memcg = NULL;
+
+#ifdef CONFIG_MEMCG
+	rcu_read_lock();
+	do {
+		memcg = folio_memcg(folio);
+	} while (memcg && !css_tryget(&memcg->css));
+	rcu_read_unlock();
+#endif
+	return memcg;
+}
+
 bool ocm_memcg_has_current(struct mem_cgroup *memcg)
 {
 	return !memcg || (current->mm && mm_match_cgroup(current->mm, memcg));

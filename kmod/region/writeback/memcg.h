@@ -19,6 +19,9 @@ long ocm_memcg_headroom(struct mem_cgroup *memcg, long *unevictable);
 /* Makes reclaim in @memcg call @shrinker. */
 void ocm_memcg_attach_shrinker(struct mem_cgroup *memcg, struct shrinker *shrinker);
 
+/* Returns the cgroup that @folio is charged to now, for mem_cgroup_put(). It may be the root. */
+struct mem_cgroup *ocm_memcg_of_folio(struct folio *folio);
+
 /* Whether the caller is in @memcg or below. */
 bool ocm_memcg_has_current(struct mem_cgroup *memcg);
 

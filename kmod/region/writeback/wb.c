@@ -83,7 +83,11 @@ static struct ocm_wb *wb_find_or_create(struct ocm_region *region, struct mem_cg
 
 struct ocm_wb *ocm_wb_of_folio(struct ocm_region *region, struct folio *folio)
 {
-	return wb_find_or_create(region, folio_memcg(folio));
+	struct mem_cgroup *memcg = ocm_memcg_of_folio(folio);
+	struct ocm_wb *wb = wb_find_or_create(region, memcg);
+
+	mem_cgroup_put(memcg);
+	return wb;
 }
 
 struct ocm_wb *ocm_wb_of_current(struct ocm_region *region)

@@ -204,7 +204,7 @@ static bool write_add_folio(struct ocm_write *write, struct folio *folio)
 	xa_unlock_bh(&wb->blocks);
 
 	folio_start_writeback(folio);
-	if (!(keep & mask))
+	if (!(keep & mask) && !ocm_dirty_in_other_wb(wb, folio))
 		folio_clear_dirty(folio);
 	/* These are the wb's oldest pages, so let reclaim free them first. */
 	if (write->reason == OCM_WRITE_BACKGROUND)
@@ -221,7 +221,7 @@ static bool write_add_folio(struct ocm_write *write, struct folio *folio)
 	return true;
 }
 
-/* A folio that changed its cgroup may have been written through another wb, and evicted. */
+/* Marks must not outlive a folio that the kernel removed, or a flush would never end. */
 static void write_clear_absent(struct ocm_write *write, pgoff_t index)
 {
 	struct ocm_wb *wb = write->wb;
