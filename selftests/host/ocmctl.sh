@@ -21,6 +21,7 @@ commands() {
 
 # The stand-in for ssh joins its words for a shell, as the real one does. That for
 # ocmctl leaves its arguments in HOST.args, one a line, and its input in HOST.input.
+# That for sudo has a secure_path that lacks ocmctl.
 mocks() {
 	mkdir bin
 	cat >bin/ssh <<-'END'
@@ -41,7 +42,7 @@ mocks() {
 		#!/bin/sh
 		printf '%s' "$1" >"$HOST.sudo"
 		shift
-		exec "$@"
+		PATH=/nonexistent command -v "$1" >/dev/null && exec "$@"
 	END
 	cat >bin/ocmctl <<-'END'
 		#!/bin/sh
@@ -154,8 +155,12 @@ test_launch_passes_nodes_and_options() {
 		same "$(<192.0.2.1.input)" $'0 192.0.2.1 domain=a\n1 2001:db8::2 rdma_port=7'
 	done
 	same "$(echo ./*.sudo)" './*.sudo'
-	"$ocmctl" launch hosts --sudo
-	same "$(<192.0.2.1.sudo)" -n
+	for how in --ssh=ssh --srun; do
+		rm -f ./*.args ./*.sudo
+		"$ocmctl" launch hosts "$how" --sudo --lend 25%
+		same "$(<192.0.2.1.sudo)" -n
+		same "$(xargs <192.0.2.1.args)" "up - --quiet --lend=25%"
+	done
 }
 
 test_launch_keeps_text_as_text() {

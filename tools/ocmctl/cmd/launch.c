@@ -18,6 +18,8 @@
 
 #define DEFAULT_SSH	"ssh -o BatchMode=yes -o ConnectTimeout=10"
 #define MAX_PARALLEL	512
+/* sudo searches its secure_path, which may lack /usr/local/bin. So give it the node's own path. */
+#define SUDO_SCRIPT	"exec sudo -n \"$(command -v \"$0\" || echo \"$0\")\" \"$@\""
 
 enum {
 	OPT_SSH = OPT_OWN,
@@ -95,8 +97,9 @@ static void pass_option(struct launch *launch, int id, const char *value)
 static void add_up_command(const struct launch *launch, struct words *words)
 {
 	if (launch->sudo) {
-		add_word(words, "sudo");
-		add_word(words, "-n");
+		add_word(words, "sh");
+		add_word(words, "-c");
+		add_word(words, SUDO_SCRIPT);
 	}
 	add_word(words, "ocmctl");
 	add_word(words, "up");
