@@ -86,6 +86,27 @@ test_lend_and_drain() {
 	release
 }
 
+# With no room elsewhere, the donor's memory comes back only as each holder ends.
+test_drain_goes_on_while_it_makes_progress() {
+	local holders=() drain
+
+	pool_up --lend 0
+	on "$second" ocmctl lend 64M
+	for _ in {1..5}; do
+		hold 1 1 1
+		holders+=("$holder")
+	done
+	expect_failure "nothing moves.*nothing is lost" on "$second" ocmctl drain --stall-timeout 0.3
+
+	on "$second" ocmctl drain --stall-timeout 4 &
+	drain=$!
+	for holder in "${holders[@]}"; do
+		sleep 1
+		release
+	done
+	wait "$drain"
+}
+
 test_drain_names_a_silent_borrower() {
 	local addr mend said
 
@@ -263,6 +284,7 @@ test_key_rotation() {
 }
 
 run_tests test_launch test_up_keeps_what_it_is_not_told test_up_refuses_and_changes_nothing \
-	test_listings test_lend_and_drain test_drain_names_a_silent_borrower test_wait test_monitor \
+	test_listings test_lend_and_drain test_drain_goes_on_while_it_makes_progress \
+	test_drain_names_a_silent_borrower test_wait test_monitor \
 	test_monitor_follows_health test_cap test_doctor test_doctor_checks_the_mtu \
 	test_doctor_checks_permissions_and_stack test_key_rotation

@@ -93,12 +93,22 @@ static void poll_status(struct drain *drain)
 
 static int run_drain(int argc, char **argv)
 {
-	static const struct option options[] = { { "timeout", required_argument, NULL, OPT_OWN }, {} };
+	enum { OPT_TIMEOUT = OPT_OWN, OPT_STALL_TIMEOUT };
+	static const struct option options[] = {
+		{ "timeout", required_argument, NULL, OPT_TIMEOUT },
+		{ "stall-timeout", required_argument, NULL, OPT_STALL_TIMEOUT },
+		{}
+	};
+	uint64_t timeout = UINT64_MAX, stall_timeout = UINT64_MAX;
 	struct drain drain = {};
-	uint64_t timeout = UINT64_MAX;
+	int option;
 
-	while (next_option(argc, argv, options) != -1)
-		timeout = parse_seconds("--timeout", optarg, 0, 7 * MS_PER_DAY);
+	while ((option = next_option(argc, argv, options)) != -1) {
+		if (option == OPT_TIMEOUT)
+			timeout = parse_seconds("--timeout", optarg, 0, 7 * MS_PER_DAY);
+		else
+			stall_timeout = parse_seconds("--stall-timeout", optarg, 0, 7 * MS_PER_DAY);
+	}
 	expect_no_arguments(argc, argv);
 
 	kernel_status_up(&drain.status);
@@ -112,6 +122,8 @@ static int run_drain(int argc, char **argv)
 			give_up(&drain, "there is no room on other nodes: raise 'ocmctl lend' on one, add a node, or end a program");
 		if (now_ms() - drain.progress.start >= timeout)
 			give_up(&drain, "timed out before everything had moved");
+		if (now_ms() - drain.moved_at >= stall_timeout)
+			give_up(&drain, "timed out, since nothing moves");
 		if (!drain.silent_named && now_ms() - drain.moved_at >= 1000)
 			drain.silent_named = name_borrowers(&drain, true);
 		sleep_ms(POLL_MS);
@@ -131,11 +143,13 @@ static int run_drain(int argc, char **argv)
 const struct command drain_command = {
 	.name = "drain",
 	.summary = "Move everything that this node lends to other nodes",
-	.arguments = "[--timeout SECONDS]",
+	.arguments = "[OPTION...]",
 	.help = "Offers nothing from now on, and waits until borrowers have moved their data,\n"
 		"which they do while their programs run. Fails if there is no room elsewhere.\n"
 		"Nothing is lost if it fails or is interrupted; 'ocmctl lend' ends the drain.\n\n"
-		"  --timeout SECONDS    fail after this long (no limit)\n",
+		"  --timeout SECONDS    fail after this long (no limit)\n"
+		"  --stall-timeout SECONDS\n"
+		"                       fail once nothing has moved for this long (no limit)\n",
 	.example = "ocmctl drain && ocmctl down && reboot",
 	.run = run_drain,
 };
