@@ -71,23 +71,25 @@ TEST_TARGETS += $(HOST_DIR)/memlog_subject
 
 MOCK_PRELOAD := $(HOST_DIR)/libocm-preload-mock.so
 MOCK_DRIVER := $(HOST_DIR)/libmock-rdmav34.so
+# A driver that programs may also link with is loaded by a name of its own.
+MOCK_SHARED_DRIVER := $(HOST_DIR)/libionic.so.1
 MOCK_ALLOCATOR := $(HOST_DIR)/libmock-allocator.so
 
 $(MOCK_PRELOAD): $(filter-out %/device.o,$(PRELOAD_OBJS)) selftests/host/mock_device.c
 	@mkdir -p $(@D)
 	$(CC) $(CPPFLAGS) $(CFLAGS) $(PRELOAD_CFLAGS) $(LDFLAGS) $(PRELOAD_LDFLAGS) -o $@ $^
 
-$(MOCK_DRIVER): selftests/host/mock_driver.c
+$(MOCK_DRIVER) $(MOCK_SHARED_DRIVER): selftests/host/mock_driver.c
 $(MOCK_ALLOCATOR): selftests/host/mock_allocator.c
-$(MOCK_DRIVER) $(MOCK_ALLOCATOR):
+$(MOCK_DRIVER) $(MOCK_SHARED_DRIVER) $(MOCK_ALLOCATOR):
 	@mkdir -p $(@D)
 	$(CC) $(CPPFLAGS) $(CFLAGS) $(LDFLAGS) -fPIC -shared -o $@ $^
 
 $(MOCK_PRELOAD_TESTS): $(TEST_UTIL) selftests/lib/pattern.c selftests/host/mock_device.c \
-	selftests/run/preload.h | $(MOCK_PRELOAD) $(MOCK_DRIVER) $(MOCK_ALLOCATOR)
+	selftests/run/preload.h | $(MOCK_PRELOAD) $(MOCK_DRIVER) $(MOCK_SHARED_DRIVER) $(MOCK_ALLOCATOR)
 $(MOCK_PRELOAD_TESTS): private HOST_CFLAGS += -fno-builtin -Wno-use-after-free -pthread \
 	-DMOCK_LIBRARY='"$(MOCK_PRELOAD)"' -DMOCK_DRIVER='"$(MOCK_DRIVER)"' \
-	-DMOCK_ALLOCATOR='"$(MOCK_ALLOCATOR)"'
+	-DMOCK_SHARED_DRIVER='"$(MOCK_SHARED_DRIVER)"' -DMOCK_ALLOCATOR='"$(MOCK_ALLOCATOR)"'
 $(MOCK_PRELOAD_TESTS): private HOST_LIBS := -lstdc++
 
 include selftests/host/agreement/build.mk

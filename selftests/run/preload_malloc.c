@@ -217,12 +217,16 @@ TEST(advice_and_protection_mean_what_they_do_for_anonymous_memory)
 #ifdef MOCK_LIBRARY
 TEST(an_rdma_drivers_queues_stay_local)
 {
-	void *(*queue)(size_t) = dlsym(dlopen(MOCK_DRIVER, RTLD_NOW), "mock_queue");
-	void *block;
+	static const char *const drivers[] = { MOCK_DRIVER, MOCK_SHARED_DRIVER };
 
-	ASSERT_NE(NULL, queue);
-	block = queue(MiB);
-	EXPECT_TRUE(block && !is_remote(block));
+	for (size_t i = 0; i < ARRAY_SIZE(drivers); i++) {
+		void *(*queue)(size_t) = dlsym(dlopen(drivers[i], RTLD_NOW), "mock_queue");
+		void *block;
+
+		ASSERT_NE(NULL, queue);
+		block = queue(MiB);
+		EXPECT_TRUE(block && !is_remote(block));
+	}
 }
 
 TEST(another_allocator_is_left_alone)

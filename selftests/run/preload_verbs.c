@@ -4,6 +4,8 @@
 #include <pthread.h>
 
 #include <infiniband/verbs.h>
+#include <rdma/ib_user_ioctl_cmds.h>
+#include <rdma/rdma_user_ioctl_cmds.h>
 
 #include "preload.h"
 
@@ -123,6 +125,39 @@ TEST(a_symbol_from_dlsym_is_served_too)
 	ASSERT_NE(NULL, sink);
 	card_copy(sink, source);
 	EXPECT_TRUE(!is_remote(to) && pattern_ok(to, 0, SIZE, 1));
+}
+
+/*
+ * The UVERBS_METHOD_REG_MR of ibv_reg_mr_ex(), by its numbers: Debian 12's libibverbs
+ * lacks it. The pages move before the kernel is asked, so no device is needed.
+ */
+static void send_reg_mr_method(void *start, size_t length, uint32_t access)
+{
+	const size_t size = sizeof(struct ib_uverbs_ioctl_hdr) + 3 * sizeof(struct ib_uverbs_attr);
+	struct ib_uverbs_ioctl_hdr *call = calloc(1, size);
+
+	must(call);
+	call->length = size;
+	call->object_id = UVERBS_OBJECT_MR;
+	call->method_id = 5;
+	call->num_attrs = 3;
+	call->attrs[0] = (struct ib_uverbs_attr){ .attr_id = 4, .len = 8, .data = (uintptr_t)start };
+	call->attrs[1] = (struct ib_uverbs_attr){ .attr_id = 5, .len = 8, .data = length };
+	call->attrs[2] = (struct ib_uverbs_attr){ .attr_id = 6, .len = sizeof(access) };
+	memcpy(&call->attrs[2].data, &access, sizeof(access));
+	must(ioctl(-1, RDMA_VERBS_IOCTL, call) == -1 && errno == EBADF);
+	free(call);
+}
+
+TEST(the_extended_registration_is_served_too)
+{
+	char *block = filled(SIZE, 1);
+
+	send_reg_mr_method(block, SIZE, WRITABLE | IBV_ACCESS_ON_DEMAND);
+	EXPECT_TRUE(is_remote(block));
+	send_reg_mr_method(block, SIZE / 2, WRITABLE);
+	EXPECT_TRUE(!is_remote(block) && is_remote(block + SIZE / 2));
+	EXPECT_TRUE(pattern_ok(block, 0, SIZE, 1));
 }
 
 TEST(the_card_stays_with_the_parent)

@@ -97,7 +97,8 @@ EXPORT void *realloc(void *old, size_t size)
 static int match_driver(struct dl_phdr_info *object, size_t size __attribute__((unused)), void *caller)
 {
 	static const char *const names[] = {
-		"-rdmav", "libmlx4.", "libmlx5.", "libefa.", "libmana.", "libhns.", "libucs.", "libuct",
+		"-rdmav", "libmlx4.", "libmlx5.", "libefa.", "libmana.", "libhns.", "libionic.",
+		"libucs.", "libuct",
 	};
 	const char *file = strrchr(object->dlpi_name, '/') ?: object->dlpi_name;
 	bool driver = false;

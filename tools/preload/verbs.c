@@ -6,6 +6,7 @@
  * whichever of its symbols was called.
  */
 #include <stdarg.h>
+#include <string.h>
 #include <sys/ioctl.h>
 
 #include <linux/oncilla.h>
@@ -18,6 +19,12 @@
 #include "next.h"
 
 #define REREG_TRANSLATION	1	/* IBV_REREG_MR_CHANGE_TRANSLATION */
+
+/* UVERBS_METHOD_REG_MR and its UVERBS_ATTR_REG_MR_*, which older kernel headers lack. */
+#define METHOD_REG_MR		5
+#define REG_MR_ADDR		4
+#define REG_MR_LENGTH		5
+#define REG_MR_ACCESS_FLAGS	6
 
 static const struct ib_uverbs_attr *find_attr(const struct ib_uverbs_ioctl_hdr *call, uint16_t id)
 {
@@ -35,12 +42,32 @@ static int before_registration(uint64_t start, uint64_t length, uint32_t access)
 	return heap_make_local((void *)(uintptr_t)start, length);
 }
 
+/* ibv_reg_mr_ex(). A dma-buf has no address. */
+static int before_reg_mr_method(const struct ib_uverbs_ioctl_hdr *call)
+{
+	const struct ib_uverbs_attr *addr = find_attr(call, REG_MR_ADDR);
+	const struct ib_uverbs_attr *length = find_attr(call, REG_MR_LENGTH);
+	const struct ib_uverbs_attr *flags = find_attr(call, REG_MR_ACCESS_FLAGS);
+	uint32_t access = 0;
+
+	if (!addr || !length)
+		return 0;
+	/* The kernel takes flags of 32 or 64 bits. */
+	if (flags && flags->len == sizeof(access))
+		memcpy(&access, &flags->data, sizeof(access));
+	else if (flags)
+		access = flags->data;
+	return before_registration(addr->data, length->data, access);
+}
+
 static int before_verb(const struct ib_uverbs_ioctl_hdr *call)
 {
 	const struct ib_uverbs_attr *command, *input;
 	const struct ib_uverbs_rereg_mr *rereg;
 	const struct ib_uverbs_reg_mr *reg;
 
+	if (call->object_id == UVERBS_OBJECT_MR && call->method_id == METHOD_REG_MR)
+		return before_reg_mr_method(call);
 	if (call->object_id != UVERBS_OBJECT_DEVICE || call->method_id != UVERBS_METHOD_INVOKE_WRITE)
 		return 0;
 	command = find_attr(call, UVERBS_ATTR_WRITE_CMD);
