@@ -198,6 +198,27 @@ test_a_schedulers_cgroup_needs_no_root_and_is_never_left() {
 		setpriv --reuid 65534 --regid 65534 --clear-groups ocmctl run true
 }
 
+# Root could leave such a job, by itself or through systemd.
+test_a_job_with_no_memory_limit_is_never_left() {
+	local scope=/sys/fs/cgroup/oncilla-$$_slurmstepd.scope other=/sys/fs/cgroup/oncilla-pbs-$$
+	local step=$scope/sEKNKTV3WPV500/step_0 session=/sys/fs/cgroup/session-oncilla$$.scope
+	local inside=(unshare -m sh -ec 'mount -t tmpfs run /run; mkdir -p /run/systemd/system
+		echo 0 >"$0/cgroup.procs"; exec "$@"')
+	local where=(ocmctl run --quiet --local 8M cat /proc/self/cgroup)
+
+	mkdir -p "$step/user/task_0" "$other" "$session"
+	defer find "$scope" "$other" "$session" -depth -type d -delete
+	expect_failure "must stay in its scheduler's" "${inside[@]}" "$step/user/task_0" "${where[@]}"
+	tee "$scope"/{,sEKNKTV3WPV500/{,step_0/}}cgroup.subtree_control <<<+memory >/dev/null
+	expect_match "$("${inside[@]}" "$step/user/task_0" "${where[@]}")" "/step_0/user/oncilla-run-"
+	PBS_JOBID=7.head expect_failure "must stay in its scheduler's" "${inside[@]}" "$other" "${where[@]}"
+
+	printf '#!/bin/sh\necho systemd\n' >"$tmp/systemd-run"
+	chmod +x "$tmp/systemd-run"
+	expect_eq "$(PATH=$tmp:$PATH PMIX_NAMESPACE=1 "${inside[@]}" "$other" "${where[@]}")" systemd
+	expect_eq "$(PATH=$tmp:$PATH SLURM_JOB_ID=7 "${inside[@]}" "$session" "${where[@]}")" systemd
+}
+
 # The guests have no systemd: this stands in for systemd-run, and does what it is asked.
 test_systemd_makes_the_cgroup_where_it_runs() {
 	local group=/sys/fs/cgroup/oncilla-$$.scope
@@ -248,4 +269,5 @@ run_tests test_a_limit_sends_data_remote_and_leaves_nothing \
 	test_a_daemon_may_drop_root_before_it_allocates \
 	test_an_installed_tree_can_move test_a_full_pool \
 	test_a_schedulers_cgroup_needs_no_root_and_is_never_left \
+	test_a_job_with_no_memory_limit_is_never_left \
 	test_systemd_makes_the_cgroup_where_it_runs test_mistakes_are_named

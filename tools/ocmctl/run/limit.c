@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
  * The cgroup for --local. The command is never moved out of a cgroup that limits its
- * memory, since that is how a scheduler confines a job.
+ * memory, nor out of a scheduler's job: that cgroup also holds the job's CPUs, devices,
+ * accounting and cap.
  */
 #include <dirent.h>
 #include <errno.h>
@@ -14,12 +15,14 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "../../../kmod/region/monitor/job_variables.h"
 #include "../lib/units.h"
 #include "run.h"
 
 #define CGROUP_ROOT	"/sys/fs/cgroup"
 #define NAME_PREFIX	"oncilla-run-"
 #define NO_LIMIT	UINT64_MAX
+#define SLURM_SCOPE	"slurmstepd.scope/"
 
 /* Some versions of systemd-run expand $NAME in a command, so it is passed in these variables. */
 #define ENV_LIMIT	"OCM_RUN_SCOPE_LIMIT"
@@ -75,6 +78,39 @@ static uint64_t current_limit(bool *confined)
 	} while (go_up(path));
 	free(path);
 	return lowest;
+}
+
+static bool is_named(const char *path, const char *prefix)
+{
+	return !strncmp(strrchr(path, '/') + 1, prefix, strlen(prefix));
+}
+
+/*
+ * Other schedulers than Slurm name their cgroups as each site likes, so the environment
+ * has to tell. A login session, such as the one that ran salloc, is no job's cgroup.
+ */
+static bool is_in_job(const char *path)
+{
+	static const char *const variables[] = { OCM_JOB_VARIABLES };
+
+	if (strstr(path, SLURM_SCOPE))
+		return true;
+	if (is_named(path, "session-") || is_named(path, NAME_PREFIX))
+		return false;
+	for (size_t i = 0; i < ARRAY_SIZE(variables); i++) {
+		const char *value = getenv(variables[i]);
+
+		/* Open MPI sets its variable with or without a scheduler. */
+		if (value && *value && strcmp(variables[i], "PMIX_NAMESPACE") != 0)
+			return true;
+	}
+	return false;
+}
+
+/* Slurm confines a step as a whole, so a cgroup beside a task's is still within it. */
+static bool is_slurm_task(const char *path)
+{
+	return strstr(path, SLURM_SCOPE) && is_named(path, "task_");
 }
 
 static bool write_to(const char *cgroup, const char *file, const char *text)
@@ -139,22 +175,23 @@ static bool systemd_is_usable(void)
 
 void limit_prepare(uint64_t bytes)
 {
-	bool confined;
+	bool confined, in_job;
 	uint64_t limit = current_limit(&confined);
 	char *path;
 
 	if (limit <= bytes)
 		return;
 	wanted_bytes = bytes;
-	through_systemd = !confined && systemd_is_usable();
-	if (through_systemd)
-		return;
-
 	path = own_cgroup();
-	while (!make_under(path)) {
+	in_job = is_in_job(path);
+	through_systemd = !confined && !in_job && systemd_is_usable();
+	while (!through_systemd && !make_under(path)) {
 		if (limit_of(path) != NO_LIMIT)
 			refuse("--local: cannot make a cgroup inside %s, whose limit of %s applies already: leave --local out",
 			       make_printable(path), size_label(limit_of(path)).text);
+		if (in_job && !is_slurm_task(path))
+			refuse("--local: cannot make a cgroup inside %s, and a job must stay in its scheduler's: leave --local out, and have the scheduler limit the job's memory",
+			       make_printable(path));
 		if (!go_up(path))
 			refuse("--local: cannot make a memory cgroup: that takes root outside a container, a systemd user session or a delegated cgroup");
 	}
