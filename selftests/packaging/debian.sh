@@ -157,6 +157,14 @@ test_a_shutdown_drains_and_a_boot_joins() {
 	inside ocmctl wait
 }
 
+test_the_service_joins_when_the_device_comes_late() {
+	inside systemctl stop oncilla
+	rdma link delete rxe0
+	expect_failure "oncilla.service failed" inside systemctl start oncilla
+	rdma link add rxe0 type rxe netdev "$OCM_TEST_IFACE"
+	inside ocmctl wait
+}
+
 test_with_no_room_a_stop_loses_nothing_and_a_shutdown_logs_the_loss() {
 	on node2 ocmctl lend 0 >/dev/null
 	lend_to_node1
@@ -189,5 +197,6 @@ test_from_source() {
 
 run_tests test_debian_boots test_packages_install_and_dkms_builds_for_both_kernels \
 	test_the_service_joins_and_an_example_maps_remote_memory test_a_shutdown_drains_and_a_boot_joins \
+	test_the_service_joins_when_the_device_comes_late \
 	test_with_no_room_a_stop_loses_nothing_and_a_shutdown_logs_the_loss test_purging_leaves_nothing \
 	test_from_source
