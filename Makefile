@@ -115,6 +115,7 @@ test-ofed:
 	+@selftests/packaging/ofed.sh
 test-slurm:
 	+@selftests/packaging/slurm.sh
+	+@selftests/packaging/slurm.sh sid
 demo:
 	+@tools/dev/vm/demo
 test:

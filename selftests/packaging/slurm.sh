@@ -1,18 +1,15 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0-only
 #
-# Installs the recipe, and tries it with Slurm on node0. node1 only lends.
-# Slurm's logs go to node0's console.
+# slurm.sh [SUITE]: installs the recipe, and tries it on node0 with the Slurm of the host's
+# Debian, or of SUITE. node1 only lends. Slurm's logs go to node0's console.
 # shellcheck disable=SC2317 # the tests are called by name
 if [[ ! ${OCM_TEST_RECIPE-} ]]; then
 	# shellcheck source=tools/dev/vm/lib.sh
 	. "$(dirname "$(realpath "$0")")/../../tools/dev/vm/lib.sh"
-	# Not done for the user, since the packages also start their daemons on the host.
-	for tool in munged slurmctld slurmd srun; do
-		command -v "$tool" >/dev/null ||
-			die "$tool is missing: apt install --no-install-recommends munge slurmctld slurmd slurm-client"
-	done
 	"$here/setup" tools "$(default_kernel)"
+	OCM_TEST_SLURM=$("$here/kernel" slurm "$@")
+	export OCM_TEST_SLURM
 	export OCM_TEST_RECIPE=$build/slurm-test OCM_TEST_LIB=$build/kselftest/oncilla/lib.sh
 	make_top user "kmod-$(default_kernel)" selftests ONLY=random_calls
 	make_top install-slurm DESTDIR="$OCM_TEST_RECIPE" PREFIX=/usr/local
@@ -33,6 +30,19 @@ export SLURM_CONF=$STATE/slurm.conf
 as_user() {
 	[[ -e /tmp/started ]] || fail "Slurm did not start"
 	timeout 60 setpriv --reuid 65534 --regid 65534 --clear-groups "$@"
+}
+
+# The suite's libraries go over the host's. Its C library also serves the host's older programs.
+install_slurm() {
+	local libs=/usr/lib/x86_64-linux-gnu root=/host$OCM_TEST_SLURM program name
+
+	mount -t overlay -o "lowerdir=$root$libs:/host$libs" slurm $libs
+	mount --bind "$root$libs/slurm-wlm" $libs/slurm-wlm
+	for program in "$root"/usr/sbin/{munged,slurm*} "$root"/usr/bin/s{alloc,batch,cancel,control,info,run}; do
+		name=${program#"$root"}
+		cp --remove-destination "$program" "${name%-wlm}"
+	done
+	slurmd -V
 }
 
 write_configuration() {
@@ -67,11 +77,12 @@ is_idle() {
 expect_clean() {
 	eventually is_idle
 	expect_eq "$(ocmctl cap -n)" ""
-	expect_eq "$(find "$SCOPE" -name 'job_*' 2>&1)" ""
+	expect_eq "$(find "$SCOPE" -name 'job_*' -o -name 's[0-9A-Z]*' 2>&1)" ""
 	eventually counter_is node1 lent 0
 }
 
 test_slurm_starts() {
+	install_slurm
 	mkdir -p "$STATE"/{state,spool} "${SCOPE%/*}"
 	# As systemd would. Slurm 22.05 overlooks the last controller in a list, so pids must follow.
 	tee /sys/fs/cgroup/{,system.slice/}cgroup.subtree_control <<<"+cpuset +cpu +memory +pids" >/dev/null
@@ -149,6 +160,19 @@ test_leftovers_go_after_the_job() {
 	expect_clean
 }
 
+# Only Slurm 26.05 and later know the setting, and need it for such names.
+test_cgroups_that_are_named_by_job_id() {
+	if grep -qa CgroupJobIdPaths /usr/lib/x86_64-linux-gnu/slurm-wlm/libslurmfull.so; then
+		expect_match "$(as_user srun cat /proc/self/cgroup)" "scope/s[0-9A-Z]+/"
+		echo CgroupJobIdPaths=yes >>"$STATE/cgroup.conf"
+		scontrol reconfigure
+		eventually is_idle
+	fi
+	expect_match "$(as_user srun sh -c "cat /proc/self/cgroup; $RUN 56; echo status \$?" 2>&1)" \
+		"scope/job_[0-9]+/.*cap.*status 3"
+	expect_clean
+}
+
 test_bad_settings_are_named() {
 	export SLURM_JOB_ID=999 SLURMD_NODENAME=node0
 	echo CAP=lots >/etc/oncilla/jobs.conf
@@ -176,4 +200,5 @@ cd /tmp || exit
 run_tests test_slurm_starts test_lent_memory_is_kept_from_jobs \
 	test_a_job_within_its_cap_runs_beyond_its_memory test_a_job_past_its_cap_is_refused_in_every_step \
 	test_each_job_of_a_user_has_its_partitions_cap test_leftovers_go_after_the_job \
-	test_bad_settings_are_named test_a_node_outside_the_pool_still_runs_jobs
+	test_cgroups_that_are_named_by_job_id test_bad_settings_are_named \
+	test_a_node_outside_the_pool_still_runs_jobs

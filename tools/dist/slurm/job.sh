@@ -5,7 +5,8 @@ set -euo pipefail
 PATH=${0%/*}/../../../bin:/usr/local/bin:/usr/bin:/bin
 
 SETTINGS=/etc/oncilla/jobs.conf
-declare -A settings=()
+: "${SLURM_CONF:=/etc/slurm/slurm.conf}"
+declare -A settings=() slurm_conf=()
 
 say() {
 	printf '%s\n' "$*" >&2
@@ -46,17 +47,82 @@ read_settings() {
 		die "$SETTINGS: PERSISTENT is keep or remove"
 }
 
-# Prints the job's cgroup. Some builds of Slurm put the node's name in the scope's name.
-job_cgroup() {
-	local scope
+# read_slurm_conf FILE: adds what concerns cgroups to slurm_conf, with keys in lower case. These
+# are the files that slurmd reads. "scontrol show config" would ask the controller for its own.
+read_slurm_conf() {
+	local words word key file
 
-	for scope in /sys/fs/cgroup/system.slice/{"${SLURMD_NODENAME-}_",}slurmstepd.scope; do
-		if [[ -d $scope ]]; then
-			echo "$scope/job_$SLURM_JOB_ID"
-			return
+	[[ -f $1 && -r $1 ]] || die "cannot read $1, which says where Slurm puts a job's cgroup"
+	((${#FUNCNAME[@]} < 16)) || die "$1: Include is nested too deeply"
+	while read -ra words || ((${#words[@]})); do
+		if [[ ${#words[@]} == 2 && ${words[0],,} == include ]]; then
+			word=${words[1]//%c/${SLURM_CLUSTER_NAME-}}
+			[[ $word == /* ]] || word=${1%/*}/$word
+			for file in $word; do
+				[[ $file == *'*'* ]] || read_slurm_conf "$file"
+			done
+			continue
 		fi
+		for word in "${words[@]}"; do
+			key=${word%%=*}
+			[[ ! $key =~ ^[[:alpha:]]+$ ]] || slurm_conf[${key,,}]=${word#*=}
+		done
+	done < <(LC_ALL=C sed -En 's/^\xef\xbb\xbf//; s/#.*//; s/["\r]//g; s/\s*=\s*/=/g
+		/cgroup|proctrack|include/Ip' "$1")
+}
+
+# Sets scope to the cgroup above this node's jobs. Some builds of Slurm put the node's name in it.
+find_scope() {
+	local conf=${SLURM_CONF%/*}/cgroup.conf slice
+
+	[[ ! -e $conf ]] || read_slurm_conf "$conf"
+	slice=${slurm_conf[cgroupmountpoint]-/sys/fs/cgroup}/${slurm_conf[cgroupslice]-system.slice}
+	for scope in "$slice"/{"${SLURMD_NODENAME-}_",}slurmstepd.scope; do
+		[[ ! -d $scope ]] || return 0
 	done
-	die "there is no slurmstepd.scope: Slurm must use cgroup v2 and proctrack/cgroup"
+	die "there is no slurmstepd.scope in $slice: Slurm must use cgroup v2 and proctrack/cgroup"
+}
+
+# Prints the release of the Slurm that runs this script, as 2605 for 26.05, or nothing. Slurm
+# may be installed anywhere, and during an upgrade the controller is newer than the nodes.
+slurm_release() {
+	local pid=$$ program
+
+	while pid=$(sed -n 's/^PPid:\s*//p' "/proc/$pid/status") && ((pid)); do
+		program=$(readlink "/proc/$pid/exe") || continue
+		[[ ${program##*/} =~ ^slurm(step)?d ]] || continue
+		if [[ $("${program%/*}/slurmd" -V) =~ \ ([0-9]+)\.([0-9][0-9]) ]]; then
+			echo "${BASH_REMATCH[1]}${BASH_REMATCH[2]}"
+		fi
+		return 0
+	done
+}
+
+# Prints the name of the job's cgroup in the scope. From Slurm 26.05 that is the job's SLUID,
+# unless CgroupJobIdPaths is set. Some earlier releases have SLUIDs too, but not in cgroups.
+job_cgroup_name() {
+	local by_id=${slurm_conf[cgroupjobidpaths]-no} release plugins
+
+	# slurmd makes the scope even if no plugin puts jobs there.
+	[[ ! -e $SLURM_CONF ]] || read_slurm_conf "$SLURM_CONF"
+	plugins=${slurm_conf[proctracktype]-cgroup},${slurm_conf[taskplugin]-},${slurm_conf[jobacctgathertype]-}
+	[[ ${plugins,,} == *cgroup* ]] || die "jobs have no cgroup to cap: set ProctrackType=proctrack/cgroup"
+
+	release=$(slurm_release)
+	if [[ ${by_id,,} =~ ^(yes|true|up|on|1)$ ]]; then
+		echo "job_$SLURM_JOB_ID"
+	elif [[ ! ${by_id,,} =~ ^(no|false|down|off|0)$ ]]; then
+		die "cannot tell the job's cgroup: CgroupJobIdPaths is '$by_id', not yes or no"
+	elif [[ ! $release && ${SLURM_JOB_SLUID-} ]]; then
+		die "cannot tell the job's cgroup without Slurm's release: slurmd must run this script, and answer 'slurmd -V'"
+	elif ((${release:-0} < 2605)); then
+		echo "job_$SLURM_JOB_ID"
+	elif [[ ${SLURM_JOB_SLUID-} ]]; then
+		echo "$SLURM_JOB_SLUID"
+	else
+		die "cannot tell the job's cgroup: SLURM_JOB_SLUID is not set; pass it on, or set CgroupJobIdPaths=yes"
+	fi
 }
 
 [[ ${SLURM_JOB_ID-} =~ ^[0-9]+$ ]] || die "SLURM_JOB_ID is not a number: slurmd runs this script"
+[[ ${SLURM_JOB_SLUID-} =~ ^(s[0-9A-Z]+)?$ ]] || die "SLURM_JOB_SLUID is not a SLUID: slurmd runs this script"
