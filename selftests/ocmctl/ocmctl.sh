@@ -240,33 +240,66 @@ test_doctor() {
 	expect_eq "$(json "$failed" doctor --key "$POOL_KEY")" '["module","node"]'
 }
 
-# In a mount namespace, with stand-ins for the group file, the device and the module list.
-test_doctor_checks_the_mtu() {
-	local mtu='.doctor[] | select(.check == "mtu") | .result'
+# doctor_with STAND-IN DIRECTORY
+doctor_with() {
+	# shellcheck disable=SC2016 # the inner shell expands them
+	unshare -m sh -ec 'mount --bind "$0" "$1"; ocmctl doctor 0 || :' "$@"
+}
+
+test_doctor_checks_the_mtu_and_iommu() {
+	local mtu='.doctor[] | select(.check == "mtu") | .result' card said
 
 	node_up "$here" --no-probe
+	card=$tmp/class/$(counter "$here" device | xargs)
 	defer ip link set "$OCM_TEST_IFACE" mtu "$(<"/sys/class/net/$OCM_TEST_IFACE/mtu")"
 	ip link set "$OCM_TEST_IFACE" mtu 9000
 	expect_eq "$(json "$mtu" doctor 0 || :)" ok
 	ip link set "$OCM_TEST_IFACE" mtu 1500
-	expect_eq "$(json "$mtu" doctor 0 || :)" warn
+	expect_match "$(ocmctl doctor 0 || :)" "warn +mtu .*ip link set $OCM_TEST_IFACE mtu 9000"
+
+	# A stand-in for the sysfs directory of an InfiniBand card.
+	mkdir -p "$card"/{ports/1,device/iommu_group}
+	echo InfiniBand >"$card/ports/1/link_layer"
+	echo DMA-FQ >"$card/device/iommu_group/type"
+	said=$(doctor_with "$tmp/class" /sys/class/infiniband)
+	expect_match "$said" "warn +iommu .*iommu=pt.*warn +mtu .*subnet manager"
+	[[ $said != *"mtu 9000"* ]]
+	echo identity >"$card/device/iommu_group/type"
+	[[ $(doctor_with "$tmp/class" /sys/class/infiniband) != *iommu* ]]
 }
 
-test_doctor_checks_permissions_and_stack() {
+test_doctor_checks_the_stack() {
+	local modules
+
+	modules=/lib/modules/$(uname -r)
+	node_up "$here" --no-probe
+	expect_match "$(ocmctl doctor 0 || :)" "ok +stack +the kernel's own RDMA stack, which the module was built against"
+
+	mkdir -p "$tmp/modules/updates"
+	cp "$(modinfo -n ib_core)" "$(modinfo -n oncilla)" "$tmp/modules/updates"
+	(cd "$tmp/modules" && printf '%s:\n' updates/* >modules.dep)
+	expect_match "$(doctor_with "$tmp/modules" "$modules")" "warn +stack +the loaded RDMA stack is not the installed one"
+
+	# As if built with another Module.symvers: an import's version is the word before its name.
+	perl -0777 -pi -e 's/.{4}(\0{4}ib_register_client\0{8})/ocm!$1/s' "$tmp/modules/updates/oncilla.ko"
+	expect_match "$(doctor_with "$tmp/modules" "$modules")" \
+		"warn +stack .*built against another RDMA stack than .*updates/ib_core.*rebuild the module"
+	node_unload "$here"
+	expect_match "$(doctor_with "$tmp/modules" "$modules")" "fail +stack .*built against another"
+}
+
+# In a mount namespace, with stand-ins for the group file and the device.
+test_doctor_checks_permissions() {
 	local said
 
 	node_up "$here" --no-probe
 	echo 'oncilla:x:4711:' >"$tmp/group"
-	mkdir "$tmp/modules"
-	echo 'updates/dkms/ib_core.ko: updates/dkms/mlx_compat.ko' >"$tmp/modules/modules.dep"
 	cp -a /dev/oncilla "$tmp/device"
 	chgrp 4711 "$tmp/device"
 	chmod 660 "$tmp/device"
 	said=$(unshare -m sh -ec "mount --bind $tmp/group /etc/group; mount --bind $tmp/device /dev/oncilla
-		mount --bind $tmp/modules /lib/modules/$(uname -r)
 		setpriv --reuid 65534 --regid 65534 --clear-groups ocmctl doctor 0 || :
 		chmod 666 /dev/oncilla; ocmctl doctor 0 || :")
-	expect_match "$said" "ib_core is replaced by updates/dkms/ib_core.ko.*remove the vendor's stack"
 	expect_match "$said" "fail +permissions +nobody is not in the group oncilla.*usermod"
 	expect_match "$said" "warn +permissions +every user can borrow"
 }
@@ -286,5 +319,5 @@ test_key_rotation() {
 run_tests test_launch test_up_keeps_what_it_is_not_told test_up_refuses_and_changes_nothing \
 	test_listings test_lend_and_drain test_drain_goes_on_while_it_makes_progress \
 	test_drain_names_a_silent_borrower test_wait test_monitor \
-	test_monitor_follows_health test_cap test_doctor test_doctor_checks_the_mtu \
-	test_doctor_checks_permissions_and_stack test_key_rotation
+	test_monitor_follows_health test_cap test_doctor test_doctor_checks_the_mtu_and_iommu \
+	test_doctor_checks_the_stack test_doctor_checks_permissions test_key_rotation

@@ -3,7 +3,6 @@
 #include <errno.h>
 #include <grp.h>
 #include <inttypes.h>
-#include <stdarg.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <sys/utsname.h>
@@ -12,9 +11,11 @@
 #include <linux/oncilla.h>
 
 #include "../command.h"
+#include "../lib/findings.h"
 #include "../lib/kernel.h"
 #include "../lib/lookup.h"
 #include "../lib/measure.h"
+#include "../lib/modules.h"
 #include "../lib/peers.h"
 #include "../lib/rdma.h"
 #include "../lib/table.h"
@@ -26,11 +27,8 @@
 #define PROBE_EACH_MS	20
 #define FULL_MTU	4096
 
-enum severity { OK, WARN, FAIL };
-
 struct doctor {
-	struct records findings;
-	size_t totals[FAIL + 1];
+	struct findings findings;
 	struct record status;
 	struct utsname system;
 	const char *key_path;
@@ -43,88 +41,48 @@ static const struct table doctor_table = {
 	.shown = 4,
 };
 
-/* Records a finding. Plain output prints it at once, since checking peers can take a while. */
-static __printf(5, 6) struct record *note(struct doctor *doctor, enum severity severity,
-					  const char *check, const char *fix,
-					  const char *format, ...)
-{
-	static const char *const words[] = { "ok", "warn", "fail" };
-	struct record *finding = records_add(&doctor->findings);
-	char message[1024];
-	va_list args;
-
-	va_start(args, format);
-	vsnprintf(message, sizeof(message), format, args);
-	va_end(args);
-	doctor->totals[severity]++;
-	set_text(finding, FIELD_RESULT, words[severity]);
-	set_text(finding, FIELD_CHECK, check);
-	set_text(finding, FIELD_MESSAGE, make_printable(message));
-	set_text(finding, FIELD_FIX, fix);
-	if (table_is_plain())
-		printf("%-5s %-12s %s\n", words[severity], check, message);
-	if (table_is_plain() && fix)
-		printf("%-18s fix: %s\n", "", fix);
-	return finding;
-}
-
-/* Where the running kernel would load @module from, to be freed; or NULL. */
-static char *module_path(const struct doctor *doctor, const char *module)
-{
-	char *list = xasprintf("/lib/modules/%s/modules.dep", doctor->system.release);
-	char *file_name = xasprintf("/%s.ko", module), *line = NULL;
-	FILE *in = fopen(list, "re");
-	bool found = false;
-	size_t size = 0;
-
-	while (in && !found && getline(&line, &size, in) > 0) {
-		line[strcspn(line, ":")] = '\0';
-		found = strstr(line, file_name);
-	}
-	if (in)
-		fclose(in);
-	free(file_name);
-	free(list);
-	if (found)
-		return line;
-	free(line);
-	return NULL;
-}
-
 static void check_module(struct doctor *doctor)
 {
-	char *path = module_path(doctor, "oncilla");
+	char *path = module_path("oncilla");
 
 	if (module_is_loaded()) {
 		kernel_status(&doctor->status);
-		note(doctor, OK, "module", NULL, "loaded, with protocol versions %" PRIu64 " to %" PRIu64,
+		note(&doctor->findings, OK, "module", NULL, "loaded, with protocol versions %" PRIu64 " to %" PRIu64,
 		     number_of(&doctor->status, OCM_A_VERSION_MIN),
 		     number_of(&doctor->status, OCM_A_VERSION_MAX));
 	} else if (path) {
-		note(doctor, FAIL, "module", "run 'ocmctl up NODEFILE' as root, which loads it",
+		note(&doctor->findings, FAIL, "module", "run 'ocmctl up NODEFILE' as root, which loads it",
 		     "installed, but not loaded");
 	} else {
-		note(doctor, FAIL, "module", "run 'make && make install' in Oncilla's source",
+		note(&doctor->findings, FAIL, "module", "run 'make && make install' in Oncilla's source",
 		     "not installed for kernel %s", doctor->system.release);
 	}
 	free(path);
 }
 
-/* Vendors' stacks replace ib_core, and with it the symbols that we were built against. */
+/*
+ * A vendor's stack, such as MLNX_OFED or DOCA-OFED, replaces ib_core. The module works only with
+ * the ib_core that it was built against, and the kernel refuses to load it with another.
+ */
 static void check_stack(struct doctor *doctor)
 {
-	const char *fix = "remove the vendor's stack (MLNX_OFED, DOCA-OFED or the like) and use the kernel's own drivers";
-	enum severity severity = module_is_loaded() ? WARN : FAIL;
-	char *path = module_path(doctor, "ib_core"), taint[16];
+	char *core = module_path("ib_core"), *ours = module_path("oncilla");
+	int mismatches = core && ours ? module_mismatches(ours, core) : -1;
+	bool vendors = core && !strstr(core, "/kernel/");
+	const char *whose = vendors ? "a vendor's" : "the kernel's own";
 
-	read_text(taint, sizeof(taint), "/sys/module/ib_core/taint");
-	if (path && strncmp(path, "kernel/", strlen("kernel/")) != 0 && !strstr(path, "/kernel/"))
-		note(doctor, severity, "stack", fix, "ib_core is replaced by %s", path);
-	else if (strchr(taint, 'O') || !access("/sys/module/mlx_compat", F_OK))
-		note(doctor, severity, "stack", fix, "the loaded RDMA stack is not this kernel's own");
+	if (mismatches > 0)
+		note(&doctor->findings, module_is_loaded() ? WARN : FAIL, "stack",
+		     "rebuild the module: remove and install it in dkms, or run 'make && make install' in Oncilla's source",
+		     "%s was built against another RDMA stack than %s, and will not load", ours, core);
+	else if (core && !access("/sys/module/ib_core", F_OK) && vendors != rdma_stack_is_vendors())
+		note(&doctor->findings, WARN, "stack", "reboot, or restart the RDMA stack",
+		     "the loaded RDMA stack is not the installed one, %s", core);
 	else
-		note(doctor, OK, "stack", NULL, "the kernel's own RDMA stack");
-	free(path);
+		note(&doctor->findings, OK, "stack", NULL, "%s RDMA stack%s", whose,
+		     mismatches ? "" : ", which the module was built against");
+	free(ours);
+	free(core);
 }
 
 static void check_charging(struct doctor *doctor)
@@ -134,7 +92,7 @@ static void check_charging(struct doctor *doctor)
 	read_text(line, sizeof(line), "/proc/cmdline");
 	while ((word = strsep(&rest, " ")))
 		if (strstr(word, "cgroup.memory=") == word && strstr(word, "nokmem"))
-			note(doctor, WARN, "cgroups", "boot without nokmem, unless you trust every user",
+			note(&doctor->findings, WARN, "cgroups", "boot without nokmem, unless you trust every user",
 			     "with %s, a job's limit covers its regions' pages, but not the kernel memory that tracks them",
 			     word);
 }
@@ -146,25 +104,25 @@ static void check_key(struct doctor *doctor)
 	struct key key;
 
 	if (!doctor->key_path && is_up(&doctor->status) && access(path, F_OK) && errno == ENOENT) {
-		note(doctor, OK, "key", NULL, "in the module; there is no %s, so name its file with --key to check that",
+		note(&doctor->findings, OK, "key", NULL, "in the module; there is no %s, so name its file with --key to check that",
 		     path);
 		return;
 	}
 	if (geteuid() && access(path, R_OK) && errno == EACCES) {
-		note(doctor, OK, "key", NULL, "%s is closed to this user; root can check more", path);
+		note(&doctor->findings, OK, "key", NULL, "%s is closed to this user; root can check more", path);
 		return;
 	}
 	problem = key_read(&key, path);
 	explicit_bzero(&key, sizeof(key));
 	if (!problem) {
-		note(doctor, OK, "key", NULL, "%s holds a key that only its owner can read", path);
+		note(&doctor->findings, OK, "key", NULL, "%s holds a key that only its owner can read", path);
 		return;
 	}
 	/* The advice follows the last colon. */
 	fix = strrchr(problem, ':');
 	if (fix)
 		*fix = '\0';
-	note(doctor, FAIL, "key", fix ? fix + 2 : NULL, "%s", problem);
+	note(&doctor->findings, FAIL, "key", fix ? fix + 2 : NULL, "%s", problem);
 	free(problem);
 }
 
@@ -176,18 +134,18 @@ static void check_permissions(struct doctor *doctor)
 	struct stat device;
 
 	if (stat(OCM_DEVICE_PATH, &device) || !S_ISCHR(device.st_mode))
-		note(doctor, FAIL, "permissions", "mount devtmpfs on /dev, or pass the device to the container",
+		note(&doctor->findings, FAIL, "permissions", "mount devtmpfs on /dev, or pass the device to the container",
 		     "there is no device " OCM_DEVICE_PATH);
 	else if (device.st_mode & S_IWOTH)
-		note(doctor, WARN, "permissions", fix, "every user can borrow through " OCM_DEVICE_PATH);
+		note(&doctor->findings, WARN, "permissions", fix, "every user can borrow through " OCM_DEVICE_PATH);
 	else if (!group || device.st_gid != group->gr_gid || (device.st_mode & 0060) != 0060)
-		note(doctor, access(OCM_DEVICE_PATH, W_OK) ? FAIL : WARN, "permissions", fix,
+		note(&doctor->findings, access(OCM_DEVICE_PATH, W_OK) ? FAIL : WARN, "permissions", fix,
 		     OCM_DEVICE_PATH " is not open to the group " GROUP);
 	else if (access(OCM_DEVICE_PATH, R_OK | W_OK))
-		note(doctor, FAIL, "permissions", "as root, run 'usermod -aG " GROUP " USER'; then log in again",
+		note(&doctor->findings, FAIL, "permissions", "as root, run 'usermod -aG " GROUP " USER'; then log in again",
 		     "%s is not in the group " GROUP, user_name(getuid()));
 	else
-		note(doctor, OK, "permissions", NULL, OCM_DEVICE_PATH " is open to the group " GROUP);
+		note(&doctor->findings, OK, "permissions", NULL, OCM_DEVICE_PATH " is open to the group " GROUP);
 }
 
 static bool check_port(struct doctor *doctor, const struct rdma_port *port, const char *interface)
@@ -198,30 +156,52 @@ static bool check_port(struct doctor *doctor, const struct rdma_port *port, cons
 	read_text(state, sizeof(state), RDMA_CLASS "/%s/ports/%u/state", port->device, port->number);
 	name = strchr(state, ' ') ? strchr(state, ' ') + 1 : "in an unknown state";
 	if (!strcmp(name, "ACTIVE")) {
-		note(doctor, OK, "port", NULL, "%s port %u is active", port->device, port->number);
+		note(&doctor->findings, OK, "port", NULL, "%s port %u is active", port->device, port->number);
 		return true;
 	}
 	if (!strcmp(name, "INIT"))
 		fix = xstrdup("start a subnet manager, such as opensm");
 	else
 		fix = xasprintf("run 'ip link set %s up', and check the cable and the switch", interface);
-	note(doctor, FAIL, "port", fix, "%s port %u is %s", port->device, port->number, name);
+	note(&doctor->findings, FAIL, "port", fix, "%s port %u is %s", port->device, port->number, name);
 	free(fix);
 	return false;
 }
 
-static void check_mtu(struct doctor *doctor, const char *interface)
+static void check_mtu(struct doctor *doctor, const struct rdma_port *port, const char *interface)
 {
 	uint64_t mtu = number_of(&doctor->status, OCM_A_MTU);
-	char frame[16], *fix;
+	char link[32], frame[16], *cause, *fix;
 
+	read_text(link, sizeof(link), RDMA_CLASS "/%s/ports/%u/link_layer", port->device, port->number);
 	read_text(frame, sizeof(frame), "/sys/class/net/%s/mtu", interface);
-	fix = xasprintf("if the switches allow it, run 'ip link set %s mtu 9000' on every node",
-			interface);
-	note(doctor, mtu < FULL_MTU ? WARN : OK, "mtu", mtu < FULL_MTU ? fix : NULL,
-	     "%s has MTU %s, so RDMA packets carry %" PRIu64 " bytes%s", interface, frame, mtu,
+	/* An IPoIB interface's own MTU has no effect on RDMA. */
+	if (!strcmp(link, "InfiniBand")) {
+		cause = xasprintf("the subnet sets the MTU of %s", port->device);
+		fix = xstrdup("if the switches allow it, have the subnet manager use an MTU of 4096 (mtu=5 in OpenSM's partitions.conf)");
+	} else {
+		cause = xasprintf("%s has MTU %s", interface, frame);
+		fix = xasprintf("if the switches allow it, run 'ip link set %s mtu 9000' on every node",
+				interface);
+	}
+	note(&doctor->findings, mtu < FULL_MTU ? WARN : OK, "mtu", mtu < FULL_MTU ? fix : NULL,
+	     "%s, so RDMA packets carry %" PRIu64 " bytes%s", cause, mtu,
 	     mtu < FULL_MTU ? " and a page takes several" : "");
 	free(fix);
+	free(cause);
+}
+
+/* The group's type is DMA or DMA-FQ if it translates, and identity if it passes through. */
+static void check_iommu(struct doctor *doctor, const struct rdma_port *port)
+{
+	char type[16];
+
+	read_text(type, sizeof(type), RDMA_CLASS "/%s/device/iommu_group/type", port->device);
+	if (!strncmp(type, "DMA", strlen("DMA")))
+		note(&doctor->findings, WARN, "iommu",
+		     "if you trust this machine's devices, boot with iommu=pt (on arm64, iommu.passthrough=1)",
+		     "%s is behind an IOMMU that translates, so each read and write also pays for a mapping",
+		     port->device);
 }
 
 /* Returns whether the port is active. */
@@ -233,12 +213,14 @@ static bool check_device(struct doctor *doctor, const struct rdma_port *port, co
 	soft_roce_parent(interface, wanted);
 	fix = xasprintf("run 'rdma link delete %s', then 'ocmctl up --soft-roce'", port->device);
 	if (soft && strcmp(parent, wanted) != 0)
-		note(doctor, FAIL, "device", fix, "%s is Soft-RoCE on %s, where it misses the packets of %s",
+		note(&doctor->findings, FAIL, "device", fix, "%s is Soft-RoCE on %s, where it misses the packets of %s",
 		     port->device, parent, interface);
 	else
-		note(doctor, OK, "device", NULL, "%s serves %s%s", port->device, interface,
+		note(&doctor->findings, OK, "device", NULL, "%s serves %s%s", port->device, interface,
 		     soft ? ", in software (Soft-RoCE)" : "");
 	free(fix);
+	if (!soft)
+		check_iommu(doctor, port);
 	return check_port(doctor, port, interface);
 }
 
@@ -255,7 +237,7 @@ static void check_any_device(struct doctor *doctor)
 		}
 	}
 	fix = rdma_missing_advice("this node's interface");
-	note(doctor, FAIL, "device", fix, "no interface with an address has an RDMA device");
+	note(&doctor->findings, FAIL, "device", fix, "no interface with an address has an RDMA device");
 	free(fix);
 }
 
@@ -274,7 +256,7 @@ static void check_soft_roce_works(struct doctor *doctor, const struct rdma_port 
 	peers_wait(&nodes, rank, PROBE_MS);
 	for_each_record(node, &nodes)
 		if (has_rank(node, rank) && peer_reason(node))
-			note(doctor, FAIL, "device", fix,
+			note(&doctor->findings, FAIL, "device", fix,
 			     "%s cannot even connect this node to itself, as happens once %s has been down",
 			     port->device, parent);
 	records_free(&nodes);
@@ -289,17 +271,17 @@ static void check_own_device(struct doctor *doctor)
 	char *fix;
 
 	if (!local) {
-		note(doctor, FAIL, "device", "give the interface its address back, or run 'ocmctl down' and 'ocmctl up'",
+		note(&doctor->findings, FAIL, "device", "give the interface its address back, or run 'ocmctl down' and 'ocmctl up'",
 		     "no interface has this node's address, %s", addr_label(&status->addr).text);
 	} else if (!status->has[OCM_A_DEVICE]) {
 		fix = rdma_missing_advice(local->interface);
-		note(doctor, FAIL, "device", fix, "no RDMA device serves %s", local->interface);
+		note(&doctor->findings, FAIL, "device", fix, "no RDMA device serves %s", local->interface);
 		free(fix);
 	} else {
 		snprintf(port.device, sizeof(port.device), "%s", text_of(status, OCM_A_DEVICE));
 		if (check_device(doctor, &port, local->interface))
 			check_soft_roce_works(doctor, &port);
-		check_mtu(doctor, local->interface);
+		check_mtu(doctor, &port, local->interface);
 	}
 }
 
@@ -313,22 +295,22 @@ static struct record *measure_peer(struct doctor *doctor, const struct record *n
 
 	error = measure_node(number_of(node, OCM_A_RANK), &speed);
 	if (error == ENOMEM && !number_of(node, OCM_A_LEND))
-		return note(doctor, OK, "peer", NULL, "%s answers; it lends nothing, so it was not measured",
+		return note(&doctor->findings, OK, "peer", NULL, "%s answers; it lends nothing, so it was not measured",
 			    name);
 	if (error == ENOMEM || error == EDQUOT)
-		return note(doctor, WARN, "peer", error == ENOMEM ? "raise 'ocmctl lend' there" :
+		return note(&doctor->findings, WARN, "peer", error == ENOMEM ? "raise 'ocmctl lend' there" :
 			    "see 'ocmctl cap' on both nodes", "%s answers, but %s, so it was not measured",
 			    name, error == ENOMEM ? "has no memory free" : "a cap is reached");
 	if (error == EACCES || error == ENOENT)
-		return note(doctor, WARN, "peer", "see the permissions above",
+		return note(&doctor->findings, WARN, "peer", "see the permissions above",
 			    "%s answers, but measuring it takes " OCM_DEVICE_PATH, name);
 	if (error)
-		return note(doctor, FAIL, "peer", "check that every switch on the way carries the full MTU ('ping -M do -s SIZE'), and see dmesg on both nodes",
+		return note(&doctor->findings, FAIL, "peer", "check that every switch on the way carries the full MTU ('ping -M do -s SIZE'), and see dmesg on both nodes",
 			    "%s answers, but %s", name,
 			    error == EILSEQ ? "returned wrong data" :
 			    error == EIO ? "data does not get through" : strerror(error));
 
-	finding = note(doctor, OK, "peer", NULL, "%s: %s to read 4K, %s/s%s", name,
+	finding = note(&doctor->findings, OK, "peer", NULL, "%s: %s to read 4K, %s/s%s", name,
 		       ns_label(speed.latency_ns).text, size_label(speed.bandwidth).text,
 		       mtu && mtu < number_of(&doctor->status, OCM_A_MTU) ? ", with a smaller MTU" : "");
 	set_number(finding, FIELD_LATENCY_NS, speed.latency_ns);
@@ -343,7 +325,7 @@ static void check_peer(struct doctor *doctor, const struct record *node)
 
 	if (peer_reason(node)) {
 		problem = peer_problem(node, &doctor->status);
-		finding = note(doctor, FAIL, "peer", peer_fix(node), "%s", problem);
+		finding = note(&doctor->findings, FAIL, "peer", peer_fix(node), "%s", problem);
 		free(problem);
 	} else {
 		finding = measure_peer(doctor, node);
@@ -375,7 +357,7 @@ static void check_named_peer(struct doctor *doctor, const char *name)
 		if (rank < 0 && is_named(node, name))
 			rank = number_of(node, OCM_A_RANK);
 	if (rank < 0) {
-		note(doctor, FAIL, "peer", "name a node or a rank in 'ocmctl nodes'",
+		note(&doctor->findings, FAIL, "peer", "name a node or a rank in 'ocmctl nodes'",
 		     "%s is not listed", name);
 	} else {
 		peers_probe(rank);
@@ -425,28 +407,28 @@ static int run_doctor(int argc, char **argv)
 			check_named_peer(&doctor, argv[optind++]);
 	} else {
 		check_any_device(&doctor);
-		note(&doctor, FAIL, "node", "run 'ocmctl up NODEFILE' as root",
+		note(&doctor.findings, FAIL, "node", "run 'ocmctl up NODEFILE' as root",
 		     "this node is not up, so its peers were not checked");
 	}
 
 	if (table_is_plain())
-		printf("\n%zu problem%s, %zu warning%s.\n", doctor.totals[FAIL],
-		       plural(doctor.totals[FAIL]), doctor.totals[WARN],
-		       plural(doctor.totals[WARN]));
+		printf("\n%zu problem%s, %zu warning%s.\n", doctor.findings.totals[FAIL],
+		       plural(doctor.findings.totals[FAIL]), doctor.findings.totals[WARN],
+		       plural(doctor.findings.totals[WARN]));
 	else
-		table_print(&doctor_table, &doctor.findings);
-	records_free(&doctor.findings);
+		table_print(&doctor_table, &doctor.findings.rows);
+	records_free(&doctor.findings.rows);
 	record_free(&doctor.status);
-	return doctor.totals[FAIL] ? EXIT_FAILURE : EXIT_SUCCESS;
+	return doctor.findings.totals[FAIL] ? EXIT_FAILURE : EXIT_SUCCESS;
 }
 
 const struct command doctor_command = {
 	.name = "doctor",
 	.summary = "Check this node and the way to each peer, and suggest fixes",
 	.arguments = "[NODE...] [OPTION...]",
-	.help = "Checks the module, the RDMA stack, the key, permissions, the device, its port\n"
-		"and MTU, and each peer, or those named. It borrows 4M from one peer at a time\n"
-		"to measure latency and bandwidth. Fails if any check does.\n\n"
+	.help = "Checks the module, the RDMA stack, the key, permissions, the device, its port,\n"
+		"MTU and IOMMU, and each peer, or those named. It borrows 4M from one peer at a\n"
+		"time to measure latency and bandwidth. Fails if any check does.\n\n"
 		"  --key FILE           the key file to check (" DEFAULT_KEY_PATH ")\n",
 	.example = "ocmctl doctor beta",
 	.table = &doctor_table,

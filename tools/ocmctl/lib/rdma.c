@@ -131,13 +131,14 @@ static int add_rxe_link(const char *device, const char *parent)
 	return error;
 }
 
-void soft_roce_ensure(const char *interface)
+void soft_roce_add(const char *interface, char added[RDMA_NAME_SIZE])
 {
 	char parent[IF_NAMESIZE], actual[IF_NAMESIZE], device[16], text[16];
 	struct rdma_port port;
 	unsigned int n = 0;
 	int error;
 
+	added[0] = '\0';
 	soft_roce_parent(interface, parent);
 	if (rdma_find_port(interface, &port) || rdma_find_port(parent, &port)) {
 		if (!rdma_is_soft_roce(&port, actual))
@@ -156,7 +157,58 @@ void soft_roce_ensure(const char *interface)
 	if (error)
 		die("cannot set up Soft-RoCE on %s: %s; check that 'modprobe rdma_rxe' works, and see dmesg",
 		    parent, nl_geterror(error));
-	printf("Set up Soft-RoCE as %s on %s.\n", device, parent);
+	snprintf(added, RDMA_NAME_SIZE, "%s", device);
+}
+
+void soft_roce_ensure(const char *interface)
+{
+	char parent[IF_NAMESIZE], added[RDMA_NAME_SIZE];
+
+	soft_roce_parent(interface, parent);
+	soft_roce_add(interface, added);
+	if (*added)
+		printf("Set up Soft-RoCE as %s on %s.\n", added, parent);
+}
+
+struct device_search {
+	const char *name;
+	long index;	/* -1 until it is found */
+};
+
+static int match_device(struct nl_msg *reply, void *context)
+{
+	struct nlattr *name = nlmsg_find_attr(nlmsg_hdr(reply), 0, RDMA_NLDEV_ATTR_DEV_NAME);
+	struct nlattr *index = nlmsg_find_attr(nlmsg_hdr(reply), 0, RDMA_NLDEV_ATTR_DEV_INDEX);
+	struct device_search *search = context;
+
+	if (name && index && !nla_strcmp(name, search->name))
+		search->index = nla_get_u32(index);
+	return NL_OK;
+}
+
+/* As "rdma link delete @device". The kernel takes only the index, which sysfs does not show. */
+const char *soft_roce_delete(const char *device)
+{
+	struct device_search search = { .name = device, .index = -1 };
+	struct nl_sock *sock = must(nl_socket_alloc());
+	struct nl_msg *request;
+	int error;
+
+	nl_socket_modify_cb(sock, NL_CB_VALID, NL_CB_CUSTOM, match_device, &search);
+	error = nl_connect(sock, NETLINK_RDMA);
+	if (!error)
+		error = nl_send_simple(sock, RDMA_NL_GET_TYPE(RDMA_NL_NLDEV, RDMA_NLDEV_CMD_GET),
+				       NLM_F_DUMP, NULL, 0);
+	if (error >= 0)
+		error = nl_recvmsgs_default(sock);
+	if (!error && search.index >= 0) {
+		request = must(nlmsg_alloc_simple(RDMA_NL_GET_TYPE(RDMA_NL_NLDEV,
+								   RDMA_NLDEV_CMD_DELLINK), 0));
+		nla_put_u32(request, RDMA_NLDEV_ATTR_DEV_INDEX, search.index);
+		error = nl_send_sync(sock, request);
+	}
+	nl_socket_free(sock);
+	return error ? nl_geterror(error) : NULL;
 }
 
 /*
@@ -187,6 +239,14 @@ void soft_roce_reserve(const char *device, bool quiet)
 		       wanted);
 	if (fd >= 0)
 		close(fd);
+}
+
+bool rdma_stack_is_vendors(void)
+{
+	char taint[16];
+
+	read_text(taint, sizeof(taint), "/sys/module/ib_core/taint");
+	return strchr(taint, 'O');
 }
 
 char *rdma_missing_advice(const char *interface)

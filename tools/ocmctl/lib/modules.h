@@ -1,0 +1,13 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+#ifndef OCMCTL_MODULES_H
+#define OCMCTL_MODULES_H
+
+/* The file that modprobe would load @module from, to be freed; or NULL. */
+char *module_path(const char *module);
+/*
+ * Compares the versions of the symbols that the module file @user takes from @provider.
+ * Returns how many differ, or -1 if the files have no versions to compare.
+ */
+int module_mismatches(const char *user, const char *provider);
+
+#endif
