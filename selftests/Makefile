@@ -92,6 +92,8 @@ $(OUTPUT)/mpi_ring: private LDLIBS += $(shell pkg-config --libs ompi-c)
 $(OUTPUT)/allocate_static: helpers/allocate.c $(OUTPUT)/lib.a $(HEADERS)
 	$(Q)$(LINK.c) -fno-builtin -static $(filter %.c %.a,$^) -o $@
 
+$(OUTPUT)/lossy: private CFLAGS += -fPIC -shared
+
 # libocm's examples. original.c is also built as C++, static, and with -loncillamem.
 
 EXAMPLE_FLAGS := -O2 -Wall -Wextra -I../libocm/include -L$(LIBOCM_DIR)

@@ -24,6 +24,7 @@ expect "make install succeeds" 0 $?
 # shellcheck source=tools/dist/system/ocmctl.bash
 . "$root/usr/local/share/bash-completion/completions/ocmctl"
 expect "commands complete" "drain" "$(completions dra)"
+expect "the selftest's options complete" "--soft-roce" "$(completions selftest --so)"
 expect "options complete" "--key --key-grace" "$(completions up hosts --ke)"
 expect "a wrapped program's options are its own" "" "$(completions run -- sort --)"
 

@@ -8,8 +8,9 @@ OCMCTL_OBJECTS := $(patsubst %.c,$(BUILD)/%.o,$(wildcard $(OCMCTL_DIRS:=/*.c)))
 USER_TARGETS += $(BUILD)/bin/ocmctl
 
 RELEASE_FLAG := -DOCM_RELEASE='"$(VERSION)"'
-$(BUILD)/tools/ocmctl/main.o: Makefile
-$(BUILD)/tools/ocmctl/main.o: private override CPPFLAGS += $(RELEASE_FLAG)
+RELEASE_OBJECTS := $(addprefix $(BUILD)/tools/ocmctl/,main.o selftest/selftest.o)
+$(RELEASE_OBJECTS): Makefile
+$(RELEASE_OBJECTS): private override CPPFLAGS += $(RELEASE_FLAG)
 TIDY_FLAGS += $(RELEASE_FLAG)
 
 $(BUILD)/tools/ocmctl/%.o: tools/ocmctl/%.c $(OCMCTL_HEADERS) \

@@ -54,7 +54,7 @@ extern const struct command borrowers_command, cap_command, doctor_command, down
 	drain_command, get_command, jobs_command, keygen_command, launch_command, lend_command,
 	ls_command, memlog_command, memplot_command, metrics_command, monitor_command,
 	nodefile_command, nodes_command, ps_command, put_command, queues_command, regions_command,
-	release_command, rm_command, run_command, status_command, swapoff_command, swapon_command,
-	top_command, up_command, wait_command;
+	release_command, rm_command, run_command, selftest_command, status_command, swapoff_command,
+	swapon_command, top_command, up_command, wait_command;
 
 #endif

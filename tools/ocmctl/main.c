@@ -30,6 +30,7 @@ static const struct command *const commands[] = {
 	&borrowers_command,
 	&monitor_command,
 	&doctor_command,
+	&selftest_command,
 	&run_command,
 	&swapon_command,
 	&swapoff_command,

@@ -13,8 +13,8 @@
 #include "../nodefile/source.h"
 #include "key.h"
 #include "lend.h"
-#include "settings.h"
 #include "swap.h"
+#include "up.h"
 
 #define DEFAULT_OFFER	"50%"
 /* Trying every node from every node would make a full mesh of a large cluster. */
@@ -50,8 +50,15 @@ static const char *interface_of(const struct addr *addr)
 	return local ? local->interface : "no interface";
 }
 
-static void join(const struct nodefile *file, long self, const struct settings *settings,
-		 const struct record *status, const struct key *key)
+/* Its key is a throw-away, and it will take the node down. */
+void up_refuse_selftest(const struct record *status)
+{
+	if (!strcmp(text_of(status, OCM_A_NAME), SELFTEST_NODE))
+		die("'ocmctl selftest' is using this node: wait for it, or if it was killed, run 'ocmctl down'");
+}
+
+void up_join(const struct nodefile *file, long self, const struct settings *settings,
+	     const struct record *status, const struct key *key)
 {
 	uint16_t port = number_of(&settings->numbers, OCM_A_PORT) ?:
 			number_of(status, OCM_A_PORT) ?: OCM_DEFAULT_PORT;
@@ -168,6 +175,7 @@ static int run_up(int argc, char **argv)
 	/* Everything that can be wrong with the input is found before anything changes. */
 	if (module_is_loaded())
 		kernel_status(&status);
+	up_refuse_selftest(&status);
 	has_key = settings.key_path || !is_up(&status);
 	if (has_key)
 		key_load(&key, settings.key_path ?: DEFAULT_KEY_PATH);
@@ -180,7 +188,7 @@ static int run_up(int argc, char **argv)
 
 	module_load();
 	if (self >= 0)
-		join(&file, self, &settings, &status, has_key ? &key : NULL);
+		up_join(&file, self, &settings, &status, has_key ? &key : NULL);
 	else
 		change_settings(&settings, &status, has_key ? &key : NULL);
 	explicit_bzero(&key, sizeof(key));

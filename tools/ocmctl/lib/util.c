@@ -116,6 +116,18 @@ bool read_text(char *text, size_t size, const char *path_format, ...)
 	return true;
 }
 
+bool write_text(const char *directory, const char *file, const char *text)
+{
+	char *path = xasprintf("%s/%s", directory, file);
+	int fd = open(path, O_WRONLY | O_CLOEXEC);
+	bool done = fd >= 0 && write(fd, text, strlen(text)) > 0;
+
+	if (fd >= 0)
+		close(fd);
+	free(path);
+	return done;
+}
+
 bool write_all(int fd, const char *bytes, size_t length)
 {
 	while (length) {

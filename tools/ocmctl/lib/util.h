@@ -46,7 +46,8 @@ void sleep_ms(uint64_t ms);
 
 /* Reads a small file, less its final newline. False if it cannot be read. */
 bool read_text(char *text, size_t size, const char *path_format, ...) __printf(3, 4);
-/* Returns false and sets errno on failure. */
+/* These return false and set errno on failure. The file must exist. */
+bool write_text(const char *directory, const char *file, const char *text);
 bool write_all(int fd, const char *bytes, size_t length);
 
 #endif

@@ -113,18 +113,6 @@ static bool is_slurm_task(const char *path)
 	return strstr(path, SLURM_SCOPE) && is_named(path, "task_");
 }
 
-static bool write_to(const char *cgroup, const char *file, const char *text)
-{
-	char *path = xasprintf("%s/%s", cgroup, file);
-	int fd = open(path, O_WRONLY | O_CLOEXEC);
-	bool done = fd >= 0 && write(fd, text, strlen(text)) > 0;
-
-	if (fd >= 0)
-		close(fd);
-	free(path);
-	return done;
-}
-
 /*
  * Removes the cgroups of earlier runs, which remain if a daemon outlived ocmctl or
  * ocmctl was killed. The kernel refuses to remove one that is still in use.
@@ -153,12 +141,12 @@ static bool make_under(const char *parent)
 	char bytes[32];
 
 	/* The kernel refuses this in a cgroup that has processes, except for the root. */
-	if (!write_to(parent, "cgroup.subtree_control", "+memory"))
+	if (!write_text(parent, "cgroup.subtree_control", "+memory"))
 		return false;
 	remove_stale(parent);
 	created = xasprintf("%s/" NAME_PREFIX "%d", parent, getpid());
 	snprintf(bytes, sizeof(bytes), "%" PRIu64, wanted_bytes);
-	if (!mkdir(created, 0755) && write_to(created, "memory.max", bytes))
+	if (!mkdir(created, 0755) && write_text(created, "memory.max", bytes))
 		return true;
 	limit_remove();
 	return false;
@@ -225,14 +213,14 @@ void limit_enter(char **command)
 {
 	if (through_systemd)
 		enter_scope(command);
-	if (created && !write_to(created, "cgroup.procs", "0"))
+	if (created && !write_text(created, "cgroup.procs", "0"))
 		refuse_errno("--local: cannot enter %s", make_printable(created));
 }
 
 void limit_enter_witness(void)
 {
 	if (created)
-		write_to(created, "cgroup.procs", "0");
+		write_text(created, "cgroup.procs", "0");
 }
 
 char **limit_resume(void)
