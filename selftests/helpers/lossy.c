@@ -1,12 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * A library to preload, which makes the module seem to have the faults that LOSSY lists:
+ * A library to preload, which makes the module seem faulty:
  *
- *   stores   an eviction loses the second page of the region's third 64 KiB
- *   writes   the 41st write completes, and never arrives
- *   atomics  the 41st atomic operation does the same
- *   sigbus   a flush raises SIGBUS, and the kernel logs a warning
- *   hang     an eviction says "hangs" on stderr, and never returns
+ * - an eviction loses the region's second page;
+ * - a process's 41st transfer, and its 41st atomic operation, succeed but have no effect;
+ * - creating a region of more than 8 MiB logs a warning and raises SIGBUS.
+ *
+ * With LOSSY_HANGS in the environment, an eviction says "hangs" and never returns.
  */
 #include <fcntl.h>
 #include <signal.h>
@@ -23,36 +23,40 @@
 
 #define VICTIM	41
 
-static bool has_fault(const char *name)
-{
-	return strstr(getenv("LOSSY") ?: "", name);
-}
-
 static void before_eviction(int fd)
 {
 	struct ocm_ioc_range page = {
 		.size = sizeof(page),
-		.offset = (128 << 10) + getpagesize(),
+		.offset = getpagesize(),
 		.length = getpagesize(),
 	};
 
-	if (has_fault("stores"))
-		syscall(SYS_ioctl, fd, OCM_IOC_DISCARD, &page);
-	while (has_fault("hang")) {
+	while (getenv("LOSSY_HANGS")) {
 		fputs("hangs\n", stderr);
 		pause();
 	}
+	syscall(SYS_ioctl, fd, OCM_IOC_DISCARD, &page);
 }
 
-static void fail_loudly(void)
+static void before_creation(const struct ocm_ioc_create *create)
 {
-	dprintf(open("/dev/kmsg", O_WRONLY), "<4>oncilla: a test's own message\n");
-	raise(SIGBUS);
+	static const char warning[] = "<4>oncilla: a test's own message\n";
+
+	if (create->length > 8 << 20 && write(open("/dev/kmsg", O_WRONLY), warning, strlen(warning)) > 0)
+		raise(SIGBUS);
+}
+
+static bool is_dropped(unsigned long request)
+{
+	static unsigned int transfers, atomics;
+	unsigned int *count = request == OCM_IOC_TRANSFER ? &transfers :
+			      request == OCM_IOC_ATOMIC ? &atomics : NULL;
+
+	return count && __atomic_add_fetch(count, 1, __ATOMIC_RELAXED) == VICTIM;
 }
 
 int ioctl(int fd, unsigned long request, ...)
 {
-	static unsigned int counts[2];
 	void *argument;
 	va_list args;
 
@@ -62,11 +66,7 @@ int ioctl(int fd, unsigned long request, ...)
 
 	if (request == OCM_IOC_EVICT)
 		before_eviction(fd);
-	if (request == OCM_IOC_FLUSH && has_fault("sigbus"))
-		fail_loudly();
-	if (((request == OCM_IOC_TRANSFER && has_fault("writes")) ||
-	     (request == OCM_IOC_ATOMIC && has_fault("atomics"))) &&
-	    __atomic_add_fetch(&counts[request == OCM_IOC_ATOMIC], 1, __ATOMIC_RELAXED) == VICTIM)
-		return 0;
-	return syscall(SYS_ioctl, fd, request, argument);
+	if (request == OCM_IOC_CREATE)
+		before_creation(argument);
+	return is_dropped(request) ? 0 : syscall(SYS_ioctl, fd, request, argument);
 }

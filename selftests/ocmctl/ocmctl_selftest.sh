@@ -25,17 +25,6 @@ remove_rdma() {
 	rmmod rdma_rxe
 }
 
-# lossy FAULT: run it with that fault of lossy.c
-lossy() {
-	LOSSY=$1 LD_PRELOAD=$TEST_DIR/lossy ocmctl selftest --interface "$iface" >"$tmp/said" && fail "it passed"
-	expect_eq $? 1
-	expect_match "$(tail -n 1 "$tmp/said")" "^FAILED"
-}
-
-failed_checks() {
-	awk '$1 == "fail" { print $2 }' "$tmp/said" | xargs
-}
-
 test_it_passes_from_nothing_and_leaves_nothing() {
 	local before said
 
@@ -56,7 +45,7 @@ test_an_interrupt_leaves_nothing() {
 	before=$(machine_state)
 	# As at a terminal: a process group of its own, which does not ignore SIGINT.
 	set -m
-	LOSSY=hang LD_PRELOAD=$TEST_DIR/lossy ocmctl selftest --soft-roce --interface "$iface" &>"$tmp/said" &
+	LOSSY_HANGS=1 LD_PRELOAD=$TEST_DIR/lossy ocmctl selftest --soft-roce --interface "$iface" &>"$tmp/said" &
 	job=$!
 	set +m
 	eventually grep -q hangs "$tmp/said"
@@ -81,27 +70,21 @@ test_it_uses_a_running_pool_as_it_is() {
 	expect_eq "$(machine_state)" "$before"
 }
 
-test_it_finds_lost_stores() {
-	local before
+test_every_check_can_fail() {
+	local before said status=0
 
 	node_up "$here" --no-probe
 	ocmctl down
 	before=$(machine_state)
-	lossy stores
-	expect_eq "$(failed_checks)" "sequential random folios mprotect discard transfers named write-read write-twice"
-	expect_match "$(<"$tmp/said")" "wrong data after stores in rising order: byte 0x2[0-9a-f]{4} is 0+, not"
+	said=$(LD_PRELOAD=$TEST_DIR/lossy ocmctl selftest --interface "$iface") || status=$?
+	expect_match "$said" "FAILED: 12 checks"
+	expect_eq "$status" 1
+	expect_eq "$(grep -cE '^fail +[a-z-]+ +wrong data' <<<"$said")" 10
+	expect_match "$said" "cgroup +ended by SIGBUS.*atomics +wrong data after additions"
+	expect_match "$said" "write-read +wrong data just after.*write-twice +wrong data just after"
+	expect_match "$said" "log +the kernel logged 1 warning, first: oncilla: a test's own"
 	expect_eq "$(machine_state)" "$before"
 }
 
-test_it_finds_lost_writes_and_atomics_and_reads_the_log() {
-	node_unload "$here"
-	lossy writes,atomics,sigbus
-	expect_match "$(<"$tmp/said")" "fail +random +ended by SIGBUS.*fail +atomics +wrong data after additions"
-	expect_match "$(<"$tmp/said")" "write-read +wrong data just after.*write-twice +wrong data just after"
-	expect_match "$(<"$tmp/said")" "fail +log +the kernel logged .* first: oncilla: a test's own"
-	[[ ! -d /sys/module/oncilla ]]
-}
-
 run_tests test_it_passes_from_nothing_and_leaves_nothing test_an_interrupt_leaves_nothing \
-	test_it_uses_a_running_pool_as_it_is test_it_finds_lost_stores \
-	test_it_finds_lost_writes_and_atomics_and_reads_the_log
+	test_it_uses_a_running_pool_as_it_is test_every_check_can_fail
