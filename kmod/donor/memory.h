@@ -5,7 +5,10 @@
 
 #include <linux/mm_types.h>
 
-/* Zeroed pages, or NULL. Never takes the machine's own reserve, or invokes the OOM killer. */
+/*
+ * Zeroed pages, in aligned runs of 2 MiB where those can be had; or NULL. Never takes a NUMA
+ * node's reserve, or invokes the OOM killer.
+ */
 struct page **ocm_memory_alloc(unsigned int nr_pages);
 void ocm_memory_copy(struct page **to, struct page **from, unsigned int nr_pages);
 void ocm_memory_free(struct page **pages, unsigned int nr_pages);
