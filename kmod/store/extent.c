@@ -207,25 +207,34 @@ bool ocm_extent_replace(struct ocm_extent *extent, const struct ocm_extent_charg
 	return unchanged;
 }
 
-static void extent_add_written(struct ocm_extent *extent, unsigned long *written)
+/* Widens [*@low, *@high) to the written pages in [@first, @end). */
+static void extent_span_written(struct ocm_extent *extent, unsigned long first, unsigned long end,
+				unsigned long *low, unsigned long *high)
 {
 	spin_lock_bh(&extent->lock);
-	bitmap_or(written, written, extent->written, PFN_DOWN(extent->length));
+	first = find_next_bit(extent->written, end, first);
+	if (first < end) {
+		*low = min(*low, first);
+		*high = max(*high, find_last_bit(extent->written, end) + 1);
+	}
 	spin_unlock_bh(&extent->lock);
 }
 
-void ocm_extent_all_written(struct ocm_extent *extent, unsigned long *written)
+bool ocm_extent_written_span(struct ocm_extent *extent, u32 *start, u32 *end)
 {
+	unsigned long first = PFN_DOWN(*start), stop = PFN_DOWN(*end), low = stop, high = first;
 	struct ocm_extent *sharer;
 
-	bitmap_zero(written, PFN_DOWN(extent->length));
 	mutex_lock(&sharers_lock);
-	extent_add_written(extent, written);
+	extent_span_written(extent, first, stop, &low, &high);
 	list_for_each_entry(sharer, &extent->sharers, sharers) {
-		extent_add_written(sharer, written);
+		extent_span_written(sharer, first, stop, &low, &high);
 		cond_resched();
 	}
 	mutex_unlock(&sharers_lock);
+	*start = PFN_PHYS(low);
+	*end = PFN_PHYS(high);
+	return low < high;
 }
 
 /* No sharer leaves under sharers_lock, so the charge stays shared and no write runs. */

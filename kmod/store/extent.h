@@ -118,8 +118,11 @@ bool ocm_extent_replace(struct ocm_extent *extent, const struct ocm_extent_charg
 			struct ocm_extent_charge **charge, struct ocm_loan **loans,
 			unsigned int count);
 
-/* Fills @written with the pages that a new replica needs: those of any sharer too. Sleeps. */
-void ocm_extent_all_written(struct ocm_extent *extent, unsigned long *written);
+/*
+ * Narrows [*@start, *@end) to the pages that a new replica needs, from the first to the last
+ * that this extent or a sharer has written. Returns false if there are none. Sleeps.
+ */
+bool ocm_extent_written_span(struct ocm_extent *extent, u32 *start, u32 *end);
 
 /* Gives the sharers the good replicas of @extent in place of theirs. Sleeps. */
 void ocm_extent_update_sharers(struct ocm_extent *extent);
@@ -136,9 +139,13 @@ void ocm_extent_write_end(struct ocm_extent *extent, struct ocm_extent_range *ra
 			  ocm_write_granted *granted);
 bool ocm_extent_writing(struct ocm_extent *extent, u32 start, u32 end);
 
-/* These take the lock. One barrier at a time; lower it even if raising timed out (false). */
+/*
+ * These take the lock. There is one barrier, and it only moves forward. Raising extends it over
+ * [@start, @end) and waits for the writes there; lower it even if that timed out (false).
+ * Lowering frees what lies before @end.
+ */
 bool ocm_extent_raise_barrier(struct ocm_extent *extent, u32 start, u32 end, unsigned long timeout);
-void ocm_extent_lower_barrier(struct ocm_extent *extent, ocm_write_granted *granted);
+void ocm_extent_lower_barrier(struct ocm_extent *extent, u32 end, ocm_write_granted *granted);
 
 /* Blocks new writes and waits for granted ones. Unblock, under the lock, even after an error. */
 int ocm_extent_block_writes(struct ocm_extent *extent, unsigned long timeout);

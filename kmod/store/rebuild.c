@@ -1,8 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * Copies an extent to a new replica through local memory, a window of segments at a time.
- * Writes already go to the new replica too. The repair barrier keeps them out of the window,
- * where one that came between our read and our write would be undone.
+ * Copies an extent to a new replica through local memory, in a sliding window of segments: each
+ * is read, then written, and then used for the next part of the extent. Writes already go to the
+ * new replica too. The repair barrier moves with the window and keeps them out of it, where one
+ * that came between our read and our write would be undone.
  */
 #include <linux/sched/signal.h>
 #include <linux/slab.h>
@@ -14,26 +15,52 @@
 #define WINDOW_SEGMENTS	16
 
 struct rebuild_segment {
-	struct ocm_access access;
-	struct completion done;
-	int error;
+	struct ocm_access access;	/* holds a reference to its loan while it reads */
+	struct rebuild *rebuild;
+	int result;			/* -EINPROGRESS until the access ends */
 	struct page *page[SEGMENT_PAGES];
 	struct scatterlist sg[SEGMENT_PAGES];
 };
 
+/* @seg is a ring. Segments [@oldest, @unread) are being written, and [@unread, @end) read. */
 struct rebuild {
+	const bool *aborted;
 	struct ocm_extent *extent;
 	struct ocm_loan *target;
+	u32 next;			/* the first byte of the extent that is not yet planned */
+	int error;
+	unsigned int oldest;
+	unsigned int unread;
+	unsigned int end;
+	unsigned int nr_awaited;	/* accesses that @ended has yet to report */
+	struct completion ended;	/* counts accesses */
 	struct rebuild_segment seg[WINDOW_SEGMENTS];
-	DECLARE_BITMAP(written, PFN_DOWN(1U << OCM_EXTENT_SHIFT_MAX));
 };
+
+static struct rebuild_segment *rebuild_segment(struct rebuild *rebuild, unsigned int number)
+{
+	return &rebuild->seg[number % WINDOW_SEGMENTS];
+}
 
 static void rebuild_segment_done(struct ocm_rdma *rdma, int error)
 {
 	struct rebuild_segment *seg = container_of(rdma, struct rebuild_segment, access.rdma);
+	struct rebuild *rebuild = seg->rebuild;
 
-	seg->error = error;
-	complete(&seg->done);
+	/* Pairs with rebuild_segment_ended(). */
+	smp_store_release(&seg->result, error);
+	complete(&rebuild->ended);
+}
+
+static bool rebuild_segment_ended(struct rebuild_segment *seg)
+{
+	/* Pairs with rebuild_segment_done(). */
+	int result = smp_load_acquire(&seg->result);
+
+	if (result == -EINPROGRESS)
+		return false;
+	seg->rebuild->error = seg->rebuild->error ?: result;
+	return true;
 }
 
 static void rebuild_segment_submit(struct rebuild_segment *seg, struct ocm_loan *loan, bool write)
@@ -50,76 +77,81 @@ static void rebuild_segment_submit(struct rebuild_segment *seg, struct ocm_loan 
 		sg_set_page(&seg->sg[i], seg->page[i], PAGE_SIZE, 0);
 	seg->access.loan = loan;
 	seg->access.lane = write ? OCM_LANE_WRITE : OCM_LANE_READ;
-	init_completion(&seg->done);
+	seg->result = -EINPROGRESS;
+	seg->rebuild->nr_awaited++;
 	ocm_loan_submit(&seg->access);
 }
 
-/* Not killable: the device owns the pages until it is done. The link's watchdog bounds it. */
-static int rebuild_segment_wait(struct rebuild_segment *seg)
+/* Writes the segments that have been read, and frees those that have been written. */
+static void rebuild_advance(struct rebuild *rebuild)
 {
-	wait_for_completion_state(&seg->done, TASK_IDLE);
-	return seg->error;
-}
+	struct rebuild_segment *seg;
+	u32 copied = rebuild->next;
 
-/* Sets a segment for each part of the window that has written pages, and counts them. */
-static unsigned int rebuild_plan_window(struct rebuild *rebuild, u32 start, u32 end)
-{
-	const unsigned long *written = rebuild->written;
-	unsigned int count = 0;
-
-	ocm_extent_all_written(rebuild->extent, rebuild->written);
-	for (; start < end; start += SEGMENT_SIZE) {
-		unsigned long stop = PFN_DOWN(min(start + SEGMENT_SIZE, end));
-		unsigned long first = find_next_bit(written, stop, PFN_DOWN(start));
-		struct ocm_access *access = &rebuild->seg[count].access;
-
-		if (first == stop)
-			continue;
-		/* What lies in the gaps between written pages does not matter. */
-		access->rdma.addr = PFN_PHYS(first);
-		access->rdma.length = PFN_PHYS(find_last_bit(written, stop) + 1 - first);
-		count++;
+	for (; rebuild->unread != rebuild->end; rebuild->unread++) {
+		seg = rebuild_segment(rebuild, rebuild->unread);
+		if (!rebuild_segment_ended(seg))
+			break;
+		ocm_loan_put(seg->access.loan);
+		if (!rebuild->error)
+			rebuild_segment_submit(seg, rebuild->target, true);
 	}
-	return count;
+	while (rebuild->oldest != rebuild->unread &&
+	       rebuild_segment_ended(rebuild_segment(rebuild, rebuild->oldest)))
+		rebuild->oldest++;
+
+	if (rebuild->oldest != rebuild->end)
+		copied = rebuild_segment(rebuild, rebuild->oldest)->access.rdma.addr;
+	ocm_extent_lower_barrier(rebuild->extent, copied, ocm_op_unblock);
 }
 
-static int rebuild_copy_segments(struct rebuild *rebuild, struct ocm_loan *source, unsigned int count)
+/* Moves the window's front by one segment, and starts to read what is written there. */
+static int rebuild_read_next(struct rebuild *rebuild)
 {
-	unsigned int i, sent = 0;
-	int err = 0;
-
-	for (i = 0; i < count; i++)
-		rebuild_segment_submit(&rebuild->seg[i], source, false);
-	for (i = 0; i < count; i++) {
-		err = rebuild_segment_wait(&rebuild->seg[i]) ?: err;
-		if (!err)
-			rebuild_segment_submit(&rebuild->seg[sent++], rebuild->target, true);
-	}
-	for (i = 0; i < sent; i++)
-		err = rebuild_segment_wait(&rebuild->seg[i]) ?: err;
-	return err;
-}
-
-static int rebuild_copy_window(struct rebuild *rebuild, u32 start, u32 end)
-{
+	struct rebuild_segment *seg = rebuild_segment(rebuild, rebuild->end);
 	struct ocm_extent *extent = rebuild->extent;
+	u32 start = rebuild->next, end = min(start + SEGMENT_SIZE, extent->length);
 	struct ocm_loan *source = NULL;
-	unsigned int count = 0;
-	int err = -ENOTCONN;
 
-	if (ocm_extent_raise_barrier(extent, start, end, ocm_suspicion())) {
-		count = rebuild_plan_window(rebuild, start, end);
-		spin_lock_bh(&extent->lock);
-		if (ocm_extent_find(extent, rebuild->target))
-			source = ocm_extent_source(extent, start / (WINDOW_SEGMENTS * SEGMENT_SIZE));
-		spin_unlock_bh(&extent->lock);
+	if (READ_ONCE(*rebuild->aborted) || fatal_signal_pending(current))
+		return -ECANCELED;
+	rebuild->next = end;
+	if (!ocm_extent_raise_barrier(extent, start, end, ocm_suspicion()))
+		return -ENOTCONN;
+	/* What lies in the gaps between written pages does not matter. */
+	if (!ocm_extent_written_span(extent, &start, &end))
+		return 0;
+
+	spin_lock_bh(&extent->lock);
+	if (ocm_extent_find(extent, rebuild->target))
+		source = ocm_extent_source(extent, rebuild->end);
+	spin_unlock_bh(&extent->lock);
+	if (!source)
+		return -ENOTCONN;
+	rebuild->end++;
+	seg->access.rdma.addr = start;
+	seg->access.rdma.length = end - start;
+	rebuild_segment_submit(seg, source, false);
+	return 0;
+}
+
+/* Ends with nothing in flight, and so with the barrier down. */
+static int rebuild_copy(struct rebuild *rebuild)
+{
+	for (;;) {
+		rebuild_advance(rebuild);
+		if (!rebuild->error && rebuild->next < rebuild->extent->length &&
+		    rebuild->end - rebuild->oldest < WINDOW_SEGMENTS) {
+			rebuild->error = rebuild_read_next(rebuild);
+		} else if (rebuild->nr_awaited) {
+			/* Not killable: the device owns the pages. The link's watchdog bounds it. */
+			wait_for_completion_state(&rebuild->ended, TASK_IDLE);
+			rebuild->nr_awaited--;
+		} else {
+			return rebuild->error;
+		}
+		cond_resched();
 	}
-	if (source) {
-		err = rebuild_copy_segments(rebuild, source, count);
-		ocm_loan_put(source);
-	}
-	ocm_extent_lower_barrier(extent, ocm_op_unblock);
-	return err;
 }
 
 static void rebuild_free(struct rebuild *rebuild)
@@ -132,7 +164,8 @@ static void rebuild_free(struct rebuild *rebuild)
 	kvfree(rebuild);
 }
 
-static struct rebuild *rebuild_create(struct ocm_extent *extent, struct ocm_loan *target)
+static struct rebuild *rebuild_create(const bool *aborted, struct ocm_extent *extent,
+				      struct ocm_loan *target)
 {
 	const gfp_t gfp = GFP_KERNEL | __GFP_RETRY_MAYFAIL | __GFP_NOWARN;
 	unsigned int pages = PFN_DOWN(SEGMENT_SIZE), i, j;
@@ -140,9 +173,12 @@ static struct rebuild *rebuild_create(struct ocm_extent *extent, struct ocm_loan
 
 	if (!rebuild)
 		return NULL;
+	rebuild->aborted = aborted;
 	rebuild->extent = extent;
 	rebuild->target = target;
+	init_completion(&rebuild->ended);
 	for (i = 0; i < WINDOW_SEGMENTS && i * SEGMENT_SIZE < extent->length; i++) {
+		rebuild->seg[i].rebuild = rebuild;
 		for (j = 0; j < pages; j++) {
 			rebuild->seg[i].page[j] = alloc_page(gfp);
 			if (!rebuild->seg[i].page[j]) {
@@ -156,19 +192,10 @@ static struct rebuild *rebuild_create(struct ocm_extent *extent, struct ocm_loan
 
 int ocm_rebuild(const bool *aborted, struct ocm_extent *extent, struct ocm_loan *target)
 {
-	struct rebuild *rebuild = rebuild_create(extent, target);
-	int err = rebuild ? 0 : -ENOMEM;
+	struct rebuild *rebuild = rebuild_create(aborted, extent, target);
+	int err = rebuild ? rebuild_copy(rebuild) : -ENOMEM;
 	struct ocm_replica *replica;
-	u32 start, end;
 
-	for (start = 0; !err && start < extent->length; start = end) {
-		end = min(start + WINDOW_SEGMENTS * SEGMENT_SIZE, extent->length);
-		if (READ_ONCE(*aborted) || fatal_signal_pending(current))
-			err = -ECANCELED;
-		else
-			err = rebuild_copy_window(rebuild, start, end);
-		cond_resched();
-	}
 	if (rebuild)
 		rebuild_free(rebuild);
 

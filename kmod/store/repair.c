@@ -6,16 +6,31 @@
  * still good, and may yet be the last. Of extents that share replicas, one repairs for all.
  */
 #include "store/internal.h"
-#include "store/pool.h"
 
 #define RETRY_INTERVAL		HZ
-/* Stores repaired at once. Each needs a buffer in rebuild.c. */
+/* Stores repaired at once, and helpers for all of them. Each needs a buffer in rebuild.c. */
 #define MAX_REPAIRS		4
+#define MAX_HELPERS		3
 /* However many stores are short of room, the cluster is searched only this often. */
 #define SEARCH_INTERVAL		(2 * HZ)
 
 static struct workqueue_struct *repair_wq;
+static struct workqueue_struct *helper_wq;
 static unsigned long last_search;
+
+/* One pass over a store. Helpers take extents too, so that one copies while another borrows. */
+struct repair_pass {
+	struct ocm_store *store;
+	spinlock_t lock;		/* protects @next */
+	unsigned long next;		/* the lowest index not yet taken */
+	bool again;
+	bool progress;
+};
+
+struct repair_helper {
+	struct work_struct work;
+	struct repair_pass *pass;
+};
 
 struct repair_state {
 	unsigned int nr_healthy;	/* replicas that are not silent or leaving */
@@ -204,26 +219,69 @@ static int repair_extent(struct ocm_store *store, struct ocm_extent *extent)
 	return result;
 }
 
+/* Repairs the next extent that nobody has taken. Returns false if there is none. */
+static bool repair_pass_next(struct repair_pass *pass)
+{
+	struct ocm_store *store = pass->store;
+	struct ocm_extent *extent;
+	int result;
+
+	spin_lock(&pass->lock);
+	extent = xa_find(&store->extents, &pass->next, ULONG_MAX, XA_PRESENT);
+	if (extent)
+		pass->next++;
+	spin_unlock(&pass->lock);
+	if (!extent || READ_ONCE(store->aborted))
+		return false;
+
+	while ((result = repair_extent(store, extent)) > 0)
+		WRITE_ONCE(pass->progress, true);
+	if (result < 0)
+		WRITE_ONCE(pass->again, true);
+	return true;
+}
+
+static void repair_helper_work(struct work_struct *work)
+{
+	while (repair_pass_next(container_of(work, struct repair_helper, work)->pass))
+		cond_resched();
+}
+
+static void repair_pass_with_helpers(struct repair_pass *pass)
+{
+	struct repair_helper helper[MAX_HELPERS];
+	unsigned int i;
+
+	for (i = 0; i < MAX_HELPERS; i++) {
+		helper[i].pass = pass;
+		INIT_WORK_ONSTACK(&helper[i].work, repair_helper_work);
+		queue_work(helper_wq, &helper[i].work);
+	}
+	while (repair_pass_next(pass))
+		cond_resched();
+	/* Those that have not started are behind another store's, and have nothing left to do. */
+	for (i = 0; i < MAX_HELPERS; i++) {
+		cancel_work_sync(&helper[i].work);
+		destroy_work_on_stack(&helper[i].work);
+	}
+}
+
 void ocm_repair_work(struct work_struct *work)
 {
 	struct ocm_store *store = container_of(work, struct ocm_store, repair_work.work);
-	bool again = false, progress = false;
-	struct ocm_extent *extent;
-	unsigned long index;
-	int result;
+	struct repair_pass pass = { .store = store };
 
-	xa_for_each(&store->extents, index, extent) {
-		if (READ_ONCE(store->aborted))
-			break;
-		while ((result = repair_extent(store, extent)) > 0)
-			progress = true;
-		again |= result < 0;
+	spin_lock_init(&pass.lock);
+	/* Most passes find nothing to do. */
+	while (!pass.progress && repair_pass_next(&pass))
 		cond_resched();
-	}
+	if (pass.progress)
+		repair_pass_with_helpers(&pass);
+
 	/* A sharer may have done the work. */
-	if (progress || (!again && READ_ONCE(store->reported) == OCM_DEGRADED))
+	if (pass.progress || (!pass.again && READ_ONCE(store->reported) == OCM_DEGRADED))
 		ocm_store_check_health(store);
-	if (again && !READ_ONCE(store->aborted))
+	if (pass.again && !READ_ONCE(store->aborted))
 		queue_delayed_work(repair_wq, &store->repair_work, RETRY_INTERVAL);
 }
 
@@ -236,10 +294,17 @@ int ocm_repair_init(void)
 {
 	last_search = jiffies - SEARCH_INTERVAL;
 	repair_wq = alloc_workqueue("ocm_repair", WQ_UNBOUND, MAX_REPAIRS);
-	return repair_wq ? 0 : -ENOMEM;
+	if (!repair_wq)
+		return -ENOMEM;
+	helper_wq = alloc_workqueue("ocm_repair_helper", WQ_UNBOUND, MAX_HELPERS);
+	if (helper_wq)
+		return 0;
+	destroy_workqueue(repair_wq);
+	return -ENOMEM;
 }
 
 void ocm_repair_exit(void)
 {
 	destroy_workqueue(repair_wq);
+	destroy_workqueue(helper_wq);
 }

@@ -122,7 +122,8 @@ bool ocm_extent_raise_barrier(struct ocm_extent *extent, u32 start, u32 end, uns
 	bool clear;
 
 	spin_lock_bh(&extent->lock);
-	extent->barrier_first = PFN_DOWN(start);
+	if (!extent->barrier_end)
+		extent->barrier_first = PFN_DOWN(start);
 	extent->barrier_end = PFN_UP(end);
 	extent->barrier_ready = &ready;
 	extent_check_barrier(extent);
@@ -137,12 +138,18 @@ bool ocm_extent_raise_barrier(struct ocm_extent *extent, u32 start, u32 end, uns
 	return clear;
 }
 
-void ocm_extent_lower_barrier(struct ocm_extent *extent, ocm_write_granted *granted)
+void ocm_extent_lower_barrier(struct ocm_extent *extent, u32 end, ocm_write_granted *granted)
 {
+	unsigned int first;
+
 	spin_lock_bh(&extent->lock);
-	extent->barrier_first = 0;
-	extent->barrier_end = 0;
-	write_ranges_grant(extent, 0, PFN_DOWN(extent->length), granted);
+	first = extent->barrier_first;
+	extent->barrier_first = PFN_DOWN(end);
+	if (extent->barrier_first >= extent->barrier_end) {
+		extent->barrier_first = 0;
+		extent->barrier_end = 0;
+	}
+	write_ranges_grant(extent, first, PFN_DOWN(end), granted);
 	spin_unlock_bh(&extent->lock);
 }
 

@@ -89,6 +89,59 @@ TEST(drain_empties_a_donor_under_writes)
 	load_stop(load);
 }
 
+/* Whether the reads have moved on by part of a window. The counts are of what was submitted. */
+static bool window_slid(uint64_t window)
+{
+	uint64_t read = node_number(1, OCM_A_READ), written = node_number(2, OCM_A_WRITTEN);
+
+	must(read <= written + window);
+	return read > window && read < 2 * window;
+}
+
+/* A thin region has extents of two windows. */
+TEST(the_window_slides_over_an_extent_under_writes)
+{
+	const size_t window = 2 * MiB;
+	struct load *load;
+	struct region r;
+
+	donors_up("--lend 0");
+	donor_lend(1, OCM_THIN_UNIT);
+	r = region_thin(OCM_THIN_UNIT, 1);
+	pattern_fill(r.p, 0, r.length, 1);
+	region_evict(&r);
+	donor_lend(2, r.length);
+	path_shape(2, TO_DONOR, SLOWLY);
+	donor_lend(1, 0);
+	ASSERT_TRUE(eventually(window_slid(window)));
+
+	load = load_start(&r, 1, test_seed());
+	ASSERT_TRUE(eventually(!borrowed(1)));
+	path_restore(2);
+	load_stop(load);
+}
+
+/* Never too much, since it reads the counts in this order. */
+static int64_t still_to_write(int node)
+{
+	int64_t taken = borrowed(node);
+
+	return taken - node_number(node, OCM_A_WRITTEN);
+}
+
+TEST(several_extents_move_at_once)
+{
+	struct region r = start(2 * SIZE, 1);
+
+	donor_lend(2, r.length);
+	path_shape(2, TO_DONOR, SLOWLY);
+	donor_lend(1, 0);
+	ASSERT_TRUE(eventually(still_to_write(2) > (int64_t)(2 * STRIPE)));
+	path_restore(2);
+	ASSERT_TRUE(eventually(!borrowed(1)));
+	ASSERT_TRUE(region_holds(&r, 1));
+}
+
 TEST(sharers_write_discard_come_and_go_during_a_drain)
 {
 	struct region r = start(SIZE, 1), kept = region_snapshot(&r), passing[3];
