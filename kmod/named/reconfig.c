@@ -239,9 +239,15 @@ int ocm_reconfig_recover(struct ocm_query *query, bool may_lose)
 	       reconfig_drop_surplus(query) ?: ocm_reconfig_commit(query);
 }
 
-static int reconfig_add_replica(void *query, u32 index, struct ocm_loan *loan)
+static int reconfig_add_extent(void *data, u32 index, struct ocm_loan **loans)
 {
-	return ocm_reconfig_adopt(query, loan, index);
+	struct ocm_query *query = data;
+	unsigned int i;
+	int err = 0;
+
+	for (i = 0; !err && i < query->label.copies; i++)
+		err = ocm_reconfig_adopt(query, loans[i], index);
+	return err;
 }
 
 int ocm_reconfig_create(struct ocm_query *query, u32 flags, u32 rank)
@@ -252,7 +258,7 @@ int ocm_reconfig_create(struct ocm_query *query, u32 flags, u32 rank)
 	ocm_geometry_init(&query->geo, ocm_label_length(&query->label));
 	err = err ?: reconfig_stamp_all(query);
 	if (!err)
-		err = ocm_pool_place(&query->geo, query->label.copies, rank, reconfig_add_replica,
+		err = ocm_pool_place(&query->geo, query->label.copies, rank, reconfig_add_extent,
 				     query);
 	return err ?: ocm_reconfig_commit(query);
 }

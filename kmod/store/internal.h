@@ -13,7 +13,17 @@
 #include "store/extent.h"
 #include "store/inflight.h"
 #include "store/managed.h"
+#include "store/pool.h"
 #include "store/quota.h"
+
+/* What spare.c knows of one store, under spares_lock. */
+struct ocm_spares {
+	struct work_struct work;	/* borrows more */
+	unsigned int count;		/* also those being borrowed */
+	unsigned long period;		/* the number of the one that @taken counts */
+	unsigned int taken;		/* new extents in this period */
+	unsigned int taken_before;	/* and in the one before */
+};
 
 struct ocm_store {
 	struct ocm_geometry geo;
@@ -36,6 +46,7 @@ struct ocm_store {
 
 	struct llist_head unprovisioned;	/* writes whose extents are not writable */
 	struct work_struct provision_work;
+	struct ocm_spares spares;
 
 	struct delayed_work repair_work;	/* slow: makes and moves replicas */
 };
@@ -72,6 +83,11 @@ static inline bool ocm_store_walk(struct ocm_store *store, struct ocm_piece *pie
 	piece->end = piece->start + size;
 	piece->next += size;
 	return true;
+}
+
+static inline unsigned int ocm_store_pool_flags(const struct ocm_store *store)
+{
+	return store->flags & OCM_STORE_SWAP ? OCM_POOL_NO_SELF : 0;
 }
 
 /* Lets swap allocate from the emergency reserves, until ocm_store_leave_reserves(). */
@@ -113,6 +129,14 @@ void ocm_op_provision_work(struct work_struct *work);
  */
 int ocm_extent_provision(struct ocm_store *store, struct ocm_extent *extent,
 			 unsigned int min_replicas);
+
+/* spare.c. Taking returns a charge and fills @loans with all replicas, or returns NULL. */
+struct ocm_extent_charge *ocm_spare_take(struct ocm_store *store, struct ocm_loan **loans);
+/* Call when a thin store has given replicas to a new extent. */
+void ocm_spares_refill(struct ocm_store *store);
+void ocm_spares_work(struct work_struct *work);
+void ocm_spares_stop(struct ocm_store *store);
+void ocm_spares_exit(void);
 
 /* repair.c */
 void ocm_repair_work(struct work_struct *work);

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
+#include <linux/sched/mm.h>
 #include <linux/sched/signal.h>
 #include <linux/slab.h>
 #include <linux/sort.h>
@@ -7,6 +8,39 @@
 #include "cluster/discover.h"
 #include "store/pool.h"
 #include "store/store.h"
+
+/* A donor serves requests in order. A few keep it busy, and more would only delay others'. */
+#define MAX_DONOR_REQUESTS	3
+#define MAX_BATCH_EXTENTS	64
+
+/* Borrows one replica, in a work item. */
+struct pool_request {
+	struct work_struct work;
+	struct pool_extent *extent;
+	struct ocm_node *node;
+	struct completion done;
+	struct ocm_loan *loan;		/* or an error; NULL once that has been dealt with */
+};
+
+/* The requests for one extent. Each holds a reference, so that a killed caller need not wait. */
+struct pool_extent {
+	struct kref ref;
+	struct list_head entry;
+	u32 index;
+	u32 length;
+	bool cancelled;
+	unsigned int nr_requests;
+	struct pool_request request[OCM_MAX_COPIES];
+};
+
+/* The extents that one call has asked for and not yet passed on, oldest first. */
+struct pool_batch {
+	struct ocm_pool *pool;
+	unsigned int copies;
+	struct list_head extents;
+};
+
+static struct workqueue_struct *borrow_wq;
 
 static void pool_put_donors(struct ocm_pool *pool)
 {
@@ -118,15 +152,19 @@ int ocm_pool_check_room(unsigned int flags, u64 length, unsigned int copies, con
 	return err;
 }
 
+/* The donor's offer was out of date. Skip it until the next pool_list_donors(). */
+static void candidate_refused(struct ocm_candidate *donor, int error)
+{
+	if (error == -EDQUOT)
+		donor->allowance = 0;
+	else
+		donor->free = 0;
+}
+
 struct ocm_loan *ocm_pool_borrow(struct ocm_pool *pool, u32 length,
 				 const struct ocm_neighbour *avoid, unsigned int nr_avoid)
 {
 	struct ocm_loan *loan;
-
-	if (pool->first_donor && !nr_avoid) {
-		loan = ocm_loan_create(pool->first_donor, length);
-		return loan == ERR_PTR(-ENOTCONN) ? ERR_PTR(-EHOSTUNREACH) : loan;
-	}
 
 	for (;;) {
 		int index = ocm_placement_pick(pool->donors, pool->nr_donors, length, avoid,
@@ -146,13 +184,199 @@ struct ocm_loan *ocm_pool_borrow(struct ocm_pool *pool, u32 length,
 			donor->planned += length;
 		if (!IS_ERR(loan) || PTR_ERR(loan) == -EINTR)
 			return loan;
-
-		/* The donor's offer was out of date. Skip it until the next pool_list_donors(). */
-		if (PTR_ERR(loan) == -EDQUOT)
-			donor->allowance = 0;
-		else
-			donor->free = 0;
+		candidate_refused(donor, PTR_ERR(loan));
 	}
+}
+
+static void pool_extent_release(struct kref *ref)
+{
+	struct pool_extent *extent = container_of(ref, struct pool_extent, ref);
+	unsigned int i;
+
+	for (i = 0; i < extent->nr_requests; i++) {
+		if (!IS_ERR_OR_NULL(extent->request[i].loan))
+			ocm_loan_put(extent->request[i].loan);
+		ocm_node_put(extent->request[i].node);
+	}
+	kfree(extent);
+}
+
+static void pool_request_work(struct work_struct *work)
+{
+	struct pool_request *request = container_of(work, struct pool_request, work);
+	struct pool_extent *extent = request->extent;
+	/* Swap may be waiting for the link that the request holds. */
+	unsigned int flags = memalloc_noio_save();
+
+	if (!READ_ONCE(extent->cancelled))
+		request->loan = ocm_loan_create(request->node, extent->length);
+	memalloc_noio_restore(flags);
+	complete_all(&request->done);
+	kref_put(&extent->ref, pool_extent_release);
+}
+
+static void pool_request_start(struct pool_extent *extent, struct ocm_node *node)
+{
+	struct pool_request *request = &extent->request[extent->nr_requests++];
+
+	request->extent = extent;
+	request->node = ocm_node_get(node);
+	init_completion(&request->done);
+	INIT_WORK(&request->work, pool_request_work);
+	kref_get(&extent->ref);
+	queue_work(borrow_wq, &request->work);
+}
+
+/* Starts a request for each replica that the donors' offers have room for. */
+static struct pool_extent *pool_batch_add(struct pool_batch *batch, u32 index, u32 length)
+{
+	struct pool_extent *extent = kzalloc(sizeof(*extent), GFP_KERNEL);
+	struct ocm_neighbour avoid[OCM_MAX_COPIES];
+	struct ocm_pool *pool = batch->pool;
+	unsigned int i;
+
+	if (!extent)
+		return NULL;
+	kref_init(&extent->ref);
+	extent->index = index;
+	extent->length = length;
+	list_add_tail(&extent->entry, &batch->extents);
+
+	for (i = 0; i < batch->copies; i++) {
+		struct ocm_node *node = i ? NULL : pool->first_donor;
+
+		if (!node) {
+			int pick = ocm_placement_pick(pool->donors, pool->nr_donors, length, avoid, i);
+
+			if (pick < 0)
+				break;
+			pool->donors[pick].planned += length;
+			node = pool->donors[pick].node;
+		}
+		avoid[i] = (struct ocm_neighbour){ node, READ_ONCE(node->domain) };
+		pool_request_start(extent, node);
+	}
+	return extent;
+}
+
+/* Whether the oldest extent must be passed on before another follows @newest. */
+static bool pool_batch_is_full(const struct pool_batch *batch, const struct pool_extent *newest)
+{
+	unsigned int to_donor[OCM_MAX_COPIES] = {}, count = 0, i, j;
+	struct pool_extent *extent;
+
+	list_for_each_entry(extent, &batch->extents, entry) {
+		if (++count == MAX_BATCH_EXTENTS || extent->nr_requests < batch->copies)
+			return true;
+		for (i = 0; i < newest->nr_requests; i++)
+			for (j = 0; j < extent->nr_requests; j++)
+				if (extent->request[j].node == newest->request[i].node &&
+				    ++to_donor[i] == MAX_DONOR_REQUESTS)
+					return true;
+	}
+	return false;
+}
+
+/* Waits for the answers. A refusal is an error only if no other donor may take its place. */
+static int pool_extent_wait(struct ocm_pool *pool, struct pool_extent *extent)
+{
+	unsigned int i, j;
+
+	for (i = 0; i < extent->nr_requests; i++) {
+		struct pool_request *request = &extent->request[i];
+		int err;
+
+		if (wait_for_completion_killable(&request->done))
+			return -EINTR;
+		err = PTR_ERR_OR_ZERO(request->loan);
+		if (!err)
+			continue;
+		if (!i && pool->first_donor)
+			return err == -ENOTCONN ? -EHOSTUNREACH : err;
+		request->loan = NULL;
+		for (j = 0; j < pool->nr_donors; j++) {
+			if (pool->donors[j].node != request->node)
+				continue;
+			pool->donors[j].planned -= extent->length;
+			candidate_refused(&pool->donors[j], err);
+		}
+	}
+	return 0;
+}
+
+/* Passes on the oldest extent, after borrowing one by one the replicas that it lacks. */
+static int pool_batch_finish_oldest(struct pool_batch *batch, ocm_pool_add *add, void *data)
+{
+	struct pool_extent *extent = container_of(batch->extents.next, struct pool_extent, entry);
+	struct ocm_neighbour avoid[OCM_MAX_COPIES];
+	struct ocm_loan *loans[OCM_MAX_COPIES];
+	struct ocm_pool *pool = batch->pool;
+	unsigned int count = 0, i;
+	struct pool_extent *other;
+	int err = pool_extent_wait(pool, extent);
+
+	for (i = 0; !err && i < extent->nr_requests; i++)
+		if (extent->request[i].loan)
+			loans[count++] = ocm_loan_get(extent->request[i].loan);
+	/* A search reads the offers again, and they must count all that was asked for. */
+	if (count < batch->copies)
+		list_for_each_entry(other, &batch->extents, entry)
+			err = err ?: pool_extent_wait(pool, other);
+	while (!err && count < batch->copies) {
+		for (i = 0; i < count; i++)
+			avoid[i] = ocm_neighbour_of(loans[i]);
+		loans[count] = ocm_pool_borrow(pool, extent->length, avoid, count);
+		err = PTR_ERR_OR_ZERO(loans[count]);
+		count += !err;
+	}
+	err = err ?: add(data, extent->index, loans);
+	while (count)
+		ocm_loan_put(loans[--count]);
+	if (!err) {
+		list_del(&extent->entry);
+		kref_put(&extent->ref, pool_extent_release);
+	}
+	return err;
+}
+
+/* Unless killed, waits for what was sent, so that the caller's next try finds that memory free. */
+static void pool_batch_cancel(struct pool_batch *batch)
+{
+	struct pool_extent *extent, *next;
+	unsigned int i;
+
+	list_for_each_entry(extent, &batch->extents, entry)
+		WRITE_ONCE(extent->cancelled, true);
+	list_for_each_entry_safe(extent, next, &batch->extents, entry) {
+		for (i = 0; i < extent->nr_requests; i++)
+			if (wait_for_completion_killable(&extent->request[i].done))
+				break;
+		kref_put(&extent->ref, pool_extent_release);
+	}
+}
+
+int ocm_pool_borrow_extents(struct ocm_pool *pool, const struct ocm_geometry *geo, u32 first,
+			    u32 end, unsigned int copies, ocm_pool_add *add, void *data)
+{
+	struct pool_batch batch = { .pool = pool, .copies = copies };
+	struct pool_extent *newest;
+	int err = 0;
+	u32 index;
+
+	INIT_LIST_HEAD(&batch.extents);
+	for (index = first; !err && index < end; index++) {
+		newest = pool_batch_add(&batch, index, ocm_geometry_extent_length(geo, index));
+		err = newest ? 0 : -ENOMEM;
+		/* @newest is the last to go, and an empty batch does not look at it. */
+		while (!err && pool_batch_is_full(&batch, newest))
+			err = pool_batch_finish_oldest(&batch, add, data);
+		if (fatal_signal_pending(current))
+			err = -EINTR;
+	}
+	while (!err && !list_empty(&batch.extents))
+		err = pool_batch_finish_oldest(&batch, add, data);
+	pool_batch_cancel(&batch);
+	return err;
 }
 
 static int pool_check_first_donor(struct ocm_node *node, u64 length)
@@ -202,29 +426,23 @@ static int pool_open_for(struct ocm_pool *pool, u64 length, unsigned int copies,
 }
 
 int ocm_pool_place(const struct ocm_geometry *geo, unsigned int copies, u32 rank,
-		   int (*add)(void *data, u32 index, struct ocm_loan *loan), void *data)
+		   ocm_pool_add *add, void *data)
 {
-	struct ocm_neighbour avoid[OCM_MAX_COPIES];
-	struct ocm_loan *loan;
 	struct ocm_pool pool;
-	u32 index, i;
-	int err;
+	int err = pool_open_for(&pool, geo->length, copies, rank) ?:
+		  ocm_pool_borrow_extents(&pool, geo, 0, geo->nr_extents, copies, add, data);
 
-	err = pool_open_for(&pool, geo->length, copies, rank);
-	for (index = 0; !err && index < geo->nr_extents; index++) {
-		for (i = 0; !err && i < copies; i++) {
-			loan = ocm_pool_borrow(&pool, ocm_geometry_extent_length(geo, index),
-					       avoid, i);
-			err = PTR_ERR_OR_ZERO(loan);
-			if (err)
-				break;
-			avoid[i] = ocm_neighbour_of(loan);
-			err = add(data, index, loan);
-			ocm_loan_put(loan);
-		}
-		if (fatal_signal_pending(current))
-			err = -EINTR;
-	}
 	ocm_pool_close(&pool);
 	return err;
+}
+
+int ocm_pool_init(void)
+{
+	borrow_wq = alloc_workqueue("ocm_borrow", WQ_UNBOUND, 0);
+	return borrow_wq ? 0 : -ENOMEM;
+}
+
+void ocm_pool_exit(void)
+{
+	destroy_workqueue(borrow_wq);
 }

@@ -36,11 +36,21 @@ static inline struct ocm_neighbour ocm_neighbour_of(const struct ocm_loan *loan)
 	return (struct ocm_neighbour){ loan->node, READ_ONCE(loan->node->domain) };
 }
 
+/* Gets all replicas of the extent @index, and takes its own references if it wants them. */
+typedef int ocm_pool_add(void *data, u32 index, struct ocm_loan **loans);
+
 /*
- * Borrows @copies replicas for each extent of @geo, the first from the node @rank unless that
- * is OCM_ANY_NODE. Passes each to @add, which takes its own reference if it wants one.
+ * Borrows @copies replicas for each extent of @geo in [@first, @end), from many donors at once.
+ * Calls @add in order and in the caller's task, until that fails. Killable.
  */
+int ocm_pool_borrow_extents(struct ocm_pool *pool, const struct ocm_geometry *geo, u32 first,
+			    u32 end, unsigned int copies, ocm_pool_add *add, void *data);
+
+/* Likewise for all of @geo. First replicas are from the node @rank, unless that is OCM_ANY_NODE. */
 int ocm_pool_place(const struct ocm_geometry *geo, unsigned int copies, u32 rank,
-		   int (*add)(void *data, u32 index, struct ocm_loan *loan), void *data);
+		   ocm_pool_add *add, void *data);
+
+int ocm_pool_init(void);
+void ocm_pool_exit(void);
 
 #endif

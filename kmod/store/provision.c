@@ -3,7 +3,6 @@
 #include <linux/sched/signal.h>
 
 #include "store/op.h"
-#include "store/pool.h"
 
 /* Extents being copied through this node at once. Each needs a buffer in rebuild.c. */
 #define MAX_FILLS	8
@@ -25,6 +24,13 @@ static void provision_add_loan(struct provision *prov, struct ocm_loan *loan)
 {
 	prov->avoid[prov->nr_loans] = ocm_neighbour_of(loan);
 	prov->loan[prov->nr_loans++] = loan;
+}
+
+static void provision_put(struct provision *prov)
+{
+	while (prov->nr_loans)
+		ocm_loan_put(prov->loan[--prov->nr_loans]);
+	ocm_extent_charge_put(prov->charge);
 }
 
 static void provision_clone(struct provision *prov)
@@ -118,14 +124,14 @@ static int provision_get_loans(struct provision *prov, unsigned int min_replicas
 	return prov->nr_loans >= min_replicas ? 0 : err;
 }
 
-/* Does nothing if the extent was unreserved meanwhile. */
-static void provision_install(struct provision *prov, struct ocm_extent *extent)
+/* Does nothing if the extent's charge is no longer @expected: it was unreserved meanwhile. */
+static void provision_install(struct provision *prov, struct ocm_extent *extent,
+			      const struct ocm_extent_charge *expected)
 {
 	struct ocm_store *store = prov->store;
 	bool degraded;
 
-	if (!ocm_extent_replace(extent, prov->before->charge, &prov->charge, prov->loan,
-				prov->nr_loans))
+	if (!ocm_extent_replace(extent, expected, &prov->charge, prov->loan, prov->nr_loans))
 		return;
 	prov->nr_loans = 0;
 
@@ -136,11 +142,28 @@ static void provision_install(struct provision *prov, struct ocm_extent *extent)
 		ocm_store_check_health(store);
 }
 
+static int provision_charge(struct provision *prov)
+{
+	struct ocm_extent *before = prov->before;
+	struct ocm_store *store = prov->store;
+	struct ocm_extent_charge *charge = before->charge;
+
+	/* Reuse the charge of a lost extent, if only that and @before hold it. */
+	if (charge && !before->nr_replicas && refcount_read(&charge->ref) == 2)
+		refcount_inc(&charge->ref);
+	else
+		charge = ocm_extent_charge_create(store->charge, (u64)before->length * store->copies);
+	if (IS_ERR(charge))
+		return PTR_ERR(charge);
+	prov->charge = charge;
+	return 0;
+}
+
 static int provision_locked(struct ocm_store *store, struct ocm_extent *extent,
 			    unsigned int min_replicas)
 {
 	struct provision prov = { .store = store };
-	bool writable;
+	bool writable, fresh;
 	int err = 0;
 
 	prov.before = ocm_extent_create(extent->length, GFP_KERNEL | __GFP_NOWARN);
@@ -155,23 +178,18 @@ static int provision_locked(struct ocm_store *store, struct ocm_extent *extent,
 	if (writable)
 		goto out;
 
-	/* Reuse the charge of a lost extent, if only @extent and @prov.before hold it. */
-	prov.charge = prov.before->charge;
-	if (prov.charge && !prov.before->nr_replicas && refcount_read(&prov.charge->ref) == 2)
-		refcount_inc(&prov.charge->ref);
+	fresh = !prov.before->charge && extent->length == OCM_THIN_UNIT;
+	if (fresh)
+		prov.charge = ocm_spare_take(store, prov.loan);
+	if (prov.charge)
+		prov.nr_loans = store->copies;
 	else
-		prov.charge = ocm_extent_charge_create(store->charge,
-						       (u64)extent->length * store->copies);
-	err = PTR_ERR_OR_ZERO(prov.charge);
-	if (err)
-		goto out;
-
-	err = provision_get_loans(&prov, min_replicas);
+		err = provision_charge(&prov) ?: provision_get_loans(&prov, min_replicas);
 	if (!err)
-		provision_install(&prov, extent);
-	while (prov.nr_loans)
-		ocm_loan_put(prov.loan[--prov.nr_loans]);
-	ocm_extent_charge_put(prov.charge);
+		provision_install(&prov, extent, prov.before->charge);
+	if (!err && fresh)
+		ocm_spares_refill(store);
+	provision_put(&prov);
 out:
 	ocm_extent_destroy(prov.before);
 	return err;
@@ -203,6 +221,23 @@ static bool extent_is_writable(struct ocm_extent *extent)
 	return writable;
 }
 
+static bool error_is_no_room(int err)
+{
+	return err == -ENOMEM || err == -EDQUOT || err == -ENOSPC;
+}
+
+/* A write must not fail for lack of what is only borrowed ahead. */
+static int provision_for_write(struct ocm_store *store, struct ocm_extent *extent)
+{
+	unsigned long seq = ocm_store_spares_seq();
+	int err = ocm_extent_provision(store, extent, 1);
+
+	if (!error_is_no_room(err))
+		return err;
+	ocm_store_return_spares();
+	return ocm_store_spares_seq() == seq ? err : ocm_extent_provision(store, extent, 1);
+}
+
 void ocm_op_provision_work(struct work_struct *work)
 {
 	struct ocm_store *store = container_of(work, struct ocm_store, provision_work);
@@ -214,10 +249,10 @@ void ocm_op_provision_work(struct work_struct *work)
 	llist_for_each_entry_safe(op, next, first, entry) {
 		/* A search of the pool can take seconds, so one failure serves the batch. */
 		if (!err)
-			err = ocm_extent_provision(store, op->extent, 1);
+			err = provision_for_write(store, op->extent);
 		if (!err || READ_ONCE(store->aborted) || extent_is_writable(op->extent))
 			ocm_op_issue(op);
-		else if (err == -ENOMEM || err == -EDQUOT || err == -ENOSPC)
+		else if (error_is_no_room(err))
 			ocm_op_fail(op, -ENOSPC);
 		else
 			ocm_op_park(op);
@@ -285,6 +320,67 @@ static int store_check_room(struct ocm_store *store, u64 offset, u64 length)
 	return ocm_pool_check_room(0, missing, store->copies, &store->aborted);
 }
 
+/* Gives @loans to a new extent, and reserves all of it. A writer may have been quicker. */
+static int store_reserve_extent(void *data, u32 index, struct ocm_loan **loans)
+{
+	struct ocm_store *store = data;
+	struct ocm_extent *extent = ocm_store_extent(store, index, GFP_KERNEL);
+	struct provision prov = { .store = store };
+	unsigned int flags;
+	int err;
+
+	if (!extent)
+		return -ENOMEM;
+	if (mutex_lock_killable(&extent->provision_lock))
+		return -EINTR;
+	flags = memalloc_noio_save();
+	if (!READ_ONCE(extent->charge))
+		prov.charge = ocm_extent_charge_create(store->charge,
+						       (u64)extent->length * store->copies);
+	err = PTR_ERR_OR_ZERO(prov.charge);
+	if (!IS_ERR_OR_NULL(prov.charge)) {
+		while (prov.nr_loans < store->copies)
+			provision_add_loan(&prov, ocm_loan_get(loans[prov.nr_loans]));
+		provision_install(&prov, extent, NULL);
+		provision_put(&prov);
+		extent_try_reserve(extent, 0, extent->length);
+	}
+	memalloc_noio_restore(flags);
+	mutex_unlock(&extent->provision_lock);
+	return err;
+}
+
+static int store_reserve_extents(struct ocm_store *store, u32 first, u32 end)
+{
+	struct ocm_pool pool;
+	int err;
+
+	if (!ocm_quota_has_room(store->charge, (u64)(end - first) * OCM_THIN_UNIT * store->copies))
+		return -EDQUOT;
+	err = ocm_pool_open(&pool, ocm_store_pool_flags(store), &store->aborted) ?:
+	      ocm_pool_borrow_extents(&pool, &store->geo, first, end, store->copies,
+				      store_reserve_extent, store);
+	ocm_pool_close(&pool);
+	return err;
+}
+
+/* Borrows for each run of new extents in [@first, @end) at once, up to the first failure. */
+static void store_reserve_runs(struct ocm_store *store, u32 first, u32 end)
+{
+	u32 index;
+
+	for (index = first; index <= end; index++) {
+		struct ocm_extent *extent = xa_load(&store->extents, index);
+
+		cond_resched();
+		if (index < end && !(extent && READ_ONCE(extent->charge)))
+			continue;
+		if (index - first > 1 && store_reserve_extents(store, first, index))
+			break;
+		first = index + 1;
+	}
+}
+
 int ocm_store_reserve(struct ocm_store *store, u64 offset, u64 length)
 {
 	u64 end = offset + length;
@@ -293,6 +389,9 @@ int ocm_store_reserve(struct ocm_store *store, u64 offset, u64 length)
 	if (store->ops)
 		return 0;
 	err = store_check_room(store, offset, length);
+	/* Only for speed: the loop does what this leaves, and finds the error. */
+	if (!err && ocm_store_is_thin(store))
+		store_reserve_runs(store, DIV_ROUND_UP(offset, OCM_THIN_UNIT), end / OCM_THIN_UNIT);
 	for (; !err && offset < end; offset += length) {
 		length = min(end - offset, OCM_STRIPE - offset % OCM_STRIPE);
 		err = fatal_signal_pending(current) ? -EINTR :

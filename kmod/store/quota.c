@@ -62,15 +62,32 @@ static bool quota_fits(enum ocm_cap_kind kind, u64 id, u64 bytes)
 	return limit == OCM_NO_CAP || quota_sum(&key) + bytes <= limit;
 }
 
+static bool charge_may_grow(const struct ocm_charge *charge, u64 bytes)
+{
+	bool allowed = quota_fits(OCM_CAP_USER, charge->uid, bytes);
+	unsigned int i;
+
+	for (i = 0; allowed && i < charge->depth; i++)
+		allowed = quota_fits(OCM_CAP_CGROUP, charge->cgroup[i], bytes);
+	return allowed;
+}
+
+bool ocm_quota_has_room(const struct ocm_charge *charge, u64 bytes)
+{
+	bool allowed;
+
+	mutex_lock(&charges_lock);
+	allowed = charge_may_grow(charge, bytes);
+	mutex_unlock(&charges_lock);
+	return allowed;
+}
+
 /* Grows @charge until it has @spare bytes spare, if the caps allow. */
 static bool charge_top_up(struct ocm_charge *charge, u64 spare)
 {
 	u64 more = spare - min(spare, charge->spare);
-	bool allowed = !more || quota_fits(OCM_CAP_USER, charge->uid, more);
-	unsigned int i;
+	bool allowed = !more || charge_may_grow(charge, more);
 
-	for (i = 0; more && allowed && i < charge->depth; i++)
-		allowed = quota_fits(OCM_CAP_CGROUP, charge->cgroup[i], more);
 	if (allowed) {
 		charge->bytes += more;
 		charge->spare += more;

@@ -22,6 +22,8 @@ struct ocm_extent_charge {
 struct ocm_charge *ocm_quota_charge(u64 bytes);
 /* What its extent charges took stays charged until they are put. */
 void ocm_quota_uncharge(struct ocm_charge *charge);
+/* Whether the caps would let @charge grow by @bytes now. */
+bool ocm_quota_has_room(const struct ocm_charge *charge, u64 bytes);
 
 /* Takes @bytes from what @charge has spare, or charges more. */
 struct ocm_extent_charge *ocm_extent_charge_create(struct ocm_charge *charge, u64 bytes);

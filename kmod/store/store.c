@@ -6,7 +6,6 @@
 #include "cluster/cluster.h"
 #include "compat.h"
 #include "store/internal.h"
-#include "store/pool.h"
 
 static DEFINE_MUTEX(stores_lock);
 static LIST_HEAD(stores);
@@ -62,16 +61,17 @@ static struct ocm_extent *store_new_extent(struct ocm_store *store, u32 index, u
 	return extent;
 }
 
-static int store_add_replica(void *data, u32 index, struct ocm_loan *loan)
+static int store_add_extent(void *data, u32 index, struct ocm_loan **loans)
 {
 	struct ocm_store *store = data;
-	struct ocm_extent *extent;
+	struct ocm_extent *extent = store_new_extent(store, index, store->copies);
+	unsigned int i;
 
-	extent = xa_load(&store->extents, index) ?: store_new_extent(store, index, store->copies);
 	if (IS_ERR(extent))
 		return PTR_ERR(extent);
 	spin_lock_bh(&extent->lock);
-	ocm_extent_add(extent, ocm_loan_get(loan), true);
+	for (i = 0; i < store->copies; i++)
+		ocm_extent_add(extent, ocm_loan_get(loans[i]), true);
 	spin_unlock_bh(&extent->lock);
 	return 0;
 }
@@ -79,10 +79,9 @@ static int store_add_replica(void *data, u32 index, struct ocm_loan *loan)
 /* A thin store takes nothing yet, but there must be donors that it could take from. */
 static int store_check_thin(struct ocm_store *store)
 {
-	bool swap = store->flags & OCM_STORE_SWAP;
+	u64 length = store->flags & OCM_STORE_SWAP ? store->geo.length : PAGE_SIZE;
 
-	return ocm_pool_check_room(swap ? OCM_POOL_NO_SELF : 0,
-				   swap ? store->geo.length : PAGE_SIZE, store->copies,
+	return ocm_pool_check_room(ocm_store_pool_flags(store), length, store->copies,
 				   &store->aborted);
 }
 
@@ -121,6 +120,7 @@ static struct ocm_store *store_alloc(const struct ocm_store_params *params)
 	store->owner = params->owner;
 	INIT_WORK(&store->health_work, ocm_store_health_work);
 	INIT_WORK(&store->provision_work, ocm_op_provision_work);
+	INIT_WORK(&store->spares.work, ocm_spares_work);
 	INIT_DELAYED_WORK(&store->repair_work, ocm_repair_work);
 	return store;
 }
@@ -161,7 +161,7 @@ struct ocm_store *ocm_store_create(const struct ocm_store_params *params)
 	ocm_geometry_init(&store->geo, params->length);
 	store->charge = ocm_quota_charge(params->length * store->copies);
 	err = PTR_ERR_OR_ZERO(store->charge) ?:
-	      ocm_pool_place(&store->geo, store->copies, params->node, store_add_replica, store);
+	      ocm_pool_place(&store->geo, store->copies, params->node, store_add_extent, store);
 	return store_finish(store, err);
 }
 
@@ -245,6 +245,7 @@ void ocm_store_destroy(struct ocm_store *store)
 	mutex_unlock(&stores_lock);
 
 	cancel_work_sync(&store->provision_work);
+	ocm_spares_stop(store);
 	/* These two queue each other, but health work that starts after the abort does not. */
 	cancel_work_sync(&store->health_work);
 	cancel_delayed_work_sync(&store->repair_work);
@@ -307,9 +308,12 @@ int ocm_store_init(void)
 	ocm_store_zero_page = alloc_page(GFP_KERNEL | __GFP_ZERO);
 	if (!ocm_store_zero_page)
 		return -ENOMEM;
-	err = ocm_retry_init();
+	err = ocm_pool_init();
 	if (err)
 		goto err_page;
+	err = ocm_retry_init();
+	if (err)
+		goto err_pool;
 	err = ocm_repair_init();
 	if (err)
 		goto err_retry;
@@ -318,6 +322,8 @@ int ocm_store_init(void)
 
 err_retry:
 	ocm_retry_exit();
+err_pool:
+	ocm_pool_exit();
 err_page:
 	__free_page(ocm_store_zero_page);
 	return err;
@@ -329,5 +335,7 @@ void ocm_store_exit(void)
 	cancel_work_sync(&stores_health_work);
 	ocm_repair_exit();
 	ocm_retry_exit();
+	ocm_spares_exit();
+	ocm_pool_exit();
 	__free_page(ocm_store_zero_page);
 }

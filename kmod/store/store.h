@@ -145,6 +145,13 @@ int ocm_store_reserve(struct ocm_store *store, u64 offset, u64 length);
 /* Reserves one page, with fewer replicas if need be. Without @wait, may give -EAGAIN. */
 int ocm_store_prepare(struct ocm_store *store, u64 offset, bool wait);
 
+/*
+ * Thin stores borrow a little ahead of use. This gives all of that back, for an allocation that
+ * found no room. Another try may help if ocm_store_spares_seq() has changed since the last began.
+ */
+void ocm_store_return_spares(void);
+unsigned long ocm_store_spares_seq(void);
+
 bool ocm_store_is_thin(const struct ocm_store *store);
 
 /* These do not sleep, but need interrupts on. A range being written is not zero. */

@@ -51,7 +51,8 @@ void ocm_closing_end(struct ocm_closing *closing)
 
 unsigned long ocm_closing_seq(void)
 {
-	return smp_load_acquire(&closing_seq);	/* pairs with ocm_closing_end() */
+	/* Pairs with ocm_closing_end(). */
+	return smp_load_acquire(&closing_seq) + ocm_store_spares_seq();
 }
 
 static bool closing_is_worth_waiting(const struct ocm_closing *closing, kuid_t uid,
@@ -93,6 +94,7 @@ bool ocm_closing_should_retry(int err, unsigned long seq)
 {
 	if (err != -ENOMEM && err != -EDQUOT)
 		return false;
+	ocm_store_return_spares();
 	closing_wait_all(current_euid());
 	return ocm_closing_seq() != seq;
 }

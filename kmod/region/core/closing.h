@@ -15,12 +15,12 @@ void ocm_region_put(struct ocm_region *region);
 void ocm_closing_begin(struct ocm_closing *closing, struct ocm_region *region, kuid_t uid);
 void ocm_closing_end(struct ocm_closing *closing);
 
-/* A sequence number that ocm_closing_end() advances. */
+/* A sequence number that ocm_closing_end() advances, as does the return of a spare extent. */
 unsigned long ocm_closing_seq(void);
 
 /*
- * If @err is a lack of memory on the donors, waits killably for what is closing. Returns whether
- * to try again: some closing has ended since ocm_closing_seq() returned @seq.
+ * If @err is a lack of memory on the donors, returns spare extents and waits killably for what is
+ * closing. Returns whether to try again: memory went back since ocm_closing_seq() returned @seq.
  */
 bool ocm_closing_should_retry(int err, unsigned long seq);
 

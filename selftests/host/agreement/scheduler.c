@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
+#include <malloc.h>
 #include <sanitizer/asan_interface.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -95,6 +96,8 @@ void heap_free(void *ptr)
 {
 	struct list_head *block = (struct list_head *)ptr - 1;
 
+	if (current && (uintptr_t)current->work - (uintptr_t)block < malloc_usable_size(block))
+		current->work = NULL;
 	list_del(block);
 	free(block);
 }
@@ -253,6 +256,7 @@ void task_run(void (*fn)(void *data), void *data)
 	task->data = data;
 	task->killed = false;
 	task->attempt = NULL;
+	task->work = NULL;
 	task->address = NULL;
 	task_enter(task, task->start);
 }

@@ -28,6 +28,7 @@ struct task {
 	bool killed;
 	struct blk_plug *plug;		/* always NULL */
 	struct attempt *attempt;	/* see history.h */
+	const void *work;		/* the item that it runs, until it frees that */
 
 	/* The scheduler's own. */
 	struct list_head entry;

@@ -27,9 +27,12 @@ static void work_run(void *data)
 {
 	struct work_struct *work = data;
 
+	current->work = work;
 	while (work->pending && !work->timer) {
 		work->pending = false;
 		work->func(work);
+		if (!current->work)
+			return;
 	}
 	work->running = false;
 	tasks_wake(work);

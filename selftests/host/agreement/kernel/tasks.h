@@ -67,7 +67,10 @@ struct completion {
 
 #define init_completion(x)	((x)->done = false)
 #define complete(x)		((x)->done = true, tasks_wake(x))
+#define complete_all		complete
 #define wait_for_completion(x)	wait_var_event(x, (x)->done)
+
+#define wait_for_completion_killable(x)	wait_var_event_killable(x, (x)->done)
 
 /* Only sleeping lets another task run, so a spinlock has nothing to do. */
 typedef struct { char unused; } spinlock_t;
