@@ -14,6 +14,10 @@ static bool fail_create_qp, fail_modify_qp;
 module_param(fail_create_qp, bool, 0644);
 module_param(fail_modify_qp, bool, 0644);
 
+static unsigned int fail_next_read;
+module_param(fail_next_read, uint, 0644);
+MODULE_PARM_DESC(fail_next_read, "If not 0, refuse to post one RDMA read");
+
 struct card_send {
 	u64 wr_id;
 	u64 dma;		/* of the first byte, or 0 if it names none by its DMA address */
@@ -188,6 +192,8 @@ static int qp_admit_send(struct card_qp *qp, const struct ib_send_wr *wr)
 		break;
 	case IB_WR_RDMA_READ:
 	case IB_WR_RDMA_READ_WITH_INV:
+		if (xchg(&fail_next_read, 0))
+			return -EIO;
 		/* cxgb4/qp.c: build_rdma_read() */
 		if (!card_check(sges <= qp->ib->device->attrs.max_sge_rd, "a read has %d SGEs", sges))
 			return -EINVAL;
