@@ -415,6 +415,19 @@ attribute-sets:
       - name: offset
         type: u64
         doc: The place in the region that a thread waits for.
+      - name: ack-timeout
+        type: u32
+        checks: { max: 31 }
+        doc: |
+          New connections resend a packet after 4.096 microseconds times two to this power. It
+          starts as 16, and 0 leaves it to the system.
+      - name: confirm-writes
+        type: u32
+        checks: { max: 1 }
+        doc: 1 if new links follow their writes with a read, as they always do on iWARP.
+      - name: key-room
+        type: u64
+        doc: The most bytes that the device's remote keys could still lend.
   - name: node
     subset-of: oncilla
     doc: One node in a request to go up. Only the domain is optional.
@@ -438,12 +451,13 @@ operations:
         request:
           attributes:
             [ node, rank, key, key-grace-ms, lend, timeout-ms, lease-ms, suspicion-ms,
-              copies, tos ]
+              copies, tos, ack-timeout, confirm-writes ]
         reply:
           attributes: &status
             [ version-min, version-max, rank, name, addr, port, nodes, device, device-port,
               mtu, timeout-ms, lease-ms, suspicion-ms, copies, tos, key-grace-ms, lend,
-              lent, free, excess, stuck, borrowed, regions ]
+              lent, free, excess, stuck, borrowed, regions, ack-timeout, confirm-writes,
+              key-room ]
     - name: set
       doc: |
         Change settings. Without key, key-grace-ms sets the time that the previous key has
@@ -453,7 +467,8 @@ operations:
       do:
         request:
           attributes:
-            [ key, key-grace-ms, lend, timeout-ms, lease-ms, suspicion-ms, copies, tos ]
+            [ key, key-grace-ms, lend, timeout-ms, lease-ms, suspicion-ms, copies, tos,
+              ack-timeout, confirm-writes ]
     - name: down
       doc: |
         Leave the cluster. Without force, fails with EBUSY while anything is lent or

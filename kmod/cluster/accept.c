@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
  * The donor's side of the handshake, and the list of sessions. An unauthenticated peer gets only a
- * control queue pair, in a protection domain without memory. The protection domain for lent memory
- * is made after a valid PROOF, and a lane gets into it only with a token from that handshake.
+ * control queue pair, in a protection domain without memory. Lent memory is in the account's
+ * protection domain, which a lane gets into only with a token from a handshake with a valid PROOF.
  */
 #include <crypto/algapi.h>
 
@@ -49,6 +49,7 @@ static int accept_hello(struct ocm_session *session, struct ocm_wire_msg *msg)
 	ocm_auth_fill_greeting(&transcript->challenge, &session->control.conn);
 	ocm_auth_set_addrs(&session->handshake, session->peer, ocm_addr_ip(&ocm_self));
 
+	session->started = jiffies;
 	session->state = OCM_SESSION_AWAIT_PROOF;
 	if (ocm_wire_version(&msg->hello.greeting) < 0) {
 		accept_log_refusal(&session->peer, "no protocol version in common");
@@ -103,23 +104,28 @@ static void session_uncount_unauthenticated(struct ocm_session *session)
 	session->unauthenticated = false;
 }
 
+static bool session_agreed(const struct ocm_session *session, u64 feature)
+{
+	return ocm_wire_agreed(&session->handshake.transcript, feature);
+}
+
+static unsigned int session_max_lanes(const struct ocm_session *session)
+{
+	return session_agreed(session, OCM_WIRE_LATE_LANES) ? OCM_WIRE_MAX_LATE_LANES :
+							      OCM_WIRE_MAX_LANES;
+}
+
 static int session_open_lanes(struct ocm_session *session)
 {
-	struct ocm_pd *pd;
-	unsigned int i;
+	unsigned int count = session_max_lanes(session), i;
 	int err = 0;
 
-	pd = ocm_conn_alloc_pd(&session->control.conn);
-	if (IS_ERR(pd))
-		return PTR_ERR(pd);
-	session->pd = pd;
-
-	for (i = 0; !err && i < OCM_WIRE_MAX_LANES; i++)
+	for (i = 0; !err && i < count; i++)
 		err = ocm_auth_token(&session->handshake, i + 1, session->token[i]);
 	if (err)
 		return err;
 	mutex_lock(&sessions_lock);
-	session->lanes_open = GENMASK(OCM_WIRE_MAX_LANES - 1, 0);
+	session->lanes_open = GENMASK(count - 1, 0);
 	mutex_unlock(&sessions_lock);
 	return 0;
 }
@@ -128,6 +134,28 @@ static void session_borrower_addr(const struct ocm_session *session, union ocm_a
 {
 	ocm_addr_set(addr, &session->peer,
 		     le16_to_cpu(session->handshake.transcript.hello.greeting.port));
+}
+
+static void session_end_handshake(struct ocm_session *session)
+{
+	lockdep_assert_held(&sessions_lock);
+
+	if (list_empty(&session->handshake_entry))
+		return;
+	list_del_init(&session->handshake_entry);
+	nr_handshakes--;
+}
+
+static void session_start_serving(struct ocm_session *session)
+{
+	union ocm_addr addr;
+
+	mutex_lock(&sessions_lock);
+	session_end_handshake(session);
+	mutex_unlock(&sessions_lock);
+	session->state = OCM_SESSION_SERVING;
+	session_borrower_addr(session, &addr);
+	ocm_discover_saw_peer(&addr);
 }
 
 static int accept_proof(struct ocm_session *session, struct ocm_wire_msg *msg)
@@ -147,7 +175,8 @@ static int accept_proof(struct ocm_session *session, struct ocm_wire_msg *msg)
 	if (err)
 		return err;
 	session_borrower_addr(session, &addr);
-	account = ocm_donor->attach(&addr, session->handshake.transcript.hello.account, &resumed);
+	account = ocm_donor->attach(&addr, session->handshake.transcript.hello.account,
+				    session->control.conn.id->device, &session->pd, &resumed);
 	if (IS_ERR(account))
 		return PTR_ERR(account);
 	/* From here on, the donor's limit on accounts bounds the sessions. */
@@ -155,10 +184,14 @@ static int accept_proof(struct ocm_session *session, struct ocm_wire_msg *msg)
 	/* Pairs with session_received(). */
 	smp_store_release(&session->account, account);
 	session->state = OCM_SESSION_AWAIT_LANES;
+	if (session_agreed(session, OCM_WIRE_LATE_LANES))
+		session_start_serving(session);
 
 	msg->welcome = (struct ocm_wire_welcome){
 		.flags = cpu_to_le32(resumed ? OCM_WIRE_RESUMED : 0),
 	};
+	if (session_agreed(session, OCM_WIRE_KEPT_KEYS))
+		msg->welcome.key_serial = cpu_to_le32(session->pd->serial);
 	ocm_serve_offer(account, &msg->welcome.offer);
 	return ocm_auth_sign_welcome(&session->handshake, &msg->welcome) ?:
 	       accept_answer(session, msg, OCM_WIRE_WELCOME);
@@ -175,44 +208,31 @@ int ocm_accept_message(struct ocm_session *session, struct ocm_wire_msg *msg)
 	return -EPROTO;
 }
 
-/* After this, no lane can join. */
-static void session_end_handshake(struct ocm_session *session)
-{
-	lockdep_assert_held(&sessions_lock);
-
-	if (list_empty(&session->handshake_entry))
-		return;
-	list_del_init(&session->handshake_entry);
-	nr_handshakes--;
-}
-
+/* Accepts the lanes that have arrived. */
 int ocm_accept_lanes(struct ocm_session *session)
 {
 	unsigned long waiting;
-	union ocm_addr addr;
 	unsigned int i;
 	bool complete;
 	int err;
 
+	/* A lane that arrives after this test kicks the session again. */
+	if (READ_ONCE(session->lanes_arrived) == session->lanes_accepted)
+		return 0;
 	mutex_lock(&sessions_lock);
 	waiting = session->lanes_arrived & ~session->lanes_accepted;
 	complete = !session->lanes_open;
-	if (complete)
-		session_end_handshake(session);
 	mutex_unlock(&sessions_lock);
 
-	for_each_set_bit(i, &waiting, OCM_WIRE_MAX_LANES) {
+	for_each_set_bit(i, &waiting, OCM_WIRE_MAX_LATE_LANES) {
 		err = ocm_conn_open_responder(&session->lane[i], session->pd) ?:
-		      ocm_conn_accept(&session->lane[i], READ_ONCE(ocm_settings.tos));
+		      ocm_conn_accept(&session->lane[i], ocm_conn_options());
 		if (err)
 			return err;
 		__set_bit(i, &session->lanes_accepted);
 	}
-	if (complete) {
-		session->state = OCM_SESSION_SERVING;
-		session_borrower_addr(session, &addr);
-		ocm_discover_saw_peer(&addr);
-	}
+	if (complete && session->state == OCM_SESSION_AWAIT_LANES)
+		session_start_serving(session);
 	return 0;
 }
 
@@ -247,16 +267,17 @@ static bool accept_adopt_lane(const struct ocm_incoming *incoming)
 	bool joined = false;
 
 	mutex_lock(&sessions_lock);
-	list_for_each_entry(session, &handshakes, handshake_entry) {
+	list_for_each_entry(session, &sessions, entry) {
 		if (!test_bit(lane, &session->lanes_open) ||
 		    !ipv6_addr_equal(&peer, &session->peer) ||
 		    crypto_memneq(request->token, session->token[lane], OCM_WIRE_TOKEN_SIZE) ||
+		    count > session_max_lanes(session) ||
 		    (session->nr_lanes && session->nr_lanes != count))
 			continue;
 		session->nr_lanes = count;
 		session->lanes_open &= GENMASK(count - 1, 0);
 		__clear_bit(lane, &session->lanes_open);
-		__set_bit(lane, &session->lanes_arrived);
+		set_bit(lane, &session->lanes_arrived);
 		ocm_conn_adopt(&session->lane[lane], incoming);
 		ocm_session_kick(session);
 		joined = true;
@@ -297,6 +318,7 @@ void ocm_accept_stop(struct ocm_session *session, int error)
 
 	mutex_lock(&sessions_lock);
 	session_end_handshake(session);
+	session->lanes_open = 0;
 	mutex_unlock(&sessions_lock);
 }
 

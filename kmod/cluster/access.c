@@ -54,34 +54,54 @@ static bool access_plug(struct ocm_link *link, struct ocm_lane *lane, struct ocm
 /* A demand read still waits for what other lanes have put on the wire, so throttle those. */
 static struct ocm_lane *access_demand_lane(struct ocm_link *link)
 {
-	ocm_lane_yield(&link->lane[OCM_LANE_READ]);
-	ocm_lane_yield(&link->lane[OCM_LANE_WRITE]);
-	return ocm_link_demand_lane(link, raw_smp_processor_id() % ocm_link_demand_lanes(link));
+	enum ocm_lane_kind kind;
+	unsigned int n;
+
+	for (kind = OCM_LANE_READ; kind <= OCM_LANE_WRITE; kind++)
+		for (n = 0; n < link->group[kind].count; n++)
+			ocm_lane_yield(&link->group[kind].lane[n]);
+	return ocm_link_lane(link, OCM_LANE_DEMAND, raw_smp_processor_id());
+}
+
+/* An address always takes the same lane, so that writes to it stay in order. */
+static struct ocm_lane *access_bulk_lane(struct ocm_link *link, const struct ocm_access *access)
+{
+	return ocm_link_lane(link, access->lane,
+			     access->loan->id + (access->rdma.addr >> OCM_WIRE_KEY_SHIFT));
 }
 
 static void access_start(struct ocm_link *link, struct ocm_access *access)
 {
-	struct ocm_lane *lane = &link->lane[access->lane];
 	struct ocm_rdma *rdma = &access->rdma;
 	struct ocm_loan *loan = access->loan;
+	struct ocm_lane *lane;
 
 	rdma->key = loan->keys[rdma->addr >> loan->key_shift];
 	if (access->masked) {
 		ocm_patch_queue_submit(link, access);
 		return;
 	}
-	if (access->lane == OCM_LANE_DEMAND)
+	if (access->lane == OCM_LANE_DEMAND) {
 		lane = access_demand_lane(link);
-	else if (access->plugged && access_plug(link, lane, rdma))
-		return;
+	} else {
+		lane = access_bulk_lane(link, access);
+		if (access->plugged && access_plug(link, lane, rdma))
+			return;
+	}
 	ocm_lane_submit(lane, rdma);
 }
 
-/* While the caller holds the link, node->generation and the keys of that generation are stable. */
+/*
+ * While the caller holds the link, the generations and the keys that are good are stable. A view
+ * asks again on each link, since the donor revokes its keys without telling.
+ */
 static bool loan_has_keys(const struct ocm_loan *loan)
 {
+	const struct ocm_node *node = loan->node;
+
 	/* Pairs with loan_fetch_keys(). */
-	return smp_load_acquire(&loan->generation) == READ_ONCE(loan->node->generation);
+	return smp_load_acquire(&loan->generation) >=
+	       (loan->id & OCM_WIRE_VIEW ? READ_ONCE(node->generation) : READ_ONCE(node->keys_since));
 }
 
 /* Returns -EINPROGRESS if @access was queued, 0 if the keys have just come, or -ENOTCONN. */

@@ -4,17 +4,21 @@
 #include "cluster/cluster.h"
 #include "cluster/discover.h"
 #include "cluster/named/patch.h"
+#include "fabric/lane.h"
 
 const struct ocm_settings ocm_default_settings = {
 	.timeout_ms = 30 * MSEC_PER_SEC,
 	.lease_ms = 120 * MSEC_PER_SEC,
 	.suspicion_ms = 3 * MSEC_PER_SEC,
 	.copies = 1,
+	/* 268 ms. The system's own value can be most of the suspicion time. */
+	.ack_timeout = 16,
 };
 
 struct ocm_settings ocm_settings;
 union ocm_addr ocm_self;
 int ocm_card_node = NUMA_NO_NODE;
+u32 ocm_card_op_bytes = OCM_RDMA_MAX_BYTES;
 const struct ocm_donor_ops *ocm_donor;
 struct workqueue_struct *ocm_cluster_wq;
 struct workqueue_struct *ocm_patch_wq;
@@ -28,6 +32,8 @@ void ocm_settings_apply(const struct ocm_settings *settings)
 	WRITE_ONCE(ocm_settings.suspicion_ms, settings->suspicion_ms);
 	WRITE_ONCE(ocm_settings.copies, settings->copies);
 	WRITE_ONCE(ocm_settings.tos, settings->tos);
+	WRITE_ONCE(ocm_settings.ack_timeout, settings->ack_timeout);
+	WRITE_ONCE(ocm_settings.confirm_writes, settings->confirm_writes);
 }
 
 static void cluster_stop_serving(void)

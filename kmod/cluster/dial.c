@@ -1,19 +1,23 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* The borrower's side of the handshake. accept.c has the donor's. */
+#include <linux/sched/mm.h>
+
 #include "cluster/config.h"
 #include "cluster/link.h"
 
 /* The control queue pair connects before the donor's MTU is known. This fits any Ethernet. */
 #define CONTROL_MTU	1024
 
-static int link_resolve(struct ocm_link *link, struct ocm_conn *conn, unsigned int max_mtu)
+static int link_resolve(struct ocm_link *link, struct ocm_conn *conn, unsigned int max_mtu,
+			const struct ocm_conn *known)
 {
 	struct in6_addr self = ocm_addr_ip(&ocm_self);
 	struct ocm_route route = {
 		.to = link->node->addr,
 		.max_mtu = max_mtu,
-		.tos = READ_ONCE(ocm_settings.tos),
-		.timeout = ocm_dial_time(),
+		.options = ocm_conn_options(),
+		.known = known,
+		.timeout = ocm_connect_time(),
 	};
 
 	ocm_addr_set(&route.from, &self, 0);
@@ -23,12 +27,14 @@ static int link_resolve(struct ocm_link *link, struct ocm_conn *conn, unsigned i
 static int link_connect_control(struct ocm_link *link)
 {
 	struct ocm_wire_connect request = { .magic = cpu_to_le32(OCM_WIRE_MAGIC) };
+	/* A node that has failed is likely still dead, and a new attempt is sooner than a resend. */
+	bool failed = ocm_node_state(link->node) == OCM_NODE_DOWN;
 	struct ocm_conn *conn = &link->control.conn;
-	int err = link_resolve(link, conn, CONTROL_MTU);
 
-	if (!err)
-		err = ocm_ctrl_qp_open(&link->control);
-	return err ?: ocm_conn_connect(conn, &request, sizeof(request), ocm_dial_time());
+	return link_resolve(link, conn, CONTROL_MTU, NULL) ?: ocm_lane_check_device(conn) ?:
+	       ocm_ctrl_qp_open(&link->control) ?:
+	       ocm_conn_connect(conn, &request, sizeof(request),
+				failed ? ocm_dial_time() : ocm_connect_time());
 }
 
 static int link_send_hello(struct ocm_link *link, struct ocm_wire_msg *msg, const u8 *account)
@@ -70,26 +76,30 @@ static int link_send_proof(struct ocm_link *link, struct ocm_wire_msg *msg)
 		return -EKEYREJECTED;
 	if (type != OCM_WIRE_WELCOME)
 		return type < 0 ? type : -EPROTO;
+	if (msg->welcome.key_serial &&
+	    !ocm_wire_agreed(&link->handshake.transcript, OCM_WIRE_KEPT_KEYS))
+		return -EPROTO;
 	return ocm_auth_check_welcome(&link->handshake, &msg->welcome);
 }
 
-static int link_connect_lane(struct ocm_link *link, unsigned int index)
+static bool link_has_late_lanes(const struct ocm_link *link)
+{
+	return ocm_wire_agreed(&link->handshake.transcript, OCM_WIRE_LATE_LANES);
+}
+
+static int link_connect_lane(struct ocm_link *link, struct ocm_lane *lane, enum ocm_lane_kind kind,
+			     struct ocm_wire_connect *request)
 {
 	unsigned int mtu = le16_to_cpu(link->handshake.transcript.challenge.mtu);
-	struct ocm_wire_connect request = {
-		.magic = cpu_to_le32(OCM_WIRE_MAGIC),
-		.lane = index + 1,
-		.extra_lanes = link->nr_lanes - OCM_WIRE_LANES,
-	};
-	struct ocm_lane *lane = &link->lane[index];
-	int err = ocm_auth_token(&link->handshake, request.lane, request.token);
+	enum dma_data_direction dir = kind == OCM_LANE_WRITE ? DMA_TO_DEVICE : DMA_FROM_DEVICE;
+	struct ocm_conn *control = &link->control.conn;
 
-	if (!err)
-		err = link_resolve(link, &lane->conn, mtu);
-	/* The borrower opens no memory to the donor, so one protection domain will do. */
-	if (!err)
-		err = ocm_lane_open(lane, link->control.conn.pd);
-	return err ?: ocm_conn_connect(&lane->conn, &request, sizeof(request), ocm_dial_time());
+	/* The borrower opens none of its data to the donor, so one protection domain will do. */
+	return READ_ONCE(link->error) ?:
+	       ocm_auth_token(&link->handshake, request->lane, request->token) ?:
+	       link_resolve(link, &lane->conn, mtu, control) ?:
+	       ocm_lane_open(lane, control->pd, dir, READ_ONCE(ocm_settings.confirm_writes)) ?:
+	       ocm_lane_connect(lane, request, sizeof(*request), ocm_connect_time());
 }
 
 /*
@@ -98,33 +108,86 @@ static int link_connect_lane(struct ocm_link *link, unsigned int index)
  */
 static void link_spread_vectors(struct ocm_link *link)
 {
-	unsigned int count = ocm_link_demand_lanes(link), n;
-	unsigned int group = READ_ONCE(link->node->rank) % (num_online_cpus() / count ?: 1);
+	struct ocm_lane_group *demand = &link->group[OCM_LANE_DEMAND];
+	unsigned int set = READ_ONCE(link->node->rank) % (num_online_cpus() / demand->count ?: 1);
+	unsigned int n;
 
-	for (n = 0; n < count; n++)
-		ocm_link_demand_lane(link, n)->conn.vector = group * count + n;
+	for (n = 0; n < demand->count; n++)
+		demand->lane[n].conn.vector = set * demand->count + n;
+}
+
+static int link_connect_lanes(struct ocm_link *link)
+{
+	struct ocm_wire_connect request = { .magic = cpu_to_le32(OCM_WIRE_MAGIC) };
+	struct ocm_lane_group *group = link->group;
+	enum ocm_lane_kind kind;
+	unsigned int n;
+	int err;
+
+	if (!link_has_late_lanes(link) || ocm_conn_is_software(&link->control.conn)) {
+		group[OCM_LANE_READ].count = 1;
+		group[OCM_LANE_WRITE].count = 1;
+	}
+	request.extra_lanes = group[OCM_LANE_DEMAND].count + group[OCM_LANE_READ].count +
+			      group[OCM_LANE_WRITE].count - OCM_WIRE_LANES;
+	link_spread_vectors(link);
+	WRITE_ONCE(ocm_card_op_bytes, ocm_lane_best_bytes(&link->control.conn));
+
+	for (kind = 0; kind < OCM_LANE_KINDS; kind++) {
+		for (n = 0; n < group[kind].count; n++) {
+			request.lane++;
+			err = link_connect_lane(link, &group[kind].lane[n], kind, &request);
+			if (err)
+				return err;
+		}
+	}
+	/* Pairs with link_lanes_are_open(). */
+	smp_store_release(&link->lanes_open, true);
+	wake_up_all(&link->wait);
+	return 0;
+}
+
+void ocm_link_lanes_work(struct work_struct *work)
+{
+	struct ocm_link *link = container_of(work, struct ocm_link, lanes_work);
+	/* Writeback may be waiting for the lanes, so do not wait for writeback. */
+	unsigned int flags = memalloc_noio_save();
+	int err = link->lanes_open || READ_ONCE(link->error) ? 0 : link_connect_lanes(link);
+
+	memalloc_noio_restore(flags);
+	if (err)
+		ocm_link_fail(link, err);
+}
+
+/*
+ * Soft-iWARP can overlook data that arrives while it accepts a lane, and with kept keys no GRANT
+ * need come first. The donor answers a request only once it has finished accepting.
+ */
+static int link_await_accepts(struct ocm_link *link, struct ocm_wire_msg *msg)
+{
+	ocm_wire_init(msg, OCM_WIRE_FREE, 1);
+	msg->free.id[0] = 0;		/* no loan has it */
+	return ocm_link_request(link, msg, ocm_connect_time());
 }
 
 int ocm_link_dial(struct ocm_link *link, const u8 *account, struct ocm_wire_welcome *welcome)
 {
 	struct ocm_wire_msg msg;
-	unsigned int i;
 	int err;
 
-	link_spread_vectors(link);
-	err = link_connect_control(link);
+	err = link_connect_control(link) ?: link_send_hello(link, &msg, account) ?:
+	      link_send_proof(link, &msg);
 	if (!err)
-		err = link_send_hello(link, &msg, account);
-	if (!err)
-		err = link_send_proof(link, &msg);
-	for (i = 0; !err && i < link->nr_lanes; i++)
-		err = link_connect_lane(link, i);
+		*welcome = msg.welcome;
+	if (!err && (!link_has_late_lanes(link) || ocm_node_holds_loans(link->node)))
+		err = link_connect_lanes(link);
+	if (!err && link->lanes_open && welcome->key_serial)
+		err = link_await_accepts(link, &msg);
 	if (err) {
 		/* Report the link's first error: @err may only be its consequence. */
 		ocm_link_fail(link, err);
 		return READ_ONCE(link->error);
 	}
-	*welcome = msg.welcome;
 	WRITE_ONCE(link->authenticated, true);
 	return 0;
 }

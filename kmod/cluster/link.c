@@ -7,6 +7,8 @@
 
 static_assert(OCM_WIRE_MSG_SIZE == OCM_CTRL_QP_MSG_SIZE);
 static_assert(OCM_WIRE_REQUESTS + 1 < OCM_CTRL_QP_RECEIVES);
+static_assert(OCM_MAX_DEMAND_LANES + 2 <= OCM_WIRE_MAX_LANES);
+static_assert(OCM_MAX_DEMAND_LANES + 2 * OCM_MAX_BULK_LANES <= OCM_WIRE_MAX_LATE_LANES);
 
 struct ocm_rpc {
 	struct ocm_wire_msg *msg;
@@ -189,6 +191,29 @@ int ocm_link_request(struct ocm_link *link, struct ocm_wire_msg *msg, unsigned l
 	return -ENOTCONN;
 }
 
+static bool link_lanes_are_open(const struct ocm_link *link)
+{
+	/* Pairs with link_connect_lanes(). */
+	return smp_load_acquire(&link->lanes_open);
+}
+
+/* A worker connects, since that cannot be interrupted and should not be charged to the caller. */
+int ocm_link_open_lanes(struct ocm_link *link)
+{
+	long left;
+
+	if (likely(link_lanes_are_open(link)))
+		return 0;
+	queue_work(ocm_cluster_wq, &link->lanes_work);
+	left = wait_event_killable_timeout(link->wait, link_lanes_are_open(link) ||
+					   READ_ONCE(link->error), ocm_request_timeout());
+	if (left < 0)
+		return -EINTR;
+	if (!left)
+		ocm_link_fail(link, -ETIMEDOUT);
+	return READ_ONCE(link->error) ? -ENOTCONN : 0;
+}
+
 void ocm_link_heartbeat(struct ocm_link *link)
 {
 	struct ocm_wire_msg ping;
@@ -241,8 +266,9 @@ static void link_unused(struct percpu_ref *users)
 
 struct ocm_link *ocm_link_create(struct ocm_node *node)
 {
-	unsigned int count = min_t(unsigned int, OCM_WIRE_LANES - 1 + num_online_cpus(),
-				   OCM_WIRE_MAX_LANES);
+	unsigned int demand = min_t(unsigned int, num_online_cpus(), OCM_MAX_DEMAND_LANES);
+	unsigned int bulk = min_t(unsigned int, demand, OCM_MAX_BULK_LANES);
+	unsigned int count = demand + 2 * bulk;
 	/* The holder of the per-CPU allocator's mutex may be waiting for I/O to @node's loans. */
 	gfp_t gfp = ocm_node_holds_loans(node) ? GFP_ATOMIC | __GFP_NOWARN : GFP_KERNEL;
 	struct ocm_link *link;
@@ -257,6 +283,10 @@ struct ocm_link *ocm_link_create(struct ocm_node *node)
 	}
 	link->node = node;
 	link->nr_lanes = count;
+	link->group[OCM_LANE_DEMAND] = (struct ocm_lane_group){ link->lane, demand };
+	link->group[OCM_LANE_READ] = (struct ocm_lane_group){ link->lane + demand, bulk };
+	link->group[OCM_LANE_WRITE] = (struct ocm_lane_group){ link->lane + demand + bulk, bulk };
+	INIT_WORK(&link->lanes_work, ocm_link_lanes_work);
 	ocm_ctrl_qp_init(&link->control, link_received, link_conn_failed, link);
 	ocm_for_each_lane(lane, link)
 		ocm_lane_init(lane, link_conn_failed, link);
@@ -275,6 +305,7 @@ void ocm_link_stop(struct ocm_link *link)
 	ocm_link_fail(link, -ESHUTDOWN);
 	percpu_ref_kill(&link->users);
 	wait_for_completion(&link->unused);
+	cancel_work_sync(&link->lanes_work);
 
 	ocm_for_each_lane(lane, link)
 		ocm_lane_stop(lane);
@@ -287,7 +318,7 @@ void ocm_link_destroy(struct ocm_link *link)
 	struct ocm_lane *lane;
 
 	ocm_for_each_lane(lane, link)
-		ocm_conn_destroy(&lane->conn);
+		ocm_lane_destroy(lane);
 	ocm_ctrl_qp_destroy(&link->control);
 	percpu_ref_exit(&link->users);
 	kfree(link);

@@ -3,6 +3,8 @@
  * A link is the borrower's end of a set of connections to one donor: a control queue pair for
  * messages, and several lanes. A lane is a queue pair for one-sided RDMA. If any connection fails,
  * the whole link does, and the node makes a new one. The donor's end is a session (session.h).
+ *
+ * Many links only ever carry messages, so the lanes are opened by the first request for keys.
  */
 #ifndef OCM_CLUSTER_LINK_H
 #define OCM_CLUSTER_LINK_H
@@ -16,13 +18,23 @@
 #include "fabric/lane.h"
 
 /*
- * Each kind has a lane, so that a fault never waits behind prefetch or writeback. Any further
- * lanes are for demand reads too, so that CPUs need not share one.
+ * Each kind has lanes of its own, so that a fault never waits behind prefetch or writeback. CPUs
+ * are spread over the demand lanes. Stripes are spread over the others, since each queue pair has
+ * one lock, one interrupt and one path through the network.
  */
 enum ocm_lane_kind {
 	OCM_LANE_DEMAND,
 	OCM_LANE_READ,
 	OCM_LANE_WRITE,
+	OCM_LANE_KINDS
+};
+
+#define OCM_MAX_DEMAND_LANES	8
+#define OCM_MAX_BULK_LANES	4	/* of each of the other kinds */
+
+struct ocm_lane_group {
+	struct ocm_lane *lane;
+	unsigned int count;
 };
 
 struct ocm_link {
@@ -34,7 +46,10 @@ struct ocm_link {
 	int error;			/* the first failure */
 	struct percpu_ref users;	/* the node, and whoever is calling or submitting */
 	struct completion unused;
-	wait_queue_head_t wait;		/* for a slot, a reply or a failure */
+	wait_queue_head_t wait;		/* for a slot, a reply, the lanes or a failure */
+	struct work_struct lanes_work;	/* opens them */
+	bool lanes_open;		/* once it is set, @group does not change */
+	struct ocm_lane_group group[OCM_LANE_KINDS];
 
 	spinlock_t lock;		/* protects the rest */
 	u64 last_tag;
@@ -45,28 +60,31 @@ struct ocm_link {
 	u64 heartbeat_tag;
 	u64 heartbeat_ns;
 
-	unsigned int nr_lanes;
+	unsigned int nr_lanes;		/* with those that no group counts, which stay closed */
 	struct ocm_lane lane[];
 };
 
 #define ocm_for_each_lane(each, link) \
 	for (each = (link)->lane; each < (link)->lane + (link)->nr_lanes; each++)
 
-static inline unsigned int ocm_link_demand_lanes(const struct ocm_link *link)
+/* One of the lanes of @kind, the same for the same @choice. They must be open. */
+static inline struct ocm_lane *ocm_link_lane(struct ocm_link *link, enum ocm_lane_kind kind,
+					     unsigned int choice)
 {
-	return link->nr_lanes - OCM_WIRE_LANES + 1;
-}
-
-/* The @nth demand lane, from 0. */
-static inline struct ocm_lane *ocm_link_demand_lane(struct ocm_link *link, unsigned int nth)
-{
-	return &link->lane[nth ? OCM_WIRE_LANES - 1 + nth : OCM_LANE_DEMAND];
+	return &link->group[kind].lane[choice % link->group[kind].count];
 }
 
 struct ocm_link *ocm_link_create(struct ocm_node *node);
 
-/* dial.c: connects, does the handshake, and returns the donor's @welcome. */
+/*
+ * dial.c: connects, does the handshake, and returns the donor's @welcome. If the node holds loans,
+ * whose keys may still be good, it also opens the lanes.
+ */
 int ocm_link_dial(struct ocm_link *link, const u8 *account, struct ocm_wire_welcome *welcome);
+void ocm_link_lanes_work(struct work_struct *work);
+
+/* Returns 0 once the lanes are open, -EINTR, or -ENOTCONN. */
+int ocm_link_open_lanes(struct ocm_link *link);
 
 /* These return a reference to the node's link, or NULL unless the node is up. */
 struct ocm_link *ocm_node_link(struct ocm_node *node);

@@ -140,6 +140,9 @@ static bool node_check_link(struct ocm_node *node)
 	if (keep)
 		return true;
 
+	/* The donor may have refused a key. */
+	if (err == -EIO)
+		node->key_serial = 0;
 	if (err && READ_ONCE(node->borrowed))
 		pr_info_ratelimited("link to %pISpc failed: %pe\n", &node->addr, ERR_PTR(err));
 	ocm_link_stop(link);
@@ -166,7 +169,7 @@ static unsigned long node_heartbeat(struct ocm_node *node)
 static int node_try_link(struct ocm_node *node, struct ocm_link *link)
 {
 	struct ocm_wire_welcome welcome;
-	bool closing;
+	bool closing, resumed;
 	int err;
 
 	spin_lock_bh(&node->lock);
@@ -177,8 +180,12 @@ static int node_try_link(struct ocm_node *node, struct ocm_link *link)
 	err = closing ? -ESHUTDOWN : ocm_link_dial(link, node->account, &welcome);
 	if (err)
 		return err;
-	if (!(le32_to_cpu(welcome.flags) & OCM_WIRE_RESUMED))
+	resumed = le32_to_cpu(welcome.flags) & OCM_WIRE_RESUMED;
+	if (!resumed)
 		node_expire_loans(node, "it restarted, or our lease ran out");
+	if (!resumed || !node->key_serial || node->key_serial != le32_to_cpu(welcome.key_serial))
+		WRITE_ONCE(node->keys_since, node->generation + 1);
+	node->key_serial = le32_to_cpu(welcome.key_serial);
 	ocm_node_update_offer(node, &welcome.offer);
 	return 0;
 }

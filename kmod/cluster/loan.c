@@ -3,8 +3,8 @@
  * The borrower chooses a loan's id, and lists the loan before it sends ALLOC. So whatever becomes
  * of the request or its reply, a FREE of that id leaves nothing behind on the donor.
  *
- * Keys are valid only on the link that granted them. After a reconnect, the first access to each
- * loan waits for a GRANT. Renewing all at once would stall in proportion to the memory borrowed.
+ * Keys usually outlast a reconnect. When they do not, the first access to each loan waits for a
+ * GRANT. Renewing all at once would stall in proportion to the memory borrowed.
  */
 #include <linux/slab.h>
 
@@ -73,7 +73,7 @@ static int loan_fetch_keys(struct ocm_link *link, struct ocm_loan *loan, struct 
 	u32 *keys;
 	int err;
 
-	err = ocm_link_request(link, msg, ocm_request_timeout());
+	err = ocm_link_open_lanes(link) ?: ocm_link_request(link, msg, ocm_request_timeout());
 	if (err)
 		return err;
 

@@ -16,14 +16,14 @@ struct ocm_loan {
 	struct ocm_node *node;
 	u64 id;
 	u32 length;
-	bool nic_atomics;		/* of a view: the donor's device does atomics */
+	bool nic_atomics;		/* of a view: the donor leaves atomics to its device */
 
 	/* The node's lock protects the rest. */
 	struct list_head entry;		/* in loans or returning, until lost */
 	bool lost;
 	bool leaving;			/* counted in node->leaving */
 	u8 key_shift;
-	u64 generation;			/* of the link that @keys are valid for; set last */
+	u64 generation;			/* of the link that @keys came by; set last */
 	u32 *keys;			/* RDMA remote keys, one for each 1 << key_shift bytes */
 };
 

@@ -39,6 +39,7 @@ struct ocm_node {
 
 	/* Only @work uses these. */
 	u8 account[OCM_WIRE_ACCOUNT_SIZE];	/* the secret name of our memory there */
+	u32 key_serial;			/* of the last link's WELCOME, or 0 to renew all keys */
 	unsigned long last_heartbeat;
 	unsigned int stale_retries;	/* while the peer holds a connection from our last boot */
 
@@ -52,7 +53,8 @@ struct ocm_node {
 	struct ocm_link __rcu *live;	/* @link while the state is UP, else NULL */
 	u64 read;			/* on earlier links */
 	u64 written;
-	u64 generation;			/* counts links; a loan's keys are valid for one */
+	u64 generation;			/* counts links */
+	u64 keys_since;			/* keys from the link of this generation on are good */
 	bool probe_wanted;		/* @work should make one attempt to connect */
 	bool probing;			/* that attempt is under way */
 	bool closing;

@@ -82,7 +82,7 @@ int ocm_serve(struct ocm_session *session, struct ocm_account *account, struct o
 	case OCM_WIRE_ASK:
 		return ocm_ask_serve(msg);
 	case OCM_WIRE_PART:
-		ocm_part_serve(session, account, msg);
+		ocm_part_serve(account, msg);
 		return 0;
 	case OCM_WIRE_ALLOC:
 	case OCM_WIRE_CLONE:

@@ -8,6 +8,9 @@
 
 #include "cluster/session_internal.h"
 
+static_assert(OCM_MR_MIN_SHIFT == OCM_WIRE_KEY_SHIFT);
+static_assert(OCM_MR_MAX_SHIFT == OCM_WIRE_EXTENT_SHIFT);
+
 struct session_request {
 	struct list_head entry;
 	struct ocm_wire_msg msg;
@@ -91,7 +94,9 @@ static int session_handle_message(struct ocm_session *session, struct ocm_wire_m
 
 static int session_check_expiry(struct ocm_session *session)
 {
-	unsigned long deadline = session->started + 2 * ocm_dial_time();
+	bool connecting = session->state == OCM_SESSION_AWAIT_HELLO;
+	unsigned long deadline = session->started +
+				 (connecting ? ocm_connect_time() : 2 * ocm_dial_time());
 
 	if (session->state != OCM_SESSION_SERVING)
 		return time_after(jiffies, deadline) ? -ETIMEDOUT : 0;
@@ -109,12 +114,13 @@ static int session_step(struct ocm_session *session)
 	if (!err && session->state == OCM_SESSION_ARRIVED) {
 		session->state = OCM_SESSION_AWAIT_HELLO;
 		err = ocm_ctrl_qp_open(&session->control) ?:
-		      ocm_conn_accept(conn, READ_ONCE(ocm_settings.tos));
+		      ocm_conn_accept(conn, ocm_conn_options());
 	}
-	if (!err && session->state == OCM_SESSION_AWAIT_LANES)
+	if (!err)
 		err = ocm_accept_lanes(session);
 	while (!err && (request = session_dequeue(session))) {
-		err = ocm_conn_error(conn) ?: session_handle_message(session, &request->msg);
+		err = ocm_conn_error(conn) ?: session_handle_message(session, &request->msg) ?:
+		      ocm_accept_lanes(session);
 		kfree(request);
 	}
 	return err ?: session_check_expiry(session);
@@ -126,7 +132,7 @@ static void session_end(struct ocm_session *session, int error)
 	unsigned int i;
 
 	ocm_accept_stop(session, error);
-	for (i = 0; i < OCM_WIRE_MAX_LANES; i++)
+	for (i = 0; i < OCM_WIRE_MAX_LATE_LANES; i++)
 		ocm_conn_stop(&session->lane[i]);
 	ocm_ctrl_qp_stop(&session->control);
 	ocm_stage_close(session);
@@ -134,9 +140,8 @@ static void session_end(struct ocm_session *session, int error)
 		ocm_donor->detach(session->account);
 	ocm_accept_remove(session);
 
-	for (i = 0; i < OCM_WIRE_MAX_LANES; i++)
+	for (i = 0; i < OCM_WIRE_MAX_LATE_LANES; i++)
 		ocm_conn_destroy(&session->lane[i]);
-	ocm_pd_put(session->pd);
 	ocm_ctrl_qp_destroy(&session->control);
 	while ((request = session_dequeue(session)))
 		kfree(request);
@@ -173,7 +178,7 @@ bool ocm_session_incoming(const struct ocm_incoming *incoming)
 		return false;
 	INIT_DELAYED_WORK(&session->work, session_work);
 	ocm_ctrl_qp_init(&session->control, session_received, session_control_failed, session);
-	for (i = 0; i < OCM_WIRE_MAX_LANES; i++)
+	for (i = 0; i < OCM_WIRE_MAX_LATE_LANES; i++)
 		ocm_conn_init(&session->lane[i], session_lane_failed, session);
 	spin_lock_init(&session->lock);
 	INIT_LIST_HEAD(&session->requests);
@@ -187,11 +192,11 @@ bool ocm_session_incoming(const struct ocm_incoming *incoming)
 struct ocm_mr_set *ocm_session_register_mr(struct ocm_session *session, struct page **pages,
 					   unsigned int nr_pages, enum ocm_mr_access access)
 {
-	return ocm_mr_set_register(&session->lane[0], pages, nr_pages, OCM_WIRE_KEY_SHIFT, access,
+	/* The first lane posts the registration, so the borrower must have opened it. */
+	if (!test_bit(0, &session->lanes_accepted)) {
+		ocm_session_fail(session, -EPROTO);
+		return ERR_PTR(-EPROTO);
+	}
+	return ocm_mr_set_register(&session->lane[0], pages, nr_pages, access,
 				   ocm_request_timeout());
-}
-
-bool ocm_session_has_atomics(const struct ocm_session *session)
-{
-	return ocm_conn_has_atomics(&session->control.conn);
 }

@@ -15,9 +15,13 @@ struct ocm_session;
 
 /* The donor, as sessions see it. An account has one session at a time. */
 struct ocm_donor_ops {
-	/* Finds or starts the account called @name of the borrower at @addr; or -EUSERS. */
-	struct ocm_account *(*attach)(const union ocm_addr *addr, const u8 *name, bool *resumed);
-	/* The lanes are dead. Must deregister all memory that the session registered. */
+	/*
+	 * Finds or starts the account called @name of the borrower at @addr; or -EUSERS, or an error
+	 * of the device @ib. Until detach, @pd is the protection domain of the account's memory.
+	 */
+	struct ocm_account *(*attach)(const union ocm_addr *addr, const u8 *name,
+				      struct ib_device *ib, struct ocm_pd **pd, bool *resumed);
+	/* The lanes are dead. Memory stays registered, for the account's next session. */
 	void (*detach)(struct ocm_account *account);
 
 	/* These two serve PING, so they can run concurrently with any other op but detach. */
@@ -35,7 +39,7 @@ struct ocm_donor_ops {
 	void (*free_all)(struct ocm_account *account);
 
 	/* Overwrites @msg with its answer. Errors as ocm_part_call(). */
-	int (*part)(struct ocm_account *account, struct ocm_part_msg *msg, bool nic_atomics);
+	int (*part)(struct ocm_account *account, struct ocm_part_msg *msg);
 	/* As grant, for an extent of a part. It passes @reply to ocm_serve_keys(). */
 	int (*grant_view)(struct ocm_account *account, u64 handle, u32 index,
 			  struct ocm_session *session, struct ocm_wire_reply *reply);
@@ -51,7 +55,6 @@ void ocm_serve_keys(struct ocm_wire_reply *reply, const struct ocm_mr_set *mr_se
 
 /* For cluster/ only. */
 extern const struct ocm_donor_ops *ocm_donor;
-bool ocm_session_has_atomics(const struct ocm_session *session);
 
 /* The listener's callback. Once the listener is gone, closing ends all sessions and waits. */
 bool ocm_session_incoming(const struct ocm_incoming *incoming);

@@ -12,7 +12,7 @@ enum ocm_session_state {
 	OCM_SESSION_ARRIVED,
 	OCM_SESSION_AWAIT_HELLO,
 	OCM_SESSION_AWAIT_PROOF,
-	OCM_SESSION_AWAIT_LANES,
+	OCM_SESSION_AWAIT_LANES,	/* only without OCM_WIRE_LATE_LANES */
 	OCM_SESSION_SERVING,
 	OCM_SESSION_REFUSED,	/* told why, and expected to hang up */
 };
@@ -20,8 +20,8 @@ enum ocm_session_state {
 struct ocm_session {
 	struct delayed_work work;
 	struct ocm_ctrl_qp control;
-	struct ocm_conn lane[OCM_WIRE_MAX_LANES];
-	struct ocm_pd *pd;		/* of the lanes and the registered memory */
+	struct ocm_conn lane[OCM_WIRE_MAX_LATE_LANES];
+	struct ocm_pd *pd;		/* the account's, for the lanes */
 	struct ocm_account *account;	/* set once the PROOF was accepted */
 	void *stage;			/* the staging buffer for PATCH, or NULL */
 	struct ocm_mr_set *stage_mr_set;
@@ -29,7 +29,7 @@ struct ocm_session {
 	struct in6_addr peer;
 	enum ocm_session_state state;
 	bool unauthenticated;		/* counted in nr_unauthenticated */
-	unsigned long started;
+	unsigned long started;		/* when it arrived, and then when HELLO did */
 	unsigned long last_heard;
 	unsigned long lanes_accepted;	/* this and the other lanes_* have a bit for each lane */
 
@@ -40,7 +40,7 @@ struct ocm_session {
 	unsigned long lanes_open;	/* their token is still valid */
 	unsigned long lanes_arrived;	/* their connect request has come */
 	unsigned int nr_lanes;		/* as the first connect request said, else 0 */
-	u8 token[OCM_WIRE_MAX_LANES][OCM_WIRE_TOKEN_SIZE];
+	u8 token[OCM_WIRE_MAX_LATE_LANES][OCM_WIRE_TOKEN_SIZE];
 
 	spinlock_t lock;		/* protects the rest */
 	struct list_head requests;

@@ -31,7 +31,7 @@ struct page **ocm_account_take_extent(struct ocm_account *account, u64 id,
 				      struct ocm_named_usage *usage, unsigned int *nr_pages);
 
 /* named/serve.c, grant.c and patch.c: part, grant_view and patch of &struct ocm_donor_ops. */
-int ocm_parts_serve(struct ocm_account *account, struct ocm_part_msg *msg, bool nic_atomics);
+int ocm_parts_serve(struct ocm_account *account, struct ocm_part_msg *msg);
 int ocm_parts_grant(struct ocm_account *account, u64 handle, u32 index,
 		    struct ocm_session *session, struct ocm_wire_reply *reply);
 int ocm_parts_patch(struct ocm_account *account, u64 handle, u32 index, u32 offset, u32 length,
@@ -41,8 +41,9 @@ int ocm_parts_patch(struct ocm_account *account, u64 handle, u32 index, u32 offs
 void ocm_parts_leave(struct ocm_account *account, u64 handle);
 void ocm_parts_leave_all(struct ocm_account *account);
 
-/* Revokes @account's keys to parts. Returns whether @account uses any part. */
-bool ocm_parts_detach(struct ocm_account *account);
+/* Revoke all of @account's keys to parts; and tell whether it uses any part. */
+void ocm_parts_revoke(struct ocm_account *account);
+bool ocm_parts_used(struct ocm_account *account);
 
 /* Once there are no accounts: frees everything. */
 void ocm_parts_reset(void);

@@ -85,7 +85,7 @@ void ocm_account_offer(struct ocm_account *account, struct ocm_offer *offer)
 	account->last_heard = jiffies;
 	donor_totals(&status);
 	offer->lend = status.lend;
-	offer->free = status.free;
+	offer->free = min(status.free, ocm_pd_key_room(account->pd));
 	offer->allowance = account_allowance(account);
 	offer->excess = donor_excess_share(account->lent, &status);
 	offer->notices = account->notices;

@@ -10,7 +10,10 @@
 struct ocm_account {
 	union ocm_addr addr;
 	u8 name[OCM_WIRE_ACCOUNT_SIZE];
-	struct xarray extents;		/* by id; only the attached session uses them */
+	
+	/* For the attached session; or while there is none, under donor.c's attach_lock. */
+	struct xarray extents;		/* by id */
+	struct ocm_pd *pd;		/* of all its keys; never NULL while attached */
 
 	/* Under ocm_donor_lock. */
 	struct list_head entry;		/* in order of serial */

@@ -3,6 +3,9 @@
  * An account is what one borrower holds here: extents, and uses of parts. It is found by the
  * borrower's address and a secret name, which the borrower chose and forgets when it restarts, so
  * nobody inherits another's memory. An account without a session lasts for the lease.
+ *
+ * Its keys last too, in a protection domain of its own, which nobody can reach without a session.
+ * Destroying and making a key are firmware commands, far too slow to repeat at each reconnect.
  */
 #include <crypto/algapi.h>
 #include <linux/mm.h>
@@ -22,9 +25,11 @@
 struct account_extent {
 	struct page **pages;
 	unsigned int nr_pages;
-	struct ocm_mr_set *mr_set;	/* if granted in the current session */
+	struct ocm_mr_set *mr_set;	/* or NULL, until it is granted */
 };
 
+/* Keeps a new session from an account whose keys the reaper is revoking. */
+static DEFINE_MUTEX(attach_lock);
 static u64 last_serial;
 
 static void account_reap_work(struct work_struct *work);
@@ -56,6 +61,10 @@ static int account_alloc(struct ocm_account *account, u64 id, u32 length)
 
 	if (xa_load(&account->extents, id))
 		return -EEXIST;
+	if (length > ocm_pd_key_room(account->pd)) {
+		pr_warn_ratelimited("cannot lend more: the RDMA device is short of keys\n");
+		return -ENOMEM;
+	}
 	extent = kzalloc(sizeof(*extent), gfp);
 	if (!extent)
 		return -ENOMEM;
@@ -84,11 +93,7 @@ static int account_clone(struct ocm_account *account, u64 id, u64 source)
 	if (err)
 		return err;
 	to = xa_load(&account->extents, id);
-	if (from->mr_set)
-		ocm_mr_set_sync(from->mr_set, true);
 	ocm_memory_copy(to->pages, from->pages, from->nr_pages);
-	if (from->mr_set)
-		ocm_mr_set_sync(from->mr_set, false);
 	return 0;
 }
 
@@ -130,11 +135,42 @@ static void account_free_all(struct ocm_account *account)
 	ocm_parts_leave_all(account);
 }
 
+static void account_drop_pd(struct ocm_account *account)
+{
+	struct account_extent *extent;
+	unsigned long id;
+
+	ocm_parts_revoke(account);
+	xa_for_each(&account->extents, id, extent) {
+		account_extent_revoke(extent);
+		cond_resched();
+	}
+	ocm_pd_put(account->pd);
+	account->pd = NULL;
+}
+
+/* Keeps the account's protection domain, and so its keys, if that is still usable on @ib. */
+static int account_use_device(struct ocm_account *account, struct ib_device *ib)
+{
+	struct ocm_pd *pd = account->pd;
+
+	if (pd && ocm_pd_usable(pd) && pd->ib_pd->device == ib)
+		return 0;
+	if (pd)
+		account_drop_pd(account);
+	pd = ocm_pd_create(ib);
+	if (IS_ERR(pd))
+		return PTR_ERR(pd);
+	account->pd = pd;
+	return 0;
+}
+
 /* @account is no longer in ocm_accounts. */
 static void account_destroy(struct ocm_account *account)
 {
 	account_free_all(account);
 	xa_destroy(&account->extents);
+	ocm_pd_put(account->pd);
 	kfree_sensitive(account);
 }
 
@@ -154,10 +190,27 @@ static bool account_within_limits(const union ocm_addr *addr)
 	return at_ip < MAX_ACCOUNTS_PER_IP && total < PFN_PHYS(totalram_pages()) / RAM_PER_ACCOUNT;
 }
 
+static void account_detach(struct ocm_account *account)
+{
+	bool empty = xa_empty(&account->extents) && !ocm_parts_used(account);
+
+	spin_lock(&ocm_donor_lock);
+	account->attached = false;
+	if (empty)
+		list_del(&account->entry);
+	spin_unlock(&ocm_donor_lock);
+
+	if (empty)
+		account_destroy(account);
+	else
+		queue_delayed_work(system_long_wq, &reap_work, 0);
+}
+
 static struct ocm_account *account_attach(const union ocm_addr *addr, const u8 *name,
-					  bool *resumed)
+					  struct ib_device *ib, struct ocm_pd **pd, bool *resumed)
 {
 	struct ocm_account *account, *found = NULL, *new;
+	int err;
 
 	new = kzalloc(sizeof(*new), GFP_KERNEL);
 	if (!new)
@@ -166,6 +219,7 @@ static struct ocm_account *account_attach(const union ocm_addr *addr, const u8 *
 	memcpy(new->name, name, sizeof(new->name));
 	xa_init(&new->extents);
 
+	mutex_lock(&attach_lock);
 	spin_lock(&ocm_donor_lock);
 	list_for_each_entry(account, &ocm_accounts, entry)
 		if (!ocm_addr_cmp(&account->addr, addr) &&
@@ -182,32 +236,18 @@ static struct ocm_account *account_attach(const union ocm_addr *addr, const u8 *
 		found->last_heard = jiffies;
 	}
 	spin_unlock(&ocm_donor_lock);
-
+	mutex_unlock(&attach_lock);
 	kfree_sensitive(new);
-	return found ?: ERR_PTR(-EUSERS);
-}
+	if (!found)
+		return ERR_PTR(-EUSERS);
 
-static void account_detach(struct ocm_account *account)
-{
-	bool empty = !ocm_parts_detach(account) && xa_empty(&account->extents);
-	struct account_extent *extent;
-	unsigned long id;
-
-	xa_for_each(&account->extents, id, extent) {
-		account_extent_revoke(extent);
-		cond_resched();
+	err = account_use_device(found, ib);
+	if (err) {
+		account_detach(found);
+		return ERR_PTR(err);
 	}
-
-	spin_lock(&ocm_donor_lock);
-	account->attached = false;
-	if (empty)
-		list_del(&account->entry);
-	spin_unlock(&ocm_donor_lock);
-
-	if (empty)
-		account_destroy(account);
-	else
-		queue_delayed_work(system_long_wq, &reap_work, 0);
+	*pd = found->pd;
+	return found;
 }
 
 const struct ocm_donor_ops ocm_donor_ops = {
@@ -225,12 +265,32 @@ const struct ocm_donor_ops ocm_donor_ops = {
 	.patch = ocm_parts_patch,
 };
 
+/* Drops one protection domain that is unusable, as the removal of its device waits for that. */
+static bool account_reap_pd(void)
+{
+	struct ocm_account *account, *found = NULL;
+
+	mutex_lock(&attach_lock);
+	spin_lock(&ocm_donor_lock);
+	list_for_each_entry(account, &ocm_accounts, entry)
+		if (!account->attached && account->pd && !ocm_pd_usable(account->pd))
+			found = account;
+	spin_unlock(&ocm_donor_lock);
+	if (found)
+		account_drop_pd(found);
+	mutex_unlock(&attach_lock);
+	return found;
+}
+
 /* Frees the accounts that have no session and have been silent for the lease. */
 static void account_reap_work(struct work_struct *work)
 {
 	struct ocm_account *account, *next;
 	bool waiting = false;
 	LIST_HEAD(expired);
+
+	while (account_reap_pd())
+		cond_resched();
 
 	spin_lock(&ocm_donor_lock);
 	list_for_each_entry_safe(account, next, &ocm_accounts, entry) {

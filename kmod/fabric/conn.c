@@ -3,21 +3,24 @@
 #include <linux/rcupdate.h>
 #include <rdma/ib_cm.h>
 #include <rdma/ib_sa.h>
+#include <rdma/rdma_cm_ib.h>
 
 #include "compat.h"
 #include "fabric/conn.h"
 
-/* Short: a live neighbour answers ARP at once, and the node list may have many dead nodes. */
-#define ADDR_TIMEOUT_MS		1000
-/* Resend after 4.096 us << 16, or 268 ms. RoCE's default can be most of the suspicion time. */
-#define ACK_TIMEOUT		16
+/* Enough for ARP's second request, and no more: the node list may have many dead nodes. */
+#define ADDR_TIMEOUT_MS		1500
+#define DRAIN_TIMEOUT		(10 * HZ)
 #define MAX_RETRIES		7
 #define SIW_QUIRK_PERIOD	(HZ / 4)
 
 void ocm_conn_init(struct ocm_conn *conn, void (*failed)(void *owner, int error), void *owner)
 {
-	*conn = (struct ocm_conn){ .vector = -1, .failed = failed, .owner = owner };
+	/* Some iWARP devices begin a connection with a read of their own, so ask for one. */
+	*conn = (struct ocm_conn){ .vector = -1, .reads = 1, .failed = failed, .owner = owner };
+	INIT_LIST_HEAD(&conn->entry);
 	init_waitqueue_head(&conn->wait);
+	init_completion(&conn->flushed);
 }
 
 void ocm_conn_fail(struct ocm_conn *conn, int error)
@@ -28,7 +31,7 @@ void ocm_conn_fail(struct ocm_conn *conn, int error)
 	conn->failed(conn->owner, error);
 }
 
-int ocm_wc_error(const struct ib_wc *wc)
+int ocm_wc_error(const struct ib_cq *cq, const struct ib_wc *wc)
 {
 	switch (wc->status) {
 	case IB_WC_WR_FLUSH_ERR:
@@ -39,7 +42,7 @@ int ocm_wc_error(const struct ib_wc *wc)
 	case IB_WC_LOC_LEN_ERR:
 		return -EPROTO;
 	default:
-		pr_warn_ratelimited("%s: %s\n", dev_name(&wc->qp->device->dev),
+		pr_warn_ratelimited("%s: %s\n", dev_name(&cq->device->dev),
 				    ib_wc_status_msg(wc->status));
 		return -EIO;
 	}
@@ -59,6 +62,26 @@ static int conn_wait_stage(struct ocm_conn *conn, enum ocm_conn_stage stage, uns
 	return ocm_conn_error(conn);
 }
 
+/* iWARP drivers disagree about the status of a rejection, so ours carry private data. */
+static int conn_rejection_error(struct rdma_cm_id *id, const struct rdma_cm_event *event)
+{
+	if (rdma_protocol_iwarp(id->device, id->port_num))
+		return event->param.conn.private_data_len ? -EBUSY : -ECONNREFUSED;
+	switch (event->status) {
+	case IB_CM_REJ_INVALID_SERVICE_ID:
+		return -ECONNREFUSED;
+	case IB_CM_REJ_STALE_CONN:
+		return -EAGAIN;
+	default:
+		return -EBUSY;
+	}
+}
+
+void ocm_reject(struct rdma_cm_id *id)
+{
+	rdma_reject(id, KBUILD_MODNAME, sizeof(KBUILD_MODNAME), IB_CM_REJ_CONSUMER_DEFINED);
+}
+
 static int conn_cm_event(struct rdma_cm_id *id, struct rdma_cm_event *event)
 {
 	struct ocm_conn *conn = id->context;
@@ -74,8 +97,7 @@ static int conn_cm_event(struct rdma_cm_id *id, struct rdma_cm_event *event)
 		conn_set_stage(conn, OCM_CONN_ESTABLISHED);
 		break;
 	case RDMA_CM_EVENT_REJECTED:
-		ocm_conn_fail(conn, event->status == IB_CM_REJ_STALE_CONN ? -EAGAIN :
-									    -ECONNREFUSED);
+		ocm_conn_fail(conn, conn_rejection_error(id, event));
 		break;
 	case RDMA_CM_EVENT_ADDR_ERROR:
 	case RDMA_CM_EVENT_ROUTE_ERROR:
@@ -144,11 +166,33 @@ void ocm_destroy_cm_id(struct rdma_cm_id *id)
 		ib_device_put(device);
 }
 
-/* Setting even 0 would override the site's default for RoCE. */
-static void conn_set_tos(struct rdma_cm_id *id, u8 tos)
+/* Setting even 0 would override the site's default. */
+static void conn_set_options(struct rdma_cm_id *id, struct ocm_conn_options options)
 {
-	if (tos)
-		rdma_set_service_type(id, tos);
+	if (options.tos)
+		rdma_set_service_type(id, options.tos);
+	if (options.ack_timeout)
+		rdma_set_ack_timeout(id, options.ack_timeout);
+}
+
+/*
+ * On InfiniBand a route is a query to the subnet manager, so reuse a known one. RoCE works it out
+ * locally, and gives each connection a flow label of its own.
+ */
+static int conn_resolve_route(struct ocm_conn *conn, const struct ocm_route *route)
+{
+	const struct rdma_cm_id *known = route->known ? route->known->id : NULL;
+	struct rdma_cm_id *id = conn->id;
+	struct sa_path_rec path;
+
+	if (!known || known->device != id->device || known->port_num != id->port_num ||
+	    !rdma_protocol_ib(id->device, id->port_num))
+		return rdma_resolve_route(id, jiffies_to_msecs(route->timeout)) ?:
+		       conn_wait_stage(conn, OCM_CONN_HAS_ROUTE, route->timeout);
+
+	path = *known->route.path_rec;
+	path.mtu = route->known->path_mtu;
+	return rdma_set_ib_path(id, &path);
 }
 
 int ocm_conn_resolve(struct ocm_conn *conn, const struct ocm_route *route)
@@ -162,7 +206,7 @@ int ocm_conn_resolve(struct ocm_conn *conn, const struct ocm_route *route)
 	if (IS_ERR(id))
 		return PTR_ERR(id);
 	conn->id = id;
-	conn_set_tos(id, route->tos);
+	conn_set_options(id, route->options);
 
 	/* Exclude device removal, which makes the core warn, or leave a request to a freed id. */
 	rdma_lock_handler(id);
@@ -172,23 +216,14 @@ int ocm_conn_resolve(struct ocm_conn *conn, const struct ocm_route *route)
 		return -ENODEV;
 	if (err)
 		return err == -ENOMEM ? err : -EHOSTUNREACH;
-	err = conn_wait_stage(conn, OCM_CONN_HAS_ADDR, route->timeout);
-	if (err)
-		return err;
-
-	/* On InfiniBand, keep the timeout that follows from the subnet manager's path. */
-	if (rdma_protocol_roce(id->device, id->port_num))
-		rdma_set_ack_timeout(id, ACK_TIMEOUT);
-	err = rdma_resolve_route(id, jiffies_to_msecs(route->timeout));
-	if (!err)
-		err = conn_wait_stage(conn, OCM_CONN_HAS_ROUTE, route->timeout);
-	if (err)
+	err = conn_wait_stage(conn, OCM_CONN_HAS_ADDR, route->timeout) ?:
+	      conn_resolve_route(conn, route);
+	if (err || !id->route.path_rec)
 		return err;
 
 	/* RoCE takes the path's MTU from this end alone, and the far end drops what is larger. */
-	if (id->route.path_rec)
-		id->route.path_rec->mtu = min_t(u8, id->route.path_rec->mtu,
-						ib_mtu_int_to_enum(route->max_mtu));
+	conn->path_mtu = id->route.path_rec->mtu;
+	id->route.path_rec->mtu = min_t(u8, conn->path_mtu, ib_mtu_int_to_enum(route->max_mtu));
 	return 0;
 }
 
@@ -197,7 +232,8 @@ void ocm_conn_adopt(struct ocm_conn *conn, const struct ocm_incoming *incoming)
 	conn->id = incoming->id;
 	conn->id->context = conn;
 	conn->id->event_handler = conn_cm_event;
-	conn->peer_reads = incoming->reads;
+	conn->reads = incoming->reads;
+	conn->unanswered = true;
 }
 
 int ocm_conn_create_qp(struct ocm_conn *conn, struct ocm_pd *pd,
@@ -212,12 +248,11 @@ int ocm_conn_create_qp(struct ocm_conn *conn, struct ocm_pd *pd,
 	};
 	struct ib_device *device = conn->id->device;
 	struct ib_cq *cq;
-	int err, size;
+	int size;
 
-	err = ocm_pd_attach(pd, conn);
-	if (err)
-		return err;
-
+	if (device != pd->ib_pd->device)
+		return -ENODEV;
+	conn->pd = ocm_pd_get(pd);
 	conn->receives = cap->max_recv_wr;
 	attr.cap.max_send_wr++;
 	attr.cap.max_recv_wr++;
@@ -234,7 +269,7 @@ int ocm_conn_create_qp(struct ocm_conn *conn, struct ocm_pd *pd,
 	conn->cq = cq;
 	attr.send_cq = cq;
 	attr.recv_cq = cq;
-	return rdma_create_qp(conn->id, pd->ib_pd, &attr);
+	return rdma_create_qp(conn->id, pd->ib_pd, &attr) ?: ocm_device_attach(conn);
 }
 
 int ocm_conn_connect(struct ocm_conn *conn, const void *data, u8 size, unsigned long timeout)
@@ -243,7 +278,7 @@ int ocm_conn_connect(struct ocm_conn *conn, const void *data, u8 size, unsigned 
 	struct rdma_conn_param param = {
 		.private_data = data,
 		.private_data_len = size,
-		.initiator_depth = min_t(int, attrs->max_qp_init_rd_atom, U8_MAX),
+		.initiator_depth = min_t(int, attrs->max_qp_init_rd_atom, conn->reads),
 		.retry_count = MAX_RETRIES,
 		.rnr_retry_count = MAX_RETRIES,
 	};
@@ -281,51 +316,99 @@ void ocm_conn_siw_quirk_stop(struct ocm_conn *conn)
 	cancel_delayed_work_sync(&conn->siw_quirk);
 }
 
-int ocm_conn_accept(struct ocm_conn *conn, u8 tos)
+int ocm_conn_accept(struct ocm_conn *conn, struct ocm_conn_options options)
 {
 	struct rdma_cm_id *id = conn->id;
 	struct rdma_conn_param param = {
-		.responder_resources = min_t(int, id->device->attrs.max_qp_rd_atom,
-					     conn->peer_reads),
+		.responder_resources = min_t(int, id->device->attrs.max_qp_rd_atom, conn->reads),
 		.rnr_retry_count = MAX_RETRIES,
 	};
 	int err;
 
-	conn_set_tos(id, tos);
+	conn_set_options(id, options);
+	conn->unanswered = false;
 	rdma_lock_handler(id);
 	err = rdma_accept(id, &param);
 	rdma_unlock_handler(id);
 	return err;
 }
 
-void ocm_conn_stop(struct ocm_conn *conn)
+static void conn_marker_done(struct ib_cq *cq, struct ib_wc *wc)
+{
+	complete(&container_of(wc->wr_cqe, struct ocm_conn, marker)->flushed);
+}
+
+/* As ib_drain_qp(), which neither reports a failure nor gives up on a silent device. */
+static bool conn_flush(struct ocm_conn *conn)
+{
+	struct ib_rdma_wr send = {
+		.wr = { .wr_cqe = &conn->marker, .opcode = IB_WR_RDMA_WRITE },
+	};
+	struct ib_recv_wr receive = { .wr_cqe = &conn->marker };
+	struct ib_qp_attr attr = { .qp_state = IB_QPS_ERR };
+	struct ib_qp *qp = conn->id->qp;
+
+	conn->marker.done = conn_marker_done;
+	if (ib_modify_qp(qp, &attr, IB_QP_STATE) || ib_post_send(qp, &send.wr, NULL) ||
+	    !wait_for_completion_timeout(&conn->flushed, DRAIN_TIMEOUT))
+		return false;
+	return !conn->receives || (!ib_post_recv(qp, &receive, NULL) &&
+				   wait_for_completion_timeout(&conn->flushed, DRAIN_TIMEOUT));
+}
+
+bool ocm_conn_drain(struct ocm_conn *conn)
 {
 	if (conn->stopped)
-		return;
+		return conn->drained;
 	conn->stopped = true;
 	ocm_conn_fail(conn, -ESHUTDOWN);
+	conn->drained = true;
 	if (!conn->id || !conn->id->qp)
-		return;
+		return true;
 
-	/* This fails if @conn never connected, but draining stops the queue pair anyway. */
-	rdma_disconnect(conn->id);
-	ib_drain_sq(conn->id->qp);
-	if (conn->receives)
-		ib_drain_rq(conn->id->qp);
-	conn->drained = get_state_synchronize_rcu();
+	/* This fails if @conn never connected, but flushing stops the queue pair anyway. */
+	if (!conn->unanswered)
+		rdma_disconnect(conn->id);
+	conn->drained = conn_flush(conn);
+	conn->drained_at = get_state_synchronize_rcu();
+	if (!conn->drained)
+		pr_warn_ratelimited("%s: a queue pair could not be drained\n",
+				    dev_name(&conn->id->device->dev));
+	return conn->drained;
+}
+
+static void conn_destroy_queues(struct ocm_conn *conn)
+{
+	if (conn->id && conn->id->qp) {
+		ocm_device_detach(conn);
+		/* The last completion's softirq may still re-arm the CQ, and ib_free_cq() does not wait. */
+		cond_synchronize_rcu(conn->drained_at);
+		rdma_destroy_qp(conn->id);
+		if (!conn->drained)
+			synchronize_rcu();
+	}
+	if (conn->cq)
+		ib_free_cq(conn->cq);
+	conn->cq = NULL;
+}
+
+void ocm_conn_stop(struct ocm_conn *conn)
+{
+	/* Only destroying the queues ends the work that the device did not flush. */
+	if (!ocm_conn_drain(conn))
+		conn_destroy_queues(conn);
 }
 
 void ocm_conn_destroy(struct ocm_conn *conn)
 {
 	ocm_conn_stop(conn);
-	if (conn->id && conn->id->qp) {
-		/* The drain's softirq may still re-arm the CQ, and ib_free_cq() does not wait. */
-		cond_synchronize_rcu(conn->drained);
-		rdma_destroy_qp(conn->id);
+	conn_destroy_queues(conn);
+	if (conn->unanswered) {
+		rdma_lock_handler(conn->id);
+		ocm_reject(conn->id);
+		rdma_unlock_handler(conn->id);
 	}
-	if (conn->cq)
-		ib_free_cq(conn->cq);
 	if (conn->id)
 		ocm_destroy_cm_id(conn->id);
-	ocm_pd_detach(conn);
+	ocm_pd_put(conn->pd);
 }

@@ -31,20 +31,32 @@ struct ocm_conn {
 	enum ocm_conn_stage stage;
 	int error;
 	int vector;			/* completion vector, or -1 for any */
+	u8 path_mtu;			/* as resolved, before any limit of ours */
+	u8 reads;			/* how many READs the requester would have in flight */
+	bool unanswered;		/* adopted, and not yet accepted */
 	bool receives;
 	bool stopped;
-	unsigned long drained;		/* RCU cookie, taken after the drain */
-	u8 peer_reads;			/* how many READs the peer would have in flight */
+	bool drained;
+	unsigned long drained_at;	/* RCU cookie */
+	struct ib_cqe marker;		/* of the last work requests, which end the drain */
+	struct completion flushed;
 	void (*failed)(void *owner, int error);	/* any context */
 	void *owner;
 	struct delayed_work siw_quirk;
+};
+
+/* Both ends set these for their own packets. 0 leaves one to the system. */
+struct ocm_conn_options {
+	u8 tos;
+	u8 ack_timeout;			/* packets are resent after 4.096 us << this */
 };
 
 struct ocm_route {
 	union ocm_addr from;		/* with port 0 */
 	union ocm_addr to;
 	unsigned int max_mtu;
-	u8 tos;
+	struct ocm_conn_options options;
+	const struct ocm_conn *known;	/* NULL, or a connection with the same two ends */
 	unsigned long timeout;		/* of each step, in jiffies */
 };
 
@@ -62,19 +74,19 @@ void ocm_conn_init(struct ocm_conn *conn, void (*failed)(void *owner, int error)
 int ocm_conn_resolve(struct ocm_conn *conn, const struct ocm_route *route);
 void ocm_conn_adopt(struct ocm_conn *conn, const struct ocm_incoming *incoming);
 
-/* A new protection domain on @conn's device. */
-static inline struct ocm_pd *ocm_conn_alloc_pd(struct ocm_conn *conn)
-{
-	return ocm_pd_create(conn->id->device);
-}
-
 /* For lane.c, ctrl_qp.c and mr.c. Adds the work requests that draining needs to @cap. */
 int ocm_conn_create_qp(struct ocm_conn *conn, struct ocm_pd *pd,
 		       const struct ib_qp_cap *cap, enum ib_poll_context context);
 
-/* -EAGAIN: the peer took this for a connection from before a reboot. */
+/*
+ * -ECONNREFUSED: nothing listens. -EBUSY: the listener rejected us. -EAGAIN: the peer took this
+ * for a connection from before a reboot.
+ */
 int ocm_conn_connect(struct ocm_conn *conn, const void *data, u8 size, unsigned long timeout);
-int ocm_conn_accept(struct ocm_conn *conn, u8 tos);
+int ocm_conn_accept(struct ocm_conn *conn, struct ocm_conn_options options);
+
+/* Rejects a connect request, so that its sender can tell that something listens. */
+void ocm_reject(struct rdma_cm_id *id);
 
 /*
  * Call these around the first exchange after connecting. Soft-iWARP accepts a connection before
@@ -86,18 +98,16 @@ void ocm_conn_siw_quirk_stop(struct ocm_conn *conn);
 
 void ocm_conn_fail(struct ocm_conn *conn, int error);
 
-/* After this, every completion has run and the peer cannot access memory through @conn. */
+/* Returns whether every completion has run. A failing device may not get that far. */
+bool ocm_conn_drain(struct ocm_conn *conn);
+
+/* After this no completion runs, and the peer cannot access memory through @conn. */
 void ocm_conn_stop(struct ocm_conn *conn);
 void ocm_conn_destroy(struct ocm_conn *conn);
 
 static inline int ocm_conn_error(const struct ocm_conn *conn)
 {
 	return READ_ONCE(conn->error);
-}
-
-static inline bool ocm_conn_has_atomics(const struct ocm_conn *conn)
-{
-	return conn->id->device->attrs.atomic_cap != IB_ATOMIC_NONE;
 }
 
 static inline struct in6_addr ocm_conn_local_ip(const struct ocm_conn *conn)
@@ -117,6 +127,6 @@ unsigned int ocm_port_mtu(const struct rdma_cm_id *id);
 void ocm_destroy_cm_id(struct rdma_cm_id *id);
 
 /* The errno with which a failed completion should fail its connection. */
-int ocm_wc_error(const struct ib_wc *wc);
+int ocm_wc_error(const struct ib_cq *cq, const struct ib_wc *wc);
 
 #endif

@@ -58,7 +58,7 @@ static void ctrl_qp_recv_done(struct ib_cq *cq, struct ib_wc *wc)
 	int err;
 
 	if (wc->status != IB_WC_SUCCESS) {
-		err = ocm_wc_error(wc);
+		err = ocm_wc_error(cq, wc);
 	} else if (wc->opcode != IB_WC_RECV || wc->byte_len > OCM_CTRL_QP_MSG_SIZE ||
 		   wc->wc_flags & (IB_WC_WITH_IMM | IB_WC_WITH_INVALIDATE)) {
 		err = -EPROTO;
@@ -78,7 +78,7 @@ static void ctrl_qp_send_done(struct ib_cq *cq, struct ib_wc *wc)
 	struct ocm_ctrl_qp *ctrl = ctrl_qp_of(cq);
 
 	if (wc->status != IB_WC_SUCCESS)
-		ocm_conn_fail(&ctrl->conn, ocm_wc_error(wc));
+		ocm_conn_fail(&ctrl->conn, ocm_wc_error(cq, wc));
 	mutex_lock(&ctrl->lock);
 	list_add(&slot->entry, &ctrl->idle);
 	mutex_unlock(&ctrl->lock);
@@ -149,7 +149,7 @@ int ocm_ctrl_qp_open(struct ocm_ctrl_qp *ctrl)
 	struct ocm_pd *pd;
 	int i, err;
 
-	pd = ocm_conn_alloc_pd(&ctrl->conn);
+	pd = ocm_pd_create(ib);
 	if (IS_ERR(pd))
 		return PTR_ERR(pd);
 	err = ocm_conn_create_qp(&ctrl->conn, pd, &cap, IB_POLL_WORKQUEUE);

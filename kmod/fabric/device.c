@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * RDMA device removal. Each protection domain holds a reference to its device, and each
+ * Devices and their protection domains (PDs). Each PD holds a reference to its device, and each
  * connection with a queue pair is listed on its device. Removal fails the listed connections,
- * and waits until their owners have put the last protection domain.
+ * and waits until their owners have put the last PD.
  */
 #include <linux/slab.h>
 
@@ -14,15 +14,17 @@ struct ocm_rdma_device {
 	struct list_head entry;		/* empty once removal has begun */
 	struct ib_device *ib;
 	struct list_head conns;
-	refcount_t users;		/* protection domains, plus one until removal */
+	refcount_t users;		/* PDs, plus one until removal */
+	atomic_t keys;
 	struct completion unused;
 };
 
 struct workqueue_struct *ocm_io_wq;
 
-/* Protects devices, and each device's conns. A connection's @failed may run under it. */
+/* Protects devices, their conns, and the fencing of PDs. A connection's @failed may run under it. */
 static DEFINE_MUTEX(devices_lock);
 static LIST_HEAD(devices);
+static atomic_t last_serial;
 
 static struct ocm_rdma_device *fabric_device_get(struct ib_device *ib)
 {
@@ -65,6 +67,8 @@ struct ocm_pd *ocm_pd_create(struct ib_device *ib)
 		goto put_device;
 	}
 	kref_init(&pd->ref);
+	pd->serial = atomic_inc_return(&last_serial) ?: atomic_inc_return(&last_serial);
+	INIT_LIST_HEAD(&pd->quarantine);
 	return pd;
 
 put_device:
@@ -77,8 +81,14 @@ free_pd:
 static void pd_release(struct kref *ref)
 {
 	struct ocm_pd *pd = container_of(ref, struct ocm_pd, ref);
+	struct ocm_quarantined *memory, *next;
+	bool empty = true;
 
-	ib_dealloc_pd(pd->ib_pd);
+	list_for_each_entry_safe(memory, next, &pd->quarantine, entry)
+		empty &= memory->release(memory);
+	/* Otherwise leak it: a key that is left would work for the next PD with this number. */
+	if (empty)
+		ib_dealloc_pd(pd->ib_pd);
 	fabric_device_put(pd->device);
 	kfree(pd);
 }
@@ -89,31 +99,63 @@ void ocm_pd_put(struct ocm_pd *pd)
 		kref_put(&pd->ref, pd_release);
 }
 
-int ocm_pd_attach(struct ocm_pd *pd, struct ocm_conn *conn)
+bool ocm_pd_usable(const struct ocm_pd *pd)
 {
-	struct ocm_rdma_device *device = pd->device;
-	int err = -ENODEV;
-
-	mutex_lock(&devices_lock);
-	if (!list_empty(&device->entry) && device->ib == conn->id->device) {
-		list_add(&conn->entry, &device->conns);
-		kref_get(&pd->ref);
-		conn->pd = pd;
-		err = 0;
-	}
-	mutex_unlock(&devices_lock);
-	return err;
+	return !READ_ONCE(pd->fenced) && !list_empty(&pd->device->entry);
 }
 
-void ocm_pd_detach(struct ocm_conn *conn)
+void ocm_pd_fence(struct ocm_pd *pd, struct ocm_quarantined *memory)
 {
-	if (!conn->pd)
-		return;
+	struct ib_qp_attr attr = { .qp_state = IB_QPS_ERR };
+	struct ocm_conn *conn;
+
 	mutex_lock(&devices_lock);
-	list_del(&conn->entry);
+	list_add(&memory->entry, &pd->quarantine);
+	list_for_each_entry(conn, &pd->device->conns, entry) {
+		if (conn->pd != pd)
+			continue;
+		/* The owner may be waiting for our caller, so do not leave this to it. */
+		ib_modify_qp(conn->id->qp, &attr, IB_QP_STATE);
+		ocm_conn_fail(conn, -EIO);
+	}
+	WRITE_ONCE(pd->fenced, true);
 	mutex_unlock(&devices_lock);
-	ocm_pd_put(conn->pd);
-	conn->pd = NULL;
+}
+
+int ocm_device_attach(struct ocm_conn *conn)
+{
+	bool usable;
+
+	mutex_lock(&devices_lock);
+	usable = ocm_pd_usable(conn->pd);
+	if (usable)
+		list_add(&conn->entry, &conn->pd->device->conns);
+	mutex_unlock(&devices_lock);
+	return usable ? 0 : -ENODEV;
+}
+
+void ocm_device_detach(struct ocm_conn *conn)
+{
+	mutex_lock(&devices_lock);
+	list_del_init(&conn->entry);
+	mutex_unlock(&devices_lock);
+}
+
+atomic_t *ocm_pd_keys(const struct ocm_pd *pd)
+{
+	return &pd->device->keys;
+}
+
+int ocm_device_keys(struct ib_device *ib)
+{
+	struct ocm_rdma_device *device = fabric_device_get(ib);
+	int keys = 0;
+
+	if (device) {
+		keys = atomic_read(&device->keys);
+		fabric_device_put(device);
+	}
+	return keys;
 }
 
 static struct ib_client fabric_client;

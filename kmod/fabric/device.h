@@ -13,14 +13,40 @@ struct ocm_pd {
 	struct kref ref;
 	struct ocm_rdma_device *device;
 	struct ib_pd *ib_pd;
+	u32 serial;			/* not 0 */
+	bool fenced;
+	struct list_head quarantine;	/* of &struct ocm_quarantined */
+};
+
+/* Memory with a key that the device would not destroy. */
+struct ocm_quarantined {
+	struct list_head entry;
+	/* Runs once the PD has no queue pairs. Returns whether the key is gone now. */
+	bool (*release)(struct ocm_quarantined *memory);
 };
 
 struct ocm_pd *ocm_pd_create(struct ib_device *ib);
 void ocm_pd_put(struct ocm_pd *pd);
 
-/* While @conn is attached it holds @pd, and removal of the device fails @conn. */
-int ocm_pd_attach(struct ocm_pd *pd, struct ocm_conn *conn);
-void ocm_pd_detach(struct ocm_conn *conn);
+static inline struct ocm_pd *ocm_pd_get(struct ocm_pd *pd)
+{
+	kref_get(&pd->ref);
+	return pd;
+}
+
+/* Whether new connections can use @pd. If not, its owner must put it soon. */
+bool ocm_pd_usable(const struct ocm_pd *pd);
+
+/* Stops the queue pairs of @pd, lets no other join, and keeps @memory until all are destroyed. */
+void ocm_pd_fence(struct ocm_pd *pd, struct ocm_quarantined *memory);
+
+/* While @conn is attached it has a queue pair, and fencing its PD or removing its device fails it. */
+int ocm_device_attach(struct ocm_conn *conn);
+void ocm_device_detach(struct ocm_conn *conn);
+
+/* The count of a device's keys that are in MR sets (mr.h): to change it, and to read it. */
+atomic_t *ocm_pd_keys(const struct ocm_pd *pd);
+int ocm_device_keys(struct ib_device *ib);
 
 /* For work that moves data, and so must make progress under memory pressure. */
 extern struct workqueue_struct *ocm_io_wq;

@@ -5,30 +5,22 @@
  * chains: one ib_post_send() in which only the last work request is signalled.
  *
  * Only a successful completion ends an operation. After an error the operation stays listed
- * until ocm_lane_stop() has drained the queue pair: the device may still be using its memory.
+ * until ocm_lane_stop() has stopped the queue pair: the device may still be using its memory.
  */
-#include <linux/sched/mm.h>
-
-#include "fabric/lane.h"
+#include "fabric/mr.h"
+#include "fabric/wr.h"
 
 #define MAX_DEPTH	128
+/* The depth of a lane that needs a key, and so a firmware command, for each operation. */
+#define MAX_KEYS	32
 /* Kept small, since every entry of the send queue has room for this many. */
 #define MAX_SGES	16
 /* Invalidate, register, read. */
 #define REGISTERED_READ_WRS	3
 /* ocm_lane_yield() lasts until the lane has posted this many bytes. */
 #define YIELD_SPAN	SZ_1M
-
-static void lane_unmap(struct ocm_lane *lane, struct ocm_rdma *rdma)
-{
-	struct rdma_cm_id *id = lane->conn.id;
-
-	if (rdma->atomic)
-		ib_dma_unmap_sg(id->device, rdma->sg, 1, DMA_FROM_DEVICE);
-	else
-		rdma_rw_ctx_destroy(&rdma->ctx, id->qp, id->port_num, rdma->sg, rdma->nents,
-				    rdma->dir);
-}
+/* Chains that the worker posts before it lets other lanes have a turn. */
+#define REFILL_CHAINS	4
 
 static void lane_return_credits(struct ocm_lane *lane, unsigned int count, unsigned int bytes)
 {
@@ -54,7 +46,7 @@ static void lane_fail_op(struct ocm_lane *lane, struct ocm_rdma *rdma, int error
 static void lane_wr_done(struct ib_cq *cq, struct ib_wc *wc)
 {
 	if (wc->status != IB_WC_SUCCESS)
-		ocm_conn_fail(cq->cq_context, ocm_wc_error(wc));
+		ocm_conn_fail(cq->cq_context, ocm_wc_error(cq, wc));
 }
 
 /* A queue pair completes in order, so the whole chain is done when its last work request is. */
@@ -65,7 +57,7 @@ static void lane_chain_done(struct ib_cq *cq, struct ib_wc *wc)
 	unsigned int count = 1, bytes;
 	LIST_HEAD(done);
 
-	if (unlikely(wc->status != IB_WC_SUCCESS)) {
+	if (unlikely(wc->status != IB_WC_SUCCESS || READ_ONCE(lane->abandoned))) {
 		lane_wr_done(cq, wc);
 		return;
 	}
@@ -76,11 +68,11 @@ static void lane_chain_done(struct ib_cq *cq, struct ib_wc *wc)
 	 */
 	bytes = last->length;
 	for (rdma = last->first; rdma != last; rdma = list_next_entry(rdma, entry)) {
-		lane_unmap(lane, rdma);
+		ocm_wr_unmap(lane, rdma);
 		bytes += rdma->length;
 		count++;
 	}
-	lane_unmap(lane, last);
+	ocm_wr_unmap(lane, last);
 
 	spin_lock_bh(&lane->lock);
 	list_bulk_move_tail(&done, &last->first->entry, &last->entry);
@@ -94,42 +86,42 @@ static void lane_chain_done(struct ib_cq *cq, struct ib_wc *wc)
 }
 
 /* Posts the work requests from @first through @end. @last is the chain's last operation. */
-static void lane_post(struct ocm_lane *lane, struct ib_send_wr *first, struct ib_send_wr *end,
-		      struct ocm_rdma *last)
+static int lane_post(struct ocm_lane *lane, struct ib_send_wr *first, struct ib_send_wr *end,
+		     struct ocm_rdma *last)
 {
-	int err;
-
 	last->cqe.done = lane_chain_done;
 	end->wr_cqe = &last->cqe;
 	end->send_flags |= IB_SEND_SIGNALED;
-	err = ib_post_send(lane->conn.id->qp, first, NULL);
-	if (err)
-		ocm_conn_fail(&lane->conn, err);
+	return ib_post_send(lane->conn.id->qp, first, NULL);
 }
 
 /* rxe and siw read wr->next after starting wr, which may have freed it. So post a copy of *@end. */
-static void lane_post_copy(struct ocm_lane *lane, struct ib_send_wr **first,
-			   struct ib_send_wr **end, struct ocm_rdma *last)
+static int lane_post_copy(struct ocm_lane *lane, struct ib_send_wr **first,
+			  struct ib_send_wr **end, struct ocm_rdma *last)
 {
 	struct ib_rdma_wr copy = *rdma_wr(*end);
 
 	*end = &copy.wr;
-	lane_post(lane, *first, &copy.wr, last);
+	return lane_post(lane, *first, &copy.wr, last);
 }
 
-/* On iWARP a write completes once TCP has it. An empty read after it proves its arrival. */
-static void lane_post_with_read(struct ocm_lane *lane, struct ib_send_wr *first,
-				struct ib_send_wr *end, struct ocm_rdma *last)
+/*
+ * A write completes once TCP has it on iWARP, and elsewhere once the donor's card has it. A read
+ * cannot overtake writes, so its answer proves that they are in memory. It reads a word, since a
+ * card may answer an empty read by itself.
+ */
+static int lane_post_with_read(struct ocm_lane *lane, struct ib_send_wr *first,
+			       struct ib_send_wr *end, struct ocm_rdma *last)
 {
-	struct ib_sge sge = { .lkey = lane->conn.pd->ib_pd->local_dma_lkey };
+	struct ib_sge sge = { .length = sizeof(u64), .lkey = lane->sink->mr[0].ib_mr->lkey };
 	struct ib_rdma_wr read = {
 		.wr = { .sg_list = &sge, .num_sge = 1, .opcode = IB_WR_RDMA_READ },
-		.remote_addr = last->addr,
+		.remote_addr = ALIGN_DOWN(last->addr + last->length - 1, sizeof(u64)),
 		.rkey = last->key,
 	};
 
 	end->next = &read.wr;
-	lane_post(lane, first, &read.wr, last);
+	return lane_post(lane, first, &read.wr, last);
 }
 
 static void lane_post_atomic(struct ocm_lane *lane, struct ocm_rdma *rdma)
@@ -148,8 +140,9 @@ static void lane_post_atomic(struct ocm_lane *lane, struct ocm_rdma *rdma)
 		.swap = atomic->swap ? atomic->operand : 0,
 		.rkey = rdma->key,
 	};
+	int err;
 
-	if (!ocm_conn_has_atomics(&lane->conn)) {
+	if (lane->conn.id->device->attrs.atomic_cap == IB_ATOMIC_NONE) {
 		lane_fail_op(lane, rdma, -EOPNOTSUPP);
 		return;
 	}
@@ -160,34 +153,27 @@ static void lane_post_atomic(struct ocm_lane *lane, struct ocm_rdma *rdma)
 	sge.addr = sg_dma_address(rdma->sg);
 	atomic->posted = true;
 	rdma->first = rdma;
-	lane_post(lane, &wr.wr, &wr.wr, rdma);
-}
-
-static bool lane_map(struct ocm_lane *lane, struct ocm_rdma *rdma)
-{
-	unsigned int flags = rdma->reserves ? memalloc_noreclaim_save() : memalloc_noio_save();
-	struct rdma_cm_id *id = lane->conn.id;
-	int err;
-
-	err = rdma_rw_ctx_init(&rdma->ctx, id->qp, id->port_num, rdma->sg, rdma->nents, 0,
-			       rdma->addr, rdma->key, rdma->dir);
-	if (rdma->reserves)
-		memalloc_noreclaim_restore(flags);
-	else
-		memalloc_noio_restore(flags);
-	return err >= 0;
+	err = lane_post(lane, &wr.wr, &wr.wr, rdma);
+	if (err == -EOPNOTSUPP) {
+		/* mlx5 advertises atomics, but takes none from the kernel. */
+		ocm_wr_unmap(lane, rdma);
+		lane_fail_op(lane, rdma, err);
+	} else if (err) {
+		ocm_conn_fail(&lane->conn, err);
+	}
 }
 
 /* The operations in @chain have credits, and are adjacent on lane->posted. */
 static void lane_post_chain(struct ocm_lane *lane, struct ocm_rdma **chain, unsigned int count)
 {
-	struct ib_send_wr *first = NULL, **end = &first;
+	struct ib_send_wr *first = NULL, **end = &first, *wrs;
 	struct ocm_rdma *head = NULL, *last = NULL;
-	struct rdma_cm_id *id = lane->conn.id;
 	unsigned int i;
+	int err;
 
 	for (i = 0; i < count; i++) {
-		if (!lane_map(lane, chain[i])) {
+		wrs = ocm_wr_map(lane, chain[i]);
+		if (!wrs) {
 			lane_fail_op(lane, chain[i], -ENOMEM);
 			continue;
 		}
@@ -196,19 +182,18 @@ static void lane_post_chain(struct ocm_lane *lane, struct ocm_rdma **chain, unsi
 		last = chain[i];
 		head = head ?: last;
 		last->cqe.done = lane_wr_done;
-		*end = rdma_rw_ctx_wrs(&last->ctx, id->qp, id->port_num, &last->cqe, NULL);
+		*end = wrs;
 		while ((*end)->next)
 			end = &(*end)->next;
-		(*end)->send_flags &= ~IB_SEND_SIGNALED;
 	}
 	if (!last)
 		return;
 
 	last->first = head;
-	if (lane->confirm_writes && last->dir == DMA_TO_DEVICE)
-		lane_post_with_read(lane, first, *end, last);
-	else
-		lane_post_copy(lane, &first, end, last);
+	err = lane->confirm_writes ? lane_post_with_read(lane, first, *end, last) :
+				     lane_post_copy(lane, &first, end, last);
+	if (err)
+		ocm_conn_fail(&lane->conn, err);
 }
 
 /* Moves the next chain from lane->queued to lane->posted. An atomic is a chain by itself. */
@@ -259,7 +244,8 @@ void ocm_lane_queue(struct ocm_lane *lane, struct ocm_rdma *rdma)
 	spin_unlock_bh(&lane->lock);
 }
 
-void ocm_lane_submit(struct ocm_lane *lane, struct ocm_rdma *rdma)
+/* Returns whether there was a chain to post. */
+static bool lane_post_next(struct ocm_lane *lane, struct ocm_rdma *rdma)
 {
 	struct ocm_rdma *chain[OCM_CHAIN_OPS];
 	unsigned int count;
@@ -274,11 +260,21 @@ void ocm_lane_submit(struct ocm_lane *lane, struct ocm_rdma *rdma)
 		lane_post_atomic(lane, chain[0]);
 	else
 		lane_post_chain(lane, chain, count);
+	return count;
+}
+
+void ocm_lane_submit(struct ocm_lane *lane, struct ocm_rdma *rdma)
+{
+	lane_post_next(lane, rdma);
 }
 
 static void lane_refill_work(struct work_struct *work)
 {
-	ocm_lane_submit(container_of(work, struct ocm_lane, refill), NULL);
+	struct ocm_lane *lane = container_of(work, struct ocm_lane, refill);
+	unsigned int i;
+
+	for (i = 0; i < REFILL_CHAINS && lane_post_next(lane, NULL); i++)
+		cond_resched();
 }
 
 void ocm_lane_kick(struct ocm_lane *lane)
@@ -324,39 +320,102 @@ void ocm_lane_init(struct ocm_lane *lane, void (*failed)(void *owner, int error)
 	INIT_WORK(&lane->refill, lane_refill_work);
 }
 
-static bool lane_is_software(const struct ib_device *ib)
+bool ocm_conn_is_software(const struct ocm_conn *conn)
 {
-	return ib->ops.driver_id == RDMA_DRIVER_RXE || ib->ops.driver_id == RDMA_DRIVER_SIW;
+	struct rdma_cm_id *id = conn->id;
+
+	/* hfi1 and qib have no DMA device either, but they are InfiniBand cards. */
+	return ib_uses_virt_dma(id->device) && !rdma_protocol_ib(id->device, id->port_num);
 }
 
-int ocm_lane_open(struct ocm_lane *lane, struct ocm_pd *pd)
+u32 ocm_lane_best_bytes(const struct ocm_conn *conn)
+{
+	struct ib_device *ib = conn->id->device;
+
+	if (ib_uses_virt_dma(ib))
+		return OCM_RDMA_MAX_BYTES;
+	/* Larger mappings miss an IOMMU's per-CPU cache of addresses. */
+	return rounddown_pow_of_two(clamp_t(size_t, dma_opt_mapping_size(ib->dma_device), SZ_64K,
+					    OCM_RDMA_MAX_BYTES));
+}
+
+int ocm_lane_check_device(const struct ocm_conn *conn)
+{
+	struct ib_device *ib = conn->id->device;
+
+	/* rdma_rw registers in pages of PAGE_SIZE, and the lanes have one MR for each read. */
+	if (!rdma_protocol_iwarp(ib, conn->id->port_num) ||
+	    (ib->attrs.page_size_cap & PAGE_SIZE &&
+	     ib->attrs.max_fast_reg_page_list_len > PFN_UP(OCM_RDMA_MAX_BYTES) &&
+	     ib->attrs.max_fast_reg_page_list_len >= OCM_RDMA_MAX_SEGMENTS))
+		return 0;
+	pr_err_ratelimited("%s cannot borrow: it registers %u pages at a time, of page sizes %#llx\n",
+			   dev_name(&ib->dev), ib->attrs.max_fast_reg_page_list_len,
+			   ib->attrs.page_size_cap);
+	return -EOPNOTSUPP;
+}
+
+int ocm_lane_open(struct ocm_lane *lane, struct ocm_pd *pd, enum dma_data_direction dir,
+		  bool confirm_writes)
 {
 	struct rdma_cm_id *id = lane->conn.id;
 	const struct ib_device_attr *attrs = &id->device->attrs;
+	bool iwarp = rdma_protocol_iwarp(id->device, id->port_num), write = dir == DMA_TO_DEVICE;
 	struct ib_qp_cap cap = { .max_send_sge = min(attrs->max_send_sge, MAX_SGES) };
-	unsigned int sges = cap.max_send_sge, wrs, room;
+	unsigned int wrs, room;
 
 	/* Hardware needs two chains in flight to stay busy. A software device does not. */
-	lane->yield_limit = lane_is_software(id->device) ? SZ_64K : 2 * OCM_CHAIN_BYTES;
+	lane->yield_limit = ocm_conn_is_software(&lane->conn) ? SZ_64K : 2 * OCM_CHAIN_BYTES;
+	lane->registers = iwarp && !write;
+	lane->confirm_writes = write && (iwarp || confirm_writes);
+	if (!write || lane->confirm_writes)
+		lane->conn.reads = U8_MAX;
 
-	/* On iWARP a read's memory is registered, and takes one SGE whatever max_sge_rd is. */
-	lane->confirm_writes = rdma_protocol_iwarp(id->device, id->port_num);
-	if (!lane->confirm_writes)
-		sges = min_t(unsigned int, sges, attrs->max_sge_rd);
-	if (!sges)
+	/* A registered read takes one SGE, whatever max_sge_rd is. */
+	if (!write)
+		cap.max_send_sge = iwarp ? 1 : min_t(u32, cap.max_send_sge, attrs->max_sge_rd);
+	lane->max_sges = cap.max_send_sge;
+	if (!lane->max_sges)
 		return -EOPNOTSUPP;
 
 	/* Size the queues for the worst operation, so that counting operations is enough. */
-	wrs = max_t(unsigned int, DIV_ROUND_UP(OCM_RDMA_MAX_SEGMENTS, sges) + lane->confirm_writes,
-		    REGISTERED_READ_WRS);
+	wrs = lane->registers ? REGISTERED_READ_WRS :
+	      DIV_ROUND_UP(OCM_RDMA_MAX_SEGMENTS, lane->max_sges) + lane->confirm_writes;
 	room = min(attrs->max_qp_wr - 1, attrs->max_cqe - 2);
-	lane->credits = min_t(unsigned int, room / wrs, MAX_DEPTH);
+	lane->credits = min_t(unsigned int, room / wrs, lane->registers ? MAX_KEYS : MAX_DEPTH);
 	if (!lane->credits)
 		return -EOPNOTSUPP;
 
 	cap.max_send_wr = lane->credits * wrs;
-	cap.max_rdma_ctxs = lane->credits;
+	cap.max_rdma_ctxs = lane->registers ? lane->credits : 0;
 	return ocm_conn_create_qp(&lane->conn, pd, &cap, IB_POLL_SOFTIRQ);
+}
+
+int ocm_lane_connect(struct ocm_lane *lane, const void *data, u8 size, unsigned long timeout)
+{
+	int err = ocm_conn_connect(&lane->conn, data, size, timeout);
+	struct ocm_mr_set *sink;
+
+	if (err || !lane->confirm_writes)
+		return err;
+	lane->sink_page = alloc_page(GFP_KERNEL | __GFP_ZERO);
+	if (!lane->sink_page)
+		return -ENOMEM;
+	sink = ocm_mr_set_register(&lane->conn, &lane->sink_page, 1, OCM_MR_SINK, timeout);
+	if (IS_ERR(sink))
+		return PTR_ERR(sink);
+	lane->sink = sink;
+	return 0;
+}
+
+/* Unmaps the posted operations that are, or are not, @registered. */
+static void lane_unmap_posted(struct ocm_lane *lane, bool registered)
+{
+	struct ocm_rdma *rdma;
+
+	list_for_each_entry(rdma, &lane->posted, entry)
+		if (ocm_wr_is_registered(lane, rdma) == registered)
+			ocm_wr_unmap(lane, rdma);
 }
 
 void ocm_lane_stop(struct ocm_lane *lane)
@@ -366,14 +425,30 @@ void ocm_lane_stop(struct ocm_lane *lane)
 	/* A failed lane posts no more, but a completion during the drain can queue refill again. */
 	ocm_conn_fail(&lane->conn, -ESHUTDOWN);
 	cancel_work_sync(&lane->refill);
-	ocm_conn_stop(&lane->conn);
+	if (!ocm_conn_drain(&lane->conn)) {
+		/* Completions can still come. They run in softirqs, which this waits for. */
+		WRITE_ONCE(lane->abandoned, true);
+		synchronize_rcu();
+	}
 	cancel_work_sync(&lane->refill);
 
-	list_for_each_entry(rdma, &lane->posted, entry)
-		lane_unmap(lane, rdma);
+	/* Stopping may destroy the queue pair, which must have its MRs back by then. */
+	lane_unmap_posted(lane, true);
+	ocm_conn_stop(&lane->conn);
+	lane_unmap_posted(lane, false);
+
 	list_splice_tail_init(&lane->queued, &lane->posted);
 	list_for_each_entry_safe(rdma, next, &lane->posted, entry) {
 		list_del(&rdma->entry);
 		rdma->done(rdma, -ENOTCONN);
 	}
+}
+
+void ocm_lane_destroy(struct ocm_lane *lane)
+{
+	if (lane->sink)
+		ocm_mr_set_deregister(lane->sink);
+	if (lane->sink_page)
+		put_page(lane->sink_page);
+	ocm_conn_destroy(&lane->conn);
 }

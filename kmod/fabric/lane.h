@@ -8,13 +8,16 @@
 #include "fabric/conn.h"
 
 #define OCM_RDMA_MAX_SEGMENTS	34
-/* Fits one fast registration on any supported device, even if not page-aligned. */
+/* A device that registers its reads must take this many in one MR, even if not page-aligned. */
 #define OCM_RDMA_MAX_BYTES	SZ_256K
 
 /* The limits of a chain: queued operations that are posted together, with one completion. */
 #define OCM_CHAIN_OPS		16
 #define OCM_CHAIN_BYTES		SZ_256K
 
+struct ocm_mr_set;
+
+/* Only for donors of release 1.0.0. Later ones do atomics with their CPU, on request. */
 struct ocm_atomic {
 	bool swap;			/* compare and swap, else fetch and add */
 	u64 operand;
@@ -40,7 +43,8 @@ struct ocm_atomic {
  * @entry: the caller's until it submits, then the lane's
  * @first: the lane's: in the last operation of a chain, the first one
  * @cqe: the lane's
- * @ctx: the lane's
+ * @ctx: the lane's, for a read that it registers
+ * @direct: the lane's, for any other operation
  */
 struct ocm_rdma {
 	struct scatterlist *sg;
@@ -56,12 +60,24 @@ struct ocm_rdma {
 	struct list_head entry;
 	struct ocm_rdma *first;
 	struct ib_cqe cqe;
-	struct rdma_rw_ctx ctx;
+	union {
+		struct rdma_rw_ctx ctx;
+		struct {
+			struct ib_rdma_wr *wrs;	/* &wr, or an allocation that also has the SGEs */
+			struct ib_rdma_wr wr;
+			struct ib_sge sge;
+		} direct;
+	};
 };
 
 struct ocm_lane {
 	struct ocm_conn conn;
-	bool confirm_writes;		/* on iWARP; see lane_post_with_read() */
+	bool registers;			/* it reads on iWARP, where the target must be an MR */
+	bool confirm_writes;		/* see lane_post_with_read() */
+	bool abandoned;			/* completions are ignored: the drain failed */
+	unsigned int max_sges;		/* of a work request */
+	struct page *sink_page;		/* takes the reads that confirm writes */
+	struct ocm_mr_set *sink;
 	unsigned int yield_limit;	/* of posted_bytes, while yield_left is positive */
 	int yield_left;			/* bytes; a hint, which needs no lock */
 	spinlock_t lock;		/* protects the rest; taken from softirqs */
@@ -77,8 +93,22 @@ struct ocm_lane {
 
 void ocm_lane_init(struct ocm_lane *lane, void (*failed)(void *owner, int error), void *owner);
 
-/* Creates the queue pair. Call it after ocm_conn_resolve(), before ocm_conn_connect(). */
-int ocm_lane_open(struct ocm_lane *lane, struct ocm_pd *pd);
+/* Returns -EOPNOTSUPP, and logs why, if the device that @conn is bound to cannot have lanes. */
+int ocm_lane_check_device(const struct ocm_conn *conn);
+
+/* Whether the device of @conn is Soft-RoCE or Soft-iWARP, where more in flight gains nothing. */
+bool ocm_conn_is_software(const struct ocm_conn *conn);
+
+/* The longest operation that the device of @conn maps cheaply: a power of two from 64 KiB. */
+u32 ocm_lane_best_bytes(const struct ocm_conn *conn);
+
+/*
+ * Call these after ocm_conn_resolve(). A lane carries operations of one direction, @dir. With
+ * @confirm_writes, and always on iWARP, a write is done only once a read has followed it.
+ */
+int ocm_lane_open(struct ocm_lane *lane, struct ocm_pd *pd, enum dma_data_direction dir,
+		  bool confirm_writes);
+int ocm_lane_connect(struct ocm_lane *lane, const void *data, u8 size, unsigned long timeout);
 
 /* Queues @rdma, if not NULL, and posts the next chain. Sleeps only to allocate, without I/O. */
 void ocm_lane_submit(struct ocm_lane *lane, struct ocm_rdma *rdma);
@@ -101,5 +131,6 @@ void ocm_lane_visit(struct ocm_lane *lane,
 
 /* Ends every operation with -ENOTCONN. The caller excludes submitting, queueing and kicking. */
 void ocm_lane_stop(struct ocm_lane *lane);
+void ocm_lane_destroy(struct ocm_lane *lane);
 
 #endif

@@ -2,6 +2,7 @@
 #include <linux/slab.h>
 
 #include "fabric/listener.h"
+#include "fabric/mr.h"
 
 #define BACKLOG		128
 #define RETRY_INTERVAL	(HZ / 4)
@@ -33,7 +34,8 @@ static int listener_cm_event(struct rdma_cm_id *id, struct rdma_cm_event *event)
 		};
 		if (listener->incoming(&incoming))
 			return 0;
-		/* The core destroys the new id, which rejects the request. */
+		ocm_reject(id);
+		/* The core destroys the new id. */
 		return -ECONNREFUSED;
 	case RDMA_CM_EVENT_DEVICE_REMOVAL:
 	case RDMA_CM_EVENT_ADDR_CHANGE:
@@ -140,6 +142,7 @@ bool ocm_listener_port(struct ocm_listener *listener, struct ocm_port_info *info
 		info->port = listener->id->port_num;
 		info->mtu = ocm_port_mtu(listener->id);
 		info->numa_node = ibdev_to_node(listener->id->device);
+		info->key_room = ocm_device_key_room(listener->id->device);
 	}
 	mutex_unlock(&listener->lock);
 	return listening;

@@ -11,6 +11,7 @@ struct ocm_port_info {
 	u32 port;
 	u32 mtu;
 	int numa_node;
+	u64 key_room;			/* as ocm_device_key_room() */
 };
 
 /*

@@ -5,10 +5,14 @@
 
 #include "fabric/conn.h"
 
+/* What one key covers, at least and at most. */
+#define OCM_MR_MIN_SHIFT	19
+#define OCM_MR_MAX_SHIFT	26
+
 enum ocm_mr_access {
 	OCM_MR_READ,
 	OCM_MR_WRITE,		/* and read */
-	OCM_MR_ATOMIC,		/* all three, if the device has atomics */
+	OCM_MR_SINK,		/* for our own reads, whose result the CPU never looks at */
 };
 
 struct ocm_mr {
@@ -19,7 +23,8 @@ struct ocm_mr {
 
 /* A range of pages in MRs of 1 << shift bytes. Byte n has address n in mr[n >> shift]. */
 struct ocm_mr_set {
-	struct ib_device *ib;
+	struct ocm_pd *pd;
+	struct ocm_quarantined quarantined;
 	unsigned int shift;
 	unsigned int nr_mrs;
 	struct ocm_mr mr[];
@@ -34,17 +39,21 @@ static inline u32 ocm_mr_set_key(const struct ocm_mr_set *mr_set, unsigned int i
 int ocm_conn_open_responder(struct ocm_conn *conn, struct ocm_pd *pd);
 
 /*
- * Registers @pages for every connection in the protection domain of @conn, in MRs of at
- * least 1 << @min_shift bytes. A failure may stop @conn.
+ * Registers @pages for every connection, present or future, in the protection domain of @conn.
+ * A failure may stop @conn.
  */
 struct ocm_mr_set *ocm_mr_set_register(struct ocm_conn *conn, struct page **pages,
-				       unsigned int nr_pages, unsigned int min_shift,
-				       enum ocm_mr_access access, unsigned long timeout);
+				       unsigned int nr_pages, enum ocm_mr_access access,
+				       unsigned long timeout);
 
-/* Revokes the keys and frees @mr_set. The protection domain must still exist. */
+/*
+ * Revokes the keys and frees @mr_set. The protection domain must still exist. If the device
+ * refuses, that domain is fenced and holds the pages, so the caller can put them either way.
+ */
 void ocm_mr_set_deregister(struct ocm_mr_set *mr_set);
 
-/* Syncs the pages for the CPU, or for the device. The peer must not write in between. */
-void ocm_mr_set_sync(struct ocm_mr_set *mr_set, bool for_cpu);
+/* The most new memory, in bytes, that a device's keys could still cover. The first never sleeps. */
+u64 ocm_pd_key_room(const struct ocm_pd *pd);
+u64 ocm_device_key_room(struct ib_device *ib);
 
 #endif

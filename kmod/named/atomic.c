@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * An atomic on a region with one replica is done by the donor's device if that can, and else
- * by the donor's CPU. It is tried again only if it is known not to have been sent.
+ * An atomic on a region with one replica is done by the donor's CPU. Only release 1.0.0 may insist
+ * on its device instead. An atomic is tried again only if it is known not to have been sent.
  */
 #include <linux/slab.h>
 
@@ -14,7 +14,7 @@ struct nic_atomic {
 	struct ocm_atomic atomic;
 	struct scatterlist sg;
 
-	u64 old __aligned(ARCH_KMALLOC_MINALIGN);	/* a DMA target, aligned as by kmalloc() */
+	u64 old ____cacheline_aligned;	/* a DMA target */
 };
 
 static void nic_atomic_release(struct ocm_io_group *group)

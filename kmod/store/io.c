@@ -3,6 +3,7 @@
 #include <linux/highmem.h>
 #include <linux/slab.h>
 
+#include "cluster/config.h"
 #include "store/op.h"
 
 /* Leaves room for padding at both ends. */
@@ -122,13 +123,13 @@ static int op_submit(struct ocm_store *store, struct ocm_io *io, u64 offset, u32
 {
 	bool write = io->kind == OCM_IO_WRITE, granted = true, written = false, lost;
 	struct ocm_extent *extent;
-	u32 index, start;
+	u32 most = READ_ONCE(ocm_card_op_bytes), index, start;
 	struct ocm_op *op;
 
 	index = ocm_geometry_find(&store->geo, offset, &start);
 	extent = write ? ocm_store_extent(store, index, GFP_NOIO | __GFP_NOWARN) :
 			 xa_load(&store->extents, index);
-	length = min_t(u32, length, OCM_RDMA_MAX_BYTES - start % OCM_RDMA_MAX_BYTES);
+	length = min(length, most - (start & (most - 1)));
 
 	if (!write && extent) {
 		spin_lock_bh(&extent->lock);

@@ -163,7 +163,7 @@ TEST(fields_are_checked)
 		{ "MTU 257",		CHALLENGE, 0,	22, 2, 257, false },
 		{ "resumed",		WELCOME, 0,	56, 4, 1, true },
 		{ "unknown flag",	WELCOME, 0,	56, 4, 2, false },
-		{ "reserved",		WELCOME, 0,	63, 1, 1, false },
+		{ "key serial",		WELCOME, 0,	60, 4, UINT32_MAX, true },
 		{ "stuck",		PING, 0,	16, 4, 1, true },
 		{ "unknown flag",	PING, 0,	16, 4, 1U << 31, false },
 		{ "reserved",		PING, 0,	20, 4, 1, false },
@@ -261,7 +261,7 @@ TEST(connect_requests_are_checked)
 		for (int extra = 0; extra < 256; extra++) {
 			b.at[4] = lane;
 			b.at[5] = extra;
-			ASSERT_EQ(extra <= 7 && lane <= 3 + extra ? lane : -EPROTO, decode(&b, true));
+			ASSERT_EQ(extra <= 13 && lane <= 3 + extra ? lane : -EPROTO, decode(&b, true));
 		}
 	}
 }
@@ -317,7 +317,7 @@ static bool allowed(const struct bytes *b)
 		return get(b, 16, 2) <= get(b, 18, 2) && get(b, 20, 2) && !b->at[22] &&
 		       __builtin_popcount(b->at[23]) == 1;
 	case WELCOME:
-		return get(b, 56, 8) <= 1;
+		return get(b, 56, 4) <= 1;
 	case PING:
 		return get(b, 16, 8) <= 1;
 	case ALLOC:

@@ -107,9 +107,9 @@ TEST_F(served, a_writers_keys_end_when_it_becomes_a_reader)
 	struct ocm_wire_reply keys;
 
 	ASSERT_EQ(OCM_PART_OK, ask(&peer, OCM_PART_JOIN, OCM_PART_WRITE, OWNER, 0));
-	/* Where the device does atomics, the donor's would not exclude them. */
-	if (le32toh(found.flags) & OCM_PART_NIC_ATOMICS)
-		ASSERT_EQ(OCM_PART_INVALID, ask(&peer, OCM_PART_FETCH_ADD, 0, OWNER, 0));
+	/* Whatever the device advertises, atomics are for the donor's CPU. */
+	ASSERT_EQ(0, le32toh(found.flags) & OCM_PART_NIC_ATOMICS);
+	ASSERT_EQ(OCM_PART_OK, ask(&peer, OCM_PART_FETCH_ADD, 0, OWNER, 0));
 	keys = peer_grant(&peer, VIEW);
 	ASSERT_TRUE(page_write(peer.lane[3], &keys, 0, 1));
 	ASSERT_EQ(OCM_PART_OK, ask(&peer, OCM_PART_JOIN, 0, OWNER, 0));

@@ -10,6 +10,15 @@ static struct peer joined(void)
 	return peer;
 }
 
+/* Not connected. Other peers set no feature, like release 1.0.0. */
+static struct peer with_features(uint64_t features)
+{
+	struct peer peer = peer_new();
+
+	peer.transcript.hello.greeting.features = htole64(features);
+	return peer;
+}
+
 static void rejoin(struct peer *peer)
 {
 	peer_close(peer);
@@ -148,12 +157,72 @@ TEST_F(served, a_new_link_keeps_the_data_and_ends_the_old_one)
 	ASSERT_FALSE(page_write(old.lane[2], &extent, 0, 2));
 	ASSERT_TRUE(dropped(old.control));
 
-	/* The old key is dead on the new link too. */
-	ASSERT_FALSE(page_read(new.lane[1], &extent, 0, 1));
-	rejoin(&new);
+	/* Release 1.0.0 refuses a WELCOME with a key serial. */
+	ASSERT_EQ(0, new.welcome.key_serial);
 	extent = peer_grant(&new, 1);
 	ASSERT_TRUE(page_read(new.lane[1], &extent, 0, 1));
 	leave(&new);
+}
+
+TEST_F(served, keys_outlast_a_link_but_not_the_account)
+{
+	struct peer peer = with_features(OCM_WIRE_KEPT_KEYS);
+	struct ocm_wire_reply extent;
+	uint32_t serial;
+
+	peer_join(&peer);
+	serial = peer.welcome.key_serial;
+	ASSERT_NE(0, serial);
+	extent = peer_alloc(&peer, 1, PAGE);
+	ASSERT_TRUE(page_write(peer.lane[1], &extent, 0, 1));
+
+	rejoin(&peer);
+	ASSERT_EQ(serial, peer.welcome.key_serial);
+	ASSERT_TRUE(page_read(peer.lane[1], &extent, 0, 1));
+	ASSERT_EQ(extent.key[0], peer_grant(&peer, 1).key[0]);
+
+	leave(&peer);
+	peer_join(&peer);
+	ASSERT_NE(serial, peer.welcome.key_serial);
+	ASSERT_FALSE(page_read(peer.lane[1], &extent, 0, 1));
+}
+
+TEST_F(served, lanes_may_join_after_the_first_requests)
+{
+	struct peer peer = with_features(OCM_WIRE_LATE_LANES);
+	struct ocm_wire_reply extent;
+
+	peer.extra_lanes = OCM_WIRE_MAX_LATE_LANES - OCM_WIRE_LANES;
+	peer_authenticate(&peer);
+	ASSERT_EQ(OCM_WIRE_OK, peer_free(&peer, 1).status);
+	peer_open_lanes(&peer);
+	extent = peer_alloc(&peer, 1, PAGE);
+	ASSERT_TRUE(page_write(peer.lane[OCM_WIRE_MAX_LATE_LANES], &extent, 0, 1));
+	ASSERT_TRUE(page_read(peer.lane[1], &extent, 0, 1));
+	leave(&peer);
+}
+
+TEST_F(served, asking_for_keys_without_lanes_ends_the_link)
+{
+	struct peer peer = with_features(OCM_WIRE_LATE_LANES);
+	struct ocm_wire_msg msg = wire_new(OCM_WIRE_ALLOC, 0);
+
+	peer_authenticate(&peer);
+	msg.header.tag = htole64(1);
+	msg.alloc.length = htole32(PAGE);
+	wire_send(peer.control, &msg);
+	ASSERT_TRUE(dropped(peer.control));
+}
+
+TEST_F(served, more_than_ten_lanes_need_the_feature)
+{
+	struct ocm_wire_connect request;
+	struct peer peer = peer_new();
+
+	peer_authenticate(&peer);
+	peer.extra_lanes = OCM_WIRE_MAX_LANES - OCM_WIRE_LANES + 1;
+	request = peer_lane_request(&peer, 1);
+	ASSERT_EQ(NULL, peer_dial(&request, sizeof(request)));
 }
 
 TEST_F(served, a_bad_message_ends_the_link_and_loses_nothing)

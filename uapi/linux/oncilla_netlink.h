@@ -43,14 +43,15 @@
  *	(EBUSY). ENODEV: no RDMA device has the address. EADDRINUSE: the port is
  *	taken. Replies as STATUS_GET.
  * @OCM_CMD_SET: Change any of LEND, TIMEOUT_MS, LEASE_MS, SUSPICION_MS, COPIES,
- *	TOS and KEY. The previous key stays valid for KEY_GRACE_MS (default one hour);
- *	KEY_GRACE_MS without KEY sets the time that key has left. When LEND falls below
- *	what is lent, borrowers move the excess away. ENETDOWN unless up.
+ *	TOS, ACK_TIMEOUT, CONFIRM_WRITES and KEY. The previous key stays valid for
+ *	KEY_GRACE_MS (default one hour); KEY_GRACE_MS without KEY sets the time that key
+ *	has left. When LEND falls below what is lent, borrowers move the excess away.
+ *	ENETDOWN unless up.
  * @OCM_CMD_DOWN: Leave. EBUSY while anything is lent or borrowed, unless FORCE.
  *	Leaving twice is no error.
  * @OCM_CMD_STATUS_GET: Replies with VERSION_MIN and VERSION_MAX, and once up with
- *	RANK, NAME, ADDR, PORT, NODES, DEVICE, DEVICE_PORT and MTU (these three only
- *	while listening), the settings, KEY_GRACE_MS (while an old key is valid),
+ *	RANK, NAME, ADDR, PORT, NODES, DEVICE, DEVICE_PORT, MTU and KEY_ROOM (these four
+ *	only while listening), the settings, KEY_GRACE_MS (while an old key is valid),
  *	LENT, FREE, EXCESS, STUCK, BORROWED and REGIONS.
  * @OCM_CMD_NODE_GET: Dump of the nodes: RANK (absent for one that was removed but
  *	still holds our memory), NAME, ADDR, PORT, DOMAIN, STATE, ERROR, BORROWED, LENT,
@@ -183,6 +184,10 @@ enum ocm_nlattr {
 	OCM_A_AGE_NS,		/* u64 */
 	OCM_A_WAIT,		/* u32: enum ocm_wait_kind */
 	OCM_A_OFFSET,		/* u64 */
+
+	OCM_A_ACK_TIMEOUT,	/* u32: new connections resend after 4.096 us << this; 0 is the system's */
+	OCM_A_CONFIRM_WRITES,	/* u32: 1 if new links follow writes with a read, on any transport */
+	OCM_A_KEY_ROOM,		/* u64: the most that the device's remote keys could still lend */
 
 	__OCM_A_MAX,
 	OCM_A_MAX = __OCM_A_MAX - 1

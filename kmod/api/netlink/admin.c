@@ -119,6 +119,8 @@ static void admin_apply_settings(struct genl_info *info, struct ocm_key *key)
 		.suspicion_ms = admin_u32(info, OCM_A_SUSPICION_MS, ocm_settings.suspicion_ms),
 		.copies = admin_u32(info, OCM_A_COPIES, ocm_settings.copies),
 		.tos = tos ? nla_get_u8(tos) : ocm_settings.tos,
+		.ack_timeout = admin_u32(info, OCM_A_ACK_TIMEOUT, ocm_settings.ack_timeout),
+		.confirm_writes = admin_u32(info, OCM_A_CONFIRM_WRITES, ocm_settings.confirm_writes),
 	};
 
 	ocm_settings_apply(&settings);

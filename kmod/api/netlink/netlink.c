@@ -20,7 +20,9 @@ static struct netlink_range_validation grace_range = { 0, 7 * DAY_MS };
 	[OCM_A_LEASE_MS]	= NLA_POLICY_FULL_RANGE(NLA_U32, &wait_range),		\
 	[OCM_A_SUSPICION_MS]	= NLA_POLICY_FULL_RANGE(NLA_U32, &suspicion_range),	\
 	[OCM_A_COPIES]		= NLA_POLICY_RANGE(NLA_U32, 1, OCM_MAX_COPIES),		\
-	[OCM_A_TOS]		= { .type = NLA_U8 }
+	[OCM_A_TOS]		= { .type = NLA_U8 },					\
+	[OCM_A_ACK_TIMEOUT]	= NLA_POLICY_MAX(NLA_U32, 31),				\
+	[OCM_A_CONFIRM_WRITES]	= NLA_POLICY_MAX(NLA_U32, 1)
 
 const struct nla_policy ocm_node_policy[OCM_A_DOMAIN + 1] = {
 	[OCM_A_NAME]		= { .type = NLA_NUL_STRING, .len = OCM_MAX_NAME },

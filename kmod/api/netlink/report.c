@@ -132,7 +132,8 @@ static bool nl_put_self(struct sk_buff *skb)
 	       nla_put_u32(skb, OCM_A_NODES, size) ||
 	       (ocm_cluster_port(&port) && (nla_put_string(skb, OCM_A_DEVICE, port.device) ||
 					    nla_put_u32(skb, OCM_A_DEVICE_PORT, port.port) ||
-					    nla_put_u32(skb, OCM_A_MTU, port.mtu)));
+					    nla_put_u32(skb, OCM_A_MTU, port.mtu) ||
+					    nl_put_u64(skb, OCM_A_KEY_ROOM, port.key_room)));
 }
 
 static bool nl_put_settings(struct sk_buff *skb)
@@ -144,6 +145,8 @@ static bool nl_put_settings(struct sk_buff *skb)
 	       nla_put_u32(skb, OCM_A_SUSPICION_MS, ocm_settings.suspicion_ms) ||
 	       nla_put_u32(skb, OCM_A_COPIES, ocm_settings.copies) ||
 	       nla_put_u8(skb, OCM_A_TOS, ocm_settings.tos) ||
+	       nla_put_u32(skb, OCM_A_ACK_TIMEOUT, ocm_settings.ack_timeout) ||
+	       nla_put_u32(skb, OCM_A_CONFIRM_WRITES, ocm_settings.confirm_writes) ||
 	       (grace && nla_put_u32(skb, OCM_A_KEY_GRACE_MS, jiffies_to_msecs(grace)));
 }
 

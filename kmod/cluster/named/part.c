@@ -169,15 +169,14 @@ int ocm_part_call(struct ocm_node *node, struct ocm_part_msg *msg)
 	return err;
 }
 
-void ocm_part_serve(struct ocm_session *session, struct ocm_account *account,
-		    struct ocm_wire_msg *wire)
+void ocm_part_serve(struct ocm_account *account, struct ocm_wire_msg *wire)
 {
 	__le64 tag = wire->header.tag;
 	struct ocm_part_msg msg;
 	int err;
 
 	part_msg_decode(&msg, &wire->part);
-	err = ocm_donor->part(account, &msg, ocm_session_has_atomics(session));
+	err = ocm_donor->part(account, &msg);
 	part_msg_encode(&wire->part, &msg, err);
 	ocm_wire_init(wire, OCM_WIRE_PART_ANSWER, 0);
 	wire->header.tag = tag;

@@ -80,7 +80,6 @@ int ocm_part_call(struct ocm_node *node, struct ocm_part_msg *msg);
 extern struct blocking_notifier_head ocm_part_notifier;
 
 /* For serve.c: overwrites a PART with its answer. */
-void ocm_part_serve(struct ocm_session *session, struct ocm_account *account,
-		    struct ocm_wire_msg *wire);
+void ocm_part_serve(struct ocm_account *account, struct ocm_wire_msg *wire);
 
 #endif

@@ -70,7 +70,7 @@ static int patch_write_stage(struct ocm_link *link, unsigned int slot,
 	write.access.rdma.done = patch_stage_written;
 	if (!percpu_ref_tryget(&link->users))
 		return -ENOTCONN;
-	ocm_lane_submit(&link->lane[access->lane], &write.access.rdma);
+	ocm_lane_submit(ocm_link_lane(link, OCM_LANE_WRITE, slot), &write.access.rdma);
 	ocm_link_put(link);
 
 	/* No timeout: ocm_link_check() fails a link whose lane has stalled. */

@@ -130,8 +130,7 @@ static int wire_valid_fields(const struct ocm_wire_msg *msg, unsigned int type)
 	case OCM_WIRE_CHALLENGE:
 		return wire_valid_greeting(&msg->challenge);
 	case OCM_WIRE_WELCOME:
-		return !(__le32_to_cpu(msg->welcome.flags) & ~OCM_WIRE_RESUMED) &&
-		       !msg->welcome.reserved;
+		return !(__le32_to_cpu(msg->welcome.flags) & ~OCM_WIRE_RESUMED);
 	case OCM_WIRE_PING:
 		return !(__le32_to_cpu(msg->ping.flags) & ~OCM_WIRE_STUCK) && !msg->ping.reserved;
 	case OCM_WIRE_ALLOC:
@@ -182,7 +181,7 @@ int ocm_wire_check_connect(const struct ocm_wire_connect *request, unsigned long
 {
 	/* InfiniBand pads private data, so only a lower bound holds. */
 	if (size < sizeof(*request) || __le32_to_cpu(request->magic) != OCM_WIRE_MAGIC ||
-	    request->extra_lanes > (request->lane ? OCM_WIRE_MAX_LANES - OCM_WIRE_LANES : 0) ||
+	    request->extra_lanes > (request->lane ? OCM_WIRE_MAX_LATE_LANES - OCM_WIRE_LANES : 0) ||
 	    request->lane > OCM_WIRE_LANES + request->extra_lanes ||
 	    request->reserved[0] || request->reserved[1])
 		return -EPROTO;
@@ -197,4 +196,10 @@ int ocm_wire_version(const struct ocm_wire_greeting *greeting)
 	if (min > OCM_WIRE_VERSION_MAX || max < OCM_WIRE_VERSION_MIN)
 		return -EPROTONOSUPPORT;
 	return max < OCM_WIRE_VERSION_MAX ? max : OCM_WIRE_VERSION_MAX;
+}
+
+int ocm_wire_agreed(const struct ocm_wire_transcript *transcript, __u64 feature)
+{
+	return !!(__le64_to_cpu(transcript->hello.greeting.features) &
+		  __le64_to_cpu(transcript->challenge.features) & feature);
 }

@@ -17,12 +17,18 @@
 #define OCM_WIRE_MAGIC		0x4c434e4f	/* "ONCL" */
 #define OCM_WIRE_VERSION_MIN	1
 #define OCM_WIRE_VERSION_MAX	1
-#define OCM_WIRE_FEATURES	0ULL
+
+/* Lanes may join at any time after WELCOME, and there may be OCM_WIRE_MAX_LATE_LANES. */
+#define OCM_WIRE_LATE_LANES	1ULL
+/* WELCOME has a key_serial. */
+#define OCM_WIRE_KEPT_KEYS	2ULL
+#define OCM_WIRE_FEATURES	(OCM_WIRE_LATE_LANES | OCM_WIRE_KEPT_KEYS)
 
 #define OCM_WIRE_MSG_SIZE	1024
 #define OCM_WIRE_REQUESTS	8	/* unanswered, besides one heartbeat */
 #define OCM_WIRE_LANES		3	/* queue pairs for RDMA in a link, at least */
 #define OCM_WIRE_MAX_LANES	10
+#define OCM_WIRE_MAX_LATE_LANES	16
 
 #define OCM_WIRE_NONCE_SIZE	32
 #define OCM_WIRE_MAC_SIZE	32
@@ -124,7 +130,7 @@ struct ocm_wire_offer {
 struct ocm_wire_welcome {
 	struct ocm_wire_offer offer;
 	__le32 flags;
-	__le32 reserved;
+	__le32 key_serial;		/* while it stays the same, so do the extents' keys; or 0 */
 	__u8 mac[OCM_WIRE_MAC_SIZE];
 };
 
@@ -217,6 +223,9 @@ struct ocm_wire_transcript {
 	__u8 borrower[16];		/* IPv6, or IPv4-mapped */
 	__u8 donor[16];
 };
+
+/* Whether both sides have set @feature. */
+int ocm_wire_agreed(const struct ocm_wire_transcript *transcript, __u64 feature);
 
 /* Fills in a header. @count is the number of ids, keys or bytes of text, else 0. */
 void ocm_wire_init(struct ocm_wire_msg *msg, enum ocm_wire_type type, unsigned int count);

@@ -67,7 +67,7 @@ enum ocm_part_flags {
 	OCM_PART_DRAFT = 1 << 2,	/* not yet published by its creator */
 	OCM_PART_UNLINKED = 1 << 3,
 	OCM_PART_WITNESS = 1 << 4,	/* kept even without extents, to inform silent nodes */
-	OCM_PART_NIC_ATOMICS = 1 << 5,	/* the device does atomics, so the donor's CPU will not */
+	OCM_PART_NIC_ATOMICS = 1 << 5,	/* from release 1.0.0: its device does atomics, not its CPU */
 	/* Of requests only. */
 	OCM_PART_WRITE = 1 << 6,
 	OCM_PART_OVERRIDE = 1 << 7,	/* skip permission checks: root, or already open */

@@ -70,7 +70,7 @@ int ocm_parts_grant(struct ocm_account *account, u64 handle, u32 index,
 		goto unlock;
 	}
 	/* Only this session changes the user's access, or adds to its MR sets. */
-	access = user->write ? OCM_MR_ATOMIC : OCM_MR_READ;
+	access = user->write ? OCM_MR_WRITE : OCM_MR_READ;
 	refcount_inc(&extent->refs);
 	ocm_part_unlock(user->part);
 

@@ -231,9 +231,18 @@ static void part_revoke_users(struct ocm_part *part, struct ocm_account *account
 			ocm_user_revoke(user);
 }
 
-bool ocm_parts_detach(struct ocm_account *account)
+void ocm_parts_revoke(struct ocm_account *account)
 {
-	return ocm_parts_visit(account, part_revoke_users);
+	ocm_parts_visit(account, part_revoke_users);
+}
+
+static void part_ignore(struct ocm_part *part, struct ocm_account *account)
+{
+}
+
+bool ocm_parts_used(struct ocm_account *account)
+{
+	return ocm_parts_visit(account, part_ignore);
 }
 
 static void part_expire(struct ocm_part *part, struct ocm_account *unused)

@@ -132,7 +132,8 @@ static int part_join(struct ocm_part *part, struct ocm_account *account,
 	return 0;
 }
 
-static int part_atomic(struct ocm_part_user *user, struct ocm_part_msg *msg, bool nic_atomics)
+/* Never left to the device: mlx5, for one, advertises atomics but takes none from the kernel. */
+static int part_atomic(struct ocm_part_user *user, struct ocm_part_msg *msg)
 {
 	struct ocm_part_extent *extent = xa_load(&user->part->extents, msg->index);
 	atomic64_t *word;
@@ -141,8 +142,7 @@ static int part_atomic(struct ocm_part_user *user, struct ocm_part_msg *msg, boo
 		return -EAGAIN;
 	if (!user->write)
 		return -EACCES;
-	/* The CPU's atomics and the device's do not exclude each other. */
-	if (nic_atomics || !extent || PFN_DOWN(msg->offset) >= extent->nr_pages)
+	if (!extent || PFN_DOWN(msg->offset) >= extent->nr_pages)
 		return -EINVAL;
 
 	word = page_address(extent->pages[PFN_DOWN(msg->offset)]) + offset_in_page(msg->offset);
@@ -154,7 +154,7 @@ static int part_atomic(struct ocm_part_user *user, struct ocm_part_msg *msg, boo
 }
 
 static int part_dispatch(struct ocm_part *part, struct ocm_account *account,
-			 struct ocm_part_user *user, struct ocm_part_msg *msg, bool nic_atomics)
+			 struct ocm_part_user *user, struct ocm_part_msg *msg)
 {
 	switch (msg->op) {
 	case OCM_PART_MARK:
@@ -174,7 +174,7 @@ static int part_dispatch(struct ocm_part *part, struct ocm_account *account,
 	case OCM_PART_ENROL ... OCM_PART_MEMBERS:
 		return ocm_part_members_serve(user, msg);
 	case OCM_PART_FETCH_ADD ... OCM_PART_COMPARE_SWAP:
-		return part_atomic(user, msg, nic_atomics);
+		return part_atomic(user, msg);
 	case OCM_PART_STAMP ... OCM_PART_COMMIT:
 		return ocm_part_reconfig(user, msg);
 	default:
@@ -182,7 +182,7 @@ static int part_dispatch(struct ocm_part *part, struct ocm_account *account,
 	}
 }
 
-int ocm_parts_serve(struct ocm_account *account, struct ocm_part_msg *msg, bool nic_atomics)
+int ocm_parts_serve(struct ocm_account *account, struct ocm_part_msg *msg)
 {
 	struct ocm_part_user *user = NULL;
 	struct ocm_part *part;
@@ -195,11 +195,9 @@ int ocm_parts_serve(struct ocm_account *account, struct ocm_part_msg *msg, bool 
 	if (msg->op == OCM_PART_FORGET) {
 		err = part_forget(part, msg);
 	} else {
-		err = part_dispatch(part, account, user, msg, nic_atomics);
+		err = part_dispatch(part, account, user, msg);
 		msg->uuid = part->uuid;
 		ocm_part_describe(part, &msg->state);
-		if (nic_atomics)
-			msg->state.flags |= OCM_PART_NIC_ATOMICS;
 		if (ocm_part_has_label(msg->op))
 			msg->label = part->label;
 	}

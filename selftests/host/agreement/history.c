@@ -275,11 +275,11 @@ static void record_refusal(enum ocm_part_op op, int err)
 		count(REFUSED_JOINS);
 }
 
-static int observe_part_request(struct ocm_account *account, struct ocm_part_msg *msg, bool atomics)
+static int observe_part_request(struct ocm_account *account, struct ocm_part_msg *msg)
 {
 	struct attempt *attempt = current->attempt;
 	u32 flags = msg->state.flags;
-	int err = ocm_donor_ops.part(account, msg, atomics);
+	int err = ocm_donor_ops.part(account, msg);
 	struct region *region = history_region(&msg->uuid);
 	struct part_record *record = part_at(region, this_machine);
 

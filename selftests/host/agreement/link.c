@@ -40,7 +40,16 @@ int ocm_link_dial(struct ocm_link *link, const u8 *account, struct ocm_wire_welc
 	link_end(link)->welcome = welcome;
 	if (!wait_on(&link->wait, link->error || link->authenticated, ocm_dial_time(), false))
 		ocm_link_fail(link, -ETIMEDOUT);
+	link->lanes_open = ocm_node_holds_loans(link->node);
 	return link->error;
+}
+
+void ocm_link_lanes_work(struct work_struct *work)
+{
+	struct ocm_link *link = container_of(work, struct ocm_link, lanes_work);
+
+	link->lanes_open = true;
+	wake_up_all(&link->wait);
 }
 
 int ocm_ctrl_qp_send(struct ocm_ctrl_qp *control, const void *data, unsigned int size)
@@ -153,7 +162,7 @@ void ocm_lane_yield(struct ocm_lane *lane)
 {
 }
 
-void ocm_conn_destroy(struct ocm_conn *conn)
+void ocm_lane_destroy(struct ocm_lane *lane)
 {
 }
 

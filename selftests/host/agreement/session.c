@@ -20,6 +20,12 @@ struct ocm_session {
 	bool failed;
 	s64 last_heard;
 	struct list_head requests;
+	struct ocm_pd *pd;
+};
+
+struct simulated_pd {
+	struct ocm_pd pd;
+	struct ib_pd ib_pd;
 	struct list_head registrations;
 };
 
@@ -33,6 +39,37 @@ struct registration {
 /* Those that are attached to an account. */
 static struct list_head sessions[MAX_MACHINES];
 static u32 last_key;
+
+static struct list_head *registrations_of(struct ocm_pd *pd)
+{
+	return &container_of(pd, struct simulated_pd, pd)->registrations;
+}
+
+struct ocm_pd *ocm_pd_create(struct ib_device *ib)
+{
+	struct simulated_pd *new = kzalloc(sizeof(*new), GFP_KERNEL);
+
+	new->pd.ib_pd = &new->ib_pd;
+	new->pd.serial = ++last_key;
+	INIT_LIST_HEAD(&new->registrations);
+	return &new->pd;
+}
+
+void ocm_pd_put(struct ocm_pd *pd)
+{
+	assert(list_empty(registrations_of(pd)));
+	kfree(pd);
+}
+
+bool ocm_pd_usable(const struct ocm_pd *pd)
+{
+	return true;
+}
+
+u64 ocm_pd_key_room(const struct ocm_pd *pd)
+{
+	return UINT64_MAX;
+}
 
 void sessions_reset(void)
 {
@@ -68,11 +105,13 @@ static void session_accept(struct ocm_session *session)
 	wait_event(sessions, session_take_over(session));
 	list_add(&session->entry, &sessions[this_machine]);
 	machine_addr(session->connection->machine[BORROWER], &addr);
-	session->account = ocm_donor->attach(&addr, session->account_name, &resumed);
+	session->account = ocm_donor->attach(&addr, session->account_name, NULL, &session->pd,
+					     &resumed);
 	assert(!IS_ERR(session->account));
 
 	welcome = &packet_send(session->connection, BORROWER, CONTROL, ACCEPT)->msg.welcome;
 	welcome->flags = cpu_to_le32(resumed ? OCM_WIRE_RESUMED : 0);
+	welcome->key_serial = cpu_to_le32(session->pd->serial);
 	ocm_serve_offer(session->account, &welcome->offer);
 	ocm_discover_saw_peer(&addr);
 }
@@ -106,7 +145,6 @@ static void session_main(void *data)
 
 	connection_close(session->connection, DONOR);
 	ocm_donor->detach(session->account);
-	assert(list_empty(&session->registrations));
 	list_del(&session->entry);
 	wake_up_all(&sessions);
 	kfree(session);
@@ -120,7 +158,6 @@ static void session_create(struct connection *connection, const struct ocm_wire_
 	memcpy(session->account_name, hello->account, OCM_WIRE_ACCOUNT_SIZE);
 	session->last_heard = sim_now;
 	INIT_LIST_HEAD(&session->requests);
-	INIT_LIST_HEAD(&session->registrations);
 	connection_open(connection, DONOR, session);
 	task_run(session_main, session);
 }
@@ -148,7 +185,7 @@ static void session_receive_rdma(struct ocm_session *session, const struct packe
 	struct registration *found;
 	u8 *bytes;
 
-	list_for_each_entry(found, &session->registrations, entry) {
+	list_for_each_entry(found, registrations_of(session->pd), entry) {
 		if (found->mr.rkey != packet->key || (packet->kind == RDMA_WRITE && !found->writable))
 			continue;
 		bytes = (u8 *)found->page->slot + packet->offset;
@@ -195,7 +232,7 @@ struct ocm_mr_set *ocm_session_register_mr(struct ocm_session *session, struct p
 	registration->mr.rkey = ++last_key;
 	registration->page = pages[0];
 	registration->writable = access != OCM_MR_READ;
-	list_add(&registration->entry, &session->registrations);
+	list_add(&registration->entry, registrations_of(session->pd));
 	mr_set->shift = OCM_WIRE_KEY_SHIFT;
 	mr_set->nr_mrs = 1;
 	mr_set->mr[0].ib_mr = &registration->mr;
@@ -209,9 +246,4 @@ void ocm_mr_set_deregister(struct ocm_mr_set *mr_set)
 	list_del(&registration->entry);
 	kfree(registration);
 	kfree(mr_set);
-}
-
-bool ocm_session_has_atomics(const struct ocm_session *session)
-{
-	return false;
 }

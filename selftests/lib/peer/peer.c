@@ -200,6 +200,11 @@ void peer_authenticate(struct peer *peer)
 void peer_join(struct peer *peer)
 {
 	peer_authenticate(peer);
+	peer_open_lanes(peer);
+}
+
+void peer_open_lanes(struct peer *peer)
+{
 	for (int lane = 1; lane <= OCM_WIRE_LANES + peer->extra_lanes; lane++) {
 		struct ocm_wire_connect request = peer_lane_request(peer, lane);
 
@@ -210,7 +215,7 @@ void peer_join(struct peer *peer)
 
 void peer_close(struct peer *peer)
 {
-	for (int lane = 1; lane <= OCM_WIRE_MAX_LANES; lane++) {
+	for (int lane = 1; lane <= OCM_WIRE_MAX_LATE_LANES; lane++) {
 		if (peer->lane[lane])
 			conn_close(peer->lane[lane]);
 		peer->lane[lane] = NULL;

@@ -16,7 +16,7 @@ struct peer {
 	struct ocm_wire_transcript transcript;
 	struct ocm_wire_welcome welcome;
 	struct conn *control;
-	struct conn *lane[OCM_WIRE_MAX_LANES + 1];	/* from 1 */
+	struct conn *lane[OCM_WIRE_MAX_LATE_LANES + 1];	/* from 1 */
 	int extra_lanes;
 	uint64_t tag;
 };
@@ -48,6 +48,7 @@ struct conn *peer_dial(const struct ocm_wire_connect *request, size_t size);
 /* All the steps of the handshake: without lanes, and with them. */
 void peer_authenticate(struct peer *peer);
 void peer_join(struct peer *peer);
+void peer_open_lanes(struct peer *peer);
 /* Hangs up, and keeps the account. */
 void peer_close(struct peer *peer);
 

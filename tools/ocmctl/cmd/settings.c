@@ -40,6 +40,12 @@ void settings_set_option(struct settings *settings, int option, const char *valu
 	case OPT_TOS:
 		set_number(numbers, OCM_A_TOS, parse_count("--tos", value, 0, UINT8_MAX));
 		break;
+	case OPT_ACK_TIMEOUT:
+		set_number(numbers, OCM_A_ACK_TIMEOUT, parse_count("--ack-timeout", value, 0, 31));
+		break;
+	case OPT_CONFIRM_WRITES:
+		set_number(numbers, OCM_A_CONFIRM_WRITES, parse_count("--confirm-writes", value, 0, 1));
+		break;
 	case OPT_SOFT_ROCE:
 		settings->soft_roce = true;
 		break;
@@ -51,7 +57,8 @@ void settings_set_option(struct settings *settings, int option, const char *valu
 void settings_put(struct nl_msg *request, const struct record *numbers, const struct key *key)
 {
 	static const int words[] = { OCM_A_KEY_GRACE_MS, OCM_A_TIMEOUT_MS, OCM_A_LEASE_MS,
-				     OCM_A_SUSPICION_MS, OCM_A_COPIES };
+				     OCM_A_SUSPICION_MS, OCM_A_COPIES, OCM_A_ACK_TIMEOUT,
+				     OCM_A_CONFIRM_WRITES };
 
 	for (size_t i = 0; i < ARRAY_SIZE(words); i++)
 		if (numbers->has[words[i]])

@@ -24,6 +24,8 @@ enum {
 	OPT_COPIES,
 	OPT_PORT,
 	OPT_TOS,
+	OPT_ACK_TIMEOUT,
+	OPT_CONFIRM_WRITES,
 	OPT_SOFT_ROCE,
 };
 
@@ -37,6 +39,8 @@ enum {
 	{ "copies", required_argument, NULL, OPT_COPIES }, \
 	{ "port", required_argument, NULL, OPT_PORT }, \
 	{ "tos", required_argument, NULL, OPT_TOS }, \
+	{ "ack-timeout", required_argument, NULL, OPT_ACK_TIMEOUT }, \
+	{ "confirm-writes", required_argument, NULL, OPT_CONFIRM_WRITES }, \
 	{ "soft-roce", no_argument, NULL, OPT_SOFT_ROCE }, \
 	NAMING_OPTIONS
 

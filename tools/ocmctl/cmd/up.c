@@ -219,6 +219,8 @@ const struct command up_command = {
 		"  --lease SECONDS      silence after which a node's memory is given up (120)\n"
 		"  --port PORT          the RDMA port of nodes whose line has none (18600)\n"
 		"  --tos N              the RoCE traffic class, 0 to 255\n"
+		"  --ack-timeout N      resend a packet after 4.096 us times 2 to the N (16)\n"
+		"  --confirm-writes 0|1 follow writes with a read, as iWARP always does (0)\n"
 		"  --soft-roce          set up RDMA in software if the interface has no card\n"
 		NAMING_HELP
 		"  --quiet              do not list the nodes that are merely absent\n"

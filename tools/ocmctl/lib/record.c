@@ -113,6 +113,9 @@ const struct field fields[FIELD_COUNT] = {
 	[OCM_A_AGE_NS]		= { "age_ns", KIND_NS, NULL },
 	[OCM_A_WAIT]		= { "wait", KIND_WORD, waits },
 	[OCM_A_OFFSET]		= { "offset", KIND_NUMBER, NULL },
+	[OCM_A_ACK_TIMEOUT]	= { "ack_timeout", KIND_NUMBER, NULL },
+	[OCM_A_CONFIRM_WRITES]	= { "confirm_writes", KIND_NUMBER, NULL },
+	[OCM_A_KEY_ROOM]	= { "key_room", KIND_SIZE, NULL },
 
 	[FIELD_BANDWIDTH]	= { "bandwidth", KIND_SIZE, NULL },
 	[FIELD_CHECK]		= { "check", KIND_TEXT, NULL },

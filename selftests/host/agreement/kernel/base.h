@@ -186,6 +186,7 @@ void printk(const char *format, ...);
 #define pr_info			printk
 #define pr_warn			printk
 #define pr_info_ratelimited	printk
+#define pr_warn_ratelimited	printk
 #define TRACE_DEFINE_ENUM(name)
 #define TRACE_EVENT(name, ...)	static inline void trace_##name() {}
 

@@ -29,12 +29,15 @@ struct sockaddr {
 
 enum dma_data_direction { DMA_TO_DEVICE, DMA_FROM_DEVICE };
 enum ib_poll_context { IB_POLL_SOFTIRQ };
-enum ib_atomic_cap { IB_ATOMIC_NONE };
 
 struct ib_qp_cap;
 struct ib_wc;
 struct page;
+struct ib_cq;
 struct ib_cqe {};
+struct ib_device {};
+struct ib_rdma_wr {};
+struct ib_sge {};
 struct rdma_rw_ctx {};
 struct sg_table {};
 
@@ -47,10 +50,8 @@ struct ib_mr {
 	u32 rkey;
 };
 
-struct ib_device {
-	struct {
-		enum ib_atomic_cap atomic_cap;
-	} attrs;
+struct ib_pd {
+	struct ib_device *device;
 };
 
 struct rdma_cm_id {
