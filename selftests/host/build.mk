@@ -13,7 +13,8 @@ MOCK_PRELOAD_TESTS := $(addprefix $(HOST_DIR)/preload_,malloc fork thin)
 
 HOST_PROGRAMS := $(SANITIZED_TESTS) $(COMPAT_TESTS) $(MOCK_PRELOAD_TESTS)
 HOST_TESTS += $(HOST_PROGRAMS) \
-	$(addprefix selftests/host/,ocmctl.sh slurm_cgroup.sh memlog_program.sh memlog_runs.sh memplot.sh)
+	$(addprefix selftests/host/,probes.sh ocmctl.sh slurm_cgroup.sh memlog_program.sh \
+	memlog_runs.sh memplot.sh)
 
 $(SANITIZED_TESTS) $(COMPAT_TESTS): $(HOST_DIR)/%: selftests/host/%.c
 $(MOCK_PRELOAD_TESTS): $(HOST_DIR)/%: selftests/run/%.c

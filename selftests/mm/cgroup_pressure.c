@@ -210,6 +210,28 @@ TEST_F(pressure, removed_cgroups_go_once_their_pages_have)
 	EXPECT_TRUE(pattern_ok(r.p, 0, r.length, 8));
 }
 
+/* Newer kernels give a removed cgroup's pages to its parent, also while they are dirty. */
+TEST_F(pressure, dirty_pages_outlive_their_cgroup)
+{
+	struct region regions[] = { region_new(MiB), named_open("outlives", NAMED_NEW, MiB) };
+
+	for (struct region *r = regions; r < regions + ARRAY_SIZE(regions); r++) {
+		struct cgroup cg = cgroup_new(&self->cg, 0);
+
+		ASSERT_EQ(0, wait_child(job_in(&cg, pattern_fill(r->p, 0, MiB, 1))));
+		cgroup_remove(&cg);
+		for (size_t at = 0; at < MiB; at += 2 * PAGE) {
+			pattern_fill(r->p, at, PAGE, 2);
+			/* The kernel takes a cgroup offline a little after its removal. */
+			usleep(1000);
+		}
+		region_evict(r);
+		for (size_t at = 0; at < MiB; at += PAGE)
+			ASSERT_TRUE(pattern_ok(r->p, at, PAGE, at / PAGE % 2 ? 1 : 2));
+		EXPECT_EQ(0, region_query(r->fd).out_dirty);
+	}
+}
+
 /* The room shrinks under dirty pages. */
 FIXTURE(squeeze) {
 	struct cgroup cg;

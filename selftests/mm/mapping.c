@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* A mapping behaves like shared memory. Each case starts with its data on the donors. */
 #include <linux/futex.h>
+#include <linux/mman.h>
 #include <pthread.h>
 #include <sys/syscall.h>
 
@@ -382,6 +383,18 @@ TEST_F(mapping, a_futex_survives_the_eviction_of_its_page)
 	region_evict(&self->r);
 	ASSERT_EQ(1, futex(word, FUTEX_WAKE, 1));
 	EXPECT_EQ(0, wait_child(waiter));
+}
+
+/* Dirty pages are tracked by blocks, which a huge page would cross. */
+TEST(the_kernel_makes_no_huge_page_of_a_region)
+{
+	struct region r = region_new_remote(4 * MiB, 1);
+
+	ASSERT_TRUE(pattern_ok(r.p, 0, r.length, 1));
+	madvise(r.p, r.length, MADV_HUGEPAGE);
+	EXPECT_EQ(-1, madvise(r.p, r.length, MADV_COLLAPSE));
+	pattern_fill(r.p, 0, r.length, 2);
+	EXPECT_TRUE(donors_hold(&r, 0, r.length, 2));
 }
 
 TEST_MAIN(pool_default())
