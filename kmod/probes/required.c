@@ -9,7 +9,7 @@
 #include <linux/types.h>
 static_assert(sizeof(long) == 8);
 
-#line 1 "needs modules to be compiled as C11 or later (Linux 5.18)"
+#line 1 "needs C11 for modules (Linux 5.18)"
 static_assert(__STDC_VERSION__ >= 201112L);
 
 #line 1 "needs HMAC with SHA-256 (CONFIG_CRYPTO_HMAC, CONFIG_CRYPTO_SHA256)"
@@ -29,7 +29,7 @@ EXPORTS(folio_mkclean);
 #line 1 "needs large folios in the page cache (Linux 5.18)"
 HAS(mapping_large_folio_support);
 
-#line 1 "needs to let modules map and unmap the pages of an inode of their own"
+#line 1 "needs the functions with which a module maps and unmaps an inode of its own"
 #include <linux/file.h>
 #include <linux/mount.h>
 EXPORTS(alloc_anon_inode);

@@ -36,9 +36,9 @@ if [ "$name" = required ]; then
 		errors=$(unexported)
 		[ "$errors" ] || exit 0
 	fi
-	missing=$(printf '%s\n' "$errors" | sed -n 's/^\(needs [^:]*\):.*/  It \1./p' | uniq)
+	missing=$(printf '%s\n' "$errors" | sed -n 's/^needs \([^:]*\):.*/  - \1/p' | uniq)
 	[ "$missing" ] || fail "$errors" "Oncilla cannot compile against this kernel's headers."
-	fail "$errors" "This kernel lacks something that Oncilla requires." "$missing"
+	fail "$errors" "Oncilla cannot be built for this kernel, which lacks:" "$missing"
 fi
 
 macro=OCM_HAVE_$(echo "$name" | LC_ALL=C tr '[:lower:]' '[:upper:]')

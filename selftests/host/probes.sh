@@ -76,15 +76,15 @@ test_a_broken_flag_is_not_taken_for_a_missing_feature() {
 
 test_a_missing_feature_is_named() {
 	: >"$tmp/front/rdma/rdma_cm.h"
-	stops_with "'rdma_lock_handler' undeclared" "This kernel lacks something"
-	[[ $(grep '^  It needs' "$tmp/out") == \
-		"  It needs the RDMA connection manager (CONFIG_INFINIBAND_ADDR_TRANS)." ]]
+	stops_with "'rdma_lock_handler' undeclared" "which lacks:"
+	[[ $(grep '^  - ' "$tmp/out") == \
+		"  - the RDMA connection manager (CONFIG_INFINIBAND_ADDR_TRANS)" ]]
 }
 
 test_a_function_that_is_not_exported_is_named() {
 	printf '%s\n' '#line 1 "needs a way to start"' 'void start_kernel(void), dump_stack(void);' \
 		'EXPORTS(dump_stack);' 'EXPORTS(start_kernel);' >"$tmp/probes/required.c"
-	stops_with "It needs a way to start."
+	stops_with "  - a way to start"
 	[[ $(grep -o '[a-z_]* is not exported' "$tmp/out") == "start_kernel is not exported" ]]
 }
 
