@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-#if __has_include(<linux/folio_batch.h>)
+#if __has_include("linux/folio_batch.h")
 #include <linux/folio_batch.h>
 #else
 #include <linux/pagevec.h>

@@ -5,17 +5,17 @@
  */
 
 /* Of a function, a variable or a constant, but not of a function-like macro. */
-#define HAS(name)		typeof(name) *probe_##name
+#define HAS(name)		_Static_assert(sizeof(typeof(name) *), #name)
 #define LACKS(name)		struct probe_lacks *name
 
-#define HAS_FIELD(type, field)	typeof(((struct type *)0)->field) *probe_##type##_##field
+#define HAS_FIELD(type, field)	_Static_assert(__builtin_offsetof(struct type, field) >= 0, #field)
 
 /* A pointer to a function that returns int and takes exactly these arguments. */
 #define HAS_METHOD(type, field, ...) \
 	_Static_assert(__same_type(((struct type *)0)->field, int (*)(__VA_ARGS__)), #field)
 
 /* Checks the number of arguments, also of a macro. */
-#define CALLS(call)		void *probe_call(void) { return call; }
+#define CALLS(call)		void probe_call(void) { call; }
 
 /* Looked up in Module.symvers by run.sh. */
 #define EXPORTS(name)		HAS(name)
