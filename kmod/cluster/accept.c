@@ -192,6 +192,8 @@ static int accept_proof(struct ocm_session *session, struct ocm_wire_msg *msg)
 	};
 	if (session_agreed(session, OCM_WIRE_KEPT_KEYS))
 		msg->welcome.key_serial = cpu_to_le32(session->pd->serial);
+	else
+		ocm_pd_renew(session->pd);
 	ocm_serve_offer(account, &msg->welcome.offer);
 	return ocm_auth_sign_welcome(&session->handshake, &msg->welcome) ?:
 	       accept_answer(session, msg, OCM_WIRE_WELCOME);

@@ -44,6 +44,8 @@ static int link_send_hello(struct ocm_link *link, struct ocm_wire_msg *msg, cons
 	int type;
 
 	ocm_auth_fill_greeting(&transcript->hello.greeting, conn);
+	if (link->node->renew_keys)
+		transcript->hello.greeting.features &= ~cpu_to_le64(OCM_WIRE_KEPT_KEYS);
 	memcpy(transcript->hello.account, account, OCM_WIRE_ACCOUNT_SIZE);
 	ocm_auth_set_addrs(&link->handshake, ocm_conn_local_ip(conn),
 			   ocm_addr_ip(&link->node->addr));

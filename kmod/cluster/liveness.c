@@ -140,9 +140,7 @@ static bool node_check_link(struct ocm_node *node)
 	if (keep)
 		return true;
 
-	/* The donor may have refused a key. */
-	if (err == -EIO)
-		node->key_serial = 0;
+	node->renew_keys = err == -EIO;
 	if (err && READ_ONCE(node->borrowed))
 		pr_info_ratelimited("link to %pISpc failed: %pe\n", &node->addr, ERR_PTR(err));
 	ocm_link_stop(link);

@@ -39,7 +39,8 @@ struct ocm_node {
 
 	/* Only @work uses these. */
 	u8 account[OCM_WIRE_ACCOUNT_SIZE];	/* the secret name of our memory there */
-	u32 key_serial;			/* of the last link's WELCOME, or 0 to renew all keys */
+	u32 key_serial;			/* of the last link's WELCOME */
+	bool renew_keys;		/* the donor may have refused one on the last link */
 	unsigned long last_heartbeat;
 	unsigned int stale_retries;	/* while the peer holds a connection from our last boot */
 

@@ -105,6 +105,8 @@ static const struct ocm_mr_set *account_grant(struct ocm_account *account, u64 i
 
 	if (!extent)
 		return ERR_PTR(-ENOENT);
+	if (extent->mr_set && ocm_mr_set_is_stale(extent->mr_set))
+		account_extent_revoke(extent);
 	mr_set = extent->mr_set ?:
 		 ocm_session_register_mr(session, extent->pages, extent->nr_pages, OCM_MR_WRITE);
 	/* A device's -ENOENT must not reach the borrower, who would take the extent for lost. */

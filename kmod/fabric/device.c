@@ -48,6 +48,11 @@ static void fabric_device_put(struct ocm_rdma_device *device)
 		complete(&device->unused);
 }
 
+void ocm_pd_renew(struct ocm_pd *pd)
+{
+	pd->serial = atomic_inc_return(&last_serial) ?: atomic_inc_return(&last_serial);
+}
+
 struct ocm_pd *ocm_pd_create(struct ib_device *ib)
 {
 	struct ocm_pd *pd;
@@ -67,7 +72,7 @@ struct ocm_pd *ocm_pd_create(struct ib_device *ib)
 		goto put_device;
 	}
 	kref_init(&pd->ref);
-	pd->serial = atomic_inc_return(&last_serial) ?: atomic_inc_return(&last_serial);
+	ocm_pd_renew(pd);
 	INIT_LIST_HEAD(&pd->quarantine);
 	return pd;
 

@@ -13,7 +13,7 @@ struct ocm_pd {
 	struct kref ref;
 	struct ocm_rdma_device *device;
 	struct ib_pd *ib_pd;
-	u32 serial;			/* not 0 */
+	u32 serial;			/* not 0; changes when its keys are to be renewed */
 	bool fenced;
 	struct list_head quarantine;	/* of &struct ocm_quarantined */
 };
@@ -33,6 +33,9 @@ static inline struct ocm_pd *ocm_pd_get(struct ocm_pd *pd)
 	kref_get(&pd->ref);
 	return pd;
 }
+
+/* Makes the MR sets that @pd has now count as stale. Not while any is being registered. */
+void ocm_pd_renew(struct ocm_pd *pd);
 
 /* Whether new connections can use @pd. If not, its owner must put it soon. */
 bool ocm_pd_usable(const struct ocm_pd *pd);

@@ -181,6 +181,7 @@ static struct ocm_mr_set *mr_set_create(struct ocm_pd *pd, struct page **pages,
 	if (!mr_set)
 		return ERR_PTR(-ENOMEM);
 	mr_set->pd = pd;
+	mr_set->serial = pd->serial;
 	mr_set->shift = shift;
 	mr_set->nr_mrs = count;
 

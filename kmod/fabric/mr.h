@@ -25,6 +25,7 @@ struct ocm_mr {
 struct ocm_mr_set {
 	struct ocm_pd *pd;
 	struct ocm_quarantined quarantined;
+	u32 serial;			/* of @pd, at registration */
 	unsigned int shift;
 	unsigned int nr_mrs;
 	struct ocm_mr mr[];
@@ -33,6 +34,11 @@ struct ocm_mr_set {
 static inline u32 ocm_mr_set_key(const struct ocm_mr_set *mr_set, unsigned int index)
 {
 	return mr_set->mr[index].ib_mr->rkey;
+}
+
+static inline bool ocm_mr_set_is_stale(const struct ocm_mr_set *mr_set)
+{
+	return mr_set->serial != mr_set->pd->serial;
 }
 
 /* Gives an adopted @conn a queue pair through which the peer reaches the MRs of @pd. */

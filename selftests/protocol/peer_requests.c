@@ -187,6 +187,30 @@ TEST_F(served, keys_outlast_a_link_but_not_the_account)
 	ASSERT_FALSE(page_read(peer.lane[1], &extent, 0, 1));
 }
 
+/* Soft-RoCE lets any peer invalidate a key, so a borrower must be able to get new ones. */
+TEST_F(served, a_link_without_kept_keys_is_granted_new_ones)
+{
+	struct peer peer = with_features(OCM_WIRE_KEPT_KEYS);
+	struct ocm_wire_reply old, new;
+	uint32_t serial;
+
+	peer_join(&peer);
+	serial = peer.welcome.key_serial;
+	old = peer_alloc(&peer, 1, PAGE);
+	ASSERT_TRUE(page_write(peer.lane[1], &old, 0, 1));
+
+	peer.transcript.hello.greeting.features = 0;
+	rejoin(&peer);
+	new = peer_grant(&peer, 1);
+	ASSERT_TRUE(page_read(peer.lane[1], &new, 0, 1));
+	ASSERT_FALSE(page_read(peer.lane[1], &old, 0, 1));
+
+	peer.transcript.hello.greeting.features = htole64(OCM_WIRE_KEPT_KEYS);
+	rejoin(&peer);
+	ASSERT_NE(serial, peer.welcome.key_serial);
+	leave(&peer);
+}
+
 TEST_F(served, lanes_may_join_after_the_first_requests)
 {
 	struct peer peer = with_features(OCM_WIRE_LATE_LANES);

@@ -20,7 +20,7 @@
 
 /* Lanes may join at any time after WELCOME, and there may be OCM_WIRE_MAX_LATE_LANES. */
 #define OCM_WIRE_LATE_LANES	1ULL
-/* WELCOME has a key_serial. */
+/* WELCOME has a key_serial. Without this, the first GRANT of an extent on a link makes new keys. */
 #define OCM_WIRE_KEPT_KEYS	2ULL
 #define OCM_WIRE_FEATURES	(OCM_WIRE_LATE_LANES | OCM_WIRE_KEPT_KEYS)
 

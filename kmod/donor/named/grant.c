@@ -60,7 +60,9 @@ int ocm_parts_grant(struct ocm_account *account, u64 handle, u32 index,
 	if (!extent)
 		goto unlock;
 	mr_set = xa_load(&user->mr_sets, index);
-	if (mr_set) {
+	if (mr_set && ocm_mr_set_is_stale(mr_set)) {
+		ocm_mr_set_deregister(xa_erase(&user->mr_sets, index));
+	} else if (mr_set) {
 		ocm_serve_keys(reply, mr_set);
 		err = 0;
 		goto unlock;

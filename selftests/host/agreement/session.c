@@ -233,6 +233,8 @@ struct ocm_mr_set *ocm_session_register_mr(struct ocm_session *session, struct p
 	registration->page = pages[0];
 	registration->writable = access != OCM_MR_READ;
 	list_add(&registration->entry, registrations_of(session->pd));
+	mr_set->pd = session->pd;
+	mr_set->serial = session->pd->serial;
 	mr_set->shift = OCM_WIRE_KEY_SHIFT;
 	mr_set->nr_mrs = 1;
 	mr_set->mr[0].ib_mr = &registration->mr;
