@@ -615,8 +615,8 @@ enum ocm_atomic_op {
  * acquire. It is itself neither a release nor an acquire.
  *
  * The module never retries it: after ECONNRESET (the link failed on the way) or EINTR the
- * word may have been changed or not. EOPNOTSUPP also means that the donor's device
- * does atomics and ours does not.
+ * word may have been changed or not. EOPNOTSUPP also means that the donor runs
+ * release 1.0.0 and wants RDMA atomics, which our device does not take.
  */
 struct ocm_ioc_atomic {
 	__u32 size;
