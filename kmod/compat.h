@@ -15,6 +15,7 @@
 #include <linux/pagemap.h>
 #include <linux/slab.h>
 #include <linux/swap.h>
+#include <linux/version.h>
 #include <linux/workqueue.h>
 #include <net/genetlink.h>
 
@@ -270,5 +271,11 @@ static inline struct gendisk *ocm_blk_alloc_disk(struct blk_mq_tag_set *tags,
 #endif
 	return disk;
 }
+
+/*
+ * bnxt_re once ignored the page size of a fast registration, which no probe can see. This errs on
+ * the safe side: an older kernel with the fix only takes more keys.
+ */
+#define OCM_BNXT_RE_SETS_PAGE_SIZE	(LINUX_VERSION_CODE >= KERNEL_VERSION(6, 12, 0))
 
 #endif

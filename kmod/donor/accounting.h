@@ -11,7 +11,7 @@ struct ocm_account {
 	union ocm_addr addr;
 	u8 name[OCM_WIRE_ACCOUNT_SIZE];
 	
-	/* For the attached session; or while there is none, under donor.c's attach_lock. */
+	/* For the attached session, or for the reaper while @revoking. */
 	struct xarray extents;		/* by id */
 	struct ocm_pd *pd;		/* of all its keys; never NULL while attached */
 
@@ -22,6 +22,7 @@ struct ocm_account {
 	u64 notices;
 	unsigned long last_heard;
 	bool attached;			/* to a session */
+	bool revoking;			/* a new session must wait */
 	bool stuck;			/* as the last PING said */
 };
 

@@ -28,8 +28,7 @@ struct account_extent {
 	struct ocm_mr_set *mr_set;	/* or NULL, until it is granted */
 };
 
-/* Keeps a new session from an account whose keys the reaper is revoking. */
-static DEFINE_MUTEX(attach_lock);
+static DECLARE_WAIT_QUEUE_HEAD(revoked_wait);
 static u64 last_serial;
 
 static void account_reap_work(struct work_struct *work);
@@ -221,7 +220,6 @@ static struct ocm_account *account_attach(const union ocm_addr *addr, const u8 *
 	memcpy(new->name, name, sizeof(new->name));
 	xa_init(&new->extents);
 
-	mutex_lock(&attach_lock);
 	spin_lock(&ocm_donor_lock);
 	list_for_each_entry(account, &ocm_accounts, entry)
 		if (!ocm_addr_cmp(&account->addr, addr) &&
@@ -238,11 +236,12 @@ static struct ocm_account *account_attach(const union ocm_addr *addr, const u8 *
 		found->last_heard = jiffies;
 	}
 	spin_unlock(&ocm_donor_lock);
-	mutex_unlock(&attach_lock);
 	kfree_sensitive(new);
 	if (!found)
 		return ERR_PTR(-EUSERS);
 
+	/* Pairs with account_reap_pd(). */
+	wait_event_idle(revoked_wait, !smp_load_acquire(&found->revoking));
 	err = account_use_device(found, ib);
 	if (err) {
 		account_detach(found);
@@ -272,16 +271,21 @@ static bool account_reap_pd(void)
 {
 	struct ocm_account *account, *found = NULL;
 
-	mutex_lock(&attach_lock);
 	spin_lock(&ocm_donor_lock);
 	list_for_each_entry(account, &ocm_accounts, entry)
 		if (!account->attached && account->pd && !ocm_pd_usable(account->pd))
 			found = account;
-	spin_unlock(&ocm_donor_lock);
 	if (found)
-		account_drop_pd(found);
-	mutex_unlock(&attach_lock);
-	return found;
+		found->revoking = true;
+	spin_unlock(&ocm_donor_lock);
+	if (!found)
+		return false;
+
+	account_drop_pd(found);
+	/* Pairs with account_attach(). */
+	smp_store_release(&found->revoking, false);
+	wake_up_all(&revoked_wait);
+	return true;
 }
 
 /* Frees the accounts that have no session and have been silent for the lease. */

@@ -14,6 +14,8 @@
 #define MAX_RETRIES		7
 #define SIW_QUIRK_PERIOD	(HZ / 4)
 
+static const char rejection[] = "oncilla";
+
 void ocm_conn_init(struct ocm_conn *conn, void (*failed)(void *owner, int error), void *owner)
 {
 	/* Some iWARP devices begin a connection with a read of their own, so ask for one. */
@@ -62,11 +64,18 @@ static int conn_wait_stage(struct ocm_conn *conn, enum ocm_conn_stage stage, uns
 	return ocm_conn_error(conn);
 }
 
-/* iWARP drivers disagree about the status of a rejection, so ours carry private data. */
+/*
+ * iWARP drivers disagree about the status of a rejection, so ours carry private data. After a TCP
+ * reset irdma reports our own request as such.
+ */
 static int conn_rejection_error(struct rdma_cm_id *id, const struct rdma_cm_event *event)
 {
+	const struct rdma_conn_param *param = &event->param.conn;
+
 	if (rdma_protocol_iwarp(id->device, id->port_num))
-		return event->param.conn.private_data_len ? -EBUSY : -ECONNREFUSED;
+		return param->private_data_len >= sizeof(rejection) &&
+		       !memcmp(param->private_data, rejection, sizeof(rejection)) ? -EBUSY :
+										    -ECONNREFUSED;
 	switch (event->status) {
 	case IB_CM_REJ_INVALID_SERVICE_ID:
 		return -ECONNREFUSED;
@@ -79,7 +88,7 @@ static int conn_rejection_error(struct rdma_cm_id *id, const struct rdma_cm_even
 
 void ocm_reject(struct rdma_cm_id *id)
 {
-	rdma_reject(id, KBUILD_MODNAME, sizeof(KBUILD_MODNAME), IB_CM_REJ_CONSUMER_DEFINED);
+	rdma_reject(id, rejection, sizeof(rejection), IB_CM_REJ_CONSUMER_DEFINED);
 }
 
 static int conn_cm_event(struct rdma_cm_id *id, struct rdma_cm_event *event)
@@ -347,13 +356,15 @@ static bool conn_flush(struct ocm_conn *conn)
 	struct ib_recv_wr receive = { .wr_cqe = &conn->marker };
 	struct ib_qp_attr attr = { .qp_state = IB_QPS_ERR };
 	struct ib_qp *qp = conn->id->qp;
+	/* A link has many queue pairs, and one long wait for a silent device is enough. */
+	unsigned long timeout = READ_ONCE(conn->pd->undrained) ? HZ / 4 : DRAIN_TIMEOUT;
 
 	conn->marker.done = conn_marker_done;
 	if (ib_modify_qp(qp, &attr, IB_QP_STATE) || ib_post_send(qp, &send.wr, NULL) ||
-	    !wait_for_completion_timeout(&conn->flushed, DRAIN_TIMEOUT))
+	    !wait_for_completion_timeout(&conn->flushed, timeout))
 		return false;
 	return !conn->receives || (!ib_post_recv(qp, &receive, NULL) &&
-				   wait_for_completion_timeout(&conn->flushed, DRAIN_TIMEOUT));
+				   wait_for_completion_timeout(&conn->flushed, timeout));
 }
 
 bool ocm_conn_drain(struct ocm_conn *conn)
@@ -370,11 +381,32 @@ bool ocm_conn_drain(struct ocm_conn *conn)
 	if (!conn->unanswered)
 		rdma_disconnect(conn->id);
 	conn->drained = conn_flush(conn);
+	WRITE_ONCE(conn->pd->undrained, !conn->drained);
 	conn->drained_at = get_state_synchronize_rcu();
 	if (!conn->drained)
 		pr_warn_ratelimited("%s: a queue pair could not be drained\n",
 				    dev_name(&conn->id->device->dev));
 	return conn->drained;
+}
+
+/*
+ * A device whose firmware has stalled may refuse, and then can still use the memory of what was
+ * posted. Nothing may be freed until it gives in or is removed.
+ */
+static void conn_destroy_qp(struct ocm_conn *conn)
+{
+	struct ib_qp *qp = conn->id->qp;
+	bool removed = false;
+
+	/* It hides a failure, but the CQ is still in use after one. */
+	rdma_destroy_qp(conn->id);
+	while (atomic_read(&conn->cq->usecnt) && !removed) {
+		pr_err_ratelimited("%s cannot destroy a queue pair: reset it, or reload its driver\n",
+				   dev_name(&conn->id->device->dev));
+		schedule_timeout_idle(HZ);
+		removed = ocm_pd_device_removed(conn->pd);
+		ib_destroy_qp(qp);
+	}
 }
 
 static void conn_destroy_queues(struct ocm_conn *conn)
@@ -383,7 +415,7 @@ static void conn_destroy_queues(struct ocm_conn *conn)
 		ocm_device_detach(conn);
 		/* The last completion's softirq may still re-arm the CQ, and ib_free_cq() does not wait. */
 		cond_synchronize_rcu(conn->drained_at);
-		rdma_destroy_qp(conn->id);
+		conn_destroy_qp(conn);
 		if (!conn->drained)
 			synchronize_rcu();
 	}

@@ -92,7 +92,7 @@ static void pd_release(struct kref *ref)
 	list_for_each_entry_safe(memory, next, &pd->quarantine, entry)
 		empty &= memory->release(memory);
 	/* Otherwise leak it: a key that is left would work for the next PD with this number. */
-	if (empty)
+	if (empty || ocm_pd_device_removed(pd))
 		ib_dealloc_pd(pd->ib_pd);
 	fabric_device_put(pd->device);
 	kfree(pd);
@@ -104,9 +104,14 @@ void ocm_pd_put(struct ocm_pd *pd)
 		kref_put(&pd->ref, pd_release);
 }
 
+bool ocm_pd_device_removed(const struct ocm_pd *pd)
+{
+	return list_empty(&pd->device->entry);
+}
+
 bool ocm_pd_usable(const struct ocm_pd *pd)
 {
-	return !READ_ONCE(pd->fenced) && !list_empty(&pd->device->entry);
+	return !READ_ONCE(pd->fenced) && !ocm_pd_device_removed(pd);
 }
 
 void ocm_pd_fence(struct ocm_pd *pd, struct ocm_quarantined *memory)

@@ -15,6 +15,7 @@ struct ocm_pd {
 	struct ib_pd *ib_pd;
 	u32 serial;			/* not 0; changes when its keys are to be renewed */
 	bool fenced;
+	bool undrained;			/* the last drain of one of its queue pairs failed */
 	struct list_head quarantine;	/* of &struct ocm_quarantined */
 };
 
@@ -39,6 +40,7 @@ void ocm_pd_renew(struct ocm_pd *pd);
 
 /* Whether new connections can use @pd. If not, its owner must put it soon. */
 bool ocm_pd_usable(const struct ocm_pd *pd);
+bool ocm_pd_device_removed(const struct ocm_pd *pd);
 
 /* Stops the queue pairs of @pd, lets no other join, and keeps @memory until all are destroyed. */
 void ocm_pd_fence(struct ocm_pd *pd, struct ocm_quarantined *memory);

@@ -9,6 +9,7 @@
 #include <linux/random.h>
 #include <linux/slab.h>
 
+#include "compat.h"
 #include "fabric/mr.h"
 
 /* Registrations posted at once. */
@@ -51,8 +52,8 @@ static bool mr_takes_huge_pages(const struct ib_device *ib)
 	u32 vendor = ib->attrs.vendor_id;
 
 	return ib->attrs.page_size_cap & BIT(HUGE_SHIFT) &&
-	       (vendor == OUI_MELLANOX || vendor == PCI_VENDOR_ID_BROADCOM ||
-		vendor == PCI_VENDOR_ID_CHELSIO);
+	       (vendor == OUI_MELLANOX || vendor == PCI_VENDOR_ID_CHELSIO ||
+		(vendor == PCI_VENDOR_ID_BROADCOM && OCM_BNXT_RE_SETS_PAGE_SIZE));
 }
 
 /* What one key covers with pages of 1 << @page_shift bytes, as a shift. */

@@ -53,6 +53,7 @@ typedef struct { char unused; } wait_queue_head_t;
 #define wake_up_var			tasks_wake
 #define wait_var_event(var, condition)	((void)wait_on(var, condition, MAX_SCHEDULE_TIMEOUT, false))
 #define wait_event(queue, condition)	wait_var_event(&(queue), condition)
+#define wait_event_idle			wait_event
 #define msleep(ms)			((void)wait_on(NULL, false, ms, false))
 #define schedule_timeout_killable(time)	wait_on(NULL, false, time, true)
 
