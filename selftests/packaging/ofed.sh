@@ -88,7 +88,7 @@ test_it_refuses_the_module_for_the_kernels_stack() {
 
 test_the_module_for_it_lends_to_itself() {
 	insmod "$OCM_TEST_OFED/kmod/oncilla.ko"
-	ocmctl selftest
+	ocmctl selftest --interface "$OCM_TEST_IFACE"
 	rmmod oncilla
 }
 
