@@ -95,7 +95,7 @@ static bool is_in_job(const char *path)
 
 	if (strstr(path, SLURM_SCOPE))
 		return true;
-	if (is_named(path, "session-") || is_named(path, NAME_PREFIX))
+	if (is_named(path, "session-"))
 		return false;
 	for (size_t i = 0; i < ARRAY_SIZE(variables); i++) {
 		const char *value = getenv(variables[i]);

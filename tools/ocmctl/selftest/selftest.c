@@ -80,7 +80,7 @@ static int conclude(const struct findings *findings)
 	if (!table_is_plain())
 		table_print(&selftest_table, &findings->rows);
 	else if (failed)
-		printf("\nFAILED: %zu check%s. Keep real data off this node. A bug report needs these lines and dmesg.\n",
+		printf("\nFAILED: %zu check%s. A bug report needs these lines and dmesg.\n",
 		       failed, plural(failed));
 	else if (skipped)
 		printf("\nINCOMPLETE: nothing failed, but %zu check%s could not run.\n", skipped,
