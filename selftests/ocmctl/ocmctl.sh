@@ -226,6 +226,7 @@ test_doctor() {
 	ocmctl doctor --key "$POOL_KEY" --json >"$tmp/out"
 	expect_eq "$(jq -c '[.doctor[] | select(.latency_ns > 0 and .bandwidth > 0) | .rank]' "$tmp/out")" \
 		'[1,2]'
+	expect_eq "$(jq '[.doctor[] | select(.check == "keys")] | length' "$tmp/out")" 0
 	(($(json '.nodes[1].read' nodes --no-probe) >= before + 4 * MiB))
 	eventually counter_is "$second" lent 0
 	eventually counter_is "$third" lent 0

@@ -263,6 +263,19 @@ static void check_soft_roce_works(struct doctor *doctor, const struct rdma_port 
 	free(fix);
 }
 
+static void check_key_room(struct doctor *doctor)
+{
+	const struct record *status = &doctor->status;
+	uint64_t most = number_of(status, OCM_A_LENT) + number_of(status, OCM_A_KEY_ROOM);
+	uint64_t lend = number_of(status, OCM_A_LEND);
+
+	if (status->has[OCM_A_KEY_ROOM] && most < lend && most < total_memory())
+		note(&doctor->findings, WARN, "keys",
+		     "raise max_mr in the card's driver or firmware (see 'ibv_devinfo -v'), or lower --lend",
+		     "the remote keys of %s limit lending to %s, of the %s that this node offers",
+		     text_of(status, OCM_A_DEVICE), size_label(most).text, size_label(lend).text);
+}
+
 static void check_own_device(struct doctor *doctor)
 {
 	const struct record *status = &doctor->status;
@@ -282,6 +295,7 @@ static void check_own_device(struct doctor *doctor)
 		if (check_device(doctor, &port, local->interface))
 			check_soft_roce_works(doctor, &port);
 		check_mtu(doctor, &port, local->interface);
+		check_key_room(doctor);
 	}
 }
 
@@ -427,8 +441,9 @@ const struct command doctor_command = {
 	.summary = "Check this node and the way to each peer, and suggest fixes",
 	.arguments = "[NODE...] [OPTION...]",
 	.help = "Checks the module, the RDMA stack, the key, permissions, the device, its port,\n"
-		"MTU and IOMMU, and each peer, or those named. It borrows 4M from one peer at a\n"
-		"time to measure latency and bandwidth. Fails if any check does.\n\n"
+		"MTU, IOMMU and supply of remote keys, and each peer, or those named. It borrows\n"
+		"4M from one peer at a time to measure latency and bandwidth. Fails if any check\n"
+		"does.\n\n"
 		"  --key FILE           the key file to check (" DEFAULT_KEY_PATH ")\n",
 	.example = "ocmctl doctor beta",
 	.table = &doctor_table,
