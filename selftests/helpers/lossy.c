@@ -3,8 +3,8 @@
  * A library to preload, which makes the module seem faulty:
  *
  * - an eviction loses the region's second page;
- * - a process's 41st transfer, and its 41st atomic operation, succeed but have no effect;
- * - creating a region of more than 8 MiB logs a warning and raises SIGBUS.
+ * - a process's 21st transfer, and its 21st atomic operation, succeed but have no effect;
+ * - creating a region of more than 4 MiB logs a warning and raises SIGBUS.
  *
  * With LOSSY_HANGS in the environment, an eviction says "hangs" and never returns.
  */
@@ -21,7 +21,7 @@
 
 #include <linux/oncilla.h>
 
-#define VICTIM	41
+#define VICTIM	21
 
 static void before_eviction(int fd)
 {
@@ -42,7 +42,7 @@ static void before_creation(const struct ocm_ioc_create *create)
 {
 	static const char warning[] = "<4>oncilla: a test's own message\n";
 
-	if (create->length > 8 << 20 && write(open("/dev/kmsg", O_WRONLY), warning, strlen(warning)) > 0)
+	if (create->length > 4 << 20 && write(open("/dev/kmsg", O_WRONLY), warning, strlen(warning)) > 0)
 		raise(SIGBUS);
 }
 

@@ -65,7 +65,7 @@ test_it_uses_a_running_pool_as_it_is() {
 	expect_failure "this node is up" ocmctl selftest --port 4711
 	ocmctl selftest --json >"$tmp/said" || fail "$(<"$tmp/said")"
 	expect_eq "$(jq '[.selftest[] | select(.result == "ok")] | length' "$tmp/said")" 12
-	(($(ocmctl nodes --no-probe -nbo read | sed -n 2p) > 16 << 20))
+	(($(ocmctl nodes --no-probe -nbo read | sed -n 2p) > 8 << 20))
 	eventually counter_is "$donor" lent 0
 	expect_eq "$(machine_state)" "$before"
 }
@@ -76,8 +76,8 @@ test_every_check_can_fail() {
 	node_up "$here" --no-probe
 	ocmctl down
 	before=$(machine_state)
-	said=$(LD_PRELOAD=$TEST_DIR/lossy ocmctl selftest --interface "$iface") || status=$?
-	expect_match "$said" "FAILED: 12 checks"
+	said=$(LD_PRELOAD=$TEST_DIR/lossy ocmctl selftest --interface "$iface" --confirm-writes 1) || status=$?
+	expect_match "$said" "confirming writes.*FAILED: 12 checks"
 	expect_eq "$status" 1
 	expect_eq "$(grep -cE '^fail +[a-z-]+ +wrong data' <<<"$said")" 10
 	expect_match "$said" "cgroup +ended by SIGBUS.*atomics +wrong data after additions"

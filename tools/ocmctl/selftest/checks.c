@@ -28,9 +28,10 @@
 /* arm64 merges the entries of a folio only if its address is aligned too. */
 #define MAP_ALIGN	(2 * MiB)
 
-#define RANDOM_STORES	512
+#define AREA		(8 * BLOCK)
+#define RANDOM_STORES	256
 #define ADDERS		4
-#define ADDS		100
+#define ADDS		50
 /* A card makes many thousands of trials in this time. */
 #define TRIALS_MS	500
 
@@ -173,7 +174,7 @@ static struct area area_filled(size_t size)
 
 static void check_sequential(void)
 {
-	struct area area = area_create(2 * MiB);
+	struct area area = area_create(2 * AREA);
 
 	compare(&area, area.map, 0, area.size, "in a new region");
 	store(&area, 0, area.size);
@@ -186,11 +187,11 @@ static void check_sequential(void)
 
 static void check_random(void)
 {
-	struct area area = area_filled(2 * MiB);
+	struct area area = area_filled(2 * AREA);
 
 	for (int i = 0; i < RANDOM_STORES; i++) {
 		store(&area, next_word() % (area.size - WORD), WORD);
-		if (i % 128 == 127)
+		if (i % 64 == 63)
 			TRY(ocm_flush(area.region, 0, area.size));
 	}
 	verify(&area, "after random stores");
@@ -219,7 +220,7 @@ static void store_to_neighbours(const struct area *area, bool read_first, bool p
 
 static void check_folios(void)
 {
-	struct area area = area_filled(MiB);
+	struct area area = area_filled(AREA);
 
 	store_to_neighbours(&area, true, false);
 	store_to_neighbours(&area, false, false);
@@ -227,7 +228,7 @@ static void check_folios(void)
 
 static void check_mprotect(void)
 {
-	struct area area = area_filled(MiB);
+	struct area area = area_filled(AREA);
 
 	store_to_neighbours(&area, true, true);
 	store_to_neighbours(&area, false, true);
@@ -254,11 +255,11 @@ static void check_cgroup(void)
 /* The range starts and ends within folios, and has dirty, clean and absent pages. */
 static void check_discard(void)
 {
-	struct area area = area_filled(MiB);
+	struct area area = area_filled(AREA);
 	size_t start = BLOCK + PAGE, length = area.size - 2 * start;
 
-	TRY(ocm_prefetch(area.region, 0, area.size / 4));
-	store(&area, 0, area.size / 8 + BLOCK);
+	TRY(ocm_prefetch(area.region, 0, 3 * BLOCK));
+	store(&area, 0, 2 * BLOCK);
 	store(&area, area.size - 2 * BLOCK, 2 * BLOCK);
 	TRY(ocm_discard(area.region, start, length));
 	memset(area.wanted + start, 0, length);
@@ -270,18 +271,18 @@ static void check_discard(void)
 /* Odd offsets and lengths take the card's scatter lists through their partial pages. */
 static void check_transfers(void)
 {
-	struct area area = area_create(2 * MiB), other = area_create(MiB);
+	struct area area = area_create(2 * AREA), other = area_create(AREA);
 	char *buffer = map_anonymous(area.size);
 
 	put(&area, 3, area.size - 8);
-	for (size_t length = 1; length < MiB; length = 5 * length + 2)
-		put(&area, next_word() % MiB, length);
-	store(&area, MiB - 5, PAGE);
+	for (size_t length = 1; length < AREA; length = 5 * length + 2)
+		put(&area, next_word() % AREA, length);
+	store(&area, AREA - 5, PAGE);
 	TRY(ocm_get(area.region, 1, buffer + 1, area.size - 1, NULL));
 	compare(&area, buffer, 0, area.size, "from a get");
 
-	TRY(ocm_copy_range(other.region, 7, area.region, MiB / 2 + 1, MiB - 9, NULL));
-	memcpy(other.wanted + 7, area.wanted + MiB / 2 + 1, MiB - 9);
+	TRY(ocm_copy_range(other.region, 7, area.region, AREA / 2 + 1, AREA - 9, NULL));
+	memcpy(other.wanted + 7, area.wanted + AREA / 2 + 1, AREA - 9);
 	verify(&other, "after a copy");
 	verify(&area, "after puts");
 }
@@ -301,7 +302,7 @@ static struct area area_named(size_t size)
 /* Only the bytes that changed are written, which the module finds by comparing. */
 static void check_named(void)
 {
-	struct area area = area_named(MiB / 2);
+	struct area area = area_named(AREA / 2);
 
 	store(&area, 0, area.size);
 	TRY(ocm_release(area.region, 0, area.size));
@@ -351,7 +352,7 @@ static void check_atomics(void)
  */
 static void write_then_fault(int writes)
 {
-	struct area area = area_filled(MiB);
+	struct area area = area_filled(AREA);
 	const size_t length = 4 * PAGE;
 	uint64_t start = now_ms(), faults;
 

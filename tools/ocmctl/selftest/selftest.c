@@ -68,9 +68,9 @@ static void describe_pool(struct findings *findings, const struct record *status
 {
 	uint64_t nodes = number_of(status, OCM_A_NODES);
 
-	note(findings, INFO, "pool", NULL, "ocmctl " OCM_RELEASE ", protocol %" PRIu64 ", %s of %" PRIu64 " node%s",
+	note(findings, INFO, "pool", NULL, "ocmctl " OCM_RELEASE ", protocol %" PRIu64 ", %s of %" PRIu64 " node%s%s",
 	     number_of(status, OCM_A_VERSION_MAX), own ? "a temporary pool" : "the running pool",
-	     nodes, plural(nodes));
+	     nodes, plural(nodes), number_of(status, OCM_A_CONFIRM_WRITES) ? ", confirming writes" : "");
 }
 
 static int conclude(const struct findings *findings)
@@ -108,6 +108,7 @@ static int run_selftest(int argc, char **argv)
 		{ "soft-roce", no_argument, NULL, OPT_SOFT_ROCE },
 		{ "interface", required_argument, NULL, OPT_INTERFACE },
 		{ "port", required_argument, NULL, OPT_PORT },
+		{ "confirm-writes", required_argument, NULL, OPT_CONFIRM_WRITES },
 		{}
 	};
 	struct findings findings = {};
@@ -124,8 +125,9 @@ static int run_selftest(int argc, char **argv)
 		kernel_status(&status);
 	up_refuse_selftest(&status);
 	own = !is_up(&status);
-	if (!own && (settings.naming.interface || settings.numbers.has[OCM_A_PORT]))
-		die("this node is up, so the test uses its pool: leave --interface and --port out");
+	if (!own && (settings.naming.interface || settings.numbers.has[OCM_A_PORT] ||
+		     settings.numbers.has[OCM_A_CONFIRM_WRITES]))
+		die("this node is up, so the test uses its pool as it is: leave the options out");
 
 	defer_signals();
 	describe_kernel(&findings);
@@ -160,12 +162,13 @@ const struct command selftest_command = {
 	.name = "selftest",
 	.summary = "Prove that data survives on this machine's kernel and card",
 	.arguments = "[OPTION...]",
-	.help = "On a node that is up, it borrows up to 12M at a time from the pool. Otherwise it\n"
+	.help = "On a node that is up, it borrows up to 8M at a time from the pool. Otherwise it\n"
 		"needs root: it loads the module, lends to itself, and then undoes both.\n"
 		"The status is 0 if all checks pass, 1 if any fails, and 4 if some cannot run.\n\n"
 		"  --interface NAME     test the card of this interface\n"
 		"  --soft-roce          set up RDMA in software if the interface has no card\n"
-		"  --port PORT          the RDMA port to listen on (18600)\n",
+		"  --port PORT          the RDMA port to listen on (18600)\n"
+		"  --confirm-writes 0|1 as for 'ocmctl up'; try 1 if write-read or write-twice fails\n",
 	.example = "ocmctl selftest --interface ib0",
 	.table = &selftest_table,
 	.run = run_selftest,

@@ -6,7 +6,7 @@
 #include "../lib/findings.h"
 
 /* checks.c: each check runs in a process of its own, and returns only if it passed */
-#define CHECK_MEMORY_MAX	(6U << 20)
+#define CHECK_MEMORY_MAX	(4U << 20)
 
 struct check {
 	const char *name;
