@@ -7,7 +7,7 @@
 #   make deb, rpm   packages
 #   make image      a diskless memory node
 #   make demo, test, test-install, test-upgrade, test-arm64, test-slurm, test-ofed,
-#   bench, soak, lint: see Documentation/testing.rst
+#   test-cards, bench, soak, lint: see Documentation/testing.rst
 #
 # Each component has a build.mk, which adds to the four lists below.
 
@@ -113,6 +113,8 @@ test-arm64:
 	+@selftests/packaging/arm64.sh 16
 test-ofed:
 	+@selftests/packaging/ofed.sh
+test-cards:
+	+@tools/dev/vm/suite -k "$(KERNELS)" -g selftests/cards-plan $(TESTS)
 test-slurm:
 	+@selftests/packaging/slurm.sh
 	+@selftests/packaging/slurm.sh sid
@@ -123,6 +125,7 @@ test:
 soak:
 	+@tools/dev/vm/suite -k "$(KERNELS)" -g selftests/soak-plan $(TESTS)
 ifeq ($(TESTS),)
+	+@$(MAKE) -s test-cards KERNELS=
 	+@$(MAKE) -s $(BUILD)/host/agreement_holds
 	OCM_TEST_SOAK=1 $(BUILD)/host/agreement_holds
 endif
@@ -147,4 +150,4 @@ clean:
 .PHONY: all user test-programs kmod $(TEST_KMODS) install install-user install-kmod \
 	uninstall uninstall-kmod doc deb image test-install test-upgrade test-arm64 \
 	test-slurm demo test soak bench lint tidy-inputs clean
-.PHONY: rpm test-ofed
+.PHONY: rpm test-ofed test-cards

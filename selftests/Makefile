@@ -10,7 +10,7 @@
 # Tests, helpers and shell libraries are all installed in one directory, so no two
 # may have the same name.
 
-TEST_DIRS := abi mm xfer pool failure named protocol swap run ocmctl
+TEST_DIRS := abi mm xfer pool failure named protocol swap run ocmctl cards
 
 TEST_GEN_PROGS := $(basename $(notdir $(wildcard $(TEST_DIRS:=/*.c))))
 TEST_GEN_FILES := $(basename $(notdir $(wildcard helpers/*.c))) allocate_static
@@ -72,7 +72,7 @@ $(OUTPUT)/%_32: %.c $(LIB_SOURCES) $(HEADERS)
 
 # protocol/ speaks the wire protocol from user space.
 
-PEER_TESTS := $(patsubst protocol/%.c,$(OUTPUT)/%,$(wildcard protocol/*.c))
+PEER_TESTS := $(patsubst protocol/%.c,$(OUTPUT)/%,$(wildcard protocol/*.c)) $(OUTPUT)/card_keys
 
 $(PEER_TESTS): $(wildcard lib/peer/*.c) ../kmod/cluster/wire/wire.c $(wildcard ../kmod/cluster/wire/wire*.h)
 $(PEER_TESTS): LDLIBS += -lrdmacm -libverbs -lcrypto

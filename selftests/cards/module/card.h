@@ -7,7 +7,6 @@
 #define FAKE_CARD_H
 
 #include <linux/seq_file.h>
-#include <linux/version.h>
 #include <rdma/ib_verbs.h>
 
 struct card_profile {
@@ -20,20 +19,20 @@ struct card_profile {
 
 const struct card_profile *card_profile_find(const char *name);
 
-#define CARD_COUNTERS(X)							\
-	X(keys) X(keys_made) X(key_commands) X(longest_page_list)		\
-	X(registrations) X(atomic_registrations)				\
-	X(queue_pairs) X(queue_pairs_made) X(atomics)				\
-	X(dma_mappings) X(largest_dma_mapping) X(bounced_bytes)			\
-	X(failed_commands) X(late_completions) X(misuses)
-
-#define CARD_COUNTER_FIELD(name) atomic_long_t name;
+struct card_counters {
+	atomic_long_t keys, keys_made, key_commands, longest_page_list;
+	atomic_long_t registrations, atomic_registrations, atomics;
+	atomic_long_t registrations_by_shift[32];
+	atomic_long_t queue_pairs, queue_pairs_made;
+	atomic_long_t dma_mappings, largest_dma_list, bounced_bytes;
+	atomic_long_t failed_commands, late_completions, misuses;
+};
 
 struct card {
 	struct ib_device *ib;
 	const struct card_profile *profile;
-	struct ib_device_ops real;	/* the software driver's */
-	struct { CARD_COUNTERS(CARD_COUNTER_FIELD) } count;
+	const struct ib_device_ops *real;	/* a copy of the software driver's */
+	struct card_counters count;
 };
 
 extern struct card card;
@@ -53,10 +52,14 @@ extern bool card_expect_misuse;
 	ok_;									\
 })
 
-/* Whether a command fails, given its fail_* parameter. */
-static inline bool card_fails(const bool *parameter)
+/* Whether a command fails. Its fail_* parameter counts those that are still to, or is -1. */
+static inline bool card_fails(int *parameter)
 {
-	if (!READ_ONCE(*parameter))
+	int left = READ_ONCE(*parameter);
+
+	while (left > 0 && !try_cmpxchg(parameter, &left, left - 1))
+		;
+	if (!left)
 		return false;
 	atomic_long_inc(&card.count.failed_commands);
 	return true;
@@ -71,11 +74,10 @@ static inline void card_count_max(atomic_long_t *counter, long value)
 }
 
 /* mr.c */
-void card_mr_wrap(struct ib_device_ops *ops);
+void card_mr_wrap(struct ib_device *ib);
 int card_mr_register(const struct ib_reg_wr *wr);
 void card_mr_check_stuck(struct ib_pd *pd);
-void card_mr_show(struct seq_file *file);
-void card_mr_reset(void);
+void card_mr_free_stuck(void);
 
 /* qp.c and cq.c. Their state follows the software driver's in each ib_qp and ib_cq. */
 struct card_cq {
@@ -85,6 +87,7 @@ struct card_cq {
 	bool may_delay;
 	bool held;			/* completions wait for @release */
 	bool released;
+	unsigned long held_since;
 	struct delayed_work release;
 };
 
@@ -93,12 +96,12 @@ extern spinlock_t card_queue_lock;
 
 static inline struct card_cq *card_cq_of(struct ib_cq *cq)
 {
-	return (void *)cq + ALIGN(card.real.size_ib_cq, sizeof(u64));
+	return (void *)cq + ALIGN(card.real->size_ib_cq, sizeof(u64));
 }
 
-void card_cq_wrap(struct ib_device_ops *ops);
+void card_cq_wrap(struct ib_device *ib);
 void card_cq_stop_delaying(struct ib_cq *cq);
-void card_qp_wrap(struct ib_device_ops *ops);
+void card_qp_wrap(struct ib_device *ib);
 bool card_qp_complete(const struct ib_wc *wc);
 int card_qp_show(struct seq_file *file, void *unused);
 

@@ -14,15 +14,21 @@ MODULE_PARM_DESC(completion_delay_ms, "How late completions are");
 static void cq_release_work(struct work_struct *work)
 {
 	struct card_cq *cq = container_of(work, struct card_cq, release.work);
+	unsigned long due = cq->held_since + msecs_to_jiffies(READ_ONCE(completion_delay_ms));
 
 	spin_lock_bh(&card_queue_lock);
-	cq->held = false;
-	cq->released = true;
-	cq->ib->comp_handler(cq->ib, cq->ib->cq_context);
+	if (cq->may_delay && time_before(jiffies, due)) {
+		/* The delay may be shortened meanwhile. */
+		queue_delayed_work(system_highpri_wq, &cq->release, min(due - jiffies, HZ / 10UL));
+	} else {
+		cq->held = false;
+		cq->released = true;
+		cq->ib->comp_handler(cq->ib, cq->ib->cq_context);
+	}
 	spin_unlock_bh(&card_queue_lock);
 }
 
-#if LINUX_VERSION_CODE < KERNEL_VERSION(6, 11, 0)
+#ifdef CREATE_CQ_TAKES_UDATA
 static int card_create_cq(struct ib_cq *ib, const struct ib_cq_init_attr *attr,
 			  struct ib_udata *user)
 #else
@@ -35,21 +41,21 @@ static int card_create_cq(struct ib_cq *ib, const struct ib_cq_init_attr *attr,
 	cq->ib = ib;
 	cq->size = attr->cqe;
 	INIT_DELAYED_WORK(&cq->release, cq_release_work);
-	return card.real.create_cq(ib, attr, user);
+	return card.real->create_cq(ib, attr, user);
 }
 
 static int card_poll_cq(struct ib_cq *ib, int room, struct ib_wc *wc)
 {
-	unsigned int delay = READ_ONCE(completion_delay_ms);
 	struct card_cq *cq = card_cq_of(ib);
 	int count = 0;
 
 	spin_lock_bh(&card_queue_lock);
-	if (delay && cq->may_delay && !cq->held && !cq->released) {
+	if (READ_ONCE(completion_delay_ms) && cq->may_delay && !cq->held && !cq->released) {
 		cq->held = true;
-		queue_delayed_work(system_highpri_wq, &cq->release, msecs_to_jiffies(delay));
+		cq->held_since = jiffies;
+		queue_delayed_work(system_highpri_wq, &cq->release, 1);
 	}
-	while (!cq->held && count < room && card.real.poll_cq(ib, 1, &wc[count]) > 0)
+	while (!cq->held && count < room && card.real->poll_cq(ib, 1, &wc[count]) > 0)
 		count += card_qp_complete(&wc[count]);
 	if (cq->released)
 		atomic_long_add(count, &card.count.late_completions);
@@ -66,7 +72,7 @@ static int card_req_notify_cq(struct ib_cq *ib, enum ib_cq_notify_flags flags)
 	if (READ_ONCE(cq->held))
 		return 0;
 	/* A release during a poll finds it still scheduled, so ask for another. */
-	return card.real.req_notify_cq(ib, flags) ?:
+	return card.real->req_notify_cq(ib, flags) ?:
 	       (flags & IB_CQ_REPORT_MISSED_EVENTS) && READ_ONCE(cq->released);
 }
 
@@ -81,10 +87,10 @@ void card_cq_stop_delaying(struct ib_cq *ib)
 	flush_delayed_work(&cq->release);
 }
 
-void card_cq_wrap(struct ib_device_ops *ops)
+void card_cq_wrap(struct ib_device *ib)
 {
-	ops->size_ib_cq = ALIGN(ops->size_ib_cq, sizeof(u64)) + sizeof(struct card_cq);
-	ops->create_cq = card_create_cq;
-	ops->poll_cq = card_poll_cq;
-	ops->req_notify_cq = card_req_notify_cq;
+	ib->ops.size_ib_cq = ALIGN(ib->ops.size_ib_cq, sizeof(u64)) + sizeof(struct card_cq);
+	ib->ops.create_cq = card_create_cq;
+	ib->ops.poll_cq = card_poll_cq;
+	ib->ops.req_notify_cq = card_req_notify_cq;
 }

@@ -12,6 +12,10 @@
 
 #include "card.h"
 
+static bool bounce;
+module_param(bounce, bool, 0644);
+MODULE_PARM_DESC(bounce, "The next device uses bounce buffers");
+
 #if defined(CONFIG_ARCH_HAS_DMA_OPS) || defined(CONFIG_DMA_OPS)
 
 /* drivers/iommu/iova.c: iova_rcache_range() */
@@ -20,10 +24,6 @@
 #define MAX_BOUNCE_SIZE		SZ_256K
 #define BOUNCE_CHUNK_SIZE	SZ_2M
 #define BOUNCE_CHUNKS		16
-
-static bool bounce;
-module_param(bounce, bool, 0644);
-MODULE_PARM_DESC(bounce, "The next device uses bounce buffers");
 
 struct mapping {
 	struct interval_tree_node node;
@@ -122,7 +122,6 @@ static dma_addr_t card_map(void *memory, size_t size, enum dma_data_direction di
 	interval_tree_insert(&mapping->node, &mappings);
 	spin_unlock_irqrestore(&mappings_lock, flags);
 	atomic_long_inc(&card.count.dma_mappings);
-	card_count_max(&card.count.largest_dma_mapping, size);
 	return addr;
 }
 
@@ -162,9 +161,11 @@ static int card_map_sg(struct device *dev, struct scatterlist *sgl, int nents,
 		       enum dma_data_direction dir, unsigned long attrs)
 {
 	struct scatterlist *sg;
+	size_t size = 0;
 	int i;
 
 	for_each_sg(sgl, sg, nents, i) {
+		size += sg->length;
 		sg_dma_address(sg) = card_map(sg_virt(sg), sg->length, dir);
 		sg_dma_len(sg) = sg->length;
 		if (sg_dma_address(sg) == DMA_MAPPING_ERROR) {
@@ -172,10 +173,11 @@ static int card_map_sg(struct device *dev, struct scatterlist *sgl, int nents,
 			return -EIO;
 		}
 	}
+	card_count_max(&card.count.largest_dma_list, size);
 	return nents;
 }
 
-#if LINUX_VERSION_CODE < KERNEL_VERSION(6, 19, 0)
+#ifndef HAVE_MAP_PHYS
 #define MAP_SINGLE_OPS	.map_page = card_map_page, .unmap_page = card_unmap
 
 static dma_addr_t card_map_page(struct device *dev, struct page *page, unsigned long offset,
@@ -343,7 +345,7 @@ unsigned int card_dma_rights(u64 addr, size_t size)
 
 int card_dma_attach(struct ib_device *ib)
 {
-	return 0;
+	return bounce ? -EOPNOTSUPP : 0;
 }
 
 void card_dma_detach(void)

@@ -67,13 +67,11 @@ static void card_set_attrs(struct ib_device_attr *attrs, const struct ib_device_
 /* Keeps misuse.c and the device's removal apart. */
 static DEFINE_MUTEX(card_lock);
 
-#if LINUX_VERSION_CODE < KERNEL_VERSION(6, 4, 0)
-#define CLASS_INTERFACE_ARG , struct class_interface *interface
+#ifdef ADD_DEV_TAKES_INTERFACE
+static int card_add(struct device *dev, struct class_interface *interface)
 #else
-#define CLASS_INTERFACE_ARG
+static int card_add(struct device *dev)
 #endif
-
-static int card_add(struct device *dev CLASS_INTERFACE_ARG)
 {
 	struct ib_device *ib = rdma_device_to_ibdev(dev);
 	int err;
@@ -87,18 +85,20 @@ static int card_add(struct device *dev CLASS_INTERFACE_ARG)
 	}
 
 	memset(&card.count, 0, sizeof(card.count));
-	card_mr_reset();
-	err = card_dma_attach(ib);
-	if (WARN(err, pr_fmt("cannot check DMA: error %d\n"), err))
+	card.real = kmemdup(&ib->ops, sizeof(ib->ops), GFP_KERNEL);
+	err = card.real ? card_dma_attach(ib) : -ENOMEM;
+	/* The caller ignores errors, and tests must not pass on the bare device. */
+	if (WARN(err, pr_fmt("cannot take over %s: error %d\n"), dev_name(dev), err)) {
+		kfree(card.real);
 		return err;
+	}
 
 	__module_get(THIS_MODULE);
 	card.profile = READ_ONCE(next_profile);
-	card.real = ib->ops;
 	card_set_attrs(&ib->attrs, &card.profile->attrs);
-	card_mr_wrap(&ib->ops);
-	card_qp_wrap(&ib->ops);
-	card_cq_wrap(&ib->ops);
+	card_mr_wrap(ib);
+	card_qp_wrap(ib);
+	card_cq_wrap(ib);
 	mutex_lock(&card_lock);
 	card.ib = ib;
 	mutex_unlock(&card_lock);
@@ -106,14 +106,21 @@ static int card_add(struct device *dev CLASS_INTERFACE_ARG)
 	return 0;
 }
 
-static void card_remove(struct device *dev CLASS_INTERFACE_ARG)
+#ifdef ADD_DEV_TAKES_INTERFACE
+static void card_remove(struct device *dev, struct class_interface *interface)
+#else
+static void card_remove(struct device *dev)
+#endif
 {
-	long keys = atomic_long_read(&card.count.keys);
+	long keys;
 
 	if (!card.ib || dev != &card.ib->dev)
 		return;
+	card_mr_free_stuck();
+	keys = atomic_long_read(&card.count.keys);
 	card_check(!keys, "%ld keys outlive the device", keys);
 	card_dma_detach();
+	kfree(card.real);
 	mutex_lock(&card_lock);
 	card.ib = NULL;
 	mutex_unlock(&card_lock);
@@ -122,12 +129,30 @@ static void card_remove(struct device *dev CLASS_INTERFACE_ARG)
 
 static struct class_interface card_interface = { .add_dev = card_add, .remove_dev = card_remove };
 
-#define SHOW_COUNTER(name) seq_printf(file, #name " %ld\n", atomic_long_read(&card.count.name));
+#define SHOW(file, name) seq_printf(file, #name " %ld\n", atomic_long_read(&card.count.name))
 
 static int counters_show(struct seq_file *file, void *unused)
 {
-	CARD_COUNTERS(SHOW_COUNTER)
-	card_mr_show(file);
+	unsigned int shift;
+
+	SHOW(file, keys);
+	SHOW(file, keys_made);
+	SHOW(file, key_commands);
+	SHOW(file, longest_page_list);
+	SHOW(file, registrations);
+	SHOW(file, atomic_registrations);
+	SHOW(file, atomics);
+	SHOW(file, queue_pairs);
+	SHOW(file, queue_pairs_made);
+	SHOW(file, dma_mappings);
+	SHOW(file, largest_dma_list);
+	SHOW(file, bounced_bytes);
+	SHOW(file, failed_commands);
+	SHOW(file, late_completions);
+	SHOW(file, misuses);
+	for (shift = ilog2(SZ_4K); shift < ARRAY_SIZE(card.count.registrations_by_shift); shift++)
+		seq_printf(file, "registrations_%uk %ld\n", 1U << (shift - 10),
+			   atomic_long_read(&card.count.registrations_by_shift[shift]));
 	return 0;
 }
 DEFINE_SHOW_ATTRIBUTE(counters);

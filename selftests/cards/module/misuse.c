@@ -118,11 +118,26 @@ static void unmap_under_key(struct rig *rig)
 		ib_dereg_mr(mr);
 }
 
-/* Needs fail_dereg_mr. */
+/* These two need fail_dereg_mr. */
 static void unmap_under_stuck_key(struct rig *rig)
 {
 	rig_try_key(rig, 1 << ORDER, PAGE_SIZE, IB_ACCESS_REMOTE_READ);
 	card_mr_check_stuck(rig->pd);
+}
+
+static void free_under_stuck_key(struct rig *rig)
+{
+	struct ib_mr *mr;
+
+	rig_map(rig, DMA_TO_DEVICE);
+	mr = rig_key(rig, 1 << ORDER, PAGE_SIZE, IB_ACCESS_REMOTE_READ);
+	if (mr && ib_dereg_mr(mr)) {
+		/* The card has a reference of its own. */
+		put_page(rig->page);
+		card_mr_check_stuck(rig->pd);
+		get_page(rig->page);
+	}
+	rig_unmap(rig, DMA_TO_DEVICE);
 }
 
 static void send_queue_overrun(struct rig *rig)
@@ -233,13 +248,13 @@ static void sync_past_mapping(struct rig *rig)
 
 static void store_without_sync(struct rig *rig)
 {
-	u8 *memory = page_address(rig->page);
+	u8 *memory = page_address(rig->page), before;
 	u8 *seen = (u8 *)rig_map(rig, DMA_TO_DEVICE);
 
 	*memory = 1;
-	pr_info("the card sees %u before the sync", *seen);
+	before = *seen;
 	ib_dma_sync_single_for_device(rig->ib, (u64)seen, 1, DMA_TO_DEVICE);
-	pr_cont(", and %u after\n", *seen);
+	pr_info("the card sees %u before the sync, and %u after\n", before, *seen);
 	rig_unmap(rig, DMA_TO_DEVICE);
 }
 
@@ -262,6 +277,7 @@ static const struct {
 	MISUSE(key_against_direction),
 	MISUSE(unmap_under_key),
 	MISUSE(unmap_under_stuck_key),
+	MISUSE(free_under_stuck_key),
 	MISUSE(send_queue_overrun),
 	MISUSE(receive_queue_overrun),
 	MISUSE(completion_queue_overrun),
@@ -283,6 +299,7 @@ static const struct {
 
 static int rig_run(struct rig *rig, void (*make)(struct rig *rig))
 {
+	struct ib_qp_attr init = { .qp_state = IB_QPS_INIT, .port_num = 1 };
 	struct ib_qp_attr error = { .qp_state = IB_QPS_ERR };
 	struct ib_qp_init_attr attr = {
 		.cap = { .max_send_wr = SENDS, .max_recv_wr = RECEIVES, .max_send_sge = 2,
@@ -301,7 +318,8 @@ static int rig_run(struct rig *rig, void (*make)(struct rig *rig))
 	err = PTR_ERR_OR_ZERO(rig->qp);
 	if (err)
 		goto free_cq;
-	err = ib_modify_qp(rig->qp, &error, IB_QP_STATE);
+	err = ib_modify_qp(rig->qp, &init, IB_QP_STATE | IB_QP_PORT | IB_QP_PKEY_INDEX |
+			   IB_QP_ACCESS_FLAGS) ?: ib_modify_qp(rig->qp, &error, IB_QP_STATE);
 	if (!err)
 		make(rig);
 	ib_destroy_qp(rig->qp);
@@ -321,7 +339,7 @@ int card_misuse(const char *name)
 			return -EINVAL;
 	}
 
-	rig.page = alloc_pages(GFP_KERNEL | __GFP_ZERO, ORDER);
+	rig.page = alloc_pages(GFP_KERNEL | __GFP_COMP | __GFP_ZERO, ORDER);
 	if (!rig.page)
 		return -ENOMEM;
 	sg_init_one(&rig.sg, page_address(rig.page), PAGE_SIZE << ORDER);

@@ -3,7 +3,7 @@
  * Keys for fast registration. Those of user space, and a protection domain's own, pass through.
  *
  * A key that could not be destroyed is stuck: it stays valid until a later try succeeds, or its
- * protection domain is freed.
+ * protection domain or the device goes.
  */
 #include <linux/delay.h>
 #include <linux/module.h>
@@ -14,9 +14,11 @@ static unsigned int key_delay_us = 200;
 module_param(key_delay_us, uint, 0644);
 MODULE_PARM_DESC(key_delay_us, "How long it takes to make or destroy a key");
 
-static bool fail_alloc_mr, fail_dereg_mr, refuse_atomic_access;
-module_param(fail_alloc_mr, bool, 0644);
-module_param(fail_dereg_mr, bool, 0644);
+static int fail_alloc_mr, fail_dereg_mr;
+module_param(fail_alloc_mr, int, 0644);
+module_param(fail_dereg_mr, int, 0644);
+
+static bool refuse_atomic_access;
 module_param(refuse_atomic_access, bool, 0644);
 
 struct card_key {
@@ -33,7 +35,6 @@ struct card_key {
 static DEFINE_XARRAY(keys);
 /* Held to destroy a key, and to look at stuck ones. */
 static DEFINE_MUTEX(stuck_lock);
-static atomic_long_t registrations_by_shift[32];
 
 static struct card_key *key_of(const struct ib_mr *mr)
 {
@@ -52,7 +53,7 @@ static void key_command(void)
 	if (!delay)
 		return;
 	mutex_lock(&firmware);
-	usleep_range(delay, delay);
+	usleep_range(delay, delay + 1);
 	mutex_unlock(&firmware);
 }
 
@@ -78,7 +79,7 @@ static struct ib_mr *card_alloc_mr(struct ib_pd *pd, enum ib_mr_type type, u32 l
 	if (atomic_long_inc_return(&card.count.keys) > attrs->max_mr)
 		goto uncount;
 	key->list_len = list_len;
-	key->mr = card.real.alloc_mr(pd, type, list_len);
+	key->mr = card.real->alloc_mr(pd, type, list_len);
 	if (IS_ERR(key->mr)) {
 		err = PTR_ERR(key->mr);
 		goto uncount;
@@ -91,7 +92,7 @@ static struct ib_mr *card_alloc_mr(struct ib_pd *pd, enum ib_mr_type type, u32 l
 	return key->mr;
 
 dereg:
-	card.real.dereg_mr(key->mr, NULL);
+	card.real->dereg_mr(key->mr, NULL);
 uncount:
 	atomic_long_dec(&card.count.keys);
 	kfree(key);
@@ -115,7 +116,7 @@ static int card_map_mr_sg(struct ib_mr *mr, struct scatterlist *sgl, int nents,
 	key->dma = sg_dma_address(sgl);
 	key->page = compound_head(sg_page(sgl));
 
-	nents = card.real.map_mr_sg(mr, sgl, nents, offset);
+	nents = card.real->map_mr_sg(mr, sgl, nents, offset);
 	card_check(nents < 0 || !card.profile->keys_sized_by_page_size ||
 		   mr->length <= (u64)key->list_len * PAGE_SIZE,
 		   "a key made for %u pages spans %llu bytes", key->list_len, mr->length);
@@ -143,7 +144,7 @@ int card_mr_register(const struct ib_reg_wr *wr)
 	key->remote = wr->access & IB_ACCESS_REMOTE_READ;
 
 	atomic_long_inc(&card.count.registrations);
-	atomic_long_inc(&registrations_by_shift[ilog2(wr->mr->page_size)]);
+	atomic_long_inc(&card.count.registrations_by_shift[ilog2(wr->mr->page_size)]);
 	return 0;
 }
 
@@ -158,7 +159,7 @@ static int key_destroy(struct card_key *key)
 		put_page(key->page);
 	kfree(key);
 	atomic_long_dec(&card.count.keys);
-	return card.real.dereg_mr(mr, NULL);
+	return card.real->dereg_mr(mr, NULL);
 }
 
 static int card_dereg_mr(struct ib_mr *mr, struct ib_udata *udata)
@@ -167,7 +168,7 @@ static int card_dereg_mr(struct ib_mr *mr, struct ib_udata *udata)
 	int err = -EIO;
 
 	if (!key)
-		return card.real.dereg_mr(mr, udata);
+		return card.real->dereg_mr(mr, udata);
 	card_check(!key->remote || key->stuck || card_dma_rights(key->dma, 1),
 		   "a key's pages were unmapped while peers could use it");
 	key_command();
@@ -211,27 +212,25 @@ static int card_dealloc_pd(struct ib_pd *pd, struct ib_udata *udata)
 			key_destroy(key);
 	}
 	mutex_unlock(&stuck_lock);
-	return card.real.dealloc_pd(pd, udata);
+	return card.real->dealloc_pd(pd, udata);
 }
 
-void card_mr_wrap(struct ib_device_ops *ops)
+/* A user may leak a stuck key's protection domain. The software driver would warn of both. */
+void card_mr_free_stuck(void)
 {
-	ops->alloc_mr = card_alloc_mr;
-	ops->map_mr_sg = card_map_mr_sg;
-	ops->dereg_mr = card_dereg_mr;
-	ops->dealloc_pd = card_dealloc_pd;
+	struct card_key *key;
+	unsigned long index;
+
+	xa_for_each(&keys, index, key) {
+		if (key->stuck)
+			ib_dealloc_pd(key->mr->pd);
+	}
 }
 
-void card_mr_show(struct seq_file *file)
+void card_mr_wrap(struct ib_device *ib)
 {
-	unsigned int shift;
-
-	for (shift = ilog2(SZ_4K); shift < ARRAY_SIZE(registrations_by_shift); shift++)
-		seq_printf(file, "registrations_%uk %ld\n", 1U << (shift - 10),
-			   atomic_long_read(&registrations_by_shift[shift]));
-}
-
-void card_mr_reset(void)
-{
-	memset(registrations_by_shift, 0, sizeof(registrations_by_shift));
+	ib->ops.alloc_mr = card_alloc_mr;
+	ib->ops.map_mr_sg = card_map_mr_sg;
+	ib->ops.dereg_mr = card_dereg_mr;
+	ib->ops.dealloc_pd = card_dealloc_pd;
 }

@@ -10,9 +10,9 @@
 
 #include "card.h"
 
-static bool fail_create_qp, fail_modify_qp;
-module_param(fail_create_qp, bool, 0644);
-module_param(fail_modify_qp, bool, 0644);
+static int fail_create_qp, fail_modify_qp;
+module_param(fail_create_qp, int, 0644);
+module_param(fail_modify_qp, int, 0644);
 
 static unsigned int fail_next_read;
 module_param(fail_next_read, uint, 0644);
@@ -47,7 +47,7 @@ static bool qp_is_checked(const struct ib_qp *qp)
 
 static struct card_qp *card_qp_of(struct ib_qp *qp)
 {
-	return (void *)qp + ALIGN(card.real.size_ib_qp, sizeof(u64));
+	return (void *)qp + ALIGN(card.real->size_ib_qp, sizeof(u64));
 }
 
 static struct card_send *qp_send(struct card_qp *qp, u64 index)
@@ -75,7 +75,7 @@ static int card_create_qp(struct ib_qp *ib, struct ib_qp_init_attr *attr, struct
 	qp->ib = ib;
 	qp->cap = attr->cap;
 	qp->signal_all = attr->sq_sig_type == IB_SIGNAL_ALL_WR;
-	err = card.real.create_qp(ib, attr, udata);
+	err = card.real->create_qp(ib, attr, udata);
 	if (err) {
 		kvfree(qp->ring);
 		return err;
@@ -101,7 +101,7 @@ static int card_modify_qp(struct ib_qp *ib, struct ib_qp_attr *attr, int mask,
 	int err;
 
 	if (!qp_is_checked(ib))
-		return card.real.modify_qp(ib, attr, mask, udata);
+		return card.real->modify_qp(ib, attr, mask, udata);
 
 	/* bnxt_re/qplib_rcfw.c: bnxt_qplib_map_rc(), once the firmware is gone */
 	if (card_fails(&fail_modify_qp))
@@ -112,7 +112,7 @@ static int card_modify_qp(struct ib_qp *ib, struct ib_qp_attr *attr, int mask,
 		return -EINVAL;
 	if (qp->reachable)
 		card_mr_check_stuck(ib->pd);
-	err = card.real.modify_qp(ib, attr, mask, udata);
+	err = card.real->modify_qp(ib, attr, mask, udata);
 	if (err)
 		return err;
 
@@ -143,7 +143,7 @@ static int card_destroy_qp(struct ib_qp *ib, struct ib_udata *udata)
 	}
 	spin_unlock_bh(&card_queue_lock);
 	kvfree(qp->ring);
-	return card.real.destroy_qp(ib, udata);
+	return card.real->destroy_qp(ib, udata);
 }
 
 /* An error completes every work request, signalled or not, so each needs room. */
@@ -237,7 +237,7 @@ static int card_post_send(struct ib_qp *ib, const struct ib_send_wr *first,
 	u64 head;
 
 	if (!qp_is_checked(ib))
-		return card.real.post_send(ib, first, bad);
+		return card.real->post_send(ib, first, bad);
 
 	/* Post under the lock, so that the ring has the driver's order. */
 	spin_lock_bh(&card_queue_lock);
@@ -245,7 +245,7 @@ static int card_post_send(struct ib_qp *ib, const struct ib_send_wr *first,
 	for (wr = first; wr && !err; wr = wr->next)
 		err = qp_admit_send(qp, wr);
 	*bad = first;
-	err = err ?: card.real.post_send(ib, first, bad);
+	err = err ?: card.real->post_send(ib, first, bad);
 	if (err) {
 		for (wr = first; wr != *bad; wr = wr->next)
 			head++;
@@ -263,7 +263,7 @@ static int card_post_recv(struct ib_qp *ib, const struct ib_recv_wr *wr,
 	int err = 0;
 
 	if (!qp_is_checked(ib))
-		return card.real.post_recv(ib, wr, bad);
+		return card.real->post_recv(ib, wr, bad);
 
 	spin_lock_bh(&card_queue_lock);
 	for (; wr; wr = wr->next) {
@@ -273,7 +273,7 @@ static int card_post_recv(struct ib_qp *ib, const struct ib_recv_wr *wr,
 		qp_check_sges(ib, wr->sg_list, wr->num_sge, CARD_DMA_WRITE);
 		if (card_check(qp->receives < qp->cap.max_recv_wr,
 			       "a receive queue of %u entries overruns", qp->cap.max_recv_wr))
-			err = card.real.post_recv(ib, &one, bad);
+			err = card.real->post_recv(ib, &one, bad);
 		else
 			err = -ENOMEM;
 		if (err) {
@@ -347,12 +347,12 @@ int card_qp_show(struct seq_file *file, void *unused)
 	return 0;
 }
 
-void card_qp_wrap(struct ib_device_ops *ops)
+void card_qp_wrap(struct ib_device *ib)
 {
-	ops->size_ib_qp = ALIGN(ops->size_ib_qp, sizeof(u64)) + sizeof(struct card_qp);
-	ops->create_qp = card_create_qp;
-	ops->modify_qp = card_modify_qp;
-	ops->destroy_qp = card_destroy_qp;
-	ops->post_send = card_post_send;
-	ops->post_recv = card_post_recv;
+	ib->ops.size_ib_qp = ALIGN(ib->ops.size_ib_qp, sizeof(u64)) + sizeof(struct card_qp);
+	ib->ops.create_qp = card_create_qp;
+	ib->ops.modify_qp = card_modify_qp;
+	ib->ops.destroy_qp = card_destroy_qp;
+	ib->ops.post_send = card_post_send;
+	ib->ops.post_recv = card_post_recv;
 }

@@ -99,7 +99,7 @@ make_image() {
 	cp "$kernel_dir/lib/modules/$release"/modules.{order,builtin*} "$module_dir"
 	cp "$build/kmod/$1/oncilla.ko" "$module_dir" 2>/dev/null ||
 		say "no oncilla.ko for $1: \"make kmod-$1\" builds it"
-	if [[ ${cards:-none} != none ]]; then
+	if [[ ${kernels_with_card-} == *" $1 "* ]]; then
 		BUILD=$build MAKEFLAGS='' make_top "card-$1" </dev/null
 		cp "$build/cards/$1.ko" "$module_dir/fake_card.ko"
 	fi
