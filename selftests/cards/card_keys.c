@@ -96,6 +96,7 @@ TEST(keys_bound_the_offer_and_some_are_left_to_others)
 	while (count)
 		close(fd[--count]);
 	EXPECT_TRUE(eventually(!create_error(PAGE, 1, DONOR)));
+	EXPECT_EQ(0, node_run(DONOR, "ocmctl doctor 0 | grep 'keys .* limit lending' >/dev/null"));
 }
 
 TEST(a_key_that_cannot_be_made_costs_nothing)
