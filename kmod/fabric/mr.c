@@ -316,6 +316,11 @@ struct ocm_mr_set *ocm_mr_set_register(struct ocm_conn *conn, struct page **page
 		ocm_mr_set_deregister(mr_set);
 		return ERR_PTR(err);
 	}
+	/* Borrowers are now offered nothing, so there will be no request to refuse. */
+	if (!ocm_pd_key_room(conn->pd))
+		pr_warn_ratelimited("%s cannot lend more: %d of its %d keys are in our use\n",
+				    dev_name(&ib->dev), atomic_read(ocm_pd_keys(conn->pd)),
+				    ib->attrs.max_mr);
 	return mr_set;
 }
 
