@@ -7,7 +7,7 @@
 #define NEVER	"3600000"
 
 /* The held completions come as each queue pair is destroyed. */
-static void stop_link_without_drain(int node)
+static void stop_link_without_drain(int node, const char *more)
 {
 	struct load *load;
 	struct region r;
@@ -17,6 +17,7 @@ static void stop_link_without_drain(int node)
 	load = load_start(&r, 1, 1);
 	load_advance(load);
 
+	card_set(node, more);
 	card_set(node, "fail_modify_qp=-1 completion_delay_ms=" NEVER);
 	must(eventually(card_queue_pairs(node, node == DONOR ? "sends" : "in_flight && reads + writes")));
 	rdma_link(!node, false);
@@ -32,12 +33,17 @@ static void stop_link_without_drain(int node)
 
 TEST(a_borrower_cannot_stop_its_queue_pairs)
 {
-	stop_link_without_drain(BORROWER);
+	stop_link_without_drain(BORROWER, "");
+}
+
+TEST(a_borrower_cannot_at_first_destroy_them_either)
+{
+	stop_link_without_drain(BORROWER, "fail_destroy_qp=3");
 }
 
 TEST(a_donor_cannot_stop_its_queue_pairs)
 {
-	stop_link_without_drain(DONOR);
+	stop_link_without_drain(DONOR, "");
 }
 
 /* The card objects if the pages are freed or unmapped while a queue pair can reach them. */

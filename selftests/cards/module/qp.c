@@ -10,9 +10,10 @@
 
 #include "card.h"
 
-static int fail_create_qp, fail_modify_qp;
+static int fail_create_qp, fail_modify_qp, fail_destroy_qp;
 module_param(fail_create_qp, int, 0644);
 module_param(fail_modify_qp, int, 0644);
+module_param(fail_destroy_qp, int, 0644);
 
 static unsigned int fail_next_read;
 module_param(fail_next_read, uint, 0644);
@@ -129,6 +130,9 @@ static int card_destroy_qp(struct ib_qp *ib, struct ib_udata *udata)
 {
 	struct card_qp *qp = card_qp_of(ib);
 
+	/* bnxt_re/qplib_fp.c: bnxt_qplib_destroy_qp() returns the firmware's error. */
+	if (qp_is_checked(ib) && card_fails(&fail_destroy_qp))
+		return -EIO;
 	if (qp->reachable)
 		card_mr_check_stuck(ib->pd);
 	if (qp_is_checked(ib))
