@@ -51,7 +51,7 @@ all_is_returned() {
 test_a_limit_sends_data_remote_and_leaves_nothing() {
 	start --local 8M -- "$allocate" 16 fill check wait
 	expect_eq "$(<"/sys/fs/cgroup/oncilla-run-$job/memory.max")" $((8 << 20))
-	expect_eq "$(counter "${NODES[1]}" lent)" $((16 << 20))
+	eventually counter_is "${NODES[1]}" lent $((16 << 20))
 	kill -USR1 "$job"
 	ends_with 0
 	expect_match "$(<"$tmp/said")" \

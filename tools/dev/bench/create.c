@@ -18,7 +18,7 @@ static int create(const char *kind, size_t size)
 		return ocm_create(size, &attr);
 	if (!strcmp(kind, "named"))
 		return ocm_open(NAME, O_RDWR | O_CREAT | O_EXCL, 0600, size, &attr);
-	if (strcmp(kind, "thin"))
+	if (strcmp(kind, "thin") != 0)
 		errx(2, "\"%s\" is not private, named or thin", kind);
 	attr.flags = OCM_ATTR_THIN;
 	region = ocm_create(size, &attr);
