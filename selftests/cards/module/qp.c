@@ -15,9 +15,8 @@ module_param(fail_create_qp, int, 0644);
 module_param(fail_modify_qp, int, 0644);
 module_param(fail_destroy_qp, int, 0644);
 
-static unsigned int fail_next_read;
-module_param(fail_next_read, uint, 0644);
-MODULE_PARM_DESC(fail_next_read, "If not 0, refuse to post one RDMA read");
+static int fail_read;
+module_param(fail_read, int, 0644);
 
 struct card_send {
 	u64 wr_id;
@@ -196,8 +195,8 @@ static int qp_admit_send(struct card_qp *qp, const struct ib_send_wr *wr)
 		break;
 	case IB_WR_RDMA_READ:
 	case IB_WR_RDMA_READ_WITH_INV:
-		if (xchg(&fail_next_read, 0))
-			return -EIO;
+		if (card_fails(&fail_read))
+			return -EINVAL;
 		/* cxgb4/qp.c: build_rdma_read() */
 		if (!card_check(sges <= qp->ib->device->attrs.max_sge_rd, "a read has %d SGEs", sges))
 			return -EINVAL;

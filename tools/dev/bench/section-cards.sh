@@ -51,7 +51,7 @@ reconnect_round() {
 	for size in 160 16 16 160; do
 		lend 256M 0 0
 		before=$(connects)
-		"$PROGRAMS/reconnect" "$size" "$CARD_PARAMETERS/fail_next_read" | samples "$size MiB"
+		"$PROGRAMS/reconnect" "$size" "$CARD_PARAMETERS/fail_read" | samples "$size MiB"
 		(($(connects) > before)) || die "the link never broke"
 	done
 }
