@@ -313,6 +313,7 @@ struct ocm_node *ocm_node_create(const union ocm_addr *addr)
 	INIT_DELAYED_WORK(&node->work, node_work);
 	INIT_WORK(&node->loan_work, ocm_loan_work);
 	INIT_LIST_HEAD(&node->up_entry);
+	sema_init(&node->bulk_requests, OCM_BULK_REQUESTS);
 	get_random_bytes(node->account, sizeof(node->account));
 	spin_lock_init(&node->lock);
 	node->rank = OCM_NO_RANK;

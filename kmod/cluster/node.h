@@ -10,12 +10,16 @@
 #include <linux/kref.h>
 #include <linux/notifier.h>
 #include <linux/oncilla_netlink.h>
+#include <linux/semaphore.h>
 #include <linux/workqueue.h>
 
 #include "cluster/wire/wire.h"
 #include "fabric/addr.h"
 
 #define OCM_NO_RANK	U32_MAX
+
+/* A donor serves requests in order. A few keep it busy, and more would only delay a fault's. */
+#define OCM_BULK_REQUESTS	3
 
 struct ocm_link;
 
@@ -35,6 +39,7 @@ struct ocm_node {
 	struct work_struct loan_work;	/* returns loans, and renews their keys */
 	struct list_head up_entry;	/* under liveness.c's up_lock */
 	bool probe_queued;		/* by ocm_discover_all(), and not yet probed */
+	struct semaphore bulk_requests;	/* held by requests that are made many at a time */
 	u64 rtt_ns;
 
 	/* Only @work uses these. */

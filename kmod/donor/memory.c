@@ -123,24 +123,26 @@ static struct page *memory_alloc_pages(int nid, unsigned int order)
 /* Picks a node before each run, since others allocate too. */
 static void memory_slice_fill(struct memory_slice *slice)
 {
-	nodemask_t nodes = node_states[N_MEMORY];
+	nodemask_t nodes = node_states[N_MEMORY];	/* that have not failed at this order */
 	unsigned int order = RUN_ORDER, i;
 
 	while (slice->have < slice->wanted) {
 		int nid = memory_pick_node(&nodes, slice->preferred);
 		struct page *page;
 
-		if (nid == NUMA_NO_NODE)
-			return;
-		/* The order only falls: a size that failed will fail again. */
+		/* The order only falls: a size that failed on every node will fail again. */
+		if (nid == NUMA_NO_NODE) {
+			if (!order--)
+				return;
+			nodes = node_states[N_MEMORY];
+			continue;
+		}
 		order = min_t(unsigned int, order, ilog2(slice->wanted - slice->have));
 		page = memory_alloc_pages(nid, order);
 		if (page) {
 			split_page(page, order);
 			for (i = 0; i < 1U << order; i++)
 				slice->pages[slice->have++] = page + i;
-		} else if (order) {
-			order--;
 		} else {
 			node_clear(nid, nodes);
 		}

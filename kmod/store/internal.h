@@ -130,6 +130,9 @@ void ocm_op_provision_work(struct work_struct *work);
 int ocm_extent_provision(struct ocm_store *store, struct ocm_extent *extent,
 			 unsigned int min_replicas);
 
+/* As that, for one replica, but spares are given up if they are what takes the room. */
+int ocm_extent_provision_for_write(struct ocm_store *store, struct ocm_extent *extent);
+
 /* spare.c. Taking returns a charge and fills @loans with all replicas, or returns NULL. */
 struct ocm_extent_charge *ocm_spare_take(struct ocm_store *store, struct ocm_loan **loans);
 /* Call when a thin store has given replicas to a new extent. */

@@ -9,8 +9,6 @@
 #include "store/pool.h"
 #include "store/store.h"
 
-/* A donor serves requests in order. A few keep it busy, and more would only delay others'. */
-#define MAX_DONOR_REQUESTS	3
 #define MAX_BATCH_EXTENTS	64
 
 /* Borrows one replica, in a work item. */
@@ -208,8 +206,12 @@ static void pool_request_work(struct work_struct *work)
 	/* Swap may be waiting for the link that the request holds. */
 	unsigned int flags = memalloc_noio_save();
 
-	if (!READ_ONCE(extent->cancelled))
-		request->loan = ocm_loan_create(request->node, extent->length);
+	/* A worker gets no signal, but the wait may be long, and must not pass for a hung task. */
+	if (!down_interruptible(&request->node->bulk_requests)) {
+		if (!READ_ONCE(extent->cancelled))
+			request->loan = ocm_loan_create(request->node, extent->length);
+		up(&request->node->bulk_requests);
+	}
 	memalloc_noio_restore(flags);
 	complete_all(&request->done);
 	kref_put(&extent->ref, pool_extent_release);
@@ -271,7 +273,7 @@ static bool pool_batch_is_full(const struct pool_batch *batch, const struct pool
 		for (i = 0; i < newest->nr_requests; i++)
 			for (j = 0; j < extent->nr_requests; j++)
 				if (extent->request[j].node == newest->request[i].node &&
-				    ++to_donor[i] == MAX_DONOR_REQUESTS)
+				    ++to_donor[i] == OCM_BULK_REQUESTS)
 					return true;
 	}
 	return false;

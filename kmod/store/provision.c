@@ -129,16 +129,20 @@ static void provision_install(struct provision *prov, struct ocm_extent *extent,
 			      const struct ocm_extent_charge *expected)
 {
 	struct ocm_store *store = prov->store;
-	bool degraded;
+	bool unhealthy;
+	unsigned int i;
 
 	if (!ocm_extent_replace(extent, expected, &prov->charge, prov->loan, prov->nr_loans))
 		return;
 	prov->nr_loans = 0;
 
 	spin_lock_bh(&extent->lock);
-	degraded = ocm_extent_readable(extent) < store->copies;
+	unhealthy = ocm_extent_readable(extent) < store->copies;
+	/* Repair could not see these loans if their donor has left the node list meanwhile. */
+	for (i = 0; i < extent->nr_replicas; i++)
+		unhealthy |= READ_ONCE(extent->replica[i].loan->node->rank) == OCM_NO_RANK;
 	spin_unlock_bh(&extent->lock);
-	if (degraded)
+	if (unhealthy)
 		ocm_store_check_health(store);
 }
 
@@ -227,7 +231,7 @@ static bool error_is_no_room(int err)
 }
 
 /* A write must not fail for lack of what is only borrowed ahead. */
-static int provision_for_write(struct ocm_store *store, struct ocm_extent *extent)
+int ocm_extent_provision_for_write(struct ocm_store *store, struct ocm_extent *extent)
 {
 	unsigned long seq = ocm_store_spares_seq();
 	int err = ocm_extent_provision(store, extent, 1);
@@ -249,7 +253,7 @@ void ocm_op_provision_work(struct work_struct *work)
 	llist_for_each_entry_safe(op, next, first, entry) {
 		/* A search of the pool can take seconds, so one failure serves the batch. */
 		if (!err)
-			err = provision_for_write(store, op->extent);
+			err = ocm_extent_provision_for_write(store, op->extent);
 		if (!err || READ_ONCE(store->aborted) || extent_is_writable(op->extent))
 			ocm_op_issue(op);
 		else if (error_is_no_room(err))

@@ -263,7 +263,7 @@ int ocm_store_discard(struct ocm_store *store, u64 offset, u64 length)
 	/* Provisioning can fail, so it comes first: it leaves the pages as they are. */
 	for (piece.next = offset; had_losses && !err && ocm_store_walk(store, &piece, end);) {
 		if (!READ_ONCE(piece.extent->nr_replicas) && READ_ONCE(piece.extent->nr_lost))
-			err = ocm_extent_provision(store, piece.extent, 1);
+			err = ocm_extent_provision_for_write(store, piece.extent);
 		cond_resched();
 	}
 	for (piece.next = offset; !err && ocm_store_walk(store, &piece, end);) {

@@ -263,6 +263,8 @@ struct ocm_disk *ocm_disk_create(u32 id, u64 length, u32 copies, bool reserve)
 	disk->reserve = reserve;
 	disk->health = OCM_HEALTHY;
 
+	/* What other stores have only borrowed ahead must not count as taken. */
+	ocm_store_return_spares();
 	store = ocm_store_create(&(struct ocm_store_params){
 		.length = length,
 		.flags = OCM_STORE_SWAP,

@@ -144,7 +144,8 @@ bool ocm_dirty_in_other_wb(struct ocm_wb *wb, struct folio *folio)
 
 	rcu_read_lock();
 	ocm_for_each_wb_rcu(other, wb->region) {
-		if (other == wb)
+		/* Pages are marked only under the folio's lock, so no such block can appear. */
+		if (other == wb || !xa_load(&other->blocks, folio->index >> OCM_BLOCK_ORDER))
 			continue;
 		xa_lock_bh(&other->blocks);
 		block = xa_load(&other->blocks, folio->index >> OCM_BLOCK_ORDER);

@@ -62,6 +62,14 @@ typedef struct { char unused; } wait_queue_head_t;
 #define wait_event_killable_timeout(queue, condition, timeout) \
 	wait_on(&(queue), condition, timeout, true)
 
+struct semaphore {
+	int count;
+};
+
+#define sema_init(sem, value)	((sem)->count = (value))
+#define down_interruptible(sem)	(wait_var_event(sem, (sem)->count), (sem)->count--, 0)
+#define up(sem)			((sem)->count++, tasks_wake(sem))
+
 struct completion {
 	bool done;
 };
