@@ -100,6 +100,9 @@ static bool is_in_job(const char *path)
 	for (size_t i = 0; i < ARRAY_SIZE(variables); i++) {
 		const char *value = getenv(variables[i]);
 
+		/* Many programs besides Grid Engine set its variable. */
+		if (!strcmp(variables[i], "JOB_ID") && !getenv("SGE_ROOT"))
+			continue;
 		/* Open MPI sets its variable with or without a scheduler. */
 		if (value && *value && strcmp(variables[i], "PMIX_NAMESPACE") != 0)
 			return true;
