@@ -84,6 +84,23 @@ TEST(bulk_data_spreads_over_queue_pairs_and_takes_no_keys)
 	EXPECT_LE(card_count(BORROWER, "largest_dma_list"), 128 * KiB);
 }
 
+TEST(writes_are_confirmed_by_a_read_only_on_request)
+{
+	for (int confirm = 0; confirm <= 1; confirm++) {
+		struct region r;
+
+		card_insert(BORROWER, "");
+		ASSERT_EQ(0, wait_child(spawn(donor_up("", ""))));
+		node_up(BORROWER, "--no-probe --lend 0 --confirm-writes %d", confirm);
+		r = region_with(MiB, 1, DONOR);
+		shared_put(&r, 1);
+		EXPECT_TRUE(shared_holds(&r, 1));
+		EXPECT_GT(card_queue_pairs(BORROWER, "writes"), 0);
+		EXPECT_EQ(0, card_queue_pairs(BORROWER, confirm ? "writes && !reads" : "writes && reads"));
+		region_free(&r);
+	}
+}
+
 TEST(a_borrower_may_bounce)
 {
 	struct region r, named;

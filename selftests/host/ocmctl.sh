@@ -222,7 +222,8 @@ test_launch_checks_options_first() {
 
 	mocks
 	for option in --lend={,1X,-1G,1.5,1GG,1e3,1\,5G,8E,101%,%,5%%} --copies={0,4,1x} \
-		--port={0,65536} --tos={256,-1} --timeout={0.9,86401,x,nan} --suspicion=0.1; do
+		--port={0,65536} --tos={256,-1} --ack-timeout=32 --confirm-writes=2 \
+		--timeout={0.9,86401,x,nan} --suspicion=0.1; do
 		refuses 2 "${option%%=*}: '" launch hosts "$option"
 	done
 	same "$(echo *)" "bin hosts out"

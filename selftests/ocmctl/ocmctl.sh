@@ -23,14 +23,15 @@ test_launch() {
 }
 
 test_up_keeps_what_it_is_not_told() {
-	local settings='.status | [.lend, .timeout_ms, .lease_ms, .suspicion_ms, .copies, .tos, .port]'
+	local settings='.status | [.lend, .timeout_ms, .lease_ms, .suspicion_ms, .copies, .tos, .port,
+		.ack_timeout, .confirm_writes]'
 
 	node_up "$here" --lend 1.5gib --timeout 2.5 --lease 1min --suspicion 0.25 --copies 2 \
-		--tos 0x68 --port 4711 --no-probe
-	expect_eq "$(json "$settings" status)" "[$((1536 * MiB)),2500,60000,250,2,104,4711]"
+		--tos 0x68 --ack-timeout 15 --confirm-writes 1 --port 4711 --no-probe
+	expect_eq "$(json "$settings" status)" "[$((1536 * MiB)),2500,60000,250,2,104,4711,15,1]"
 	expect_match "$(printf '%s\n' "$second" "$here" | ocmctl up - --lend 3Mb --no-probe)" \
 		"$here is up as rank 1 of 2 nodes.* port 4711 on [a-z]+.*lending 3M"
-	expect_eq "$(json "$settings" status)" "[$((3 * MiB)),2500,60000,250,2,104,4711]"
+	expect_eq "$(json "$settings" status)" "[$((3 * MiB)),2500,60000,250,2,104,4711,15,1]"
 	expect_failure "cannot move to .* port 4712" ocmctl up "$POOL_NODEFILE" --port 4712
 
 	ocmctl down
