@@ -109,21 +109,13 @@ static unsigned int colour_of(const struct history *history, size_t place)
 	return place < HIGHLIGHTED ? colours[place] : GREY;
 }
 
-/* Ends a plot command, marking those of the @highest peaks that fell between samples. */
-static void plot_peaks(const struct figure *figure, size_t highest, bool by_task)
+/* Defines $peaks: those of the @highest that fell between samples. Returns whether any did. */
+static bool put_peaks(const struct figure *figure, size_t highest, bool by_task)
 {
 	const struct history *history = figure->history;
 	bool any = false;
 
-	for (size_t i = 0; i < highest; i++)
-		any |= peak_is_hidden(history->by_peak[i]);
-	if (!any) {
-		fputs("NaN notitle\n", figure->out);
-		return;
-	}
-	fprintf(figure->out, "'-' using %s title 'peak between samples'\n",
-		figure->canvas.is_text ? "1:2 with points pt '^'" :
-					 "1:2:3 with points pt 9 ps 1.3 lc rgb variable");
+	fputs("$peaks << END\n", figure->out);
 	while (highest--) {
 		const struct task *task = history->by_peak[highest];
 		struct point peak = { task_offset(history, task) + task->peak.ms, task->peak.kib };
@@ -132,8 +124,21 @@ static void plot_peaks(const struct figure *figure, size_t highest, bool by_task
 			continue;
 		canvas_put_point(&figure->canvas, peak, " ");
 		fprintf(figure->out, " %u\n", by_task ? colour_of(history, highest) : RED);
+		any = true;
 	}
-	fputs("e\n", figure->out);
+	fputs("END\n", figure->out);
+	return any;
+}
+
+/* Ends a plot command, marking $peaks if there are @any. */
+static void plot_peaks(const struct figure *figure, bool any)
+{
+	if (any)
+		fprintf(figure->out, "$peaks using %s title 'peak between samples'\n",
+			figure->canvas.is_text ? "1:2 with points pt '^'" :
+						 "1:2:3 with points pt 9 ps 1.3 lc rgb variable");
+	else
+		fputs("NaN notitle\n", figure->out);
 }
 
 static void draw_lines(struct figure *figure)
@@ -142,6 +147,7 @@ static void draw_lines(struct figure *figure)
 	size_t coloured = history->count <= MAX_COLOURED ? history->count : HIGHLIGHTED;
 	size_t others = history->count - coloured, fewest = SIZE_MAX;
 	const struct task *named[MAX_COLOURED];
+	bool peaks;
 
 	start_panel(figure, TASKS_HEIGHT, xasprintf("%s of each task%s", keys[history->key].name,
 						    others ? "; the highest peaks in colour" : ""));
@@ -157,6 +163,7 @@ static void draw_lines(struct figure *figure)
 		if (history->by_peak[i]->track.count < fewest)
 			fewest = history->by_peak[i]->track.count;
 
+	peaks = put_peaks(figure, history->count, true);
 	if (others) {
 		canvas_put_tasks(&figure->canvas, "others", history->by_peak + coloured, others);
 		fputs("plot $others", figure->out);
@@ -170,7 +177,7 @@ static void draw_lines(struct figure *figure)
 		put_style(figure, named[i]->track.count, colours[i]);
 		fprintf(figure->out, " title 'task %u', ", named[i]->rank);
 	}
-	plot_peaks(figure, history->count, true);
+	plot_peaks(figure, peaks);
 }
 
 static void draw_map(struct figure *figure)
@@ -208,6 +215,8 @@ static void draw_map(struct figure *figure)
 
 static void plot_range(struct figure *figure, bool with_others)
 {
+	bool peaks = put_peaks(figure, 1, false);
+
 	canvas_put_statistic(&figure->canvas, "maximum", STEP_MAX);
 	if (with_others) {
 		canvas_put_statistic(&figure->canvas, "mean", STEP_MEAN);
@@ -219,7 +228,7 @@ static void plot_range(struct figure *figure, bool with_others)
 		plot_statistic(figure, "mean", DARK_GREY);
 	}
 	plot_statistic(figure, "maximum", RED);
-	plot_peaks(figure, 1, false);
+	plot_peaks(figure, peaks);
 }
 
 /* In a terminal, more than a few lines are a blur. */
@@ -328,7 +337,7 @@ static void draw_total(struct figure *figure)
 			"$total with filledcurves x1 fs solid noborder lc rgb '#%06x' notitle, ",
 			PALE_BLUE);
 	plot_statistic(figure, "total", BLUE);
-	plot_peaks(figure, 0, false);
+	plot_peaks(figure, false);
 }
 
 /* xfig output can use only the colours that line types have when the page starts. */
