@@ -276,6 +276,7 @@ static inline struct gendisk *ocm_blk_alloc_disk(struct blk_mq_tag_set *tags,
  * bnxt_re once ignored the page size of a fast registration, which no probe can see. This errs on
  * the safe side: an older kernel with the fix only takes more keys.
  */
-#define OCM_BNXT_RE_SETS_PAGE_SIZE	(LINUX_VERSION_CODE >= KERNEL_VERSION(6, 12, 0))
+#define OCM_BNXT_RE_SETS_PAGE_SIZE \
+	(LINUX_VERSION_MAJOR > 6 || (LINUX_VERSION_MAJOR == 6 && LINUX_VERSION_PATCHLEVEL >= 12))
 
 #endif

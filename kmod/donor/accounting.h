@@ -10,7 +10,7 @@
 struct ocm_account {
 	union ocm_addr addr;
 	u8 name[OCM_WIRE_ACCOUNT_SIZE];
-	
+
 	/* For the attached session, or for the reaper while @revoking. */
 	struct xarray extents;		/* by id */
 	struct ocm_pd *pd;		/* of all its keys; never NULL while attached */
