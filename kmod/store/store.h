@@ -142,8 +142,11 @@ void ocm_store_unreserve(struct ocm_store *store, u64 offset, u64 length);
  */
 int ocm_store_reserve(struct ocm_store *store, u64 offset, u64 length);
 
-/* Reserves one page, with fewer replicas if need be. Without @wait, may give -EAGAIN. */
-int ocm_store_prepare(struct ocm_store *store, u64 offset, bool wait);
+/*
+ * Reserves a range within one stripe, with fewer replicas if need be, unless part of it is lost.
+ * Without @wait, may give -EAGAIN.
+ */
+int ocm_store_prepare(struct ocm_store *store, u64 offset, u32 length, bool wait);
 
 /*
  * Thin stores borrow a little ahead of use. This gives all of that back, for an allocation that

@@ -199,6 +199,29 @@ TEST(only_what_was_taken_is_lost)
 	ASSERT_TRUE(pattern_ok(r.p, UNIT, MiB, 0));
 }
 
+/* After mprotect(), or on a new kernel, the rest of a dirty folio takes stores without a fault. */
+TEST(stores_that_did_not_fault_are_lost_and_not_zeroed)
+{
+	struct region r;
+	uint64_t word;
+
+	donors_up("--lend 16M");
+	donor_lend(2, 0);
+	r = region_thin(UNIT, 1);
+	/* Reading in order makes large folios. */
+	ASSERT_TRUE(pattern_ok(r.p, 0, 2 * MiB, 0));
+	for (size_t at = 0; at < 2 * MiB; at += 64 * KiB)
+		r.p[at] = 1;
+	ASSERT_EQ(0, mprotect(r.p, UNIT, PROT_READ));
+	ASSERT_EQ(0, mprotect(r.p, UNIT, PROT_READ | PROT_WRITE));
+	pattern_fill(r.p, 0, 2 * MiB, 1);
+
+	donor_restart(1, "");
+	ASSERT_TRUE(eventually(region_query(r.fd).out_lost == 2 * MiB));
+	for (size_t at = 0; at < 2 * MiB; at += 15 * PAGE)
+		ASSERT_TRUE(eventually(try_load(r.p + at, &word) == SIGBUS));
+}
+
 /* Neighbours in one piece, which comes and goes beneath them. */
 TEST(pieces_change_hands_under_load)
 {
