@@ -271,16 +271,19 @@ test_doctor_checks_the_mtu_and_iommu() {
 }
 
 test_doctor_checks_the_stack() {
-	local modules
+	local modules proof=
 
 	modules=/lib/modules/$(uname -r)
+	# Only symbol versions can tell, and Debian's newest kernels have none.
+	[[ $(modinfo -F vermagic oncilla) != *modversions* ]] || proof=", which the module was built against"
 	node_up "$here" --no-probe
-	expect_match "$(ocmctl doctor 0 || :)" "ok +stack +the kernel's own RDMA stack, which the module was built against"
+	expect_match "$(ocmctl doctor 0 || :)" "ok +stack +the kernel's own RDMA stack$proof"$'\n'
 
 	mkdir -p "$tmp/modules/updates"
 	cp "$(modinfo -n ib_core)" "$(modinfo -n oncilla)" "$tmp/modules/updates"
 	(cd "$tmp/modules" && printf '%s:\n' updates/* >modules.dep)
 	expect_match "$(doctor_with "$tmp/modules" "$modules")" "warn +stack +the loaded RDMA stack is not the installed one"
+	[[ $proof ]] || return 0
 
 	# As if built with another Module.symvers: an import's version is the word before its name.
 	perl -0777 -pi -e 's/.{4}(\0{4}ib_register_client\0{8})/ocm!$1/s' "$tmp/modules/updates/oncilla.ko"
