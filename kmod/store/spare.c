@@ -15,7 +15,7 @@
 #define TAKEN_PER_SPARE		4
 #define MAX_STORE_SPARES	16U
 #define MAX_SPARES		256U
-/* The pool and the caps must have room for so many times what a store wants. */
+/* The pool and the caps must have room for so many times a store's spares. */
 #define ROOM_FACTOR		8
 
 struct spare {
@@ -161,8 +161,8 @@ void ocm_spares_refill(struct ocm_store *store)
 	mutex_unlock(&spares_lock);
 }
 
-/* Adds a charged spare without replicas to @batch, if the store wants another. */
-static bool spare_create(struct ocm_store *store, struct list_head *batch)
+/* Adds a charged spare without replicas to @batch, if the store has fewer than @most. */
+static bool spare_create(struct ocm_store *store, unsigned int most, struct list_head *batch)
 {
 	struct spare *spare = kzalloc(sizeof(*spare), GFP_KERNEL | __GFP_NOWARN);
 	struct ocm_extent_charge *charge;
@@ -171,7 +171,8 @@ static bool spare_create(struct ocm_store *store, struct list_head *batch)
 	if (!spare)
 		return false;
 	mutex_lock(&spares_lock);
-	wanted = store->spares.count < spares_wanted(&store->spares) && nr_spares < MAX_SPARES;
+	wanted = store->spares.count < min(most, spares_wanted(&store->spares)) &&
+		 nr_spares < MAX_SPARES;
 	store->spares.count += wanted;
 	WRITE_ONCE(nr_spares, nr_spares + wanted);
 	mutex_unlock(&spares_lock);
@@ -209,31 +210,36 @@ static int spare_add(void *batch, u32 index, struct ocm_loan **loans)
 	return wanted ? 0 : -ECANCELED;
 }
 
-static bool spares_have_room(struct ocm_store *store, const struct ocm_pool *pool)
+/* How many spares @store may have. */
+static unsigned int spares_room(struct ocm_store *store, const struct ocm_pool *pool)
 {
-	u64 bytes;
+	unsigned int most;
 
-	mutex_lock(&spares_lock);
-	bytes = (u64)spares_wanted(&store->spares) * OCM_THIN_UNIT * ROOM_FACTOR;
-	mutex_unlock(&spares_lock);
-	return !ocm_placement_check(pool->donors, pool->nr_donors, bytes, store->copies) &&
-	       ocm_quota_has_room(store->charge, bytes * store->copies);
+	for (most = MAX_STORE_SPARES; most; most /= 2) {
+		u64 bytes = (u64)most * OCM_THIN_UNIT * ROOM_FACTOR;
+
+		if (!ocm_placement_check(pool->donors, pool->nr_donors, bytes, store->copies) &&
+		    ocm_quota_has_room(store->charge, bytes * store->copies))
+			break;
+	}
+	return most;
 }
 
 /* No writer waits for this, so it needs no emergency reserves, and gives up at any failure. */
 void ocm_spares_work(struct work_struct *work)
 {
 	struct ocm_store *store = container_of(work, struct ocm_store, spares.work);
-	unsigned int count = 0, flags = memalloc_noio_save();
+	unsigned int count = 0, most = 0, flags = memalloc_noio_save();
 	struct spare *spare, *next;
 	struct ocm_geometry geo;
 	struct ocm_pool pool;
 	LIST_HEAD(batch);
 
-	if (!ocm_pool_open(&pool, ocm_store_pool_flags(store) | OCM_POOL_NO_SEARCH, &store->aborted) &&
-	    spares_have_room(store, &pool)) {
-		while (count < MAX_STORE_SPARES && spare_create(store, &batch))
-			count++;
+	if (!ocm_pool_open(&pool, ocm_store_pool_flags(store) | OCM_POOL_NO_SEARCH, &store->aborted))
+		most = spares_room(store, &pool);
+	while (count < most && spare_create(store, most, &batch))
+		count++;
+	if (count) {
 		ocm_geometry_init_thin(&geo, (u64)count * OCM_THIN_UNIT);
 		ocm_pool_borrow_extents(&pool, &geo, 0, count, store->copies, spare_add, &batch);
 	}
