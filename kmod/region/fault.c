@@ -138,7 +138,7 @@ static int fault_lock_folio(struct ocm_fault *fault, struct folio *folio)
 static int fault_prepare_store(struct ocm_fault *fault)
 {
 	struct ocm_region *region = fault->region;
-	int err = ocm_store_prepare(region->store, (u64)fault->index << PAGE_SHIFT, 1, false);
+	int err = ocm_store_prepare(region->store, (u64)fault->index << PAGE_SHIFT, false);
 
 	if (likely(!err))
 		return 0;
@@ -289,16 +289,6 @@ static vm_fault_t region_map_pages(struct vm_fault *vmf, pgoff_t first, pgoff_t 
 	return ret;
 }
 
-/*
- * All of a dirty folio must be reserved: other pages would not count as lost with their donor, and
- * would read as zeros. Returns false if fault_prepare_store() has to get memory first.
- */
-static bool fault_reserve_folio(struct ocm_region *region, struct folio *folio)
-{
-	return !ocm_store_prepare(region->store, folio_pos(folio), folio_size(folio), false) ||
-	       current->flags & PF_EXITING;
-}
-
 /* Returns 0 with the folio locked, -EAGAIN to fault again, or -ENOMEM. */
 static int fault_dirty(struct vm_fault *vmf, struct ocm_wb *wb, struct ocm_deadline *deadline)
 {
@@ -310,8 +300,9 @@ static int fault_dirty(struct vm_fault *vmf, struct ocm_wb *wb, struct ocm_deadl
 	 * A page that was mapped already has not been through region_fault(). The fault's lock
 	 * cannot be dropped here, so if a long wait is needed, unmap the page and fault again.
 	 */
-	if (!fault_reserve_folio(region, folio) ||
-	    (pte_present(vmf->orig_pte) && ocm_throttle_writer(wb, vmf->pgoff, deadline))) {
+	if (pte_present(vmf->orig_pte) &&
+	    (ocm_store_prepare(region->store, (u64)vmf->pgoff << PAGE_SHIFT, false) ||
+	     ocm_throttle_writer(wb, vmf->pgoff, deadline))) {
 		unmap_mapping_pages(region->mapping, vmf->pgoff, 1, false);
 		return -EAGAIN;
 	}

@@ -47,6 +47,22 @@ bool ocm_store_is_lost(struct ocm_store *store, u64 offset, u32 length)
 	       store_any_piece(store, offset, length, ocm_extent_any_lost);
 }
 
+void ocm_store_lose_page(struct ocm_store *store, u64 offset)
+{
+	u32 start, index = ocm_geometry_find(&store->geo, offset, &start);
+	struct ocm_extent *extent = xa_load(&store->extents, index);
+
+	if (!extent)
+		return;
+	spin_lock_bh(&extent->lock);
+	if (extent->nr_lost && !__test_and_set_bit(PFN_DOWN(start), extent->lost)) {
+		ocm_extent_reserve(extent, start, start + PAGE_SIZE);
+		extent->nr_lost++;
+		atomic64_add(PAGE_SIZE, &store->lost_bytes);
+	}
+	spin_unlock_bh(&extent->lock);
+}
+
 static bool piece_is_unreachable(struct ocm_extent *extent, u32 start, u32 end)
 {
 	return extent->nr_replicas && !ocm_extent_readable(extent);

@@ -296,15 +296,15 @@ static int store_reserve_piece(struct ocm_store *store, u64 offset, u32 length,
 	return err;
 }
 
-int ocm_store_prepare(struct ocm_store *store, u64 offset, u32 length, bool wait)
+int ocm_store_prepare(struct ocm_store *store, u64 offset, bool wait)
 {
 	int err;
 
 	if (!ocm_store_is_thin(store) && !READ_ONCE(store->snapshotted))
 		return 0;
-	if (unlikely(ocm_store_is_lost(store, offset, length)))
+	if (unlikely(ocm_store_is_lost(store, offset, 1)))
 		return 0;
-	err = store_reserve_piece(store, offset, length, wait);
+	err = store_reserve_piece(store, offset, 1, wait);
 	return err == -ENOBUFS || err == -EHOSTUNREACH ? -ENOTCONN : err;
 }
 

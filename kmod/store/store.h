@@ -142,11 +142,8 @@ void ocm_store_unreserve(struct ocm_store *store, u64 offset, u64 length);
  */
 int ocm_store_reserve(struct ocm_store *store, u64 offset, u64 length);
 
-/*
- * Reserves a range within one stripe, with fewer replicas if need be, unless part of it is lost.
- * Without @wait, may give -EAGAIN.
- */
-int ocm_store_prepare(struct ocm_store *store, u64 offset, u32 length, bool wait);
+/* Reserves one page, with fewer replicas if need be. Without @wait, may give -EAGAIN. */
+int ocm_store_prepare(struct ocm_store *store, u64 offset, bool wait);
 
 /*
  * Thin stores borrow a little ahead of use. This gives all of that back, for an allocation that
@@ -164,6 +161,9 @@ u64 ocm_store_lost_bytes(struct ocm_store *store);
 
 /* Likewise. Whether I/O would wait, as some of the range is only on disconnected donors. */
 bool ocm_store_is_silent(struct ocm_store *store, u64 offset, u32 length);
+
+/* Makes one more page lost, in an extent that has lost pages already. */
+void ocm_store_lose_page(struct ocm_store *store, u64 offset);
 
 /* Finds the first lost range at or after *start, as [*start, *end). */
 bool ocm_store_next_lost(struct ocm_store *store, u64 *start, u64 *end);

@@ -214,11 +214,34 @@ int ocm_cache_update(struct ocm_region *region, u64 start, const struct iov_iter
 	return err;
 }
 
+/*
+ * Call this before dropping a folio that is partly lost. Its other pages can take stores without a
+ * fault, so a thin store may not know of them. They must not come back as zeros.
+ */
+static void cache_lose_unwritten(struct ocm_region *region, struct folio *folio)
+{
+	size_t at;
+
+	if (!folio_test_large(folio) || !folio_test_uptodate(folio) ||
+	    !ocm_store_is_thin(region->store))
+		return;
+	cache_unmap_folio(folio);
+	for (at = 0; at < folio_size(folio); at += PAGE_SIZE)
+		if (memchr_inv(folio_address(folio) + at, 0, PAGE_SIZE) &&
+		    ocm_store_is_zero(region->store, folio_pos(folio) + at, PAGE_SIZE))
+			ocm_store_lose_page(region->store, folio_pos(folio) + at);
+}
+
 static void cache_zero(struct ocm_walk *walk, struct folio *folio)
 {
 	size_t offset, length = cache_overlap(walk, folio, &offset);
-	bool keep = folio_test_uptodate(folio) &&
-		    !ocm_store_is_lost(walk->region->store, folio_pos(folio), folio_size(folio));
+	bool lost = ocm_store_is_lost(walk->region->store, folio_pos(folio), folio_size(folio));
+	bool keep = folio_test_uptodate(folio) && !lost;
+
+	if (lost && folio_test_uptodate(folio) && length < folio_size(folio)) {
+		folio_zero_range(folio, offset, length);
+		cache_lose_unwritten(walk->region, folio);
+	}
 
 	if (keep && length == folio_size(folio) && !cache_is_mlocked(folio)) {
 		cache_unmap_folio(folio);
@@ -362,8 +385,10 @@ static void cache_remove_if_lost(struct ocm_walk *walk, struct folio *folio)
 {
 	folio_wait_writeback(folio);
 	/* A discard may have made the range usable again. */
-	if (ocm_store_is_lost(walk->region->store, folio_pos(folio), folio_size(folio)))
-		cache_remove(walk->region, folio);
+	if (!ocm_store_is_lost(walk->region->store, folio_pos(folio), folio_size(folio)))
+		return;
+	cache_lose_unwritten(walk->region, folio);
+	cache_remove(walk->region, folio);
 }
 
 void ocm_cache_drop_lost(struct ocm_region *region)

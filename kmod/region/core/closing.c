@@ -120,6 +120,6 @@ int ocm_region_prepare(struct ocm_region *region, u64 offset, const struct ocm_d
 	struct ocm_store *store = region->store;
 
 	return ocm_region_retry(region,
-				ocm_retry_after_closing(ocm_store_prepare(store, offset, 1, true)),
+				ocm_retry_after_closing(ocm_store_prepare(store, offset, true)),
 				-ENOTCONN, deadline, PREPARE_PAUSE);
 }

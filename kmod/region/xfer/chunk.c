@@ -293,7 +293,7 @@ static int chunk_reserve(struct ocm_chunk *chunk, struct ocm_region *region, u64
 {
 	int err;
 
-	if (!ocm_store_prepare(region->store, offset, 1, false) ||
+	if (!ocm_store_prepare(region->store, offset, false) ||
 	    !filemap_range_has_page(region->mapping, offset, offset + chunk->io.length - 1))
 		return 0;
 	err = ocm_region_prepare(region, offset, deadline);
