@@ -151,7 +151,7 @@ static inline void ocm_folio_remove(struct folio *folio)
 #endif
 }
 
-/* The references from the page cache and from page tables, for a folio that no PMD maps. */
+/* The references from the page cache and from page tables. A race makes it too low. */
 static inline int ocm_folio_expected_refs(struct folio *folio)
 {
 #if defined(OCM_HAVE_LARGE_MAPCOUNT) && defined(OCM_HAVE_EXPECTED_REF_COUNT)
@@ -162,6 +162,10 @@ static inline int ocm_folio_expected_refs(struct folio *folio)
 	/* Here folio_mapcount() may call a function that is not exported. */
 	int i, refs = folio_nr_pages(folio);
 
+	/* A PMD has one reference, but counts in every page. */
+	if (folio_test_large(folio))
+		refs -= folio_entire_mapcount(folio) * (refs - 1);
+	smp_rmb();	/* Mappings of a locked folio only go away. */
 	for (i = 0; i < folio_nr_pages(folio); i++)
 		refs += page_mapcount(folio_page(folio, i));
 	return refs;

@@ -13,8 +13,10 @@
 #include <linux/pagemap.h>
 
 #include "compat.h"
+#include "region/cache/drop_behind.h"
 #include "region/cache/fetch.h"
 #include "region/cache/prefetch.h"
+#include "region/cache/split.h"
 #include "region/core/closing.h"
 #include "region/core/range_lock.h"
 #include "region/fault_timeout.h"
@@ -28,6 +30,7 @@
 
 #define BRIEF_WAIT	(HZ / 25)
 #define REREAD_PAUSE	(HZ / 25)
+#define EVICTION_WAIT	HZ
 
 struct ocm_fault {
 	struct ocm_region *region;
@@ -37,6 +40,7 @@ struct ocm_fault {
 	bool long_wait;			/* the brief wait is over */
 	bool missed;			/* the page was not in the cache */
 	bool read_failed;		/* a read of the page has failed */
+	bool outran_eviction;		/* its run fetches faster than it drops pages */
 	u64 stall_start;		/* when the first wait began, in ns, or 0 */
 	struct ocm_deadline deadline;	/* for all of its waits */
 };
@@ -62,7 +66,7 @@ static int fault_fetch(struct ocm_fault *fault)
 			ocm_count(region, faults, 1);
 		}
 		if (fault->vmf)
-			ocm_prefetch_fault(region, fault->vmf, true);
+			fault->outran_eviction = ocm_prefetch_fault(region, fault->vmf, true);
 	}
 
 	err = ocm_fetch(region, fault->index, 1, &ctl);
@@ -92,6 +96,19 @@ static int fault_throttle(struct ocm_fault *fault, struct folio *folio)
 	return err;
 }
 
+/* This wait only spares other pages from reclaim, so it never fails the fault. */
+static int fault_wait_for_eviction(struct ocm_fault *fault)
+{
+	struct ocm_deadline deadline = { .start = jiffies, .limit = EVICTION_WAIT, .strict = true };
+
+	fault_note_stall(fault);
+	if (!fault->long_wait)
+		return ocm_drop_behind_wait(fault->region, &fault->deadline);
+	ocm_drop_behind_wait(fault->region, &deadline);
+	fault->outran_eviction = false;
+	return 0;
+}
+
 /* Returns 0 with the folio locked and up to date, or -EAGAIN to look again. */
 static int fault_lock_folio(struct ocm_fault *fault, struct folio *folio)
 {
@@ -101,11 +118,13 @@ static int fault_lock_folio(struct ocm_fault *fault, struct folio *folio)
 	/* During writeback the same flag is PG_reclaim. */
 	if (fault->vmf && folio_test_readahead(folio) && !folio_test_writeback(folio)) {
 		folio_clear_readahead(folio);
-		ocm_prefetch_fault(region, fault->vmf, false);
+		fault->outran_eviction |= ocm_prefetch_fault(region, fault->vmf, false);
 	}
 
 	/* Throttle before waiting, so that writeback overlaps with the read. */
-	if (fault->dirties)
+	if (fault->outran_eviction)
+		err = fault_wait_for_eviction(fault);
+	if (!err && fault->dirties)
 		err = fault_throttle(fault, folio);
 	if (!err && folio_test_checked(folio)) {
 		fault_note_stall(fault);
@@ -250,7 +269,7 @@ static vm_fault_t region_fault(struct vm_fault *vmf)
 	if (fault.index >= region->pages)
 		return VM_FAULT_SIGBUS;
 
-	ocm_throttle_expire(region);
+	ocm_throttle_reader(region);
 	timed_out = ocm_fault_timed_out(region, fault.index, user_mode);
 	folio = fault_resolve(&fault);
 	if (folio == ERR_PTR(-ETIMEDOUT) && !timed_out) {
@@ -289,6 +308,14 @@ static vm_fault_t region_map_pages(struct vm_fault *vmf, pgoff_t first, pgoff_t 
 	return ret;
 }
 
+/* A region that has never had to write loses nothing by dirtying whole folios. */
+static bool fault_split(struct vm_fault *vmf, struct ocm_wb *wb, struct folio *folio)
+{
+	return folio_test_large(folio) && !folio_test_dirty(folio) && !wb->region->named &&
+	       READ_ONCE(wb->written) && ocm_prefetch_store(wb->region, folio, vmf->pgoff) &&
+	       ocm_split_folio(wb->region, folio);
+}
+
 /* Returns 0 with the folio locked, -EAGAIN to fault again, or -ENOMEM. */
 static int fault_dirty(struct vm_fault *vmf, struct ocm_wb *wb, struct ocm_deadline *deadline)
 {
@@ -319,7 +346,7 @@ static int fault_dirty(struct vm_fault *vmf, struct ocm_wb *wb, struct ocm_deadl
 		return -EAGAIN;
 	}
 
-	if (folio_lock_killable(folio))
+	if (fault_split(vmf, wb, folio) || folio_lock_killable(folio))
 		return -EAGAIN;
 	/*
 	 * Mark the whole folio. Once one of its PTEs is dirty, the kernel may make the others

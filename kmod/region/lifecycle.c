@@ -158,14 +158,13 @@ static void region_free_work(struct work_struct *work)
 static struct ocm_region *region_alloc_bare(u64 length)
 {
 	struct ocm_region *region = kzalloc(sizeof(*region), GFP_KERNEL_ACCOUNT);
-	unsigned int i;
 
 	if (!region)
 		return NULL;
 
 	INIT_LIST_HEAD(&region->task_tags);
 	region->counters = alloc_percpu_gfp(struct ocm_counters, GFP_KERNEL_ACCOUNT);
-	region->fetched_bytes = alloc_percpu_gfp(unsigned long, GFP_KERNEL_ACCOUNT);
+	region->fetched_bytes = alloc_percpu_gfp(long, GFP_KERNEL_ACCOUNT);
 	if (!region->counters || !region->fetched_bytes) {
 		region_free(region);
 		return NULL;
@@ -178,8 +177,7 @@ static struct ocm_region *region_alloc_bare(u64 length)
 	region->last_progress = jiffies;
 	INIT_LIST_HEAD(&region->wb_list);
 	init_waitqueue_head(&region->wait);
-	for (i = 0; i < OCM_READ_WAITS; i++)
-		init_waitqueue_head(&region->read_waits[i]);
+	xa_init(&region->ra_states);
 	spin_lock_init(&region->range_list_lock);
 	INIT_LIST_HEAD(&region->range_locks);
 	spin_lock_init(&region->lock);

@@ -2,6 +2,11 @@
 /* Reports what a store has and what it has lost, and notices new losses. */
 #include "store/internal.h"
 
+bool ocm_store_has_wide_stripes(const struct ocm_store *store)
+{
+	return store->geo.stripe_shift >= OCM_WIDE_STRIPE_SHIFT;
+}
+
 bool ocm_store_is_thin(const struct ocm_store *store)
 {
 	return store->flags & (OCM_STORE_THIN | OCM_STORE_SWAP);

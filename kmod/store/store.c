@@ -158,7 +158,7 @@ struct ocm_store *ocm_store_create(const struct ocm_store_params *params)
 		err = PTR_ERR_OR_ZERO(store->charge) ?: store_check_thin(store);
 		return store_finish(store, err);
 	}
-	ocm_geometry_init(&store->geo, params->length);
+	ocm_geometry_init_private(&store->geo, params->length);
 	store->charge = ocm_quota_charge(params->length * store->copies);
 	err = PTR_ERR_OR_ZERO(store->charge) ?:
 	      ocm_pool_place(&store->geo, store->copies, params->node, store_add_extent, store);

@@ -154,6 +154,9 @@ unsigned long ocm_store_spares_seq(void);
 
 bool ocm_store_is_thin(const struct ocm_store *store);
 
+/* Whether each aligned 2 MiB lies in one extent. */
+bool ocm_store_has_wide_stripes(const struct ocm_store *store);
+
 /* These do not sleep, but need interrupts on. A range being written is not zero. */
 bool ocm_store_is_zero(struct ocm_store *store, u64 offset, u32 length);
 bool ocm_store_is_lost(struct ocm_store *store, u64 offset, u32 length);

@@ -13,6 +13,7 @@
 #include "compat.h"
 #include "region/cache/cache.h"
 #include "region/cache/fetch.h"
+#include "region/core/folio.h"
 #include "region/core/range_lock.h"
 #include "region/writeback/dirty.h"
 #include "region/writeback/flush.h"
@@ -71,30 +72,6 @@ static void cache_remove(struct ocm_region *region, struct folio *folio)
 	ocm_folio_remove(folio);
 }
 
-static void cache_unmap_folio(struct folio *folio)
-{
-	if (folio_mapped(folio))
-		unmap_mapping_pages(folio->mapping, folio->index, folio_nr_pages(folio), false);
-}
-
-/* mlock() does not flag every large folio, so for those ask the VMAs. */
-static bool cache_is_mlocked(struct folio *folio)
-{
-	struct address_space *mapping = folio->mapping;
-	struct vm_area_struct *vma, *next;
-	bool locked = folio_test_mlocked(folio);
-
-	if (locked || !folio_test_large(folio) || !folio_mapped(folio))
-		return locked;
-
-	i_mmap_lock_read(mapping);
-	rbtree_postorder_for_each_entry_safe(vma, next, &mapping->i_mmap.rb_root, shared.rb)
-		locked |= vma->vm_flags & VM_LOCKED && vma->vm_pgoff < folio_next_index(folio) &&
-			  folio->index < vma->vm_pgoff + vma_pages(vma);
-	i_mmap_unlock_read(mapping);
-	return locked;
-}
-
 /* Waits for the I/O that began before the range was locked. No more can start. */
 static int cache_wait_io(struct ocm_walk *walk, struct folio *folio)
 {
@@ -125,10 +102,10 @@ int ocm_cache_wait_io(struct ocm_region *region, pgoff_t index,
 
 bool ocm_cache_drop(struct folio *folio)
 {
-	if (folio_test_dirty(folio) || folio_test_writeback(folio) || cache_is_mlocked(folio))
+	if (folio_test_dirty(folio) || folio_test_writeback(folio) || ocm_folio_is_mlocked(folio))
 		return false;
 
-	cache_unmap_folio(folio);
+	ocm_folio_unmap(folio);
 	/* Test for pins only after the PTEs are gone. Pairs with the recheck in fast GUP. */
 	smp_mb();
 	if (folio_maybe_dma_pinned(folio))
@@ -225,7 +202,7 @@ static void cache_lose_unwritten(struct ocm_region *region, struct folio *folio)
 	if (!folio_test_large(folio) || !folio_test_uptodate(folio) ||
 	    !ocm_store_is_thin(region->store))
 		return;
-	cache_unmap_folio(folio);
+	ocm_folio_unmap(folio);
 	for (at = 0; at < folio_size(folio); at += PAGE_SIZE)
 		if (memchr_inv(folio_address(folio) + at, 0, PAGE_SIZE) &&
 		    ocm_store_is_zero(region->store, folio_pos(folio) + at, PAGE_SIZE))
@@ -243,8 +220,8 @@ static void cache_zero(struct ocm_walk *walk, struct folio *folio)
 		cache_lose_unwritten(walk->region, folio);
 	}
 
-	if (keep && length == folio_size(folio) && !cache_is_mlocked(folio)) {
-		cache_unmap_folio(folio);
+	if (keep && length == folio_size(folio) && !ocm_folio_is_mlocked(folio)) {
+		ocm_folio_unmap(folio);
 		keep = ocm_folio_is_pinned(folio);
 	}
 
@@ -262,8 +239,9 @@ static void cache_unreserve(struct ocm_walk *walk, struct folio *folio)
 	pgoff_t first = folio->index + (offset >> PAGE_SHIFT);
 
 	/* Unmap the whole folio: one dirty PTE could make the clean pages writable. */
-	cache_unmap_folio(folio);
-	if (!folio_maybe_dma_pinned(folio))
+	ocm_folio_unmap(folio);
+	/* A huge folio keeps its marks. Writeback leaves out its zeros. */
+	if (!folio_maybe_dma_pinned(folio) && !ocm_folio_is_huge(folio))
 		ocm_dirty_unmark(walk->region, folio, ocm_block_mask(first, nr));
 	cache_zero(walk, folio);
 }
@@ -314,8 +292,9 @@ static int cache_unmap_if_clean(struct ocm_walk *walk, struct folio *folio)
 	if (ocm_fetch_wait(walk->region, folio, walk->deadline) || !cache_lock_folio(walk, folio))
 		return 0;
 
-	if (!folio_test_dirty(folio) && !folio_maybe_dma_pinned(folio) && !cache_is_mlocked(folio))
-		cache_unmap_folio(folio);
+	if (!folio_test_dirty(folio) && !folio_maybe_dma_pinned(folio) &&
+	    !ocm_folio_is_mlocked(folio))
+		ocm_folio_unmap(folio);
 	folio_unlock(folio);
 	return 0;
 }
@@ -379,6 +358,28 @@ int ocm_cache_evict(struct ocm_region *region, u64 start, u64 end)
 	/* What is left may only have been waiting in another CPU's LRU cache. */
 	cache_drain_all_lrus();
 	return cache_evict_once(&walk);
+}
+
+bool ocm_cache_unmap(struct ocm_region *region, u64 start, u64 end)
+{
+	if (ocm_range_is_mlocked(region->mapping, PFN_DOWN(start), PFN_DOWN(end - start)))
+		return false;
+	unmap_mapping_range(region->mapping, start, end - start, false);
+	return true;
+}
+
+long ocm_cache_invalidate(struct ocm_region *region, u64 start, u64 end,
+			  const struct ocm_deadline *deadline)
+{
+	struct ocm_walk walk = {
+		.region = region,
+		.start = start,
+		.end = end,
+		.deadline = deadline,
+	};
+
+	cache_walk(&walk, cache_wait_io);
+	return invalidate_mapping_pages(region->mapping, PFN_DOWN(start), PFN_DOWN(end - 1));
 }
 
 static void cache_remove_if_lost(struct ocm_walk *walk, struct folio *folio)

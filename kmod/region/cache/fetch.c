@@ -1,15 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0-only
 
+#include <linux/wait_bit.h>
+
 #include "compat.h"
 #include "region/cache/fetch.h"
 #include "region/core/range_lock.h"
 #include "region/monitor/stats.h"
 #include "region/writeback/budget.h"
 #include "trace.h"
-
-/* Neither of these calls the OOM killer, in a cgroup or outside. */
-#define DEMAND_GFP	(GFP_HIGHUSER_MOVABLE | __GFP_RETRY_MAYFAIL | __GFP_NOWARN)
-#define AHEAD_GFP	(GFP_HIGHUSER_MOVABLE | __GFP_NORETRY | __GFP_NOWARN)
 
 /* One read of consecutive folios. It has no references to them: their locks keep them cached. */
 struct ocm_fetch_read {
@@ -20,20 +18,25 @@ struct ocm_fetch_read {
 	struct bio_vec vec[];
 };
 
-static wait_queue_head_t *fetch_wait_queue(struct ocm_region *region, pgoff_t index)
-{
-	return &region->read_waits[(index >> OCM_BLOCK_ORDER) % OCM_READ_WAITS];
-}
-
 int ocm_fetch_wait(struct ocm_region *region, struct folio *folio,
 		   const struct ocm_deadline *deadline)
 {
-	return ocm_region_wait(region, fetch_wait_queue(region, folio->index),
-			       !folio_test_checked(folio), deadline);
+	while (folio_test_checked(folio)) {
+		long left = ocm_deadline_left(region, deadline);
+
+		if (left < 0)
+			return left;
+		wait_on_bit_timeout(folio_flags(folio, 0), PG_checked, TASK_KILLABLE,
+				    min(left, OCM_WAIT_SLICE));
+	}
+	return 0;
 }
 
+/* Wakes only the tasks that wait for this folio. */
 static void fetch_end_folio(struct folio *folio, bool good)
 {
+	unsigned long *flags = folio_flags(folio, 0);
+
 	if (good) {
 		flush_dcache_folio(folio);
 		folio_mark_uptodate(folio);
@@ -42,6 +45,9 @@ static void fetch_end_folio(struct folio *folio, bool good)
 	smp_mb__before_atomic();
 	folio_clear_checked(folio);
 	folio_unlock(folio);
+	/* The folio may be gone by now, but this needs only its address. */
+	smp_mb__after_atomic();
+	wake_up_bit(flags, PG_checked);
 }
 
 static void fetch_read_done(struct ocm_io *io)
@@ -65,7 +71,6 @@ static void fetch_read_done(struct ocm_io *io)
 		}
 		fetch_end_folio(folio, !io->error);
 	}
-	ocm_wake(fetch_wait_queue(region, io->offset >> PAGE_SHIFT));
 	if (read->wb)
 		ocm_budget_charge_reading(read->wb->budget, -(long)(io->length >> PAGE_SHIFT));
 	ocm_wb_put(read->wb);
@@ -81,6 +86,7 @@ static void fetch_read_submit(struct ocm_fetch_read *read, struct ocm_fetch_cont
 	read->io.plugged = ctl->plugged;
 	read->wb = ctl->wb;
 	ctl->urgent = false;
+	ctl->read += read->io.length >> PAGE_SHIFT;
 	if (read->wb) {
 		ocm_wb_get(read->wb);
 		ocm_budget_charge_reading(read->wb->budget, read->io.length >> PAGE_SHIFT);
@@ -91,11 +97,10 @@ static void fetch_read_submit(struct ocm_fetch_read *read, struct ocm_fetch_cont
 }
 
 /* Removes a folio that was just added to the cache, and will not be read after all. */
-static void fetch_back_out(struct ocm_region *region, struct folio *folio)
+static void fetch_back_out(struct folio *folio)
 {
 	ocm_folio_remove(folio);
 	fetch_end_folio(folio, false);
-	ocm_wake(fetch_wait_queue(region, folio->index));
 }
 
 /*
@@ -106,14 +111,19 @@ static int fetch_folio(struct ocm_region *region, pgoff_t index, unsigned int or
 		       struct ocm_fetch_control *ctl, struct ocm_fetch_read **read,
 		       unsigned int max_folios)
 {
-	gfp_t gfp = ctl->wb ? AHEAD_GFP : DEMAND_GFP;
+	gfp_t gfp = ctl->wb ? OCM_GFP_AHEAD : OCM_GFP_DEMAND, alloc_gfp = gfp;
 	u64 offset = (u64)index << PAGE_SHIFT;
 	u32 size = PAGE_SIZE << order;
 	bool zero = !*read && ocm_store_is_zero(region->store, offset, size);
+	/* Reclaim leaves a shadow entry, and the module's own evictions do not. */
+	bool refault = ctl->wb && xa_is_value(xa_load(&region->mapping->i_pages, index));
 	struct folio *folio;
 	int err;
 
-	folio = ocm_filemap_alloc_folio(zero ? gfp | __GFP_ZERO : gfp, order);
+	/* Smaller folios will do, so do not stall to compact memory. */
+	if (order == OCM_HUGE_ORDER)
+		alloc_gfp &= ~__GFP_DIRECT_RECLAIM;
+	folio = ocm_filemap_alloc_folio(zero ? alloc_gfp | __GFP_ZERO : alloc_gfp, order);
 	if (!folio)
 		return -ENOMEM;
 
@@ -131,9 +141,7 @@ static int fetch_folio(struct ocm_region *region, pgoff_t index, unsigned int or
 		err = -EIO;
 	} else if (zero && ocm_store_is_zero(region->store, offset, size)) {
 		fetch_end_folio(folio, true);
-		ocm_wake(fetch_wait_queue(region, index));
-		ctl->mark = false;
-		goto out;
+		goto added;
 	} else if (!*read) {
 		*read = kzalloc(struct_size(*read, vec, max_folios),
 				GFP_NOFS | __GFP_NORETRY | __GFP_NOWARN);
@@ -145,7 +153,7 @@ static int fetch_folio(struct ocm_region *region, pgoff_t index, unsigned int or
 		}
 	}
 	if (err) {
-		fetch_back_out(region, folio);
+		fetch_back_out(folio);
 		goto out;
 	}
 
@@ -154,7 +162,12 @@ static int fetch_folio(struct ocm_region *region, pgoff_t index, unsigned int or
 		.bv_len = size,
 	};
 	(*read)->io.length += size;
+added:
 	ctl->mark = false;
+	ctl->added += 1L << order;
+	ctl->refault |= refault;
+	if (index > READ_ONCE(region->last_fetched))
+		WRITE_ONCE(region->last_fetched, index);
 out:
 	folio_put(folio);
 	return err;
@@ -167,14 +180,25 @@ static bool fetch_is_cached(struct ocm_region *region, pgoff_t index)
 	return entry && !xa_is_value(entry);
 }
 
-static bool fetch_fits_large(struct ocm_region *region, pgoff_t first, unsigned int nr,
-			     struct ocm_fetch_control *ctl)
+static bool fetch_fits(struct ocm_region *region, pgoff_t first, unsigned int order,
+		       struct ocm_fetch_control *ctl)
 {
 	loff_t start = (loff_t)first << PAGE_SHIFT;
 
-	return nr == OCM_BLOCK_PAGES && !ctl->small &&
-	       mapping_large_folio_support(region->mapping) &&
-	       !filemap_range_has_page(region->mapping, start, start + OCM_BLOCK_SIZE - 1);
+	return !ctl->small && mapping_large_folio_support(region->mapping) &&
+	       !filemap_range_has_page(region->mapping, start, start + (PAGE_SIZE << order) - 1);
+}
+
+int ocm_fetch_huge(struct ocm_region *region, pgoff_t first, struct ocm_fetch_control *ctl)
+{
+	struct ocm_fetch_read *read = NULL;
+	int err = -EEXIST;
+
+	if (fetch_fits(region, first, OCM_HUGE_ORDER, ctl))
+		err = fetch_folio(region, first, OCM_HUGE_ORDER, ctl, &read, 1);
+	if (read)
+		fetch_read_submit(read, ctl);
+	return err;
 }
 
 int ocm_fetch(struct ocm_region *region, pgoff_t first, unsigned int nr,
@@ -184,7 +208,7 @@ int ocm_fetch(struct ocm_region *region, pgoff_t first, unsigned int nr,
 	unsigned int i = 0;
 	int err = 0;
 
-	if (fetch_fits_large(region, first, nr, ctl)) {
+	if (nr == OCM_BLOCK_PAGES && fetch_fits(region, first, OCM_BLOCK_ORDER, ctl)) {
 		if (!fetch_folio(region, first, OCM_BLOCK_ORDER, ctl, &read, 1))
 			i = nr;
 	}

@@ -9,6 +9,10 @@
 
 #include "region/writeback/wb.h"
 
+/* Neither of these calls the OOM killer, in a cgroup or outside. */
+#define OCM_GFP_DEMAND	(GFP_HIGHUSER_MOVABLE | __GFP_RETRY_MAYFAIL | __GFP_NOWARN)
+#define OCM_GFP_AHEAD	(GFP_HIGHUSER_MOVABLE | __GFP_NORETRY | __GFP_NOWARN)
+
 struct ocm_fetch_control {
 	struct ocm_wb *wb;	/* charged for read-ahead; NULL for a page that is needed now */
 	bool urgent;		/* a fault waits for the next read, which clears this */
@@ -16,6 +20,9 @@ struct ocm_fetch_control {
 	bool small;		/* use no large folios */
 	bool plugged;		/* the result of ocm_start_plug() */
 	bool range_locked;	/* the caller holds a shared range lock */
+	bool refault;		/* set if reclaim had evicted a page that is fetched */
+	long added;		/* counts the pages that are fetched */
+	long read;		/* the part of @added that comes from donors */
 };
 
 /*
@@ -24,6 +31,9 @@ struct ocm_fetch_control {
  */
 int ocm_fetch(struct ocm_region *region, pgoff_t first, unsigned int nr,
 	      struct ocm_fetch_control *ctl);
+
+/* Likewise for one huge folio, which fails with -EEXIST if any of it is cached. */
+int ocm_fetch_huge(struct ocm_region *region, pgoff_t first, struct ocm_fetch_control *ctl);
 
 /* Waits until the folio is not being read. Errors as ocm_region_wait(). */
 int ocm_fetch_wait(struct ocm_region *region, struct folio *folio,

@@ -62,8 +62,8 @@ int ocm_inode_create(struct ocm_region *region)
 	inode->i_private = region;
 	i_size_write(inode, (loff_t)region->pages << PAGE_SHIFT);
 	/*
-	 * khugepaged must not make a folio larger than a block. Older kernels leave alone a file
-	 * that has a writer, and newer ones a file whose folios may not be so large.
+	 * Only read-ahead may make huge folios. khugepaged leaves alone a file that has a writer
+	 * on older kernels, and on newer ones a file whose folios are declared to be smaller.
 	 */
 	atomic_inc(&inode->i_writecount);
 	ocm_mapping_set_large_folios(inode->i_mapping, OCM_BLOCK_ORDER);

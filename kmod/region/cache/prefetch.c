@@ -1,119 +1,223 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* Reads ahead, as far as the budget allows: by the detector's plans, or on request. */
+/* Reads ahead, as far as the budget allows: for each thread's streams, or on request. */
 
 #include <linux/sched/signal.h>
 #include <linux/slab.h>
 
+#include "region/cache/drop_behind.h"
 #include "region/cache/fetch.h"
 #include "region/cache/prefetch.h"
-#include "region/cache/stride.h"
+#include "region/cache/split.h"
 #include "region/writeback/budget.h"
 
-#define MAX_BATCH	((long)(SZ_2M >> PAGE_SHIFT))
+/* Modules are not told when a thread exits. So threads share by id modulo this, as a bound. */
+#define MAX_RA_STATES		1024
 
-/* A stream is up to two batches ahead, and only 1/4 of the headroom is sure to be clean. */
-#define BATCHES_IN_HEADROOM	64
+#define RA_STATE_GFP		(GFP_KERNEL_ACCOUNT | __GFP_NORETRY | __GFP_NOWARN)
 
-/* Shared by the threads whose ids are equal modulo OCM_RA_STATES. */
+/* A stream has up to four batches in memory, which a sweep cannot use for what it keeps. */
+#define BATCHES_IN_HEADROOM	32
+#define BATCHES_IN_SPARE	4
+
+/* While memory is short, one huge folio is split for this many misses outside any run. */
+#define MISSES_PER_SPLIT	256
+
 struct ocm_ra_state {
-	spinlock_t lock;	/* guards the rest */
-	struct ocm_stride_limits limits;
+	struct mutex lock;	/* guards the rest; only ever tried, since its holder can reclaim */
+	unsigned int lone_misses;
 	struct ocm_stride_detector detector;
 };
 
-static struct ocm_ra_state *prefetch_ra_state(struct ocm_region *region)
+struct ocm_prefetch {
+	struct ocm_reader reader;
+	struct ocm_region *region;
+	struct ocm_fetch_control ctl;
+	pgoff_t fault;		/* the page that faulted */
+	bool huge;		/* the mapping allows huge folios */
+	long readable;		/* the limit for ctl.read */
+};
+
+/* Returns the thread's state, locked, or NULL. */
+static struct ocm_ra_state *prefetch_lock_state(struct ocm_region *region)
 {
-	struct ocm_ra_state **slot = &region->ra_states[current->pid % OCM_RA_STATES];
-	struct ocm_ra_state *ra = READ_ONCE(*slot), *other;
+	unsigned long slot = current->pid % MAX_RA_STATES;
+	struct ocm_ra_state *ra = xa_load(&region->ra_states, slot);
 
-	if (ra)
-		return ra;
-
-	ra = kzalloc(sizeof(*ra), GFP_KERNEL_ACCOUNT | __GFP_NORETRY | __GFP_NOWARN);
-	if (!ra)
-		return NULL;
-	spin_lock_init(&ra->lock);
-	ra->limits.max_batch = OCM_STRIDE_MIN_BATCH;
-	ra->limits.align = OCM_BLOCK_PAGES;
-
-	other = cmpxchg(slot, NULL, ra);
-	if (other)
-		kfree(ra);
-	return other ?: ra;
-}
-
-/* How many of the plan's steps from @page can be fetched as one. */
-static long prefetch_run_length(const struct ocm_stride_plan *plan, long page, long left)
-{
-	long in_block = page % OCM_BLOCK_PAGES;
-
-	if (plan->stride == 1)
-		return min_t(long, left, OCM_BLOCK_PAGES - in_block);
-	if (plan->stride == -1)
-		return min(left, in_block + 1);
-	return 1;
-}
-
-static void prefetch_plan(struct ocm_region *region, const struct ocm_stride_plan *plan,
-			  struct ocm_fetch_control *ctl)
-{
-	long allowed = ocm_budget_readable(ctl->wb->budget);
-	struct blk_plug plug;
-	long step, nr;
-
-	ctl->plugged = ocm_start_plug(&plug);
-	for (step = 0; step < plan->count; step += nr) {
-		long page = plan->first + step * plan->stride;
-
-		if (page < 0 || page >= region->pages)
-			break;
-		nr = prefetch_run_length(plan, page, plan->count - step);
-		if (plan->stride > 0)
-			nr = min_t(long, nr, region->pages - page);
-		if (step + nr > allowed)
-			break;
-
-		if (step <= plan->mark && plan->mark < step + nr)
-			ctl->mark = true;
-		if (ocm_fetch(region, plan->stride < 0 ? page - nr + 1 : page, nr, ctl))
-			break;
-		ctl->urgent = false;
+	if (!ra) {
+		ra = kzalloc(sizeof(*ra), RA_STATE_GFP);
+		if (!ra)
+			return NULL;
+		mutex_init(&ra->lock);
+		if (xa_insert(&region->ra_states, slot, ra, RA_STATE_GFP)) {
+			kfree(ra);
+			return NULL;
+		}
 	}
-	blk_finish_plug(&plug);
+	return mutex_trylock(&ra->lock) ? ra : NULL;
 }
 
-void ocm_prefetch_fault(struct ocm_region *region, struct vm_fault *vmf, bool miss)
+static long prefetch_huge(struct ocm_prefetch *prefetch, pgoff_t first)
 {
-	/* The kernel does not reliably keep large folios on its unevictable list. */
-	struct ocm_fetch_control ctl = { .urgent = miss, .small = vmf->vma->vm_flags & VM_LOCKED };
-	struct ocm_stride_plan plan;
+	struct ocm_region *region = prefetch->region;
+	loff_t start = (loff_t)first << PAGE_SHIFT;
+	bool needed = round_down(prefetch->fault, OCM_HUGE_PAGES) == first;
+
+	if (!prefetch->huge ||
+	    filemap_range_has_page(region->mapping, start, start + OCM_HUGE_SIZE - 1))
+		return OCM_FETCH_SMALLER;
+
+	if (ocm_store_is_zero(region->store, start, OCM_HUGE_SIZE)) {
+		/* Zeros take no longer to make later, and the run may end first. */
+		if (!needed)
+			return OCM_FETCH_STOP;
+	} else if (needed || prefetch->ctl.read + (long)OCM_HUGE_PAGES > prefetch->readable) {
+		/* A miss must not wait for all of it. */
+		return OCM_FETCH_SMALLER;
+	}
+	if (ocm_fetch_huge(region, first, &prefetch->ctl))
+		return OCM_FETCH_SMALLER;
+	return OCM_HUGE_PAGES;
+}
+
+static long prefetch_fetch(struct ocm_reader *reader, long first, long nr, bool mark)
+{
+	struct ocm_prefetch *prefetch = container_of(reader, struct ocm_prefetch, reader);
+	struct ocm_fetch_control *ctl = &prefetch->ctl;
+	long before = ctl->added;
+
+	ctl->mark = mark;
+	if (nr == OCM_HUGE_PAGES)
+		return prefetch_huge(prefetch, first);
+	if (ctl->read + nr > prefetch->readable || ocm_fetch(prefetch->region, first, nr, ctl))
+		return OCM_FETCH_STOP;
+	ctl->urgent = false;
+	return ctl->added - before;
+}
+
+/* Batches that take free memory push nothing out. Those from donors must also fit in flight. */
+static long prefetch_batch_budget(struct ocm_wb *wb, pgoff_t index)
+{
+	long headroom = READ_ONCE(ocm_budget_tightest(wb->budget)->headroom);
+	long pages = max(headroom / BATCHES_IN_HEADROOM,
+			 ocm_budget_spare(wb->budget) / BATCHES_IN_SPARE);
+
+	if (ocm_store_is_zero(wb->region->store, (u64)index << PAGE_SHIFT, PAGE_SIZE))
+		return pages;
+	return min(pages, ocm_budget_max_reading(headroom) / 3);
+}
+
+/* Nothing tells when a run ends. So its last batches make room for the next pass's first. */
+static void prefetch_drop_recent(struct ocm_region *region, struct ocm_ra_state *ra,
+				 struct ocm_stream *except)
+{
+	struct ocm_stream *stream = ra->detector.streams;
+	unsigned int i;
+
+	for (; stream < ra->detector.streams + OCM_STRIDE_STREAMS; stream++)
+		for (i = 0; stream != except && i < OCM_STRIDE_RECENT; i++)
+			ocm_drop_behind_queue(region, ocm_stream_advance(stream, OCM_NO_SPAN));
+}
+
+static void prefetch_begin_pass(struct ocm_region *region, struct ocm_ra_state *own,
+				struct ocm_stream *stream)
+{
 	struct ocm_ra_state *ra;
-	bool planned;
-	long headroom;
+	unsigned long slot;
 
-	if (vmf->vma->vm_flags & VM_RAND_READ)
-		return;
-	ra = prefetch_ra_state(region);
+	prefetch_drop_recent(region, own, stream);
+	xa_for_each(&region->ra_states, slot, ra) {
+		if (ra == own || !mutex_trylock(&ra->lock))
+			continue;
+		prefetch_drop_recent(region, ra, NULL);
+		mutex_unlock(&ra->lock);
+	}
+}
+
+static bool prefetch_drop_behind(struct ocm_prefetch *prefetch, struct ocm_ra_state *ra,
+				 struct ocm_stream *stream, struct ocm_span fresh)
+{
+	struct ocm_fetch_control *ctl = &prefetch->ctl;
+	struct ocm_region *region = prefetch->region;
+	enum ocm_drop_verdict verdict = ocm_drop_behind_fetched(ctl->wb, fresh, ctl->refault);
+
+	if (verdict == OCM_DROP_KEEP) {
+		ocm_stream_advance(stream, OCM_NO_SPAN);
+		return false;
+	}
+	if (verdict == OCM_DROP_NEW_PASS)
+		prefetch_begin_pass(region, ra, stream);
+	ocm_drop_behind_queue(region, ocm_stream_advance(stream, fresh));
+	/* These pages push nothing out, so they are no reason to write older ones. */
+	this_cpu_sub(*region->fetched_bytes, ctl->read << PAGE_SHIFT);
+	return ocm_drop_behind_start(ctl->wb);
+}
+
+static bool prefetch_stream(struct ocm_wb *wb, struct ocm_ra_state *ra, struct ocm_stream *stream,
+			    struct vm_fault *vmf, bool miss)
+{
+	struct ocm_region *region = wb->region;
+	struct ocm_prefetch prefetch = {
+		.reader = {
+			.pages = region->pages,
+			.block = OCM_BLOCK_PAGES,
+			.huge = OCM_HUGE_PAGES,
+			.fetched = atomic_long_read(&region->read_ahead),
+			.budget = prefetch_batch_budget(wb, vmf->pgoff),
+			.fetch = prefetch_fetch,
+		},
+		.region = region,
+		/* The kernel does not reliably keep large folios on its unevictable list. */
+		.ctl = { .wb = wb, .urgent = miss, .small = vmf->vma->vm_flags & VM_LOCKED },
+		.fault = vmf->pgoff,
+		.huge = ocm_region_allows_huge(region) &&
+			!(vmf->vma->vm_flags & (VM_NOHUGEPAGE | VM_LOCKED)),
+		.readable = ocm_budget_readable(wb->budget),
+	};
+	struct ocm_span fresh;
+	struct blk_plug plug;
+
+	prefetch.ctl.plugged = ocm_start_plug(&plug);
+	fresh = ocm_stream_read(stream, miss, &prefetch.reader);
+	blk_finish_plug(&plug);
+	atomic_long_add(prefetch.ctl.added, &region->read_ahead);
+	return fresh.nr && prefetch_drop_behind(&prefetch, ra, stream, fresh);
+}
+
+bool ocm_prefetch_fault(struct ocm_region *region, struct vm_fault *vmf, bool miss)
+{
+	struct ocm_ra_state *ra = prefetch_lock_state(region);
+	struct ocm_stream *stream = NULL;
+	struct ocm_wb *wb = NULL;
+	bool wait = false;
+
 	if (!ra)
-		return;
+		return false;
+	if (!(vmf->vma->vm_flags & VM_RAND_READ))
+		stream = ocm_stride_fault(&ra->detector, vmf->pgoff, miss);
+	if (stream || (miss && !(++ra->lone_misses % MISSES_PER_SPLIT)))
+		wb = ocm_wb_of_current(region);
 
-	spin_lock(&ra->lock);
-	planned = ocm_stride_fault(&ra->detector, vmf->pgoff, miss, &ra->limits, &plan);
-	spin_unlock(&ra->lock);
-	if (!planned)
-		return;
+	/* Among scattered accesses, one hot page would keep all of a huge folio in memory. */
+	if (wb && !stream && ocm_region_allows_huge(region) && ocm_budget_spare(wb->budget) < 0)
+		ocm_split_next_huge(region);
+	if (wb && stream)
+		wait = prefetch_stream(wb, ra, stream, vmf, miss);
+	ocm_wb_put(wb);
+	mutex_unlock(&ra->lock);
+	return wait;
+}
 
-	ctl.wb = ocm_wb_of_current(region);
-	if (!ctl.wb)
-		return;
-	prefetch_plan(region, &plan, &ctl);
+bool ocm_prefetch_store(struct ocm_region *region, struct folio *folio, pgoff_t index)
+{
+	struct ocm_ra_state *ra = prefetch_lock_state(region);
+	bool scattered;
 
-	/* Set the limit for the next plan only now, so that random misses need not look it up. */
-	headroom = READ_ONCE(ocm_budget_tightest(ctl.wb->budget)->headroom);
-	ocm_wb_put(ctl.wb);
-	spin_lock(&ra->lock);
-	ra->limits.max_batch = min(headroom / BATCHES_IN_HEADROOM, MAX_BATCH);
-	spin_unlock(&ra->lock);
+	if (!ra)
+		return false;
+	scattered = ocm_stride_store(&ra->detector, index == folio->index ||
+				     index == folio->index + folio_nr_pages(folio) - 1);
+	mutex_unlock(&ra->lock);
+	return scattered;
 }
 
 static int prefetch_wait_for_budget(struct ocm_region *region, struct ocm_budget *budget, long nr,
@@ -158,8 +262,11 @@ int ocm_prefetch_range(struct ocm_region *region, u64 start, u64 end)
 
 void ocm_prefetch_destroy(struct ocm_region *region)
 {
-	unsigned int i;
+	struct ocm_ra_state *ra;
+	unsigned long slot;
 
-	for (i = 0; i < OCM_RA_STATES; i++)
-		kfree(region->ra_states[i]);
+	xa_for_each(&region->ra_states, slot, ra)
+		kfree(ra);
+	xa_destroy(&region->ra_states);
+	kfree(region->drop_behind);
 }

@@ -4,8 +4,14 @@
 
 #include "region/core/region.h"
 
-/* For a fault whose page was a @miss, or else had PG_readahead. May start reading that page too. */
-void ocm_prefetch_fault(struct ocm_region *region, struct vm_fault *vmf, bool miss);
+/*
+ * For a fault whose page was a @miss, or else had PG_readahead. May start reading that page too.
+ * Returns whether the fault should call ocm_drop_behind_wait().
+ */
+bool ocm_prefetch_fault(struct ocm_region *region, struct vm_fault *vmf, bool miss);
+
+/* For the first store to a clean large folio. Returns whether the thread's stores are scattered. */
+bool ocm_prefetch_store(struct ocm_region *region, struct folio *folio, pgoff_t index);
 
 /* Starts reading as much of the range as is likely to stay in memory. */
 int ocm_prefetch_range(struct ocm_region *region, u64 start, u64 end);

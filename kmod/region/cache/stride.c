@@ -8,6 +8,15 @@
 /* Each step of a strided run is a request of its own. */
 #define MAX_STRIDED	64
 
+/* A run is long once it has had this many batches, which is after about 60 pages. */
+#define LONG_RUN	4
+
+/* A batch that is all cached has no folio to mark, so try up to this many after it. */
+#define MAX_SKIPPED	16
+
+/* Stores count as scattered from this many more such than others. */
+#define SCATTERED	3
+
 static bool stride_is_sequential(long stride)
 {
 	return stride == 1 || stride == -1;
@@ -114,58 +123,27 @@ static struct ocm_stream *stream_start(struct ocm_stride_detector *detector, lon
 			stream = other;
 	}
 	stream->stride = stride;
-	stream->batch = OCM_STRIDE_MIN_BATCH;
+	stream->batch = 0;
+	stream->batches = 0;
 	return stream;
 }
 
-static void stream_plan(struct ocm_stream *stream, const struct ocm_stride_limits *limits,
-			struct ocm_stride_plan *plan)
-{
-	long most = limits->max_batch;
-
-	if (!stride_is_sequential(stream->stride) && most > MAX_STRIDED)
-		most = MAX_STRIDED;
-	if (stream->batch > most)
-		stream->batch = most;
-	if (stream->batch < OCM_STRIDE_MIN_BATCH)
-		stream->batch = OCM_STRIDE_MIN_BATCH;
-
-	plan->first = stream->next;
-	plan->stride = stream->stride;
-	plan->count = stream->batch;
-	if (stream->stride == 1 && stream->batch >= limits->align)
-		plan->count += -(plan->first + plan->count) & (limits->align - 1);
-	if (stream->stride == -1 && stream->batch >= limits->align)
-		plan->count += (plan->first - plan->count + 1) & (limits->align - 1);
-	stream->next += plan->count * stream->stride;
-}
-
-bool ocm_stride_fault(struct ocm_stride_detector *detector, long page, bool miss,
-		      const struct ocm_stride_limits *limits, struct ocm_stride_plan *plan)
+struct ocm_stream *ocm_stride_fault(struct ocm_stride_detector *detector, long page, bool miss)
 {
 	long ahead = 0;
 	struct ocm_stream *stream = stream_find(detector, page, &ahead);
 
 	detector->clock++;
 	if (stream && miss && ahead > 0) {
-		/* A planned page is missing: the run is over, or memory is short. Start anew. */
+		/* A fetched page is missing: the run is over, or memory is short. Start anew. */
 		stream->stride = 0;
 		stream = NULL;
 	}
-
-	if (!stream) {
-		if (miss)
-			stream = stream_start(detector, page);
-		if (!stream)
-			return false;
-	} else if (!miss) {
-		/* This mark is from an earlier batch, or from another stream. */
-		if (ahead > stream->batch + limits->align)
-			return false;
-		stream->batch *= 2;
-	} else if (!ahead) {
-		stream->batch *= 2;
-	}
+	if (!stream && miss)
+		stream = stream_start(detector, page);
+	/* A mark further back is from an earlier batch, or from another stream. */
+	if (!stream || (!miss && ahead > stream->count))
+		return NULL;
 
 	stream->pos = page;
 	stream->used = detector->clock;
@@ -173,8 +151,121 @@ bool ocm_stride_fault(struct ocm_stride_detector *detector, long page, bool miss
 		stream->next = page;
 	else if (ahead <= 0)
 		stream->next = page + stream->stride;
+	return stream;
+}
 
-	stream_plan(stream, limits, plan);
-	plan->mark = miss ? plan->count / 2 : 0;
-	return true;
+/*
+ * Between two batches of one stream, every other active stream fetches about one. So what was
+ * fetched meanwhile tells how much they have together, however many they are.
+ */
+static void stream_size_batch(struct ocm_stream *stream, const struct ocm_reader *reader)
+{
+	long together = reader->fetched - stream->fetched, batch = stream->batch;
+	long most = stride_is_sequential(stream->stride) ? reader->huge : MAX_STRIDED;
+
+	if (!batch)
+		batch = OCM_STRIDE_MIN_BATCH;
+	else if (batch < reader->block || 2 * together <= reader->budget)
+		batch *= 2;
+	else if (batch > reader->block && 2 * together > 3 * reader->budget)
+		batch /= 2;
+	while (batch > OCM_STRIDE_MIN_BATCH && (batch > most || batch > reader->budget))
+		batch /= 2;
+	stream->batch = batch;
+	stream->fetched = reader->fetched;
+}
+
+/* The steps of a sequential stream from its next one to the end of an aligned @unit. */
+static long stream_left_in(const struct ocm_stream *stream, long unit)
+{
+	long offset = stream->next & (unit - 1);
+
+	return stream->stride > 0 ? unit - offset : offset + 1;
+}
+
+/* Fetches the next folio's worth of at most @left steps. Sets @span to what it asked for. */
+static long stream_fetch(struct ocm_stream *stream, long left, bool mark,
+			 struct ocm_reader *reader, struct ocm_span *span)
+{
+	long added = OCM_FETCH_SMALLER;
+
+	for (long unit = reader->huge; added == OCM_FETCH_SMALLER; unit = reader->block) {
+		span->nr = stride_is_sequential(stream->stride) ? stream_left_in(stream, unit) : 1;
+		if (span->nr > left)
+			span->nr = left;
+		span->first = stream->stride < 0 ? stream->next - span->nr + 1 : stream->next;
+		if (span->first + span->nr > reader->pages)
+			span->nr = reader->pages - span->first;
+		if (span->nr == unit || unit == reader->block)
+			added = reader->fetch(reader, span->first, span->nr, mark);
+	}
+	return added;
+}
+
+/* Returns whether it went to the end of the batch, and found all of it cached. */
+static bool stream_read_batch(struct ocm_stream *stream, bool miss, struct ocm_reader *reader,
+			      struct ocm_span *longest)
+{
+	bool aligned = stride_is_sequential(stream->stride) && stream->batch >= reader->block;
+	long count = aligned ? stream_left_in(stream, stream->batch) : stream->batch;
+	bool marked = false, cached = true;
+	struct ocm_span span, fresh = {};
+
+	for (stream->count = 0; stream->count < count; stream->count += span.nr) {
+		bool mark = !marked && (!miss || stream->count >= count / 2);
+		long added;
+
+		if (stream->next < 0 || stream->next >= reader->pages)
+			return false;
+		/* The pages of a short batch are fetched as one, and must still have a mark. */
+		mark |= !marked && stride_is_sequential(stream->stride) &&
+			stream->count + stream_left_in(stream, reader->block) > count / 2;
+		added = stream_fetch(stream, count - stream->count, mark, reader, &span);
+		if (added < 0)
+			return false;
+		stream->next += span.nr * stream->stride;
+		marked |= mark && added;
+		cached &= !added;
+
+		if (!fresh.nr || stream->stride < 0)
+			fresh.first = span.first;
+		fresh.nr = added == span.nr ? fresh.nr + added : 0;
+		if (fresh.nr > longest->nr)
+			*longest = fresh;
+	}
+	return cached;
+}
+
+struct ocm_span ocm_stream_read(struct ocm_stream *stream, bool miss, struct ocm_reader *reader)
+{
+	struct ocm_span fresh = {};
+
+	stream_size_batch(stream, reader);
+	for (int i = 0; i < MAX_SKIPPED && stream_read_batch(stream, miss, reader, &fresh); i++)
+		miss = false;
+
+	if (stream->batches < LONG_RUN)
+		stream->batches++;
+	else if (stride_is_sequential(stream->stride))
+		return fresh;
+	return OCM_NO_SPAN;
+}
+
+struct ocm_span ocm_stream_advance(struct ocm_stream *stream, struct ocm_span span)
+{
+	struct ocm_span oldest = stream->recent[0];
+
+	for (int i = 1; i < OCM_STRIDE_RECENT; i++)
+		stream->recent[i - 1] = stream->recent[i];
+	stream->recent[OCM_STRIDE_RECENT - 1] = span;
+	return oldest;
+}
+
+bool ocm_stride_store(struct ocm_stride_detector *detector, bool edge)
+{
+	if (edge)
+		detector->scattered -= detector->scattered > 0;
+	else
+		detector->scattered += detector->scattered < 2 * SCATTERED;
+	return !edge && detector->scattered >= SCATTERED;
 }

@@ -25,8 +25,6 @@ struct ocm_region *ocm_region_hold_next(u64 id)
 
 void ocm_region_abort(struct ocm_region *region)
 {
-	unsigned int i;
-
 	if (region->dying)
 		return;
 	WRITE_ONCE(region->dying, true);
@@ -35,8 +33,6 @@ void ocm_region_abort(struct ocm_region *region)
 	else
 		ocm_store_abort(region->store);
 	wake_up_all(&region->wait);
-	for (i = 0; i < OCM_READ_WAITS; i++)
-		wake_up_all(&region->read_waits[i]);
 }
 
 void ocm_region_wake_pollers(struct ocm_region *region, __poll_t events)

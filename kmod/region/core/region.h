@@ -3,8 +3,9 @@
  * A region is an inode whose page cache holds the local part of a store. The store (store/store.h)
  * is the remote part, on the donors.
  *
- * A block is an aligned run of OCM_BLOCK_PAGES pages, and no folio crosses one. Ranges are bytes,
- * [start, end), unless they are typed pgoff_t.
+ * A block is an aligned run of OCM_BLOCK_PAGES pages. A folio lies in one block, unless it is
+ * huge: then it has OCM_HUGE_BLOCKS whole ones. Ranges are bytes, [start, end), unless they are
+ * typed pgoff_t.
  *
  * A region has two counts, as a superblock has. A user (ocm_region_get()) keeps it working. A hold
  * (ocm_region_hold()) only keeps it from being freed.
@@ -28,6 +29,7 @@
 #include <linux/wait.h>
 #include <linux/workqueue.h>
 
+#include "cluster/wire/geometry.h"
 #include "store/store.h"
 
 #define OCM_BLOCK_SHIFT		16
@@ -35,8 +37,10 @@
 #define OCM_BLOCK_PAGES		(1UL << OCM_BLOCK_ORDER)
 #define OCM_BLOCK_SIZE		(1UL << OCM_BLOCK_SHIFT)
 
-#define OCM_READ_WAITS		8
-#define OCM_RA_STATES		8
+#define OCM_HUGE_ORDER		(OCM_WIDE_STRIPE_SHIFT - PAGE_SHIFT)
+#define OCM_HUGE_PAGES		(1UL << OCM_HUGE_ORDER)
+#define OCM_HUGE_SIZE		(1UL << OCM_WIDE_STRIPE_SHIFT)
+#define OCM_HUGE_BLOCKS		(OCM_HUGE_PAGES / OCM_BLOCK_PAGES)
 
 /* A region or a handle that has been closed, but whose teardown has not ended. See closing.h. */
 struct ocm_closing {
@@ -58,12 +62,16 @@ struct ocm_region {
 	int published;				/* it is in ocm_regions, or about to be */
 
 	unsigned long last_progress;		/* when an I/O last succeeded */
-	unsigned long __percpu *fetched_bytes;	/* paces ocm_throttle_expire(), which resets it */
+	long __percpu *fetched_bytes;		/* paces ocm_throttle_reader(), which resets it */
 	atomic64_t flush_seq;			/* counts flushes */
 	struct list_head wb_list;		/* changed under @lock, read under RCU */
 	wait_queue_head_t wait;			/* a write, range lock or member has ended */
-	wait_queue_head_t read_waits[OCM_READ_WAITS];	/* a read ended; by block number */
-	struct ocm_ra_state *ra_states[OCM_RA_STATES];	/* read-ahead; by thread id */
+
+	struct xarray ra_states;		/* for each thread; see cache/prefetch.c */
+	atomic_long_t read_ahead;		/* pages that all streams have fetched */
+	pgoff_t last_fetched;			/* about the highest page that was ever cached */
+	pgoff_t split_next;			/* see ocm_split_next_huge() */
+	struct ocm_drop_behind *drop_behind;	/* NULL until a run thrashes */
 
 	spinlock_t range_list_lock;		/* guards @range_locks; taken with softirqs off */
 	struct list_head range_locks;		/* held and waiting, in order of arrival */
@@ -164,9 +172,38 @@ static inline u16 ocm_block_mask(pgoff_t index, unsigned long nr)
 	return (BIT(nr) - 1) << (index % OCM_BLOCK_PAGES);
 }
 
+/* The bits of a folio in each of its blocks. */
 static inline u16 ocm_folio_mask(struct folio *folio)
 {
-	return ocm_block_mask(folio->index, folio_nr_pages(folio));
+	return ocm_block_mask(folio->index, min_t(long, folio_nr_pages(folio), OCM_BLOCK_PAGES));
+}
+
+/* The number of the block after the folio's last. */
+static inline unsigned long ocm_folio_end_block(struct folio *folio)
+{
+	return DIV_ROUND_UP(folio->index + folio_nr_pages(folio), OCM_BLOCK_PAGES);
+}
+
+static inline bool ocm_folio_is_huge(struct folio *folio)
+{
+	return folio_order(folio) == OCM_HUGE_ORDER;
+}
+
+/*
+ * A huge folio must lie in one extent, so that it is lost or out of reach only as a whole. In a
+ * named region its first store would have to copy all of it into twins.
+ */
+static inline bool ocm_region_allows_huge(struct ocm_region *region)
+{
+	return !region->named && ocm_store_has_wide_stripes(region->store);
+}
+
+/* Only a hint, unless the caller has the folio locked. */
+static inline bool ocm_index_is_huge(struct ocm_region *region, pgoff_t index)
+{
+	struct xarray *pages = &region->mapping->i_pages;
+
+	return xa_get_order(pages, index) == OCM_HUGE_ORDER && !xa_is_value(xa_load(pages, index));
 }
 
 #endif

@@ -8,8 +8,10 @@
 #include "region/writeback/budget.h"
 #include "region/writeback/memcg.h"
 
-#define MIN_WINDOW	((long)OCM_BLOCK_PAGES)
+#define MIN_WINDOW	((long)(SZ_256K >> PAGE_SHIFT))
 #define MAX_WINDOW	((long)(SZ_4M >> PAGE_SHIFT))
+#define MIN_RESERVE	((long)(SZ_1M >> PAGE_SHIFT))
+#define MAX_RESERVE	(4 * MAX_WINDOW)
 #define MAX_READING	((long)(SZ_64M >> PAGE_SHIFT))
 
 LIST_HEAD(ocm_budgets);
@@ -181,7 +183,17 @@ static long budget_evictable_dirty(struct ocm_budget *level)
 
 static long budget_window_for(long headroom)
 {
-	return clamp(headroom / 16, MIN_WINDOW, MAX_WINDOW);
+	return clamp(headroom / 32, MIN_WINDOW, MAX_WINDOW);
+}
+
+/* The machine's headroom is only an estimate, and says nothing of its nodes and zones. */
+static long budget_reserve(struct ocm_budget *level, long headroom)
+{
+	long reserve = clamp(headroom / 32, MIN_RESERVE, MAX_RESERVE);
+
+	if (!level->memcg)
+		reserve = max(MAX_RESERVE, headroom / 16);
+	return min(reserve, headroom / 4);
 }
 
 long ocm_budget_window(struct ocm_budget *level)
@@ -191,7 +203,7 @@ long ocm_budget_window(struct ocm_budget *level)
 
 enum ocm_pressure ocm_budget_pressure(struct ocm_budget *level)
 {
-	long headroom = budget_headroom(level), limit = headroom * 3 / 4;
+	long headroom = budget_headroom(level), limit = headroom - budget_reserve(level, headroom);
 	long dirty = budget_evictable_dirty(level);
 
 	if (dirty + atomic_long_read(&level->writeback) > limit)
@@ -209,8 +221,10 @@ static long budget_dirty_or_writeback(struct ocm_budget *level)
 
 bool ocm_budget_is_exhausted(struct ocm_budget *level)
 {
+	long headroom = READ_ONCE(level->headroom);
+
 	return budget_dirty_or_writeback(level) + atomic_long_read(&level->reading) >
-	       READ_ONCE(level->headroom) * 15 / 16;
+	       headroom - budget_reserve(level, headroom) / 4;
 }
 
 bool ocm_budget_is_low(struct ocm_budget *level)
@@ -222,8 +236,8 @@ bool ocm_budget_is_low(struct ocm_budget *level)
 
 	/* Throttled writers and prefetch stay just below these thresholds without reclaim. */
 	headroom = budget_measure(level);
-	return budget_dirty_or_writeback(level) > headroom * 13 / 16 ||
-	       ocm_budget_is_exhausted(level);
+	headroom -= budget_reserve(level, headroom) * 3 / 4;
+	return budget_dirty_or_writeback(level) > headroom || ocm_budget_is_exhausted(level);
 }
 
 struct ocm_budget *ocm_budget_tightest(struct ocm_budget *budget)
@@ -236,13 +250,49 @@ struct ocm_budget *ocm_budget_tightest(struct ocm_budget *budget)
 	return tightest;
 }
 
+long ocm_budget_spare(struct ocm_budget *budget)
+{
+	struct ocm_budget *level;
+	long spare = LONG_MAX;
+
+	ocm_for_each_level(level, budget) {
+		long headroom = budget_headroom(level);
+
+		spare = min(spare, ocm_memcg_free(level->memcg) - budget_reserve(level, headroom) -
+				   budget_window_for(headroom));
+	}
+	return spare;
+}
+
+long ocm_budget_cached(struct ocm_budget *level)
+{
+	return budget_headroom(level) - ocm_memcg_free(level->memcg);
+}
+
+bool ocm_budget_is_mostly_dirty(struct ocm_budget *level)
+{
+	return budget_evictable_dirty(level) > budget_headroom(level) * 3 / 4;
+}
+
+long ocm_budget_max_reading(long headroom)
+{
+	return min(headroom / 4, MAX_READING);
+}
+
 long ocm_budget_readable(struct ocm_budget *budget)
 {
-	long pages = MAX_READING - atomic_long_read(&budget->reading);
 	struct ocm_budget *level;
+	long pages = LONG_MAX;
 
-	ocm_for_each_level(level, budget)
-		pages = min(pages, budget_headroom(level) / 8 - atomic_long_read(&level->reading));
+	ocm_for_each_level(level, budget) {
+		long headroom = budget_headroom(level);
+		long clean = headroom - budget_reserve(level, headroom) / 2 -
+			     budget_evictable_dirty(level) - atomic_long_read(&level->writeback);
+		/* Other jobs' reads must not use up the limit that is meant for one. */
+		long most = level == budget ? ocm_budget_max_reading(headroom) : headroom / 4;
+
+		pages = min(pages, min(most, clean) - atomic_long_read(&level->reading));
+	}
 	return pages;
 }
 

@@ -1,12 +1,12 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 /*
  * Reclaim cannot free a page that is dirty, under writeback or being read, so a budget limits
- * such pages to a part of a cgroup's headroom (memcg.h):
+ * such pages. They must leave a *reserve* of a cgroup's headroom (memcg.h) to reclaim:
  *
- *	1/8    for reading ahead
- *	3/4    for dirty and writeback pages; past that, writers wait
- *	13/16  for the same pages: past that the budget is *low*, and reclaim starts writeback
- *	15/16  for all three kinds: past that it is also *exhausted*, and the OOM killer is near
+ *	all of it  by dirty and writeback pages; past that, writers wait
+ *	3/4 of it  by the same pages: past that the budget is *low*, and reclaim starts writeback
+ *	1/2 of it  by all three kinds; past that, read-ahead stops
+ *	1/4 of it  likewise: past that the budget is *exhausted*, and the OOM killer is near
  *
  * Budgets form the same tree as the cgroups that use regions, under a root for the whole
  * machine. A budget and its ancestors are its *levels*, and every level's limit applies. Counts
@@ -33,6 +33,7 @@
  * @mlocked: the part of @dirty that was mlocked when it was dirtied
  * @writeback: pages in folios under writeback
  * @reading: pages being read ahead, and bounce pages of copies between regions
+ * @owed: dirty pages that are due to be written; see ocm_throttle_reader()
  * @headroom: cached from ocm_memcg_headroom()
  * @unevictable: likewise
  * @measured: when those two were cached, in jiffies
@@ -53,6 +54,7 @@ struct ocm_budget {
 	atomic_long_t mlocked;
 	atomic_long_t writeback;
 	atomic_long_t reading;
+	atomic_long_t owed;
 	long headroom;
 	long unevictable;
 	unsigned long measured;
@@ -97,6 +99,18 @@ long ocm_budget_window(struct ocm_budget *level);
 
 /* Returns the level of @budget that has the least headroom. */
 struct ocm_budget *ocm_budget_tightest(struct ocm_budget *budget);
+
+/* Free pages beyond those that keep writers below their limit. Negative if memory is short. */
+long ocm_budget_spare(struct ocm_budget *budget);
+
+/* The evictable page cache of all files. */
+long ocm_budget_cached(struct ocm_budget *level);
+
+/* Whether little room is left for clean pages, of regions and of files. */
+bool ocm_budget_is_mostly_dirty(struct ocm_budget *level);
+
+/* How many pages may be in flight for read-ahead. */
+long ocm_budget_max_reading(long headroom);
 
 /* How many more pages may be read ahead now. */
 long ocm_budget_readable(struct ocm_budget *budget);

@@ -2,7 +2,6 @@
 
 #include <linux/slab.h>
 
-#include "compat.h"
 #include "region/writeback/budget.h"
 #include "region/writeback/dirty.h"
 #include "region/writeback/twin.h"
@@ -81,42 +80,61 @@ static struct ocm_block *dirty_create_block(struct ocm_wb *wb, unsigned long nr)
 	return xa_is_err(block) ? NULL : block;
 }
 
-int ocm_dirty_mark(struct ocm_wb *wb, struct folio *folio, u16 pages)
+static int dirty_mark_block(struct ocm_wb *wb, unsigned long nr, struct folio *folio, u16 pages)
 {
 	u16 mlocked = folio_test_mlocked(folio) ? ocm_folio_mask(folio) : 0;
+	struct ocm_block *block = xa_load(&wb->blocks, nr) ?: dirty_create_block(wb, nr);
+
+	if (!block)
+		return -ENOMEM;
+	if (!block->dirty && !block->syncing)
+		block->modified_seq = atomic64_read(&wb->region->flush_seq);
+	ocm_block_set(wb, block, block->modified | pages, block->dirty | ocm_folio_mask(folio),
+		      block->writing, block->writeback);
+	ocm_block_requeue(wb, block);
+	if (mlocked & ~block->mlocked) {
+		ocm_budget_charge(wb->budget, 0, hweight16(mlocked & ~block->mlocked), 0);
+		block->mlocked |= mlocked;
+	}
+	folio_set_dirty(folio);
+	return 0;
+}
+
+/* Where PTEs map a huge folio, each of its pages faults. Its blocks are marked in order. */
+static bool dirty_huge_is_marked(struct ocm_wb *wb, struct folio *folio)
+{
+	struct ocm_block *last;
+
+	if (!ocm_folio_is_huge(folio) || !folio_test_dirty(folio) || folio_test_mlocked(folio))
+		return false;
+	last = xa_load(&wb->blocks, ocm_folio_end_block(folio) - 1);
+	return last && last->modified == ocm_folio_mask(folio);
+}
+
+int ocm_dirty_mark(struct ocm_wb *wb, struct folio *folio, u16 pages)
+{
 	unsigned long nr = folio->index >> OCM_BLOCK_ORDER;
-	struct ocm_block *block;
+	int err = 0;
 
 	xa_lock_bh(&wb->blocks);
-	block = xa_load(&wb->blocks, nr) ?: dirty_create_block(wb, nr);
-	if (block) {
-		if (!block->dirty && !block->syncing)
-			block->modified_seq = atomic64_read(&wb->region->flush_seq);
-		ocm_block_set(wb, block, block->modified | pages,
-			      block->dirty | ocm_folio_mask(folio), block->writing,
-			      block->writeback);
-		ocm_block_requeue(wb, block);
-		if (mlocked & ~block->mlocked) {
-			ocm_budget_charge(wb->budget, 0, hweight16(mlocked & ~block->mlocked), 0);
-			block->mlocked |= mlocked;
-		}
-		folio_set_dirty(folio);
-	}
+	if (!dirty_huge_is_marked(wb, folio))
+		for (; !err && nr < ocm_folio_end_block(folio); nr++)
+			err = dirty_mark_block(wb, nr, folio, pages);
 	xa_unlock_bh(&wb->blocks);
-	return block ? 0 : -ENOMEM;
+	return err;
 }
 
 static void dirty_clear(struct ocm_region *region, struct folio *folio, u16 modified, u16 dirty)
 {
 	struct ocm_wb *wb;
 	struct ocm_block *block;
+	unsigned long nr;
 
 	ocm_twin_forget(region, folio->index, folio_next_index(folio) - 1);
 	rcu_read_lock();
 	ocm_for_each_wb_rcu(wb, region) {
 		xa_lock_bh(&wb->blocks);
-		block = xa_load(&wb->blocks, folio->index >> OCM_BLOCK_ORDER);
-		if (block) {
+		ocm_for_each_block(wb, folio, nr, block) {
 			ocm_block_set(wb, block, block->modified & ~modified, block->dirty & ~dirty,
 				      block->writing, block->writeback);
 			ocm_block_requeue(wb, block);
@@ -140,56 +158,20 @@ bool ocm_dirty_in_other_wb(struct ocm_wb *wb, struct folio *folio)
 {
 	struct ocm_block *block;
 	struct ocm_wb *other;
+	unsigned long nr;
 	bool marked = false;
 
 	rcu_read_lock();
 	ocm_for_each_wb_rcu(other, wb->region) {
-		/* Pages are marked only under the folio's lock, so no such block can appear. */
-		if (other == wb || !xa_load(&other->blocks, folio->index >> OCM_BLOCK_ORDER))
+		if (other == wb)
 			continue;
 		xa_lock_bh(&other->blocks);
-		block = xa_load(&other->blocks, folio->index >> OCM_BLOCK_ORDER);
-		marked |= block && block->dirty & ocm_folio_mask(folio);
+		ocm_for_each_block(other, folio, nr, block)
+			marked |= block->dirty & ocm_folio_mask(folio);
 		xa_unlock_bh(&other->blocks);
 	}
 	rcu_read_unlock();
 	return marked;
-}
-
-static bool dirty_folio_has_extra_refs(struct folio *folio)
-{
-	/* A folio that is being added to an LRU list, or is isolated, has one more reference. */
-	bool listed = folio_test_lru(folio);
-	int expected = ocm_folio_expected_refs(folio), refs;
-
-	smp_rmb();	/* A mapping is added after its reference, and removed before it. */
-	refs = folio_ref_count(folio);
-	smp_rmb();	/* Likewise. */
-	expected = min(expected, ocm_folio_expected_refs(folio));
-
-	/*
-	 * Discount the LRU reference only for a single page of a private region. If it was
-	 * really a writer's, the writer dirties the page afterwards and ocm_dirty_folio() sees
-	 * that. A large folio may by then be dirty because of another page, which hides the
-	 * call, and in a named region the twin would be gone.
-	 */
-	if (!listed && !folio_test_lru(folio) && !folio_test_large(folio) &&
-	    !ocm_region_of(folio->mapping)->named)
-		refs--;
-	return refs > expected + 1;
-}
-
-/* The caller holds one reference. Direct I/O may hold plain ones rather than pins. */
-bool ocm_folio_is_pinned(struct folio *folio)
-{
-	/* After the PTEs changed. Pairs with the recheck in fast GUP. */
-	smp_mb();
-	if (folio_maybe_dma_pinned(folio))
-		return true;
-	if (!dirty_folio_has_extra_refs(folio))
-		return false;
-	ocm_lru_drain();
-	return dirty_folio_has_extra_refs(folio);
 }
 
 static void dirty_tag(struct ocm_region *region, struct folio *folio)
@@ -286,6 +268,28 @@ void ocm_dirty_mark_work(struct work_struct *work)
 	while (ocm_dirty_mark_tagged(region, 0, region->pages - 1) && !READ_ONCE(region->dying))
 		schedule_timeout_idle(HZ / 10);
 	ocm_region_unhold(region);
+}
+
+long ocm_dirty_oldest(struct ocm_wb *wb, long most, long *first)
+{
+	struct ocm_block *block;
+	long nr = 0;
+
+	xa_lock_bh(&wb->blocks);
+	list_for_each_entry(block, &wb->queue, link) {
+		long start = block->nr << OCM_BLOCK_ORDER;
+
+		if (!nr)
+			*first = start;
+		else if (start != *first + nr)
+			break;
+		nr += OCM_BLOCK_PAGES;
+		if (nr >= most && (IS_ALIGNED(*first + nr, OCM_HUGE_PAGES) ||
+				   !ocm_index_is_huge(wb->region, start)))
+			break;
+	}
+	xa_unlock_bh(&wb->blocks);
+	return nr;
 }
 
 unsigned long ocm_dirty_pages(struct ocm_region *region)

@@ -11,7 +11,7 @@
  * set its bits on the left. A page becomes writable only after ocm_dirty_mark() on its whole
  * folio. A mark is cleared only under the folio's lock, after every mapping of the folio was
  * write-protected, and while the folio is not pinned. Marks go by index rather than by folio, so
- * they survive migration and splitting.
+ * they survive migration and splitting. A huge folio has the same marks in each of its blocks.
  *
  * A folio can change its cgroup, as when newer kernels hand it to the parent of one that was
  * removed. It can then have marks in several wbs, and stays dirty until none has any.
@@ -43,6 +43,10 @@ struct ocm_block {
 	bool no_space;		/* the last write found the donors full */
 };
 
+#define ocm_for_each_block(wb, folio, nr, block)					\
+	xa_for_each_range(&(wb)->blocks, nr, block, (folio)->index >> OCM_BLOCK_ORDER,	\
+			  ocm_folio_end_block(folio) - 1)
+
 /* Under the wb's lock: sets a block's masks, and updates the wb's and budgets' counts. */
 void ocm_block_set(struct ocm_wb *wb, struct ocm_block *block,
 		   u16 modified, u16 dirty, u16 writing, u16 writeback);
@@ -56,14 +60,11 @@ int ocm_dirty_mark(struct ocm_wb *wb, struct folio *folio, u16 pages);
 /* Clears the marks of a folio that is locked, not under writeback, and about to be removed. */
 void ocm_dirty_forget(struct ocm_region *region, struct folio *folio);
 
-/* Likewise, but the folio stays, unmapped and unpinned: clears only @pages from @modified. */
+/* Likewise for one that is not huge, and stays unmapped: clears only @pages from @modified. */
 void ocm_dirty_unmark(struct ocm_region *region, struct folio *folio, u16 pages);
 
 /* Whether a locked folio has marks in another wb of @wb's region. */
 bool ocm_dirty_in_other_wb(struct ocm_wb *wb, struct folio *folio);
-
-/* Whether a device or the kernel may write to a locked folio without a fault. */
-bool ocm_folio_is_pinned(struct folio *folio);
 
 /* Dirties and tags the cached folios of a short range. Any context. */
 void ocm_dirty_range(struct ocm_region *region, pgoff_t first, pgoff_t last);
@@ -71,6 +72,9 @@ void ocm_dirty_range(struct ocm_region *region, pgoff_t first, pgoff_t last);
 bool ocm_dirty_folio(struct address_space *mapping, struct folio *folio);
 int ocm_dirty_mark_tagged(struct ocm_region *region, pgoff_t first, pgoff_t last);
 void ocm_dirty_mark_work(struct work_struct *work);
+
+/* Finds consecutive blocks at the head of the queue, for about @most pages. Returns the pages. */
+long ocm_dirty_oldest(struct ocm_wb *wb, long most, long *first);
 
 unsigned long ocm_dirty_pages(struct ocm_region *region);
 void ocm_dirty_destroy(struct ocm_region *region);

@@ -109,7 +109,9 @@ static int flush_start_block(struct ocm_flush *flush, struct ocm_wb *wb, unsigne
 static int flush_finish_block(struct ocm_flush *flush, struct ocm_wb *wb, unsigned long nr)
 {
 	struct ocm_region *region = flush->region;
-	u64 start = (u64)nr << OCM_BLOCK_SHIFT;
+	/* The lock must cover the block's folios. */
+	u64 size = ocm_region_allows_huge(region) ? OCM_HUGE_SIZE : OCM_BLOCK_SIZE;
+	u64 start = round_down((u64)nr << OCM_BLOCK_SHIFT, size);
 	struct ocm_deadline deadline = flush->deadline;
 	struct ocm_range_lock range_lock;
 	enum flush_need need;
@@ -133,8 +135,8 @@ static int flush_finish_block(struct ocm_flush *flush, struct ocm_wb *wb, unsign
 				return err;
 		}
 
-		err = ocm_lock_range(region, &range_lock, OCM_RANGE_SHARED, start,
-				     start + OCM_BLOCK_SIZE, &deadline);
+		err = ocm_lock_range(region, &range_lock, OCM_RANGE_SHARED, start, start + size,
+				     &deadline);
 		if (err)
 			return err;
 		ocm_writeback_block(wb, nr, OCM_WRITE_RANGE_LOCKED);

@@ -28,9 +28,14 @@ static long memcg_file_pages(struct mem_cgroup_per_node *node, long *unevictable
 	return pages;
 }
 
+static long memcg_limit(struct mem_cgroup *memcg)
+{
+	return min(READ_ONCE(memcg->memory.max), READ_ONCE(memcg->memory.high));
+}
+
 static long memcg_measure_headroom(struct mem_cgroup *memcg, long *unevictable)
 {
-	long limit = min(READ_ONCE(memcg->memory.max), READ_ONCE(memcg->memory.high));
+	long limit = memcg_limit(memcg);
 	struct cgroup_subsys_state *css;
 	long other;
 	int nid;
@@ -58,6 +63,21 @@ long ocm_memcg_headroom(struct mem_cgroup *memcg, long *unevictable)
 #endif
 	*unevictable = global_node_page_state(NR_UNEVICTABLE);
 	return si_mem_available();
+}
+
+long ocm_memcg_free(struct mem_cgroup *memcg)
+{
+	long pages;
+	int nid;
+
+#ifdef CONFIG_MEMCG
+	if (memcg)
+		return memcg_limit(memcg) - (long)page_counter_read(&memcg->memory);
+#endif
+	pages = global_zone_page_state(NR_FREE_PAGES);
+	for_each_node_state(nid, N_MEMORY)
+		pages -= READ_ONCE(NODE_DATA(nid)->totalreserve_pages);
+	return pages;
 }
 
 /*

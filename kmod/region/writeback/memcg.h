@@ -16,6 +16,9 @@
  */
 long ocm_memcg_headroom(struct mem_cgroup *memcg, long *unevictable);
 
+/* How many pages can be added under @memcg's own limit before reclaim starts. */
+long ocm_memcg_free(struct mem_cgroup *memcg);
+
 /* Makes reclaim in @memcg call @shrinker. */
 void ocm_memcg_attach_shrinker(struct mem_cgroup *memcg, struct shrinker *shrinker);
 

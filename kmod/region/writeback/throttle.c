@@ -18,12 +18,12 @@
 #define FREERUN_PAGES	((long)(2 * OCM_BLOCK_PAGES))
 
 /* A writer goes on once its wb has written this much, so that other writers cannot starve it. */
-#define MAX_WAIT_PAGES	256
+#define MAX_WAIT_PAGES	(2 * OCM_HUGE_PAGES)
 
 #define RECLAIM_WAIT	(HZ / 10)
 #define SILENT_PAUSE	(HZ / 25)
 #define EXPIRE_AGE	(30 * HZ)
-#define EXPIRE_BYTES	SZ_1M
+#define READER_BYTES	SZ_128K
 
 static struct workqueue_struct *throttle_wq;
 static struct shrinker *throttle_shrinker;
@@ -112,27 +112,42 @@ int ocm_throttle_nomem(struct ocm_region *region, struct ocm_deadline *deadline)
 	return ocm_deadline_pause(region, deadline, 2);
 }
 
-void ocm_throttle_expire(struct ocm_region *region)
+/* A program that dirties all that it reads settles with 3/4 of the headroom dirty. */
+static void throttle_write_share(struct ocm_budget *level, long fetched)
 {
-	struct ocm_wb *wb, *oldest = NULL;
-	struct ocm_budget *level;
+	long settled = READ_ONCE(level->headroom) * 3 / 4 + 1, pages;
 
-	if (this_cpu_read(*region->fetched_bytes) < EXPIRE_BYTES)
+	if (atomic_long_read(&level->owed) < ocm_budget_window(level))
+		atomic_long_add(fetched * min(atomic_long_read(&level->dirty), 2 * settled) /
+				settled, &level->owed);
+	while (atomic_long_read(&level->owed) > 0 && (pages = throttle_write_batch(level)) > 0)
+		atomic_long_sub(pages, &level->owed);
+}
+
+void ocm_throttle_reader(struct ocm_region *region)
+{
+	struct ocm_wb *wb;
+	long bytes;
+
+	if (this_cpu_read(*region->fetched_bytes) < READER_BYTES)
 		return;
-	this_cpu_write(*region->fetched_bytes, 0);
+	bytes = this_cpu_xchg(*region->fetched_bytes, 0);
 
 	wb = ocm_wb_of_current(region);
-	if (!wb)
-		return;
-	level = ocm_budget_tightest(wb->budget);
-	if (atomic_long_read(&level->dirty) > READ_ONCE(level->headroom) / 8)
-		oldest = ocm_select_wb(level);
-	if (oldest) {
-		if (time_after(jiffies, READ_ONCE(oldest->oldest) + EXPIRE_AGE))
-			ocm_writeback_oldest(oldest, ocm_budget_window(level));
-		ocm_select_put_wb(oldest);
-	}
+	if (wb && bytes > 0 && ocm_budget_spare(wb->budget) < 0)
+		throttle_write_share(ocm_budget_tightest(wb->budget), bytes >> PAGE_SHIFT);
 	ocm_wb_put(wb);
+}
+
+/* Old dirty pages must not leave the cgroup's files, such as programs, only the reserve. */
+static bool throttle_has_expired(struct ocm_budget *level)
+{
+	struct ocm_wb *wb = ocm_budget_is_mostly_dirty(level) ? ocm_select_wb(level) : NULL;
+	bool expired = wb && time_after(jiffies, READ_ONCE(wb->oldest) + EXPIRE_AGE);
+
+	if (wb)
+		ocm_select_put_wb(wb);
+	return expired;
 }
 
 static void throttle_reclaim_work(struct work_struct *work)
@@ -140,6 +155,8 @@ static void throttle_reclaim_work(struct work_struct *work)
 	struct ocm_budget *level = container_of(work, struct ocm_budget, reclaim_work);
 	long empty_batches = 0;
 
+	if (throttle_has_expired(level))
+		throttle_write_batch(level);
 	while (ocm_budget_pressure(level) != OCM_PRESSURE_NONE || ocm_budget_is_low(level)) {
 		long pages = throttle_write_batch(level);
 		long busy = atomic_long_read(&level->writeback) + atomic_long_read(&level->reading);
@@ -166,6 +183,15 @@ static void throttle_reclaim_work(struct work_struct *work)
 	ocm_budget_put(level);
 }
 
+static void throttle_queue_work(struct ocm_budget *level)
+{
+	if (atomic_xchg(&level->reclaiming, 1))
+		return;
+	refcount_inc(&level->refs);
+	WRITE_ONCE(level->progress_until, jiffies + HZ);
+	queue_work(throttle_wq, &level->reclaim_work);
+}
+
 static struct ocm_budget *throttle_find_low_level(struct ocm_budget *budget)
 {
 	struct ocm_budget *level;
@@ -180,7 +206,10 @@ static unsigned long throttle_shrink_count(struct shrinker *unused, struct shrin
 {
 	struct ocm_budget *budget = ocm_budget_find(ocm_memcg_nonroot(sc->memcg));
 	bool low = throttle_find_low_level(budget);
+	struct ocm_budget *level = budget && !low ? ocm_budget_tightest(budget) : NULL;
 
+	if (level && throttle_has_expired(level))
+		throttle_queue_work(level);
 	ocm_budget_put(budget);
 	/* Enough for reclaim to scan at any priority. One scan does all that can be done. */
 	return low ? SWAP_CLUSTER_MAX : 0;
@@ -214,11 +243,7 @@ static bool throttle_should_defer_oom(struct ocm_budget *level, struct shrink_co
 /* Starts writeback for reclaim and waits briefly. Returns whether to go on waiting. */
 static bool throttle_help_reclaim(struct ocm_budget *level, struct shrink_control *sc)
 {
-	if (!atomic_xchg(&level->reclaiming, 1)) {
-		refcount_inc(&level->refs);
-		WRITE_ONCE(level->progress_until, jiffies + HZ);
-		queue_work(throttle_wq, &level->reclaim_work);
-	}
+	throttle_queue_work(level);
 	if (!throttle_should_wait(level, sc))
 		return false;
 

@@ -11,10 +11,10 @@ int ocm_throttle_writer(struct ocm_wb *wb, pgoff_t index, struct ocm_deadline *d
 int ocm_throttle_nomem(struct ocm_region *region, struct ocm_deadline *deadline);
 
 /*
- * Call on faults. Writes back some pages that were dirtied long ago, which would otherwise take
- * headroom for ever from a program that now only reads.
+ * Call on faults. Pages that are fetched into full memory push others out, but reclaim can only
+ * choose among the clean ones. So this writes the oldest dirty pages, by their share of memory.
  */
-void ocm_throttle_expire(struct ocm_region *region);
+void ocm_throttle_reader(struct ocm_region *region);
 
 int ocm_throttle_init(void);
 void ocm_throttle_exit(void);

@@ -6,9 +6,9 @@
  * only a diff.
  */
 
-#include <linux/rmap.h>
 #include <linux/slab.h>
 
+#include "region/core/folio.h"
 #include "region/core/range_lock.h"
 #include "region/monitor/stats.h"
 #include "region/writeback/diff.h"
@@ -21,24 +21,37 @@
 #define RETRY_PAUSE	(HZ / 10)
 #define MAX_RUNS	DIV_ROUND_UP(OCM_BLOCK_PAGES, 2)
 
-/* The write of one block. It holds the region, and owns the block through block->syncing. */
+/*
+ * The write of one block, or of the blocks of one huge folio. It holds the region, and owns its
+ * blocks through block->syncing.
+ */
 struct ocm_write {
 	struct ocm_wb *wb;
-	struct ocm_block *block;
+	unsigned long nr;			/* the first block */
+	unsigned long owned;			/* bit N is set if it owns block @nr + N */
 	struct list_head link;			/* in wb->active_writes, or empty */
-	enum ocm_write_reason reason;
+	u8 reason;				/* an enum ocm_write_reason */
 	bool partial;				/* some dirty folio was skipped */
+	bool huge;
 	u8 nr_folios;
+	u16 pages;				/* under writeback */
 	u16 twins;				/* pages whose entry in @vec is a twin */
 	struct ocm_io_group group;
-	struct ocm_diff *diff;			/* a named region's I/Os, in place of @runs */
 	struct folio *folios[OCM_BLOCK_PAGES];	/* no references: writeback keeps them in place */
 	struct bio_vec vec[OCM_BLOCK_PAGES];	/* by page in the block */
-	struct ocm_io runs[MAX_RUNS];		/* one for each run of pages in block->writing */
+	union {
+		struct ocm_io runs[MAX_RUNS];	/* one for each run of pages in block->writing */
+		struct ocm_diff *diff;		/* a named region's I/Os */
+	};
 };
 
 /* One is allocated for each block that is written, often under memory pressure. */
 static_assert(sizeof(struct ocm_write) <= SZ_1K);
+
+static struct ocm_block *write_block(struct ocm_write *write, unsigned int i)
+{
+	return xa_load(&write->wb->blocks, write->nr + i);
+}
 
 static void write_back_off(struct ocm_wb *wb, int error)
 {
@@ -57,13 +70,13 @@ static void write_deactivate(struct ocm_write *write)
 	if (list_empty(&write->link))
 		return;
 	list_del_init(&write->link);
-	WRITE_ONCE(wb->active, wb->active - hweight16(write->block->writeback));
+	WRITE_ONCE(wb->active, wb->active - write->pages);
 }
 
 static bool write_is_stuck(struct ocm_write *write)
 {
-	return ocm_store_is_silent(write->wb->region->store,
-				   (u64)write->block->nr << OCM_BLOCK_SHIFT, PAGE_SIZE);
+	return ocm_store_is_silent(write->wb->region->store, (u64)write->nr << OCM_BLOCK_SHIFT,
+				   PAGE_SIZE);
 }
 
 long ocm_writeback_active(struct ocm_wb *wb)
@@ -80,26 +93,10 @@ long ocm_writeback_active(struct ocm_wb *wb)
 	return READ_ONCE(wb->active);
 }
 
-static void write_complete(struct ocm_io_group *group)
+static void write_end_block(struct ocm_write *write, struct ocm_block *block, int error)
 {
-	struct ocm_write *write = container_of(group, struct ocm_write, group);
 	struct ocm_wb *wb = write->wb;
-	struct ocm_region *region = wb->region;
-	struct ocm_block *block = write->block;
-	int error = group->error;
-	unsigned int i;
 
-	/* After a failure the folios are dirty again, and the bytes are still unsent. */
-	if (write->twins && !error)
-		ocm_twin_written(region, block->nr, write->twins);
-
-	xa_lock_bh(&wb->blocks);
-	write_deactivate(write);
-	for (i = 0; i < write->nr_folios; i++) {
-		if (error)
-			folio_set_dirty(write->folios[i]);
-		folio_end_writeback(write->folios[i]);
-	}
 	block->no_space = error == -ENOSPC;
 	if (error || write->partial)
 		block->modified_seq = block->writing_seq;
@@ -117,13 +114,37 @@ static void write_complete(struct ocm_io_group *group)
 	}
 	block->syncing = false;
 	ocm_block_requeue(wb, block);
+}
+
+static void write_complete(struct ocm_io_group *group)
+{
+	struct ocm_write *write = container_of(group, struct ocm_write, group);
+	struct ocm_wb *wb = write->wb;
+	struct ocm_region *region = wb->region;
+	int error = group->error;
+	unsigned int i;
+
+	/* After a failure the folios are dirty again, and the bytes are still unsent. */
+	if (write->twins && !error)
+		ocm_twin_written(region, write->nr, write->twins);
+
+	xa_lock_bh(&wb->blocks);
+	write_deactivate(write);
+	for (i = 0; i < write->nr_folios; i++) {
+		if (error)
+			folio_set_dirty(write->folios[i]);
+		folio_end_writeback(write->folios[i]);
+	}
+	for_each_set_bit(i, &write->owned, OCM_HUGE_BLOCKS)
+		write_end_block(write, write_block(write, i), error);
 	WRITE_ONCE(wb->completions, wb->completions + 1);
 	xa_unlock_bh(&wb->blocks);
 
 	/* The pages may have entered the cache just as their range was lost. */
 	if (error == -EIO)
 		queue_work(ocm_region_wq, &region->health_work);
-	kfree(write->diff);
+	if (region->named)
+		kfree(write->diff);
 	kfree(write);
 	ocm_wake(&region->wait);
 	ocm_region_unhold(region);
@@ -151,35 +172,68 @@ static void write_submit_io(struct ocm_write *write, struct ocm_io *io)
 }
 
 /*
- * Returns the pages of a write-protected folio that are zeros both locally and in a thin store.
- * They may be marked only because they share the folio with a modified page, and writing them
- * would allocate memory on donors.
+ * Returns the pages of a write-protected folio, in @block, that are zeros both locally and in a
+ * thin store. They may be marked only because they share the folio with a modified page, and
+ * writing them would allocate memory on donors.
  */
-static u16 write_find_holes(struct ocm_region *region, struct folio *folio)
+static u16 write_find_holes(struct ocm_region *region, struct folio *folio, struct ocm_block *block)
 {
+	unsigned long pages = ocm_folio_mask(folio);
+	unsigned int i;
 	u16 holes = 0;
-	pgoff_t index;
 
 	if (!folio_test_large(folio) || !ocm_store_is_thin(region->store))
 		return 0;
-	for (index = folio->index; index < folio_next_index(folio); index++)
+	for_each_set_bit(i, &pages, OCM_BLOCK_PAGES) {
+		pgoff_t index = (block->nr << OCM_BLOCK_ORDER) + i;
+
 		if (!memchr_inv(page_address(folio_file_page(folio, index)), 0, PAGE_SIZE) &&
 		    ocm_store_is_zero(region->store, (u64)index << PAGE_SHIFT, PAGE_SIZE))
-			holes |= ocm_block_mask(index, 1);
+			holes |= BIT(i);
+	}
 	return holes;
 }
 
-/* Moves a locked folio from dirty to writeback. Returns false if it must be left for later. */
-static bool write_add_folio(struct ocm_write *write, struct folio *folio)
+/* Blocks are claimed before their folio is locked, so it may have changed since. */
+static bool write_owns_folio(struct ocm_write *write, struct folio *folio)
+{
+	unsigned int i;
+
+	if (ocm_folio_is_huge(folio) != write->huge)
+		return false;
+	for (i = 0; write->huge && i < OCM_HUGE_BLOCKS; i++)
+		if (!test_bit(i, &write->owned) && write_block(write, i))
+			return false;
+	return true;
+}
+
+/* Moves the folio's marks in @block to writeback. Those in @keep also stay. */
+static void write_move_marks(struct ocm_write *write, struct ocm_block *block, struct folio *folio,
+			     u16 keep)
 {
 	struct ocm_wb *wb = write->wb;
-	struct ocm_block *block = write->block;
-	u16 mask = ocm_folio_mask(folio), keep, holes;
+	u16 mask = ocm_folio_mask(folio), holes = write_find_holes(wb->region, folio, block);
+
+	xa_lock_bh(&wb->blocks);
+	ocm_block_set(wb, block, block->modified & keep, block->dirty & keep,
+		      block->writing | (block->modified & mask & ~holes),
+		      block->writeback | mask);
+	xa_unlock_bh(&wb->blocks);
+	write->pages += hweight16(mask);
+}
+
+/* Moves a locked folio from dirty to writeback. Returns false if it must be left for later. */
+static bool write_add_folio(struct ocm_write *write, struct ocm_block *block, struct folio *folio)
+{
+	struct ocm_wb *wb = write->wb;
+	u16 mask = ocm_folio_mask(folio), keep;
 	unsigned int i, first = __ffs(mask);
 
+	if (!write_owns_folio(write, folio))
+		return false;
 	/* Marks change only under the folio's lock. */
 	if (!(READ_ONCE(block->dirty) & mask))
-		return true;
+		return !write->huge;
 	if (!folio_test_uptodate(folio) || folio_test_writeback(folio))
 		return false;
 	if (write->reason != OCM_WRITE_RANGE_LOCKED && ocm_folio_range_locked(wb->region, folio))
@@ -191,17 +245,13 @@ static bool write_add_folio(struct ocm_write *write, struct folio *folio)
 	if (write->reason == OCM_WRITE_BACKGROUND && folio_maybe_dma_pinned(folio))
 		return false;
 
-	folio_mkclean(folio);
+	ocm_folio_write_protect(folio);
 	keep = ocm_folio_is_pinned(folio) ? U16_MAX : ~mask;
 	if (keep & mask && write->reason == OCM_WRITE_BACKGROUND)
 		return false;
 
-	holes = write_find_holes(wb->region, folio);
-	xa_lock_bh(&wb->blocks);
-	ocm_block_set(wb, block, block->modified & keep, block->dirty & keep,
-		      block->writing | (block->modified & mask & ~holes),
-		      block->writeback | mask);
-	xa_unlock_bh(&wb->blocks);
+	for_each_set_bit(i, &write->owned, OCM_HUGE_BLOCKS)
+		write_move_marks(write, write_block(write, i), folio, keep);
 
 	folio_start_writeback(folio);
 	if (!(keep & mask) && !ocm_dirty_in_other_wb(wb, folio))
@@ -211,7 +261,7 @@ static bool write_add_folio(struct ocm_write *write, struct folio *folio)
 		folio_set_reclaim(folio);
 
 	write->folios[write->nr_folios++] = folio;
-	for (i = 0; i < folio_nr_pages(folio); i++)
+	for (i = 0; i < hweight16(mask); i++)
 		write->vec[first + i] = (struct bio_vec){
 			.bv_page = folio_page(folio, i),
 			.bv_len = PAGE_SIZE,
@@ -222,10 +272,8 @@ static bool write_add_folio(struct ocm_write *write, struct folio *folio)
 }
 
 /* Marks must not outlive a folio that the kernel removed, or a flush would never end. */
-static void write_clear_absent(struct ocm_write *write, pgoff_t index)
+static void write_clear_absent(struct ocm_wb *wb, struct ocm_block *block, pgoff_t index)
 {
-	struct ocm_wb *wb = write->wb;
-	struct ocm_block *block = write->block;
 	u16 keep = ~ocm_block_mask(index, 1);
 	void *entry;
 
@@ -237,24 +285,25 @@ static void write_clear_absent(struct ocm_write *write, pgoff_t index)
 	xa_unlock_bh(&wb->blocks);
 }
 
-static void write_add_folios(struct ocm_write *write, unsigned long todo)
+static void write_add_folios(struct ocm_write *write, struct ocm_block *block, unsigned long todo)
 {
 	struct address_space *mapping = write->wb->region->mapping;
-	pgoff_t base = write->block->nr << OCM_BLOCK_ORDER;
+	pgoff_t base = block->nr << OCM_BLOCK_ORDER;
 
 	while (todo) {
 		pgoff_t index = base + __ffs(todo);
 		struct folio *folio = filemap_get_folio(mapping, index);
 
 		if (IS_ERR_OR_NULL(folio)) {
-			write_clear_absent(write, index);
+			write_clear_absent(write->wb, block, index);
+			write->partial |= write->huge;
 			todo &= todo - 1;
 			continue;
 		}
 
 		/* The lock's holder may be waiting for the writeback of an earlier folio. */
 		if (folio_trylock(folio)) {
-			if (folio->mapping != mapping || !write_add_folio(write, folio))
+			if (folio->mapping != mapping || !write_add_folio(write, block, folio))
 				write->partial = true;
 			folio_unlock(folio);
 		} else {
@@ -265,9 +314,37 @@ static void write_add_folios(struct ocm_write *write, unsigned long todo)
 	}
 }
 
-static void write_submit_runs(struct ocm_write *write, bool plugged)
+/* The last I/O takes in any further holes, which are in the same extent as the rest. */
+static void write_submit_huge(struct ocm_write *write, bool plugged)
 {
-	unsigned long pages = write->block->writing;
+	DECLARE_BITMAP(pages, OCM_HUGE_PAGES) = {};
+	unsigned int first, end, i, nr = 0;
+
+	for_each_set_bit(i, &write->owned, OCM_HUGE_BLOCKS) {
+		unsigned long writing = write_block(write, i)->writing;
+
+		first = i * OCM_BLOCK_PAGES;
+		pages[BIT_WORD(first)] |= writing << first % BITS_PER_LONG;
+	}
+
+	write->vec->bv_len = OCM_HUGE_SIZE;
+	for_each_set_bitrange(first, end, pages, OCM_HUGE_PAGES) {
+		if (nr == MAX_RUNS - 1)
+			end = find_last_bit(pages, OCM_HUGE_PAGES) + 1;
+		write->runs[nr] = (struct ocm_io){
+			.kind = OCM_IO_WRITE,
+			.offset = ((u64)write->nr << OCM_BLOCK_SHIFT) + first * PAGE_SIZE,
+			.length = (end - first) * PAGE_SIZE,
+			.skip = first * PAGE_SIZE,
+			.plugged = plugged,
+			.vec = write->vec,
+		};
+		write_submit_io(write, &write->runs[nr++]);
+	}
+}
+
+static void write_submit_runs(struct ocm_write *write, unsigned long pages, bool plugged)
+{
 	struct ocm_io *run = write->runs;
 	unsigned int first, end, i;
 
@@ -284,7 +361,7 @@ static void write_submit_runs(struct ocm_write *write, bool plugged)
 
 		*run = (struct ocm_io){
 			.kind = OCM_IO_WRITE,
-			.offset = ((u64)write->block->nr << OCM_BLOCK_SHIFT) + first * PAGE_SIZE,
+			.offset = ((u64)write->nr << OCM_BLOCK_SHIFT) + first * PAGE_SIZE,
 			.length = (end - first) * PAGE_SIZE,
 			.plugged = plugged,
 			.vec = &write->vec[first],
@@ -297,12 +374,39 @@ static int write_submit_diff(struct ocm_write *write)
 {
 	unsigned int i;
 
-	write->diff = ocm_diff_create(write->block->nr, write->twins, write->vec);
+	write->diff = ocm_diff_create(write->nr, write->twins, write->vec);
 	if (!write->diff)
 		return -ENOMEM;
 	for (i = 0; i < write->diff->nr_ios; i++)
 		write_submit_io(write, &write->diff->ios[i]);
 	return 0;
+}
+
+/* Takes @block, and any others of its huge folio, unless a write owns one of them already. */
+static bool write_claim(struct ocm_write *write, struct ocm_block *block)
+{
+	struct ocm_wb *wb = write->wb;
+	unsigned int i;
+
+	write->huge = ocm_index_is_huge(wb->region, block->nr << OCM_BLOCK_ORDER);
+	write->nr = write->huge ? round_down(block->nr, OCM_HUGE_BLOCKS) : block->nr;
+	write->owned = 0;
+	for (i = 0; i < (write->huge ? OCM_HUGE_BLOCKS : 1); i++) {
+		block = write_block(write, i);
+		if (block && block->syncing)
+			return false;
+		if (block)
+			__set_bit(i, &write->owned);
+	}
+
+	for_each_set_bit(i, &write->owned, OCM_HUGE_BLOCKS) {
+		block = write_block(write, i);
+		block->syncing = true;
+		block->writing_seq = block->modified_seq;
+		block->modified_seq = atomic64_read(&wb->region->flush_seq);
+		ocm_block_requeue(wb, block);
+	}
+	return true;
 }
 
 /* As ocm_writeback_block(). Writes the oldest block if @nr is ULONG_MAX. */
@@ -325,36 +429,34 @@ static long write_start(struct ocm_wb *wb, unsigned long nr, enum ocm_write_reas
 		block = list_first_entry_or_null(&wb->queue, struct ocm_block, link);
 	else
 		block = xa_load(&wb->blocks, nr);
-	if (!block || block->syncing) {
+	write->wb = wb;
+	if (!block || !write_claim(write, block)) {
 		xa_unlock_bh(&wb->blocks);
 		kfree(write);
 		return -ENOENT;
 	}
-	block->syncing = true;
-	block->writing_seq = block->modified_seq;
-	block->modified_seq = atomic64_read(&wb->region->flush_seq);
 	dirty = block->dirty;
-	ocm_block_requeue(wb, block);
 	xa_unlock_bh(&wb->blocks);
 
 	ocm_region_hold(wb->region);
-	write->wb = wb;
-	write->block = block;
 	write->reason = reason;
 	write->partial = false;
 	write->twins = 0;
 	write->diff = NULL;
 	write->nr_folios = 0;
+	write->pages = 0;
 	ocm_io_group_init(&write->group, write_complete);
 
-	write_add_folios(write, dirty);
-	pages = hweight16(block->writeback);
+	write_add_folios(write, block, dirty);
+	pages = write->pages;
 	xa_lock_bh(&wb->blocks);
 	list_add_tail(&write->link, &wb->active_writes);
 	WRITE_ONCE(wb->active, wb->active + pages);
 	xa_unlock_bh(&wb->blocks);
-	if (!wb->region->named)
-		write_submit_runs(write, plugged);
+	if (write->huge)
+		write_submit_huge(write, plugged);
+	else if (!wb->region->named)
+		write_submit_runs(write, block->writing, plugged);
 	else if (write->twins)
 		err = write_submit_diff(write);
 	ocm_io_group_put(&write->group, err);
@@ -368,6 +470,20 @@ long ocm_writeback_block(struct ocm_wb *wb, unsigned long nr, enum ocm_write_rea
 
 	blk_finish_plug(&plug);
 	return pages;
+}
+
+void ocm_writeback_range(struct ocm_wb *wb, pgoff_t first, unsigned long nr)
+{
+	struct ocm_block *block;
+	struct blk_plug plug;
+	bool plugged = ocm_start_plug(&plug);
+	unsigned long index;
+
+	xa_for_each_range(&wb->blocks, index, block, first >> OCM_BLOCK_ORDER,
+			  (first + nr - 1) >> OCM_BLOCK_ORDER)
+		if (!READ_ONCE(wb->failing))
+			write_start(wb, index, OCM_WRITE_BACKGROUND, plugged);
+	blk_finish_plug(&plug);
 }
 
 long ocm_writeback_oldest(struct ocm_wb *wb, long window)

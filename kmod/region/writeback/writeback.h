@@ -11,8 +11,8 @@ enum ocm_write_reason {
 };
 
 /*
- * Starts writing block @nr. Returns the pages put under writeback, -ENOENT if the block is clean
- * or is being written already, or -ENOMEM.
+ * Starts writing block @nr, or all blocks of its huge folio. Returns the pages put under
+ * writeback, -ENOENT if the block is clean or is being written already, or -ENOMEM.
  */
 long ocm_writeback_block(struct ocm_wb *wb, unsigned long nr, enum ocm_write_reason reason);
 
@@ -21,6 +21,9 @@ long ocm_writeback_block(struct ocm_wb *wb, unsigned long nr, enum ocm_write_rea
  * without waiting for it. Returns the pages put under writeback.
  */
 long ocm_writeback_oldest(struct ocm_wb *wb, long window);
+
+/* Starts background writeback of the blocks that have any of @nr pages from @first. */
+void ocm_writeback_range(struct ocm_wb *wb, pgoff_t first, unsigned long nr);
 
 /*
  * Updates and returns @wb->active, the pages being written to donors that are connected. Only

@@ -1,0 +1,248 @@
+// SPDX-License-Identifier: GPL-2.0-only
+
+#include <linux/kfifo.h>
+#include <linux/random.h>
+#include <linux/slab.h>
+
+#include "region/cache/cache.h"
+#include "region/cache/drop_behind.h"
+#include "region/cache/drop_policy.h"
+#include "region/writeback/budget.h"
+#include "region/writeback/writeback.h"
+
+#define QUEUE_SPANS	256
+#define BATCH_SPANS	16
+#define SAMPLE_TRIES	(32 * OCM_DROP_SAMPLES)
+
+/* What is not written by then is left to reclaim, so that a silent donor holds nobody up. */
+#define WRITE_WAIT	HZ
+
+struct ocm_drop_behind {
+	struct work_struct work;
+	spinlock_t lock;		/* guards the rest */
+	struct ocm_wb *wb;		/* while @work runs: a reference, and a hold on the region */
+	long pending;			/* pages that are queued or being evicted */
+	bool lagging;			/* runs are fetching faster than @work evicts */
+	struct ocm_drop_policy policy;
+	unsigned int nr_samples;
+	pgoff_t samples[OCM_DROP_SAMPLES];	/* pages that were unmapped as the period began */
+	DECLARE_KFIFO(queue, struct ocm_span, QUEUE_SPANS);
+};
+
+static u64 span_start(struct ocm_span span)
+{
+	return (u64)span.first << PAGE_SHIFT;
+}
+
+static u64 span_end(struct ocm_span span)
+{
+	return (u64)(span.first + span.nr) << PAGE_SHIFT;
+}
+
+/* Modules cannot read accessed bits. But a page that is touched after this is mapped again. */
+static void drop_take_samples(struct ocm_region *region, struct ocm_drop_behind *drop)
+{
+	pgoff_t samples[OCM_DROP_SAMPLES];
+	unsigned int tries, nr = 0;
+
+	for (tries = 0; tries < SAMPLE_TRIES && nr < OCM_DROP_SAMPLES; tries++) {
+		pgoff_t index = get_random_long() % (READ_ONCE(region->last_fetched) + 1);
+		struct folio *folio = filemap_get_folio(region->mapping, index);
+
+		if (IS_ERR_OR_NULL(folio))
+			continue;
+		/* An mlocked folio stays mapped, and so counts as in use. */
+		ocm_cache_unmap(region, folio_pos(folio), folio_pos(folio) + folio_size(folio));
+		samples[nr++] = index;
+		folio_put(folio);
+	}
+
+	spin_lock(&drop->lock);
+	memcpy(drop->samples, samples, nr * sizeof(*samples));
+	drop->nr_samples = nr;
+	spin_unlock(&drop->lock);
+}
+
+static void drop_end_period(struct ocm_wb *wb, struct ocm_drop_behind *drop)
+{
+	struct address_space *mapping = wb->region->mapping;
+	struct ocm_drop_usage usage = { .resident = READ_ONCE(mapping->nrpages) };
+	unsigned int i;
+
+	usage.other = ocm_budget_cached(ocm_budget_tightest(wb->budget)) - usage.resident;
+	for (i = 0; i < drop->nr_samples; i++) {
+		struct folio *folio = filemap_get_folio(mapping, drop->samples[i]);
+
+		if (IS_ERR_OR_NULL(folio))
+			continue;
+		usage.samples++;
+		usage.idle += !folio_mapped(folio);
+		folio_put(folio);
+	}
+	drop->nr_samples = 0;
+	ocm_drop_policy_end_period(&drop->policy, &usage);
+}
+
+/*
+ * Takes spans for about @need pages. Runs give back only what they fetch, so if the queue is empty
+ * and nearly all memory is dirty, takes the oldest dirty pages. Otherwise the part that is kept
+ * would be over the dirty limit, and be written in every pass.
+ */
+static unsigned int drop_take_batch(struct ocm_drop_behind *drop, long need,
+				    struct ocm_span *batch, bool *new_period)
+{
+	unsigned int nr;
+
+	for (nr = 0; need > 0 && nr < BATCH_SPANS && kfifo_get(&drop->queue, &batch[nr]); nr++) {
+		*new_period |= ocm_drop_policy_dropped(&drop->policy, batch[nr]);
+		need -= batch[nr].nr;
+	}
+	if (nr || need <= 0 || !ocm_budget_is_mostly_dirty(ocm_budget_tightest(drop->wb->budget)))
+		return nr;
+
+	batch->nr = ocm_dirty_oldest(drop->wb, need, &batch->first);
+	drop->pending += batch->nr;
+	return !!batch->nr;
+}
+
+/* Returns how many pages it freed. A page that is touched meanwhile stays. */
+static long drop_evict(struct ocm_wb *wb, const struct ocm_span *batch, unsigned int nr)
+{
+	struct ocm_deadline deadline = { .start = jiffies, .limit = WRITE_WAIT, .strict = true };
+	unsigned int i;
+	long freed = 0;
+
+	for (i = 0; i < nr; i++)
+		if (ocm_cache_unmap(wb->region, span_start(batch[i]), span_end(batch[i])))
+			ocm_writeback_range(wb, batch[i].first, batch[i].nr);
+	for (i = 0; i < nr; i++)
+		freed += ocm_cache_invalidate(wb->region, span_start(batch[i]), span_end(batch[i]),
+					      &deadline);
+	return freed;
+}
+
+/* Until then the runs use up the free pages, and reclaim need not start. */
+static void drop_update_lagging(struct ocm_drop_behind *drop, long spare)
+{
+	long window = ocm_budget_window(ocm_budget_tightest(drop->wb->budget));
+
+	WRITE_ONCE(drop->lagging, spare < -window && drop->pending > window);
+}
+
+static void drop_work(struct work_struct *work)
+{
+	struct ocm_drop_behind *drop = container_of(work, struct ocm_drop_behind, work);
+	struct ocm_wb *wb = drop->wb;
+	struct ocm_region *region = wb->region;
+	struct ocm_span batch[BATCH_SPANS];
+	unsigned int nr = 0;
+	long freed = 1;
+
+	spin_lock(&drop->lock);
+	while (!READ_ONCE(region->dying) && (freed || !kfifo_is_empty(&drop->queue))) {
+		long spare = ocm_budget_spare(wb->budget);
+		bool new_period = false;
+
+		drop_update_lagging(drop, spare);
+		nr = drop_take_batch(drop, -spare, batch, &new_period);
+		if (!nr)
+			break;
+		spin_unlock(&drop->lock);
+
+		ocm_wake(&region->wait);
+		if (new_period)
+			drop_take_samples(region, drop);
+		freed = drop_evict(wb, batch, nr);
+		cond_resched();
+
+		spin_lock(&drop->lock);
+		while (nr)
+			drop->pending -= batch[--nr].nr;
+	}
+	WRITE_ONCE(drop->lagging, false);
+	drop->wb = NULL;
+	spin_unlock(&drop->lock);
+
+	ocm_wake(&region->wait);
+	ocm_wb_put(wb);
+	ocm_region_unhold(region);
+}
+
+static struct ocm_drop_behind *drop_create(struct ocm_region *region)
+{
+	struct ocm_drop_behind *drop, *other;
+
+	drop = kzalloc(sizeof(*drop), GFP_KERNEL_ACCOUNT | __GFP_NORETRY | __GFP_NOWARN);
+	if (!drop)
+		return NULL;
+	INIT_WORK(&drop->work, drop_work);
+	spin_lock_init(&drop->lock);
+	INIT_KFIFO(drop->queue);
+
+	other = cmpxchg(&region->drop_behind, NULL, drop);
+	if (other)
+		kfree(drop);
+	return other ?: drop;
+}
+
+enum ocm_drop_verdict ocm_drop_behind_fetched(struct ocm_wb *wb, struct ocm_span span, bool refault)
+{
+	struct ocm_drop_behind *drop = READ_ONCE(wb->region->drop_behind);
+	enum ocm_drop_verdict verdict = OCM_DROP_LATER;
+	long window;
+
+	if (!drop && refault)
+		drop = drop_create(wb->region);
+	if (!drop)
+		return OCM_DROP_KEEP;
+
+	window = ocm_budget_window(ocm_budget_tightest(wb->budget));
+	spin_lock(&drop->lock);
+	if (ocm_drop_policy_fetched(&drop->policy, span, refault)) {
+		drop_end_period(wb, drop);
+		verdict = OCM_DROP_NEW_PASS;
+	}
+	/* Eviction frees whole spans, so memory that is full can have some pages to spare. */
+	if (ocm_budget_spare(wb->budget) > window + span.nr ||
+	    !ocm_drop_policy_admit(&drop->policy, span.nr))
+		verdict = OCM_DROP_KEEP;
+	spin_unlock(&drop->lock);
+	return verdict;
+}
+
+void ocm_drop_behind_queue(struct ocm_region *region, struct ocm_span span)
+{
+	struct ocm_drop_behind *drop = READ_ONCE(region->drop_behind);
+
+	if (!span.nr)
+		return;
+	spin_lock(&drop->lock);
+	if (kfifo_put(&drop->queue, span))
+		drop->pending += span.nr;
+	spin_unlock(&drop->lock);
+}
+
+bool ocm_drop_behind_start(struct ocm_wb *wb)
+{
+	struct ocm_drop_behind *drop = READ_ONCE(wb->region->drop_behind);
+	long spare = ocm_budget_spare(wb->budget);
+
+	if (spare >= 0)
+		return false;
+	spin_lock(&drop->lock);
+	if (!drop->wb && ocm_region_try_hold(wb->region)) {
+		ocm_wb_get(wb);
+		drop->wb = wb;
+		queue_work(ocm_region_wq, &drop->work);
+	}
+	if (drop->wb)
+		drop_update_lagging(drop, spare);
+	spin_unlock(&drop->lock);
+	return READ_ONCE(drop->lagging);
+}
+
+int ocm_drop_behind_wait(struct ocm_region *region, const struct ocm_deadline *deadline)
+{
+	return ocm_region_wait(region, &region->wait, !READ_ONCE(region->drop_behind->lagging),
+			       deadline);
+}
