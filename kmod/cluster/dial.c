@@ -105,17 +105,23 @@ static int link_connect_lane(struct ocm_link *link, struct ocm_lane *lane, enum 
 }
 
 /*
- * Demand lane n serves the CPUs with cpu % count == n. Completion vectors usually map to CPUs in
- * order, so give the lane the vector of one of those CPUs. The donor's rank picks which.
+ * Gives each demand lane a completion vector on one of the CPUs that it serves, if there is one.
+ * The donor's rank picks which.
  */
 static void link_spread_vectors(struct ocm_link *link)
 {
-	struct ocm_lane_group *demand = &link->group[OCM_LANE_DEMAND];
-	unsigned int set = READ_ONCE(link->node->rank) % (num_online_cpus() / demand->count ?: 1);
-	unsigned int n;
+	struct ib_device *ib = link->control.conn.id->device;
+	unsigned int vectors = min_t(unsigned int, ib->num_comp_vectors, num_online_cpus());
+	unsigned int first = READ_ONCE(link->node->rank) * link->group[OCM_LANE_DEMAND].count;
+	unsigned int i, vector;
+	struct ocm_lane *lane;
 
-	for (n = 0; n < demand->count; n++)
-		demand->lane[n].conn.vector = set * demand->count + n;
+	for (i = 0; i < vectors; i++) {
+		vector = (first + i) % vectors;
+		lane = ocm_link_lane(link, OCM_LANE_DEMAND, ocm_device_vector_cpu(ib, vector));
+		if (lane->conn.vector < 0)
+			lane->conn.vector = vector;
+	}
 }
 
 static int link_connect_lanes(struct ocm_link *link)

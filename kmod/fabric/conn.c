@@ -269,10 +269,10 @@ int ocm_conn_create_qp(struct ocm_conn *conn, struct ocm_pd *pd,
 
 	/* After an error, even unsignalled work requests complete. */
 	size = attr.cap.max_send_wr + attr.cap.max_recv_wr;
-	if (conn->vector < 0 || device->num_comp_vectors < 2)
+	if (conn->vector < 0)
 		cq = ib_alloc_cq_any(device, conn, size, context);
 	else
-		cq = ib_alloc_cq(device, conn, size, conn->vector % device->num_comp_vectors, context);
+		cq = ib_alloc_cq(device, conn, size, conn->vector, context);
 	if (IS_ERR(cq))
 		return PTR_ERR(cq);
 	conn->cq = cq;

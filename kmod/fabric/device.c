@@ -168,6 +168,14 @@ int ocm_device_keys(struct ib_device *ib)
 	return keys;
 }
 
+/* No driver answers ib_get_vector_affinity(). mlx5 starts with the CPUs nearest to the card. */
+unsigned int ocm_device_vector_cpu(struct ib_device *ib, unsigned int vector)
+{
+	if (ib->ops.driver_id == RDMA_DRIVER_MLX5)
+		return cpumask_local_spread(vector, ibdev_to_node(ib));
+	return vector;
+}
+
 static struct ib_client fabric_client;
 
 static int fabric_device_add(struct ib_device *ib)

@@ -53,6 +53,9 @@ void ocm_device_detach(struct ocm_conn *conn);
 atomic_t *ocm_pd_keys(const struct ocm_pd *pd);
 int ocm_device_keys(struct ib_device *ib);
 
+/* The CPU that the driver chooses for a completion vector. The interrupt may have been moved. */
+unsigned int ocm_device_vector_cpu(struct ib_device *ib, unsigned int vector);
+
 /* For work that moves data, and so must make progress under memory pressure. */
 extern struct workqueue_struct *ocm_io_wq;
 
