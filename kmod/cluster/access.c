@@ -114,6 +114,8 @@ static int access_wait_for_keys(struct ocm_access *access)
 	if (access->loan->lost) {
 		err = -ENOTCONN;
 	} else if (!loan_has_keys(access->loan)) {
+		/* A worker will submit it, among others. */
+		access->rdma.poll = false;
 		list_add_tail(&access->rdma.entry, &node->ungranted);
 		queue_work(ocm_cluster_wq, &node->loan_work);
 		err = -EINPROGRESS;

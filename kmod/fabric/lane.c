@@ -6,7 +6,13 @@
  *
  * Only a successful completion ends an operation. After an error the operation stays listed
  * until ocm_lane_stop() has stopped the queue pair: the device may still be using its memory.
+ *
+ * Completions are handled by the softirq and by submitters that poll, so several chains may end
+ * at once, and in any order. The drain's marker still comes last, since ocm_lane_stop() runs
+ * only when there are no submitters.
  */
+#include <linux/moduleparam.h>
+
 #include "fabric/mr.h"
 #include "fabric/wr.h"
 
@@ -21,6 +27,12 @@
 #define YIELD_SPAN	SZ_1M
 /* Chains that the worker posts before it lets other lanes have a turn. */
 #define REFILL_CHAINS	4
+/* Poll only for this much, the reads ahead included. It takes 10 us at 25 Gb/s. */
+#define POLL_BYTES	SZ_32K
+
+static unsigned short poll_us = 10;
+module_param(poll_us, ushort, 0644);
+MODULE_PARM_DESC(poll_us, "Microseconds to poll a card for a small read before sleeping (0 = off)");
 
 static void lane_return_credits(struct ocm_lane *lane, unsigned int count, unsigned int bytes)
 {
@@ -35,11 +47,14 @@ static void lane_return_credits(struct ocm_lane *lane, unsigned int count, unsig
 
 static void lane_fail_op(struct ocm_lane *lane, struct ocm_rdma *rdma, int error)
 {
+	u32 bytes = rdma->length;
+
 	spin_lock_bh(&lane->lock);
 	list_del(&rdma->entry);
-	lane_return_credits(lane, 1, rdma->length);
+	lane_return_credits(lane, 1, bytes);
 	spin_unlock_bh(&lane->lock);
 	rdma->done(rdma, error);
+	atomic64_add(bytes, &lane->ended);
 }
 
 /* For a work request that is not the last of its chain, and so completes only on an error. */
@@ -83,6 +98,7 @@ static void lane_chain_done(struct ib_cq *cq, struct ib_wc *wc)
 		list_del(&rdma->entry);
 		rdma->done(rdma, 0);
 	}
+	atomic64_add(bytes, &lane->ended);
 }
 
 /* Posts the work requests from @first through @end. @last is the chain's last operation. */
@@ -263,9 +279,36 @@ static bool lane_post_next(struct ocm_lane *lane, struct ocm_rdma *rdma)
 	return count;
 }
 
+/*
+ * Polls until the reads submitted so far have ended. It counts their bytes, because another CPU
+ * may end and free any of them. The queue stays armed, so the poller can leave at any time.
+ */
+static void lane_poll(struct ocm_lane *lane)
+{
+	unsigned int us = READ_ONCE(poll_us);
+	s64 goal = READ_ONCE(lane->read);
+	ktime_t deadline;
+
+	if (!us || goal - atomic64_read(&lane->ended) > POLL_BYTES)
+		return;
+
+	deadline = ktime_add_us(ktime_get(), us);
+	while (atomic64_read(&lane->ended) < goal && !ocm_conn_error(&lane->conn) &&
+	       !need_resched() && ktime_before(ktime_get(), deadline)) {
+		/* Do not be preempted while holding completions that other tasks wait for. */
+		local_bh_disable();
+		ib_process_cq_direct(lane->conn.cq, POLL_BYTES / SZ_4K);
+		local_bh_enable();
+		cpu_relax();
+	}
+}
+
 void ocm_lane_submit(struct ocm_lane *lane, struct ocm_rdma *rdma)
 {
-	lane_post_next(lane, rdma);
+	bool poll = rdma && rdma->poll && lane->polls;
+
+	if (lane_post_next(lane, rdma) && poll)
+		lane_poll(lane);
 }
 
 static void lane_refill_work(struct work_struct *work)
@@ -366,6 +409,7 @@ int ocm_lane_open(struct ocm_lane *lane, struct ocm_pd *pd, enum dma_data_direct
 
 	/* Hardware needs two chains in flight to stay busy. A software device does not. */
 	lane->yield_limit = ocm_conn_is_software(&lane->conn) ? SZ_64K : 2 * OCM_CHAIN_BYTES;
+	lane->polls = !ocm_conn_is_software(&lane->conn);
 	lane->registers = iwarp && !write;
 	lane->confirm_writes = write && (iwarp || confirm_writes);
 	if (!write || lane->confirm_writes)

@@ -39,6 +39,7 @@ struct ocm_atomic {
  *	  softirq. After a good write, a read on any lane sees it. -ENOTCONN: the
  *	  lane failed. -ENOMEM: only this operation did.
  * @reserves: the operation is for swap, so mapping it may use the kernel's emergency reserves
+ * @poll: a read that its submitter is about to wait for, so ocm_lane_submit() may poll
  * @submitted: the time in jiffies, for reports
  * @entry: the caller's until it submits, then the lane's
  * @first: the lane's: in the last operation of a chain, the first one
@@ -56,6 +57,7 @@ struct ocm_rdma {
 	struct ocm_atomic *atomic;
 	void (*done)(struct ocm_rdma *rdma, int error);
 	bool reserves;
+	bool poll;
 	unsigned long submitted;
 	struct list_head entry;
 	struct ocm_rdma *first;
@@ -74,12 +76,14 @@ struct ocm_lane {
 	struct ocm_conn conn;
 	bool registers;			/* it reads on iWARP, where the target must be an MR */
 	bool confirm_writes;		/* see lane_post_with_read() */
+	bool polls;			/* a software device would need the poller's CPU */
 	bool abandoned;			/* completions are ignored: the drain failed */
 	unsigned int max_sges;		/* of a work request */
 	struct page *sink_page;		/* takes the reads that confirm writes */
 	struct ocm_mr_set *sink;
 	unsigned int yield_limit;	/* of posted_bytes, while yield_left is positive */
 	int yield_left;			/* bytes; a hint, which needs no lock */
+	atomic64_t ended;		/* bytes whose @done has returned, for pollers */
 	spinlock_t lock;		/* protects the rest; taken from softirqs */
 	struct list_head queued;	/* waiting for a credit */
 	struct list_head posted;
@@ -110,7 +114,10 @@ int ocm_lane_open(struct ocm_lane *lane, struct ocm_pd *pd, enum dma_data_direct
 		  bool confirm_writes);
 int ocm_lane_connect(struct ocm_lane *lane, const void *data, u8 size, unsigned long timeout);
 
-/* Queues @rdma, if not NULL, and posts the next chain. Sleeps only to allocate, without I/O. */
+/*
+ * Queues @rdma, if not NULL, and posts the next chain. Sleeps only to allocate, without I/O.
+ * If it polls, it may call the @done of any of the lane's operations, with softirqs off.
+ */
 void ocm_lane_submit(struct ocm_lane *lane, struct ocm_rdma *rdma);
 
 /* Queues @rdma without posting. Must be followed by ocm_lane_submit() or ocm_lane_kick(). */

@@ -117,6 +117,18 @@ static u32 op_measure(struct ocm_cursor at, u32 start, u32 length, bool write,
 	return size;
 }
 
+/*
+ * Polling would hold up whatever the caller submits next: the rest of @io, the rest of its group,
+ * or the requests that swap reads around a fault.
+ */
+static bool op_may_poll(const struct ocm_op *op)
+{
+	const struct ocm_io *io = op->io;
+
+	return io->kind == OCM_IO_DEMAND && op->range.end - op->range.start == io->length &&
+	       !io->group && !(op->store->flags & OCM_STORE_SWAP);
+}
+
 /* Submits one operation for the start of the range. Returns its length, or an error. */
 static int op_submit(struct ocm_store *store, struct ocm_io *io, u64 offset, u32 length,
 		     struct ocm_cursor at)
@@ -155,6 +167,7 @@ static int op_submit(struct ocm_store *store, struct ocm_io *io, u64 offset, u32
 	op->range.end = start + length;
 	op->memory = at;
 	op->choice = start / OCM_RDMA_MAX_BYTES;
+	op->poll = op_may_poll(op);
 	op->started = jiffies;
 	atomic_inc(&io->pending);
 

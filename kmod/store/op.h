@@ -24,6 +24,7 @@ struct ocm_op {
 	struct ocm_cursor memory;
 	unsigned int nr_segments;
 	unsigned int choice;		/* which replica to read */
+	bool poll;			/* as in &struct ocm_rdma */
 	unsigned long started;
 	struct llist_node entry;	/* while it is ready, or deferred for allocation */
 	struct list_head parking;

@@ -145,6 +145,7 @@ static struct ocm_leg *leg_create(struct ocm_op *op, struct ocm_loan *loan)
 			.addr = start,
 			.done = leg_done,
 			.reserves = op->store->flags & OCM_STORE_SWAP,
+			.poll = op->poll,
 		},
 		.loan = loan,
 		.lane = lanes[op->io->kind],

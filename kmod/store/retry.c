@@ -43,6 +43,7 @@ static void op_reissue(struct ocm_op *op)
 {
 	unsigned int cookie = ocm_store_enter_reserves(op->store);
 
+	op->poll = false;
 	ocm_op_issue(op);
 	ocm_store_leave_reserves(cookie);
 	cond_resched();

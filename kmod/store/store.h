@@ -57,7 +57,7 @@ struct ocm_store_status {
 };
 
 enum ocm_io_kind {
-	OCM_IO_DEMAND,		/* a read that must not queue behind others */
+	OCM_IO_DEMAND,		/* a read that must not queue behind others; submitting may poll for it */
 	OCM_IO_READ,
 	OCM_IO_WRITE,
 };
