@@ -35,7 +35,7 @@ static inline void card_insert(int node, const char *settings)
 		       "[ ! -e /sys/class/infiniband/$link ] || rdma link delete $link; "
 		       SET_EACH("profile=mlx5 max_mr=0 page_size_cap=0 bounce=0 completion_delay_ms=0 "
 				"fail_alloc_mr=0 fail_dereg_mr=0 fail_create_qp=0 fail_modify_qp=0 "
-				"fail_destroy_qp=0 %s")
+				"fail_destroy_qp=0 moderate=0 %s")
 		       " && dmesg -C && "
 		       "exec rdma link add $link type $OCM_TEST_PROVIDER netdev $OCM_TEST_IFACE",
 		       settings));

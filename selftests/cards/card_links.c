@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* What a link asks of a card: queue pairs, read depth, keys, atomics and DMA mappings. */
+/* What a link asks of a card: queue pairs, read depth, keys, atomics, DMA mappings and polls. */
+#include <limits.h>
 #include <sched.h>
 
 #include "../lib/load.h"
@@ -126,6 +127,42 @@ TEST(a_borrower_may_bounce)
 	region_evict(&named);
 	for (size_t at = PAGE; at < 2 * PAGE; at += 2)
 		ASSERT_EQ(0x5a, named.p[at]);
+}
+
+#define POLL_US		"/sys/module/oncilla/parameters/poll_us"
+#define MISSES		16
+
+/* Returns how many completions were polled for while each page of @r missed. */
+static uint64_t polled_misses(const struct region *r, unsigned int poll_us)
+{
+	uint64_t before = card_count(BORROWER, "polled_completions");
+
+	must(!node_run(BORROWER, "echo %u >" POLL_US, poll_us));
+	must(!madvise(r->p, r->length, MADV_RANDOM));
+	for (size_t at = 0; at < r->length; at += PAGE)
+		must(*(uint64_t *)(r->p + at) == pattern_word(at, 1));
+	region_evict(r);
+	return card_count(BORROWER, "polled_completions") - before;
+}
+
+TEST(a_miss_polls_unless_that_is_switched_off)
+{
+	struct sched_param realtime = { .sched_priority = 1 };
+	unsigned int usual;
+	struct region r;
+
+	if (sysconf(_SC_NPROCESSORS_ONLN) < 2)
+		SKIP(return, "the software device needs a CPU of its own");
+	cards_up("", "", "");
+	usual = strtoul(node_output(BORROWER, "exec cat " POLL_US), NULL, 10);
+	r = region_filled(MISSES * PAGE, 1, DONOR, 1);
+
+	/* Neither the interrupt nor the software device's workers are to end the poll. */
+	card_set(BORROWER, "moderate=1 completion_delay_ms=10");
+	ASSERT_EQ(0, sched_setscheduler(0, SCHED_FIFO | SCHED_RESET_ON_FORK, &realtime));
+	EXPECT_GT(polled_misses(&r, USHRT_MAX), 0);
+	EXPECT_EQ(0, polled_misses(&r, 0));
+	EXPECT_EQ(0, node_run(BORROWER, "echo %u >" POLL_US, usual));
 }
 
 static uint64_t dropped(void)

@@ -25,7 +25,7 @@ struct card_counters {
 	atomic_long_t registrations_by_shift[32];
 	atomic_long_t queue_pairs, queue_pairs_made;
 	atomic_long_t dma_mappings, largest_dma_list, bounced_bytes;
-	atomic_long_t failed_commands, late_completions, misuses;
+	atomic_long_t failed_commands, late_completions, polled_completions, misuses;
 };
 
 struct card {

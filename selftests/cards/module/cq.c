@@ -11,6 +11,10 @@ static unsigned int completion_delay_ms;
 module_param(completion_delay_ms, uint, 0644);
 MODULE_PARM_DESC(completion_delay_ms, "How late completions are");
 
+static bool moderate;
+module_param(moderate, bool, 0644);
+MODULE_PARM_DESC(moderate, "Only interrupts are late: a task that polls finds completions at once");
+
 static void cq_release_work(struct work_struct *work)
 {
 	struct card_cq *cq = container_of(work, struct card_cq, release.work);
@@ -47,16 +51,21 @@ static int card_create_cq(struct ib_cq *ib, const struct ib_cq_init_attr *attr,
 static int card_poll_cq(struct ib_cq *ib, int room, struct ib_wc *wc)
 {
 	struct card_cq *cq = card_cq_of(ib);
+	bool by_task = ib->poll_ctx == IB_POLL_SOFTIRQ && !in_serving_softirq();
+	bool prompt = by_task && READ_ONCE(moderate);
 	int count = 0;
 
 	spin_lock_bh(&card_queue_lock);
-	if (READ_ONCE(completion_delay_ms) && cq->may_delay && !cq->held && !cq->released) {
+	if (!prompt && READ_ONCE(completion_delay_ms) && cq->may_delay && !cq->held &&
+	    !cq->released) {
 		cq->held = true;
 		cq->held_since = jiffies;
 		queue_delayed_work(system_highpri_wq, &cq->release, 1);
 	}
-	while (!cq->held && count < room && card.real->poll_cq(ib, 1, &wc[count]) > 0)
+	while ((prompt || !cq->held) && count < room && card.real->poll_cq(ib, 1, &wc[count]) > 0)
 		count += card_qp_complete(&wc[count]);
+	if (by_task)
+		atomic_long_add(count, &card.count.polled_completions);
 	if (cq->released)
 		atomic_long_add(count, &card.count.late_completions);
 	if (count < room)

@@ -149,6 +149,7 @@ static int counters_show(struct seq_file *file, void *unused)
 	SHOW(file, bounced_bytes);
 	SHOW(file, failed_commands);
 	SHOW(file, late_completions);
+	SHOW(file, polled_completions);
 	SHOW(file, misuses);
 	for (shift = ilog2(SZ_4K); shift < ARRAY_SIZE(card.count.registrations_by_shift); shift++)
 		seq_printf(file, "registrations_%uk %ld\n", 1U << (shift - 10),
