@@ -2,9 +2,9 @@
 /*
  * access CGROUP.PROCS anon|COPIES MIB fill [TRIAL...]
  *
- * Prints a figure for each trial, in a cgroup of a quarter of MIB. Unlike in
- * "paging", a trial starts with nothing local and ends with nothing unwritten,
- * so that every page counted has crossed the wire.
+ * Prints a figure for each trial, in a cgroup of a quarter of MIB, or for "synced"
+ * one that holds it all. Unlike in "paging", a trial starts with nothing local and
+ * ends with nothing unwritten, so that every page counted has crossed the wire.
  */
 #include <pthread.h>
 #include <stdatomic.h>
@@ -16,6 +16,8 @@
 #define THREADS		8
 #define MISSES		2048
 #define TOUCHES		4096
+#define BURSTS		8
+#define BURST_STORES	256
 
 static volatile uint64_t *words;
 static size_t pages;
@@ -252,14 +254,14 @@ static size_t zipf(void)
 }
 
 /* Returns how many different pages it touched. */
-static size_t scatter(size_t (*pick)(void), bool storing)
+static size_t scatter(size_t (*pick)(void), size_t touches, bool storing)
 {
 	bool *seen = calloc(pages, sizeof(*seen));
 	size_t count = 0;
 
 	if (!seen)
 		err(1, "calloc");
-	for (size_t n = 0; n < TOUCHES; n++) {
+	for (size_t n = 0; n < touches; n++) {
 		size_t page = pick();
 
 		if (storing)
@@ -279,7 +281,7 @@ static size_t scatter(size_t (*pick)(void), bool storing)
 static double waste(size_t (*pick)(void))
 {
 	uint64_t before = counters().read;
-	size_t needed = scatter(pick, false) * PAGE;
+	size_t needed = scatter(pick, TOUCHES, false) * PAGE;
 
 	evict();	/* Waits for what is being read ahead. */
 	return 100 - 100 * (double)needed / (double)(counters().read - before);
@@ -295,16 +297,36 @@ static double waste_zipf(void)
 	return waste(zipf);
 }
 
-static double amplification(void)
+/* Bytes written over 4 KiB for each page stored to, with msync() after each burst. */
+static double amplification(size_t bursts, size_t stores)
 {
-	uint64_t before;
-	size_t needed;
+	uint64_t before = counters().written;
+	size_t needed = 0;
 
-	seq();
-	before = counters().written;
-	needed = scatter(uniform, true) * PAGE;
-	flush();
+	while (bursts--) {
+		needed += scatter(uniform, stores, true) * PAGE;
+		if (msync((void *)words, pages * PAGE, MS_SYNC))
+			err(1, "msync");
+	}
 	return (double)(counters().written - before) / (double)needed;
+}
+
+/* After a sequential pass, and as many stores again for the module to notice the change. */
+static double settled(size_t bursts, size_t stores)
+{
+	seq();
+	amplification(bursts, stores);
+	return amplification(bursts, stores);
+}
+
+static double scattered(void)
+{
+	return settled(1, TOUCHES);
+}
+
+static double synced(void)
+{
+	return settled(BURSTS, BURST_STORES);
 }
 
 /* Kernel memory as a percent of the region, after the fill, with dirty pages at their limit. */
@@ -330,7 +352,8 @@ static const struct trial {
 	{ "threads", threads },
 	{ "uniform", waste_random },
 	{ "zipf", waste_zipf },
-	{ "amplification", amplification },
+	{ "scattered", scattered },
+	{ "synced", synced },
 	{ "metadata", metadata },
 	{ 0 }
 };

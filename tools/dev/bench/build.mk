@@ -8,11 +8,15 @@ $(BENCH_PROGRAMS): $(BUILD)/bench/%: tools/dev/bench/%.c tools/dev/bench/common.
 	@mkdir -p $(@D)
 	$(CC) $(CPPFLAGS) $(CFLAGS) $(LDFLAGS) -o $@ $(filter-out %.h,$^) -pthread
 
-$(BUILD)/bench/inputs/arrays.py: tools/dev/bench/program-inputs
-	$< $(@D)
+# Ordinary programs, which know nothing of Oncilla.
+BENCH_WORKLOADS := $(patsubst tools/dev/%.c,$(BUILD)/%,$(wildcard tools/dev/bench/programs/*.c))
 
-bench-programs: $(BENCH_PROGRAMS) $(BUILD)/bench/inputs/arrays.py
+$(BENCH_WORKLOADS): $(BUILD)/%: tools/dev/%.c
+	@mkdir -p $(@D)
+	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $<
+
+bench-programs: $(BENCH_PROGRAMS) $(BENCH_WORKLOADS)
 .PHONY: bench-programs
 
-TEST_TARGETS += $(BENCH_PROGRAMS)
+TEST_TARGETS += $(BENCH_PROGRAMS) $(BENCH_WORKLOADS)
 HOST_TESTS += tools/dev/bench/test-report

@@ -70,20 +70,26 @@ void *map_memory(const char *kind, size_t size, int *region)
 	return map;
 }
 
-/* In bytes. */
-size_t meminfo(const char *field)
+/* From a file with lines of "FIELD: NUMBER". */
+size_t read_field(const char *path, const char *field)
 {
-	FILE *file = fopen("/proc/meminfo", "r");
+	FILE *file = fopen(path, "r");
 	size_t length = strlen(field);
 	char line[128];
 
 	while (file && fgets(line, sizeof(line), file)) {
 		if (!strncmp(line, field, length) && line[length] == ':') {
 			fclose(file);
-			return strtoul(line + length + 1, NULL, 10) << 10;
+			return strtoul(line + length + 1, NULL, 10);
 		}
 	}
-	errx(1, "/proc/meminfo has no %s", field);
+	errx(1, "%s has no %s", path, field);
+}
+
+/* In bytes. */
+size_t meminfo(const char *field)
+{
+	return read_field("/proc/meminfo", field) << 10;
 }
 
 static int compare(const void *a, const void *b)

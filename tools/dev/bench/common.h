@@ -37,6 +37,7 @@ void write_file(const char *path, const char *text);
 void enter_cgroup(const char *procs_file);
 void *map_local(size_t size);
 void *map_memory(const char *kind, size_t size, int *region);
+size_t read_field(const char *path, const char *field);
 size_t meminfo(const char *field);
 double quantile(double *values, size_t count, size_t percent);
 void fill_words(uint64_t *words, size_t count);

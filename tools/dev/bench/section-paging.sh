@@ -43,12 +43,20 @@ tune_swap() {
 	done
 }
 
-paging_round() {
-	paging 1 0 "${patterns[@]}" | samples Oncilla
+# paging_ours COPIES COLUMN...
+paging_ours() {
+	paging "$1" 0 "${patterns[@]}" | samples "${*:2}"
+}
+
+paging_swap() {
 	[[ $RIVALS ]] || return 0
 	survive paging anon 0 "${swap_patterns[@]}" >"$WORK/swap"
 	samples swap <"$WORK/swap"
 	[[ -s "$WORK/swap" ]] || record note "Swap was OOM-killed in a round."
+}
+
+paging_round() {
+	in_turn "paging_ours 1 Oncilla" paging_swap
 }
 
 section_paging() {
@@ -67,8 +75,7 @@ section_paging() {
 }
 
 copies_round() {
-	paging 2 0 "${patterns[@]}" | samples "2 copies"
-	paging 1 0 "${patterns[@]}" | samples "1 copy"
+	in_turn "paging_ours 2 2 copies" "paging_ours 1 1 copy"
 }
 
 section_copies() {

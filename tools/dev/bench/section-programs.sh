@@ -1,188 +1,196 @@
 # SPDX-License-Identifier: GPL-2.0-only
-# shellcheck shell=bash disable=SC2317,SC2154
+# shellcheck shell=bash disable=SC2317,SC2153,SC2154
 #
-# Real programs with a part of their memory local: under "ocmctl run", on swap over
-# NVMe-oF/RDMA, and on our swap device. Sourced by "sections".
+# Real programs under "ocmctl run": against local memory where they fit, and against swap
+# over NVMe-oF/RDMA where they do not. Sourced by "sections".
 
-read -ra REAL_PROGRAMS <<<"${OCM_BENCH_PROGRAMS:-sort xz numpy memcached}"
-SHARES=(100 50 25)
-RUN_LIMIT=${OCM_BENCH_LIMIT:-20}
-INPUTS=$WORK/inputs
+read -ra REAL_PROGRAMS <<<"$WORKLOADS"
+ARRAY_PROGRAMS="numpy jacobi kmeans"
+INPUT=$WORK/input
 RUNS=$WORK/runs
 JOB=$GROUP-program
 
 # Each program_* takes the words to put before its command, and prints the output.
 
+program_numpy() {
+	OPENBLAS_NUM_THREADS=1 "$@" /usr/bin/python3 "$INPUT"
+}
+
+program_jacobi() {
+	"$@" "$PROGRAMS/programs/jacobi" "$mib"
+}
+
+program_kmeans() {
+	"$@" "$PROGRAMS/programs/kmeans" "$mib"
+}
+
 program_sort() {
-	LC_ALL=C "$@" sort -S 32M "$INPUTS/records"
+	LC_ALL=C "$@" sort -S "${mib}M" "$INPUT"
 }
 
 program_xz() {
-	"$@" xz -dc "$INPUTS/text.xz"
-}
-
-program_numpy() {
-	OPENBLAS_NUM_THREADS=1 "$@" /usr/bin/python3 "$INPUTS/arrays.py"
+	"$@" xz -dc "$INPUT"
 }
 
 # Not over TCP, which the kernel throttles in a cgroup that is short of memory.
 program_memcached() {
-	local socket=$INPUTS/sockets/memcached server
+	local socket=$WORK/sockets/memcached server
 
 	rm -f "$socket"
-	"$@" memcached -u nobody -s "$socket" -t 1 -m 128 >/dev/null &
+	"$@" memcached -u nobody -s "$socket" -t 1 -m $((64 + mib)) >/dev/null &
 	server=$!
-	timeout "$RUN_LIMIT" "$top/selftests/helpers/converse" "$socket" <"$INPUTS/requests" || true
-	# memcached takes up to a second to exit, so do not wait for it.
+	timeout "${limit_ms}e-3" "$top/selftests/helpers/converse" "$socket" <"$INPUT" || true
+	# memcached takes up to a second to exit, which is not to be timed.
 	kill "$server" 2>/dev/null || true
 }
 
-# timed PROGRAM BYTES [WORD...]: in a new cgroup of that size. Sets $seconds, $peak
-# and $outcome, and leaves the output in $WORK/output.
+# timed BYTES [WORD...]: run $program in a new cgroup of that size, for at most $limit_ms.
+# Sets $ms, $peak and $outcome, and leaves the output in $WORK/output.
 timed() {
 	local start status=0
 
 	mkdir "$JOB"
-	echo "$2" >"$JOB/memory.max"
+	echo "$1" >"$JOB/memory.max"
+	rm -f "$WORK/output"
 	start=${EPOCHREALTIME/./}
 	# The reader stays outside, so that the output is not charged to the program.
 	# shellcheck disable=SC2016 # the inner shell expands it
-	"program_$1" timeout -k 1 "$RUN_LIMIT" sh -c 'echo 0 >"$0" && exec "$@"' \
-		"$JOB/cgroup.procs" "${@:3}" 2>"$WORK/errors" | cat >"$WORK/output" || status=$?
-	seconds=$(((${EPOCHREALTIME/./} - start) / 1000))e-3
+	"program_$program" timeout -k 3 "${limit_ms}e-3" sh -c 'echo 0 >"$0" && exec "$@"' \
+		"$JOB/cgroup.procs" "${@:2}" 2>"$WORK/errors" | cat >"$WORK/output" || status=$?
+	ms=$(((${EPOCHREALTIME/./} - start) / 1000))
 	peak=$(<"$JOB/memory.peak")
-	if ! grep -qx 'oom_kill 0' "$JOB/memory.events"; then
-		outcome=killed
-	elif ((${seconds%e*} >= RUN_LIMIT * 1000)); then
-		outcome=stopped
+	if [[ $(<"$JOB/memory.events") != *"oom_kill 0"* ]]; then
+		outcome=killed ms=$limit_ms
+	elif ((ms >= limit_ms)); then
+		outcome=stopped ms=$limit_ms
 	elif ((status)); then
-		die "$1 failed with status $status: $(<"$WORK/errors")"
+		die "$program failed with status $status: $(<"$WORK/errors")"
 	else
 		outcome=finished
 	fi
-	echo 1 >"$JOB/cgroup.kill"
+	# This waits for the summary of "ocmctl run" too.
 	until rmdir "$JOB" 2>/dev/null; do
 		sleep 0.1
 	done
 }
 
-# contend PROGRAM SHARE CONTENDER [WORD...]: adds a line to $RUNS
+# contend CONTENDER SHARE [WORD...]: adds a line to $RUNS. The first run of a program is in
+# local memory, and gives the peak and the output that the others are held to.
 contend() {
-	local bytes=max
+	local bytes=max summary='written ([^,]*), read ([^,]*),' traffic='|' progress=100
 
-	[[ $2 == all ]] || bytes=$((${peaks[$1]} * $2 / 100))
-	timed "$1" "$bytes" "${@:4}"
-	[[ $outcome != finished ]] || cmp -s "$WORK/output" "$INPUTS/$1.out" ||
-		die "$1 gave wrong output ($3, $2% local)"
-	echo "$round|$1|$2|$3|$seconds|$outcome" >>"$RUNS"
-	printf '  %s, %s, %s local: %.2f s, %s\n' "$1" "$3" "$2" "$seconds" "$outcome" >&2
+	[[ $2 == all ]] || bytes=$((local_peak * $2 / 100))
+	timed "$bytes" "${@:3}"
+	if [[ ! $local_peak ]]; then
+		[[ $outcome == finished ]] || die "$program is too slow even in local memory"
+		local_peak=$peak
+		mv "$WORK/output" "$WORK/expected"
+	elif [[ $outcome != finished ]]; then
+		progress=$((100 * $(wc -c <"$WORK/output") / $(wc -c <"$WORK/expected")))
+	elif ! cmp -s "$WORK/output" "$WORK/expected"; then
+		die "$program gave wrong output ($1, $2% local)"
+	fi
+	[[ ! $(<"$WORK/errors") =~ $summary ]] || traffic="${BASH_REMATCH[2]}|${BASH_REMATCH[1]}"
+	record "$round" "$program" "$2" "$1" "$ms" "$outcome" "$progress" "$local_peak" "$traffic" >>"$RUNS"
+	echo "  $program, $1, $2 local: $ms ms, $outcome" >&2
 }
 
-# on_swap PROGRAM CONTENDER: without huge pages, since swap does best so
-on_swap() {
-	local share
+in_local_memory() {
+	contend "local memory" all
+	local_ms=$ms
+}
 
+under_run() {
+	contend run "$1" ocmctl run --
+	((ms - local_ms < ${most_lost[$1]-0})) || most_lost[$1]=$((ms - local_ms))
+}
+
+# on_swap CONTENDER SHARE: without huge pages, since swap does best so
+on_swap() {
 	echo never >"$HUGE_PAGES"
-	for share in "${SHARES[@]}"; do
-		contend "$1" "$share" "$2"
-	done
+	contend "$@"
 	echo "$HUGE_PAGES_WERE" >"$HUGE_PAGES"
 }
 
-programs_round() {
-	local program share
+# Swap is stopped once it has lost an eighth more time than the program's target asks for,
+# unless the swap device is to be set against it too.
+on_rival() {
+	local limit_ms=$limit_ms target=2 enough
 
-	for program in "${REAL_PROGRAMS[@]}"; do
-		contend "$program" all "local memory"
-		for share in all "${SHARES[@]}"; do
-			contend "$program" "$share" run ocmctl run --quiet --
-		done
-		[[ $RIVALS ]] || continue
-		with_swap on_swap "$program" swap
-		with_swapdev on_swap "$program" "swap device"
+	[[ $RIVALS ]] || return 0
+	[[ " $ARRAY_PROGRAMS " != *" $program "* ]] || target=4
+	enough=$((local_ms + 1000 + ${most_lost[$1]-0} * target * 9 / 8))
+	[[ $FINISH$DEVICE ]] || ((enough > limit_ms)) || limit_ms=$enough
+	swapon "$swap_disk"
+	on_swap swap "$1"
+	swapoff "$swap_disk"
+}
+
+on_device() {
+	[[ ! $DEVICE ]] || SIZE=$mib with_swapdev on_swap "swap device" "$1"
+}
+
+fit_round() {
+	in_turn in_local_memory "under_run all" "under_run 110"
+}
+
+paged_round() {
+	local share
+
+	in_local_memory
+	for share in 75 50; do
+		in_turn "under_run $share" "on_rival $share" "on_device $share"
 	done
 }
 
-# The first run reads the program's files, which are then charged to no contender.
-programs_prepare() {
-	local program
-
-	cp -r "$PROGRAMS/inputs" "$INPUTS"
-	mkdir -m 777 "$INPUTS/sockets"
-	ocmctl run true 2>/dev/null
-	for program in "${REAL_PROGRAMS[@]}"; do
-		"program_$program" env >"$INPUTS/$program.out"
-		timed "$program" max
-		[[ $outcome == finished ]] || die "$program is too slow even in local memory"
-		peaks[$program]=$peak
-	done
+# program_tables fit|paged [FILE]
+program_tables() {
+	"$top/tools/dev/bench/program-tables" "$1" "$mib MiB, $LINUX" "$ARRAY_PROGRAMS" "${@:2}"
 }
 
-# programs_table TITLE TARGET SHARES CONTENDER...
-programs_table() {
-	local program share label
-
-	record table "$1, $LINUX (seconds)" time "${@:4}"
-	for program in "${REAL_PROGRAMS[@]}"; do
-		for share in $3; do
-			label="$program $share%"
-			record row "$program$share" "${label% all%}" "$2"
-		done
-	done
-	# A run of ours that was killed counts as slow, but a rival's is left out. Two that
-	# were both stopped say nothing of which is faster.
-	awk -F '|' -v shares=" $3 " -v ours="$4" -v theirs="$5" -v limit="$RUN_LIMIT" '
-		!index(shares, " " $3 " ") || ($4 != ours && $4 != theirs) { next }
-		NR == FNR { unfinished[$1, $2, $3] += $6 != "finished"; next }
-		$6 == "killed" { print "note|" $2 " " $3 "%, " $4 ": OOM-killed in round " $1 }
-		$6 == "stopped" { print "note|" $2 " " $3 "%, " $4 ": stopped after " limit " s in round " $1 }
-		unfinished[$1, $2, $3] < 2 && ($6 != "killed" || $4 == ours) {
-			print "sample|" $2 $3 "|" $4 "|" ($6 == "finished" ? $5 + 0 : limit)
-		}' "$RUNS" "$RUNS"
+fit_verdicts() {
+	grep "^[0-9]*|$program|" "$RUNS" | program_tables fit
 }
 
-# For each round, the geometric mean of the time lost, over the runs below 100% in which
-# swap was not killed and at least one contender finished.
-lost_time_table() {
-	record table "Time lost against local memory, $LINUX (seconds)" time run swap
-	record row lost "geometric mean" 2
-	awk -F '|' -v limit="$RUN_LIMIT" '
-		function lost(round, program, share, who,   time) {
-			time = took[round, program, share, who] - took[round, program, "all", "local memory"]
-			return time > 0.01 ? time : 0.01
-		}
-		{ took[$1, $2, $3, $4] = $6 == "finished" ? $5 + 0 : limit }
-		$4 == "swap" && $3 < 100 && $6 != "killed" &&
-		($6 == "finished" || took[$1, $2, $3, "run"] < limit) {
-			count[$1]++
-			ours[$1] += log(lost($1, $2, $3, "run"))
-			theirs[$1] += log(lost($1, $2, $3, "swap"))
-		}
-		END {
-			for (round in count) {
-				print "sample|lost|run|" exp(ours[round] / count[round])
-				print "sample|lost|swap|" exp(theirs[round] / count[round])
-			}
-		}' "$RUNS"
+# In tmpfs, and charged to no contender.
+take_input() {
+	[[ ! -e $PROGRAMS/inputs/$1/$program ]] || cp "$PROGRAMS/inputs/$1/$program" "$INPUT"
 }
 
-section_programs() {
-	local -A peaks
-	local seconds peak outcome program sizes=
+# each_program fit|paged [VERDICTS]: the rounds of each program at the size $mib, then the tables
+each_program() {
+	local limit_ms=$(((${OCM_BENCH_LIMIT:-30 + mib}) * 1000))
+	local program ms peak outcome local_ms local_peak
+	local -A most_lost
 
 	: >"$RUNS"
-	programs_prepare
-	[[ ! $RIVALS ]] || swap_connect
-	each_round programs programs_round
-	[[ ! $RIVALS ]] || swap_disconnect
-
-	programs_table "Programs with no limit" 0.9091 all run "local memory" # 1.1 times the time
+	install -d -m 777 "$WORK/sockets"
 	for program in "${REAL_PROGRAMS[@]}"; do
-		sizes+="${sizes:+, }$program $((peaks[$program] / MIB)) MiB"
+		# A small run reads the program's files, which are then charged to no contender.
+		take_input fit-8
+		mib=8 "program_$program" ocmctl run -- >/dev/null 2>"$WORK/warm-up" ||
+			die "$program failed: $(<"$WORK/warm-up")"
+		take_input "$1-$mib"
+		local_peak='' most_lost=()
+		each_round "$1, $program" "$1_round" "${@:2}" >/dev/null
 	done
-	record note "Peak memory: $sizes"
-	programs_table "Programs with a share of their peak memory" 1 "${SHARES[*]}" run swap
-	[[ $RIVALS ]] || return 0
-	lost_time_table
-	programs_table "The same on our swap device" 1 "${SHARES[*]}" "swap device" swap
+	rm -f "$INPUT" "$WORK"/{output,expected}
+	program_tables "$1" "$RUNS"
+}
+
+section_fit() {
+	local mib=$FIT_SIZE start
+
+	each_program fit fit_verdicts
+	start=${EPOCHREALTIME/./}
+	ocmctl run true 2>/dev/null
+	record note "Times include the start of \"ocmctl run\": $(((${EPOCHREALTIME/./} - start) / 1000)) ms for \"true\"."
+}
+
+section_paged() {
+	local mib=$PAGED_SIZE
+
+	[[ ! $RIVALS ]] || SIZE=$((32 + mib)) swap_connect
+	each_program paged
+	[[ ! $RIVALS ]] || swap_disconnect
 }

@@ -20,18 +20,25 @@ with_swapdev() {
 	swapdev_off && return "$status"
 }
 
+swapdev_ours() {
+	with_swapdev paging anon "$SWAPDEV_MS" "${specs[@]}" >"$WORK/swap"
+	samples "ocmctl swapon" <"$WORK/swap"
+}
+
+swapdev_rival() {
+	[[ $RIVALS ]] || return 0
+	survive paging anon "$SWAPDEV_MS" "${specs[@]}" >"$WORK/swap"
+	samples NVMe-oF <"$WORK/swap"
+	[[ -s "$WORK/swap" ]] || record note "Swap over NVMe-oF was OOM-killed in a round."
+}
+
 swapdev_round() {
 	local specs=(fill) pattern
 
 	for pattern in "${patterns[@]:1}"; do
 		specs+=("$pattern@${SWAPDEV_PAGE_CLUSTER[$pattern]}")
 	done
-	with_swapdev paging anon "$SWAPDEV_MS" "${specs[@]}" >"$WORK/swap"
-	samples "ocmctl swapon" <"$WORK/swap"
-	[[ $RIVALS ]] || return 0
-	survive paging anon "$SWAPDEV_MS" "${specs[@]}" >"$WORK/swap"
-	samples NVMe-oF <"$WORK/swap"
-	[[ -s "$WORK/swap" ]] || record note "Swap over NVMe-oF was OOM-killed in a round."
+	in_turn swapdev_ours swapdev_rival
 }
 
 section_swapdev() {

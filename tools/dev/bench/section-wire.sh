@@ -21,14 +21,21 @@ per_page() {
 	awk -v keys="$*" '{ for (i = split(keys, key, " "); i; i--) print key[i], 1e6 / 256 / $1 }'
 }
 
-wire_round() {
+wire_ours() {
 	access 1 "$SIZE" seq back miss | samples Oncilla
+}
+
+wire_verbs() {
 	[[ $RIVALS ]] || return 0
 	{
 		verbs_rate write 65536 $((SIZE * 16)) 16 | per_page fill
 		verbs_rate read 65536 $((SIZE * 16)) 16 | per_page seq back
 		verbs_latency 4096 2048 | sed 's/^/miss /'
 	} | samples perftest
+}
+
+wire_round() {
+	in_turn wire_ours wire_verbs
 }
 
 section_wire() {
@@ -56,8 +63,11 @@ section_streams() {
 	each_round streams streams_round
 }
 
-tail_round() {
+tail_ours() {
 	access 1 "$SIZE" tail | samples Oncilla
+}
+
+tail_swap() {
 	[[ $RIVALS ]] || return 0
 	echo 0 >/proc/sys/vm/page-cluster
 	survive access anon "$SIZE" tail >"$WORK/swap"
@@ -65,24 +75,29 @@ tail_round() {
 	[[ -s $WORK/swap ]] || record note "Swap was OOM-killed in a round."
 }
 
+tail_round() {
+	in_turn tail_ours tail_swap
+}
+
 section_tail() {
 	record table "A random miss beside a streaming writer, $LINUX (microseconds)" time Oncilla swap
-	record row tail "99th percentile" 2
+	record row tail "99th percentile" 1
 	[[ ! $RIVALS ]] || swap_connect
 	each_round tail tail_round
 	[[ ! $RIVALS ]] || swap_disconnect
 }
 
-waste_round() {
-	access 1 "$SIZE" uniform zipf amplification | samples Oncilla
-}
-
+# These are counts, so one round is enough.
 section_waste() {
 	record table "Bytes moved in vain, $LINUX" amount Oncilla
 	record row uniform "unused %, random" 5
 	record row zipf "unused %, Zipf" 5
-	record row amplification "written / stored to" 1.5
-	each_round waste waste_round
+	record row scattered "written / stored to" 2
+	record row synced "the same with msync" 2
+	echo "$LINUX, waste" >&2
+	access 1 "$SIZE" uniform zipf scattered | samples Oncilla
+	echo $((2 * SIZE))M >"$GROUP/memory.max"
+	"$PROGRAMS/access" "$GROUP/cgroup.procs" 1 "$SIZE" fill synced | samples Oncilla
 }
 
 # One round: 8 GiB takes minutes. The usual size comes before, between and after.
