@@ -36,6 +36,7 @@ struct ocm_fault {
 	struct ocm_region *region;
 	struct vm_fault *vmf;		/* NULL once the fault's lock is dropped */
 	pgoff_t index;
+	vm_flags_t vm_flags;
 	bool dirties;			/* it is a write fault on a shared mapping */
 	bool long_wait;			/* the brief wait is over */
 	bool missed;			/* the page was not in the cache */
@@ -49,6 +50,12 @@ static void fault_note_stall(struct ocm_fault *fault)
 {
 	if (!fault->stall_start)
 		fault->stall_start = ktime_get_ns();
+}
+
+static void fault_prefetch(struct ocm_fault *fault, bool miss)
+{
+	if (ocm_prefetch_fault(fault->region, fault->index, fault->vm_flags, miss))
+		fault->outran_eviction = true;
 }
 
 static int fault_fetch(struct ocm_fault *fault)
@@ -65,8 +72,7 @@ static int fault_fetch(struct ocm_fault *fault)
 			fault_note_stall(fault);
 			ocm_count(region, faults, 1);
 		}
-		if (fault->vmf)
-			fault->outran_eviction = ocm_prefetch_fault(region, fault->vmf, true);
+		fault_prefetch(fault, true);
 	}
 
 	err = ocm_fetch(region, fault->index, 1, &ctl);
@@ -116,9 +122,9 @@ static int fault_lock_folio(struct ocm_fault *fault, struct folio *folio)
 	int err = 0;
 
 	/* During writeback the same flag is PG_reclaim. */
-	if (fault->vmf && folio_test_readahead(folio) && !folio_test_writeback(folio)) {
+	if (folio_test_readahead(folio) && !folio_test_writeback(folio)) {
 		folio_clear_readahead(folio);
-		fault->outran_eviction |= ocm_prefetch_fault(region, fault->vmf, false);
+		fault_prefetch(fault, false);
 	}
 
 	/* Throttle before waiting, so that writeback overlaps with the read. */
@@ -260,6 +266,7 @@ static vm_fault_t region_fault(struct vm_fault *vmf)
 		.region = region,
 		.vmf = vmf,
 		.index = vmf->pgoff,
+		.vm_flags = vmf->vma->vm_flags,
 		.dirties = vmf->flags & FAULT_FLAG_WRITE && vmf->vma->vm_flags & VM_SHARED,
 		.deadline = { .start = jiffies, .limit = nowait ? 0 : BRIEF_WAIT, .strict = true },
 	};

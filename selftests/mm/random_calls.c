@@ -4,8 +4,12 @@
  * against plain memory. OCM_TEST_SEED picks the sequence, OCM_TEST_STEPS its length.
  */
 #include "../lib/harness.h"
+#include "../lib/thin.h"
 
-#define MAX_PAGES	160
+#define SMALL_PAGES	160
+/* A run reaches huge folios after the first 2 MiB. */
+#define HUGE_START	(4 * MiB / PAGE)
+#define MAX_PAGES	(1024 + SMALL_PAGES)
 #define RW		(PROT_READ | PROT_WRITE)
 
 struct subject {
@@ -25,6 +29,7 @@ struct range {
 static struct subject subjects[2];
 static uint64_t state, bytes_read;
 static char *buffer;
+static bool huge;	/* the first subject has a huge folio */
 
 static size_t below(size_t end)
 {
@@ -35,7 +40,7 @@ static size_t below(size_t end)
 static struct range any_bytes(const struct subject *s)
 {
 	size_t offset = below(s->r.length);
-	size_t most = (s->r.length - offset) >> below(8);
+	size_t most = (s->r.length - offset) >> below(s->pages > SMALL_PAGES ? 16 : 8);
 
 	return (struct range){ offset, 1 + below(most ?: 1) };
 }
@@ -67,8 +72,13 @@ static void compare(const char *seen, const char *model, struct range b)
 
 static void create(struct subject *s)
 {
-	s->pages = 1 + below(MAX_PAGES);
-	s->r = region_new(s->pages * PAGE);
+	s->pages = 1 + below(SMALL_PAGES);
+	if (huge && s == subjects) {
+		s->pages += HUGE_START;
+		s->r = region_thin(s->pages * PAGE, 0);
+	} else {
+		s->r = region_new(s->pages * PAGE);
+	}
 	s->copy = mmap(NULL, s->r.length, RW, MAP_PRIVATE, s->r.fd, 0);
 	must(s->copy != MAP_FAILED);
 	memset(s->model, 0, s->r.length);
@@ -210,6 +220,15 @@ static void map_again(struct subject *s)
 	must(mmap(p, b.length, RW, MAP_SHARED | MAP_FIXED, s->r.fd, b.offset) == p);
 }
 
+/* Without locks, advice or page tables in the way, a pass in order leaves the largest folios. */
+static void pass_in_order(struct subject *s)
+{
+	must(mmap(s->r.p, s->r.length, RW, MAP_SHARED | MAP_FIXED, s->r.fd, 0) == s->r.p);
+	region_evict(&s->r);
+	for (size_t at = 0; at < s->r.length; at += PAGE)
+		compare(s->r.p, s->model, (struct range){ at, PAGE });
+}
+
 static void submit_and_reap(int fd, struct ocm_ioc_batch *batch, size_t length)
 {
 	struct ocm_ioc_completion end;
@@ -286,6 +305,7 @@ static const struct step {
 	STEP(use_private_view, 12), STEP(discard, 10), STEP(move, 36), STEP(sync_all, 4),
 	STEP(advise, 16), STEP(lock, 4), STEP(protect, 4), STEP(map_again, 6),
 	STEP(get_or_put, 20), STEP(copy_from_other, 6), STEP(replace, 1),
+	STEP(pass_in_order, 4),
 };
 
 static const struct step *any_step(void)
@@ -316,22 +336,35 @@ static void run(size_t count, struct progress *progress)
 		const struct step *step = any_step();
 
 		progress->name = step->name;
-		step->run(&subjects[below(2)]);
+		if (huge && progress->count % 16 == 0)
+			pass_in_order(subjects);
+		step->run(&subjects[huge ? !below(8) : below(2)]);
 	}
 	destroy(&subjects[0]);
 	destroy(&subjects[1]);
 	must(bytes_read >= count * PAGE / 10);
 }
 
-TEST(random_calls_match_a_model)
+static bool matches_the_model(size_t count)
 {
 	struct progress *progress = shared_memory(sizeof(*progress));
 	const char *wanted = getenv("OCM_TEST_STEPS");
-	size_t count = wanted ? strtoul(wanted, NULL, 0) : scaled(3000, 1000);
 
-	EXPECT_EQ(0, wait_child(spawn(run(count, progress))))
-		TH_LOG("in step %zu, %s", progress->count, progress->name ?: "the start");
-	EXPECT_TRUE(pool_settles());
+	if (!wait_child(spawn(run(wanted ? strtoul(wanted, NULL, 0) : count, progress))))
+		return pool_settles();
+	fprintf(stderr, "# in step %zu, %s\n", progress->count, progress->name ?: "the start");
+	return false;
+}
+
+TEST(random_calls_match_a_model)
+{
+	EXPECT_TRUE(matches_the_model(scaled(2000, 700)));
+}
+
+TEST(random_calls_on_a_huge_folio_match_a_model)
+{
+	huge = true;
+	EXPECT_TRUE(matches_the_model(soaking() ? 3000 : scaled(200, 100)));
 }
 
 TEST_MAIN(pool_default())

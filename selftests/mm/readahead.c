@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* Read-ahead fetches what is needed early, and little else. Judged by counters, not by time. */
 #include <pthread.h>
+#include <sys/resource.h>
 
 #include "../lib/harness.h"
 
@@ -111,6 +112,46 @@ TEST_F(traffic, each_thread_has_its_own_run)
 	info = region_query(self->r.fd);
 	EXPECT_EQ(LENGTH, info.out_read);
 	EXPECT_GE(info.out_prefetched, LENGTH * 5 / 6);
+}
+
+#define CROWD	128
+
+static pthread_barrier_t crowd_start;
+static long crowd_sleeps;
+
+static void *miss_in_a_crowd(void *arg)
+{
+	static unsigned int next;
+	size_t first = __atomic_fetch_add(&next, 1, __ATOMIC_RELAXED);
+	struct rusage before, after;
+
+	pthread_barrier_wait(&crowd_start);
+	must(!getrusage(RUSAGE_THREAD, &before));
+	for (size_t page = first; page < PAGES; page += CROWD)
+		touch(arg, page);
+	must(!getrusage(RUSAGE_THREAD, &after));
+	__atomic_fetch_add(&crowd_sleeps, after.ru_nvcsw - before.ru_nvcsw, __ATOMIC_RELAXED);
+	/* A thread that exits takes mmap_lock, and the others would sleep on that. */
+	pthread_barrier_wait(&crowd_start);
+	return NULL;
+}
+
+/* A thread that is woken for another's page has to sleep again. */
+TEST_F(traffic, a_read_wakes_only_its_waiter)
+{
+	pthread_t threads[CROWD];
+
+	make_remote(&self->r);
+	ASSERT_EQ(0, madvise(self->r.p, LENGTH, MADV_RANDOM));
+	pthread_barrier_init(&crowd_start, NULL, CROWD);
+	for (int i = 0; i < CROWD; i++)
+		ASSERT_EQ(0, pthread_create(&threads[i], NULL, miss_in_a_crowd, &self->r));
+	for (int i = 0; i < CROWD; i++)
+		pthread_join(threads[i], NULL);
+	EXPECT_EQ(LENGTH, region_query(self->r.fd).out_read);
+	/* A slow miss sleeps twice: with the fault's lock, and without. */
+	EXPECT_LE(crowd_sleeps, 3 * PAGES);
+	TH_LOG("%.2f sleeps for each miss", (double)crowd_sleeps / PAGES);
 }
 
 TEST_F(traffic, random_access_fetches_single_pages)

@@ -153,7 +153,7 @@ static bool prefetch_drop_behind(struct ocm_prefetch *prefetch, struct ocm_ra_st
 }
 
 static bool prefetch_stream(struct ocm_wb *wb, struct ocm_ra_state *ra, struct ocm_stream *stream,
-			    struct vm_fault *vmf, bool miss)
+			    pgoff_t index, vm_flags_t vm_flags, bool miss)
 {
 	struct ocm_region *region = wb->region;
 	struct ocm_prefetch prefetch = {
@@ -162,15 +162,14 @@ static bool prefetch_stream(struct ocm_wb *wb, struct ocm_ra_state *ra, struct o
 			.block = OCM_BLOCK_PAGES,
 			.huge = OCM_HUGE_PAGES,
 			.fetched = atomic_long_read(&region->read_ahead),
-			.budget = prefetch_batch_budget(wb, vmf->pgoff),
+			.budget = prefetch_batch_budget(wb, index),
 			.fetch = prefetch_fetch,
 		},
 		.region = region,
 		/* The kernel does not reliably keep large folios on its unevictable list. */
-		.ctl = { .wb = wb, .urgent = miss, .small = vmf->vma->vm_flags & VM_LOCKED },
-		.fault = vmf->pgoff,
-		.huge = ocm_region_allows_huge(region) &&
-			!(vmf->vma->vm_flags & (VM_NOHUGEPAGE | VM_LOCKED)),
+		.ctl = { .wb = wb, .urgent = miss, .small = vm_flags & VM_LOCKED },
+		.fault = index,
+		.huge = ocm_region_allows_huge(region) && !(vm_flags & (VM_NOHUGEPAGE | VM_LOCKED)),
 		.readable = ocm_budget_readable(wb->budget),
 	};
 	struct ocm_span fresh;
@@ -183,7 +182,7 @@ static bool prefetch_stream(struct ocm_wb *wb, struct ocm_ra_state *ra, struct o
 	return fresh.nr && prefetch_drop_behind(&prefetch, ra, stream, fresh);
 }
 
-bool ocm_prefetch_fault(struct ocm_region *region, struct vm_fault *vmf, bool miss)
+bool ocm_prefetch_fault(struct ocm_region *region, pgoff_t index, vm_flags_t vm_flags, bool miss)
 {
 	struct ocm_ra_state *ra = prefetch_lock_state(region);
 	struct ocm_stream *stream = NULL;
@@ -192,8 +191,8 @@ bool ocm_prefetch_fault(struct ocm_region *region, struct vm_fault *vmf, bool mi
 
 	if (!ra)
 		return false;
-	if (!(vmf->vma->vm_flags & VM_RAND_READ))
-		stream = ocm_stride_fault(&ra->detector, vmf->pgoff, miss);
+	if (!(vm_flags & VM_RAND_READ))
+		stream = ocm_stride_fault(&ra->detector, index, miss);
 	if (stream || (miss && !(++ra->lone_misses % MISSES_PER_SPLIT)))
 		wb = ocm_wb_of_current(region);
 
@@ -201,7 +200,7 @@ bool ocm_prefetch_fault(struct ocm_region *region, struct vm_fault *vmf, bool mi
 	if (wb && !stream && ocm_region_allows_huge(region) && ocm_budget_spare(wb->budget) < 0)
 		ocm_split_next_huge(region);
 	if (wb && stream)
-		wait = prefetch_stream(wb, ra, stream, vmf, miss);
+		wait = prefetch_stream(wb, ra, stream, index, vm_flags, miss);
 	ocm_wb_put(wb);
 	mutex_unlock(&ra->lock);
 	return wait;

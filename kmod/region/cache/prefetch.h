@@ -8,7 +8,7 @@
  * For a fault whose page was a @miss, or else had PG_readahead. May start reading that page too.
  * Returns whether the fault should call ocm_drop_behind_wait().
  */
-bool ocm_prefetch_fault(struct ocm_region *region, struct vm_fault *vmf, bool miss);
+bool ocm_prefetch_fault(struct ocm_region *region, pgoff_t index, vm_flags_t vm_flags, bool miss);
 
 /* For the first store to a clean large folio. Returns whether the thread's stores are scattered. */
 bool ocm_prefetch_store(struct ocm_region *region, struct folio *folio, pgoff_t index);

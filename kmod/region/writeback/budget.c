@@ -257,9 +257,11 @@ long ocm_budget_spare(struct ocm_budget *budget)
 
 	ocm_for_each_level(level, budget) {
 		long headroom = budget_headroom(level);
+		/* A margin, since charges that CPUs hold in stock make the headroom vary. */
+		long wanted = budget_reserve(level, headroom) + budget_window_for(headroom) +
+			      2 * MIN_WINDOW;
 
-		spare = min(spare, ocm_memcg_free(level->memcg) - budget_reserve(level, headroom) -
-				   budget_window_for(headroom));
+		spare = min(spare, ocm_memcg_free(level->memcg) - wanted);
 	}
 	return spare;
 }

@@ -1,0 +1,127 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* Which pages stay local under a limit. Judged by the bytes that are moved, not by time. */
+#include "../lib/harness.h"
+
+#define LIMIT	(16 * MiB)
+
+FIXTURE(room) {
+	struct cgroup cg;
+};
+
+FIXTURE_SETUP(room)
+{
+	self->cg = cgroup_new(NULL, LIMIT);
+}
+
+FIXTURE_TEARDOWN_PARENT(room)
+{
+	EXPECT_EQ(0, cgroup_get(&self->cg, "memory.events", "oom_kill"));
+	cgroup_remove(&self->cg);
+	EXPECT_TRUE(node_settles());
+}
+
+#define run_in(cg, ...)	wait_child(spawn(cgroup_enter(cg); __VA_ARGS__))
+
+/* Checks one word of each page, and with a new seed stores to it too. */
+static void sweep(const struct region *r, size_t start, size_t end, unsigned int old,
+		  unsigned int seed)
+{
+	for (size_t at = start; at < end; at += PAGE) {
+		must(pattern_ok(r->p, at, 8, old));
+		if (seed != old)
+			pattern_fill(r->p, at, 8, seed);
+	}
+}
+
+static void must_move_at_most(uint64_t bytes, uint64_t most, const char *what)
+{
+	if (bytes > most)
+		die("%s %llu KiB, not at most %llu", what, (unsigned long long)bytes / KiB,
+		    (unsigned long long)most / KiB);
+}
+
+static void rewrite_what_fits(void)
+{
+	struct region r = region_new(LIMIT * 13 / 16);
+
+	for (unsigned int seed = 1; seed <= 3; seed++)
+		sweep(&r, 0, r.length, seed - 1, seed);
+	must_move_at_most(region_query(r.fd).out_written, 0, "wrote");
+}
+
+TEST_F(room, nearly_all_of_it_may_be_dirty)
+{
+	EXPECT_EQ(0, run_in(&self->cg, rewrite_what_fits()));
+}
+
+/* An LRU would move all of the region in each pass. */
+static void sweep_too_much(void)
+{
+	struct region r = region_new(LIMIT * 3 / 2);
+	struct ocm_ioc_query before, after;
+
+	sweep(&r, 0, r.length, 0, 1);
+	sweep(&r, 0, r.length, 1, 2);
+	before = region_query(r.fd);
+	sweep(&r, 0, r.length, 2, 3);
+	sweep(&r, 0, r.length, 3, 4);
+	after = region_query(r.fd);
+	must_move_at_most(after.out_read - before.out_read, 2 * LIMIT * 7 / 8, "read");
+	must_move_at_most(after.out_written - before.out_written, 2 * LIMIT * 7 / 8, "wrote");
+}
+
+TEST_F(room, most_of_a_sweep_stays_for_the_next_pass)
+{
+	EXPECT_EQ(0, run_in(&self->cg, sweep_too_much()));
+}
+
+static void move_on(void)
+{
+	const size_t part = LIMIT / 4;
+	struct region r = region_new(part + LIMIT * 5 / 4);
+	uint64_t read;
+
+	sweep(&r, 0, r.length, 0, 1);
+	for (int pass = 0; pass < 2; pass++)
+		sweep(&r, part, r.length, 1, 1);
+	for (int pass = 0; pass < 6; pass++)
+		sweep(&r, 0, part, 1, 1);
+	read = region_query(r.fd).out_read;
+	sweep(&r, 0, part, 1, 1);
+	must_move_at_most(region_query(r.fd).out_read - read, part / 8, "read");
+}
+
+TEST_F(room, what_was_kept_goes_when_the_program_moves_on)
+{
+	EXPECT_EQ(0, run_in(&self->cg, move_on()));
+}
+
+/* Each step touches a few pages of the hot set, in no order. */
+static void sweep_beside_a_hot_set(void)
+{
+	const size_t hot = LIMIT / 8, pages = hot / PAGE;
+	struct region r = region_new(hot + LIMIT * 5 / 4);
+	uint64_t misses = 0, random = 1;
+
+	sweep(&r, 0, r.length, 0, 1);
+	for (int pass = 0; pass < 3; pass++) {
+		misses = 0;
+		for (size_t at = hot; at < r.length; at += 64 * KiB) {
+			uint64_t before;
+
+			sweep(&r, at, at + 64 * KiB, 1, 1);
+			before = region_query(r.fd).out_faults;
+			for (int i = 0; i < 32; i++)
+				must(pattern_ok(r.p, random_below(&random, pages) * PAGE, 8, 1));
+			misses += region_query(r.fd).out_faults - before;
+		}
+	}
+	must_move_at_most(misses * PAGE, hot / 16, "missed");
+}
+
+TEST_F(room, a_sweep_leaves_a_hot_set_alone)
+{
+	EXPECT_EQ(0, run_in(&self->cg, sweep_beside_a_hot_set()));
+}
+
+TEST_MAIN(pool_default())
