@@ -60,6 +60,7 @@ include tools/dist/system/build.mk
 include tools/dist/slurm/build.mk
 include tools/dev/vm/build.mk
 include tools/dev/bench/build.mk
+include tools/dev/replay/build.mk
 include selftests/build.mk
 include selftests/cards/build.mk
 

@@ -41,7 +41,8 @@ struct ocm_fault {
 	bool long_wait;			/* the brief wait is over */
 	bool missed;			/* the page was not in the cache */
 	bool read_failed;		/* a read of the page has failed */
-	bool outran_eviction;		/* its run fetches faster than it drops pages */
+	bool timed_out;			/* an earlier fault on the page has just timed out */
+	bool outran_eviction;		/* its run fetches faster than room is made */
 	u64 stall_start;		/* when the first wait began, in ns, or 0 */
 	struct ocm_deadline deadline;	/* for all of its waits */
 };
@@ -105,12 +106,15 @@ static int fault_throttle(struct ocm_fault *fault, struct folio *folio)
 /* This wait only spares other pages from reclaim, so it never fails the fault. */
 static int fault_wait_for_eviction(struct ocm_fault *fault)
 {
-	struct ocm_deadline deadline = { .start = jiffies, .limit = EVICTION_WAIT, .strict = true };
+	struct ocm_deadline longer = { .start = jiffies, .limit = EVICTION_WAIT, .strict = true };
+	struct ocm_deadline *deadline = fault->long_wait ? &longer : &fault->deadline;
+	int err;
 
 	fault_note_stall(fault);
-	if (!fault->long_wait)
-		return ocm_drop_behind_wait(fault->region, &fault->deadline);
-	ocm_drop_behind_wait(fault->region, &deadline);
+	err = ocm_drop_behind_wait(fault->region, deadline) ?:
+	      ocm_throttle_prefetch(fault->region, deadline);
+	if (err && !fault->long_wait)
+		return err;
 	fault->outran_eviction = false;
 	return 0;
 }
@@ -128,7 +132,7 @@ static int fault_lock_folio(struct ocm_fault *fault, struct folio *folio)
 	}
 
 	/* Throttle before waiting, so that writeback overlaps with the read. */
-	if (fault->outran_eviction)
+	if (fault->outran_eviction && !fault->timed_out)
 		err = fault_wait_for_eviction(fault);
 	if (!err && fault->dirties)
 		err = fault_throttle(fault, folio);
@@ -271,15 +275,14 @@ static vm_fault_t region_fault(struct vm_fault *vmf)
 		.deadline = { .start = jiffies, .limit = nowait ? 0 : BRIEF_WAIT, .strict = true },
 	};
 	struct folio *folio;
-	bool timed_out;
 
 	if (fault.index >= region->pages)
 		return VM_FAULT_SIGBUS;
 
 	ocm_throttle_reader(region);
-	timed_out = ocm_fault_timed_out(region, fault.index, user_mode);
+	fault.timed_out = ocm_fault_timed_out(region, fault.index, user_mode);
 	folio = fault_resolve(&fault);
-	if (folio == ERR_PTR(-ETIMEDOUT) && !timed_out) {
+	if (folio == ERR_PTR(-ETIMEDOUT) && !fault.timed_out) {
 		if (nowait)
 			return VM_FAULT_RETRY;
 

@@ -5,6 +5,7 @@
 
 #include "../lib/donors.h"
 #include "../lib/named.h"
+#include "../lib/thin.h"
 #include "../lib/transfer.h"
 
 #define LENGTH		(64 * PAGE)
@@ -70,6 +71,32 @@ TEST_F(silent, sigbus_after_the_timeout_and_data_after_the_return)
 	EXPECT_TRUE(eventually(region_query(self->r.fd).out_health == OCM_HEALTHY));
 	region_free(&self->r);
 	EXPECT_TRUE(pool_settles());
+}
+
+/* The write of a huge folio leaves out its zeros. */
+TEST_F(silent, a_store_to_zeros_after_a_failed_write_is_not_lost)
+{
+	const size_t huge = 2 * MiB, hole = huge + 100 * PAGE;
+	struct region r = region_thin(2 * huge, 1);
+
+	pattern_fill(r.p, 0, huge, 1);
+	ASSERT_EQ(0, msync(r.p, huge, MS_SYNC));
+	pattern_fill(r.p, huge, hole - huge, 1);
+	pattern_fill(r.p, hole + PAGE, r.length - hole - PAGE, 1);
+	for (int node = 1; node < node_count(); node++)
+		path_cut(node, FROM_DONOR);
+	set_timeout(1000);
+	EXPECT_EQ(EIO, errno_of(msync(r.p, r.length, MS_SYNC)));
+	/* The write itself may time out just after the flush. */
+	usleep(500000);
+	pattern_fill(r.p, hole, PAGE, 1);
+
+	set_timeout(LONG_TIMEOUT_MS);
+	for (int node = 1; node < node_count(); node++)
+		path_restore(node);
+	ASSERT_EQ(0, msync(r.p, r.length, MS_SYNC));
+	ASSERT_EQ(0, region_range(r.fd, OCM_IOC_EVICT, huge, huge));
+	EXPECT_TRUE(pattern_ok(r.p, 0, r.length, 1));
 }
 
 TEST_F(silent, a_writer_out_of_room_gets_sigbus_and_loses_nothing)

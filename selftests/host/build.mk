@@ -5,7 +5,7 @@
 
 HOST_DIR := $(BUILD)/host
 
-SANITIZED_TESTS := $(addprefix $(HOST_DIR)/,wire geometry placement stride survey \
+SANITIZED_TESTS := $(addprefix $(HOST_DIR)/,wire geometry placement stride drop_policy survey \
 	sync_locks sync_channel nodefile_forms nodefile_random rates memlog_reader)
 COMPAT_TESTS := $(addprefix $(HOST_DIR)/compat_,wire striping uapi libocm sync)
 # These are the tests of selftests/run, built against a mock of the module.
@@ -35,7 +35,7 @@ $(HOST_DIR)/wire: $(TEST_UTIL) kmod/cluster/wire/wire.c kmod/cluster/wire/wire.h
 $(HOST_DIR)/survey: $(TEST_UTIL) kmod/cluster/wire/survey.c kmod/cluster/wire/survey.h
 $(HOST_DIR)/geometry: $(TEST_UTIL) kmod/cluster/wire/geometry.h
 $(HOST_DIR)/placement: $(TEST_UTIL) kmod/store/placement.c kmod/store/placement.h
-$(HOST_DIR)/stride: $(TEST_UTIL) kmod/region/cache/stride.c kmod/region/cache/stride.h
+$(HOST_DIR)/stride $(HOST_DIR)/drop_policy: $(CACHE_MODEL)
 $(HOST_DIR)/compat_striping: kmod/cluster/wire/geometry.h
 $(HOST_DIR)/compat_wire: $(TEST_UTIL) kmod/cluster/wire/wire.c kmod/cluster/wire/wire.h \
 	kmod/cluster/wire/wire_part.h kmod/cluster/wire/survey.c kmod/cluster/wire/survey.h

@@ -54,20 +54,20 @@ TEST_F(room, nearly_all_of_it_may_be_dirty)
 	EXPECT_EQ(0, run_in(&self->cg, rewrite_what_fits()));
 }
 
-/* An LRU would move all of the region in each pass. */
+/* An LRU would move all of the region in each of the three passes, and the optimum a fifth. */
 static void sweep_too_much(void)
 {
-	struct region r = region_new(LIMIT * 3 / 2);
+	struct region r = region_new(LIMIT * 5 / 4);
 	struct ocm_ioc_query before, after;
 
 	sweep(&r, 0, r.length, 0, 1);
 	sweep(&r, 0, r.length, 1, 2);
 	before = region_query(r.fd);
-	sweep(&r, 0, r.length, 2, 3);
-	sweep(&r, 0, r.length, 3, 4);
+	for (unsigned int seed = 3; seed <= 5; seed++)
+		sweep(&r, 0, r.length, seed - 1, seed);
 	after = region_query(r.fd);
-	must_move_at_most(after.out_read - before.out_read, 2 * LIMIT * 7 / 8, "read");
-	must_move_at_most(after.out_written - before.out_written, 2 * LIMIT * 7 / 8, "wrote");
+	must_move_at_most(after.out_read - before.out_read, 2 * r.length, "read");
+	must_move_at_most(after.out_written - before.out_written, 2 * r.length, "wrote");
 }
 
 TEST_F(room, most_of_a_sweep_stays_for_the_next_pass)
@@ -122,6 +122,31 @@ static void sweep_beside_a_hot_set(void)
 TEST_F(room, a_sweep_leaves_a_hot_set_alone)
 {
 	EXPECT_EQ(0, run_in(&self->cg, sweep_beside_a_hot_set()));
+}
+
+/* A large folio that is partly locked stays on the lists of evictable pages. */
+static void fill_beside_locked_pages(void)
+{
+	struct region r = region_new(4 * LIMIT);
+
+	sweep(&r, 0, 8 * MiB, 0, 1);
+	must(!msync(r.p, r.length, MS_SYNC));
+	for (size_t at = 0; at < 4 * MiB; at += 64 * KiB)
+		must(!mlock(r.p + at, PAGE));
+
+	for (size_t at = 8 * MiB; at < 40 * MiB; at += 256 * KiB) {
+		char *anonymous = mmap(NULL, 512 * KiB, PROT_READ | PROT_WRITE,
+				       MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0);
+
+		must(anonymous != MAP_FAILED && !munmap(anonymous, 512 * KiB));
+		sweep(&r, at, at + 256 * KiB, 0, 1);
+	}
+}
+
+TEST_F(room, clean_pages_that_cannot_be_reclaimed_cause_no_oom_kill)
+{
+	cgroup_set(&self->cg, "memory.max", 2 * LIMIT);
+	EXPECT_EQ(0, run_in(&self->cg, fill_beside_locked_pages()));
 }
 
 TEST_MAIN(pool_default())

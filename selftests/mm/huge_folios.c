@@ -129,9 +129,9 @@ TEST(zeros_in_a_huge_folio_take_no_memory_on_donors)
 	EXPECT_EQ(2 * HUGE, region_query(r.fd).out_resident);
 	EXPECT_EQ(HUGE + 2 * PAGE, written_by_sync(&r));
 
-	/* More holes than one write has I/Os for. */
 	for (size_t page = 0; page < 100; page += 2)
 		pattern_fill(r.p, HUGE + page * PAGE, PAGE, 3);
+	EXPECT_EQ(51 * PAGE, written_by_sync(&r));
 	region_evict(&r);
 	for (size_t page = 0; page < 100; page++)
 		ASSERT_TRUE(pattern_ok(r.p, HUGE + page * PAGE, PAGE, page % 2 ? 0 : 3));

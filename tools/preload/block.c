@@ -9,6 +9,8 @@
 #define MAX_BLOCK_PARTS	64
 /* A freed span of this size or more is mapped again, which frees its page tables. */
 #define REMAP_SIZE	(4 * MIB)
+/* Arrays that lie a multiple of this apart compete for the same sets of caches and TLBs. */
+#define ALIASING_SIZE	(16 * MIB)
 
 static unsigned int all_parts;
 
@@ -79,9 +81,10 @@ static int reserve(struct block *block, size_t size)
 
 int block_create(struct block *block, size_t size, size_t alignment)
 {
+	size_t gap = size % ALIASING_SIZE ? 0 : FOLIO_SIZE;
 	int error;
 
-	*block = (struct block){ .span = take_span(size, alignment) };
+	*block = (struct block){ .span = take_span(size + gap, alignment) };
 	if (!block->span)
 		return EFBIG;
 	block->span->block = block;

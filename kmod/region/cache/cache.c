@@ -368,7 +368,7 @@ bool ocm_cache_unmap(struct ocm_region *region, u64 start, u64 end)
 	return true;
 }
 
-long ocm_cache_invalidate(struct ocm_region *region, u64 start, u64 end,
+void ocm_cache_invalidate(struct ocm_region *region, u64 start, u64 end,
 			  const struct ocm_deadline *deadline)
 {
 	struct ocm_walk walk = {
@@ -379,7 +379,9 @@ long ocm_cache_invalidate(struct ocm_region *region, u64 start, u64 end,
 	};
 
 	cache_walk(&walk, cache_wait_io);
-	return invalidate_mapping_pages(region->mapping, PFN_DOWN(start), PFN_DOWN(end - 1));
+	/* It may have been locked just before it was unmapped. */
+	if (!ocm_range_is_mlocked(region->mapping, PFN_DOWN(start), PFN_DOWN(end - start)))
+		invalidate_mapping_pages(region->mapping, PFN_DOWN(start), PFN_DOWN(end - 1));
 }
 
 static void cache_remove_if_lost(struct ocm_walk *walk, struct folio *folio)

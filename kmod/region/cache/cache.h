@@ -32,7 +32,7 @@ void ocm_cache_drop_lost(struct ocm_region *region);
 bool ocm_cache_unmap(struct ocm_region *region, u64 start, u64 end);
 
 /* Waits for the range's I/O, and frees what is then clean and unused. Returns how many pages. */
-long ocm_cache_invalidate(struct ocm_region *region, u64 start, u64 end,
+void ocm_cache_invalidate(struct ocm_region *region, u64 start, u64 end,
 			  const struct ocm_deadline *deadline);
 
 #endif

@@ -10,7 +10,6 @@
 #include "region/writeback/budget.h"
 #include "region/writeback/writeback.h"
 
-#define QUEUE_SPANS	256
 #define BATCH_SPANS	16
 #define SAMPLE_TRIES	(32 * OCM_DROP_SAMPLES)
 
@@ -26,7 +25,7 @@ struct ocm_drop_behind {
 	struct ocm_drop_policy policy;
 	unsigned int nr_samples;
 	pgoff_t samples[OCM_DROP_SAMPLES];	/* pages that were unmapped as the period began */
-	DECLARE_KFIFO(queue, struct ocm_span, QUEUE_SPANS);
+	DECLARE_KFIFO(queue, struct ocm_span, OCM_DROP_QUEUE);
 };
 
 static u64 span_start(struct ocm_span span)
@@ -83,11 +82,7 @@ static void drop_end_period(struct ocm_wb *wb, struct ocm_drop_behind *drop)
 	ocm_drop_policy_end_period(&drop->policy, &usage);
 }
 
-/*
- * Takes spans for about @need pages. Runs give back only what they fetch, so if the queue is empty
- * and nearly all memory is dirty, takes the oldest dirty pages. Otherwise the part that is kept
- * would be over the dirty limit, and be written in every pass.
- */
+/* Takes spans for about @need pages. */
 static unsigned int drop_take_batch(struct ocm_drop_behind *drop, long need,
 				    struct ocm_span *batch, bool *new_period)
 {
@@ -97,28 +92,21 @@ static unsigned int drop_take_batch(struct ocm_drop_behind *drop, long need,
 		*new_period |= ocm_drop_policy_dropped(&drop->policy, batch[nr]);
 		need -= batch[nr].nr;
 	}
-	if (nr || need <= 0 || !ocm_budget_is_mostly_dirty(ocm_budget_tightest(drop->wb->budget)))
-		return nr;
-
-	batch->nr = ocm_dirty_oldest(drop->wb, need, &batch->first);
-	drop->pending += batch->nr;
-	return !!batch->nr;
+	return nr;
 }
 
-/* Returns how many pages it freed. A page that is touched meanwhile stays. */
-static long drop_evict(struct ocm_wb *wb, const struct ocm_span *batch, unsigned int nr)
+/* A page that is touched meanwhile stays. */
+static void drop_evict(struct ocm_wb *wb, const struct ocm_span *batch, unsigned int nr)
 {
 	struct ocm_deadline deadline = { .start = jiffies, .limit = WRITE_WAIT, .strict = true };
 	unsigned int i;
-	long freed = 0;
 
 	for (i = 0; i < nr; i++)
 		if (ocm_cache_unmap(wb->region, span_start(batch[i]), span_end(batch[i])))
 			ocm_writeback_range(wb, batch[i].first, batch[i].nr);
 	for (i = 0; i < nr; i++)
-		freed += ocm_cache_invalidate(wb->region, span_start(batch[i]), span_end(batch[i]),
-					      &deadline);
-	return freed;
+		ocm_cache_invalidate(wb->region, span_start(batch[i]), span_end(batch[i]),
+				     &deadline);
 }
 
 /* Until then the runs use up the free pages, and reclaim need not start. */
@@ -135,11 +123,10 @@ static void drop_work(struct work_struct *work)
 	struct ocm_wb *wb = drop->wb;
 	struct ocm_region *region = wb->region;
 	struct ocm_span batch[BATCH_SPANS];
-	unsigned int nr = 0;
-	long freed = 1;
+	unsigned int nr;
 
 	spin_lock(&drop->lock);
-	while (!READ_ONCE(region->dying) && (freed || !kfifo_is_empty(&drop->queue))) {
+	while (!READ_ONCE(region->dying)) {
 		long spare = ocm_budget_spare(wb->budget);
 		bool new_period = false;
 
@@ -152,7 +139,7 @@ static void drop_work(struct work_struct *work)
 		ocm_wake(&region->wait);
 		if (new_period)
 			drop_take_samples(region, drop);
-		freed = drop_evict(wb, batch, nr);
+		drop_evict(wb, batch, nr);
 		cond_resched();
 
 		spin_lock(&drop->lock);
@@ -185,29 +172,26 @@ static struct ocm_drop_behind *drop_create(struct ocm_region *region)
 	return other ?: drop;
 }
 
-enum ocm_drop_verdict ocm_drop_behind_fetched(struct ocm_wb *wb, struct ocm_span span, bool refault)
+bool ocm_drop_behind_fetched(struct ocm_wb *wb, struct ocm_span span, bool refault)
 {
 	struct ocm_drop_behind *drop = READ_ONCE(wb->region->drop_behind);
-	enum ocm_drop_verdict verdict = OCM_DROP_LATER;
 	long window;
+	bool admit;
 
 	if (!drop && refault)
 		drop = drop_create(wb->region);
 	if (!drop)
-		return OCM_DROP_KEEP;
+		return false;
 
 	window = ocm_budget_window(ocm_budget_tightest(wb->budget));
 	spin_lock(&drop->lock);
-	if (ocm_drop_policy_fetched(&drop->policy, span, refault)) {
+	if (ocm_drop_policy_fetched(&drop->policy, span, refault))
 		drop_end_period(wb, drop);
-		verdict = OCM_DROP_NEW_PASS;
-	}
 	/* Eviction frees whole spans, so memory that is full can have some pages to spare. */
-	if (ocm_budget_spare(wb->budget) > window + span.nr ||
-	    !ocm_drop_policy_admit(&drop->policy, span.nr))
-		verdict = OCM_DROP_KEEP;
+	admit = ocm_budget_spare(wb->budget) <= window + span.nr &&
+		ocm_drop_policy_admit(&drop->policy, span.nr);
 	spin_unlock(&drop->lock);
-	return verdict;
+	return admit;
 }
 
 void ocm_drop_behind_queue(struct ocm_region *region, struct ocm_span span)
@@ -222,7 +206,7 @@ void ocm_drop_behind_queue(struct ocm_region *region, struct ocm_span span)
 	spin_unlock(&drop->lock);
 }
 
-bool ocm_drop_behind_start(struct ocm_wb *wb)
+bool ocm_drop_behind_start(struct ocm_wb *wb, long read)
 {
 	struct ocm_drop_behind *drop = READ_ONCE(wb->region->drop_behind);
 	long spare = ocm_budget_spare(wb->budget);
@@ -230,19 +214,26 @@ bool ocm_drop_behind_start(struct ocm_wb *wb)
 	if (spare >= 0)
 		return false;
 	spin_lock(&drop->lock);
-	if (!drop->wb && ocm_region_try_hold(wb->region)) {
+	if (!drop->wb && ocm_drop_policy_due(-spare, drop->pending, kfifo_len(&drop->queue)) &&
+	    ocm_region_try_hold(wb->region)) {
 		ocm_wb_get(wb);
 		drop->wb = wb;
 		queue_work(ocm_region_wq, &drop->work);
 	}
-	if (drop->wb)
+	if (drop->wb) {
 		drop_update_lagging(drop, spare);
+		/* These pages push nothing out, so they are no reason to write older ones. */
+		this_cpu_sub(*wb->region->fetched_bytes, read << PAGE_SHIFT);
+	}
 	spin_unlock(&drop->lock);
 	return READ_ONCE(drop->lagging);
 }
 
 int ocm_drop_behind_wait(struct ocm_region *region, const struct ocm_deadline *deadline)
 {
-	return ocm_region_wait(region, &region->wait, !READ_ONCE(region->drop_behind->lagging),
-			       deadline);
+	struct ocm_drop_behind *drop = READ_ONCE(region->drop_behind);
+
+	if (!drop)
+		return 0;
+	return ocm_region_wait(region, &region->wait, !READ_ONCE(drop->lagging), deadline);
 }

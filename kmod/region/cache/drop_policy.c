@@ -9,21 +9,33 @@ static long policy_min(long a, long b)
 	return a < b ? a : b;
 }
 
-/*
- * The first ghost is the period's first drop, which a sweep comes back to soonest. Ghost N is
- * replaced at every 2^N drops, so that a loop of any length that starts later meets one too.
- */
+bool ocm_drop_policy_due(long shortage, long queued, unsigned int spans)
+{
+	return shortage > 0 && (queued >= shortage || spans >= OCM_DROP_QUEUE * 3 / 4);
+}
+
 bool ocm_drop_policy_dropped(struct ocm_drop_policy *policy, struct ocm_span span)
+{
+	bool first = !policy->dropped;
+
+	policy->dropped += span.nr;
+	return first;
+}
+
+/*
+ * The first ghost is the period's first fetch, which a sweep comes back to soonest. Ghost N is
+ * replaced at every 2^N fetches, so that a loop of any length that starts later meets one too.
+ */
+static void policy_add_ghost(struct ocm_drop_policy *policy, struct ocm_span span)
 {
 	int slot = 0;
 
-	if (policy->drops)
+	if (policy->fetches)
 		for (slot = 1; slot < OCM_DROP_GHOSTS - 1; slot++)
-			if (policy->drops & 1UL << (slot - 1))
+			if (policy->fetches & 1UL << (slot - 1))
 				break;
 	policy->ghosts[slot] = span;
-	policy->dropped += span.nr;
-	return !policy->drops++;
+	policy->fetches++;
 }
 
 bool ocm_drop_policy_fetched(struct ocm_drop_policy *policy, struct ocm_span span, bool refault)
@@ -36,6 +48,8 @@ bool ocm_drop_policy_fetched(struct ocm_drop_policy *policy, struct ocm_span spa
 		    span.first < ghost->first + ghost->nr)
 			return true;
 	}
+	if (policy->dropped)
+		policy_add_ghost(policy, span);
 	return false;
 }
 
@@ -72,7 +86,7 @@ void ocm_drop_policy_end_period(struct ocm_drop_policy *policy, const struct ocm
 {
 	policy->keep = policy_keep_for_idle(policy, usage) + policy_keep_for_other(policy, usage);
 	policy->dropped = 0;
-	policy->drops = 0;
+	policy->fetches = 0;
 	policy->refaulted = false;
 	for (int i = 0; i < OCM_DROP_GHOSTS; i++)
 		policy->ghosts[i].nr = 0;

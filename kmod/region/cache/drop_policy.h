@@ -6,9 +6,9 @@
  * A program that sweeps more than fits is the worst case for an LRU, which evicts what is needed
  * next. It is better to drop what a run has just passed, and to keep the rest. But that is wrong
  * if the rest is no longer used, so the policy checks once in each period. A period begins with a
- * drop, and ends when a run fetches something again that was dropped in it. Pages that nobody
- * touched in all that time are colder than the dropped ones. Runs then keep what they fetch for a
- * while, and ordinary reclaim evicts the cold pages.
+ * drop, and ends when runs have fetched some page twice in it. Pages that nobody touched in all
+ * that time are colder than the dropped ones. Runs then keep what they fetch for a while, and
+ * ordinary reclaim evicts the cold pages.
  */
 #ifndef OCM_REGION_CACHE_DROP_POLICY_H
 #define OCM_REGION_CACHE_DROP_POLICY_H
@@ -17,6 +17,9 @@
 
 #define OCM_DROP_GHOSTS		24
 
+/* How many spans can wait for eviction. */
+#define OCM_DROP_QUEUE		256
+
 /* How many resident pages are sampled in each period. */
 #define OCM_DROP_SAMPLES	32
 
@@ -24,11 +27,11 @@
 struct ocm_drop_policy {
 	long keep;		/* what runs still keep before they drop again */
 	long dropped;		/* in this period */
-	unsigned long drops;	/* spans, likewise */
+	unsigned long fetches;	/* spans, likewise */
 	bool refaulted;		/* in this period a run fetched pages that reclaim had evicted */
 	int idle_periods;	/* periods in a row that found idle pages */
 	int quiet_periods;	/* periods in a row without @refaulted */
-	struct ocm_span ghosts[OCM_DROP_GHOSTS];	/* some spans dropped in this period */
+	struct ocm_span ghosts[OCM_DROP_GHOSTS];	/* some spans fetched in this period */
 };
 
 /* What the end of a period found. */
@@ -38,6 +41,13 @@ struct ocm_drop_usage {
 	int samples;	/* resident pages that were sampled as the period began, and still are */
 	int idle;	/* those of them that were not touched */
 };
+
+/*
+ * Whether to start evicting the @queued pages, in @spans, to make up for a @shortage. Runs give
+ * back only what they fetch, so until that is enough, reclaim must make the room: it alone knows
+ * which of the other pages are cold.
+ */
+bool ocm_drop_policy_due(long shortage, long queued, unsigned int spans);
 
 /* Takes a span that is being dropped. Returns whether it begins a period. */
 bool ocm_drop_policy_dropped(struct ocm_drop_policy *policy, struct ocm_span span);

@@ -116,13 +116,13 @@ static int fetch_folio(struct ocm_region *region, pgoff_t index, unsigned int or
 	u32 size = PAGE_SIZE << order;
 	bool zero = !*read && ocm_store_is_zero(region->store, offset, size);
 	/* Reclaim leaves a shadow entry, and the module's own evictions do not. */
-	bool refault = ctl->wb && xa_is_value(xa_load(&region->mapping->i_pages, index));
+	bool refault = ctl->wb && !zero && xa_is_value(xa_load(&region->mapping->i_pages, index));
 	struct folio *folio;
 	int err;
 
-	/* Smaller folios will do, so do not stall to compact memory. */
+	/* Smaller folios will do, so do not reclaim or compact memory for this one. */
 	if (order == OCM_HUGE_ORDER)
-		alloc_gfp &= ~__GFP_DIRECT_RECLAIM;
+		alloc_gfp &= ~__GFP_RECLAIM;
 	folio = ocm_filemap_alloc_folio(zero ? alloc_gfp | __GFP_ZERO : alloc_gfp, order);
 	if (!folio)
 		return -ENOMEM;

@@ -106,50 +106,21 @@ static long prefetch_batch_budget(struct ocm_wb *wb, pgoff_t index)
 	return min(pages, ocm_budget_max_reading(headroom) / 3);
 }
 
-/* Nothing tells when a run ends. So its last batches make room for the next pass's first. */
-static void prefetch_drop_recent(struct ocm_region *region, struct ocm_ra_state *ra,
-				 struct ocm_stream *except)
-{
-	struct ocm_stream *stream = ra->detector.streams;
-	unsigned int i;
-
-	for (; stream < ra->detector.streams + OCM_STRIDE_STREAMS; stream++)
-		for (i = 0; stream != except && i < OCM_STRIDE_RECENT; i++)
-			ocm_drop_behind_queue(region, ocm_stream_advance(stream, OCM_NO_SPAN));
-}
-
-static void prefetch_begin_pass(struct ocm_region *region, struct ocm_ra_state *own,
-				struct ocm_stream *stream)
-{
-	struct ocm_ra_state *ra;
-	unsigned long slot;
-
-	prefetch_drop_recent(region, own, stream);
-	xa_for_each(&region->ra_states, slot, ra) {
-		if (ra == own || !mutex_trylock(&ra->lock))
-			continue;
-		prefetch_drop_recent(region, ra, NULL);
-		mutex_unlock(&ra->lock);
-	}
-}
-
 static bool prefetch_drop_behind(struct ocm_prefetch *prefetch, struct ocm_ra_state *ra,
 				 struct ocm_stream *stream, struct ocm_span fresh)
 {
 	struct ocm_fetch_control *ctl = &prefetch->ctl;
 	struct ocm_region *region = prefetch->region;
-	enum ocm_drop_verdict verdict = ocm_drop_behind_fetched(ctl->wb, fresh, ctl->refault);
+	struct ocm_span span;
 
-	if (verdict == OCM_DROP_KEEP) {
+	if (!ocm_drop_behind_fetched(ctl->wb, fresh, ctl->refault)) {
 		ocm_stream_advance(stream, OCM_NO_SPAN);
 		return false;
 	}
-	if (verdict == OCM_DROP_NEW_PASS)
-		prefetch_begin_pass(region, ra, stream);
+	while ((span = ocm_stride_leftover(&ra->detector)).nr)
+		ocm_drop_behind_queue(region, span);
 	ocm_drop_behind_queue(region, ocm_stream_advance(stream, fresh));
-	/* These pages push nothing out, so they are no reason to write older ones. */
-	this_cpu_sub(*region->fetched_bytes, ctl->read << PAGE_SHIFT);
-	return ocm_drop_behind_start(ctl->wb);
+	return ocm_drop_behind_start(ctl->wb, ctl->read);
 }
 
 static bool prefetch_stream(struct ocm_wb *wb, struct ocm_ra_state *ra, struct ocm_stream *stream,
@@ -179,7 +150,10 @@ static bool prefetch_stream(struct ocm_wb *wb, struct ocm_ra_state *ra, struct o
 	fresh = ocm_stream_read(stream, miss, &prefetch.reader);
 	blk_finish_plug(&plug);
 	atomic_long_add(prefetch.ctl.added, &region->read_ahead);
-	return fresh.nr && prefetch_drop_behind(&prefetch, ra, stream, fresh);
+	if (fresh.nr && prefetch_drop_behind(&prefetch, ra, stream, fresh))
+		return true;
+	return prefetch.ctl.read >= OCM_BLOCK_PAGES &&
+	       ocm_budget_lacks_clean(ocm_budget_tightest(wb->budget));
 }
 
 bool ocm_prefetch_fault(struct ocm_region *region, pgoff_t index, vm_flags_t vm_flags, bool miss)

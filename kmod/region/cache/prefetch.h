@@ -6,7 +6,7 @@
 
 /*
  * For a fault whose page was a @miss, or else had PG_readahead. May start reading that page too.
- * Returns whether the fault should call ocm_drop_behind_wait().
+ * Returns whether to wait in ocm_drop_behind_wait() and ocm_throttle_prefetch().
  */
 bool ocm_prefetch_fault(struct ocm_region *region, pgoff_t index, vm_flags_t vm_flags, bool miss);
 

@@ -33,7 +33,7 @@ static int split_copy_page(struct ocm_region *region, struct page *page, pgoff_t
 	struct folio *folio;
 	int err;
 
-	if (ocm_store_is_zero(region->store, pos, PAGE_SIZE))
+	if (PageHWPoison(page) || ocm_store_is_zero(region->store, pos, PAGE_SIZE))
 		return 0;
 	folio = ocm_filemap_alloc_folio(OCM_GFP_AHEAD, 0);
 	if (!folio)

@@ -175,11 +175,13 @@ static void stream_size_batch(struct ocm_stream *stream, const struct ocm_reader
 	stream->fetched = reader->fetched;
 }
 
-/* The steps of a sequential stream from its next one to the end of an aligned @unit. */
+/* The steps from the next one that are contiguous, up to the end of an aligned @unit. */
 static long stream_left_in(const struct ocm_stream *stream, long unit)
 {
 	long offset = stream->next & (unit - 1);
 
+	if (!stride_is_sequential(stream->stride))
+		return 1;
 	return stream->stride > 0 ? unit - offset : offset + 1;
 }
 
@@ -190,7 +192,7 @@ static long stream_fetch(struct ocm_stream *stream, long left, bool mark,
 	long added = OCM_FETCH_SMALLER;
 
 	for (long unit = reader->huge; added == OCM_FETCH_SMALLER; unit = reader->block) {
-		span->nr = stride_is_sequential(stream->stride) ? stream_left_in(stream, unit) : 1;
+		span->nr = stream_left_in(stream, unit);
 		if (span->nr > left)
 			span->nr = left;
 		span->first = stream->stride < 0 ? stream->next - span->nr + 1 : stream->next;
@@ -208,18 +210,18 @@ static bool stream_read_batch(struct ocm_stream *stream, bool miss, struct ocm_r
 {
 	bool aligned = stride_is_sequential(stream->stride) && stream->batch >= reader->block;
 	long count = aligned ? stream_left_in(stream, stream->batch) : stream->batch;
+	/* After a miss, the run must get halfway before it is worth another batch. */
+	long mark_at = miss ? count / 2 : 0;
 	bool marked = false, cached = true;
 	struct ocm_span span, fresh = {};
 
 	for (stream->count = 0; stream->count < count; stream->count += span.nr) {
-		bool mark = !marked && (!miss || stream->count >= count / 2);
+		bool mark = !marked &&
+			    stream->count + stream_left_in(stream, reader->block) > mark_at;
 		long added;
 
 		if (stream->next < 0 || stream->next >= reader->pages)
 			return false;
-		/* The pages of a short batch are fetched as one, and must still have a mark. */
-		mark |= !marked && stride_is_sequential(stream->stride) &&
-			stream->count + stream_left_in(stream, reader->block) > count / 2;
 		added = stream_fetch(stream, count - stream->count, mark, reader, &span);
 		if (added < 0)
 			return false;
@@ -239,10 +241,13 @@ static bool stream_read_batch(struct ocm_stream *stream, bool miss, struct ocm_r
 struct ocm_span ocm_stream_read(struct ocm_stream *stream, bool miss, struct ocm_reader *reader)
 {
 	struct ocm_span fresh = {};
+	int skipped = 0;
 
 	stream_size_batch(stream, reader);
-	for (int i = 0; i < MAX_SKIPPED && stream_read_batch(stream, miss, reader, &fresh); i++)
-		miss = false;
+	while (skipped < MAX_SKIPPED && stream_read_batch(stream, miss && !skipped, reader, &fresh))
+		skipped++;
+	stream->ended = skipped == MAX_SKIPPED ||
+			(!fresh.nr && (stream->next < 0 || stream->next >= reader->pages));
 
 	if (stream->batches < LONG_RUN)
 		stream->batches++;
@@ -259,6 +264,21 @@ struct ocm_span ocm_stream_advance(struct ocm_stream *stream, struct ocm_span sp
 		stream->recent[i - 1] = stream->recent[i];
 	stream->recent[OCM_STRIDE_RECENT - 1] = span;
 	return oldest;
+}
+
+struct ocm_span ocm_stride_leftover(struct ocm_stride_detector *detector)
+{
+	struct ocm_span span = {};
+
+	for (int i = 0; i < OCM_STRIDE_STREAMS; i++) {
+		struct ocm_stream *stream = &detector->streams[i];
+
+		if (!stream->ended && stream_is_live(detector, stream))
+			continue;
+		for (int j = 0; j < OCM_STRIDE_RECENT && !span.nr; j++)
+			span = ocm_stream_advance(stream, OCM_NO_SPAN);
+	}
+	return span;
 }
 
 bool ocm_stride_store(struct ocm_stride_detector *detector, bool edge)

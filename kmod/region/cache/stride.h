@@ -40,6 +40,7 @@ struct ocm_stream {
 	short batch;		/* the most steps that a batch has now */
 	short count;		/* steps in the last batch */
 	short batches;		/* how many it has had, until it counts as long */
+	bool ended;		/* it has run into cached pages, or out of the region */
 	unsigned long used;	/* the detector's clock at its last fault */
 	unsigned long fetched;	/* &ocm_reader.fetched as its last batch began */
 	struct ocm_span recent[OCM_STRIDE_RECENT];	/* see ocm_stream_advance() */
@@ -90,6 +91,9 @@ struct ocm_span ocm_stream_read(struct ocm_stream *stream, bool miss, struct ocm
 
 /* Remembers a span, and returns the oldest remembered one, which the run has now left behind. */
 struct ocm_span ocm_stream_advance(struct ocm_stream *stream, struct ocm_span span);
+
+/* Takes a span that an ended run still remembers. Returns an empty one if none is left. */
+struct ocm_span ocm_stride_leftover(struct ocm_stride_detector *detector);
 
 /*
  * Takes the first store to a clean large folio. A run enters a folio at an @edge, its first or

@@ -14,6 +14,10 @@
 #define MAX_RESERVE	(4 * MAX_WINDOW)
 #define MAX_READING	((long)(SZ_64M >> PAGE_SHIFT))
 
+/* Reclaim calls a shrinker at each priority. The OOM killer comes after 16 such rounds. */
+#define STALLED_CALLS	(3 * (DEF_PRIORITY + 1))
+#define STALLED_TIME	(30 * HZ)
+
 LIST_HEAD(ocm_budgets);
 static DEFINE_SPINLOCK(budgets_lock);	/* guards changes to ocm_budgets */
 static struct shrinker *budget_shrinker;
@@ -191,9 +195,32 @@ static long budget_reserve(struct ocm_budget *level, long headroom)
 {
 	long reserve = clamp(headroom / 32, MIN_RESERVE, MAX_RESERVE);
 
+	if (get_jiffies_64() < READ_ONCE(level->stalled_until))
+		return headroom / 4;
 	if (!level->memcg)
 		reserve = max(MAX_RESERVE, headroom / 16);
 	return min(reserve, headroom / 4);
+}
+
+/* Whether the next batch of read-ahead may start reclaim. */
+static bool budget_is_full(struct ocm_budget *level, long free)
+{
+	return free < min_t(long, OCM_HUGE_PAGES, ocm_budget_window(level));
+}
+
+/*
+ * The headroom can include clean pages that reclaim cannot free, such as a large folio that is
+ * partly mlocked. If they fill the reserve, the only sign is that reclaim gets nowhere.
+ */
+void ocm_budget_note_reclaim(struct ocm_budget *level)
+{
+	long free = ocm_memcg_free(level->memcg);
+
+	if (free > xchg(&level->last_free, free) || !budget_is_full(level, free) ||
+	    !ocm_budget_is_mostly_dirty(level))
+		atomic_set(&level->futile, 0);
+	else if (atomic_inc_return(&level->futile) >= STALLED_CALLS)
+		WRITE_ONCE(level->stalled_until, get_jiffies_64() + STALLED_TIME);
 }
 
 long ocm_budget_window(struct ocm_budget *level)
@@ -279,6 +306,15 @@ bool ocm_budget_is_mostly_dirty(struct ocm_budget *level)
 long ocm_budget_max_reading(long headroom)
 {
 	return min(headroom / 4, MAX_READING);
+}
+
+bool ocm_budget_lacks_clean(struct ocm_budget *level)
+{
+	long headroom = budget_headroom(level);
+
+	return budget_is_full(level, ocm_memcg_free(level->memcg)) &&
+	       budget_evictable_dirty(level) + atomic_long_read(&level->writeback) >
+	       headroom - budget_reserve(level, headroom) - min(headroom / 8, MAX_READING);
 }
 
 long ocm_budget_readable(struct ocm_budget *budget)

@@ -37,6 +37,9 @@
  * @headroom: cached from ocm_memcg_headroom()
  * @unevictable: likewise
  * @measured: when those two were cached, in jiffies
+ * @last_free: the free pages when reclaim last called the shrinker
+ * @futile: how many such calls in a row found no more of them than the one before
+ * @stalled_until: until then, the reserve is large; see ocm_budget_note_reclaim()
  * @reclaiming: @reclaim_work is queued or running
  * @progress_until: until then, @reclaim_work counts as making progress
  * @reclaim_work: writes pages back on behalf of reclaim
@@ -58,6 +61,9 @@ struct ocm_budget {
 	long headroom;
 	long unevictable;
 	unsigned long measured;
+	long last_free;
+	atomic_t futile;
+	u64 stalled_until;
 	atomic_t reclaiming;
 	unsigned long progress_until;
 	struct work_struct reclaim_work;
@@ -88,6 +94,9 @@ void ocm_budget_charge_reading(struct ocm_budget *budget, long pages);
 
 enum ocm_pressure ocm_budget_pressure(struct ocm_budget *level);
 
+/* Call whenever reclaim calls the shrinker for @level or a descendant. */
+void ocm_budget_note_reclaim(struct ocm_budget *level);
+
 /* Measures the headroom again, and returns whether @level is low or exhausted. */
 bool ocm_budget_is_low(struct ocm_budget *level);
 
@@ -108,6 +117,9 @@ long ocm_budget_cached(struct ocm_budget *level);
 
 /* Whether little room is left for clean pages, of regions and of files. */
 bool ocm_budget_is_mostly_dirty(struct ocm_budget *level);
+
+/* Whether reclaim is about to run, with little else to take than what was just read ahead. */
+bool ocm_budget_lacks_clean(struct ocm_budget *level);
 
 /* How many pages may be in flight for read-ahead. */
 long ocm_budget_max_reading(long headroom);

@@ -270,28 +270,6 @@ void ocm_dirty_mark_work(struct work_struct *work)
 	ocm_region_unhold(region);
 }
 
-long ocm_dirty_oldest(struct ocm_wb *wb, long most, long *first)
-{
-	struct ocm_block *block;
-	long nr = 0;
-
-	xa_lock_bh(&wb->blocks);
-	list_for_each_entry(block, &wb->queue, link) {
-		long start = block->nr << OCM_BLOCK_ORDER;
-
-		if (!nr)
-			*first = start;
-		else if (start != *first + nr)
-			break;
-		nr += OCM_BLOCK_PAGES;
-		if (nr >= most && (IS_ALIGNED(*first + nr, OCM_HUGE_PAGES) ||
-				   !ocm_index_is_huge(wb->region, start)))
-			break;
-	}
-	xa_unlock_bh(&wb->blocks);
-	return nr;
-}
-
 unsigned long ocm_dirty_pages(struct ocm_region *region)
 {
 	struct ocm_wb *wb;

@@ -73,9 +73,6 @@ bool ocm_dirty_folio(struct address_space *mapping, struct folio *folio);
 int ocm_dirty_mark_tagged(struct ocm_region *region, pgoff_t first, pgoff_t last);
 void ocm_dirty_mark_work(struct work_struct *work);
 
-/* Finds consecutive blocks at the head of the queue, for about @most pages. Returns the pages. */
-long ocm_dirty_oldest(struct ocm_wb *wb, long most, long *first);
-
 unsigned long ocm_dirty_pages(struct ocm_region *region);
 void ocm_dirty_destroy(struct ocm_region *region);
 

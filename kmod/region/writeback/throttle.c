@@ -102,6 +102,26 @@ int ocm_throttle_writer(struct ocm_wb *wb, pgoff_t index, struct ocm_deadline *d
 	return err == -EBUSY ? 0 : err;
 }
 
+int ocm_throttle_prefetch(struct ocm_region *region, struct ocm_deadline *deadline)
+{
+	struct ocm_wb *wb = ocm_wb_of_current(region);
+	struct ocm_budget *level;
+	unsigned long written;
+	int err = 0;
+
+	if (!wb)
+		return 0;
+	level = ocm_budget_tightest(wb->budget);
+	written = READ_ONCE(wb->written);
+	while (!err && !READ_ONCE(wb->failing) && ocm_budget_lacks_clean(level) &&
+	       READ_ONCE(wb->written) - written < MAX_WAIT_PAGES) {
+		throttle_write_batch(level);
+		err = throttle_wait(wb, level, deadline);
+	}
+	ocm_wb_put(wb);
+	return err == -EBUSY ? 0 : err;
+}
+
 int ocm_throttle_nomem(struct ocm_region *region, struct ocm_deadline *deadline)
 {
 	struct ocm_wb *wb = ocm_wb_of_current(region);
@@ -205,9 +225,13 @@ static struct ocm_budget *throttle_find_low_level(struct ocm_budget *budget)
 static unsigned long throttle_shrink_count(struct shrinker *unused, struct shrink_control *sc)
 {
 	struct ocm_budget *budget = ocm_budget_find(ocm_memcg_nonroot(sc->memcg));
-	bool low = throttle_find_low_level(budget);
-	struct ocm_budget *level = budget && !low ? ocm_budget_tightest(budget) : NULL;
+	struct ocm_budget *level;
+	bool low;
 
+	ocm_for_each_level(level, budget)
+		ocm_budget_note_reclaim(level);
+	low = throttle_find_low_level(budget);
+	level = budget && !low ? ocm_budget_tightest(budget) : NULL;
 	if (level && throttle_has_expired(level))
 		throttle_queue_work(level);
 	ocm_budget_put(budget);

@@ -16,6 +16,9 @@ int ocm_throttle_nomem(struct ocm_region *region, struct ocm_deadline *deadline)
  */
 void ocm_throttle_reader(struct ocm_region *region);
 
+/* Writes and waits, so that reclaim has older pages to take than those that were read ahead. */
+int ocm_throttle_prefetch(struct ocm_region *region, struct ocm_deadline *deadline);
+
 int ocm_throttle_init(void);
 void ocm_throttle_exit(void);
 

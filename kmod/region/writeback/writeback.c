@@ -19,6 +19,7 @@
 #define BATCH_PAGES	((long)(SZ_256K >> PAGE_SHIFT))
 #define BATCH_BLOCKS	64
 #define RETRY_PAUSE	(HZ / 10)
+#define WRITE_GFP	(GFP_NOIO | __GFP_NORETRY | __GFP_NOWARN)
 #define MAX_RUNS	DIV_ROUND_UP(OCM_BLOCK_PAGES, 2)
 
 /*
@@ -31,8 +32,9 @@ struct ocm_write {
 	unsigned long owned;			/* bit N is set if it owns block @nr + N */
 	struct list_head link;			/* in wb->active_writes, or empty */
 	u8 reason;				/* an enum ocm_write_reason */
-	bool partial;				/* some dirty folio was skipped */
-	bool huge;
+	bool partial:1;				/* some dirty folio was skipped */
+	bool huge:1;
+	bool has_many_runs:1;
 	u8 nr_folios;
 	u16 pages;				/* under writeback */
 	u16 twins;				/* pages whose entry in @vec is a twin */
@@ -41,6 +43,7 @@ struct ocm_write {
 	struct bio_vec vec[OCM_BLOCK_PAGES];	/* by page in the block */
 	union {
 		struct ocm_io runs[MAX_RUNS];	/* one for each run of pages in block->writing */
+		struct ocm_io *many_runs;	/* if those are too few */
 		struct ocm_diff *diff;		/* a named region's I/Os */
 	};
 };
@@ -104,7 +107,9 @@ static void write_end_block(struct ocm_write *write, struct ocm_block *block, in
 		block->timed_out = error == -ETIMEDOUT;
 		WRITE_ONCE(wb->timeouts, wb->timeouts + block->timed_out);
 		write_back_off(wb, error);
-		ocm_block_set(wb, block, block->modified | block->writing,
+		/* A store to a dirty huge folio marks nothing, so its holes are marked again. */
+		ocm_block_set(wb, block,
+			      block->modified | (write->huge ? block->writeback : block->writing),
 			      block->dirty | block->writeback, 0, 0);
 	} else if (block->writeback) {
 		block->timed_out = false;
@@ -145,6 +150,8 @@ static void write_complete(struct ocm_io_group *group)
 		queue_work(ocm_region_wq, &region->health_work);
 	if (region->named)
 		kfree(write->diff);
+	else if (write->has_many_runs)
+		kfree(write->many_runs);
 	kfree(write);
 	ocm_wake(&region->wait);
 	ocm_region_unhold(region);
@@ -173,7 +180,7 @@ static void write_submit_io(struct ocm_write *write, struct ocm_io *io)
 
 /*
  * Returns the pages of a write-protected folio, in @block, that are zeros both locally and in a
- * thin store. They may be marked only because they share the folio with a modified page, and
+ * thin store. They may be marked only because they shared a folio with a modified page, and
  * writing them would allocate memory on donors.
  */
 static u16 write_find_holes(struct ocm_region *region, struct folio *folio, struct ocm_block *block)
@@ -182,7 +189,7 @@ static u16 write_find_holes(struct ocm_region *region, struct folio *folio, stru
 	unsigned int i;
 	u16 holes = 0;
 
-	if (!folio_test_large(folio) || !ocm_store_is_thin(region->store))
+	if (!ocm_store_is_thin(region->store))
 		return 0;
 	for_each_set_bit(i, &pages, OCM_BLOCK_PAGES) {
 		pgoff_t index = (block->nr << OCM_BLOCK_ORDER) + i;
@@ -314,11 +321,11 @@ static void write_add_folios(struct ocm_write *write, struct ocm_block *block, u
 	}
 }
 
-/* The last I/O takes in any further holes, which are in the same extent as the rest. */
 static void write_submit_huge(struct ocm_write *write, bool plugged)
 {
 	DECLARE_BITMAP(pages, OCM_HUGE_PAGES) = {};
-	unsigned int first, end, i, nr = 0;
+	unsigned int first, end, i, left = 0;
+	struct ocm_io *run;
 
 	for_each_set_bit(i, &write->owned, OCM_HUGE_BLOCKS) {
 		unsigned long writing = write_block(write, i)->writing;
@@ -327,11 +334,21 @@ static void write_submit_huge(struct ocm_write *write, bool plugged)
 		pages[BIT_WORD(first)] |= writing << first % BITS_PER_LONG;
 	}
 
+	for_each_set_bitrange(first, end, pages, OCM_HUGE_PAGES)
+		left++;
+	if (left > MAX_RUNS)
+		write->many_runs = kmalloc_array(left, sizeof(*run), WRITE_GFP);
+	write->has_many_runs = left > MAX_RUNS && write->many_runs;
+	run = write->has_many_runs ? write->many_runs : write->runs;
+	if (!write->has_many_runs)
+		left = MAX_RUNS;
+
 	write->vec->bv_len = OCM_HUGE_SIZE;
 	for_each_set_bitrange(first, end, pages, OCM_HUGE_PAGES) {
-		if (nr == MAX_RUNS - 1)
+		/* Without memory for more, the last I/O takes in holes. They are in its extent. */
+		if (!--left)
 			end = find_last_bit(pages, OCM_HUGE_PAGES) + 1;
-		write->runs[nr] = (struct ocm_io){
+		*run = (struct ocm_io){
 			.kind = OCM_IO_WRITE,
 			.offset = ((u64)write->nr << OCM_BLOCK_SHIFT) + first * PAGE_SIZE,
 			.length = (end - first) * PAGE_SIZE,
@@ -339,7 +356,7 @@ static void write_submit_huge(struct ocm_write *write, bool plugged)
 			.plugged = plugged,
 			.vec = write->vec,
 		};
-		write_submit_io(write, &write->runs[nr++]);
+		write_submit_io(write, run++);
 	}
 }
 
@@ -413,7 +430,7 @@ static bool write_claim(struct ocm_write *write, struct ocm_block *block)
 static long write_start(struct ocm_wb *wb, unsigned long nr, enum ocm_write_reason reason,
 			bool plugged)
 {
-	struct ocm_write *write = kmalloc(sizeof(*write), GFP_NOIO | __GFP_NORETRY | __GFP_NOWARN);
+	struct ocm_write *write = kmalloc(sizeof(*write), WRITE_GFP);
 	struct ocm_block *block;
 	int err = 0;
 	long pages;
@@ -443,6 +460,7 @@ static long write_start(struct ocm_wb *wb, unsigned long nr, enum ocm_write_reas
 	write->partial = false;
 	write->twins = 0;
 	write->diff = NULL;
+	write->has_many_runs = false;
 	write->nr_folios = 0;
 	write->pages = 0;
 	ocm_io_group_init(&write->group, write_complete);
