@@ -11,17 +11,13 @@
 #define BLOCK	((uint64_t)OCM_WIRE_BLOCK)
 
 /* Walks the stripes in order: each must start where its extent's last one ended. */
-static void check_tiling(uint64_t length)
+static void check_stripes(struct ocm_geometry geo, uint64_t length, uint64_t stripe)
 {
-	struct ocm_geometry geo;
-	uint32_t *filled;
+	uint32_t *filled = calloc(geo.nr_extents, sizeof(*filled));
 
-	ocm_geometry_init(&geo, length);
-	filled = calloc(geo.nr_extents, sizeof(*filled));
 	must(filled);
-
-	for (uint64_t at = 0; at < length; at += OCM_STRIPE) {
-		uint32_t size = length - at < OCM_STRIPE ? length - at : OCM_STRIPE, first, last;
+	for (uint64_t at = 0; at < length; at += stripe) {
+		uint32_t size = length - at < stripe ? length - at : stripe, first, last;
 		uint32_t index = ocm_geometry_find(&geo, at, &first);
 
 		if (index >= geo.nr_extents || first != filled[index] ||
@@ -35,6 +31,16 @@ static void check_tiling(uint64_t length)
 			die("length %ju: extent %u holds %u bytes of %u", length, i, filled[i],
 			    ocm_geometry_extent_length(&geo, i));
 	free(filled);
+}
+
+static void check_tiling(uint64_t length)
+{
+	struct ocm_geometry geo;
+
+	ocm_geometry_init(&geo, length);
+	check_stripes(geo, length, OCM_STRIPE);
+	ocm_geometry_init_private(&geo, length);
+	check_stripes(geo, length, length < 32 * MiB ? OCM_STRIPE : 2 * MiB);
 }
 
 TEST(every_small_length_tiles)

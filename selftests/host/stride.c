@@ -203,14 +203,22 @@ TEST(batches_shrink_with_many_streams_and_grow_again)
 	static struct ocm_stride_detector detectors[32];
 	struct ocm_reader reader = checked_reader(32 * PAGES, 4 * HUGE_PAGES);
 	struct ocm_stream *streams[32];
+	long left[32] = {};
 
 	for (int i = 0; i < 32; i++)
 		streams[i] = start_stream(&detectors[i], i * PAGES, 1);
 	for (int turn = 0; turn < 3; turn++) {
 		int active = turn == 1 ? 32 : 1;
 
-		for (int i = 0; i < 12 * active; i++)
-			ocm_stream_read(streams[i % active], false, &reader);
+		/* Each stream goes on at the same pace, and reads when it enters its last batch. */
+		for (long step = 0; step < 12 * HUGE_PAGES; step++) {
+			for (int i = 0; i < active; i++) {
+				if (--left[i] > 0)
+					continue;
+				ocm_stream_read(streams[i], false, &reader);
+				left[i] = streams[i]->count;
+			}
+		}
 		EXPECT_LE(streams[0]->batch, 2 * reader.budget / active);
 		EXPECT_EQ(active == 1, streams[0]->batch == HUGE_PAGES);
 	}

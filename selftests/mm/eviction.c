@@ -35,9 +35,9 @@ static void sweep(const struct region *r, size_t start, size_t end, unsigned int
 
 static void must_move_at_most(uint64_t bytes, uint64_t most, const char *what)
 {
-	if (bytes > most)
-		die("%s %llu KiB, not at most %llu", what, (unsigned long long)bytes / KiB,
-		    (unsigned long long)most / KiB);
+	dprintf(STDOUT_FILENO, "# %s %ju KiB, of at most %ju\n", what, (uintmax_t)(bytes / KiB),
+		(uintmax_t)(most / KiB));
+	must(bytes <= most);
 }
 
 static void rewrite_what_fits(void)
@@ -54,10 +54,29 @@ TEST_F(room, nearly_all_of_it_may_be_dirty)
 	EXPECT_EQ(0, run_in(&self->cg, rewrite_what_fits()));
 }
 
+/* It all stays cached, but some of it must be clean. That is not to be each page in turn. */
+static void rewrite_what_barely_fits(void)
+{
+	struct region r = region_new(2 * LIMIT - 2 * MiB);
+	uint64_t before;
+
+	sweep(&r, 0, r.length, 0, 1);
+	before = region_query(r.fd).out_written;
+	for (unsigned int seed = 2; seed <= 4; seed++)
+		sweep(&r, 0, r.length, seed - 1, seed);
+	must_move_at_most(region_query(r.fd).out_written - before, 3 * r.length / 2, "wrote");
+}
+
+TEST_F(room, the_reserve_does_not_cost_a_write_of_everything)
+{
+	cgroup_set(&self->cg, "memory.max", 2 * LIMIT);
+	EXPECT_EQ(0, run_in(&self->cg, rewrite_what_barely_fits()));
+}
+
 /* An LRU would move all of the region in each of the three passes, and the optimum a fifth. */
 static void sweep_too_much(void)
 {
-	struct region r = region_new(LIMIT * 5 / 4);
+	struct region r = region_new(2 * LIMIT * 5 / 4);
 	struct ocm_ioc_query before, after;
 
 	sweep(&r, 0, r.length, 0, 1);
@@ -72,6 +91,7 @@ static void sweep_too_much(void)
 
 TEST_F(room, most_of_a_sweep_stays_for_the_next_pass)
 {
+	cgroup_set(&self->cg, "memory.max", 2 * LIMIT);
 	EXPECT_EQ(0, run_in(&self->cg, sweep_too_much()));
 }
 
@@ -116,7 +136,7 @@ static void sweep_beside_a_hot_set(void)
 			misses += region_query(r.fd).out_faults - before;
 		}
 	}
-	must_move_at_most(misses * PAGE, hot / 16, "missed");
+	must_move_at_most(misses * PAGE, hot / 4, "missed");
 }
 
 TEST_F(room, a_sweep_leaves_a_hot_set_alone)

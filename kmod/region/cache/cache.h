@@ -31,7 +31,7 @@ void ocm_cache_drop_lost(struct ocm_region *region);
 /* Unmaps whole pages with one TLB flush. Returns false, and does not, if any is mlocked. */
 bool ocm_cache_unmap(struct ocm_region *region, u64 start, u64 end);
 
-/* Waits for the range's I/O, and frees what is then clean and unused. Returns how many pages. */
+/* Waits for the range's I/O, and frees what is then clean and unused. */
 void ocm_cache_invalidate(struct ocm_region *region, u64 start, u64 end,
 			  const struct ocm_deadline *deadline);
 

@@ -166,6 +166,8 @@ added:
 	ctl->mark = false;
 	ctl->added += 1L << order;
 	ctl->refault |= refault;
+	if (atomic_long_read(&region->written_since_fetch))
+		atomic_long_set(&region->written_since_fetch, 0);
 	if (index > READ_ONCE(region->last_fetched))
 		WRITE_ONCE(region->last_fetched, index);
 out:

@@ -63,6 +63,7 @@ struct ocm_region {
 
 	unsigned long last_progress;		/* when an I/O last succeeded */
 	long __percpu *fetched_bytes;		/* paces ocm_throttle_reader(), which resets it */
+	atomic_long_t written_since_fetch;	/* pages; see throttle_write_for() */
 	atomic64_t flush_seq;			/* counts flushes */
 	struct list_head wb_list;		/* changed under @lock, read under RCU */
 	wait_queue_head_t wait;			/* a write, range lock or member has ended */

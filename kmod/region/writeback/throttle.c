@@ -41,16 +41,34 @@ static long throttle_write_batch(struct ocm_budget *level)
 	return pages;
 }
 
+/*
+ * A program that sweeps over cached pages needs the oldest dirty ones next. Writing only those
+ * would write all of them in each pass. So while nothing is fetched, three turns in four take
+ * recent pages. The fourth still finds the cold ones, if there are any.
+ */
+static void throttle_write_for(struct ocm_wb *wb, struct ocm_budget *level)
+{
+	atomic_long_t *written = &wb->region->written_since_fetch;
+	long window = ocm_budget_window(level), pages = 0;
+
+	if (atomic_long_read(written) / (2 * window) % 4)
+		pages = ocm_writeback_recent(wb, window);
+	if (!pages)
+		pages = throttle_write_batch(level);
+	if (pages > 0)
+		atomic_long_add(pages, written);
+}
+
 /* Starts writeback where it is due. Returns the lowest level that is over its limit, or NULL. */
-static struct ocm_budget *throttle_balance_levels(struct ocm_budget *budget)
+static struct ocm_budget *throttle_balance_levels(struct ocm_wb *wb)
 {
 	struct ocm_budget *level, *over = NULL;
 
-	ocm_for_each_level(level, budget) {
+	ocm_for_each_level(level, wb->budget) {
 		enum ocm_pressure pressure = ocm_budget_pressure(level);
 
 		if (pressure != OCM_PRESSURE_NONE)
-			throttle_write_batch(level);
+			throttle_write_for(wb, level);
 		if (pressure == OCM_PRESSURE_WAIT && !over)
 			over = level;
 	}
@@ -82,7 +100,7 @@ int ocm_throttle_writer(struct ocm_wb *wb, pgoff_t index, struct ocm_deadline *d
 	struct ocm_budget *level;
 	int err = 0;
 
-	while (!err && (level = throttle_balance_levels(wb->budget))) {
+	while (!err && (level = throttle_balance_levels(wb))) {
 		long dirty = READ_ONCE(wb->dirty);
 
 		if (dirty + READ_ONCE(wb->writeback) <= FREERUN_PAGES)

@@ -504,7 +504,23 @@ void ocm_writeback_range(struct ocm_wb *wb, pgoff_t first, unsigned long nr)
 	blk_finish_plug(&plug);
 }
 
-long ocm_writeback_oldest(struct ocm_wb *wb, long window)
+/* Finds the newest block with @skip pages queued after it. */
+static bool write_find_recent(struct ocm_wb *wb, long skip, unsigned long *nr)
+{
+	struct ocm_block *block;
+
+	xa_lock_bh(&wb->blocks);
+	list_for_each_entry_reverse(block, &wb->queue, link) {
+		*nr = block->nr;
+		skip -= OCM_BLOCK_PAGES;
+		if (skip < 0)
+			break;
+	}
+	xa_unlock_bh(&wb->blocks);
+	return skip < 0;
+}
+
+static long write_batch(struct ocm_wb *wb, long window, bool recent)
 {
 	long batch = min(window / 2, BATCH_PAGES), started = 0;
 	struct blk_plug plug;
@@ -512,15 +528,28 @@ long ocm_writeback_oldest(struct ocm_wb *wb, long window)
 	unsigned int i;
 
 	for (i = 0; i < BATCH_BLOCKS && started < batch; i++) {
+		unsigned long nr = ULONG_MAX;
 		long pages;
 
-		if (!ocm_wb_can_write(wb, window))
+		/* The very newest blocks are still being stored to. */
+		if (!ocm_wb_can_write(wb, window) ||
+		    (recent && !write_find_recent(wb, window + 2 * OCM_HUGE_PAGES, &nr)))
 			break;
-		pages = write_start(wb, ULONG_MAX, OCM_WRITE_BACKGROUND, plugged);
+		pages = write_start(wb, nr, OCM_WRITE_BACKGROUND, plugged);
 		if (pages < 0)
 			break;
 		started += pages;
 	}
 	blk_finish_plug(&plug);
 	return started;
+}
+
+long ocm_writeback_oldest(struct ocm_wb *wb, long window)
+{
+	return write_batch(wb, window, false);
+}
+
+long ocm_writeback_recent(struct ocm_wb *wb, long window)
+{
+	return write_batch(wb, window, true);
 }

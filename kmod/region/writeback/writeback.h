@@ -22,6 +22,9 @@ long ocm_writeback_block(struct ocm_wb *wb, unsigned long nr, enum ocm_write_rea
  */
 long ocm_writeback_oldest(struct ocm_wb *wb, long window);
 
+/* Likewise, but takes blocks that were dirtied shortly before the newest. */
+long ocm_writeback_recent(struct ocm_wb *wb, long window);
+
 /* Starts background writeback of the blocks that have any of @nr pages from @first. */
 void ocm_writeback_range(struct ocm_wb *wb, pgoff_t first, unsigned long nr);
 
