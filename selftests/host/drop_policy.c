@@ -72,8 +72,8 @@ TEST(repeated_sweeps_read_little_more_than_the_optimum)
 			sweep(0, sizes[i], fill_in_step);
 			for (int pass = 0; pass < 8; pass++)
 				sweep(0, sizes[i], in_step);
-			/* In a small room, batches and the reserve take a larger share. */
-			EXPECT_GE(3 * sizes[i] < 256 * MiB ? 200 : 150,
+			/* LRU has 400. In a small room, batches and the reserve weigh more. */
+			EXPECT_GE(3 * sizes[i] < 256 * MiB ? 225 : 150,
 				  percent_of_optimum(3 * sizes[i] * 3 / 4));
 			EXPECT_GE(150, percent_of_optimum(3 * sizes[i] / 2));
 			trace_destroy(&trace);

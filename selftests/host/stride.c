@@ -296,6 +296,14 @@ TEST(random_access_wastes_little_even_after_a_run)
 	EXPECT_LT(wasted(), fetched() / 100);
 }
 
+TEST(objects_of_a_few_pages_fetch_less_than_twice_as_many)
+{
+	for (long first = 0; first < PAGES; first += 64 + next_below(64))
+		for (long page = first; page < first + 9 && page < PAGES; page++)
+			touch(page);
+	EXPECT_LT(wasted(), fetched() / 2);
+}
+
 TEST(skewed_access_wastes_little)
 {
 	/* Each power of two is as popular as the next. */

@@ -116,7 +116,7 @@ static int fetch_folio(struct ocm_region *region, pgoff_t index, unsigned int or
 	u32 size = PAGE_SIZE << order;
 	bool zero = !*read && ocm_store_is_zero(region->store, offset, size);
 	/* Reclaim leaves a shadow entry, and the module's own evictions do not. */
-	bool refault = ctl->wb && !zero && xa_is_value(xa_load(&region->mapping->i_pages, index));
+	bool refault = ctl->wb && xa_is_value(xa_load(&region->mapping->i_pages, index));
 	struct folio *folio;
 	int err;
 

@@ -150,7 +150,8 @@ static bool prefetch_stream(struct ocm_wb *wb, struct ocm_ra_state *ra, struct o
 	fresh = ocm_stream_read(stream, miss, &prefetch.reader);
 	blk_finish_plug(&plug);
 	atomic_long_add(prefetch.ctl.added, &region->read_ahead);
-	if (fresh.nr && prefetch_drop_behind(&prefetch, ra, stream, fresh))
+	/* New pages are left to the LRU: programs often read them again at once. */
+	if (fresh.nr && prefetch.ctl.read && prefetch_drop_behind(&prefetch, ra, stream, fresh))
 		return true;
 	return prefetch.ctl.read >= OCM_BLOCK_PAGES &&
 	       ocm_budget_lacks_clean(ocm_budget_tightest(wb->budget));

@@ -208,21 +208,22 @@ static long stream_fetch(struct ocm_stream *stream, long left, bool mark,
 static bool stream_read_batch(struct ocm_stream *stream, bool miss, struct ocm_reader *reader,
 			      struct ocm_span *longest)
 {
-	bool aligned = stride_is_sequential(stream->stride) && stream->batch >= reader->block;
+	bool small = stride_is_sequential(stream->stride) && stream->batch < reader->block;
+	bool aligned = stride_is_sequential(stream->stride) && !small;
 	long count = aligned ? stream_left_in(stream, stream->batch) : stream->batch;
-	/* After a miss, the run must get halfway before it is worth another batch. */
-	long mark_at = miss ? count / 2 : 0;
+	/* After a miss or a small batch, the run must get halfway to be worth another batch. */
+	long mark_at = miss || small ? count / 2 : 0;
 	bool marked = false, cached = true;
 	struct ocm_span span, fresh = {};
 
 	for (stream->count = 0; stream->count < count; stream->count += span.nr) {
-		bool mark = !marked &&
+		long end = small && stream->count < mark_at ? mark_at : count, added;
+		bool mark = !marked && end == count &&
 			    stream->count + stream_left_in(stream, reader->block) > mark_at;
-		long added;
 
 		if (stream->next < 0 || stream->next >= reader->pages)
 			return false;
-		added = stream_fetch(stream, count - stream->count, mark, reader, &span);
+		added = stream_fetch(stream, end - stream->count, mark, reader, &span);
 		if (added < 0)
 			return false;
 		stream->next += span.nr * stream->stride;

@@ -170,7 +170,7 @@ static void fetch_folio(struct model *model, long first, long nr, bool mark)
 	while (model->resident + nr > model->limit)
 		folio_evict(model, list_oldest(model), true);
 
-	model->refault |= folio->shadow && !zero;
+	model->refault |= folio->shadow;
 	for (long i = 0; i < nr; i++) {
 		folio[i].folio_pages = nr;
 		folio[i].unused = !zero;
@@ -313,7 +313,8 @@ static void prefetch_fault(struct model *model, struct ra_state *ra, long page, 
 	model->reader.budget = prefetch_batch_budget(model, page);
 	fresh = ocm_stream_read(stream, miss, &model->reader);
 	model->reader.fetched += model->added;
-	if (fresh.nr && model->eviction == MODEL_DROP_BEHIND)
+	if (fresh.nr && model->counts.read > model->read_before &&
+	    model->eviction == MODEL_DROP_BEHIND)
 		prefetch_drop_behind(model, ra, stream, fresh);
 }
 
