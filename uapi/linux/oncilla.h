@@ -190,8 +190,8 @@ struct ocm_ioc_query {
  * All but DISCARD and UNRESERVE act on every page that the range touches. PREFETCH returns
  * once it has started reading as many of them as fit in local memory. FLUSH returns once
  * every live copy has the stores made so far. EVICT flushes, then frees the
- * local pages that are neither locked nor pinned; it may take the rest of a
- * 64 KiB block with them.
+ * local pages that are neither locked nor pinned; it may take the rest of an
+ * aligned 2 MiB with them.
  *
  * In a named region FLUSH, like msync(), is a release. After ACQUIRE, loads from
  * the range see all that any node had released, put or changed atomically before

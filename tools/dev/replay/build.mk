@@ -11,8 +11,10 @@ $(REPLAY_DIR)/replay $(REPLAY_DIR)/librecord.so:
 	@mkdir -p $(@D)
 	$(CC) $(CPPFLAGS) $(CFLAGS) $(REPLAY_CFLAGS) $(LDFLAGS) -o $@ $(filter %.c,$^)
 
-replay: $(REPLAY_DIR)/replay $(REPLAY_DIR)/librecord.so
+replay: $(REPLAY_DIR)/replay $(REPLAY_DIR)/librecord.so bench-programs
+	@tools/dev/vm/setup bench
 	@tools/dev/replay/programs $(REPLAY)
 .PHONY: replay
 
 TEST_TARGETS += $(REPLAY_DIR)/replay $(REPLAY_DIR)/librecord.so
+HOST_TESTS += tools/dev/replay/test-replay
