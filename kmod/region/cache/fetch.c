@@ -120,7 +120,7 @@ static int fetch_folio(struct ocm_region *region, pgoff_t index, unsigned int or
 	struct folio *folio;
 	int err;
 
-	/* Smaller folios will do, so do not reclaim or compact memory for this one. */
+	/* Smaller folios will do, so do not reclaim or compact to find contiguous memory. */
 	if (order == OCM_HUGE_ORDER)
 		alloc_gfp &= ~__GFP_RECLAIM;
 	folio = ocm_filemap_alloc_folio(zero ? alloc_gfp | __GFP_ZERO : alloc_gfp, order);

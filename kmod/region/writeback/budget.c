@@ -3,6 +3,7 @@
 #include <linux/rculist.h>
 #include <linux/sched/mm.h>
 #include <linux/slab.h>
+#include <linux/swap.h>
 
 #include "region/core/region.h"
 #include "region/writeback/budget.h"
@@ -202,21 +203,17 @@ static long budget_reserve(struct ocm_budget *level, long headroom)
 	return min(reserve, headroom / 4);
 }
 
-/* Whether the next batch of read-ahead may start reclaim. */
-static bool budget_is_full(struct ocm_budget *level, long free)
-{
-	return free < min_t(long, OCM_HUGE_PAGES, ocm_budget_window(level));
-}
-
 /*
  * The headroom can include clean pages that reclaim cannot free, such as a large folio that is
  * partly mlocked. If they fill the reserve, the only sign is that reclaim gets nowhere.
  */
 void ocm_budget_note_reclaim(struct ocm_budget *level)
 {
+	/* Reclaim that works leaves at least this much free. */
+	long enough = ocm_memcg_limit_is_soft(level->memcg) ? -MIN_RESERVE : (long)SWAP_CLUSTER_MAX;
 	long free = ocm_memcg_free(level->memcg);
 
-	if (free > xchg(&level->last_free, free) || !budget_is_full(level, free) ||
+	if (free > xchg(&level->last_free, free) || free >= enough ||
 	    !ocm_budget_is_mostly_dirty(level))
 		atomic_set(&level->futile, 0);
 	else if (atomic_inc_return(&level->futile) >= STALLED_CALLS)
@@ -311,8 +308,9 @@ long ocm_budget_max_reading(long headroom)
 bool ocm_budget_lacks_clean(struct ocm_budget *level)
 {
 	long headroom = budget_headroom(level);
+	long batch = min_t(long, OCM_HUGE_PAGES, budget_window_for(headroom));
 
-	return budget_is_full(level, ocm_memcg_free(level->memcg)) &&
+	return ocm_memcg_free(level->memcg) < batch &&
 	       budget_evictable_dirty(level) + atomic_long_read(&level->writeback) >
 	       headroom - budget_reserve(level, headroom) - min(headroom / 8, MAX_READING);
 }

@@ -80,6 +80,15 @@ long ocm_memcg_free(struct mem_cgroup *memcg)
 	return pages;
 }
 
+bool ocm_memcg_limit_is_soft(struct mem_cgroup *memcg)
+{
+#ifdef CONFIG_MEMCG
+	if (memcg)
+		return memcg_limit(memcg) < READ_ONCE(memcg->memory.max);
+#endif
+	return false;
+}
+
 /*
  * Sets the shrinker's bit directly. The exported way is to put an object that is charged to the
  * cgroup on a list_lru, but with cgroup.memory=nokmem no object is charged.

@@ -19,6 +19,9 @@ long ocm_memcg_headroom(struct mem_cgroup *memcg, long *unevictable);
 /* How many pages can be added under @memcg's own limit before reclaim starts. */
 long ocm_memcg_free(struct mem_cgroup *memcg);
 
+/* Whether that limit is memory.high, which charges can exceed. */
+bool ocm_memcg_limit_is_soft(struct mem_cgroup *memcg);
+
 /* Makes reclaim in @memcg call @shrinker. */
 void ocm_memcg_attach_shrinker(struct mem_cgroup *memcg, struct shrinker *shrinker);
 

@@ -133,8 +133,12 @@ int ocm_throttle_prefetch(struct ocm_region *region, struct ocm_deadline *deadli
 	written = READ_ONCE(wb->written);
 	while (!err && !READ_ONCE(wb->failing) && ocm_budget_lacks_clean(level) &&
 	       READ_ONCE(wb->written) - written < MAX_WAIT_PAGES) {
+		/* Writes that wait for a silent donor free nothing, so start no more. */
+		if (ocm_writeback_active(wb) < READ_ONCE(wb->writeback))
+			break;
 		throttle_write_batch(level);
-		err = throttle_wait(wb, level, deadline);
+		err = min(ocm_deadline_left(region, deadline), 0L) ?:
+		      throttle_wait(wb, level, deadline);
 	}
 	ocm_wb_put(wb);
 	return err == -EBUSY ? 0 : err;

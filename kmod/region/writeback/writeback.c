@@ -113,7 +113,9 @@ static void write_end_block(struct ocm_write *write, struct ocm_block *block, in
 			      block->dirty | block->writeback, 0, 0);
 	} else if (block->writeback) {
 		block->timed_out = false;
-		WRITE_ONCE(wb->failing, false);
+		/* A write of nothing but holes says nothing of the donors. */
+		if (block->writing || wb->region->named)
+			WRITE_ONCE(wb->failing, false);
 		WRITE_ONCE(wb->written, wb->written + hweight16(block->writeback));
 		ocm_block_set(wb, block, block->modified, block->dirty, 0, 0);
 	}
@@ -263,7 +265,7 @@ static bool write_add_folio(struct ocm_write *write, struct ocm_block *block, st
 	folio_start_writeback(folio);
 	if (!(keep & mask) && !ocm_dirty_in_other_wb(wb, folio))
 		folio_clear_dirty(folio);
-	/* These are the wb's oldest pages, so let reclaim free them first. */
+	/* These pages were chosen as the last to be needed, so let reclaim free them first. */
 	if (write->reason == OCM_WRITE_BACKGROUND)
 		folio_set_reclaim(folio);
 
