@@ -4,6 +4,8 @@
 
 bool ocm_store_has_wide_stripes(const struct ocm_store *store)
 {
+	static_assert(OCM_STORE_WIDE_SHIFT == OCM_WIDE_STRIPE_SHIFT);
+
 	return store->geo.stripe_shift >= OCM_WIDE_STRIPE_SHIFT;
 }
 

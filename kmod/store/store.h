@@ -155,6 +155,7 @@ unsigned long ocm_store_spares_seq(void);
 bool ocm_store_is_thin(const struct ocm_store *store);
 
 /* Whether each aligned 2 MiB lies in one extent. */
+#define OCM_STORE_WIDE_SHIFT	21
 bool ocm_store_has_wide_stripes(const struct ocm_store *store);
 
 /* These do not sleep, but need interrupts on. A range being written is not zero. */

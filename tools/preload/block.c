@@ -10,7 +10,7 @@
 /* A freed span of this size or more is mapped again, which frees its page tables. */
 #define REMAP_SIZE	(4 * MIB)
 /* Arrays that lie a multiple of this apart compete for the same sets of caches and TLBs. */
-#define ALIASING_SIZE	(16 * MIB)
+#define ALIASING_SIZE	(64 * MIB)
 
 static unsigned int all_parts;
 

@@ -70,7 +70,7 @@ static long prefetch_huge(struct ocm_prefetch *prefetch, pgoff_t first)
 		/* Zeros take no longer to make later, and the run may end first. */
 		if (!needed)
 			return OCM_FETCH_STOP;
-	} else if (needed || prefetch->ctl.read + (long)OCM_HUGE_PAGES > prefetch->readable) {
+	} else if (needed || prefetch->readable - prefetch->ctl.read < (long)OCM_HUGE_PAGES) {
 		/* A miss must not wait for all of it. */
 		return OCM_FETCH_SMALLER;
 	}

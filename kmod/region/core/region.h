@@ -29,7 +29,6 @@
 #include <linux/wait.h>
 #include <linux/workqueue.h>
 
-#include "cluster/wire/geometry.h"
 #include "store/store.h"
 
 #define OCM_BLOCK_SHIFT		16
@@ -37,9 +36,9 @@
 #define OCM_BLOCK_PAGES		(1UL << OCM_BLOCK_ORDER)
 #define OCM_BLOCK_SIZE		(1UL << OCM_BLOCK_SHIFT)
 
-#define OCM_HUGE_ORDER		(OCM_WIDE_STRIPE_SHIFT - PAGE_SHIFT)
+#define OCM_HUGE_ORDER		(OCM_STORE_WIDE_SHIFT - PAGE_SHIFT)
 #define OCM_HUGE_PAGES		(1UL << OCM_HUGE_ORDER)
-#define OCM_HUGE_SIZE		(1UL << OCM_WIDE_STRIPE_SHIFT)
+#define OCM_HUGE_SIZE		(1UL << OCM_STORE_WIDE_SHIFT)
 #define OCM_HUGE_BLOCKS		(OCM_HUGE_PAGES / OCM_BLOCK_PAGES)
 
 /* A region or a handle that has been closed, but whose teardown has not ended. See closing.h. */

@@ -196,7 +196,7 @@ static long budget_reserve(struct ocm_budget *level, long headroom)
 {
 	long reserve = clamp(headroom / 32, MIN_RESERVE, MAX_RESERVE);
 
-	if (get_jiffies_64() < READ_ONCE(level->stalled_until))
+	if (time_before64(get_jiffies_64(), READ_ONCE(level->stalled_until)))
 		return headroom / 4;
 	if (!level->memcg)
 		reserve = max(MAX_RESERVE, headroom / 16);

@@ -32,9 +32,9 @@ struct ocm_write {
 	unsigned long owned;			/* bit N is set if it owns block @nr + N */
 	struct list_head link;			/* in wb->active_writes, or empty */
 	u8 reason;				/* an enum ocm_write_reason */
-	bool partial:1;				/* some dirty folio was skipped */
-	bool huge:1;
-	bool has_many_runs:1;
+	u8 partial:1;				/* some dirty folio was skipped */
+	u8 huge:1;
+	u8 has_many_runs:1;
 	u8 nr_folios;
 	u16 pages;				/* under writeback */
 	u16 twins;				/* pages whose entry in @vec is a twin */
