@@ -177,7 +177,7 @@ static struct ocm_region *region_alloc_bare(u64 length)
 	region->last_progress = jiffies;
 	INIT_LIST_HEAD(&region->wb_list);
 	init_waitqueue_head(&region->wait);
-	xa_init(&region->ra_states);
+	ocm_prefetch_init(region);
 	spin_lock_init(&region->range_list_lock);
 	INIT_LIST_HEAD(&region->range_locks);
 	spin_lock_init(&region->lock);

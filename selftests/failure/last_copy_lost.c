@@ -169,4 +169,33 @@ TEST(a_silent_donor_is_given_up_after_the_lease)
 	ASSERT_EQ(SIZE / 2, region_query(r.fd).out_lost);
 }
 
+TEST(huge_folios_are_lost_or_kept_whole)
+{
+	const size_t huge = 2 * MiB, used = 6 * huge;
+	size_t lost = 0;
+	struct region r;
+
+	donors_up("--lend 16M");
+	r = region_with(16 * huge, 1, -1);
+	pattern_fill(r.p, 0, used, 1);
+	ASSERT_EQ(0, msync(r.p + 3 * huge, 3 * huge, MS_SYNC));
+	donor_restart(1, "");
+	ASSERT_TRUE(eventually(region_query(r.fd).out_lost == r.length / 2));
+
+	for (size_t at = 0; at < used; at += huge) {
+		struct ocm_ioc_span span = next_lost(&r, at);
+
+		if (span.length && span.offset == at) {
+			EXPECT_EQ(0, span.length % huge);
+			EXPECT_TRUE(eventually(try_load(r.p + at + huge - PAGE, NULL) == SIGBUS));
+			lost += huge;
+		} else {
+			ASSERT_EQ(0, region_range(r.fd, OCM_IOC_EVICT, at, huge));
+			EXPECT_TRUE(pattern_ok(r.p, at, huge, 1));
+		}
+	}
+	EXPECT_GT(lost, 0);
+	EXPECT_LT(lost, used);
+}
+
 TEST_MAIN(require_donors(2); require_shaping())

@@ -234,6 +234,12 @@ int ocm_prefetch_range(struct ocm_region *region, u64 start, u64 end)
 	return err ?: lost;
 }
 
+/* To lockdep, all XArrays that one file initialises are of one class. */
+void ocm_prefetch_init(struct ocm_region *region)
+{
+	xa_init(&region->ra_states);
+}
+
 void ocm_prefetch_destroy(struct ocm_region *region)
 {
 	struct ocm_ra_state *ra;

@@ -16,6 +16,7 @@ bool ocm_prefetch_store(struct ocm_region *region, struct folio *folio, pgoff_t 
 /* Starts reading as much of the range as is likely to stay in memory. */
 int ocm_prefetch_range(struct ocm_region *region, u64 start, u64 end);
 
+void ocm_prefetch_init(struct ocm_region *region);
 void ocm_prefetch_destroy(struct ocm_region *region);
 
 #endif
