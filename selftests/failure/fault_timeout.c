@@ -23,6 +23,8 @@ FIXTURE(silent) {
 FIXTURE_SETUP(silent)
 {
 	node_up(0, "--no-probe --suspicion %zu", scaled(1, 4));
+	/* The donor stays up, so a named region of the last case may still be writing to it. */
+	ASSERT_TRUE(eventually(!status_number(OCM_A_REGIONS)));
 	self->cg = cgroup_new(NULL, 4 * MiB);
 	self->r = region_with(LENGTH, 1, 1);
 	pattern_fill(self->r.p, 0, LENGTH, 1);
@@ -224,21 +226,27 @@ TEST_F(silent, the_owner_of_a_robust_mutex_can_be_killed)
 	EXPECT_LT(now_ms() - start, LONG_TIMEOUT_MS / 5);
 }
 
-TEST_F(silent, a_region_that_cannot_close_holds_up_no_other_user)
+/* Cuts off the donor, and leaves a named region that has no users and a store to write. */
+static void leave_region_closing(const char *name, uint32_t timeout_ms)
 {
-	struct region r = named_open("closing", NAMED_NEW, PAGE);
-	int fd = device_open();
-	uint64_t start;
-	pid_t writer;
+	struct region r = named_open(name, NAMED_NEW, PAGE);
+	pid_t writer = spawn(r.p[0] = 1; raise(SIGSTOP));
 
-	ASSERT_EQ(0, node_run(0, "ocmctl cap --user %d 4K", NOBODY));
-	writer = spawn(r.p[0] = 1; raise(SIGSTOP));
-	ASSERT_EQ(writer, waitpid(writer, NULL, WUNTRACED));
+	must(waitpid(writer, NULL, WUNTRACED) == writer);
 	region_free(&r);
-	set_timeout(LONG_TIMEOUT_MS);
+	set_timeout(timeout_ms);
 	path_cut(1, BOTH_WAYS);
 	kill(writer, SIGKILL);
-	ASSERT_EQ(128 + SIGKILL, wait_child(writer));
+	must(wait_child(writer) == 128 + SIGKILL);
+}
+
+TEST_F(silent, a_region_that_cannot_close_holds_up_no_other_user)
+{
+	int fd = device_open();
+	uint64_t start;
+
+	ASSERT_EQ(0, node_run(0, "ocmctl cap --user %d 4K", NOBODY));
+	leave_region_closing("closing", LONG_TIMEOUT_MS);
 
 	start = now_ms();
 	EXPECT_EQ(EDQUOT, wait_child(spawn(become_user(NOBODY);
@@ -246,6 +254,18 @@ TEST_F(silent, a_region_that_cannot_close_holds_up_no_other_user)
 	EXPECT_NE(0, node_run(0, "ocmctl down 2>/dev/null"));
 	EXPECT_LT(now_ms() - start, LONG_TIMEOUT_MS / 2);
 	EXPECT_EQ(0, node_run(0, "ocmctl cap --user %d none", NOBODY));
+}
+
+TEST_F(silent, unloading_waits_for_a_closing_region_but_not_for_its_lease)
+{
+	uint64_t lease_ms = status_number(OCM_A_LEASE_MS), start = now_ms();
+
+	region_free(&self->r);
+	leave_region_closing("unloading", TIMEOUT_MS);
+	/* The kernel may drop the writer's mappings a little after its exit. */
+	EXPECT_TRUE(eventually(!module_remove()));
+	EXPECT_GE(now_ms() - start, TIMEOUT_MS * 9 / 10);
+	EXPECT_LT(now_ms() - start, lease_ms / 2);
 }
 
 TEST_F(silent, waiters_can_be_killed_and_the_module_unloaded)
