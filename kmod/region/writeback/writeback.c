@@ -35,6 +35,7 @@ struct ocm_write {
 	u8 partial:1;				/* some dirty folio was skipped */
 	u8 huge:1;
 	u8 has_many_runs:1;
+	u8 sent:1;				/* it has submitted some I/O */
 	u8 nr_folios;
 	u16 pages;				/* under writeback */
 	u16 twins;				/* pages whose entry in @vec is a twin */
@@ -113,8 +114,8 @@ static void write_end_block(struct ocm_write *write, struct ocm_block *block, in
 			      block->dirty | block->writeback, 0, 0);
 	} else if (block->writeback) {
 		block->timed_out = false;
-		/* A write of nothing but holes says nothing of the donors. */
-		if (block->writing || wb->region->named)
+		/* A write of nothing but holes, or of an empty diff, says nothing of the donors. */
+		if (write->sent)
 			WRITE_ONCE(wb->failing, false);
 		WRITE_ONCE(wb->written, wb->written + hweight16(block->writeback));
 		ocm_block_set(wb, block, block->modified, block->dirty, 0, 0);
@@ -174,6 +175,7 @@ static void write_submit_io(struct ocm_write *write, struct ocm_io *io)
 {
 	struct ocm_region *region = write->wb->region;
 
+	write->sent = true;
 	io->done = write_io_done;
 	io->private = region;
 	io->group = &write->group;
@@ -463,6 +465,7 @@ static long write_start(struct ocm_wb *wb, unsigned long nr, enum ocm_write_reas
 	write->twins = 0;
 	write->diff = NULL;
 	write->has_many_runs = false;
+	write->sent = false;
 	write->nr_folios = 0;
 	write->pages = 0;
 	ocm_io_group_init(&write->group, write_complete);
