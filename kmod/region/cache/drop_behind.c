@@ -11,7 +11,6 @@
 #include "region/writeback/writeback.h"
 
 #define BATCH_SPANS	16
-#define SAMPLE_TRIES	(32 * OCM_DROP_SAMPLES)
 
 /* What is not written by then is left to reclaim, so that a silent donor holds nobody up. */
 #define WRITE_WAIT	HZ
@@ -44,7 +43,7 @@ static void drop_take_samples(struct ocm_region *region, struct ocm_drop_behind 
 	pgoff_t samples[OCM_DROP_SAMPLES];
 	unsigned int tries, nr = 0;
 
-	for (tries = 0; tries < SAMPLE_TRIES && nr < OCM_DROP_SAMPLES; tries++) {
+	for (tries = 0; tries < OCM_DROP_SAMPLE_TRIES && nr < OCM_DROP_SAMPLES; tries++) {
 		pgoff_t index = get_random_long() % (READ_ONCE(region->last_fetched) + 1);
 		struct folio *folio = filemap_get_folio(region->mapping, index);
 
@@ -187,9 +186,7 @@ bool ocm_drop_behind_fetched(struct ocm_wb *wb, struct ocm_span span, bool refau
 	spin_lock(&drop->lock);
 	if (ocm_drop_policy_fetched(&drop->policy, span, refault))
 		drop_end_period(wb, drop);
-	/* Eviction frees whole spans, so memory that is full can have some pages to spare. */
-	admit = ocm_budget_spare(wb->budget) <= window + span.nr &&
-		ocm_drop_policy_admit(&drop->policy, span.nr);
+	admit = ocm_drop_policy_admit(&drop->policy, span.nr, ocm_budget_spare(wb->budget), window);
 	spin_unlock(&drop->lock);
 	return admit;
 }

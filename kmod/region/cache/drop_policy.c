@@ -92,8 +92,11 @@ void ocm_drop_policy_end_period(struct ocm_drop_policy *policy, const struct ocm
 		policy->ghosts[i].nr = 0;
 }
 
-bool ocm_drop_policy_admit(struct ocm_drop_policy *policy, long nr)
+bool ocm_drop_policy_admit(struct ocm_drop_policy *policy, long nr, long spare, long window)
 {
+	/* Eviction frees whole spans, so memory that is full can have some pages to spare. */
+	if (spare > window + nr)
+		return false;
 	if (policy->keep <= 0)
 		return true;
 	policy->keep -= nr;

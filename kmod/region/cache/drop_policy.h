@@ -20,8 +20,9 @@
 /* How many spans can wait for eviction. */
 #define OCM_DROP_QUEUE		256
 
-/* How many resident pages are sampled in each period. */
+/* How many resident pages are sampled in each period, and at how many pages to look for them. */
 #define OCM_DROP_SAMPLES	32
+#define OCM_DROP_SAMPLE_TRIES	(32 * OCM_DROP_SAMPLES)
 
 /* All zeros to begin with. It is used only once a run has fetched pages that reclaim evicted. */
 struct ocm_drop_policy {
@@ -57,7 +58,10 @@ bool ocm_drop_policy_fetched(struct ocm_drop_policy *policy, struct ocm_span spa
 
 void ocm_drop_policy_end_period(struct ocm_drop_policy *policy, const struct ocm_drop_usage *usage);
 
-/* Whether a run that has fetched @nr pages into full memory should drop them once it is past. */
-bool ocm_drop_policy_admit(struct ocm_drop_policy *policy, long nr);
+/*
+ * Whether a run that has fetched @nr pages should drop them once it is past. @spare and @window
+ * are as in budget_size.h.
+ */
+bool ocm_drop_policy_admit(struct ocm_drop_policy *policy, long nr, long spare, long window);
 
 #endif

@@ -15,16 +15,8 @@
 
 #define RA_STATE_GFP		(GFP_KERNEL_ACCOUNT | __GFP_NORETRY | __GFP_NOWARN)
 
-/* A stream has up to four batches in memory, which a sweep cannot use for what it keeps. */
-#define BATCHES_IN_HEADROOM	32
-#define BATCHES_IN_SPARE	4
-
-/* While memory is short, one huge folio is split for this many misses outside any run. */
-#define MISSES_PER_SPLIT	256
-
 struct ocm_ra_state {
 	struct mutex lock;	/* guards the rest; only ever tried, since its holder can reclaim */
-	unsigned int lone_misses;
 	struct ocm_stride_detector detector;
 };
 
@@ -94,16 +86,12 @@ static long prefetch_fetch(struct ocm_reader *reader, long first, long nr, bool 
 	return ctl->added - before;
 }
 
-/* Batches that take free memory push nothing out. Those from donors must also fit in flight. */
 static long prefetch_batch_budget(struct ocm_wb *wb, pgoff_t index)
 {
 	long headroom = READ_ONCE(ocm_budget_tightest(wb->budget)->headroom);
-	long pages = max(headroom / BATCHES_IN_HEADROOM,
-			 ocm_budget_spare(wb->budget) / BATCHES_IN_SPARE);
+	bool zero = ocm_store_is_zero(wb->region->store, (u64)index << PAGE_SHIFT, PAGE_SIZE);
 
-	if (ocm_store_is_zero(wb->region->store, (u64)index << PAGE_SHIFT, PAGE_SIZE))
-		return pages;
-	return min(pages, ocm_budget_max_reading(headroom) / 3);
+	return ocm_batch_size(headroom, ocm_budget_spare(wb->budget), !zero);
 }
 
 static bool prefetch_drop_behind(struct ocm_prefetch *prefetch, struct ocm_ra_state *ra,
@@ -168,7 +156,7 @@ bool ocm_prefetch_fault(struct ocm_region *region, pgoff_t index, vm_flags_t vm_
 		return false;
 	if (!(vm_flags & VM_RAND_READ))
 		stream = ocm_stride_fault(&ra->detector, index, miss);
-	if (stream || (miss && !(++ra->lone_misses % MISSES_PER_SPLIT)))
+	if (stream || (miss && ocm_stride_lone_miss(&ra->detector)))
 		wb = ocm_wb_of_current(region);
 
 	/* Among scattered accesses, one hot page would keep all of a huge folio in memory. */

@@ -14,6 +14,9 @@
 /* A batch that is all cached has no folio to mark, so try up to this many after it. */
 #define MAX_SKIPPED	16
 
+/* One huge folio may be split for this many misses outside any stream. */
+#define MISSES_PER_SPLIT	256
+
 /* Stores count as scattered from this many more such than others. */
 #define SCATTERED	3
 
@@ -217,6 +220,7 @@ static bool stream_read_batch(struct ocm_stream *stream, bool miss, struct ocm_r
 	struct ocm_span span, fresh = {};
 
 	for (stream->count = 0; stream->count < count; stream->count += span.nr) {
+		/* Only a fetch's first folio can be marked, so a small batch takes two. */
 		long end = small && stream->count < mark_at ? mark_at : count, added;
 		bool mark = !marked && end == count &&
 			    stream->count + stream_left_in(stream, reader->block) > mark_at;
@@ -280,6 +284,11 @@ struct ocm_span ocm_stride_leftover(struct ocm_stride_detector *detector)
 			span = ocm_stream_advance(stream, OCM_NO_SPAN);
 	}
 	return span;
+}
+
+bool ocm_stride_lone_miss(struct ocm_stride_detector *detector)
+{
+	return !(++detector->lone_misses % MISSES_PER_SPLIT);
 }
 
 bool ocm_stride_store(struct ocm_stride_detector *detector, bool edge)

@@ -51,6 +51,7 @@ struct ocm_stride_detector {
 	unsigned long clock;			/* counts faults */
 	unsigned short history_next;		/* the slot to overwrite next */
 	unsigned short scattered;		/* rises with scattered stores, falls with others */
+	unsigned int lone_misses;		/* counts misses outside any stream */
 	long history[OCM_STRIDE_HISTORY];	/* page + 1, or 0 for an empty slot */
 	struct ocm_stream streams[OCM_STRIDE_STREAMS];
 };
@@ -94,6 +95,9 @@ struct ocm_span ocm_stream_advance(struct ocm_stream *stream, struct ocm_span sp
 
 /* Takes a span that an ended run still remembers. Returns an empty one if none is left. */
 struct ocm_span ocm_stride_leftover(struct ocm_stride_detector *detector);
+
+/* Takes a miss outside any stream. Returns whether to split a huge folio, if memory is short. */
+bool ocm_stride_lone_miss(struct ocm_stride_detector *detector);
 
 /*
  * Takes the first store to a clean large folio. A run enters a folio at an @edge, its first or

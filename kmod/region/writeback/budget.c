@@ -9,12 +9,6 @@
 #include "region/writeback/budget.h"
 #include "region/writeback/memcg.h"
 
-#define MIN_WINDOW	((long)(SZ_256K >> PAGE_SHIFT))
-#define MAX_WINDOW	((long)(SZ_4M >> PAGE_SHIFT))
-#define MIN_RESERVE	((long)(SZ_1M >> PAGE_SHIFT))
-#define MAX_RESERVE	(4 * MAX_WINDOW)
-#define MAX_READING	((long)(SZ_64M >> PAGE_SHIFT))
-
 /* Reclaim calls a shrinker at each priority. The OOM killer comes after 16 such rounds. */
 #define STALLED_CALLS	(3 * (DEF_PRIORITY + 1))
 #define STALLED_TIME	(30 * HZ)
@@ -186,21 +180,14 @@ static long budget_evictable_dirty(struct ocm_budget *level)
 	       min(atomic_long_read(&level->mlocked), READ_ONCE(level->unevictable));
 }
 
-static long budget_window_for(long headroom)
-{
-	return clamp(headroom / 32, MIN_WINDOW, MAX_WINDOW);
-}
-
 /* The machine's headroom is only an estimate, and says nothing of its nodes and zones. */
 static long budget_reserve(struct ocm_budget *level, long headroom)
 {
-	long reserve = clamp(headroom / 32, MIN_RESERVE, MAX_RESERVE);
-
 	if (time_before64(get_jiffies_64(), READ_ONCE(level->stalled_until)))
 		return headroom / 4;
-	if (!level->memcg)
-		reserve = max(MAX_RESERVE, headroom / 16);
-	return min(reserve, headroom / 4);
+	if (level->memcg)
+		return ocm_reserve_size(headroom);
+	return min(max(OCM_MAX_RESERVE, headroom / 16), headroom / 4);
 }
 
 /*
@@ -210,7 +197,8 @@ static long budget_reserve(struct ocm_budget *level, long headroom)
 void ocm_budget_note_reclaim(struct ocm_budget *level)
 {
 	/* Reclaim that works leaves at least this much free. */
-	long enough = ocm_memcg_limit_is_soft(level->memcg) ? -MIN_RESERVE : (long)SWAP_CLUSTER_MAX;
+	long enough = ocm_memcg_limit_is_soft(level->memcg) ? -OCM_MIN_RESERVE :
+							      (long)SWAP_CLUSTER_MAX;
 	long free = ocm_memcg_free(level->memcg);
 
 	if (free > xchg(&level->last_free, free) || free >= enough ||
@@ -222,7 +210,7 @@ void ocm_budget_note_reclaim(struct ocm_budget *level)
 
 long ocm_budget_window(struct ocm_budget *level)
 {
-	return budget_window_for(budget_headroom(level));
+	return ocm_window_size(budget_headroom(level));
 }
 
 enum ocm_pressure ocm_budget_pressure(struct ocm_budget *level)
@@ -232,7 +220,7 @@ enum ocm_pressure ocm_budget_pressure(struct ocm_budget *level)
 
 	if (dirty + atomic_long_read(&level->writeback) > limit)
 		return OCM_PRESSURE_WAIT;
-	if (dirty > 0 && dirty + budget_window_for(headroom) > limit)
+	if (dirty > 0 && dirty + ocm_window_size(headroom) > limit)
 		return OCM_PRESSURE_WRITE;
 	return OCM_PRESSURE_NONE;
 }
@@ -281,11 +269,9 @@ long ocm_budget_spare(struct ocm_budget *budget)
 
 	ocm_for_each_level(level, budget) {
 		long headroom = budget_headroom(level);
-		/* A margin, since charges that CPUs hold in stock make the headroom vary. */
-		long wanted = budget_reserve(level, headroom) + budget_window_for(headroom) +
-			      2 * MIN_WINDOW;
 
-		spare = min(spare, ocm_memcg_free(level->memcg) - wanted);
+		spare = min(spare, ocm_spare_size(headroom, budget_reserve(level, headroom),
+						  ocm_memcg_free(level->memcg)));
 	}
 	return spare;
 }
@@ -300,19 +286,14 @@ bool ocm_budget_is_mostly_dirty(struct ocm_budget *level)
 	return budget_evictable_dirty(level) > budget_headroom(level) * 3 / 4;
 }
 
-long ocm_budget_max_reading(long headroom)
-{
-	return min(headroom / 4, MAX_READING);
-}
-
 bool ocm_budget_lacks_clean(struct ocm_budget *level)
 {
 	long headroom = budget_headroom(level);
-	long batch = min_t(long, OCM_HUGE_PAGES, budget_window_for(headroom));
+	long batch = min_t(long, OCM_HUGE_PAGES, ocm_window_size(headroom));
 
 	return ocm_memcg_free(level->memcg) < batch &&
 	       budget_evictable_dirty(level) + atomic_long_read(&level->writeback) >
-	       headroom - budget_reserve(level, headroom) - min(headroom / 8, MAX_READING);
+	       headroom - budget_reserve(level, headroom) - min(headroom / 8, OCM_MAX_READING);
 }
 
 long ocm_budget_readable(struct ocm_budget *budget)
@@ -325,7 +306,7 @@ long ocm_budget_readable(struct ocm_budget *budget)
 		long clean = headroom - budget_reserve(level, headroom) / 2 -
 			     budget_evictable_dirty(level) - atomic_long_read(&level->writeback);
 		/* Other jobs' reads must not use up the limit that is meant for one. */
-		long most = level == budget ? ocm_budget_max_reading(headroom) : headroom / 4;
+		long most = level == budget ? ocm_reading_size(headroom) : headroom / 4;
 
 		pages = min(pages, min(most, clean) - atomic_long_read(&level->reading));
 	}

@@ -20,6 +20,8 @@
 #include <linux/wait.h>
 #include <linux/workqueue.h>
 
+#include "region/writeback/budget_size.h"
+
 /**
  * struct ocm_budget - the counts of one cgroup, for all regions and processes in it
  * @refs: one for each wb, each child and @reclaim_work
@@ -120,9 +122,6 @@ bool ocm_budget_is_mostly_dirty(struct ocm_budget *level);
 
 /* Whether reclaim is about to run, with little else to take than what was just read ahead. */
 bool ocm_budget_lacks_clean(struct ocm_budget *level);
-
-/* How many pages may be in flight for read-ahead. */
-long ocm_budget_max_reading(long headroom);
 
 /* How many more pages may be read ahead now. */
 long ocm_budget_readable(struct ocm_budget *budget);

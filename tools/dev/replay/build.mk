@@ -2,7 +2,8 @@
 
 REPLAY_DIR := $(BUILD)/replay
 CACHE_MODEL := $(foreach name,tools/dev/replay/model tools/dev/replay/trace \
-	kmod/region/cache/stride kmod/region/cache/drop_policy,$(name).c $(name).h)
+	kmod/region/cache/stride kmod/region/cache/drop_policy,$(name).c $(name).h) \
+	kmod/region/writeback/budget_size.h
 
 $(REPLAY_DIR)/replay: tools/dev/replay/replay.c $(CACHE_MODEL)
 $(REPLAY_DIR)/librecord.so: tools/dev/replay/record.c tools/dev/replay/trace.h tools/preload/contract.h

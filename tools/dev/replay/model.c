@@ -1,23 +1,16 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * Constants and functions here follow those of the same names in kmod/region: cache/prefetch.c,
- * cache/drop_behind.c, cache/fetch.c and writeback/budget.c. Change them together.
+ * Functions here stand in for those of the same names in kmod/region/cache, which need the kernel:
+ * prefetch.c, drop_behind.c and fetch.c. Change them together.
  */
 #include <stdlib.h>
 #include <sys/param.h>
 
-#include "../../../kmod/region/cache/drop_policy.h"
-#include "model.h"
+#define PAGE_SHIFT	12
 
-#define MIN_WINDOW		64
-#define MAX_WINDOW		1024
-#define MIN_RESERVE		256
-#define MAX_RESERVE		4096
-#define MAX_READING		16384
-#define BATCHES_IN_HEADROOM	32
-#define BATCHES_IN_SPARE	4
-#define MISSES_PER_SPLIT	256
-#define SAMPLE_TRIES		(32 * OCM_DROP_SAMPLES)
+#include "../../../kmod/region/cache/drop_policy.h"
+#include "../../../kmod/region/writeback/budget_size.h"
+#include "model.h"
 
 struct page {
 	/* These are the folio's, and valid in its first page. */
@@ -30,17 +23,12 @@ struct page {
 	bool unused;
 };
 
-struct ra_state {
-	unsigned int lone_misses;
-	struct ocm_stride_detector detector;
-};
-
 struct model {
 	struct ocm_reader reader;
 	struct page *page;	/* one more, at reader.pages, heads the LRU list: oldest first */
 	long limit, resident, last_fetched, next_split;
 	struct model_counts counts;
-	struct ra_state *ra;
+	struct ocm_stride_detector *detectors;	/* by thread */
 
 	/* The fault in progress */
 	long fault, read_before, added;
@@ -144,22 +132,10 @@ static bool store_is_zero(const struct model *model, long first, long nr)
 	return !nr;
 }
 
-static long budget_window(const struct model *model)
-{
-	return MIN(MAX(model->limit / 32, MIN_WINDOW), MAX_WINDOW);
-}
-
 static long budget_spare(const struct model *model)
 {
-	long reserve = MIN(MAX(model->limit / 32, MIN_RESERVE), MAX_RESERVE);
-
-	return model->limit - model->resident - MIN(reserve, model->limit / 4) -
-	       budget_window(model) - 2 * MIN_WINDOW;
-}
-
-static long budget_max_reading(const struct model *model)
-{
-	return MIN(model->limit / 4, MAX_READING);
+	return ocm_spare_size(model->limit, ocm_reserve_size(model->limit),
+			      model->limit - model->resident);
 }
 
 static void fetch_folio(struct model *model, long first, long nr, bool mark)
@@ -189,7 +165,8 @@ static void fetch_folio(struct model *model, long first, long nr, bool mark)
 static long prefetch_fetch(struct ocm_reader *reader, long first, long nr, bool mark)
 {
 	struct model *model = (struct model *)reader;
-	bool readable = model->counts.read - model->read_before + nr <= budget_max_reading(model);
+	bool readable = nr <= ocm_reading_size(model->limit) -
+			      (model->counts.read - model->read_before);
 	bool whole = nr >= BLOCK_PAGES && !range_has_page(model, first, nr);
 	long added = 0;
 
@@ -215,18 +192,10 @@ static long prefetch_fetch(struct ocm_reader *reader, long first, long nr, bool 
 	return added;
 }
 
-static long prefetch_batch_budget(const struct model *model, long page)
-{
-	long pages = MAX(model->limit / BATCHES_IN_HEADROOM,
-			 budget_spare(model) / BATCHES_IN_SPARE);
-
-	return model->page[page].written ? MIN(pages, budget_max_reading(model) / 3) : pages;
-}
-
 static void drop_take_samples(struct model *model)
 {
 	model->nr_samples = 0;
-	for (int tries = 0; tries < SAMPLE_TRIES && model->nr_samples < OCM_DROP_SAMPLES; tries++) {
+	for (int i = 0; i < OCM_DROP_SAMPLE_TRIES && model->nr_samples < OCM_DROP_SAMPLES; i++) {
 		long page = rand_r(&model->seed) % (model->last_fetched + 1);
 		struct page *folio = folio_of(model, page);
 
@@ -274,7 +243,7 @@ static void drop_behind_queue(struct model *model, struct ocm_span span)
 }
 
 /* With ocm_drop_behind_fetched(). */
-static void prefetch_drop_behind(struct model *model, struct ra_state *ra,
+static void prefetch_drop_behind(struct model *model, struct ocm_stride_detector *detector,
 				 struct ocm_stream *stream, struct ocm_span fresh)
 {
 	struct ocm_span span;
@@ -285,24 +254,25 @@ static void prefetch_drop_behind(struct model *model, struct ra_state *ra,
 
 	if (ocm_drop_policy_fetched(&model->policy, fresh, model->refault))
 		drop_end_period(model);
-	if (budget_spare(model) > budget_window(model) + fresh.nr ||
-	    !ocm_drop_policy_admit(&model->policy, fresh.nr)) {
+	if (!ocm_drop_policy_admit(&model->policy, fresh.nr, budget_spare(model),
+				   ocm_window_size(model->limit))) {
 		ocm_stream_advance(stream, OCM_NO_SPAN);
 		return;
 	}
-	while ((span = ocm_stride_leftover(&ra->detector)).nr)
+	while ((span = ocm_stride_leftover(detector)).nr)
 		drop_behind_queue(model, span);
 	drop_behind_queue(model, ocm_stream_advance(stream, fresh));
 	drop_work(model);
 }
 
-static void prefetch_fault(struct model *model, struct ra_state *ra, long page, bool miss)
+static void prefetch_fault(struct model *model, struct ocm_stride_detector *detector, long page,
+			   bool miss)
 {
-	struct ocm_stream *stream = ocm_stride_fault(&ra->detector, page, miss);
+	struct ocm_stream *stream = ocm_stride_fault(detector, page, miss);
 	struct ocm_span fresh;
 
 	if (!stream) {
-		if (miss && !(++ra->lone_misses % MISSES_PER_SPLIT) && budget_spare(model) < 0)
+		if (miss && ocm_stride_lone_miss(detector) && budget_spare(model) < 0)
 			split_next_huge(model);
 		return;
 	}
@@ -310,12 +280,13 @@ static void prefetch_fault(struct model *model, struct ra_state *ra, long page, 
 	model->read_before = model->counts.read;
 	model->added = 0;
 	model->refault = false;
-	model->reader.budget = prefetch_batch_budget(model, page);
+	model->reader.budget = ocm_batch_size(model->limit, budget_spare(model),
+					      model->page[page].written);
 	fresh = ocm_stream_read(stream, miss, &model->reader);
 	model->reader.fetched += model->added;
 	if (fresh.nr && model->counts.read > model->read_before &&
 	    model->eviction == MODEL_DROP_BEHIND)
-		prefetch_drop_behind(model, ra, stream, fresh);
+		prefetch_drop_behind(model, detector, stream, fresh);
 }
 
 void model_touch(struct model *model, int thread, long page)
@@ -329,7 +300,7 @@ void model_touch(struct model *model, int thread, long page)
 			folio->marked = false;
 		else
 			model->counts.misses += model->page[page].written;
-		prefetch_fault(model, &model->ra[thread], page, !folio);
+		prefetch_fault(model, &model->detectors[thread], page, !folio);
 		if (!folio && !folio_of(model, page))
 			fetch_folio(model, page, 1, false);
 	}
@@ -364,14 +335,14 @@ struct model *model_create(long pages, long limit, int threads, enum model_evict
 	model->page[pages].prev = pages;
 	model->page[pages].next = pages;
 	model->limit = limit;
-	model->ra = zalloc(threads, sizeof(*model->ra));
+	model->detectors = zalloc(threads, sizeof(*model->detectors));
 	model->eviction = eviction;
 	return model;
 }
 
 void model_destroy(struct model *model)
 {
-	free(model->ra);
+	free(model->detectors);
 	free(model->page);
 	free(model);
 }
