@@ -19,6 +19,20 @@ TEST(a_huge_block_costs_what_is_written)
 	EXPECT_EQ(0, own_counters().out_placed);
 }
 
+TEST(arrays_of_a_power_of_two_do_not_share_cache_sets)
+{
+	const size_t size = 64 * MiB;
+	char *a = malloc(size), *b = malloc(size), *c = malloc(size);
+
+	ASSERT_TRUE(is_remote(a) && is_remote(b) && is_remote(c));
+	EXPECT_NE(0, ((uintptr_t)a - (uintptr_t)b) % size);
+	EXPECT_NE(0, ((uintptr_t)b - (uintptr_t)c) % size);
+	EXPECT_NE(0, ((uintptr_t)c - (uintptr_t)a) % size);
+	free(a);
+	free(b);
+	free(c);
+}
+
 TEST(many_blocks_need_no_descriptors_and_no_map_entries)
 {
 	static char *blocks[100000];
