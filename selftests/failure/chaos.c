@@ -2,7 +2,8 @@
 /*
  * One fault after another, while two regions, of two and of three copies, are
  * used and checked against a model. No byte may be wrong, no access may fail, and
- * none may take MAX_STALL_MS.
+ * none may take MAX_STALL_MS. The variant "sweep" adds a large region, which a process
+ * sweeps in a cgroup that is too small for it: that takes huge folios and drop-behind.
  *
  *   OCM_TEST_SEED     picks the faults, their victims and their lengths
  *   OCM_TEST_FAULTS   how many: by default one of each kind, which always come first
@@ -11,6 +12,7 @@
  */
 #include <regex.h>
 
+#include "../lib/cgroup.h"
 #include "../lib/donors.h"
 #include "../lib/harness.h"
 #include "../lib/load.h"
@@ -23,8 +25,19 @@
 #define MAX_STALL_MS	(soaking() ? 5000U : (LEASE_S - 2) * 1000U)
 #define PACE_MS		50
 #define SOAK_FAULTS	200
+#define HUGE		(2 * MiB)
+#define SWEEP_SIZE	(128 * MiB)
+/* Less would keep read-ahead below the size of a huge folio. */
+#define SWEEP_LIMIT	(96 * MiB)
 
-static struct region two, three;
+/* Shared with the process that sweeps. */
+static struct {
+	_Atomic size_t done;		/* bytes, in all passes */
+	_Atomic size_t huge;		/* the part of them that was mapped anew as huge folios */
+	_Atomic bool stop;
+} *sweep;
+
+static struct region two, three, swept;
 static struct load *loads[2];
 static uint64_t rng;
 
@@ -232,22 +245,23 @@ static const struct kind {
 	const char *name;
 	void (*inflict)(int node);
 	unsigned int weight;		/* low for those that wait for a boot */
+	bool exact;			/* it counts on the donors holding no other region */
 } kinds[] = {
-	{ "kill", kill_donor, 1 },
-	{ "reboot", boot, 1 },
-	{ "kill a repair's source", kill_repair_source, 1 },
-	{ "kill a repair's target", kill_repair_target, 1 },
-	{ "kill a drain's source", kill_drain_source, 1 },
-	{ "kill a drain's target", kill_drain_target, 1 },
-	{ "restart", restart, 12 },
-	{ "delete the device", unplug, 10 },
-	{ "freeze", freeze, 8 },
-	{ "partition", partition, 6 },
-	{ "partition, to the donor", deafen, 6 },
-	{ "partition, from the donor", mute, 6 },
-	{ "lose packets", lose, 10 },
-	{ "delay packets", delay, 10 },
-	{ "reorder packets", reorder, 10 },
+	{ "kill", kill_donor, 1, false },
+	{ "reboot", boot, 1, false },
+	{ "kill a repair's source", kill_repair_source, 1, true },
+	{ "kill a repair's target", kill_repair_target, 1, true },
+	{ "kill a drain's source", kill_drain_source, 1, true },
+	{ "kill a drain's target", kill_drain_target, 1, true },
+	{ "restart", restart, 12, false },
+	{ "delete the device", unplug, 10, false },
+	{ "freeze", freeze, 8, false },
+	{ "partition", partition, 6, false },
+	{ "partition, to the donor", deafen, 6, false },
+	{ "partition, from the donor", mute, 6, false },
+	{ "lose packets", lose, 10, false },
+	{ "delay packets", delay, 10, false },
+	{ "reorder packets", reorder, 10, false },
 };
 
 static const struct kind *choose(size_t fault)
@@ -272,13 +286,60 @@ static bool wanted_kind(const struct kind *kind)
 	must(!regcomp(&pattern, getenv("OCM_TEST_KINDS") ?: ".", REG_EXTENDED | REG_NOSUB));
 	wanted = !regexec(&pattern, kind->name, 0, NULL, 0);
 	regfree(&pattern);
-	return wanted;
+	return wanted && !(sweep && kind->exact);
 }
 
-static void start(void)
+static size_t pmd_mapped(void)
+{
+	return read_number("/proc/self/smaps_rollup", "FilePmdMapped:") * KiB;
+}
+
+/* Each pass checks what the last one wrote. The final pass only checks. */
+static void sweep_region(void)
+{
+	bool last = false;
+
+	pattern_fill(swept.p, 0, SWEEP_SIZE, 1);
+	for (unsigned int pass = 1; !last; pass++) {
+		last = sweep->stop;
+		for (size_t at = 0; at < SWEEP_SIZE; at += HUGE) {
+			size_t before = pmd_mapped();
+
+			must(pattern_ok(swept.p, at, HUGE, pass));
+			if (pmd_mapped() > before)
+				sweep->huge += HUGE;
+			if (!last)
+				pattern_fill(swept.p, at, HUGE, pass + 1);
+			sweep->done += HUGE;
+		}
+	}
+}
+
+static pid_t start_sweep(const struct cgroup *cg)
+{
+	sweep = shared_memory(sizeof(*sweep));
+	swept = region_with(SWEEP_SIZE, 2, -1);
+	return spawn(cgroup_enter(cg); sweep_region());
+}
+
+/* In that much it must read from the donors, and write to them. */
+static void advance_sweep(void)
+{
+	size_t goal = sweep->done + SWEEP_SIZE;
+
+	while (sweep->done < goal) {
+		size_t done = sweep->done;
+
+		if (!eventually(sweep->done > done))
+			die("the sweep makes no progress");
+	}
+	await_health(&swept);
+}
+
+static void start(size_t offer)
 {
 	rng = test_seed();
-	donors_up("--lend %zu --lease %d", OFFER, LEASE_S);
+	donors_up("--lend %zu --lease %d", offer, LEASE_S);
 	two = region_filled(SIZE, 2, -1, 1);
 	three = region_filled(SIZE, 3, -1, 1 << 22);
 	loads[0] = load_start(&two, 1, random_next(&rng));
@@ -296,6 +357,8 @@ static uint64_t settle(int node)
 	must(eventually(node_number(node, OCM_A_STATE) == OCM_NODE_UP));
 	await_health(&two);
 	await_health(&three);
+	if (sweep)
+		advance_sweep();
 	for (int i = 0; i < 2; i++) {
 		uint64_t stall;
 
@@ -318,9 +381,26 @@ static uint64_t finish(void)
 	return operations;
 }
 
-FIXTURE(chaos) {};
-FIXTURE_SETUP(chaos) {}
-FIXTURE_TEARDOWN(chaos) {}
+FIXTURE(chaos) {
+	struct cgroup cg;
+};
+
+FIXTURE_VARIANT(chaos) {
+	bool sweep;
+};
+
+FIXTURE_VARIANT_ADD(chaos, scattered) {};
+FIXTURE_VARIANT_ADD(chaos, sweep) { .sweep = true };
+
+FIXTURE_SETUP(chaos)
+{
+	self->cg = cgroup_new(NULL, SWEEP_LIMIT);
+}
+
+FIXTURE_TEARDOWN_PARENT(chaos)
+{
+	cgroup_remove(&self->cg);
+}
 
 TEST_F_TIMEOUT(chaos, faults, 24 * 3600)
 {
@@ -328,10 +408,13 @@ TEST_F_TIMEOUT(chaos, faults, 24 * 3600)
 	size_t faults = wanted ? strtoul(wanted, NULL, 10) :
 			soaking() ? SOAK_FAULTS : ARRAY_SIZE(kinds);
 	uint64_t longest = 0;
+	pid_t sweeper = 0;
 	size_t done = 0;
 
 	setvbuf(stdout, NULL, _IOLBF, 0);
-	start();
+	start(variant->sweep ? OFFER + SWEEP_SIZE : OFFER);
+	if (variant->sweep)
+		sweeper = start_sweep(&self->cg);
 	for (size_t fault = 0; fault < faults; fault++) {
 		const struct kind *kind = choose(fault);
 		int node = 1 + random_below(&rng, DONORS);
@@ -347,6 +430,14 @@ TEST_F_TIMEOUT(chaos, faults, 24 * 3600)
 		longest = stall > longest ? stall : longest;
 	}
 	ASSERT_NE(0, done);
+	if (sweeper) {
+		sweep->stop = true;
+		EXPECT_EQ(0, wait_child(sweeper));
+		printf("# swept %zu MiB, and mapped %zu MiB of that as huge folios\n",
+		       sweep->done / MiB, sweep->huge / MiB);
+		EXPECT_GE(sweep->huge, SWEEP_SIZE);
+		region_free(&swept);
+	}
 	printf("# %zu faults, %ju operations checked, longest stall %ju ms\n", done, finish(),
 	       longest);
 }
