@@ -25,6 +25,9 @@
 #define OCM_MAX_RESERVE		(16 * OCM_MIB_PAGES)
 #define OCM_MAX_READING		(64 * OCM_MIB_PAGES)
 
+/* Each CPU holds up to 64 charged pages in stock, whatever their size, so the headroom varies. */
+#define OCM_SPARE_MARGIN	128
+
 /* How many pages a wb may have in active writes. */
 static inline long ocm_window_size(long headroom)
 {
@@ -42,8 +45,7 @@ static inline long ocm_reserve_size(long headroom)
 /* The part of the @free pages that is not needed to keep writers below their limit. */
 static inline long ocm_spare_size(long headroom, long reserve, long free)
 {
-	/* A margin, since charges that CPUs hold in stock make the headroom vary. */
-	return free - reserve - ocm_window_size(headroom) - 2 * OCM_MIN_WINDOW;
+	return free - reserve - ocm_window_size(headroom) - OCM_SPARE_MARGIN;
 }
 
 /* How many pages may be in flight for read-ahead. */
