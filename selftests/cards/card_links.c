@@ -149,6 +149,7 @@ TEST(a_miss_polls_unless_that_is_switched_off)
 {
 	struct sched_param realtime = { .sched_priority = 1 };
 	unsigned int usual;
+	pid_t pid;
 	struct region r;
 
 	if (sysconf(_SC_NPROCESSORS_ONLN) < 2)
@@ -159,9 +160,11 @@ TEST(a_miss_polls_unless_that_is_switched_off)
 
 	/* Neither the interrupt nor the software device's workers are to end the poll. */
 	card_set(BORROWER, "moderate=1 completion_delay_ms=10");
-	ASSERT_EQ(0, sched_setscheduler(0, SCHED_FIFO | SCHED_RESET_ON_FORK, &realtime));
-	EXPECT_GT(polled_misses(&r, USHRT_MAX), 0);
-	EXPECT_EQ(0, polled_misses(&r, 0));
+	/* In a child, so that the setting is restored whatever happens. */
+	pid = spawn(must(!sched_setscheduler(0, SCHED_FIFO | SCHED_RESET_ON_FORK, &realtime));
+		    must(polled_misses(&r, USHRT_MAX) > 0);
+		    must(polled_misses(&r, 0) == 0));
+	EXPECT_EQ(0, wait_child(pid));
 	EXPECT_EQ(0, node_run(BORROWER, "echo %u >" POLL_US, usual));
 }
 

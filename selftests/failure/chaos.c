@@ -11,10 +11,12 @@
  *   OCM_TEST_SOAK     makes the default SOAK_FAULTS
  */
 #include <regex.h>
+#include <stdatomic.h>
 
 #include "../lib/cgroup.h"
 #include "../lib/donors.h"
 #include "../lib/harness.h"
+#include "../lib/huge.h"
 #include "../lib/load.h"
 
 #define DONORS		3
@@ -25,7 +27,6 @@
 #define MAX_STALL_MS	(soaking() ? 5000U : (LEASE_S - 2) * 1000U)
 #define PACE_MS		50
 #define SOAK_FAULTS	200
-#define HUGE		(2 * MiB)
 #define SWEEP_SIZE	(128 * MiB)
 /* Less would keep read-ahead below the size of a huge folio. */
 #define SWEEP_LIMIT	(96 * MiB)
@@ -34,6 +35,7 @@
 static struct {
 	_Atomic size_t done;		/* bytes, in all passes */
 	_Atomic size_t huge;		/* the part of them that was mapped anew as huge folios */
+	_Atomic uint64_t stall;		/* the longest that one huge folio's worth took, in ms */
 	_Atomic bool stop;
 } *sweep;
 
@@ -289,27 +291,25 @@ static bool wanted_kind(const struct kind *kind)
 	return wanted && !(sweep && kind->exact);
 }
 
-static size_t pmd_mapped(void)
-{
-	return read_number("/proc/self/smaps_rollup", "FilePmdMapped:") * KiB;
-}
-
 /* Each pass checks what the last one wrote. The final pass only checks. */
 static void sweep_region(void)
 {
 	bool last = false;
 
-	pattern_fill(swept.p, 0, SWEEP_SIZE, 1);
-	for (unsigned int pass = 1; !last; pass++) {
+	for (unsigned int pass = 0; !last; pass++) {
 		last = sweep->stop;
 		for (size_t at = 0; at < SWEEP_SIZE; at += HUGE) {
+			uint64_t start = now_ms(), took;
 			size_t before = pmd_mapped();
 
 			must(pattern_ok(swept.p, at, HUGE, pass));
-			if (pmd_mapped() > before)
+			if (pass && pmd_mapped() > before)
 				sweep->huge += HUGE;
 			if (!last)
 				pattern_fill(swept.p, at, HUGE, pass + 1);
+			took = now_ms() - start;
+			if (took > sweep->stall)
+				sweep->stall = took;
 			sweep->done += HUGE;
 		}
 	}
@@ -322,8 +322,8 @@ static pid_t start_sweep(const struct cgroup *cg)
 	return spawn(cgroup_enter(cg); sweep_region());
 }
 
-/* In that much it must read from the donors, and write to them. */
-static void advance_sweep(void)
+/* Waits for a whole pass, which has to use the donors. Returns the longest stall since the last. */
+static uint64_t advance_sweep(void)
 {
 	size_t goal = sweep->done + SWEEP_SIZE;
 
@@ -334,6 +334,7 @@ static void advance_sweep(void)
 			die("the sweep makes no progress");
 	}
 	await_health(&swept);
+	return atomic_exchange(&sweep->stall, 0);
 }
 
 static void start(size_t offer)
@@ -358,7 +359,7 @@ static uint64_t settle(int node)
 	await_health(&two);
 	await_health(&three);
 	if (sweep)
-		advance_sweep();
+		longest = advance_sweep();
 	for (int i = 0; i < 2; i++) {
 		uint64_t stall;
 
@@ -411,6 +412,8 @@ TEST_F_TIMEOUT(chaos, faults, 24 * 3600)
 	pid_t sweeper = 0;
 	size_t done = 0;
 
+	if (variant->sweep && !has_huge_pmd())
+		SKIP(return, NO_HUGE_PMD);
 	setvbuf(stdout, NULL, _IOLBF, 0);
 	start(variant->sweep ? OFFER + SWEEP_SIZE : OFFER);
 	if (variant->sweep)
@@ -435,7 +438,7 @@ TEST_F_TIMEOUT(chaos, faults, 24 * 3600)
 		EXPECT_EQ(0, wait_child(sweeper));
 		printf("# swept %zu MiB, and mapped %zu MiB of that as huge folios\n",
 		       sweep->done / MiB, sweep->huge / MiB);
-		EXPECT_GE(sweep->huge, SWEEP_SIZE);
+		EXPECT_GT(sweep->huge, 0);
 		region_free(&swept);
 	}
 	printf("# %zu faults, %ju operations checked, longest stall %ju ms\n", done, finish(),

@@ -4,6 +4,7 @@
 #include <sys/wait.h>
 
 #include "../lib/donors.h"
+#include "../lib/huge.h"
 #include "../lib/named.h"
 #include "../lib/thin.h"
 #include "../lib/transfer.h"
@@ -75,30 +76,73 @@ TEST_F(silent, sigbus_after_the_timeout_and_data_after_the_return)
 	EXPECT_TRUE(pool_settles());
 }
 
-/* The write of a huge folio leaves out its zeros. */
-TEST_F(silent, a_store_to_zeros_after_a_failed_write_is_not_lost)
+/* Makes the second half of a thin region a huge folio, dirty up to @end. Evicts the first. */
+static void begin_huge_folio(const struct region *r, size_t end)
 {
-	const size_t huge = 2 * MiB, hole = huge + 100 * PAGE;
-	struct region r = region_thin(2 * huge, 1);
+	pattern_fill(r->p, 0, HUGE, 1);
+	must(!msync(r->p, HUGE, MS_SYNC));
+	pattern_fill(r->p, HUGE, end - HUGE, 1);
+	must(!region_range(r->fd, OCM_IOC_EVICT, 0, HUGE));
+	must(region_query(r->fd).out_resident == HUGE);
+}
 
-	pattern_fill(r.p, 0, huge, 1);
-	ASSERT_EQ(0, msync(r.p, huge, MS_SYNC));
-	pattern_fill(r.p, huge, hole - huge, 1);
-	pattern_fill(r.p, hole + PAGE, r.length - hole - PAGE, 1);
+/* A thin region's extents may be on any donor. */
+static void fail_to_write(const struct region *r)
+{
 	for (int node = 1; node < node_count(); node++)
 		path_cut(node, FROM_DONOR);
 	set_timeout(1000);
-	EXPECT_EQ(EIO, errno_of(msync(r.p, r.length, MS_SYNC)));
+	must(errno_of(msync(r->p, r->length, MS_SYNC)) == EIO);
 	/* The write itself may time out just after the flush. */
-	usleep(500000);
-	pattern_fill(r.p, hole, PAGE, 1);
+	must(eventually(node_number(1, OCM_A_STATE) != OCM_NODE_UP));
+	sleep_ms(500);
+}
 
+static void restore_paths(void)
+{
 	set_timeout(LONG_TIMEOUT_MS);
 	for (int node = 1; node < node_count(); node++)
 		path_restore(node);
+}
+
+/* The write of a huge folio leaves out its zeros. */
+TEST_F(silent, a_store_to_zeros_after_a_failed_write_is_not_lost)
+{
+	const size_t hole = HUGE + HUGE / 4;
+	struct region r = region_thin(2 * HUGE, 1);
+
+	begin_huge_folio(&r, hole);
+	pattern_fill(r.p, hole + PAGE, r.length - hole - PAGE, 1);
+	fail_to_write(&r);
+	pattern_fill(r.p, hole, PAGE, 1);
+
+	restore_paths();
 	ASSERT_EQ(0, msync(r.p, r.length, MS_SYNC));
-	ASSERT_EQ(0, region_range(r.fd, OCM_IOC_EVICT, huge, huge));
+	ASSERT_EQ(0, region_range(r.fd, OCM_IOC_EVICT, HUGE, HUGE));
 	EXPECT_TRUE(pattern_ok(r.p, 0, r.length, 1));
+}
+
+/* The fault's own reference keeps the folio from being written, and nothing else is dirty. */
+TEST_F(silent, a_store_to_the_only_dirty_folio_goes_on_once_the_donor_is_back)
+{
+	struct region r = region_thin(2 * HUGE, 1);
+	pid_t pid;
+
+	cgroup_set(&self->cg, "memory.max", 64 * MiB);
+	pid = spawn(cgroup_enter(&self->cg);
+		    begin_huge_folio(&r, r.length);
+		    raise(SIGSTOP);
+		    pattern_fill(r.p, HUGE, HUGE, 2));
+	ASSERT_EQ(pid, waitpid(pid, NULL, WUNTRACED));
+	fail_to_write(&r);
+	restore_paths();
+	ASSERT_EQ(0, node_probe(1));
+
+	cgroup_set(&self->cg, "memory.max", cgroup_get(&self->cg, "memory.current", "") + HUGE / 8);
+	set_timeout(MEASURED_MS);
+	kill(pid, SIGCONT);
+	ASSERT_EQ(0, wait_child(pid));
+	EXPECT_TRUE(donors_hold(&r, HUGE, HUGE, 2));
 }
 
 TEST_F(silent, a_writer_out_of_room_gets_sigbus_and_loses_nothing)
@@ -226,18 +270,24 @@ TEST_F(silent, the_owner_of_a_robust_mutex_can_be_killed)
 	EXPECT_LT(now_ms() - start, LONG_TIMEOUT_MS / 5);
 }
 
-/* Cuts off the donor, and leaves a named region that has no users and a store to write. */
-static void leave_region_closing(const char *name, uint32_t timeout_ms)
+/*
+ * Cuts off the donor, and leaves a named region that has no users and a store to write. Returns the
+ * time just before it began to close.
+ */
+static uint64_t leave_region_closing(const char *name, uint32_t timeout_ms)
 {
 	struct region r = named_open(name, NAMED_NEW, PAGE);
 	pid_t writer = spawn(r.p[0] = 1; raise(SIGSTOP));
+	uint64_t start;
 
 	must(waitpid(writer, NULL, WUNTRACED) == writer);
 	region_free(&r);
 	set_timeout(timeout_ms);
 	path_cut(1, BOTH_WAYS);
+	start = now_ms();
 	kill(writer, SIGKILL);
 	must(wait_child(writer) == 128 + SIGKILL);
+	return start;
 }
 
 TEST_F(silent, a_region_that_cannot_close_holds_up_no_other_user)
@@ -258,10 +308,10 @@ TEST_F(silent, a_region_that_cannot_close_holds_up_no_other_user)
 
 TEST_F(silent, unloading_waits_for_a_closing_region_but_not_for_its_lease)
 {
-	uint64_t lease_ms = status_number(OCM_A_LEASE_MS), start = now_ms();
+	uint64_t lease_ms = status_number(OCM_A_LEASE_MS), start;
 
 	region_free(&self->r);
-	leave_region_closing("unloading", TIMEOUT_MS);
+	start = leave_region_closing("unloading", TIMEOUT_MS);
 	/* The kernel may drop the writer's mappings a little after its exit. */
 	EXPECT_TRUE(eventually(!module_remove()));
 	EXPECT_GE(now_ms() - start, TIMEOUT_MS * 9 / 10);

@@ -3,9 +3,9 @@
 #include <sys/resource.h>
 
 #include "../lib/harness.h"
+#include "../lib/huge.h"
 #include "../lib/thin.h"
 
-#define HUGE	(2 * MiB)
 #define LENGTH	(32 * MiB)	/* the least that has wide stripes */
 #define USED	(4 * HUGE)
 
@@ -28,11 +28,6 @@ FIXTURE_SETUP(huge)
 FIXTURE_TEARDOWN_PARENT(huge)
 {
 	EXPECT_TRUE(node_settles());
-}
-
-static size_t pmd_mapped(void)
-{
-	return read_number("/proc/self/smaps_rollup", "FilePmdMapped:") * KiB;
 }
 
 static long minor_faults(void)
@@ -149,4 +144,4 @@ TEST(a_snapshot_does_not_see_later_stores_to_a_huge_folio)
 	EXPECT_TRUE(donors_hold(&copy, 0, 2 * HUGE, 1));
 }
 
-TEST_MAIN(pool_default())
+TEST_MAIN(require_huge_pmd(); pool_default())

@@ -30,6 +30,9 @@ void ocm_block_set(struct ocm_wb *wb, struct ocm_block *block,
 	WRITE_ONCE(wb->unwritten, wb->unwritten + more_unwritten);
 	WRITE_ONCE(wb->dirty, wb->dirty + more_dirty);
 	WRITE_ONCE(wb->writeback, wb->writeback + more_writeback);
+	/* The pages that failed may have been discarded or lost, with no write to succeed. */
+	if (!wb->dirty && !wb->writeback)
+		WRITE_ONCE(wb->failing, false);
 	if (more_dirty || more_writeback)
 		ocm_budget_charge(wb->budget, more_dirty, -mlocked_cleared, more_writeback);
 }

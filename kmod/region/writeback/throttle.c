@@ -81,6 +81,8 @@ static int throttle_wait(struct ocm_wb *wb, struct ocm_budget *level,
 {
 	unsigned long completions = READ_ONCE(wb->completions);
 	struct ocm_region *region = wb->region;
+	/* Look before and after: a back-off may end or begin during the attempt. */
+	bool backing_off = ocm_wb_is_backing_off(wb);
 
 	if (READ_ONCE(wb->active))
 		return ocm_region_wait(region, &region->wait,
@@ -88,7 +90,7 @@ static int throttle_wait(struct ocm_wb *wb, struct ocm_budget *level,
 				       !ocm_writeback_active(wb), deadline);
 	if (ocm_writeback_oldest(wb, ocm_budget_window(level)))
 		return 0;
-	if (READ_ONCE(wb->failing) || READ_ONCE(wb->active))
+	if (backing_off || ocm_wb_is_backing_off(wb) || READ_ONCE(wb->active))
 		return ocm_deadline_pause(region, deadline, 2);
 	return -EBUSY;
 }

@@ -32,7 +32,7 @@
  * @written: pages whose writeback has succeeded, in total
  * @completions: writes that have succeeded or failed, in total
  * @timeouts: the part of @completions that timed out
- * @failing: the last write failed. The fields below are valid only then.
+ * @failing: the last write failed, and pages are left. The fields below are valid only then.
  * @no_space: it failed because the donors are full
  * @failing_since: when the failures began
  * @retry_at: when background writeback may try again
@@ -83,12 +83,15 @@ static inline void ocm_wb_put(struct ocm_wb *wb)
 		refcount_dec(&wb->users);
 }
 
+static inline bool ocm_wb_is_backing_off(struct ocm_wb *wb)
+{
+	return READ_ONCE(wb->failing) && time_before(jiffies, READ_ONCE(wb->retry_at));
+}
+
 static inline bool ocm_wb_can_write(struct ocm_wb *wb, long window)
 {
-	if (READ_ONCE(wb->failing) && time_before(jiffies, READ_ONCE(wb->retry_at)))
-		return false;
-	return !list_empty(&wb->queue) && READ_ONCE(wb->active) < window &&
-	       !READ_ONCE(wb->region->dying);
+	return !ocm_wb_is_backing_off(wb) && !list_empty(&wb->queue) &&
+	       READ_ONCE(wb->active) < window && !READ_ONCE(wb->region->dying);
 }
 
 /* Frees the wbs of a region that is no longer held. Their blocks must have been freed. */
