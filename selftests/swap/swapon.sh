@@ -83,7 +83,8 @@ test_fio_verifies() {
 		--iodepth=1 --end_fsync=1
 	expect_eq "$(jq -c '[.jobs[] | select(.error == 0 and .write.io_bytes > 0 and
 		.read.io_bytes >= .write.io_bytes) | .jobname]' result)" '["small","mixed","large","cached"]'
-	expect_eq "$(counter "$donor" lent)" $((16 * MiB))
+	# The device filled quickly, so it may hold spares for another second.
+	eventually counter_is "$donor" lent $((16 * MiB))
 	blkdiscard -f "$device" 2>/dev/null
 	eventually counter_is "$donor" lent 0
 }
