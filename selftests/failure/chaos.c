@@ -438,7 +438,7 @@ TEST_F_TIMEOUT(chaos, faults, 24 * 3600)
 		EXPECT_EQ(0, wait_child(sweeper));
 		printf("# swept %zu MiB, and mapped %zu MiB of that as huge folios\n",
 		       sweep->done / MiB, sweep->huge / MiB);
-		EXPECT_GT(sweep->huge, 0);
+		EXPECT_TRUE(sweep->huge > 0);
 		region_free(&swept);
 	}
 	printf("# %zu faults, %ju operations checked, longest stall %ju ms\n", done, finish(),
