@@ -39,6 +39,12 @@ TEST_GEN_PROGS := $(call selected,$(TEST_GEN_PROGS))
 TEST_GEN_FILES += $(if $(call selected,examples),$(addprefix example_,array stream original cxx static))
 TEST_GEN_FILES += $(if $(call selected,jacobi),example_jacobi)
 
+# run_heaps.sh runs the benchmark's jobs, whose compilers are for the machine that builds.
+JOBS_OUT := $(OUTPUT)
+include ../tools/dev/bench/jobs/rules.mk
+TEST_GEN_FILES += $(if $(CROSS_COMPILE),,$(if $(call selected,run_heaps.sh),$(JOBS_FILES)))
+.DEFAULT_GOAL := all
+
 # A test takes longer to compile than to run. Only lib/ has loops worth optimising.
 $(OUTPUT)/lib/%.o: CFLAGS += -O2
 CFLAGS += -O1 -g -std=gnu11 -Wall -Wextra -pthread -D_FILE_OFFSET_BITS=64

@@ -15,8 +15,13 @@ $(BENCH_WORKLOADS): $(BUILD)/%: tools/dev/%.c
 	@mkdir -p $(@D)
 	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $<
 
+JOBS_OUT := $(BUILD)/bench/jobs
+include tools/dev/bench/jobs/rules.mk
+
 bench-programs: $(BENCH_PROGRAMS) $(BENCH_WORKLOADS)
-.PHONY: bench-programs
+# Apart, since these need more compilers.
+bench-jobs: $(addprefix $(JOBS_OUT)/,$(JOBS_FILES))
+.PHONY: bench-programs bench-jobs
 
 TEST_TARGETS += $(BENCH_PROGRAMS) $(BENCH_WORKLOADS)
 HOST_TESTS += tools/dev/bench/test-report

@@ -9,6 +9,10 @@ ARRAY_PROGRAMS="numpy jacobi kmeans"
 INPUT=$WORK/input
 RUNS=$WORK/runs
 JOB=$GROUP-program
+JOBS_DIR=$PROGRAMS/jobs
+JOBS_SCRATCH=$WORK/sockets
+# shellcheck source=tools/dev/bench/jobs/lib_jobs.sh
+. "$top/tools/dev/bench/jobs/lib_jobs.sh"
 
 # Each program_* takes the words to put before its command, and prints the output.
 
@@ -44,6 +48,15 @@ program_memcached() {
 	kill "$server" 2>/dev/null || true
 }
 
+# launch [WORD...]: $program, which is one of those above or a job of lib_jobs.sh
+launch() {
+	if declare -F "job_$program" >/dev/null; then
+		"job_$program" $((mib / 4)) "$@"
+	else
+		"program_$program" "$@"
+	fi
+}
+
 # timed BYTES [WORD...]: run $program in a new cgroup of that size, for at most $limit_ms.
 # Sets $ms, $peak and $outcome, and leaves the output in $WORK/output.
 timed() {
@@ -55,7 +68,7 @@ timed() {
 	start=${EPOCHREALTIME/./}
 	# The reader stays outside, so that the output is not charged to the program.
 	# shellcheck disable=SC2016 # the inner shell expands it
-	"program_$program" timeout -k 3 "${limit_ms}e-3" sh -c 'echo 0 >"$0" && exec "$@"' \
+	launch timeout -k 3 "${limit_ms}e-3" sh -c 'echo 0 >"$0" && exec "$@"' \
 		"$JOB/cgroup.procs" "${@:2}" 2>"$WORK/errors" | cat >"$WORK/output" || status=$?
 	ms=$(((${EPOCHREALTIME/./} - start) / 1000))
 	peak=$(<"$JOB/memory.peak")
@@ -168,7 +181,7 @@ each_program() {
 	for program in "${REAL_PROGRAMS[@]}"; do
 		# A small run reads the program's files, which are then charged to no contender.
 		take_input fit-8
-		mib=8 "program_$program" ocmctl run -- >/dev/null 2>"$WORK/warm-up" ||
+		mib=8 launch ocmctl run -- >/dev/null 2>"$WORK/warm-up" ||
 			die "$program failed: $(<"$WORK/warm-up")"
 		take_input "$1-$mib"
 		local_peak='' most_lost=()
