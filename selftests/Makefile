@@ -14,6 +14,9 @@ TEST_DIRS := abi mm xfer pool failure named protocol swap run ocmctl cards
 
 TEST_GEN_PROGS := $(basename $(notdir $(wildcard $(TEST_DIRS:=/*.c))))
 TEST_GEN_FILES := $(basename $(notdir $(wildcard helpers/*.c))) allocate_static
+# The plugin under the names of drivers. One that programs may link with has a name of its own.
+MOCK_DRIVERS := libmock-rdmav34.so libionic.so.1
+TEST_GEN_FILES += $(MOCK_DRIVERS) allocate_address allocate_thread
 TEST_PROGS := $(wildcard $(TEST_DIRS:=/*.sh))
 TEST_FILES := $(wildcard lib/sh/lib*.sh) lib/sh/tap.sh helpers/converse \
 	../Documentation/tutorial.rst ../libocm/include/oncillamem.h
@@ -28,9 +31,9 @@ ifneq ($(filter x86_64-%,$(shell $(CC) -dumpmachine)),)
 TEST_GEN_PROGS += ioctl_32
 endif
 
-# The installed MPI is for the machine that builds.
+# The installed MPI and sanitizers are for the machine that builds.
 ifneq ($(CROSS_COMPILE),)
-TEST_GEN_FILES := $(filter-out mpi_ring,$(TEST_GEN_FILES))
+TEST_GEN_FILES := $(filter-out mpi_ring allocate_address allocate_thread,$(TEST_GEN_FILES))
 endif
 
 # make selftests ONLY="NAME..." compiles no other tests.
@@ -87,18 +90,24 @@ $(PEER_TESTS): LDLIBS += -lrdmacm -libverbs -lcrypto
 
 PRELOAD_TESTS := $(patsubst run/%.c,$(OUTPUT)/%,$(wildcard run/preload_*.c))
 
-$(PRELOAD_TESTS): ../tools/preload/device.c
 $(PRELOAD_TESTS): private CFLAGS += -fno-builtin -Wno-use-after-free
+$(OUTPUT)/preload_heap: private LDFLAGS += -Wl,--enable-new-dtags,-rpath,'$$ORIGIN'
 $(OUTPUT)/preload_verbs: private LDLIBS += -libverbs
 $(OUTPUT)/preload_malloc: private LDLIBS += -lstdc++
-$(OUTPUT)/allocate: private CFLAGS += -fno-builtin
+$(OUTPUT)/allocate $(OUTPUT)/memory_calls: private CFLAGS += -fno-builtin
 $(OUTPUT)/mpi_ring: private CPPFLAGS += $(shell pkg-config --cflags ompi-c)
 $(OUTPUT)/mpi_ring: private LDLIBS += $(shell pkg-config --libs ompi-c)
 
 $(OUTPUT)/allocate_static: helpers/allocate.c $(OUTPUT)/lib.a $(HEADERS)
 	$(Q)$(LINK.c) -fno-builtin -static $(filter %.c %.a,$^) -o $@
 
-$(OUTPUT)/lossy: private CFLAGS += -fPIC -shared
+$(OUTPUT)/allocate_address $(OUTPUT)/allocate_thread: $(OUTPUT)/allocate_%: helpers/allocate.c $(OUTPUT)/lib.a $(HEADERS)
+	$(Q)$(LINK.c) -fno-builtin -fsanitize=$* $(filter %.c %.a,$^) -o $@
+
+$(OUTPUT)/lossy $(OUTPUT)/plugin: private CFLAGS += -fPIC -shared
+
+$(addprefix $(OUTPUT)/,$(MOCK_DRIVERS)): $(OUTPUT)/plugin
+	$(Q)cp $< $@
 
 # libocm's examples. original.c is also built as C++, static, and with -loncillamem.
 

@@ -13,6 +13,7 @@
 #include <linux/pagemap.h>
 
 #include "compat.h"
+#include "region/cache/clock.h"
 #include "region/cache/drop_behind.h"
 #include "region/cache/fetch.h"
 #include "region/cache/prefetch.h"
@@ -31,6 +32,7 @@
 #define BRIEF_WAIT	(HZ / 25)
 #define REREAD_PAUSE	(HZ / 25)
 #define EVICTION_WAIT	HZ
+#define SMALL_PAGES	(SZ_8M >> PAGE_SHIFT)
 
 struct ocm_fault {
 	struct ocm_region *region;
@@ -42,7 +44,7 @@ struct ocm_fault {
 	bool missed;			/* the page was not in the cache */
 	bool read_failed;		/* a read of the page has failed */
 	bool timed_out;			/* an earlier fault on the page has just timed out */
-	bool outran_eviction;		/* its run fetches faster than room is made */
+	bool outran_eviction;		/* pages come in faster than room is made */
 	u64 stall_start;		/* when the first wait began, in ns, or 0 */
 	struct ocm_deadline deadline;	/* for all of its waits */
 };
@@ -112,6 +114,7 @@ static int fault_wait_for_eviction(struct ocm_fault *fault)
 
 	fault_note_stall(fault);
 	err = ocm_drop_behind_wait(fault->region, deadline) ?:
+	      ocm_clock_wait(fault->region, deadline) ?:
 	      ocm_throttle_prefetch(fault->region, deadline);
 	if (err && !fault->long_wait)
 		return err;
@@ -163,13 +166,23 @@ static int fault_lock_folio(struct ocm_fault *fault, struct folio *folio)
 	return err ?: -EAGAIN;
 }
 
+/* Returns 0 if a store to the page need not wait for memory on the donors. */
+static int fault_try_prepare(struct ocm_region *region, pgoff_t index)
+{
+	if (READ_ONCE(region->small)) {
+		if (READ_ONCE(region->mapping->nrpages) < SMALL_PAGES)
+			return 0;
+		WRITE_ONCE(region->small, false);
+	}
+	return ocm_store_prepare(region->store, (u64)index << PAGE_SHIFT, false);
+}
+
 /* Gets the page's memory on the donors, so that a full pool fails this fault and not writeback. */
 static int fault_prepare_store(struct ocm_fault *fault)
 {
 	struct ocm_region *region = fault->region;
-	int err = ocm_store_prepare(region->store, (u64)fault->index << PAGE_SHIFT, false);
 
-	if (likely(!err))
+	if (likely(!fault_try_prepare(region, fault->index)))
 		return 0;
 	if (!fault->long_wait)
 		return -ETIMEDOUT;
@@ -280,6 +293,7 @@ static vm_fault_t region_fault(struct vm_fault *vmf)
 		return VM_FAULT_SIGBUS;
 
 	ocm_throttle_reader(region);
+	fault.outran_eviction = ocm_clock_start(region);
 	fault.timed_out = ocm_fault_timed_out(region, fault.index, user_mode);
 	folio = fault_resolve(&fault);
 	if (folio == ERR_PTR(-ETIMEDOUT) && !fault.timed_out) {
@@ -338,7 +352,7 @@ static int fault_dirty(struct vm_fault *vmf, struct ocm_wb *wb, struct ocm_deadl
 	 * cannot be dropped here, so if a long wait is needed, unmap the page and fault again.
 	 */
 	if (pte_present(vmf->orig_pte) &&
-	    (ocm_store_prepare(region->store, (u64)vmf->pgoff << PAGE_SHIFT, false) ||
+	    (fault_try_prepare(region, vmf->pgoff) ||
 	     ocm_throttle_writer(wb, vmf->pgoff, deadline))) {
 		unmap_mapping_pages(region->mapping, vmf->pgoff, 1, false);
 		return -EAGAIN;
@@ -384,7 +398,7 @@ static vm_fault_t region_page_mkwrite(struct vm_fault *vmf)
 	return err ? VM_FAULT_NOPAGE : VM_FAULT_LOCKED;
 }
 
-static const struct vm_operations_struct region_vm_ops = {
+const struct vm_operations_struct ocm_region_vm_ops = {
 	.fault = region_fault,
 	.map_pages = region_map_pages,
 	.page_mkwrite = region_page_mkwrite,
@@ -405,6 +419,6 @@ int ocm_handle_mmap(struct ocm_handle *handle, struct vm_area_struct *vma)
 	/* A core dump would pull in all of the region, perhaps from a silent donor. */
 	ocm_vm_flags_set(vma, VM_DONTDUMP);
 	vma_set_file(vma, handle->file);
-	vma->vm_ops = &region_vm_ops;
+	vma->vm_ops = &ocm_region_vm_ops;
 	return 0;
 }

@@ -113,7 +113,7 @@ static int inner_file_release(struct inode *inode, struct file *file)
 	return 0;
 }
 
-static int inner_file_fsync(struct file *file, loff_t start, loff_t last, int datasync)
+int ocm_inner_file_fsync(struct file *file, loff_t start, loff_t last, int datasync)
 {
 	struct ocm_region *region = ocm_region_of(file->f_mapping);
 	u64 end = min_t(u64, (u64)last + 1, region->length);
@@ -133,7 +133,7 @@ static long inner_file_fallocate(struct file *file, int mode, loff_t start, loff
 }
 
 /* Serves MADV_WILLNEED. */
-static int inner_file_fadvise(struct file *file, loff_t start, loff_t length, int advice)
+int ocm_inner_file_fadvise(struct file *file, loff_t start, loff_t length, int advice)
 {
 	struct ocm_region *region = ocm_region_of(file->f_mapping);
 	u64 end = min_t(u64, (u64)start + length, region->length);
@@ -146,9 +146,9 @@ static int inner_file_fadvise(struct file *file, loff_t start, loff_t length, in
 static const struct file_operations inner_fops = {
 	.owner = THIS_MODULE,
 	.release = inner_file_release,
-	.fsync = inner_file_fsync,
+	.fsync = ocm_inner_file_fsync,
 	.fallocate = inner_file_fallocate,
-	.fadvise = inner_file_fadvise,
+	.fadvise = ocm_inner_file_fadvise,
 };
 
 void ocm_handle_close(struct ocm_handle *handle)

@@ -33,7 +33,12 @@ void ocm_handle_close(struct ocm_handle *handle);
 
 __poll_t ocm_handle_poll(struct ocm_handle *handle);
 
-/* In fault.c, with the operations of the VMA. */
+/* Operations of any file on a region's inode. */
+int ocm_inner_file_fsync(struct file *file, loff_t start, loff_t last, int datasync);
+int ocm_inner_file_fadvise(struct file *file, loff_t start, loff_t length, int advice);
+
+/* In fault.c. */
+extern const struct vm_operations_struct ocm_region_vm_ops;
 int ocm_handle_mmap(struct ocm_handle *handle, struct vm_area_struct *vma);
 
 #endif

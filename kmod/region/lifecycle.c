@@ -15,6 +15,7 @@
 #include "region/core/range_lock.h"
 #include "region/fault_timeout.h"
 #include "region/lifecycle.h"
+#include "region/monitor/group.h"
 #include "region/writeback/dirty.h"
 #include "region/writeback/flush.h"
 #include "region/writeback/throttle.h"
@@ -109,6 +110,7 @@ static void region_unlist_named(struct ocm_region *region)
 
 static void region_free(struct ocm_region *region)
 {
+	ocm_group_put_member(region);
 	ocm_job_tag_destroy(region);
 	free_percpu(region->fetched_bytes);
 	free_percpu(region->counters);
@@ -132,6 +134,7 @@ static void region_free_work(struct work_struct *work)
 	/* After this no I/O, transfer or writeback is left, and work items do nothing. */
 	wait_var_event(&region->holds, !atomic_read(&region->holds));
 
+	ocm_group_remove(region);
 	ocm_region_describe(region, &info);
 	if (region->named)
 		ocm_named_put(region->named);

@@ -81,6 +81,8 @@ static int store_check_thin(struct ocm_store *store)
 {
 	u64 length = store->flags & OCM_STORE_SWAP ? store->geo.length : PAGE_SIZE;
 
+	if (store->flags & OCM_STORE_LAZY)
+		return 0;
 	return ocm_pool_check_room(ocm_store_pool_flags(store), length, store->copies,
 				   &store->aborted);
 }

@@ -26,6 +26,8 @@ enum ocm_store_flags {
 	OCM_STORE_THIN = BIT(0),
 	/* Thin, but must fit at creation, is never on this node, and may use emergency reserves. */
 	OCM_STORE_SWAP = BIT(1),
+	/* With OCM_STORE_THIN: looks for no donor until it needs one. */
+	OCM_STORE_LAZY = BIT(2),
 };
 
 /**

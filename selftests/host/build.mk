@@ -8,16 +8,13 @@ HOST_DIR := $(BUILD)/host
 SANITIZED_TESTS := $(addprefix $(HOST_DIR)/,wire geometry placement stride drop_policy survey \
 	sync_locks sync_channel nodefile_forms nodefile_random rates memlog_reader)
 COMPAT_TESTS := $(addprefix $(HOST_DIR)/compat_,wire striping uapi libocm sync)
-# These are the tests of selftests/run, built against a mock of the module.
-MOCK_PRELOAD_TESTS := $(addprefix $(HOST_DIR)/preload_,malloc fork thin)
 
-HOST_PROGRAMS := $(SANITIZED_TESTS) $(COMPAT_TESTS) $(MOCK_PRELOAD_TESTS)
+HOST_PROGRAMS := $(SANITIZED_TESTS) $(COMPAT_TESTS)
 HOST_TESTS += $(HOST_PROGRAMS) \
 	$(addprefix selftests/host/,probes.sh ocmctl.sh slurm_cgroup.sh memlog_program.sh \
 	memlog_runs.sh memplot.sh)
 
 $(SANITIZED_TESTS) $(COMPAT_TESTS): $(HOST_DIR)/%: selftests/host/%.c
-$(MOCK_PRELOAD_TESTS): $(HOST_DIR)/%: selftests/run/%.c
 
 $(HOST_PROGRAMS): $(wildcard selftests/host/*.h selftests/lib/*.h uapi/linux/*.h) | $(KSFT_DIR)/lib.mk
 	@mkdir -p $(@D)
@@ -67,30 +64,5 @@ $(HOST_DIR)/memlog_subject: selftests/host/memlog_subject.c
 	$(CC) $(CFLAGS) $(CPPFLAGS) $(LDFLAGS) -pthread $< -o $@ -ldl
 
 TEST_TARGETS += $(HOST_DIR)/memlog_subject
-
-# The preload library
-
-MOCK_PRELOAD := $(HOST_DIR)/libocm-preload-mock.so
-MOCK_DRIVER := $(HOST_DIR)/libmock-rdmav34.so
-# A driver that programs may also link with is loaded by a name of its own.
-MOCK_SHARED_DRIVER := $(HOST_DIR)/libionic.so.1
-MOCK_ALLOCATOR := $(HOST_DIR)/libmock-allocator.so
-
-$(MOCK_PRELOAD): $(filter-out %/device.o,$(PRELOAD_OBJS)) selftests/host/mock_device.c
-	@mkdir -p $(@D)
-	$(CC) $(CPPFLAGS) $(CFLAGS) $(PRELOAD_CFLAGS) $(LDFLAGS) $(PRELOAD_LDFLAGS) -o $@ $^
-
-$(MOCK_DRIVER) $(MOCK_SHARED_DRIVER): selftests/host/mock_driver.c
-$(MOCK_ALLOCATOR): selftests/host/mock_allocator.c
-$(MOCK_DRIVER) $(MOCK_SHARED_DRIVER) $(MOCK_ALLOCATOR):
-	@mkdir -p $(@D)
-	$(CC) $(CPPFLAGS) $(CFLAGS) $(LDFLAGS) -fPIC -shared -o $@ $^
-
-$(MOCK_PRELOAD_TESTS): $(TEST_UTIL) selftests/lib/pattern.c selftests/host/mock_device.c \
-	selftests/run/preload.h | $(MOCK_PRELOAD) $(MOCK_DRIVER) $(MOCK_SHARED_DRIVER) $(MOCK_ALLOCATOR)
-$(MOCK_PRELOAD_TESTS): private HOST_CFLAGS += -fno-builtin -Wno-use-after-free -pthread \
-	-DMOCK_LIBRARY='"$(MOCK_PRELOAD)"' -DMOCK_DRIVER='"$(MOCK_DRIVER)"' \
-	-DMOCK_SHARED_DRIVER='"$(MOCK_SHARED_DRIVER)"' -DMOCK_ALLOCATOR='"$(MOCK_ALLOCATOR)"'
-$(MOCK_PRELOAD_TESTS): private HOST_LIBS := -lstdc++
 
 include selftests/host/agreement/build.mk

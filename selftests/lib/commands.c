@@ -230,6 +230,26 @@ static bool snapshot_taken(struct call *call)
 	return holds(call, CALL_SEED) && call->args.snapshot.out_id == query(call).out_id;
 }
 
+static bool in_group(struct call *call)
+{
+	struct ocm_ioc_group_query query = { .size = sizeof(query) };
+
+	return !ioctl(call->region.fd, OCM_IOC_GROUP_QUERY, &query);
+}
+
+static void prepare_group_query(struct call *call)
+{
+	struct ocm_ioc_group group = { .size = sizeof(group) };
+
+	must(!ioctl(call->region.fd, OCM_IOC_GROUP, &group));
+	call->args.group_query.out_regions = 1;
+}
+
+static bool group_is_empty(struct call *call)
+{
+	return !call->args.group_query.out_regions;
+}
+
 static const struct command commands[OCM_NR_COUNT] = {
 	COMMAND(CREATE, create, true, OCM_CREATE_NODE | OCM_CREATE_THIN, prepare_create, created,
 		CALL_NO_REGION),
@@ -248,6 +268,8 @@ static const struct command commands[OCM_NR_COUNT] = {
 	COMMAND(RESERVE, range, false, 0, prepare_range, reserved, CALL_THIN),
 	COMMAND(UNRESERVE, range, false, 0, prepare_dirty, discarded, CALL_THIN),
 	COMMAND(SNAPSHOT, snapshot, true, 0, prepare_snapshot, snapshot_taken, CALL_NO_REGION),
+	COMMAND(GROUP, group, false, 0, NULL, in_group, CALL_NO_REGION),
+	COMMAND(GROUP_QUERY, group_query, true, 0, prepare_group_query, group_is_empty, CALL_NO_REGION),
 };
 
 static struct region new_region(struct call *call)

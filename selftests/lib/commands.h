@@ -30,6 +30,8 @@ union call_args {
 	struct ocm_ioc_atomic atomic;
 	struct ocm_ioc_wait wait;
 	struct ocm_ioc_member member;
+	struct ocm_ioc_group group;
+	struct ocm_ioc_group_query group_query;
 	unsigned char bytes[256];
 };
 

@@ -1,37 +1,30 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* For tests that run under the preload library: in a cluster, or on the host over a mock. */
+/* For tests that run under "ocmctl run". */
 #ifndef SELFTESTS_PRELOAD_H
 #define SELFTESTS_PRELOAD_H
 
 #include <malloc.h>
 
 #include "../../tools/preload/contract.h"
-#include "../../tools/preload/device.h"
 #include "../lib/harness.h"
 
 /* Above what the C++ library allocates as it starts. */
 #define THRESHOLD	(128 * KiB)
+#define THRESHOLD_OPTION	"--threshold=128K"
 /* More than any pool under test has, and less than the address space. */
 #define TOO_MUCH	(8 * MiB * MiB)
 
-/* Starts this program again under the library. */
-static inline void preload(char **argv, bool thin)
+/* Starts this program again under "ocmctl run", with up to two options. */
+static inline void preload(char **argv, char *option, char *other)
 {
-	if (getenv(RUN_ENV_THRESHOLD))
-		return;
-#ifdef MOCK_LIBRARY
-	setenv("LD_PRELOAD", MOCK_LIBRARY, 1);
-	setenv(RUN_ENV_THRESHOLD, "131072", 1);
-	setenv(RUN_ENV_THIN, thin ? "1" : "0", 1);
-	execv(argv[0], argv);
-#else
-	char *words[64] = { "ocmctl", "run", "--quiet", "--threshold=128K", thin ? "--thin" : "--" };
+	char *words[64] = { "ocmctl", "run", "--quiet", option ?: "--quiet", other ?: "--" };
 
+	if (getenv(RUN_ENV_KEY))
+		return;
 	for (size_t i = 0; argv[i] && i + 6 < ARRAY_SIZE(words); i++)
 		words[i + 5] = argv[i];
 	pool_default();
 	execvp(words[0], words);
-#endif
 	die("cannot start again: %m");
 }
 
@@ -62,31 +55,39 @@ static inline size_t map_entries(void)
 	return count;
 }
 
-static inline bool is_remote(void *address)
+/* The id of the region that is mapped at @address, or 0. */
+static inline uint64_t region_at(void *address)
 {
 	size_t count;
-	const char *line = map_line(address, &count);
+	const char *name = strstr(map_line(address, &count), "oncilla:");
 
-	return strstr(line, "oncilla") && strchr(line, ' ')[4] == 's';
+	return name ? strtoull(name + strlen("oncilla:"), NULL, 10) : 0;
 }
 
-/* The library's descriptor for the region, or -1. */
-static inline int own_region(struct ocm_ioc_query *query)
+static inline bool is_remote(void *address)
 {
-	for (int fd = 3; fd < 1024; fd++) {
-		*query = (struct ocm_ioc_query){ .size = sizeof(*query) };
-		if (!device_call(fd, OCM_IOC_QUERY, query))
-			return fd;
-	}
-	return -1;
+	return region_at(address);
 }
 
-static inline struct ocm_ioc_query own_counters(void)
+/* A counter of this process's region, such as OCM_A_REMOTE; 0 if it has none. */
+static inline uint64_t own_counter(int type)
 {
-	struct ocm_ioc_query query;
+	const struct genl_reply *reply = genl_ask(OCM_CMD_REGION_GET, NLM_F_DUMP);
 
-	must(own_region(&query) >= 0);
-	return query;
+	must(!reply->error && reply->count <= ARRAY_SIZE(reply->msgs));
+	for (unsigned int i = 0; i < reply->count; i++)
+		if (genl_number(&reply->msgs[i], OCM_A_PID) == (uint64_t)getpid())
+			return genl_number(&reply->msgs[i], type);
+	return 0;
+}
+
+/* Sends what it can of a range to the donors. */
+static inline void push_out(void *start, size_t length)
+{
+	must(!msync(start, length, MS_SYNC));
+	/* On 6.1 the first only splits large folios, which unmaps them. */
+	must(!madvise(start, length, MADV_PAGEOUT) && !madvise(start, length, MADV_POPULATE_READ) &&
+	     !madvise(start, length, MADV_PAGEOUT));
 }
 
 static inline char *filled(size_t size, unsigned int seed)

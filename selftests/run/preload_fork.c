@@ -78,12 +78,13 @@ TEST(a_daemon_keeps_the_blocks_of_its_parent)
 
 TEST(a_child_without_blocks_gets_a_region_of_its_own)
 {
-	uint64_t id;
+	char *block = filled(SIZE, 1);
+	uint64_t id = region_at(block);
 
-	free(filled(SIZE, 1));
-	id = own_counters().out_id;
-	EXPECT_EQ(0, wait_child(spawn(must(is_remote(filled(SIZE, 2)));
-				      must(own_counters().out_id != id))));
+	free(block);
+	EXPECT_EQ(0, wait_child(spawn(must(!own_counter(OCM_A_ID));
+				      block = filled(SIZE, 2);
+				      must(is_remote(block) && region_at(block) != id))));
 	EXPECT_TRUE(pattern_ok(calloc(1, SIZE), 0, SIZE, 0));
 }
 
@@ -135,7 +136,12 @@ static bool coroutine_result;
 
 static void coroutine(void)
 {
+	char *frame = __builtin_frame_address(0);
+	struct ocm_ioc_pin pin = { .addr = (uintptr_t)frame - 4 * PAGE, .length = 4 * PAGE };
+
 	fork_here(&coroutine_result);
+	/* It fails, but only once the very pages that it runs on have moved to local memory. */
+	must(is_remote(frame) && ioctl(-1, OCM_IOC_PIN, &pin) && !is_remote(frame - 1));
 }
 
 TEST(a_stack_in_a_block_survives_fork)
@@ -159,78 +165,36 @@ TEST(a_stack_in_a_block_survives_fork)
 	EXPECT_TRUE(coroutine_result);
 }
 
-TEST(a_child_of_raw_clone_cannot_harm_its_parent)
+TEST(a_child_of_raw_clone_has_its_own_blocks)
 {
 	char *block = filled(SIZE, 1);
 	pid_t child = syscall(SYS_clone, SIGCHLD, 0, 0, 0, 0);
 
 	if (!child) {
-		must(try_store(block, 0) == SIGSEGV);
+		must(pattern_ok(block, 0, SIZE, 1));
+		pattern_fill(block, 0, SIZE, 2);
 		free(block);
-		_exit(is_remote(filled(SIZE, 2)));
+		_exit(!is_remote(filled(SIZE, 2)));
 	}
 	EXPECT_EQ(0, wait_child(child));
 	EXPECT_TRUE(pattern_ok(block, 0, SIZE, 1));
 }
 
-TEST(fork_fails_when_there_can_be_no_snapshot)
+TEST(a_daemon_needs_no_descriptor_no_root_and_no_device)
 {
 	char *block = filled(SIZE, 1);
-	struct rlimit limit, none;
+	struct rlimit none = {};
 
-	ASSERT_EQ(0, getrlimit(RLIMIT_NOFILE, &limit));
-	none = (struct rlimit){ 0, limit.rlim_max };
+	ASSERT_EQ(0, syscall(SYS_close_range, 3, ~0U, 0));
+	become_user(NOBODY);
+	EXPECT_TRUE(forks_apart(block, SIZE));
+
 	ASSERT_EQ(0, setrlimit(RLIMIT_NOFILE, &none));
-	EXPECT_EQ(ENOMEM, errno_of(fork()));
-	EXPECT_EQ(ECHILD, errno_of(wait(NULL)));
-	ASSERT_EQ(0, setrlimit(RLIMIT_NOFILE, &limit));
-	EXPECT_TRUE(forks_apart(block, SIZE));
-}
-
-/* The child shares our memory, but not our descriptors. */
-static __attribute__((noinline)) int dup2_after_vfork(int fd)
-{
-	pid_t child = vfork(); /* NOLINT(*vfork,cert-pos33-c) */
-
-	if (!child)
-		_exit(dup2(STDERR_FILENO, fd) != fd); /* NOLINT(clang-analyzer-unix.Vfork) */
-	return wait_child(child);
-}
-
-TEST(the_region_outlasts_a_sweep_of_descriptors)
-{
-	char *block = filled(SIZE, 1);
-	struct ocm_ioc_query query;
-	int fd = own_region(&query);
-
-	ASSERT_EQ(1000, dup2(STDERR_FILENO, 1000));
-	EXPECT_EQ(EBADF, errno_of(close(fd)));
-	EXPECT_EQ(0, close_range(3, ~0U, 0));
-	EXPECT_EQ(EBADF, errno_of(fcntl(1000, F_GETFD)));
-	closefrom(3);
-	EXPECT_EQ(fd, own_region(&query));
-
-	EXPECT_EQ(0, dup2_after_vfork(fd));
-	EXPECT_EQ(fd, dup2(STDERR_FILENO, fd));
-	EXPECT_EQ(0, close(fd));
-	EXPECT_TRUE(is_remote(filled(SIZE, 2)));
-	EXPECT_TRUE(forks_apart(block, SIZE));
-}
-
-TEST(blocks_stay_right_after_a_raw_close)
-{
-	char *block = filled(SIZE, 1), *other = filled(SIZE, 2);
-	struct ocm_ioc_query query;
-	int fd = own_region(&query);
-
-	ASSERT_EQ(fd, syscall(SYS_dup3, STDERR_FILENO, fd, 0));
-	free(other);
-	other = calloc(1, SIZE);
-	EXPECT_TRUE(!is_remote(other) && pattern_ok(other, 0, SIZE, 0));
-	EXPECT_EQ(ENOMEM, errno_of(fork()));
-	EXPECT_TRUE(pattern_ok(realloc(block, 2 * SIZE), 0, SIZE, 1));
-	EXPECT_EQ(0, close(fd));
+	block = realloc(block, 4 * SIZE);
+	EXPECT_EQ(0, wait_child(spawn(must(pattern_ok(block, 0, SIZE, 2));
+				      pattern_fill(block, 0, SIZE, 3))));
+	EXPECT_TRUE(pattern_ok(block, 0, SIZE, 2));
 }
 /* NOLINTEND(clang-analyzer-unix.Malloc) */
 
-TEST_MAIN(preload(argv, false))
+TEST_MAIN(preload(argv, THRESHOLD_OPTION, NULL))

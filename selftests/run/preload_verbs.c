@@ -81,14 +81,6 @@ static void card_copy(const struct ibv_mr *to, const struct ibv_mr *from)
 	must(done.status == IBV_WC_SUCCESS);
 }
 
-static void evict_all(void)
-{
-	struct ocm_ioc_range all = { .size = sizeof(all), .length = 64 * MiB };
-	struct ocm_ioc_query query;
-
-	must(!device_call(own_region(&query), OCM_IOC_EVICT, &all));
-}
-
 /* NOLINTBEGIN(clang-analyzer-unix.Malloc): each case is a process, and its end frees all */
 TEST(the_card_and_the_program_see_the_same_bytes)
 {
@@ -96,12 +88,13 @@ TEST(the_card_and_the_program_see_the_same_bytes)
 	char *from = filled(SIZE, 1), *to = filled(SIZE, 2);
 	struct ibv_mr *source, *sink;
 
-	evict_all();
+	push_out(from, SIZE);
+	push_out(to, SIZE);
 	source = registered(from + at, length, 0);
 	sink = registered(to + at, length, WRITABLE);
 	EXPECT_TRUE(is_remote(to) && !is_remote(to + at));
 	card_copy(sink, source);
-	evict_all();
+	push_out(to, 64 * KiB);
 	EXPECT_TRUE(pattern_ok(to, 0, at, 2) && pattern_ok(to, at, length, 1) &&
 		    pattern_ok(to, at + length, SIZE - at - length, 2));
 
@@ -216,4 +209,4 @@ TEST(no_store_of_another_thread_is_lost)
 }
 /* NOLINTEND(clang-analyzer-unix.Malloc) */
 
-TEST_MAIN(preload(argv, false))
+TEST_MAIN(preload(argv, THRESHOLD_OPTION, NULL))

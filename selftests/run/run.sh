@@ -52,9 +52,10 @@ test_a_limit_sends_data_remote_and_leaves_nothing() {
 	start --local 8M -- "$allocate" 16 fill check wait
 	expect_eq "$(<"/sys/fs/cgroup/oncilla-run-$job/memory.max")" $((8 << 20))
 	eventually counter_is "${NODES[1]}" lent $((16 << 20))
+	expect_eq "$(ocmctl ps --json | jq -c '[.processes[] | [.pid, .remote]]')" "[[$pid,$((16 << 20))]]"
 	kill -USR1 "$job"
 	ends_with 0
-	expect_match "$(<"$tmp/said")" \
+	expect_match "$(head -n 1 "$tmp/said")" \
 		"^ocmctl: peak remote 16M, written [0-9.]+M, read [0-9.]+M, stalled [^,]+$"
 	[[ ! -e /sys/fs/cgroup/oncilla-run-$job ]]
 	all_is_returned
@@ -63,19 +64,56 @@ test_a_limit_sends_data_remote_and_leaves_nothing() {
 test_the_summary_counts_children_and_the_killed() {
 	run 0 --local 8M sh -c '"$0" 12 fill kill; "$0" 20 free; :' "$allocate"
 	expect_match "$said" "peak remote 20M, written [0-9.]+M"
-	run 0 "$allocate" 8 fill fork check
+	run 0 --threshold 1M "$allocate" 8 fill fork check
 	expect_match "$said" "peak remote 8M, written [0-9.]+M, read 8M"
 	run 0 --quiet "$allocate" 8 fill
 	expect_eq "$said" ""
 }
 
 test_it_warns_when_nothing_went_remote() {
-	run 0 --quiet "${allocate}_static" 2 fill check
-	expect_match "$said" "nothing went remote.*static"
 	run 0 --threshold 3M "$allocate" 2 fill
-	expect_match "$said" "nothing went remote: the command made no allocation of 3"
-	run 0 "$allocate" 2 fill
-	expect_match "$said" "nothing went remote: all that it stored fitted"
+	expect_match "$said" "^ocmctl: nothing went remote: the command made no allocation of 3"
+	run 0 --threshold 1M "$allocate" 2 fill
+	expect_eq "$said" "ocmctl: nothing went remote: all that it stored fitted in local memory"
+}
+
+test_small_processes_have_no_region() {
+	run 0 bash -c 'for i in 1 2 3; do "$0" 2 fill free 2 fill fork check; done' "$allocate"
+	expect_match "$said" "^ocmctl: nothing went remote: its processes stayed small"
+}
+
+test_what_cannot_be_served_is_named_before_it_starts() {
+	run 0 --quiet "${allocate}_static" 2 fill check
+	expect_match "$said" "^ocmctl: .*_static is statically linked, .* unless root runs 'ocmctl swapon'$"
+	printf '#!%s 1\n' "$tmp/static" >"$tmp/script"
+	install "${allocate}_static" "$tmp/static"
+	chmod +x "$tmp/script"
+	expect_match "$(PATH=$tmp:$PATH ocmctl run script 2>&1 || :)" "^ocmctl: script is statically linked"
+	run 0 promtool --version
+	expect_match "$said" "^ocmctl: promtool is a Go program"
+
+	ocmctl swapon 20M >/dev/null
+	defer ocmctl swapoff
+	run 0 --local 8M "${allocate}_static" 12 fill check
+	expect_match "$said" "it will use the node's swap device$"
+}
+
+test_sanitizers_run() {
+	ASAN_OPTIONS=detect_leaks=0 run 0 --quiet "${allocate}_address" 20 fill fork check free
+	# ThreadSanitizer cannot cope with every layout, with or without ocmctl.
+	setarch -R ocmctl run --quiet "${allocate}_thread" 2 fill fork check free
+}
+
+test_a_kill_is_explained() {
+	run 137 --local 8M "${allocate}_static" 16 fill
+	expect_match "$said" "the kernel killed .* limit of 8M was filled by its own memory, since it is static"
+	run 137 --local 8M --threshold 64M "$allocate" 16 fill
+	expect_match "$said" "the kernel killed .* filled by memory other than allocations of 64M or more"
+	run 137 --local 8M dd if=/dev/zero of="$tmp/large" bs=64K count=256
+	expect_match "$said" "the kernel killed .* filled by [0-9.]+M of files in tmpfs"
+	rm "$tmp/large"
+	run 137 --local 8M "$allocate" kill
+	expect_match "$said" "it was killed, but not for lack of memory"
 }
 
 test_status_streams_and_arguments_pass_through() {
@@ -153,7 +191,7 @@ test_a_daemon_outlives_the_command() {
 }
 
 test_a_daemon_may_drop_root_before_it_allocates() {
-	run 0 "$allocate" drop 4 fill check
+	run 0 --local 8M "$allocate" drop 4 fill fork check
 	expect_match "$said" "peak remote 4"
 }
 
@@ -166,18 +204,18 @@ test_an_installed_tree_can_move() {
 	# The test runner preloads a library of its own.
 	ln -s "$(ocmctl run printenv LD_PRELOAD 2>/dev/null | tr ': ' '\n' |
 		sed -n 's|/libocm-preload\.so$||p')" "$prefix/lib/oncilla"
-	expect_match "$("$prefix/bin/ocmctl" run "$allocate" 4 2>&1)" "^ocmctl: peak remote 4M"
+	expect_match "$("$prefix/bin/ocmctl" run --local 8M "$allocate" 12 fill 2>&1)" "^ocmctl: peak remote 12M"
 }
 
 test_a_full_pool() {
-	run 3 "$allocate" 16 fill 16
+	run 3 "$allocate" 20 fill 20
 	expect_match "$said" "1 allocation failed: the pool is full"
 	run 0 --quiet sh -c '"$0" 24 && "$0" 24 && "$0" 24' "$allocate"
 	run 0 --thin --quiet "$allocate" 100000 4 fill check
 	run 135 --thin "$allocate" 32 fill
 	expect_match "$said" "the pool filled under --thin"
 	# The child's stores need copies, and the parent finds its own data whole.
-	run 135 "$allocate" 16 fill fork fill
+	run 135 "$allocate" 20 fill fork fill
 	all_is_returned
 }
 
@@ -193,7 +231,10 @@ test_a_schedulers_cgroup_needs_no_root_and_is_never_left() {
 	chmod 755 "$tmp"
 	expect_match "$("${job[@]}" "${user[@]}" ocmctl run --local 1G "$tmp/allocate" 16 fill check 2>&1)" \
 		"^ocmctl: peak remote 16.*read [0-9.]+M"
-	expect_failure "limit of 10.* applies already" "${job[@]}" ocmctl run --local 8M true
+	echo 100M >"$group/memory.max"
+	expect_match "$("${job[@]}" "${user[@]}" ocmctl run --local 8M sh -c \
+		'cat /proc/self/cgroup; "$0" 16 fill check' "$tmp/allocate" 2>&1)" \
+		"^0::/${group##*/}"$'\n'"ocmctl: peak remote 16.*read [0-9.]+M"
 	expect_failure "no permission to open" \
 		setpriv --reuid 65534 --regid 65534 --clear-groups ocmctl run true
 }
@@ -208,10 +249,9 @@ test_a_job_with_no_memory_limit_is_never_left() {
 
 	mkdir -p "$step/user/task_0" "$other" "$session"
 	defer find "$scope" "$other" "$session" -depth -type d -delete
-	expect_failure "must stay in its scheduler's" "${inside[@]}" "$step/user/task_0" "${where[@]}"
 	tee "$scope"/{,sEKNKTV3WPV500/{,step_0/}}cgroup.subtree_control <<<+memory >/dev/null
-	expect_match "$("${inside[@]}" "$step/user/task_0" "${where[@]}")" "/step_0/user/oncilla-run-"
-	PBS_JOBID=7.head expect_failure "must stay in its scheduler's" "${inside[@]}" "$other" "${where[@]}"
+	expect_match "$("${inside[@]}" "$step/user/task_0" "${where[@]}")" "/step_0/user/task_0$"
+	expect_match "$(PBS_JOBID=7.head "${inside[@]}" "$other" "${where[@]}")" "/oncilla-pbs-$$$"
 
 	printf '#!/bin/sh\necho systemd\n' >"$tmp/systemd-run"
 	chmod +x "$tmp/systemd-run"
@@ -240,9 +280,11 @@ test_systemd_makes_the_cgroup_where_it_runs() {
 	EOF
 	chmod +x "$tmp/systemd-run"
 	expect_eq "$("${systemd[@]}" ocmctl run --local 8M sh -c \
-		'cat /proc/self/cgroup "$0/memory.max"; echo "$1|$2|${OCM_RUN_SCOPE_LIMIT-}"' \
+		'cat /proc/self/cgroup "$0/memory.max"; echo "$1|$2|${OCM_RUN_SCOPE_WORD_0-}"' \
 		"$group" '' '${HOME}' 2>/dev/null)" "0::/${group##*/}"$'\n8388608\n|${HOME}|'
-	IGNORE=max expect_failure "systemd set no limit" "${systemd[@]}" ocmctl run --local 8M true
+	# Where systemd cannot apply the limit, the module does.
+	expect_match "$(IGNORE=max "${systemd[@]}" ocmctl run --local 8M "$allocate" 16 fill 2>&1)" \
+		"written [0-9.]+M"
 }
 
 test_mistakes_are_named() {
@@ -264,6 +306,8 @@ test_mistakes_are_named() {
 pool_up --lend 24M || exit 1
 run_tests test_a_limit_sends_data_remote_and_leaves_nothing \
 	test_the_summary_counts_children_and_the_killed test_it_warns_when_nothing_went_remote \
+	test_small_processes_have_no_region test_what_cannot_be_served_is_named_before_it_starts \
+	test_sanitizers_run test_a_kill_is_explained \
 	test_status_streams_and_arguments_pass_through test_signals_pass_through \
 	test_each_signal_arrives_once test_a_daemon_outlives_the_command \
 	test_a_daemon_may_drop_root_before_it_allocates \

@@ -14,9 +14,9 @@ steps=${OCM_TEST_STEPS:-400}
 seeds=$(scaled 2 1)
 [[ ! ${OCM_TEST_SOAK-} ]] || seeds=$(scaled 12 3)
 
-# Both runs start under $site and end with $extra. Only ocmctl starts under $job.
+# Both runs start under $site and end with $extra.
 setup_case() {
-	site=() job=() extra=()
+	site=() extra=()
 	cp "$TEST_DIR/memory_calls" "$tmp"
 	chmod 755 "$tmp"
 }
@@ -29,7 +29,7 @@ compare() {
 	for ((seed = start; seed < start + seeds; seed++)); do
 		calls=("$tmp/memory_calls" "$seed" "$steps" "${extra[@]}") status=0
 		"${site[@]}" "${calls[@]}" >"$tmp/plain"
-		"${job[@]}" "${site[@]}" ocmctl run "$@" -- "${calls[@]}" >"$tmp/run" 2>"$tmp/said" ||
+		"${site[@]}" ocmctl run "$@" -- "${calls[@]}" >"$tmp/run" 2>"$tmp/said" ||
 			status=$?
 		if ! diff "$tmp/plain" "$tmp/run" >"$tmp/diff" || ((status)); then
 			head -n 20 "$tmp/diff" "$tmp/said"
@@ -50,15 +50,8 @@ test_the_defaults() {
 	seeds=1 compare 0
 }
 
-# A plain user cannot make a cgroup, and gets the limit from a scheduler's.
+# A plain user cannot make a cgroup, so the module applies the limit.
 test_a_plain_user_with_little_local_memory() {
-	local group=/sys/fs/cgroup/oncilla-job-$$
-
-	echo +memory >/sys/fs/cgroup/cgroup.subtree_control
-	mkdir "$group"
-	defer rmdir "$group"
-	echo 16M >"$group/memory.max"
-	job=(sh -c 'echo 0 >"$0/cgroup.procs" && exec "$@"' "$group")
 	site=(setpriv --reuid 65534 --regid "$(stat -c %g /dev/oncilla)" --clear-groups)
 	compare 100 --local 16M
 }

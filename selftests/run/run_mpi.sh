@@ -18,22 +18,36 @@ verbs=(--mca pml cm --mca btl self --mca mtl ofi --mca mtl_ofi_provider_include 
 	-x FI_OFI_RXM_BUFFER_SIZE=4096 -x FI_OFI_RXM_SAR_LIMIT=65536
 	-x FI_OFI_RXM_MSG_RX_SIZE=32 -x FI_OFI_RXM_MSG_TX_SIZE=32)
 
-test_a_ring_over_verbs() {
+# UCX reads a datagram's IP version from the completion's service level, as Mellanox's cards
+# report it. Soft-RoCE leaves that 0, so UCX's check of the address drops every IPv4 datagram.
+ucx=(--mca pml ucx --mca btl self --mca pml_ucx_tls any --mca pml_ucx_devices any
+	-x 'UCX_TLS=rc_verbs,ud_verbs' -x UCX_UD_VERBS_ETH_DGID_CHECK=n)
+
+# check_ring MPIRUN_OPTION...
+check_ring() {
 	local before
 
 	"${mpirun[@]}" --mca pml ob1 --mca btl vader,self --mca mtl '^ofi,psm,psm2' \
 		"$TEST_DIR/mpi_ring" >"$tmp/local" 2>/dev/null
 	expect_eq "$(grep -c ^round "$tmp/local")" 3
 	before=$(donors_received)
-	"${mpirun[@]}" "${verbs[@]}" ocmctl run "$TEST_DIR/mpi_ring" \
+	"${mpirun[@]}" "$@" ocmctl run --local 96M "$TEST_DIR/mpi_ring" \
 		>"$tmp/remote" 2>"$tmp/said" || fail "status $?: $(cat "$tmp/remote" "$tmp/said")"
 	cat "$tmp/said"
 	diff "$tmp/local" "$tmp/remote"
-	# A private mapping of a region is one that was registered.
-	expect_eq "$(grep -c '^received into .* rw-p .*oncilla' "$tmp/said")" 6
+	# A buffer that was registered has become anonymous memory.
+	expect_eq "$(grep -c '^received into .* rw-p 00000000 00:00 0 *$' "$tmp/said")" 6
 	expect_eq "$(grep -cE 'written [0-9.]+M, read [0-9.]+M' "$tmp/said")" 2
 	(($(donors_received) - before >= 8 << 20)) || fail "under 8 MiB reached the donors"
 }
 
+test_a_ring_over_verbs() {
+	check_ring "${verbs[@]}"
+}
+
+test_a_ring_over_ucx() {
+	check_ring "${ucx[@]}"
+}
+
 pool_up || exit 1
-run_tests test_a_ring_over_verbs
+run_tests test_a_ring_over_verbs test_a_ring_over_ucx

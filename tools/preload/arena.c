@@ -1,86 +1,126 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/*
- * This file makes raw system calls. MPI libraries patch the C library's wrappers, and
- * their hooks take locks under which they may call malloc().
- */
-#include <stdlib.h>
-#include <sys/mman.h>
-#include <sys/syscall.h>
-#include <unistd.h>
+#include <string.h>
 
 #include "arena.h"
-#include "backing.h"
+#include "contract.h"
+#include "control.h"
 
-#define MAX_LIMIT	((size_t)1 << 45)
-#define STEP		(4 * MIB)
+/* No allocation of the C library's is larger, so an arena with this much free has room for any. */
+#define LARGEST		((size_t)RUN_DEFAULT_THRESHOLD)
+/* Two of the largest fit in the 64 MiB by which a thread's arena grows. */
+#define MIN_CHUNK	(4 * MIB)
+#define MAX_CHUNK	(30 * MIB)
+/* The most that M_MMAP_THRESHOLD can be. */
+#define NEVER_MMAP	(32 * MIB)
+#define TRIES		4
+/* After the pool has refused a chunk, this many more granules stay local before the next try. */
+#define REFUSAL_PAUSE	(int)(16 * MIB / GRANULE)
 
-struct arena arena;
+static size_t all_chunks;
+static __thread size_t own_chunks;
+static int paused;
 
-/*
- * The kernel puts new mappings near the program, its libraries and its stack. The
- * middle of the widest gap between those stays free without being reserved, so the
- * arena goes there.
- */
-void arena_place(void)
+static bool has_room(void)
 {
-	uintptr_t marks[] = { (uintptr_t)sbrk(0), (uintptr_t)&arena, (uintptr_t)program_invocation_name };
-	uintptr_t start = 0, width = 0;
+	char *probe = NEXT(malloc)(LARGEST);
+	bool room = probe && allowance_knows(probe) && allowance_knows(probe + LARGEST / 2) &&
+		    allowance_knows(probe + LARGEST - 1);
 
-	for (size_t i = 0; i < ARRAY_SIZE(marks); i++) {
-		uintptr_t below = 0;
+	NEXT(free)(probe);
+	return room;
+}
 
-		for (size_t j = 0; j < ARRAY_SIZE(marks); j++)
-			if (marks[j] < marks[i] && marks[j] > below)
-				below = marks[j];
-		if (marks[i] - below > width) {
-			start = below;
-			width = marks[i] - below;
-		}
+/* Returns a chunk with an allocation straight after it, which is never freed. */
+static char *take_chunk(size_t size)
+{
+	for (int tries = 0; tries < TRIES; tries++) {
+		char *chunk = NEXT(malloc)(size + LARGEST), *guard;
+
+		if (!chunk)
+			break;
+		/* The header that comes next would fault in a huge page, and keep all of it. */
+		RAW(madvise, page_down(chunk + size), LARGEST, MADV_NOHUGEPAGE);
+		/* This frees a tail that fits the next call best, unless another thread takes it. */
+		chunk = NEXT(realloc)(chunk, size) ?: chunk;
+		guard = NEXT(malloc)(LARGEST);
+		if (guard == chunk + NEXT(malloc_usable_size)(chunk) + sizeof(size_t) &&
+		    NEXT(realloc)(guard, 1) == guard)
+			return chunk;
+		NEXT(free)(guard);
+		NEXT(free)(chunk);
 	}
-	arena.limit = min_size(round_up(width / 2, ARENA_ALIGNMENT), MAX_LIMIT);
-	WRITE_ONCE(arena.base, (char *)round_up(start + width / 4, ARENA_ALIGNMENT));
+	return NULL;
 }
 
-static bool map(size_t at, size_t length, size_t offset, int flags)
+static bool move_to_heap(char *start, size_t length)
 {
-	return syscall(SYS_mmap, arena.base + at, length, PROT_READ | PROT_WRITE, flags,
-		       backing_fd(), offset) != -1;
-}
+	static bool complained;
+	int error = 0;
 
-/* MADV_DONTFORK also merges the VMA with its neighbours, which mmap() of a region does not. */
-static bool map_shared(size_t at, size_t length, size_t offset, int flags)
-{
-	if (!map(at, length, offset, MAP_SHARED | flags))
+	/* An MPI library may still have these pages registered, for an object that was freed. */
+	NEXT(madvise)(start, length, MADV_DONTNEED);
+	if (!heap_map(start, length, PROT_READ | PROT_WRITE, settings.thin ? OCM_HEAP_THIN : 0))
 		return false;
-	if (!syscall(SYS_madvise, arena.base + at, length, MADV_DONTFORK))
+	if (!settings.thin)
+		error = heap_call(OCM_HEAP_RESERVE, OCM_HEAP_OPTIONAL, start, length);
+	if (!error || !raw_map(start, length, PROT_READ | PROT_WRITE, MAP_FIXED))
 		return true;
-	arena_unmap(at, length);
+	heap_release(start, length);
+	if (!EXCHANGE(complained, true))
+		complain("the pool refused memory (%s), so small objects are local for now",
+			 strerrordesc_np(error));
 	return false;
 }
 
-bool arena_map(size_t at, size_t length, size_t offset)
+/* Each chunk costs two VMAs, but a thread that needs little should not reserve much. */
+static bool add_chunk(void)
 {
-	return !length || map_shared(at, length, offset, MAP_FIXED);
-}
+	size_t size = max_size(own_chunks, READ_ONCE(all_chunks) / 64), length;
+	char *chunk, *start;
+	bool added;
 
-bool arena_map_private(size_t at, size_t length, size_t offset)
-{
-	return map(at, length, offset, MAP_PRIVATE | MAP_FIXED);
-}
-
-void arena_unmap(size_t at, size_t length)
-{
-	syscall(SYS_munmap, arena.base + at, length);
-}
-
-bool arena_fit(size_t top)
-{
-	size_t was = arena.mapped, wanted = round_up(top, STEP);
-
-	if (wanted > was && !map_shared(was, wanted - was, was, MAP_FIXED_NOREPLACE))
+	size = round_up(min_size(max_size(size, MIN_CHUNK), MAX_CHUNK), 2 * MIB);
+	chunk = take_chunk(size);
+	if (!chunk)
 		return false;
-	WRITE_ONCE(arena.mapped, wanted);
-	if (wanted < was)
-		arena_unmap(wanted, was - wanted);
-	return true;
+	start = page_up(chunk);
+	length = page_down(chunk + size) - start;
+	added = move_to_heap(start, length);
+	if (added) {
+		allowance_exempt(start, length);
+		own_chunks += size;
+		ADD_FETCH(all_chunks, size);
+	}
+	NEXT(free)(chunk);
+	return added;
+}
+
+static bool make_room(void)
+{
+	/* Each time, since the program may set it too. */
+	mallopt(M_MMAP_THRESHOLD, NEVER_MMAP);
+	if (has_room() || (READ_ONCE(paused) > 0 && ADD_FETCH(paused, -1) > 0))
+		return false;
+	if (add_chunk())
+		return true;
+	WRITE_ONCE(paused, REFUSAL_PAUSE);
+	return false;
+}
+
+void *arena_grow(void *object, size_t size, size_t alignment)
+{
+	int saved = errno;
+	void *moved = NULL;
+
+	/* A larger one is local on purpose, or because the heap could not take it. */
+	if (size > max_size(LARGEST, settings.allowance) || allowance_count(object, size + 1))
+		return object;
+	if (make_room() && size >= GRANULE / 4)
+		moved = NEXT(memalign)(alignment, size);
+	if (moved) {
+		memcpy(moved, object, size);
+		NEXT(free)(object);
+	}
+	errno = saved;
+	return moved ?: object;
 }

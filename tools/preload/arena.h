@@ -1,42 +1,24 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 /*
- * The arena is the address range at which the region is mapped. Offset N is at base +
- * N, so any number of blocks share one VMA. Like the brk() heap, the arena is mapped
- * only as far as it is used, because RLIMIT_AS counts what is mapped.
+ * Small allocations are the C library's, but its arenas lie in the heap. It has no hook for where
+ * it gets memory. So when an arena starts to grow, this allocates a large chunk from it, replaces
+ * the chunk's pages with heap memory, and frees it. The next allocations are cut from that chunk.
  *
- * The mappings are MADV_DONTFORK: a child that inherited them would share its parent's
- * stores.
+ * A few bytes after each chunk stay allocated, so the C library never unmaps it.
  */
 #ifndef PRELOAD_ARENA_H
 #define PRELOAD_ARENA_H
 
-#include "process.h"
+#include "allowance.h"
 
-#define ARENA_ALIGNMENT	(1024 * MIB)
+void *arena_grow(void *object, size_t size, size_t alignment);
 
-struct arena {
-	char *base;
-	size_t limit;
-	size_t mapped;
-};
-
-extern struct arena arena;
-
-/* Needs no lock, since the arena never shrinks past a live block. */
-static inline bool arena_holds(const void *address)
+/* Takes what the C library has just allocated, or NULL. Returns it, perhaps at another address. */
+static inline void *arena_check(void *object, size_t size, size_t alignment)
 {
-	size_t mapped = READ_ONCE(arena.mapped);
-
-	return (uintptr_t)address - (uintptr_t)READ_ONCE(arena.base) < mapped;
+	if (!object || !READ_ONCE(settings.arenas) || allowance_knows((char *)object + size))
+		return object;
+	return arena_grow(object, size, alignment);
 }
-
-void arena_place(void);
-/* Grows or shrinks the mapped part of the arena to hold @top bytes. */
-bool arena_fit(size_t top);
-
-/* These replace whatever is mapped at arena.base + @at. @offset is in the region. */
-bool arena_map(size_t at, size_t length, size_t offset);
-bool arena_map_private(size_t at, size_t length, size_t offset);
-void arena_unmap(size_t at, size_t length);
 
 #endif

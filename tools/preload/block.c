@@ -1,218 +1,191 @@
 // SPDX-License-Identifier: GPL-2.0-only
-#include <sys/resource.h>
+#include <string.h>
 
-#include "backing.h"
 #include "block.h"
+#include "idle.h"
+#include "remap.h"
 
-/* Each part costs up to three VMAs, and vm.max_map_count is 65,530 by default. */
-#define MAX_PARTS	8192
-#define MAX_BLOCK_PARTS	64
-/* A freed span of this size or more is mapped again, which frees its page tables. */
-#define REMAP_SIZE	(4 * MIB)
+#define READ_WRITE	(PROT_READ | PROT_WRITE)
+/* The module caches in folios of this size, which blocks should not share. */
+#define FOLIO_SIZE	(64 * KIB)
 /* Arrays that lie a multiple of this apart compete for the same sets of caches and TLBs. */
 #define ALIASING_SIZE	(64 * MIB)
 
-static unsigned int all_parts;
+struct table blocks;
 
-size_t block_offset(const struct block *block, size_t at, size_t *end)
+static size_t unit_of(size_t size)
 {
-	size_t start = 0;
+	return max_size(size >= 4 * FOLIO_SIZE ? FOLIO_SIZE : 0, settings.page);
+}
 
-	for (unsigned int i = 0; i < block->nr_parts; i++) {
-		const struct part *part = &block->parts[i];
+static size_t *entry_of(const void *block)
+{
+	return table_slot(&blocks, (uintptr_t)block / BLOCK_MIN_ALIGNMENT);
+}
 
-		if (at < start + part->length) {
-			*end = min_size(*end, start + part->length);
-			return part->offset + at - start;
-		}
-		start += part->length;
+/* ENODEV means that the process has no heap. */
+static int fill(char *address, size_t length, int prot)
+{
+	if (!heap_map(address, length, prot, settings.thin ? OCM_HEAP_THIN : 0))
+		return ENODEV;
+	return settings.thin ? 0 : heap_call(OCM_HEAP_RESERVE, 0, address, length);
+}
+
+/* Through the C library: MPI libraries hook munmap() to invalidate their registration caches. */
+static void unmap(char *address, size_t length, size_t entry)
+{
+	int saved = errno;
+
+	/* The module finds the pages of moved memory only while it is mapped. */
+	if (entry & BLOCK_MOVED)
+		heap_call(OCM_HEAP_DISCARD, 0, address, length);
+	munmap(address, length);
+	errno = saved;
+}
+
+static void destroy(void *block)
+{
+	size_t length = block_length(block);
+
+	unmap(block, length, EXCHANGE(*entry_of(block), 0));
+}
+
+bool block_trim(void)
+{
+	bool any = false;
+	void *block;
+
+	while ((block = idle_evict(true))) {
+		destroy(block);
+		any = true;
 	}
-	return block->span->start + at;
+	return any;
 }
 
-int block_each_range(const struct block *block, size_t at, size_t end,
-		     int (*act)(size_t offset, size_t length))
+static int create(void **result, size_t length, size_t alignment)
 {
-	int error = 0;
-
-	while (!error && at < end) {
-		size_t stop = end, offset = block_offset(block, at, &stop);
-
-		error = act(offset, stop - at);
-		at = stop;
-	}
-	return error;
-}
-
-static void give_span(struct span *span)
-{
-	space_give(span);
-	arena_fit(space_top());
-}
-
-static struct span *take_span(size_t length, size_t alignment)
-{
-	struct span *span = space_take(length, alignment, arena.limit);
-
-	if (!span || arena_fit(space_top()))
-		return span;
-	space_give(span);
-	return NULL;
-}
-
-/* Maps @span at its own offsets again and frees it. If that fails, the span stays out of use. */
-static void restore_span(struct span *span)
-{
-	span->block = NULL;
-	if (arena_map(span->start, span->length, span->start))
-		give_span(span);
-}
-
-static int reserve(struct block *block, size_t size)
-{
-	int error = block_each_range(block, block->size, size, backing_reserve);
-
-	if (error)
-		block_each_range(block, block->size, size, backing_release);
-	else
-		block->size = size;
-	return error;
-}
-
-int block_create(struct block *block, size_t size, size_t alignment)
-{
-	size_t gap = size % ALIASING_SIZE ? 0 : FOLIO_SIZE;
+	size_t gap = length % ALIASING_SIZE ? 0 : FOLIO_SIZE, *entry;
+	char *block;
 	int error;
 
-	*block = (struct block){ .span = take_span(size + gap, alignment) };
-	if (!block->span)
-		return EFBIG;
-	block->span->block = block;
-	error = reserve(block, size);
-	if (error)
-		give_span(block->span);
-	return error;
-}
-
-void block_destroy(struct block *block)
-{
-	struct span *span = block->span;
-
-	if (block_each_range(block, 0, block->size, backing_release)) {
-		/* Its offsets may not read as zeros, so they stay out of use. */
-		span->block = NULL;
-	} else {
-		for (unsigned int i = 0; i < block->nr_parts; i++)
-			restore_span(block->parts[i].old_span);
-		if (block->nr_parts || block->states || span->length >= REMAP_SIZE)
-			restore_span(span);
-		else
-			give_span(span);
-	}
-	all_parts -= block->nr_parts;
-	__libc_free(block->parts);
-	__libc_free(block->states);
-}
-
-static bool extend(struct block *block, size_t size)
-{
-	size_t was = block->span->length;
-
-	if (!space_extend(block->span, size, arena.limit))
-		return false;
-	if (arena_fit(space_top()))
-		return true;
-	space_shorten(block->span, was);
-	return false;
-}
-
-/* Spare room costs only address space, and means fewer moves and so fewer parts. */
-static struct span *take_roomy_span(size_t size)
-{
-	struct rlimit limit;
-	bool scarce = getrlimit(RLIMIT_AS, &limit) || limit.rlim_cur != RLIM_INFINITY;
-	size_t roomy = scarce ? block_round(size + size / 4) : 4 * size;
-
-	return take_span(roomy, block_unit(size)) ?: take_span(size, block_unit(size));
-}
-
-static bool map_at(const struct block *block, const struct span *span)
-{
-	for (size_t at = 0, end; at < block->span->length; at = end) {
-		size_t offset;
-
-		end = block->span->length;
-		offset = block_offset(block, at, &end);
-		if (!arena_map(span->start + at, end - at, offset))
-			return false;
-	}
-	return true;
-}
-
-/* Changes nothing unless all of it succeeds, since a failed realloc() must not move. */
-static int move(struct block *block, size_t size)
-{
-	struct span *old = block->span, *span;
-	struct part *parts;
-	size_t moved = 0;
-	int error;
-
-	if (block->states || block->nr_parts == MAX_BLOCK_PARTS || all_parts == MAX_PARTS)
-		return EMLINK;
-	parts = __libc_realloc(block->parts, (block->nr_parts + 1) * sizeof(*parts));
-	if (!parts)
+	/* Then it takes no more of the donors' pieces than it has to. */
+	if (!gap && !(length % OCM_THIN_UNIT))
+		alignment = max_size(alignment, OCM_THIN_UNIT);
+	block = remap_take_addresses(length + gap, alignment, 0);
+	if (!block)
 		return ENOMEM;
-	block->parts = parts;
-	span = take_roomy_span(size);
-	if (!span)
-		return EFBIG;
-	if (!map_at(block, span)) {
-		restore_span(span);
-		return EMLINK;
-	}
-
-	for (unsigned int i = 0; i < block->nr_parts; i++)
-		moved += parts[i].length;
-	parts[block->nr_parts++] = (struct part){ old, old->start + moved, old->length - moved };
-	block->span = span;
-	error = reserve(block, size);
+	entry = entry_of(block);
+	error = entry ? fill(block, length + gap, READ_WRITE) : ENOMEM;
 	if (error) {
-		block->nr_parts--;
-		block->span = old;
-		restore_span(span);
+		unmap(block, length + gap, 0);
 		return error;
 	}
-	all_parts++;
-	span->block = block;
-	old->block = NULL;
-	arena_unmap(old->start, old->length);
+	WRITE_ONCE(*entry, (length + gap) | (idle_recurs(length) ? BLOCK_RECURS : 0));
+	*result = block;
 	return 0;
 }
 
-static void trim_span(struct block *block)
+bool block_alloc(void **result, size_t size, size_t alignment, bool zero)
 {
-	if (block->nr_parts || block->states)
-		return;
-	space_shorten(block->span, block->size);
-	arena_fit(space_top());
-}
-
-int block_resize(struct block *block, size_t size)
-{
+	size_t length = round_up(size, unit_of(size));
 	int error;
 
-	if (size <= block->size) {
-		/* Do not shrink if the tail may be registered for RDMA, or cannot be released. */
-		if (!block->states && !block_each_range(block, size, block->size, backing_release)) {
-			block->size = size;
-			trim_span(block);
-		}
-		return 0;
+	if (alignment >= (size_t)1 << ADDRESS_BITS)
+		return false;
+	alignment = max_size(alignment, unit_of(size));
+	*result = idle_take(length, alignment);
+	if (*result) {
+		if (zero)
+			memset(*result, 0, size);
+		return true;
 	}
-	if (size > block->span->length && !extend(block, size))
-		return move(block, size);
-	error = reserve(block, size);
-	if (error)
-		trim_span(block);
-	return error;
+	error = create(result, length, alignment);
+	if (error && block_trim())
+		error = create(result, length, alignment);
+	if (error && error != ENODEV)
+		errno = ENOMEM;
+	return error != ENODEV;
+}
+
+/*
+ * Once paging starts, an idle block would be written out and read back only to be overwritten,
+ * which a new block avoids.
+ */
+static bool may_stay_idle(char *block, size_t length)
+{
+	struct vma vma;
+
+	if (!heap_find(block, block + length, &vma))
+		return false;
+	if (vma.flags & OCM_HEAP_IS_PAGING)
+		block_trim();
+	return vma.flags == OCM_HEAP_IS_HEAP && vma.prot == READ_WRITE && vma.end == block + length &&
+	       vma.start == block;
+}
+
+void block_free(void *block)
+{
+	size_t length = block_length(block);
+
+	if (idle_holds(block)) {
+		complain("free(): double free");
+		abort();
+	}
+	if (may_stay_idle(block, length) && block_entry(block) & BLOCK_RECURS && idle_add(block, length)) {
+		while ((block = idle_evict(false)))
+			destroy(block);
+	} else {
+		idle_note_free(length);
+		destroy(block);
+	}
+}
+
+static int grow(struct remap *remap)
+{
+	/* Once it has moved, the C library could get its old address. */
+	size_t entry = EXCHANGE(*entry_of(remap->old), 0), *slot;
+	int error = remap_run(remap);
+
+	if (error) {
+		WRITE_ONCE(*entry_of(remap->old), entry);
+		return error;
+	}
+	slot = entry_of(remap->to);
+	if (!slot) {
+		complain("realloc(): out of local memory");
+		abort();
+	}
+	WRITE_ONCE(*slot, remap->length | (remap->to == remap->old ? entry & BLOCK_MOVED : BLOCK_MOVED));
+	return 0;
+}
+
+bool block_resize(void **result, void *block, size_t size)
+{
+	size_t entry = block_entry(block);
+	struct remap remap = {
+		.old = block,
+		.old_length = block_length(block),
+		.length = round_up(size, unit_of(size)),
+		.flags = MREMAP_MAYMOVE,
+		.fill = fill,
+	};
+	int error;
+
+	*result = block;
+	if (remap.length < remap.old_length) {
+		WRITE_ONCE(*entry_of(block), remap.length | (entry & BLOCK_MOVED));
+		unmap(remap.old + remap.length, remap.old_length - remap.length, entry);
+	}
+	if (remap.length <= remap.old_length)
+		return true;
+
+	if (!remap_survey(&remap))
+		return false;
+	error = grow(&remap);
+	if (error && block_trim())
+		error = grow(&remap);
+	*result = error ? NULL : remap.to;
+	if (error && error != ENODEV)
+		errno = ENOMEM;
+	return error != ENODEV;
 }

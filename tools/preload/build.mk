@@ -5,9 +5,12 @@
 PRELOAD_SO := $(BUILD)/lib/oncilla/libocm-preload.so
 PRELOAD_OBJS := $(patsubst %.c,$(BUILD)/%.o,$(wildcard tools/preload/*.c))
 # Without builtins, since the compiler would turn parts of malloc() into calls of it.
+# dlopen() and syscall() must end in tail calls, whatever CFLAGS say.
 PRELOAD_CFLAGS := -fPIC -pthread -fvisibility=hidden -ftls-model=initial-exec \
-	-fno-builtin-malloc -fno-builtin-calloc
-PRELOAD_LDFLAGS := -shared -pthread -Wl,-z,defs,-z,now,-z,nodelete
+	-fno-builtin-malloc -fno-builtin-calloc -O2 -foptimize-sibling-calls
+# So that the name malloc means ours here, also behind a tool that wraps it.
+PRELOAD_LDFLAGS := -shared -pthread -Wl,-Bsymbolic-functions \
+	-Wl,-z,defs,-z,now,-z,nodelete,-z,noseparate-code
 
 $(PRELOAD_OBJS): $(BUILD)/%.o: %.c $(wildcard tools/preload/*.h) uapi/linux/oncilla.h
 	@mkdir -p $(@D)

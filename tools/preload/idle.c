@@ -1,68 +1,93 @@
 // SPDX-License-Identifier: GPL-2.0-only
+#include "block.h"
 #include "idle.h"
 
 /* The same as glibc's largest mmap threshold and largest trim threshold. */
-#define MAX_SIZE	(32 * MIB)
+#define MAX_LENGTH	(32 * MIB)
 #define MAX_BYTES	(64 * MIB)
-#define MAX_BLOCKS	16
+#define SLOTS		16
 
-static struct block *blocks[MAX_BLOCKS + 1];	/* the oldest first */
-static size_t count, bytes;
-static size_t freed_sizes[MAX_BLOCKS], frees;
+/* Each changes in one step, so a child of fork() finds them in order. */
+static void *slots[SLOTS];
+static size_t freed_lengths[SLOTS];
+static size_t bytes, frees, hand;
 
-static bool fits(size_t size, size_t room)
+static bool fits(size_t length, size_t room)
 {
-	return size <= room && room - size <= size / 4;
+	return length <= room && room - length <= length / 4;
 }
 
-void idle_note_free(size_t size)
+void idle_note_free(size_t length)
 {
-	freed_sizes[frees++ % ARRAY_SIZE(freed_sizes)] = size;
+	WRITE_ONCE(freed_lengths[ADD_FETCH(frees, 1) % SLOTS], length);
 }
 
-bool idle_recurs(size_t size)
+bool idle_recurs(size_t length)
 {
-	for (size_t i = 0; i < ARRAY_SIZE(freed_sizes); i++) {
-		if (fits(size, freed_sizes[i])) {
-			freed_sizes[i] = 0;
+	for (size_t i = 0; i < SLOTS; i++)
+		if (fits(length, READ_ONCE(freed_lengths[i])) && EXCHANGE(freed_lengths[i], 0))
 			return true;
-		}
-	}
 	return false;
 }
 
-bool idle_can_keep(const struct block *block)
+static bool replace(size_t slot, void *old, void *block)
 {
-	return block->recurring && block->size <= MAX_SIZE && !block->nr_parts && !block->states;
+	return __atomic_compare_exchange_n(&slots[slot], &old, block, false, __ATOMIC_ACQ_REL,
+					   __ATOMIC_ACQUIRE);
 }
 
-void idle_add(struct block *block)
+bool idle_add(void *block, size_t length)
 {
-	block->idle = true;
-	blocks[count++] = block;
-	bytes += block->size;
+	if (length > MAX_LENGTH)
+		return false;
+	ADD_FETCH(bytes, length);
+	for (size_t i = 0; i < SLOTS; i++)
+		if (replace(i, NULL, block))
+			return true;
+	ADD_FETCH(bytes, -length);
+	return false;
 }
 
-static struct block *take(size_t index)
+bool idle_holds(const void *block)
 {
-	struct block *block = blocks[index];
-
-	for (count--; index < count; index++)
-		blocks[index] = blocks[index + 1];
-	bytes -= block->size;
-	block->idle = false;
-	return block;
+	for (size_t i = 0; i < SLOTS; i++)
+		if (READ_ONCE(slots[i]) == block)
+			return true;
+	return false;
 }
 
-struct block *idle_take(size_t size, size_t alignment)
+static bool take(size_t slot, void *block)
 {
-	for (size_t i = count; i--;)
-		if (fits(size, blocks[i]->size) && !(blocks[i]->span->start % alignment))
-			return take(i);
+	if (!block || !replace(slot, block, NULL))
+		return false;
+	ADD_FETCH(bytes, -block_length(block));
+	return true;
+}
+
+void *idle_take(size_t length, size_t alignment)
+{
+	for (size_t i = 0; i < SLOTS; i++) {
+		void *block = READ_ONCE(slots[i]);
+
+		if (!fits(length, block_length(block)) || (uintptr_t)block % alignment || !take(i, block))
+			continue;
+		/* Another block may have come to its address and its slot meanwhile. */
+		if (fits(length, block_length(block)))
+			return block;
+		block_free(block);
+	}
 	return NULL;
 }
 
-struct block *idle_evict(bool all)
+void *idle_evict(bool all)
 {
-	return count && (all || count > MAX_BLOCKS || bytes > MAX_BYTES) ? take(0) : NULL;
+	/* One slot stays free for the next block. */
+	for (size_t i = 0; i < SLOTS && (all || READ_ONCE(bytes) > MAX_BYTES || !idle_holds(NULL)); i++) {
+		size_t slot = ADD_FETCH(hand, 1) % SLOTS;
+		void *block = READ_ONCE(slots[slot]);
+
+		if (take(slot, block))
+			return block;
+	}
+	return NULL;
 }

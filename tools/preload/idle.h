@@ -8,15 +8,16 @@
 #ifndef PRELOAD_IDLE_H
 #define PRELOAD_IDLE_H
 
-#include "block.h"
+#include "process.h"
 
-void idle_note_free(size_t size);
-bool idle_recurs(size_t size);
-bool idle_can_keep(const struct block *block);
+void idle_note_free(size_t length);
+bool idle_recurs(size_t length);
 
-void idle_add(struct block *block);
-struct block *idle_take(size_t size, size_t alignment);
-/* Removes and returns the oldest block if the cache is over its limits, or if @all. */
-struct block *idle_evict(bool all);
+/* Returns whether it took the block. */
+bool idle_add(void *block, size_t length);
+bool idle_holds(const void *block);
+void *idle_take(size_t length, size_t alignment);
+/* Removes and returns a block if the cache is over its limit, or if @all. */
+void *idle_evict(bool all);
 
 #endif

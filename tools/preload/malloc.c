@@ -4,25 +4,21 @@
  * same as without this library. reallocarray() and C++'s operators call these
  * functions.
  */
-#include <link.h>
-#include <malloc.h>
-#include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
-#include "heap.h"
+#include "arena.h"
+#include "block.h"
+#include "local.h"
 #include "next.h"
-
-static bool is_power_of_two(size_t value)
-{
-	return value && !(value & (value - 1));
-}
+#include "objects.h"
 
 EXPORT void *malloc(size_t size)
 {
 	void *block;
 
-	return heap_wants(size) && heap_alloc(&block, size, 0, false) ? block : NEXT(malloc)(size);
+	if (block_is_wanted(size) && block_alloc(&block, size, 0, false))
+		return block;
+	return arena_check(NEXT(malloc)(size), size, 0);
 }
 
 EXPORT void *calloc(size_t count, size_t size)
@@ -30,37 +26,33 @@ EXPORT void *calloc(size_t count, size_t size)
 	size_t total;
 	void *block;
 
-	if (!__builtin_mul_overflow(count, size, &total) && heap_wants(total) &&
-	    heap_alloc(&block, total, 0, true))
+	if (!__builtin_mul_overflow(count, size, &total) && block_is_wanted(total) &&
+	    block_alloc(&block, total, 0, true))
 		return block;
-	return NEXT(calloc)(count, size);
+	return arena_check(NEXT(calloc)(count, size), total, 0);
 }
 
 EXPORT void free(void *address)
 {
-	if (arena_holds(address))
-		heap_free(address);
+	if (block_entry(address))
+		block_free(address);
 	else
 		NEXT(free)(address);
 }
 
 EXPORT size_t malloc_usable_size(void *address)
 {
-	return arena_holds(address) ? heap_size(address) : NEXT(malloc_usable_size)(address);
+	return block_length(address) ?: NEXT(malloc_usable_size)(address);
 }
 
 static void *realloc_small(void *old, size_t size)
 {
-	size_t had;
 	void *block;
 
-	if (!heap_wants(size))
-		return NEXT(realloc)(old, size);
-	had = NEXT(malloc_usable_size)(old);
-	if (size <= had || !heap_alloc(&block, size, 0, false))
-		return NEXT(realloc)(old, size);
+	if (!block_is_wanted(size) || !block_alloc(&block, size, 0, false))
+		return arena_check(NEXT(realloc)(old, size), size, 0);
 	if (block && old) {
-		memcpy(block, old, had);
+		memcpy(block, old, min_size(size, NEXT(malloc_usable_size)(old)));
 		NEXT(free)(old);
 	}
 	return block;
@@ -68,116 +60,104 @@ static void *realloc_small(void *old, size_t size)
 
 EXPORT void *realloc(void *old, size_t size)
 {
-	size_t had;
+	size_t had = block_length(old);
 	void *block;
 
-	if (!arena_holds(old))
+	if (!had)
 		return realloc_small(old, size);
 	if (!size) {
-		heap_free(old);
+		block_free(old);
 		return NULL;
 	}
-	if (heap_wants(size) && heap_resize(&block, old, size))
+	if (block_is_wanted(size) && block_resize(&block, old, size))
 		return block;
 
-	had = heap_size(old);
 	block = malloc(size);
 	if (!block)
 		return size <= had ? old : NULL;
 	memcpy(block, old, min_size(size, had));
-	heap_free(old);
+	block_free(old);
 	return block;
 }
 
-/*
- * The userspace drivers of RDMA cards allocate their queues page-aligned, and have the
- * kernel pin them through card-specific calls that verbs.c cannot intercept. So their
- * aligned allocations stay local.
- */
-static int match_driver(struct dl_phdr_info *object, size_t size __attribute__((unused)), void *caller)
+static bool is_for_driver(size_t alignment, const void *caller)
 {
-	static const char *const names[] = {
-		"-rdmav", "libmlx4.", "libmlx5.", "libefa.", "libmana.", "libhns.", "libionic.",
-		"libucs.", "libuct",
-	};
-	const char *file = strrchr(object->dlpi_name, '/') ?: object->dlpi_name;
-	bool driver = false;
-
-	for (size_t i = 0; i < ARRAY_SIZE(names); i++)
-		driver |= !!strstr(file, names[i]);
-	for (size_t i = 0; driver && i < object->dlpi_phnum; i++) {
-		const ElfW(Phdr) *segment = &object->dlpi_phdr[i];
-
-		if (segment->p_type == PT_LOAD &&
-		    (uintptr_t)caller - object->dlpi_addr - segment->p_vaddr < segment->p_memsz)
-			return 1;
-	}
-	return 0;
+	return alignment >= BLOCK_MIN_ALIGNMENT && objects_is_driver(caller);
 }
 
-/* dladdr() could deadlock: dlopen() holds its lock while a constructor waits for this thread. */
-static bool is_rdma_driver(const void *caller)
+static bool aligned_block(void **block, size_t size, size_t alignment, const void *caller)
 {
-	return dl_iterate_phdr(match_driver, (void *)caller);
+	return block_is_wanted(size) && alignment && !(alignment & (alignment - 1)) &&
+	       !is_for_driver(alignment, caller) && block_alloc(block, size, alignment, false);
 }
 
-static bool alloc_aligned(void **block, size_t size, size_t alignment, const void *caller)
+static void *aligned_object(void *object, size_t size, size_t alignment, const void *caller)
 {
-	if (!heap_wants(size) || !is_power_of_two(alignment))
-		return false;
-	if (alignment >= (size_t)getpagesize() && is_rdma_driver(caller))
-		return false;
-	return heap_alloc(block, size, alignment, false);
+	if (!is_for_driver(alignment, caller))
+		return arena_check(object, size, alignment);
+	if (object)
+		make_local(object, size);
+	return object;
 }
 
 EXPORT int posix_memalign(void **result, size_t alignment, size_t size)
 {
+	const void *caller = __builtin_return_address(0);
 	void *block;
+	int error;
 
-	if (alignment < sizeof(void *) ||
-	    !alloc_aligned(&block, size, alignment, __builtin_return_address(0)))
-		return NEXT(posix_memalign)(result, alignment, size);
-	if (!block)
-		return ENOMEM;
-	*result = block;
-	return 0;
+	if (alignment >= sizeof(void *) && aligned_block(&block, size, alignment, caller)) {
+		if (block)
+			*result = block;
+		return block ? 0 : ENOMEM;
+	}
+	error = NEXT(posix_memalign)(result, alignment, size);
+	if (!error)
+		*result = aligned_object(*result, size, alignment, caller);
+	return error;
 }
 
 EXPORT void *memalign(size_t alignment, size_t size)
 {
+	const void *caller = __builtin_return_address(0);
 	void *block;
 
-	if (alloc_aligned(&block, size, alignment, __builtin_return_address(0)))
+	if (aligned_block(&block, size, alignment, caller))
 		return block;
-	return NEXT(memalign)(alignment, size);
+	return aligned_object(NEXT(memalign)(alignment, size), size, alignment, caller);
 }
 
 EXPORT void *aligned_alloc(size_t alignment, size_t size)
 {
+	const void *caller = __builtin_return_address(0);
 	void *block;
 
-	if (alloc_aligned(&block, size, alignment, __builtin_return_address(0)))
+	if (aligned_block(&block, size, alignment, caller))
 		return block;
-	return NEXT(aligned_alloc)(alignment, size);
+	return aligned_object(NEXT(aligned_alloc)(alignment, size), size, alignment, caller);
 }
 
 EXPORT void *valloc(size_t size)
 {
 	void *block;
 
-	return heap_wants(size) && heap_alloc(&block, size, 0, false) ? block : NEXT(valloc)(size);
+	if (block_is_wanted(size) && block_alloc(&block, size, 0, false))
+		return block;
+	return arena_check(NEXT(valloc)(size), size, settings.page);
 }
 
 EXPORT void *pvalloc(size_t size)
 {
 	void *block;
 
-	return heap_wants(size) && heap_alloc(&block, size, 0, false) ? block : NEXT(pvalloc)(size);
+	if (block_is_wanted(size) && block_alloc(&block, size, 0, false))
+		return block;
+	return arena_check(NEXT(pvalloc)(size), round_up(size, settings.page), settings.page);
 }
 
 EXPORT int malloc_trim(size_t pad)
 {
-	bool any = heap_trim();
+	bool any = block_trim();
 
 	return NEXT(malloc_trim)(pad) || any;
 }

@@ -15,3 +15,11 @@ void next_find(void)
 	EACH_NEXT(FIND)
 	WRITE_ONCE(next.found, true);
 }
+
+void *raw_map(void *address, size_t length, int prot, int flags)
+{
+	long result = RAW(mmap, address, length, (long)prot,
+			  (long)(MAP_PRIVATE | MAP_ANONYMOUS | flags), -1L, 0L);
+
+	return result < 0 ? NULL : (void *)result;
+}

@@ -3,19 +3,21 @@
  * Moves memory that is about to be pinned for an RDMA card to local memory, because
  * Linux 6.5 and later refuse long-term pins of a region's pages. This overrides
  * ioctl(), which every registration reaches, however libibverbs was loaded and
- * whichever of its symbols was called.
+ * whichever of its symbols was called. A userfaultfd needs anonymous memory too.
  */
 #include <stdarg.h>
 #include <string.h>
 #include <sys/ioctl.h>
 
 #include <linux/oncilla.h>
+#include <linux/userfaultfd.h>
 #include <rdma/ib_user_ioctl_cmds.h>
 #include <rdma/ib_user_ioctl_verbs.h>
 #include <rdma/ib_user_verbs.h>
 #include <rdma/rdma_user_ioctl_cmds.h>
 
-#include "heap.h"
+#include "control.h"
+#include "local.h"
 #include "next.h"
 
 #define REREG_TRANSLATION	1	/* IBV_REREG_MR_CHANGE_TRANSLATION */
@@ -39,7 +41,7 @@ static int before_registration(uint64_t start, uint64_t length, uint32_t access)
 	/* Paging on demand pins nothing. */
 	if (access & IB_UVERBS_ACCESS_ON_DEMAND)
 		return 0;
-	return heap_make_local((void *)(uintptr_t)start, length);
+	return make_local((void *)(uintptr_t)start, length);
 }
 
 /* ibv_reg_mr_ex(). A dma-buf has no address. */
@@ -87,12 +89,15 @@ static int before_verb(const struct ib_uverbs_ioctl_hdr *call)
 
 static int before_ioctl(unsigned int request, const void *argument)
 {
+	const struct uffdio_register *uffd = argument;
 	const struct ocm_ioc_pin *pin = argument;
 
 	if (request == RDMA_VERBS_IOCTL)
 		return before_verb(argument);
 	if (request == OCM_IOC_PIN)
-		return heap_make_local((void *)(uintptr_t)pin->addr, pin->length);
+		return make_local((void *)(uintptr_t)pin->addr, pin->length);
+	if (request == UFFDIO_REGISTER)
+		return make_local((void *)(uintptr_t)uffd->range.start, uffd->range.len);
 	return 0;
 }
 
@@ -106,7 +111,7 @@ EXPORT int ioctl(int fd, unsigned long request, ...)
 	argument = va_arg(args, void *);
 	va_end(args);
 
-	error = argument && READ_ONCE(arena.mapped) ? before_ioctl(request, argument) : 0;
+	error = argument && heap_is_used() ? before_ioctl(request, argument) : 0;
 	if (!error)
 		return NEXT(ioctl)(fd, request, argument);
 	errno = error;

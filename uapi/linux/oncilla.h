@@ -66,6 +66,8 @@ enum {
 	OCM_NR_WAIT,
 	OCM_NR_MEMBER,
 	OCM_NR_JOIN,
+	OCM_NR_GROUP,
+	OCM_NR_GROUP_QUERY,
 	OCM_NR_COUNT	/* grows with the interface */
 };
 
@@ -675,5 +677,154 @@ struct ocm_ioc_member {
 };
 
 #define OCM_IOC_MEMBER		_IO(OCM_IOC_TYPE, OCM_NR_MEMBER)
+
+/**
+ * struct ocm_ioc_group - ioctl(OCM_IOC_GROUP)
+ * @size: sizeof(struct ocm_ioc_group)
+ * @flags: must be 0
+ * @key: names the group on this node. Whoever knows it can join, so choose it at random.
+ * @limit: bytes of local memory for a new group, or 0 for no limit of its own
+ * @copies: for the regions of a new group, as for CREATE
+ * @reserved: must be 0
+ *
+ * Puts this file in the group of heaps that has @key, and creates the group if there is
+ * none. A group lasts while a file or a heap is in it. Mapping the file then gives the
+ * process a heap in the group: see &struct ocm_heap_call.
+ *
+ * The module evicts the heaps' pages to keep them within @limit, together with the
+ * anonymous memory and page tables of their processes. It leaves the heaps at least an
+ * eighth of @limit, and never kills a process for it. Cgroups apply as well.
+ *
+ * Fails with EEXIST if this file has a region or a group already, and with EBADF if it
+ * is not open for reading and writing.
+ */
+struct ocm_ioc_group {
+	__u32 size;
+	__u32 flags;
+	__aligned_u64 key;
+	__aligned_u64 limit;
+	__u32 copies;
+	__u32 reserved;
+};
+
+#define OCM_IOC_GROUP		_IO(OCM_IOC_TYPE, OCM_NR_GROUP)
+
+/**
+ * struct ocm_ioc_group_query - ioctl(OCM_IOC_GROUP_QUERY)
+ * @size: sizeof(struct ocm_ioc_group_query)
+ * @flags: must be 0
+ * @more: bytes of local memory, for @out_would_read
+ * @out_regions: regions that the group has had
+ * @out_running: processes that have one now
+ * @out_peak_placed: the most bytes that they have had on donors at once
+ * @out_peak_local: the most local memory that their processes have had, counted as for the limit
+ * @out_read: bytes read from donors
+ * @out_written: bytes written to donors, counted once for all copies
+ * @out_stall_ns: time that faults spent waiting
+ * @out_would_read: an estimate of @out_read, had there been @more local memory
+ * @out_refusals: calls of OCM_HEAP_RESERVE that failed
+ * @out_refusal: the errno of the last of those
+ *
+ * Sums up the heaps of this file's group (else ENODATA), also those that have ended.
+ */
+struct ocm_ioc_group_query {
+	__u32 size;
+	__u32 flags;
+	__aligned_u64 more;
+	__aligned_u64 out_regions;
+	__aligned_u64 out_running;
+	__aligned_u64 out_peak_placed;
+	__aligned_u64 out_peak_local;
+	__aligned_u64 out_read;
+	__aligned_u64 out_written;
+	__aligned_u64 out_stall_ns;
+	__aligned_u64 out_would_read;
+	__u32 out_refusals;
+	__u32 out_refusal;
+};
+
+#define OCM_IOC_GROUP_QUERY	_IO(OCM_IOC_TYPE, OCM_NR_GROUP_QUERY)
+
+/**
+ * enum ocm_heap_op - what to do to a range of addresses
+ * @OCM_HEAP_NONE: nothing
+ * @OCM_HEAP_FIND: describe the first mapping that ends above @addr (else ENOENT)
+ * @OCM_HEAP_MAP: replace the range with heap memory that reads as zeros. It fails as
+ *		  mmap() does, and with ENETDOWN.
+ * @OCM_HEAP_RESERVE: as OCM_IOC_RESERVE, for the heap memory in the range
+ * @OCM_HEAP_DISCARD: make the heap memory in the range read as zeros. Memory that is
+ *		      OCM_HEAP_THIN goes back to the donors.
+ * @OCM_HEAP_RELEASE: the range was unmapped or replaced. Its pages are dropped, and its
+ *		      memory goes back to the donors after a second, unless it is mapped
+ *		      again. Without this call that takes up to ten seconds.
+ * @OCM_HEAP_FREEZE: make stores to the range wait until the next call, so that it can be
+ *		     copied. It is at most OCM_HEAP_MAX_FREEZE bytes of one mapping of heap
+ *		     memory (else EINVAL). Stores within 2 MiB of it may wait too.
+ */
+enum ocm_heap_op {
+	OCM_HEAP_NONE,
+	OCM_HEAP_FIND,
+	OCM_HEAP_MAP,
+	OCM_HEAP_RESERVE,
+	OCM_HEAP_DISCARD,
+	OCM_HEAP_RELEASE,
+	OCM_HEAP_FREEZE,
+};
+
+#define OCM_HEAP_MAX_FREEZE	(32U << 20)
+
+#define OCM_HEAP_THIN		(1U << 0)	/* MAP: the range will not be reserved */
+#define OCM_HEAP_OPTIONAL	(1U << 1)	/* RESERVE: a failure is no refusal */
+
+#define OCM_HEAP_IS_HEAP	(1U << 0)	/* FIND: heap memory */
+#define OCM_HEAP_IS_ANONYMOUS	(1U << 1)	/* FIND: private anonymous memory, and no stack */
+#define OCM_HEAP_IS_LOCKED	(1U << 2)	/* FIND: by mlock() */
+#define OCM_HEAP_IS_DONTFORK	(1U << 3)	/* FIND: by madvise() */
+#define OCM_HEAP_IS_WIPEONFORK	(1U << 4)	/* FIND: likewise */
+#define OCM_HEAP_IS_ZERO	(1U << 5)	/* FREEZE: the range certainly reads as zeros */
+#define OCM_HEAP_IS_PAGING	(1U << 6)	/* FIND: the heap's last I/O was within a second */
+
+/**
+ * struct ocm_heap_call - the start of a heap's control page
+ * @op: an &enum ocm_heap_op, which the module sets back to OCM_HEAP_NONE
+ * @flags: for @op, as above
+ * @addr: the start of the range, on a page boundary (else EINVAL)
+ * @length: its bytes, in whole pages
+ * @prot: MAP: as for mmap()
+ * @moving: while this is 0, mremap() fails with EINVAL to move heap memory
+ * @out_start: FIND: where the mapping starts
+ * @out_end: FIND: where it ends
+ * @out_prot: FIND: its protection
+ * @out_flags: FIND, FREEZE: OCM_HEAP_IS_* flags
+ * @out_fork_thread: the last thread whose fork() made a child without a snapshot
+ * @out_fork_error: the errno of that
+ *
+ * A heap is a thin region that stands in for a 64-bit process's anonymous memory. A shared
+ * mapping of one page, at offset 0 of a file that is in a group, creates the process's
+ * heap (else EEXIST). The page is its control page. To make a call, fill in this structure
+ * and msync() the page with MS_SYNC, which returns the result. So a heap needs no
+ * descriptor, and outlasts changes of user, root directory and limits. The rest of the
+ * page is the process's own, and is zeros in a child.
+ *
+ * Any kind of fork() gives the child a snapshot of the heap. If there can be none, the
+ * child's calls fail, and it gets SIGBUS from heap memory.
+ *
+ * The kernel takes heap memory for a shared mapping of a file. So MADV_DONTNEED does not
+ * zero it, and mremap() must not grow it.
+ */
+struct ocm_heap_call {
+	__u32 op;
+	__u32 flags;
+	__aligned_u64 addr;
+	__aligned_u64 length;
+	__u32 prot;
+	__u32 moving;
+	__aligned_u64 out_start;
+	__aligned_u64 out_end;
+	__u32 out_prot;
+	__u32 out_flags;
+	__s32 out_fork_thread;
+	__u32 out_fork_error;
+};
 
 #endif /* _UAPI_LINUX_ONCILLA_H */

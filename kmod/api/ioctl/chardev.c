@@ -2,6 +2,7 @@
 /*
  * /dev/oncilla. An open file starts empty. CREATE, SNAPSHOT, OPEN or JOIN gives it a handle on
  * one region, which it keeps until it is closed. The other file operations use that handle.
+ * A file can be in a group of heaps instead. Its mappings are then control pages.
  */
 #include <linux/file.h>
 #include <linux/miscdevice.h>
@@ -13,10 +14,12 @@
 #include <linux/uaccess.h>
 
 #include "api/ioctl/ioctl.h"
+#include "region/heap/heap.h"
 
 struct ocm_file {
 	struct mutex create_lock;	/* held while @handle is made and set */
 	struct ocm_handle *handle;	/* set once, and read without the lock */
+	struct ocm_group *group;	/* likewise, in place of @handle */
 	wait_queue_head_t poll_wait;	/* here, since poll() may begin before there is a handle */
 };
 
@@ -58,10 +61,13 @@ static const struct ocm_ioctl_op ioctls[OCM_NR_COUNT] = {
 	OCM_IOCTL(OCM_NR_ATOMIC, ocm_ioctl_atomic, ocm_ioc_atomic, out_old),
 	OCM_IOCTL(OCM_NR_WAIT, ocm_ioctl_wait, ocm_ioc_wait, out_value),
 	OCM_IOCTL(OCM_NR_MEMBER, ocm_ioctl_member, ocm_ioc_member, out_alive),
+	OCM_IOCTL(OCM_NR_GROUP, ocm_ioctl_group, ocm_ioc_group, reserved),
+	OCM_IOCTL(OCM_NR_GROUP_QUERY, ocm_ioctl_group_query, ocm_ioc_group_query, out_refusal),
 };
 
 #define NEED_NO_REGION	(BIT(OCM_NR_CREATE) | BIT(OCM_NR_SNAPSHOT) | BIT(OCM_NR_OPEN) | \
-			 BIT(OCM_NR_JOIN) | BIT(OCM_NR_UNLINK) | BIT(OCM_NR_LIST))
+			 BIT(OCM_NR_JOIN) | BIT(OCM_NR_UNLINK) | BIT(OCM_NR_LIST) | \
+			 BIT(OCM_NR_GROUP) | BIT(OCM_NR_GROUP_QUERY))
 
 static struct ocm_handle *chardev_handle(struct file *file)
 {
@@ -69,6 +75,31 @@ static struct ocm_handle *chardev_handle(struct file *file)
 
 	/* Pairs with ocm_ioctl_attach(). */
 	return smp_load_acquire(&ofile->handle);
+}
+
+static struct ocm_group *chardev_group(struct file *file)
+{
+	struct ocm_file *ofile = file->private_data;
+
+	/* Pairs with ocm_ioctl_set_group(). */
+	return smp_load_acquire(&ofile->group);
+}
+
+int ocm_ioctl_set_group(struct ocm_ioctl *call, struct ocm_group *group)
+{
+	struct ocm_file *ofile = call->file->private_data;
+	int err = mutex_lock_killable(&ofile->create_lock);
+
+	if (!err) {
+		if (ofile->handle || ofile->group)
+			err = -EEXIST;
+		else	/* Pairs with chardev_group(). */
+			smp_store_release(&ofile->group, group);
+		mutex_unlock(&ofile->create_lock);
+	}
+	if (err)
+		ocm_group_put(group);
+	return err;
 }
 
 int ocm_ioctl_respond(struct ocm_ioctl *call)
@@ -87,7 +118,7 @@ int ocm_ioctl_attach(struct ocm_ioctl *call,
 
 	if (mutex_lock_killable(&ofile->create_lock))
 		return -EINTR;
-	handle = ofile->handle ? ERR_PTR(taken) : make(call, &ofile->poll_wait);
+	handle = ofile->handle || ofile->group ? ERR_PTR(taken) : make(call, &ofile->poll_wait);
 	err = PTR_ERR_OR_ZERO(handle);
 	if (err)
 		goto unlock;
@@ -129,6 +160,7 @@ static long chardev_ioctl(struct file *file, unsigned int cmd, unsigned long arg
 		return err;
 	call.size = min(size, ioctl->size);
 
+	call.group = chardev_group(file);
 	call.handle = chardev_handle(file);
 	if (call.handle)
 		call.region = call.handle->region;
@@ -157,6 +189,7 @@ static int chardev_release(struct inode *inode, struct file *file)
 
 	if (ofile->handle)
 		ocm_handle_close(ofile->handle);
+	ocm_group_put(ofile->group);
 	mutex_destroy(&ofile->create_lock);
 	kfree(ofile);
 	return 0;
@@ -165,7 +198,10 @@ static int chardev_release(struct inode *inode, struct file *file)
 static int chardev_mmap(struct file *file, struct vm_area_struct *vma)
 {
 	struct ocm_handle *handle = chardev_handle(file);
+	struct ocm_group *group = chardev_group(file);
 
+	if (group)
+		return ocm_heap_mmap(group, vma);
 	return handle ? ocm_handle_mmap(handle, vma) : -ENODATA;
 }
 
@@ -173,6 +209,8 @@ static int chardev_fsync(struct file *file, loff_t start, loff_t last, int datas
 {
 	struct ocm_handle *handle = chardev_handle(file);
 
+	if (chardev_group(file))
+		return ocm_heap_call();
 	return handle ? vfs_fsync_range(handle->file, start, last, datasync) : -ENODATA;
 }
 

@@ -14,6 +14,7 @@
  * @file: the open file of the device
  * @handle: @file's handle; NULL only for the ioctls in NEED_NO_REGION
  * @region: @handle's region
+ * @group: @file's group of heaps, or NULL
  * @user: the caller's structure
  * @size: the bytes of @user that both the caller and the module know
  * @arg: a copy of @user, padded with zeros
@@ -22,6 +23,7 @@ struct ocm_ioctl {
 	struct file *file;
 	struct ocm_handle *handle;
 	struct ocm_region *region;
+	struct ocm_group *group;
 	void __user *user;
 	size_t size;
 	union {
@@ -42,6 +44,8 @@ struct ocm_ioctl {
 		struct ocm_ioc_atomic atomic;
 		struct ocm_ioc_wait wait;
 		struct ocm_ioc_member member;
+		struct ocm_ioc_group group;
+		struct ocm_ioc_group_query group_query;
 	} arg;
 };
 
@@ -56,6 +60,9 @@ int ocm_ioctl_attach(struct ocm_ioctl *call,
 		     struct ocm_handle *(*make)(struct ocm_ioctl *call,
 						wait_queue_head_t *poll_queue),
 		     int taken);
+
+/* Takes over the reference to @group. Fails with -EEXIST if the file has a handle or a group. */
+int ocm_ioctl_set_group(struct ocm_ioctl *call, struct ocm_group *group);
 
 /* Returns -EBADF unless @file is open for reading and, if @write, for writing too. */
 static inline int ocm_check_file_mode(const struct file *file, bool write)
@@ -99,5 +106,7 @@ int ocm_ioctl_acquire(struct ocm_ioctl *call);
 int ocm_ioctl_atomic(struct ocm_ioctl *call);
 int ocm_ioctl_wait(struct ocm_ioctl *call);
 int ocm_ioctl_member(struct ocm_ioctl *call);
+int ocm_ioctl_group(struct ocm_ioctl *call);
+int ocm_ioctl_group_query(struct ocm_ioctl *call);
 
 #endif

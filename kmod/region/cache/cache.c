@@ -18,6 +18,7 @@
 #include "region/writeback/dirty.h"
 #include "region/writeback/flush.h"
 #include "region/writeback/twin.h"
+#include "region/writeback/writeback.h"
 
 /* A visit to each cached folio that touches the bytes [@start, @end). */
 struct ocm_walk {
@@ -368,20 +369,37 @@ bool ocm_cache_unmap(struct ocm_region *region, u64 start, u64 end)
 	return true;
 }
 
-void ocm_cache_invalidate(struct ocm_region *region, u64 start, u64 end,
-			  const struct ocm_deadline *deadline)
+static void cache_write_protect(struct ocm_walk *walk, struct folio *folio)
 {
-	struct ocm_walk walk = {
-		.region = region,
-		.start = start,
-		.end = end,
-		.deadline = deadline,
-	};
+	ocm_folio_write_protect(folio);
+}
 
-	cache_walk(&walk, cache_wait_io);
-	/* It may have been locked just before it was unmapped. */
-	if (!ocm_range_is_mlocked(region->mapping, PFN_DOWN(start), PFN_DOWN(end - start)))
-		invalidate_mapping_pages(region->mapping, PFN_DOWN(start), PFN_DOWN(end - 1));
+void ocm_cache_write_protect(struct ocm_region *region, u64 start, u64 end)
+{
+	struct ocm_walk walk = { .region = region, .start = start, .end = end };
+
+	cache_walk_locked(&walk, cache_write_protect);
+}
+
+void ocm_cache_evict_spans(struct ocm_wb *wb, const struct ocm_span *spans, unsigned int nr)
+{
+	struct ocm_deadline deadline = { .start = jiffies, .limit = HZ, .strict = true };
+	struct ocm_walk walk = { .region = wb->region, .deadline = &deadline };
+	struct address_space *mapping = wb->region->mapping;
+	const struct ocm_span *span;
+
+	for (span = spans; span < spans + nr; span++)
+		if (ocm_cache_unmap(wb->region, PFN_PHYS(span->first),
+				    PFN_PHYS(span->first + span->nr)))
+			ocm_writeback_range(wb, span->first, span->nr);
+	for (span = spans; span < spans + nr; span++) {
+		walk.start = PFN_PHYS(span->first);
+		walk.end = PFN_PHYS(span->first + span->nr);
+		cache_walk(&walk, cache_wait_io);
+		/* It may have been locked just before it was unmapped. */
+		if (!ocm_range_is_mlocked(mapping, span->first, span->nr))
+			invalidate_mapping_pages(mapping, span->first, span->first + span->nr - 1);
+	}
 }
 
 static void cache_remove_if_lost(struct ocm_walk *walk, struct folio *folio)

@@ -5,7 +5,8 @@
 
 #include <linux/uio.h>
 
-#include "region/core/deadline.h"
+#include "region/cache/stride.h"
+#include "region/writeback/wb.h"
 
 /* Zero whole pages, in the store and in the cache. Not for a named region. */
 int ocm_cache_discard(struct ocm_region *region, u64 start, u64 end);
@@ -31,8 +32,13 @@ void ocm_cache_drop_lost(struct ocm_region *region);
 /* Unmaps whole pages with one TLB flush. Returns false, and does not, if any is mlocked. */
 bool ocm_cache_unmap(struct ocm_region *region, u64 start, u64 end);
 
-/* Waits for the range's I/O, and frees what is then clean and unused. */
-void ocm_cache_invalidate(struct ocm_region *region, u64 start, u64 end,
-			  const struct ocm_deadline *deadline);
+/* After this, the next store to each page of the range faults. */
+void ocm_cache_write_protect(struct ocm_region *region, u64 start, u64 end);
+
+/*
+ * Writes the spans back, and frees what is then clean and unused. What is not written within a
+ * second stays, so that a silent donor holds nobody up.
+ */
+void ocm_cache_evict_spans(struct ocm_wb *wb, const struct ocm_span *spans, unsigned int nr);
 
 #endif

@@ -4,16 +4,14 @@
 #include <linux/random.h>
 #include <linux/slab.h>
 
+#include "compat.h"
 #include "region/cache/cache.h"
 #include "region/cache/drop_behind.h"
 #include "region/cache/drop_policy.h"
+#include "region/monitor/group.h"
 #include "region/writeback/budget.h"
-#include "region/writeback/writeback.h"
 
 #define BATCH_SPANS	16
-
-/* What is not written by then is left to reclaim, so that a silent donor holds nobody up. */
-#define WRITE_WAIT	HZ
 
 struct ocm_drop_behind {
 	struct work_struct work;
@@ -27,31 +25,43 @@ struct ocm_drop_behind {
 	DECLARE_KFIFO(queue, struct ocm_span, OCM_DROP_QUEUE);
 };
 
-static u64 span_start(struct ocm_span span)
+/* Picks resident pages at even distances. A region's offsets can be too sparse to guess at. */
+static unsigned int drop_pick_samples(struct address_space *mapping, pgoff_t *samples)
 {
-	return (u64)span.first << PAGE_SHIFT;
-}
+	long step = READ_ONCE(mapping->nrpages) / OCM_DROP_SAMPLES + 1;
+	long skip = get_random_long() % step;
+	struct folio_batch batch;
+	unsigned int i, nr = 0;
+	pgoff_t index = 0;
 
-static u64 span_end(struct ocm_span span)
-{
-	return (u64)(span.first + span.nr) << PAGE_SHIFT;
+	folio_batch_init(&batch);
+	while (nr < OCM_DROP_SAMPLES && filemap_get_folios(mapping, &index, ULONG_MAX, &batch)) {
+		for (i = 0; i < folio_batch_count(&batch); i++) {
+			struct folio *folio = batch.folios[i];
+
+			for (; skip < folio_nr_pages(folio) && nr < OCM_DROP_SAMPLES; skip += step)
+				samples[nr++] = folio->index + skip;
+			skip -= folio_nr_pages(folio);
+		}
+		folio_batch_release(&batch);
+		cond_resched();
+	}
+	return nr;
 }
 
 /* Modules cannot read accessed bits. But a page that is touched after this is mapped again. */
 static void drop_take_samples(struct ocm_region *region, struct ocm_drop_behind *drop)
 {
 	pgoff_t samples[OCM_DROP_SAMPLES];
-	unsigned int tries, nr = 0;
+	unsigned int i, nr = drop_pick_samples(region->mapping, samples);
 
-	for (tries = 0; tries < OCM_DROP_SAMPLE_TRIES && nr < OCM_DROP_SAMPLES; tries++) {
-		pgoff_t index = get_random_long() % (READ_ONCE(region->last_fetched) + 1);
-		struct folio *folio = filemap_get_folio(region->mapping, index);
+	for (i = 0; i < nr; i++) {
+		struct folio *folio = filemap_get_folio(region->mapping, samples[i]);
 
 		if (IS_ERR_OR_NULL(folio))
 			continue;
 		/* An mlocked folio stays mapped, and so counts as in use. */
 		ocm_cache_unmap(region, folio_pos(folio), folio_pos(folio) + folio_size(folio));
-		samples[nr++] = index;
 		folio_put(folio);
 	}
 
@@ -94,20 +104,6 @@ static unsigned int drop_take_batch(struct ocm_drop_behind *drop, long need,
 	return nr;
 }
 
-/* A page that is touched meanwhile stays. */
-static void drop_evict(struct ocm_wb *wb, const struct ocm_span *batch, unsigned int nr)
-{
-	struct ocm_deadline deadline = { .start = jiffies, .limit = WRITE_WAIT, .strict = true };
-	unsigned int i;
-
-	for (i = 0; i < nr; i++)
-		if (ocm_cache_unmap(wb->region, span_start(batch[i]), span_end(batch[i])))
-			ocm_writeback_range(wb, batch[i].first, batch[i].nr);
-	for (i = 0; i < nr; i++)
-		ocm_cache_invalidate(wb->region, span_start(batch[i]), span_end(batch[i]),
-				     &deadline);
-}
-
 /* Until then the runs use up the free pages, and reclaim need not start. */
 static void drop_update_lagging(struct ocm_drop_behind *drop, long spare)
 {
@@ -138,7 +134,7 @@ static void drop_work(struct work_struct *work)
 		ocm_wake(&region->wait);
 		if (new_period)
 			drop_take_samples(region, drop);
-		drop_evict(wb, batch, nr);
+		ocm_cache_evict_spans(wb, batch, nr);
 		cond_resched();
 
 		spin_lock(&drop->lock);
@@ -177,7 +173,8 @@ bool ocm_drop_behind_fetched(struct ocm_wb *wb, struct ocm_span span, bool refau
 	long window;
 	bool admit;
 
-	if (!drop && refault)
+	/* The clock leaves no shadow entries, which are the sign of a refault. */
+	if (!drop && (refault || ocm_limited_group(wb->region)))
 		drop = drop_create(wb->region);
 	if (!drop)
 		return false;

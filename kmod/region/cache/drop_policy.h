@@ -20,9 +20,8 @@
 /* How many spans can wait for eviction. */
 #define OCM_DROP_QUEUE		256
 
-/* How many resident pages are sampled in each period, and at how many pages to look for them. */
+/* How many resident pages are sampled in each period. */
 #define OCM_DROP_SAMPLES	32
-#define OCM_DROP_SAMPLE_TRIES	(32 * OCM_DROP_SAMPLES)
 
 /* All zeros to begin with. It is used only once a run has fetched pages that reclaim evicted. */
 struct ocm_drop_policy {

@@ -5,6 +5,7 @@
 #include "compat.h"
 #include "region/cache/fetch.h"
 #include "region/core/range_lock.h"
+#include "region/monitor/group.h"
 #include "region/monitor/stats.h"
 #include "region/writeback/budget.h"
 #include "trace.h"
@@ -130,6 +131,9 @@ static int fetch_folio(struct ocm_region *region, pgoff_t index, unsigned int or
 	folio_set_checked(folio);
 	if (ctl->mark)
 		folio_set_readahead(folio);
+	/* The clock must not take it before its first use. */
+	if (ocm_limited_group(region))
+		folio_set_referenced(folio);
 	err = filemap_add_folio(region->mapping, folio, index, gfp);
 	if (err)
 		goto out;
@@ -168,8 +172,10 @@ added:
 	ctl->refault |= refault;
 	if (atomic_long_read(&region->written_since_fetch))
 		atomic_long_set(&region->written_since_fetch, 0);
-	if (index > READ_ONCE(region->last_fetched))
-		WRITE_ONCE(region->last_fetched, index);
+	if (region->member.group)
+		ocm_refaults_fetched(&region->member.group->refaults, region, index, 1L << order,
+				     zero ? OCM_FETCHED_ZERO :
+				     ctl->wb ? OCM_FETCHED_RUN : OCM_FETCHED_ALONE);
 out:
 	folio_put(folio);
 	return err;

@@ -58,6 +58,8 @@ unsigned long ocm_closing_seq(void)
 static bool closing_is_worth_waiting(const struct ocm_closing *closing, kuid_t uid,
 				     unsigned long start)
 {
+	if (closing->recurs && time_after(closing->start, start))
+		return false;
 	if (uid_valid(uid) && !uid_eq(closing->uid, uid))
 		return time_before(jiffies, start + OTHERS_LIMIT) &&
 		       time_before(jiffies, closing->start + OTHERS_LIMIT);

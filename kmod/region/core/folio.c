@@ -1,21 +1,49 @@
 // SPDX-License-Identifier: GPL-2.0-only
 
+#include <linux/interval_tree_generic.h>
 #include <linux/rmap.h>
 
 #include "compat.h"
 #include "region/core/folio.h"
 
-bool ocm_range_is_mlocked(struct address_space *mapping, pgoff_t first, unsigned long nr)
+#define VMA_FIRST(vma)	((vma)->vm_pgoff)
+#define VMA_LAST(vma)	((vma)->vm_pgoff + vma_pages(vma) - 1)
+
+/* The kernel's own functions for searching i_mmap are not exported. */
+INTERVAL_TREE_DEFINE(struct vm_area_struct, shared.rb, pgoff_t, shared.rb_subtree_last,
+		     VMA_FIRST, VMA_LAST, static __maybe_unused, folio_vmas)
+
+#define for_each_vma_of(vma, mapping, first, last)					\
+	for (vma = folio_vmas_iter_first(&(mapping)->i_mmap, first, last); vma;		\
+	     vma = folio_vmas_iter_next(vma, first, last))
+
+bool ocm_range_next_mapped(struct address_space *mapping, struct mm_struct *mm, pgoff_t *first,
+			   pgoff_t *end)
 {
-	struct vm_area_struct *vma, *next;
-	bool locked = false;
+	struct vm_area_struct *vma;
 
 	i_mmap_lock_read(mapping);
-	rbtree_postorder_for_each_entry_safe(vma, next, &mapping->i_mmap.rb_root, shared.rb)
-		locked |= vma->vm_flags & VM_LOCKED && vma->vm_pgoff < first + nr &&
-			  first < vma->vm_pgoff + vma_pages(vma);
+	for_each_vma_of(vma, mapping, *first, *end - 1) {
+		if (vma->vm_mm == mm) {
+			*first = max(*first, VMA_FIRST(vma));
+			*end = min(*end, VMA_LAST(vma) + 1);
+			break;
+		}
+	}
 	i_mmap_unlock_read(mapping);
-	return locked;
+	return vma;
+}
+
+bool ocm_range_is_mlocked(struct address_space *mapping, pgoff_t first, unsigned long nr)
+{
+	struct vm_area_struct *vma;
+
+	i_mmap_lock_read(mapping);
+	for_each_vma_of(vma, mapping, first, first + nr - 1)
+		if (vma->vm_flags & VM_LOCKED)
+			break;
+	i_mmap_unlock_read(mapping);
+	return vma;
 }
 
 /* mlock() does not flag every large folio, so for those ask the VMAs. */

@@ -5,6 +5,10 @@
 
 #include "region/core/region.h"
 
+/* Finds the first pages in [*@first, *@end) that one VMA of @mm maps, and narrows the range. */
+bool ocm_range_next_mapped(struct address_space *mapping, struct mm_struct *mm, pgoff_t *first,
+			   pgoff_t *end);
+
 /* Whether a locked mapping has any of the @nr pages from @first. */
 bool ocm_range_is_mlocked(struct address_space *mapping, pgoff_t first, unsigned long nr);
 

@@ -47,6 +47,18 @@ struct ocm_closing {
 	struct ocm_region *region;	/* outlives this entry */
 	kuid_t uid;			/* who opened the region or handle */
 	unsigned long start;		/* when it was closed */
+	bool recurs;			/* another may begin as soon as it has ended */
+};
+
+/* A region's part in its group (group.h). Counts of pages are as last added to the group's. */
+struct ocm_group_member {
+	struct ocm_group *group;	/* with a reference, or NULL */
+	struct mm_struct *mm;		/* whose heap it is; held by mmgrab() */
+	struct list_head link;		/* this and the next two are under the group's lock */
+	u64 placed;			/* bytes on donors, as last seen */
+	u64 inherited;			/* the part that it shared with its parent at first */
+	atomic_long_t cached;
+	atomic_long_t anonymous;
 };
 
 struct ocm_region {
@@ -69,7 +81,6 @@ struct ocm_region {
 
 	struct xarray ra_states;		/* for each thread; see cache/prefetch.c */
 	atomic_long_t read_ahead;		/* pages that all streams have fetched */
-	pgoff_t last_fetched;			/* about the highest page that was ever cached */
 	pgoff_t split_next;			/* see ocm_split_next_huge() */
 	struct ocm_drop_behind *drop_behind;	/* NULL until a run thrashes */
 
@@ -99,6 +110,12 @@ struct ocm_region {
 	bool draft;				/* this node created it, and has yet to commit it */
 	struct xarray twins;			/* by page index; see writeback/twin.h */
 	wait_queue_head_t word_wait;		/* this node changed a word; keyed by offset */
+
+	struct ocm_group_member member;		/* only a heap's region is in a group */
+	bool small;				/* stores take donor memory only when written back */
+	pgoff_t frozen_first;			/* stores to these pages wait; see heap/vma.c */
+	pgoff_t frozen_end;
+	unsigned long frozen_at;		/* since when */
 };
 
 /* The wait queue of an open file, for poll(). */

@@ -36,7 +36,10 @@ do {									\
 	this_cpu_add(ocm_node_stats->counters.field, __amount);		\
 } while (0)
 
-/* Counts an I/O that has ended and sets region->last_progress, unless it failed. Any context. */
+/*
+ * Clears region->small for an I/O that has ended. Unless it failed, counts it and sets
+ * region->last_progress. Any context.
+ */
 void ocm_count_io(struct ocm_region *region, const struct ocm_io *io);
 void ocm_count_wait(struct ocm_region *region, u64 ns);
 

@@ -5,7 +5,7 @@
 #include <linux/slab.h>
 #include <linux/swap.h>
 
-#include "region/core/region.h"
+#include "region/monitor/group.h"
 #include "region/writeback/budget.h"
 #include "region/writeback/memcg.h"
 
@@ -18,13 +18,14 @@ static DEFINE_SPINLOCK(budgets_lock);	/* guards changes to ocm_budgets */
 static struct shrinker *budget_shrinker;
 static work_func_t budget_reclaim_fn;
 
-struct ocm_budget *ocm_budget_find(struct mem_cgroup *memcg)
+static struct ocm_budget *budget_find(struct mem_cgroup *memcg, struct ocm_group *group)
 {
 	struct ocm_budget *budget, *found = NULL;
 
 	rcu_read_lock();
 	list_for_each_entry_rcu(budget, &ocm_budgets, link) {
-		if (budget->memcg == memcg && refcount_inc_not_zero(&budget->refs)) {
+		if (budget->memcg == memcg && budget->group == group &&
+		    refcount_inc_not_zero(&budget->refs)) {
 			found = budget;
 			break;
 		}
@@ -33,7 +34,34 @@ struct ocm_budget *ocm_budget_find(struct mem_cgroup *memcg)
 	return found;
 }
 
-static struct ocm_budget *budget_alloc(struct mem_cgroup *memcg)
+struct ocm_budget *ocm_budget_find(struct mem_cgroup *memcg)
+{
+	return budget_find(memcg, NULL);
+}
+
+static long budget_measure(struct ocm_budget *level)
+{
+	long unevictable = 0, headroom;
+
+	if (level->group)
+		headroom = ocm_group_headroom(level->group);
+	else
+		headroom = ocm_memcg_headroom(level->memcg, &unevictable);
+
+	/* Attach each time: the kernel can lose the bit while it grows the map for a new shrinker. */
+	ocm_memcg_attach_shrinker(level->memcg, budget_shrinker);
+	WRITE_ONCE(level->unevictable, unevictable);
+	WRITE_ONCE(level->headroom, headroom);
+	WRITE_ONCE(level->measured, jiffies);
+	return headroom;
+}
+
+static long budget_free(struct ocm_budget *level)
+{
+	return level->group ? ocm_group_free(level->group) : ocm_memcg_free(level->memcg);
+}
+
+static struct ocm_budget *budget_alloc(struct mem_cgroup *memcg, struct ocm_group *group)
 {
 	gfp_t gfp = GFP_KERNEL | __GFP_RETRY_MAYFAIL | __GFP_NOWARN;
 	struct mem_cgroup *old;
@@ -47,25 +75,25 @@ static struct ocm_budget *budget_alloc(struct mem_cgroup *memcg)
 
 	refcount_set(&budget->refs, 1);
 	budget->memcg = memcg;
+	budget->group = group;
 	spin_lock_init(&budget->lock);
 	INIT_LIST_HEAD(&budget->wb_list);
-	ocm_memcg_attach_shrinker(memcg, budget_shrinker);
-	budget->headroom = ocm_memcg_headroom(memcg, &budget->unevictable);
-	budget->measured = jiffies;
+	budget_measure(budget);
 	INIT_WORK(&budget->reclaim_work, budget_reclaim_fn);
 	init_waitqueue_head(&budget->wait);
 	return budget;
 }
 
 /* Takes over the reference to @parent. */
-static struct ocm_budget *budget_get_child(struct ocm_budget *parent, struct mem_cgroup *memcg)
+static struct ocm_budget *budget_get_child(struct ocm_budget *parent, struct mem_cgroup *memcg,
+					   struct ocm_group *group)
 {
-	struct ocm_budget *budget = ocm_budget_find(memcg);
-	struct ocm_budget *fresh = budget ? NULL : budget_alloc(memcg);
+	struct ocm_budget *budget = budget_find(memcg, group);
+	struct ocm_budget *fresh = budget ? NULL : budget_alloc(memcg, group);
 
 	if (fresh) {
 		spin_lock(&budgets_lock);
-		budget = ocm_budget_find(memcg);
+		budget = budget_find(memcg, group);
 		if (!budget) {
 			ocm_memcg_get(memcg);
 			fresh->parent = parent;
@@ -80,9 +108,9 @@ static struct ocm_budget *budget_get_child(struct ocm_budget *parent, struct mem
 	return budget;
 }
 
-struct ocm_budget *ocm_budget_get(struct mem_cgroup *memcg)
+struct ocm_budget *ocm_budget_get(struct mem_cgroup *memcg, struct ocm_group *group)
 {
-	struct ocm_budget *budget = budget_get_child(NULL, NULL);
+	struct ocm_budget *budget = budget_get_child(NULL, NULL, NULL);
 
 	/* From the top down, without recursion: cgroups nest to any depth. */
 	while (budget && budget->memcg != memcg) {
@@ -90,9 +118,9 @@ struct ocm_budget *ocm_budget_get(struct mem_cgroup *memcg)
 
 		while (ocm_memcg_parent(child) != budget->memcg)
 			child = ocm_memcg_parent(child);
-		budget = budget_get_child(budget, child);
+		budget = budget_get_child(budget, child, NULL);
 	}
-	return budget;
+	return budget && group ? budget_get_child(budget, memcg, group) : budget;
 }
 
 void ocm_budget_put(struct ocm_budget *budget)
@@ -151,18 +179,6 @@ void ocm_budget_charge_reading(struct ocm_budget *budget, long pages)
 	}
 }
 
-static long budget_measure(struct ocm_budget *level)
-{
-	long unevictable, headroom = ocm_memcg_headroom(level->memcg, &unevictable);
-
-	/* Attach again: the kernel can lose the bit while it grows the map for a new shrinker. */
-	ocm_memcg_attach_shrinker(level->memcg, budget_shrinker);
-	WRITE_ONCE(level->unevictable, unevictable);
-	WRITE_ONCE(level->headroom, headroom);
-	WRITE_ONCE(level->measured, jiffies);
-	return headroom;
-}
-
 static long budget_headroom(struct ocm_budget *level)
 {
 	if (time_after(jiffies, READ_ONCE(level->measured)))
@@ -185,7 +201,7 @@ static long budget_reserve(struct ocm_budget *level, long headroom)
 {
 	if (time_before64(get_jiffies_64(), READ_ONCE(level->stalled_until)))
 		return headroom / 4;
-	if (level->memcg)
+	if (level->memcg || level->group)
 		return ocm_reserve_size(headroom);
 	return min(max(OCM_MAX_RESERVE, headroom / 16), headroom / 4);
 }
@@ -271,14 +287,14 @@ long ocm_budget_spare(struct ocm_budget *budget)
 		long headroom = budget_headroom(level);
 
 		spare = min(spare, ocm_spare_size(headroom, budget_reserve(level, headroom),
-						  ocm_memcg_free(level->memcg)));
+						  budget_free(level)));
 	}
 	return spare;
 }
 
 long ocm_budget_cached(struct ocm_budget *level)
 {
-	return budget_headroom(level) - ocm_memcg_free(level->memcg);
+	return budget_headroom(level) - budget_free(level);
 }
 
 bool ocm_budget_is_mostly_dirty(struct ocm_budget *level)
@@ -291,7 +307,7 @@ bool ocm_budget_lacks_clean(struct ocm_budget *level)
 	long headroom = budget_headroom(level);
 	long batch = min_t(long, OCM_HUGE_PAGES, ocm_window_size(headroom));
 
-	return ocm_memcg_free(level->memcg) < batch &&
+	return budget_free(level) < batch &&
 	       budget_evictable_dirty(level) + atomic_long_read(&level->writeback) >
 	       headroom - budget_reserve(level, headroom) - min(headroom / 8, OCM_MAX_READING);
 }

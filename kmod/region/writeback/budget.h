@@ -11,6 +11,9 @@
  * Budgets form the same tree as the cgroups that use regions, under a root for the whole
  * machine. A budget and its ancestors are its *levels*, and every level's limit applies. Counts
  * are in pages, and include a budget's descendants.
+ *
+ * A group of heaps with a limit (monitor/group.h) has a budget too, below that of its cgroup.
+ * There the clock (cache/clock.h) takes the place of reclaim.
  */
 #ifndef OCM_REGION_WRITEBACK_BUDGET_H
 #define OCM_REGION_WRITEBACK_BUDGET_H
@@ -22,10 +25,13 @@
 
 #include "region/writeback/budget_size.h"
 
+struct ocm_group;
+
 /**
  * struct ocm_budget - the counts of one cgroup, for all regions and processes in it
  * @refs: one for each wb, each child and @reclaim_work
  * @memcg: with a reference; NULL for the root
+ * @group: NULL, or the group whose limit applies in place of @memcg's
  * @parent: with a reference
  * @link: in ocm_budgets, which is read under RCU
  * @rcu: for freeing it
@@ -50,6 +56,7 @@
 struct ocm_budget {
 	refcount_t refs;
 	struct mem_cgroup *memcg;
+	struct ocm_group *group;
 	struct ocm_budget *parent;
 	struct list_head link;
 	struct rcu_head rcu;
@@ -84,7 +91,7 @@ extern struct list_head ocm_budgets;
 	for (level = (budget); level; level = level->parent)
 
 /* Both return a reference or NULL. Only ocm_budget_get() creates a budget, and may sleep. */
-struct ocm_budget *ocm_budget_get(struct mem_cgroup *memcg);
+struct ocm_budget *ocm_budget_get(struct mem_cgroup *memcg, struct ocm_group *group);
 struct ocm_budget *ocm_budget_find(struct mem_cgroup *memcg);
 void ocm_budget_put(struct ocm_budget *budget);
 

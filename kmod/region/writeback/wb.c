@@ -3,6 +3,7 @@
 #include <linux/sched/mm.h>
 #include <linux/slab.h>
 
+#include "region/monitor/group.h"
 #include "region/writeback/budget.h"
 #include "region/writeback/memcg.h"
 #include "region/writeback/wb.h"
@@ -46,7 +47,7 @@ static struct ocm_wb *wb_create(struct ocm_region *region, struct mem_cgroup *me
 	if (!fresh)
 		return NULL;
 
-	fresh->budget = ocm_budget_get(memcg);
+	fresh->budget = ocm_budget_get(memcg, ocm_limited_group(region));
 	if (!fresh->budget) {
 		kfree(fresh);
 		return NULL;

@@ -17,7 +17,7 @@ FOLDERS = """
     api/monitor
     api/ioctl
     api/swap
-    region/named
+    region/named region/heap
     region
     region/xfer
     region/cache

@@ -26,7 +26,7 @@ struct page {
 struct model {
 	struct ocm_reader reader;
 	struct page *page;	/* one more, at reader.pages, heads the LRU list: oldest first */
-	long limit, resident, last_fetched, next_split;
+	long limit, resident, next_split;
 	struct model_counts counts;
 	struct ocm_stride_detector *detectors;	/* by thread */
 
@@ -156,7 +156,6 @@ static void fetch_folio(struct model *model, long first, long nr, bool mark)
 	folio->dirty = false;
 	list_add_before(model, first, model->reader.pages);
 	model->resident += nr;
-	model->last_fetched = MAX(model->last_fetched, first);
 	model->counts.read += zero ? 0 : nr;
 	model->counts.unused += zero ? 0 : nr;
 	model->counts.huge += nr == HUGE_PAGES;
@@ -194,13 +193,15 @@ static long prefetch_fetch(struct ocm_reader *reader, long first, long nr, bool 
 
 static void drop_take_samples(struct model *model)
 {
+	long step = model->resident / OCM_DROP_SAMPLES + 1, skip = rand_r(&model->seed) % step;
+
 	model->nr_samples = 0;
-	for (int i = 0; i < OCM_DROP_SAMPLE_TRIES && model->nr_samples < OCM_DROP_SAMPLES; i++) {
-		long page = rand_r(&model->seed) % (model->last_fetched + 1);
+	for (long page = 0; page < model->reader.pages; page++) {
 		struct page *folio = folio_of(model, page);
 
-		if (!folio)
+		if (!folio || skip--)
 			continue;
+		skip = step - 1;
 		folio->mapped = false;
 		model->samples[model->nr_samples++] = page;
 	}

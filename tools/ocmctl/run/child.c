@@ -7,7 +7,6 @@
 #include <fcntl.h>
 #include <signal.h>
 #include <sys/prctl.h>
-#include <sys/resource.h>
 #include <sys/signalfd.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
@@ -56,7 +55,7 @@ static int supervise(pid_t child, int signals)
 	int status;
 
 	while (waitpid(child, &status, WNOHANG) != child) {
-		stats_serve(signals);
+		summary_sample_until(signals);
 		relay_next(&relay);
 	}
 	if (witness > 0) {
@@ -76,17 +75,6 @@ static void redirect_streams(void)
 	dup2(null, STDIN_FILENO);
 	dup2(null, STDOUT_FILENO);
 	close(null);
-}
-
-/* ocmctl holds two descriptors for each process that has a region. */
-static void raise_fd_limit(void)
-{
-	struct rlimit limit;
-
-	if (getrlimit(RLIMIT_NOFILE, &limit))
-		return;
-	limit.rlim_cur = limit.rlim_max;
-	setrlimit(RLIMIT_NOFILE, &limit);
 }
 
 int child_run(char **command)
@@ -116,6 +104,5 @@ int child_run(char **command)
 		child_exec(command);
 	}
 	redirect_streams();
-	raise_fd_limit();
 	return supervise(child, signals);
 }

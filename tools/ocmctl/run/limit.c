@@ -2,7 +2,7 @@
 /*
  * The cgroup for --local. The command is never moved out of a cgroup that limits its
  * memory, nor out of a scheduler's job: that cgroup also holds the job's CPUs, devices,
- * accounting and cap.
+ * accounting and cap. Where no cgroup can be made, the module applies the limit.
  */
 #include <dirent.h>
 #include <errno.h>
@@ -21,17 +21,16 @@
 
 #define CGROUP_ROOT	"/sys/fs/cgroup"
 #define NAME_PREFIX	"oncilla-run-"
-#define NO_LIMIT	UINT64_MAX
 #define SLURM_SCOPE	"slurmstepd.scope/"
 
 /* Some versions of systemd-run expand $NAME in a command, so it is passed in these variables. */
-#define ENV_LIMIT	"OCM_RUN_SCOPE_LIMIT"
 #define ENV_WORD	"OCM_RUN_SCOPE_WORD_"
 
 static uint64_t wanted_bytes;
 static bool through_systemd;
 static char *created;
 
+/* NULL without cgroup v2. */
 static char *own_cgroup(void)
 {
 	char text[2 * PATH_MAX] = "\n", *path;
@@ -39,7 +38,7 @@ static char *own_cgroup(void)
 	read_text(text + 1, sizeof(text) - 1, "/proc/self/cgroup");
 	path = strstr(text, "\n0::/");
 	if (!path || access(CGROUP_ROOT "/cgroup.controllers", F_OK))
-		refuse("--local needs cgroup v2, mounted at " CGROUP_ROOT);
+		return NULL;
 	path += strlen("\n0::");
 	path[strcspn(path, "\n")] = '\0';
 	return xasprintf(CGROUP_ROOT "%s", path[1] ? path : "");
@@ -53,31 +52,37 @@ static bool go_up(char *path)
 	return true;
 }
 
-static uint64_t limit_of(const char *path)
+static uint64_t limit_of(const char *path, const char *file)
 {
 	char text[32];
 
-	read_text(text, sizeof(text), "%s/memory.max", path);
+	read_text(text, sizeof(text), "%s/%s", path, file);
 	return is_number(text) ? strtoull(text, NULL, 10) : NO_LIMIT;
 }
 
-/* Returns our lowest memory.max. Sets *@confined if a new systemd scope would escape a limit. */
-static uint64_t current_limit(bool *confined)
+/* Our cgroups' limit. Sets *@confined if a new systemd scope would escape one of theirs. */
+static struct limit current_limit(bool *confined)
 {
+	struct limit limit = { .bytes = NO_LIMIT, .may_swap = true };
 	char *path = own_cgroup();
-	uint64_t lowest = NO_LIMIT;
 
 	*confined = false;
-	do {
-		uint64_t limit = limit_of(path);
+	for (bool more = path; more; more = go_up(path)) {
+		uint64_t bytes = limit_of(path, "memory.max");
 
-		if (limit < lowest)
-			lowest = limit;
-		if (limit != NO_LIMIT && strcmp(strrchr(path, '.') ?: "", ".slice") != 0)
+		if (bytes < limit.bytes) {
+			free(limit.cgroup);
+			limit.cgroup = xstrdup(path);
+			limit.bytes = bytes;
+			limit.by_cgroup = true;
+		}
+		if (!limit_of(path, "memory.swap.max"))
+			limit.may_swap = false;
+		if (bytes != NO_LIMIT && strcmp(strrchr(path, '.') ?: "", ".slice") != 0)
 			*confined = true;
-	} while (go_up(path));
+	}
 	free(path);
-	return lowest;
+	return limit;
 }
 
 static bool is_named(const char *path, const char *prefix)
@@ -108,12 +113,6 @@ static bool is_in_job(const char *path)
 			return true;
 	}
 	return false;
-}
-
-/* Slurm confines a step as a whole, so a cgroup beside a task's is still within it. */
-static bool is_slurm_task(const char *path)
-{
-	return strstr(path, SLURM_SCOPE) && is_named(path, "task_");
 }
 
 /*
@@ -164,29 +163,32 @@ static bool systemd_is_usable(void)
 	return serves;
 }
 
-void limit_prepare(uint64_t bytes)
+struct limit limit_prepare(uint64_t bytes)
 {
-	bool confined, in_job;
-	uint64_t limit = current_limit(&confined);
+	bool confined;
+	struct limit limit = current_limit(&confined);
 	char *path;
 
-	if (limit <= bytes)
-		return;
+	if (limit.bytes <= bytes)
+		return limit;
 	wanted_bytes = bytes;
 	path = own_cgroup();
-	in_job = is_in_job(path);
-	through_systemd = !confined && !in_job && systemd_is_usable();
-	while (!through_systemd && !make_under(path)) {
-		if (limit_of(path) != NO_LIMIT)
-			refuse("--local: cannot make a cgroup inside %s, whose limit of %s applies already: leave --local out",
-			       make_printable(path), size_label(limit_of(path)).text);
-		if (in_job && !is_slurm_task(path))
-			refuse("--local: cannot make a cgroup inside %s, and a job must stay in its scheduler's: leave --local out, and have the scheduler limit the job's memory",
-			       make_printable(path));
-		if (!go_up(path))
-			refuse("--local: cannot make a memory cgroup: that takes root outside a container, a systemd user session or a delegated cgroup");
+	if (path && !is_in_job(path)) {
+		through_systemd = !confined && systemd_is_usable();
+		while (!through_systemd && !make_under(path) && limit_of(path, "memory.max") == NO_LIMIT &&
+		       go_up(path))
+			;
 	}
 	free(path);
+	free(limit.cgroup);
+	return (struct limit){
+		.bytes = bytes,
+		.by_cgroup = created || through_systemd,
+		/* systemd accepts MemoryMax even where it cannot apply it. */
+		.by_module = !created,
+		.may_swap = limit.may_swap,
+		.cgroup = created ? xstrdup(created) : NULL,
+	};
 }
 
 static char *word_variable(size_t index)
@@ -204,7 +206,6 @@ static void enter_scope(char **command)
 
 	if (!self)
 		refuse_errno("cannot find this program");
-	setenv(ENV_LIMIT, strrchr(property, '=') + 1, 1);
 	for (size_t i = 0; command[i]; i++)
 		setenv(word_variable(i), command[i], 1);
 	execlp("systemd-run", "systemd-run", geteuid() ? "--user" : "--system", "--scope", "--quiet",
@@ -228,17 +229,12 @@ void limit_enter_witness(void)
 
 char **limit_resume(void)
 {
-	const char *bytes = getenv(ENV_LIMIT), *word;
 	char **command = NULL;
+	const char *word;
 	size_t count = 0;
-	bool confined;
 
-	if (!bytes || !getenv(word_variable(0)))
+	if (!getenv(word_variable(0)))
 		return NULL;
-	/* systemd accepts MemoryMax even where it cannot apply it. */
-	if (current_limit(&confined) > strtoull(bytes, NULL, 10))
-		refuse("--local: systemd set no limit: it must delegate the memory controller to this user");
-	unsetenv(ENV_LIMIT);
 	do {
 		command = grow(command, count, sizeof(*command));
 		word = getenv(word_variable(count));

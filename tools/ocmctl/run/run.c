@@ -1,12 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* ocmctl run: a command with its large allocations in cluster memory. */
+/* ocmctl run: a command with its memory in the cluster. */
 #include <errno.h>
 #include <fcntl.h>
+#include <inttypes.h>
+#include <stdio.h>
 #include <string.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
-#include <linux/oncilla.h>
 #include <oncillamem.h>
 
 #include "../../preload/contract.h"
@@ -22,13 +22,10 @@
 #define LIBRARY		"libocm-preload.so"
 #define MIN_LOCAL	(4 << 20)
 
-struct request {
-	uint64_t local;
-	uint64_t threshold;
-	uint32_t copies;
-	bool thin;
-	bool quiet;
-};
+/* What each process keeps local is a share of the limit, since a command can have many. */
+#define ALLOWANCE_SHARE	16
+#define MIN_ALLOWANCE	(512 << 10)
+#define MAX_ALLOWANCE	(16 << 20)
 
 static uint64_t size_at_least(const char *what, const char *text, uint64_t min)
 {
@@ -50,7 +47,7 @@ static struct request parse(int argc, char **argv)
 		{ "quiet", no_argument, NULL, OPT_QUIET },
 		{}
 	};
-	struct request request = { .threshold = RUN_DEFAULT_THRESHOLD };
+	struct request request = { .local = NO_LIMIT };
 	const char *copies = getenv(RUN_ENV_COPIES);
 	int option;
 
@@ -73,47 +70,19 @@ static struct request parse(int argc, char **argv)
 	return request;
 }
 
-static const char *cause_of(int error)
-{
-	switch (error) {
-	case ENOENT:
-		return "the oncilla module is not loaded: run 'modprobe oncilla' as root";
-	case EACCES:
-	case EPERM:
-		return "no permission to open " OCM_DEVICE_PATH ": ask to join the group oncilla";
-	case ENETDOWN:
-		return "this node is not up: run 'ocmctl up' as root";
-	case EHOSTUNREACH:
-	case EIO:
-		return "the donors do not answer: see 'ocmctl nodes'";
-	case EKEYREJECTED:
-		return "the donors have another cluster key";
-	case ENOSPC:
-		return "there are fewer donors than copies: see 'ocmctl nodes'";
-	case ENOMEM:
-		return "the pool is full: see 'ocmctl nodes'";
-	case EDQUOT:
-		return "a cap on the user, cgroup or node is reached: see 'ocmctl cap'";
-	case EFBIG:
-		return "the address space is too small: see 'ulimit -v'";
-	default:
-		return strerror(error);
-	}
-}
-
 /*
  * Fails early if the pool is unusable, which the command would see only as ENOMEM. A
  * full pool is no error here, since memory may come free.
  */
 static void check_pool(const struct request *request)
 {
-	struct ocm_attr attr = { .size = sizeof(attr), .copies = request->copies };
+	struct ocm_attr attr = { .size = sizeof(attr), .flags = OCM_ATTR_THIN, .copies = request->copies };
 	int region = ocm_create(1, &attr);
 
 	if (region >= 0)
 		close(region);
 	else if (errno != ENOMEM && errno != EDQUOT)
-		refuse("%s", cause_of(errno));
+		refuse("%s", summary_cause(errno));
 }
 
 static void add_to_list(const char *name, const char *item)
@@ -149,6 +118,8 @@ static void preload_library(void)
 	if (strchr(path, ' '))
 		add_to_list("LD_LIBRARY_PATH", dir);
 	add_to_list("LD_PRELOAD", strchr(path, ' ') ? LIBRARY : path);
+	/* Otherwise a program that is built with AddressSanitizer refuses to start. */
+	add_to_list("ASAN_OPTIONS", "verify_asan_link_order=0");
 	free(path);
 	free(dir);
 	free(self);
@@ -162,36 +133,37 @@ static void set_number(const char *name, uint64_t value)
 	setenv(name, text, 1);
 }
 
-static void summarize(const struct request *request, const struct run_stats *stats, int status)
+static void tell_library(const struct request *request, const struct limit *limit, uint64_t key)
 {
-	int code = WIFEXITED(status) ? WEXITSTATUS(status) : 0;
+	uint64_t allowance = limit->bytes / ALLOWANCE_SHARE;
 
-	if (stats->refusals)
-		warnx("%" PRIu64 " allocation%s failed: %s", stats->refusals, plural(stats->refusals),
-		      cause_of(stats->refusal));
-	if (WIFSIGNALED(status) && WTERMSIG(status) == SIGBUS)
-		warnx("SIGBUS can mean that a donor was lost, or that the pool filled %s",
-		      request->thin ? "under --thin" : "after a fork");
-	if (WIFSIGNALED(status) && WTERMSIG(status) == SIGKILL && request->local && !request->quiet)
-		warnx("if the kernel killed it, --local was too small for its allocations under %s and its files in tmpfs",
-		      size_label(request->threshold).text);
+	set_number(RUN_ENV_ALLOWANCE, allowance < MIN_ALLOWANCE ? MIN_ALLOWANCE :
+				      allowance > MAX_ALLOWANCE ? MAX_ALLOWANCE : allowance);
+	set_number(RUN_ENV_THRESHOLD, request->threshold);
+	set_number(RUN_ENV_THIN, request->thin);
+	set_number(RUN_ENV_KEY, key);
+	set_number(RUN_ENV_LIMIT, limit->by_module ? limit->bytes : 0);
+	if (request->copies)
+		set_number(RUN_ENV_COPIES, request->copies);
+}
 
-	if (!stats->regions) {
-		if (code < EXIT_NOT_STARTED || code > EXIT_NOT_FOUND)
-			warnx("nothing went remote: the command made no allocation of %s or more, or it is static, is set-user-ID or has its own allocator; see ocmctl-run(8)",
-			      size_label(request->threshold).text);
-		return;
-	}
-	if (request->quiet)
-		return;
-	warnx("peak remote %s, written %s, read %s, stalled %s", size_label(stats->peak).text,
-	      size_label(stats->written).text, size_label(stats->read).text,
-	      ns_label(stats->stall_ns).text);
-	if (!stats->written && !stats->refusals && !status)
-		warnx("nothing went remote: all that it stored fitted in local memory");
-	if (stats->running)
-		warnx("%" PRIu64 " of its processes still run%s, with cluster memory", stats->running,
-		      stats->running == 1 ? "s" : "");
+/* The kernel swaps a program's memory once that fills its cgroup, or the node. */
+static void announce_unserved(const char *command, const char *obstacle, const struct limit *limit)
+{
+	char swaps[4096], *name = make_printable(xstrdup(command));
+	const char *outlook;
+
+	read_text(swaps, sizeof(swaps), "/proc/swaps");
+	if (!strstr(swaps, "/ocmswap"))
+		outlook = "it stays local, unless root runs 'ocmctl swapon'";
+	else if (!limit->may_swap)
+		outlook = "it stays local, since this cgroup may not use the node's swap device";
+	else
+		outlook = "it will use the node's swap device";
+	warnx("%s is %s, so 'run' cannot reach its memory: %s", name, obstacle, outlook);
+	if (limit->by_module && !limit->by_cgroup)
+		warnx("--local does not hold %s, since no cgroup can be made here", name);
+	free(name);
 }
 
 /* Otherwise one of our own descriptors would get the number of a closed standard stream. */
@@ -206,6 +178,7 @@ static int run_run(int argc, char **argv)
 {
 	char **command = argc == 1 ? limit_resume() : NULL;
 	struct request request;
+	struct limit limit;
 	int status;
 
 	if (command)
@@ -214,30 +187,29 @@ static int run_run(int argc, char **argv)
 	hold_closed_streams();
 	preload_library();
 	check_pool(&request);
-	set_number(RUN_ENV_THRESHOLD, request.threshold);
-	set_number(RUN_ENV_THIN, request.thin);
-	if (request.copies)
-		set_number(RUN_ENV_COPIES, request.copies);
-	stats_listen();
-	if (request.local)
-		limit_prepare(request.local);
+	limit = limit_prepare(request.local);
+	tell_library(&request, &limit, summary_begin(&request, &limit));
+	request.unserved = program_obstacle(argv[optind]);
+	if (request.unserved)
+		announce_unserved(argv[optind], request.unserved, &limit);
 
 	status = child_run(argv + optind);
-	summarize(&request, stats_finish(), status);
+	summary_print(&request, &limit, status);
 	limit_remove();
 	relay_end_as(status);
 }
 
 const struct command run_command = {
 	.name = "run",
-	.summary = "Run a program with its large allocations in cluster memory",
+	.summary = "Run a program with its memory in the cluster",
 	.arguments = "[OPTION...] [--] COMMAND [ARGUMENT...]",
-	.help = "Local memory caches them, up to the limit of the command's cgroup. Its children are\n"
+	.help = "Its heap, anonymous mappings and static arrays go to the pool, and local memory\n"
+		"caches them up to --local or the limit of the command's cgroup. Its children are\n"
 		"served too. Signals and the exit status pass through. See ocmctl-run(8).\n\n"
-		"  --local SIZE         limit its local memory; not needed under a scheduler\n"
+		"  --local SIZE         limit its local memory; needs no privilege\n"
 		"  --copies N           keep N copies, 1 to 3 (default: the site's)\n"
-		"  --threshold SIZE     the least allocation that goes remote (default 1M)\n"
-		"  --thin               take memory as it is written, and SIGBUS if there is none\n"
+		"  --threshold SIZE     serve only malloc() calls of at least this size\n"
+		"  --thin               reserve nothing in malloc(); SIGBUS if the pool is full\n"
 		"  --quiet              print no summary\n",
 	.example = "ocmctl run --local 2G -- sort -S 30G -o sorted.txt huge.txt",
 	.wraps = true,

@@ -2,13 +2,34 @@
 #ifndef OCMCTL_RUN_H
 #define OCMCTL_RUN_H
 
+#include <linux/oncilla.h>
+
 #include "../lib/util.h"
 
 #define refuse(...)		errx(EXIT_NOT_STARTED, __VA_ARGS__)
 #define refuse_errno(...)	err(EXIT_NOT_STARTED, __VA_ARGS__)
 
+#define NO_LIMIT	UINT64_MAX
+
+struct request {
+	uint64_t local;		/* or NO_LIMIT */
+	uint64_t threshold;	/* or 0, for all memory */
+	uint32_t copies;
+	bool thin;
+	bool quiet;
+	const char *unserved;	/* from program_obstacle() */
+};
+
 /* limit.c: the cgroup of --local */
-void limit_prepare(uint64_t bytes);
+struct limit {
+	uint64_t bytes;		/* the lowest that applies, or NO_LIMIT */
+	bool by_cgroup;
+	bool by_module;		/* no cgroup is certain to apply it */
+	bool may_swap;
+	char *cgroup;		/* the cgroup that has the limit, if it will outlast the command */
+};
+
+struct limit limit_prepare(uint64_t bytes);
 /*
  * Moves the child into the cgroup. If systemd makes the cgroup, this does not return:
  * it execs systemd-run, which runs "ocmctl run" again, and that calls limit_resume().
@@ -20,27 +41,20 @@ void limit_enter_witness(void);
 char **limit_resume(void);
 void limit_remove(void);
 
+/* program.c: why the library cannot serve the command, such as "statically linked"; or NULL */
+const char *program_obstacle(const char *command);
+
 /* child.c: the command's process */
 void child_exec(char **command) __attribute__((noreturn));
 /* Returns the status, as waitpid() does. */
 int child_run(char **command);
 
-/* stats.c: the totals of the command's regions */
-struct run_stats {
-	uint64_t regions;
-	uint64_t peak;
-	uint64_t read;
-	uint64_t written;
-	uint64_t stall_ns;
-	uint64_t refusals;
-	int refusal;		/* the errno of the last */
-	uint64_t running;	/* processes that outlive the command */
-};
-
-/* Opens the socket for reports, and passes its address to the library in the environment. */
-void stats_listen(void);
-/* Handles the processes' reports until @fd is readable. */
-void stats_serve(int fd);
-const struct run_stats *stats_finish(void);
+/* summary.c: the group of the command's heaps, and what it says of them in the end */
+const char *summary_cause(int error);
+/* Returns the group's key. */
+uint64_t summary_begin(const struct request *request, const struct limit *limit);
+/* Has the module note the group's peak until @fd is readable. */
+void summary_sample_until(int fd);
+void summary_print(const struct request *request, const struct limit *limit, int status);
 
 #endif
