@@ -39,7 +39,7 @@ struct ocm_fault {
 	struct vm_fault *vmf;		/* NULL once the fault's lock is dropped */
 	pgoff_t index;
 	vm_flags_t vm_flags;
-	bool dirties;			/* it is a write fault on a shared mapping */
+	bool dirties;			/* it is for a store to a shared mapping */
 	bool long_wait;			/* the brief wait is over */
 	bool missed;			/* the page was not in the cache */
 	bool read_failed;		/* a read of the page has failed */
@@ -48,6 +48,23 @@ struct ocm_fault {
 	u64 stall_start;		/* when the first wait began, in ns, or 0 */
 	struct ocm_deadline deadline;	/* for all of its waits */
 };
+
+/*
+ * The page that fault_dirty() last unmapped for this thread, plus 1. An instruction that loads from
+ * the page before it stores comes back as a read fault. That must wait as the store would, or the
+ * two faults would take turns for ever.
+ */
+static pgoff_t *fault_retried_store(struct ocm_region *region)
+{
+	return &region->retried_stores[current->pid % ARRAY_SIZE(region->retried_stores)];
+}
+
+static bool fault_is_for_store(struct ocm_region *region, struct vm_fault *vmf)
+{
+	return vmf->vma->vm_flags & VM_SHARED &&
+	       (vmf->flags & FAULT_FLAG_WRITE ||
+		READ_ONCE(*fault_retried_store(region)) == vmf->pgoff + 1);
+}
 
 static void fault_note_stall(struct ocm_fault *fault)
 {
@@ -284,7 +301,7 @@ static vm_fault_t region_fault(struct vm_fault *vmf)
 		.vmf = vmf,
 		.index = vmf->pgoff,
 		.vm_flags = vmf->vma->vm_flags,
-		.dirties = vmf->flags & FAULT_FLAG_WRITE && vmf->vma->vm_flags & VM_SHARED,
+		.dirties = fault_is_for_store(region, vmf),
 		.deadline = { .start = jiffies, .limit = nowait ? 0 : BRIEF_WAIT, .strict = true },
 	};
 	struct folio *folio;
@@ -308,6 +325,8 @@ static vm_fault_t region_fault(struct vm_fault *vmf)
 		if (folio == ERR_PTR(-ETIMEDOUT) && !user_mode)
 			ocm_fault_timeout_add(region, fault.index, user_mode);
 	}
+	if (READ_ONCE(*fault_retried_store(region)) == fault.index + 1)
+		WRITE_ONCE(*fault_retried_store(region), 0);
 	fault_count(&fault, PTR_ERR_OR_ZERO(folio));
 	if (IS_ERR(folio))
 		return VM_FAULT_SIGBUS;
@@ -324,8 +343,11 @@ static vm_fault_t region_fault(struct vm_fault *vmf)
 static vm_fault_t region_map_pages(struct vm_fault *vmf, pgoff_t first, pgoff_t last)
 {
 	struct ocm_region *region = ocm_region_of(vmf->vma->vm_file->f_mapping);
-	vm_fault_t ret = filemap_map_pages(vmf, first, last);
+	vm_fault_t ret;
 
+	if (unlikely(fault_is_for_store(region, vmf)))
+		return 0;
+	ret = filemap_map_pages(vmf, first, last);
 	if (ret & VM_FAULT_NOPAGE && !(vmf->flags & FAULT_FLAG_TRIED))
 		ocm_count(region, hits, 1);
 	ocm_count_mapped(region, first, last);
@@ -354,6 +376,7 @@ static int fault_dirty(struct vm_fault *vmf, struct ocm_wb *wb, struct ocm_deadl
 	if (pte_present(vmf->orig_pte) &&
 	    (fault_try_prepare(region, vmf->pgoff) ||
 	     ocm_throttle_writer(wb, vmf->pgoff, deadline))) {
+		WRITE_ONCE(*fault_retried_store(region), vmf->pgoff + 1);
 		unmap_mapping_pages(region->mapping, vmf->pgoff, 1, false);
 		return -EAGAIN;
 	}

@@ -4,6 +4,7 @@
 
 #include "../lib/harness.h"
 
+#define RW	(PROT_READ | PROT_WRITE)
 #define SIZE	(4 * MiB)
 
 static struct ocm_heap_call *control;
@@ -111,7 +112,7 @@ TEST_F(heap, a_small_heap_takes_nothing_from_donors)
 
 	heap_memory(SIZE, 1);
 	EXPECT_EQ(0, totals(fd).out_peak_placed);
-	EXPECT_EQ(0, pool_lent());
+	EXPECT_EQ(0, totals(fd).out_written);
 	heap_memory(4 * SIZE, 1);
 	EXPECT_GT(totals(fd).out_peak_placed, 0);
 }
@@ -163,7 +164,7 @@ TEST_F(heap, a_group_keeps_its_processes_within_its_limit)
 
 		pattern_fill(p, 0, 4 * SIZE, 2);
 		must(!wait_child(child) && pattern_ok(p, 0, 4 * SIZE, 2)))));
-	EXPECT_LE(cgroup_get(&cg, "memory.peak", NULL), 5 * SIZE);
+	EXPECT_LE(cgroup_get(&cg, "memory.peak", ""), 5 * SIZE);
 	cgroup_remove(&cg);
 }
 

@@ -32,16 +32,6 @@ static const unsigned long range_requests[] = {
 	OCM_IOC_ACQUIRE,
 };
 
-static int mmap_errno(int fd, size_t length, int prot, int flags, off_t offset)
-{
-	void *p = mmap(NULL, length, prot, flags, fd, offset);
-
-	if (p == MAP_FAILED)
-		return errno;
-	munmap(p, length);
-	return 0;
-}
-
 FIXTURE(device) {
 	int fd;
 };

@@ -147,6 +147,16 @@ void become_user(uid_t uid)
 	must(!prctl(PR_SET_PDEATHSIG, SIGKILL));
 }
 
+int mmap_errno(int fd, size_t length, int prot, int flags, off_t offset)
+{
+	void *p = mmap(NULL, length, prot, flags, fd, offset);
+
+	if (p == MAP_FAILED)
+		return errno;
+	munmap(p, length);
+	return 0;
+}
+
 void *shared_memory(size_t size)
 {
 	void *p = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);

@@ -78,6 +78,8 @@ int wait_child(pid_t pid);
 void become_user(uid_t uid);
 /* Zeroed memory that children share. */
 void *shared_memory(size_t size);
+/* Returns 0 or an errno, and leaves nothing mapped. */
+int mmap_errno(int fd, size_t length, int prot, int flags, off_t offset);
 
 /* The signal, SIGBUS or SIGSEGV, that the access raised, or 0. */
 int try_load(const void *addr, uint64_t *value);

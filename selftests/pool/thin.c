@@ -109,6 +109,19 @@ TEST(a_full_pool_fails_the_store_and_harms_nothing)
 	ASSERT_TRUE(donors_hold(&r, 2 * UNIT, MiB, 3));
 }
 
+#ifdef __x86_64__
+/* Each time that it is tried, it takes a read fault before its write fault. */
+TEST(an_instruction_that_loads_from_a_new_page_can_store_to_it)
+{
+	struct region r = region_thin(OCM_THIN_UNIT, 0);
+	char *from = r.p, *to = r.p + 8;
+
+	__asm__ volatile("movsq" : "+S"(from), "+D"(to) : : "memory");
+	EXPECT_EQ(OCM_THIN_UNIT, region_query(r.fd).out_placed);
+	region_free(&r);
+}
+#endif
+
 TEST(puts_take_memory_too)
 {
 	char *data = noise(MiB);

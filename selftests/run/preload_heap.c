@@ -7,6 +7,7 @@
 
 #include "preload.h"
 
+#define RW		(PROT_READ | PROT_WRITE)
 #define ANONYMOUS	(MAP_PRIVATE | MAP_ANONYMOUS)
 #define OBJECT		((size_t)2000)
 
@@ -221,7 +222,7 @@ TEST(one_pass_closes_every_listed_descriptor)
 }
 
 /* The writer keeps a local counter and one in each of many remote pages in step. */
-static volatile uint64_t *remote_counters, local_counter;
+static volatile uint64_t *remote_counters, *local_counter;
 #define COUNTERS	64
 #define STRIDE		(64 * KiB / sizeof(uint64_t))
 
@@ -229,10 +230,10 @@ static void *count_and_allocate(void *stream)
 {
 	for (;;) {
 		for (size_t i = 0; i < COUNTERS; i++) {
-			remote_counters[i * STRIDE] = local_counter + 1;
+			remote_counters[i * STRIDE] = *local_counter + 1;
 			free(malloc(OBJECT + i));
 		}
-		local_counter++;
+		++*local_counter;
 		fputc('.', stream);
 	}
 	return NULL;
@@ -241,7 +242,7 @@ static void *count_and_allocate(void *stream)
 static void check_in_child(FILE *stream)
 {
 	for (size_t i = 0; i < COUNTERS; i++) {
-		must(remote_counters[i * STRIDE] - local_counter <= 1);
+		must(remote_counters[i * STRIDE] - *local_counter <= 1);
 		must(!i || remote_counters[i * STRIDE] <= remote_counters[(i - 1) * STRIDE]);
 		free(malloc(OBJECT + i));
 	}
@@ -260,12 +261,12 @@ TEST(a_child_sees_one_moment_of_a_busy_parent)
 		stream = fopen("/dev/null", "we");
 	while (stream && !is_remote(stream) && malloc(OBJECT));
 	ASSERT_NE(NULL, stream);
-	ASSERT_FALSE(is_remote((void *)&local_counter));
+	local_counter = mmap(NULL, PAGE, RW, ANONYMOUS | MAP_STACK, -1, 0);
 	ASSERT_EQ(0, pthread_create(&thread, NULL, count_and_allocate, stream));
 	for (int i = 0; i < 8; i++) {
-		uint64_t before = local_counter;
+		uint64_t before = *local_counter;
 
-		ASSERT_TRUE(eventually(local_counter > before + 1));
+		ASSERT_TRUE(eventually(*local_counter > before + 1));
 		EXPECT_EQ(0, wait_child(spawn(check_in_child(stream))));
 	}
 }

@@ -212,7 +212,7 @@ test_a_full_pool() {
 	expect_match "$said" "1 allocation failed: the pool is full"
 	run 0 --quiet sh -c '"$0" 24 && "$0" 24 && "$0" 24' "$allocate"
 	run 0 --thin --quiet "$allocate" 100000 4 fill check
-	run 135 --thin "$allocate" 32 fill
+	run 135 --thin "$allocate" 40 fill
 	expect_match "$said" "the pool filled under --thin"
 	# The child's stores need copies, and the parent finds its own data whole.
 	run 135 "$allocate" 20 fill fork fill

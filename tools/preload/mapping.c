@@ -127,11 +127,9 @@ void *mapping_remap(void *old, size_t old_length, size_t length, int flags, void
 	if (flags & MREMAP_DONTUNMAP && old_length != length &&
 	    RAW(mremap, NULL, old_length, length, (long)(MREMAP_MAYMOVE | MREMAP_DONTUNMAP), NULL) == -EINVAL)
 		return real(old, old_length, length, flags, to);
-	/* That would duplicate a shared mapping. */
-	if (!remap.old_length && is_heap(old)) {
-		errno = EINVAL;
-		return MAP_FAILED;
-	}
+	/* That would duplicate a shared mapping. Have the kernel refuse it for a private one. */
+	if (!remap.old_length && is_heap(old))
+		return real(page_down(&settings), 0, length, flags, to);
 	if (needs_remap(&remap))
 		return result_of(remap_run(&remap)) ? MAP_FAILED : remap.to;
 	/* Newer kernels move VMAs that are not alike. */

@@ -5,11 +5,26 @@
 #define ATTRIBUTES	(OCM_HEAP_IS_LOCKED | OCM_HEAP_IS_DONTFORK | OCM_HEAP_IS_WIPEONFORK)
 #define MOVE		(MREMAP_MAYMOVE | MREMAP_FIXED)
 
+/* Finds the place of a block of this length that was just freed, and so its reservation. */
+static char *take_first_gap(size_t length, size_t unit, size_t remainder)
+{
+	char *start = raw_map(NULL, length, PROT_NONE, 0);
+	size_t excess = ((uintptr_t)start - remainder) % unit;
+
+	if (!start || !excess)
+		return start;
+	RAW(munmap, start, length);
+	return excess < (uintptr_t)start ? raw_map(start - excess, length, PROT_NONE, MAP_FIXED_NOREPLACE) : NULL;
+}
+
 char *remap_take_addresses(size_t length, size_t unit, size_t remainder)
 {
 	size_t slack = unit - settings.page, head;
-	char *start = raw_map(NULL, length + slack, PROT_NONE, MAP_NORESERVE);
+	char *start = take_first_gap(length, unit, remainder);
 
+	if (start)
+		return start;
+	start = raw_map(NULL, length + slack, PROT_NONE, 0);
 	if (!start)
 		return NULL;
 	/* As high as possible: the kernel places downwards, so this one may adjoin the last. */

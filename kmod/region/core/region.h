@@ -81,6 +81,7 @@ struct ocm_region {
 
 	struct xarray ra_states;		/* for each thread; see cache/prefetch.c */
 	atomic_long_t read_ahead;		/* pages that all streams have fetched */
+	pgoff_t retried_stores[16];		/* see fault_retried_store() */
 	pgoff_t split_next;			/* see ocm_split_next_huge() */
 	struct ocm_drop_behind *drop_behind;	/* NULL until a run thrashes */
 
