@@ -48,6 +48,20 @@ bool ocm_store_is_zero(struct ocm_store *store, u64 offset, u32 length)
 	return !store_any_piece(store, offset, length, piece_is_nonzero);
 }
 
+bool ocm_store_any_reserved(struct ocm_store *store, u64 start, u64 end)
+{
+	struct ocm_piece piece = { .next = start };
+
+	while (ocm_store_walk(store, &piece, end)) {
+		unsigned long stop = PFN_DOWN(piece.end);
+
+		if (find_next_bit(piece.extent->reserved, stop, PFN_DOWN(piece.start)) < stop)
+			return true;
+		cond_resched();
+	}
+	return false;
+}
+
 bool ocm_store_is_lost(struct ocm_store *store, u64 offset, u32 length)
 {
 	return ocm_store_lost_bytes(store) &&

@@ -192,4 +192,7 @@ unsigned long ocm_store_lease(void);
 int ocm_store_init(void);
 void ocm_store_exit(void);
 
+/* Only a hint: whether any page of the range is reserved or written. */
+bool ocm_store_any_reserved(struct ocm_store *store, u64 start, u64 end);
+
 #endif

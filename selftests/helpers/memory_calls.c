@@ -568,6 +568,9 @@ static void kernel_access(struct window *window)
 		 kind == 3 ? process_vm_readv(getpid(), &ours, 1, &theirs, 1, 0) :
 		 kind == 4 ? process_vm_readv(getpid(), &theirs, 1, &ours, 1, 0) :
 		 syscall(SYS_futex, at, kind == 5 ? FUTEX_WAIT : FUTEX_WAIT_PRIVATE, 2, &no_time);
+	/* A shared futex may be in read-only memory only if that is a file's, as remote memory is. */
+	if (kind == 5 && errno == EFAULT && !try_load(at, &(uint64_t){ 0 }))
+		errno = EAGAIN;
 	outcome(result);
 	say(" %ld", result);
 	must(kind != 2 || pread(fd, words, 16, 0) == 16);

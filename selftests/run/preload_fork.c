@@ -180,6 +180,20 @@ TEST(a_child_of_raw_clone_has_its_own_blocks)
 	EXPECT_TRUE(pattern_ok(block, 0, SIZE, 1));
 }
 
+TEST(fork_fails_when_the_child_could_not_map_its_snapshot)
+{
+	char *block = filled(SIZE, 1);
+	struct rlimit limit, none;
+
+	ASSERT_EQ(0, getrlimit(RLIMIT_AS, &limit));
+	none = (struct rlimit){ 0, limit.rlim_max };
+	ASSERT_EQ(0, setrlimit(RLIMIT_AS, &none));
+	EXPECT_EQ(ENOMEM, errno_of(fork()));
+	EXPECT_EQ(ECHILD, errno_of(wait(NULL)));
+	ASSERT_EQ(0, setrlimit(RLIMIT_AS, &limit));
+	EXPECT_TRUE(forks_apart(block, SIZE));
+}
+
 TEST(a_daemon_needs_no_descriptor_no_root_and_no_device)
 {
 	char *block = filled(SIZE, 1);

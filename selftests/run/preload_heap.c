@@ -104,6 +104,53 @@ TEST(small_objects_of_every_thread_are_remote_and_their_memory_is_reused)
 	EXPECT_LE(own_counter(OCM_A_REMOTE), placed);
 }
 
+static void *allocate_much(void *unused)
+{
+	const size_t size = 60 * KiB, count = 150 * MiB / size;
+	size_t local = 0;
+
+	for (size_t i = 0; i < count; i++) {
+		char *object = malloc(size);
+
+		local += !(i % 16) && !is_remote(object + size / 2);
+	}
+	must(local < count / 16 / 12);
+	return unused;
+}
+
+/* The C library grows it in heaps of 64 MiB. */
+TEST(a_threads_arena_stays_remote_as_it_grows)
+{
+	pthread_t thread;
+
+	use_up_local_memory();
+	ASSERT_EQ(0, pthread_create(&thread, NULL, allocate_much, NULL));
+	ASSERT_EQ(0, pthread_join(thread, NULL));
+}
+
+/* First in the middle of a large folio whose other pages stay mapped, then in whole folios. */
+TEST(a_pipe_keeps_the_bytes_of_pages_that_were_unmapped)
+{
+	char *p, *at, bytes[256];
+	int ends[2];
+
+	use_up_local_memory();
+	ASSERT_EQ(0, pipe(ends));
+	for (size_t size = 2 * PAGE; size <= 8 * MiB; size *= 8 * MiB / (2 * PAGE)) {
+		p = mapped(24 * MiB, 1);
+		at = p + 8 * MiB + 3 * PAGE;
+		ASSERT_EQ(sizeof(bytes), vmsplice(ends[1], &(struct iovec){ at + size / 2, sizeof(bytes) }, 1, 0));
+		ASSERT_EQ(at, mmap(at, size, RW, ANONYMOUS | MAP_FIXED, -1, 0));
+		EXPECT_TRUE(pattern_ok(at, 0, size, 0));
+		pattern_fill(at, 0, size, 2);
+		ASSERT_EQ(sizeof(bytes), read(ends[0], bytes, sizeof(bytes)));
+		ASSERT_EQ(0, munmap(p, 24 * MiB));
+		p = mapped(24 * MiB, 1);
+		EXPECT_EQ(0, memcmp(bytes, p + 8 * MiB + 3 * PAGE + size / 2, sizeof(bytes)));
+		ASSERT_EQ(0, munmap(p, 24 * MiB));
+	}
+}
+
 TEST(mappings_are_remote_but_stacks_and_code_are_not)
 {
 	char *data, *code, *stack, *grown;

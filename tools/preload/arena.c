@@ -12,7 +12,7 @@
 #define MAX_CHUNK	(30 * MIB)
 /* The most that M_MMAP_THRESHOLD can be. */
 #define NEVER_MMAP	(32 * MIB)
-#define TRIES		4
+#define LAST_TRY	(256 * KIB)
 /* After the pool has refused a chunk, this many more granules stay local before the next try. */
 #define REFUSAL_PAUSE	(int)(16 * MIB / GRANULE)
 
@@ -30,25 +30,23 @@ static bool has_room(void)
 	return room;
 }
 
-/* Returns a chunk with an allocation straight after it, which is never freed. */
+/* Returns a chunk with an allocation straight after it, which is never freed; or NULL. */
 static char *take_chunk(size_t size)
 {
-	for (int tries = 0; tries < TRIES; tries++) {
-		char *chunk = NEXT(malloc)(size + LARGEST), *guard;
+	char *chunk = NEXT(malloc)(size + LARGEST + GRANULE), *guard;
 
-		if (!chunk)
-			break;
-		/* The header that comes next would fault in a huge page, and keep all of it. */
-		RAW(madvise, page_down(chunk + size), LARGEST, MADV_NOHUGEPAGE);
-		/* This frees a tail that fits the next call best, unless another thread takes it. */
-		chunk = NEXT(realloc)(chunk, size) ?: chunk;
-		guard = NEXT(malloc)(LARGEST);
-		if (guard == chunk + NEXT(malloc_usable_size)(chunk) + sizeof(size_t) &&
-		    NEXT(realloc)(guard, 1) == guard)
-			return chunk;
-		NEXT(free)(guard);
-		NEXT(free)(chunk);
-	}
+	if (!chunk)
+		return NULL;
+	/* The header that comes next would fault in a huge page, and keep all of it. */
+	RAW(madvise, page_down(chunk + size), LARGEST, MADV_NOHUGEPAGE);
+	/* This frees a tail that is the best fit for the next call, unless another thread takes it. */
+	chunk = NEXT(realloc)(chunk, size) ?: chunk;
+	guard = NEXT(malloc)(LARGEST);
+	if (guard == chunk + NEXT(malloc_usable_size)(chunk) + sizeof(size_t) &&
+	    NEXT(realloc)(guard, 1) == guard)
+		return chunk;
+	NEXT(free)(guard);
+	NEXT(free)(chunk);
 	return NULL;
 }
 
@@ -80,7 +78,9 @@ static bool add_chunk(void)
 	bool added;
 
 	size = round_up(min_size(max_size(size, MIN_CHUNK), MAX_CHUNK), 2 * MIB);
-	chunk = take_chunk(size);
+	/* What does not fit in the rest of a thread's 64 MiB comes from another arena. */
+	while (!(chunk = take_chunk(size)) && size > LAST_TRY)
+		size /= 2;
 	if (!chunk)
 		return false;
 	start = page_up(chunk);
@@ -90,6 +90,8 @@ static bool add_chunk(void)
 		allowance_exempt(start, length);
 		own_chunks += size;
 		ADD_FETCH(all_chunks, size);
+	} else {
+		WRITE_ONCE(paused, REFUSAL_PAUSE);
 	}
 	NEXT(free)(chunk);
 	return added;
@@ -99,12 +101,7 @@ static bool make_room(void)
 {
 	/* Each time, since the program may set it too. */
 	mallopt(M_MMAP_THRESHOLD, NEVER_MMAP);
-	if (has_room() || (READ_ONCE(paused) > 0 && ADD_FETCH(paused, -1) > 0))
-		return false;
-	if (add_chunk())
-		return true;
-	WRITE_ONCE(paused, REFUSAL_PAUSE);
-	return false;
+	return !has_room() && (READ_ONCE(paused) <= 0 || ADD_FETCH(paused, -1) <= 0) && add_chunk();
 }
 
 void *arena_grow(void *object, size_t size, size_t alignment)

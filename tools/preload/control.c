@@ -49,6 +49,9 @@ bool heap_attach(void)
 		/* Another thread was first, and is about to say where its page is. */
 		for (int ms = 0; ms < ATTACH_WAIT_MS && !READ_ONCE(control); ms++)
 			RAW(nanosleep, &(struct timespec){ .tv_nsec = 1000000 }, NULL);
+		/* Or it was our parent's, and did not get that far before the fork. */
+		if (!READ_ONCE(control))
+			process_give_up("cannot find the heap", EEXIST);
 	} else if (page != -EMFILE && page != -ENFILE && page != -ENOMEM) {
 		process_give_up("cannot use " OCM_DEVICE_PATH, (int)-page);
 	} else if (!EXCHANGE(complained, true)) {

@@ -130,6 +130,9 @@ void *mapping_remap(void *old, size_t old_length, size_t length, int flags, void
 	/* That would duplicate a shared mapping. Have the kernel refuse it for a private one. */
 	if (!remap.old_length && is_heap(old))
 		return real(page_down(&settings), 0, length, flags, to);
+	/* The kernel must get as far as refusing this length, which it would not across VMAs. */
+	if (heap_is_used() && old_length && length > old_length && !is_page_range(NULL, length))
+		return real(old, 1, length, flags, to);
 	if (needs_remap(&remap))
 		return result_of(remap_run(&remap)) ? MAP_FAILED : remap.to;
 	/* Newer kernels move VMAs that are not alike. */

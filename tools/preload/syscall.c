@@ -6,7 +6,10 @@
 #include <stdarg.h>
 
 #include "control.h"
+#include "local.h"
 #include "mapping.h"
+
+#define NR_MSEAL	462	/* on every architecture; older headers lack it */
 
 static int real_madvise(void *address, size_t length, int advice)
 {
@@ -44,6 +47,11 @@ long any_syscall(long number, long a, long b, long c, long d, long e, long f)
 		return (long)mapping_remap((void *)a, b, c, (int)d, (void *)e, real_mremap);
 	case SYS_munmap:
 		return real_munmap((void *)a, b);
+	/* A child could not map its snapshot over sealed memory. */
+	case NR_MSEAL:
+		if (result_of(make_local((void *)a, b)))
+			return -1;
+		break;
 	case SYS_mprotect:
 		if (mapping_before_protect((void *)a, b, (int)c))
 			return -1;

@@ -221,7 +221,10 @@ static void cache_zero(struct ocm_walk *walk, struct folio *folio)
 		cache_lose_unwritten(walk->region, folio);
 	}
 
-	if (keep && length == folio_size(folio) && !ocm_folio_is_mlocked(folio)) {
+	/* As with anonymous memory, a pipe or a device that has a heap's page keeps the old bytes. */
+	if (length == folio_size(folio) && walk->region->member.group) {
+		keep = false;
+	} else if (keep && length == folio_size(folio) && !ocm_folio_is_mlocked(folio)) {
 		ocm_folio_unmap(folio);
 		keep = ocm_folio_is_pinned(folio);
 	}
@@ -239,6 +242,11 @@ static void cache_unreserve(struct ocm_walk *walk, struct folio *folio)
 	size_t offset, nr = cache_overlap(walk, folio, &offset) >> PAGE_SHIFT;
 	pgoff_t first = folio->index + (offset >> PAGE_SHIFT);
 
+	/* The rest must stay mapped, or it would no longer be locked. */
+	if (nr < folio_nr_pages(folio) && ocm_folio_is_mlocked(folio)) {
+		cache_zero(walk, folio);
+		return;
+	}
 	/* Unmap the whole folio: one dirty PTE could make the clean pages writable. */
 	ocm_folio_unmap(folio);
 	/* A huge folio keeps its marks. Writeback leaves out its zeros. */

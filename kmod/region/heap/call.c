@@ -103,8 +103,6 @@ static int call_discard(struct ocm_heap *heap, const struct ocm_heap_call *call)
 		struct ocm_region *region = ocm_heap_region(heap);
 		u64 end = piece.offset + piece.length;
 
-		if (piece.thin && piece.length >= OCM_THIN_UNIT)
-			ocm_group_note_peak(region);
 		err = piece.thin ? ocm_cache_unreserve(region, piece.offset, end) :
 				   ocm_cache_discard(region, piece.offset, end);
 		if (err)

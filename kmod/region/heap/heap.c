@@ -4,6 +4,7 @@
 #include <linux/file.h>
 #include <linux/hashtable.h>
 #include <linux/sched/mm.h>
+#include <linux/sched/signal.h>
 
 #include "compat.h"
 #include "region/cache/inode.h"
@@ -158,6 +159,9 @@ static struct ocm_heap *heap_fork(struct ocm_heap *parent, struct mm_struct *mm)
 	/* The memory may be left from an earlier heap, whose control page was unmapped. */
 	if (!err && !READ_ONCE(parent->file))
 		err = -EIO;
+	/* Past this limit mmap() refuses even to replace a mapping. */
+	if (!err && parent->mm->total_vm > PFN_DOWN(rlimit(RLIMIT_AS)))
+		err = -ENOMEM;
 	if (!err) {
 		struct ocm_region *source = ocm_heap_region(parent);
 		struct ocm_region *region = ocm_region_snapshot(source);

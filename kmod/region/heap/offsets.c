@@ -34,6 +34,26 @@ static bool offsets_next_used(struct ocm_heap *heap, u64 *start, u64 *end)
 	return true;
 }
 
+/*
+ * Returns the size of the folio that lies across @pos if a pipe or a device has it, else 0. A part
+ * of it could only be zeroed in place, under that user, so its offsets count as in use.
+ */
+static u64 offsets_pinned_across(struct ocm_heap *heap, u64 pos)
+{
+	struct folio *folio = filemap_get_folio(heap->file->f_mapping, PFN_DOWN(pos));
+	u64 size = 0;
+
+	if (IS_ERR_OR_NULL(folio))
+		return 0;
+	if (folio_pos(folio) < pos && folio_test_uptodate(folio) && !folio_lock_killable(folio)) {
+		if (folio->mapping && ocm_folio_is_pinned(folio))
+			size = folio_size(folio);
+		folio_unlock(folio);
+	}
+	folio_put(folio);
+	return size;
+}
+
 int ocm_heap_choose_offset(struct ocm_heap *heap, u64 addr, u64 length, u64 *offset)
 {
 	/* A huge folio is mapped as a whole only if its offset and address are aligned alike. */
@@ -41,9 +61,10 @@ int ocm_heap_choose_offset(struct ocm_heap *heap, u64 addr, u64 length, u64 *off
 	u64 at = addr;
 
 	while (at + length <= OCM_HEAP_LENGTH) {
-		u64 start = at, end = at + length;
+		u64 start = at, end = at + length, stop;
 
-		if (!offsets_next_used(heap, &start, &end)) {
+		if (!offsets_next_used(heap, &start, &end) && !offsets_pinned_across(heap, start) &&
+		    !offsets_pinned_across(heap, end)) {
 			*offset = at;
 			return 0;
 		}
@@ -51,12 +72,13 @@ int ocm_heap_choose_offset(struct ocm_heap *heap, u64 addr, u64 length, u64 *off
 			at += QUARTER;
 			continue;
 		}
-		/* Look again without a bound, to get past all of that VMA. */
-		end = OCM_HEAP_LENGTH;
+		/* The range may end inside a large VMA, so find where that ends. */
+		start = end - PAGE_SIZE;
+		stop = OCM_HEAP_LENGTH;
+		if (offsets_next_used(heap, &start, &stop) && start < end)
+			end = stop;
 		if (at < 2 * QUARTER)
 			end = 2 * QUARTER;
-		else if (!offsets_next_used(heap, &start, &end))
-			continue;
 		at = end + ((addr - end) & (unit - 1));
 		cond_resched();
 	}
@@ -68,15 +90,26 @@ static void offsets_each_unused(struct ocm_heap *heap, u64 at, u64 stop,
 				int (*act)(struct ocm_region *region, u64 start, u64 end))
 {
 	while (at < stop) {
-		u64 start = at, end = stop;
+		u64 start = at, next = stop;
 
-		if (!offsets_next_used(heap, &start, &end))
+		if (!offsets_next_used(heap, &start, &next))
 			start = stop;
+		if (at < start) {
+			at = round_up(at, offsets_pinned_across(heap, at) ?: 1);
+			start = round_down(start, offsets_pinned_across(heap, start) ?: 1);
+		}
 		if (at < start && act(ocm_heap_region(heap), at, start))
 			break;
-		at = end;
+		at = next;
 		cond_resched();
 	}
+}
+
+/* Most gaps were trimmed before, and each try unmaps the folios at its ends. */
+static int offsets_unreserve(struct ocm_region *region, u64 start, u64 end)
+{
+	return ocm_store_any_reserved(region->store, start, end) ?
+	       ocm_cache_unreserve(region, start, end) : 0;
 }
 
 void ocm_heap_release(struct ocm_heap *heap, u64 addr, u64 length)
@@ -98,7 +131,7 @@ void ocm_heap_trim_work(struct work_struct *work)
 
 	mutex_lock(&heap->lock);
 	ocm_group_note_peak(ocm_heap_region(heap));
-	offsets_each_unused(heap, 0, OCM_HEAP_LENGTH, ocm_cache_unreserve);
+	offsets_each_unused(heap, 0, OCM_HEAP_LENGTH, offsets_unreserve);
 	if (heap->trimming)
 		ocm_closing_end(&heap->closing);
 	heap->trimming = false;

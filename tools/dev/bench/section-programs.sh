@@ -91,6 +91,7 @@ timed() {
 # local memory, and gives the peak and the output that the others are held to.
 contend() {
 	local bytes=max summary='written ([^,]*), read ([^,]*),' traffic='|' progress=100
+	local guess='would read about [^,]*, with [^ ]* about ([^,]*),' estimate=''
 
 	[[ $2 == all ]] || bytes=$((local_peak * $2 / 100))
 	timed "$bytes" "${@:3}"
@@ -104,7 +105,10 @@ contend() {
 		die "$program gave wrong output ($1, $2% local)"
 	fi
 	[[ ! $(<"$WORK/errors") =~ $summary ]] || traffic="${BASH_REMATCH[2]}|${BASH_REMATCH[1]}"
-	record "$round" "$program" "$2" "$1" "$ms" "$outcome" "$progress" "$local_peak" "$traffic" >>"$RUNS"
+	[[ $(<"$WORK/errors") != *"nothing went remote"* ]] || traffic='0B|0B'
+	[[ ! $(<"$WORK/errors") =~ $guess ]] || estimate=${BASH_REMATCH[1]}
+	record "$round" "$program" "$2" "$1" "$ms" "$outcome" "$progress" "$local_peak" "$traffic" \
+		"$estimate" >>"$RUNS"
 	echo "  $program, $1, $2 local: $ms ms, $outcome" >&2
 }
 
