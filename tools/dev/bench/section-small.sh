@@ -15,7 +15,7 @@ small_commands() {
 
 	[[ $1 == run ]] || column=plain before=()
 	small_sample script "$column" "${before[@]}" bash "$WORK/small/script"
-	small_sample make "$column" "${before[@]}" make -B -C "$WORK/small"
+	small_sample make "$column" "${before[@]}" make -Br -C "$WORK/small"
 }
 
 small_reuse() {
