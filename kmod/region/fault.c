@@ -32,7 +32,6 @@
 #define BRIEF_WAIT	(HZ / 25)
 #define REREAD_PAUSE	(HZ / 25)
 #define EVICTION_WAIT	HZ
-#define SMALL_PAGES	(SZ_8M >> PAGE_SHIFT)
 
 struct ocm_fault {
 	struct ocm_region *region;
@@ -186,11 +185,9 @@ static int fault_lock_folio(struct ocm_fault *fault, struct folio *folio)
 /* Returns 0 if a store to the page need not wait for memory on the donors. */
 static int fault_try_prepare(struct ocm_region *region, pgoff_t index)
 {
-	if (READ_ONCE(region->small)) {
-		if (READ_ONCE(region->mapping->nrpages) < SMALL_PAGES)
-			return 0;
-		WRITE_ONCE(region->small, false);
-	}
+	/* A program that fits never needs any. If it comes to, writeback gets it. */
+	if (READ_ONCE(region->unpaged))
+		return 0;
 	return ocm_store_prepare(region->store, (u64)index << PAGE_SHIFT, false);
 }
 

@@ -298,12 +298,18 @@ struct ocm_region *ocm_region_create(u64 length, u32 flags, u32 copies, u32 node
 	return region_create(length, &params, NULL);
 }
 
-struct ocm_region *ocm_region_snapshot(struct ocm_region *source)
+struct ocm_region *ocm_region_share_store(struct ocm_region *source)
 {
 	struct ocm_store_params params = {};
+
+	return region_create(source->length, &params, source);
+}
+
+struct ocm_region *ocm_region_snapshot(struct ocm_region *source)
+{
 	int err = source->named ? -EINVAL : ocm_flush_ignore_lost(source);
 
-	return err ? ERR_PTR(err) : region_create(source->length, &params, source);
+	return err ? ERR_PTR(err) : ocm_region_share_store(source);
 }
 
 static struct ocm_region *region_find_named(struct ocm_named *named)

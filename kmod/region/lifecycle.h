@@ -28,6 +28,8 @@ struct ocm_region_info {
 /* The caller must end with ocm_region_put(), published or not. */
 struct ocm_region *ocm_region_create(u64 length, u32 flags, u32 copies, u32 node);
 struct ocm_region *ocm_region_snapshot(struct ocm_region *source);
+/* Likewise, but without the stores that @source has not written back. */
+struct ocm_region *ocm_region_share_store(struct ocm_region *source);
 /* This node's one region for @named, which is created if there is none. */
 struct ocm_region *ocm_region_get_named(struct ocm_named *named);
 /* Adds the region to ocm_regions and announces it. Only the first call does anything. */

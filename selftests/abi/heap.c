@@ -106,15 +106,21 @@ TEST_F(heap, bad_calls_change_nothing)
 	EXPECT_TRUE(pattern_ok(p, 0, SIZE, 1));
 }
 
-TEST_F(heap, a_small_heap_takes_nothing_from_donors)
+TEST_F(heap, a_heap_that_fits_takes_nothing_from_donors_even_to_fork)
 {
 	int fd = attach(0);
+	char *p = heap_memory(4 * SIZE, 1);
+	pid_t child = spawn(must(pattern_ok(p, 0, 4 * SIZE, 1));
+			    pattern_fill(p, 0, SIZE, 3));
 
-	heap_memory(SIZE, 1);
-	EXPECT_EQ(0, totals(fd).out_peak_placed);
-	EXPECT_EQ(0, totals(fd).out_written);
-	heap_memory(4 * SIZE, 1);
-	EXPECT_GT(totals(fd).out_peak_placed, 0);
+	pattern_fill(p, 0, SIZE, 2);
+	EXPECT_EQ(0, wait_child(child));
+	EXPECT_EQ(0, totals(fd).out_peak_placed + totals(fd).out_written);
+
+	/* The child's copy is as good as any other once it pages. */
+	EXPECT_EQ(0, wait_child(spawn(must(!msync(p, 4 * SIZE, MS_SYNC) && !madvise(p, 4 * SIZE, MADV_PAGEOUT));
+				      must(pattern_ok(p, 0, SIZE, 2) && pattern_ok(p, SIZE, 3 * SIZE, 1)))));
+	EXPECT_EQ(4 * SIZE, totals(fd).out_written);
 }
 
 /* The child's first touch is the kernel's, and it forks before it has touched anything. */
@@ -126,6 +132,7 @@ TEST_F(heap, any_child_has_a_snapshot)
 
 	close(attach(0));
 	p = heap_memory(SIZE, 1);
+	ASSERT_EQ(0, msync(p, SIZE / 2, MS_SYNC));
 	ASSERT_EQ(0, pipe(pipes));
 	child = (pid_t)syscall(SYS_clone, SIGCHLD, 0, 0, 0, 0);
 	if (!child) {

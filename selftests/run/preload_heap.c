@@ -185,6 +185,7 @@ TEST(neighbours_share_a_map_entry_and_go_back_when_unmapped)
 		must(!msync(all[i], PAGE, MS_SYNC));
 	}
 	EXPECT_LE(map_entries(), entries + 16);
+	EXPECT_EQ(all[254] + 256 * KiB, all[255]);
 	EXPECT_GE(own_counter(OCM_A_REMOTE), placed + 48 * MiB);
 	for (size_t i = 0; i < ARRAY_SIZE(all); i++)
 		ASSERT_EQ(0, munmap(all[i], 256 * KiB));
@@ -313,6 +314,9 @@ TEST(a_child_sees_one_moment_of_a_busy_parent)
 	for (int i = 0; i < 8; i++) {
 		uint64_t before = *local_counter;
 
+		/* The first snapshots are local copies, and those after a write are the donors'. */
+		if (i == 4)
+			ASSERT_EQ(0, msync((void *)remote_counters, PAGE, MS_SYNC));
 		ASSERT_TRUE(eventually(*local_counter > before + 1));
 		EXPECT_EQ(0, wait_child(spawn(check_in_child(stream))));
 	}

@@ -12,6 +12,7 @@ TEST(a_huge_block_costs_what_is_written)
 	EXPECT_EQ(0, own_counter(OCM_A_REMOTE));
 	pattern_fill(block, TOO_MUCH - PAGE, PAGE, 1);
 	EXPECT_TRUE(pattern_ok(block, TOO_MUCH / 2, PAGE, 0));
+	push_out(block + TOO_MUCH - PAGE, PAGE);
 	EXPECT_EQ(0, wait_child(spawn(must(pattern_ok(block, TOO_MUCH - PAGE, PAGE, 1)))));
 	EXPECT_GT(own_counter(OCM_A_REMOTE), 0);
 	EXPECT_LE(own_counter(OCM_A_REMOTE), OCM_THIN_UNIT);
@@ -47,8 +48,7 @@ TEST(many_blocks_need_no_descriptors_and_no_map_entries)
 		blocks[i] = malloc(THRESHOLD);
 		ASSERT_NE(NULL, blocks[i]);
 	}
-	/* The library's table takes one for each GiB, and parts the blocks. */
-	EXPECT_LE(map_entries(), entries + 8 + 2 * count * THRESHOLD / (1024 * MiB));
+	EXPECT_LE(map_entries(), entries + 4);
 	pattern_fill(blocks[0], 0, THRESHOLD, 1);
 	pattern_fill(blocks[count - 2], 0, THRESHOLD, 2);
 	for (size_t i = 1; i < count; i += 10) {

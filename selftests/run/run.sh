@@ -64,7 +64,7 @@ test_a_limit_sends_data_remote_and_leaves_nothing() {
 test_the_summary_counts_children_and_the_killed() {
 	run 0 --local 8M sh -c '"$0" 12 fill kill; "$0" 20 free; :' "$allocate"
 	expect_match "$said" "peak remote 20M, written [0-9.]+M"
-	run 0 --threshold 1M "$allocate" 8 fill fork check
+	run 0 --local 32M "$allocate" 8 fill fork check
 	expect_match "$said" "peak remote 8M, written [0-9.]+M, read 8M"
 	run 0 --quiet "$allocate" 8 fill
 	expect_eq "$said" ""
@@ -96,6 +96,22 @@ test_what_cannot_be_served_is_named_before_it_starts() {
 	defer ocmctl swapoff
 	run 0 --local 8M "${allocate}_static" 12 fill check
 	expect_match "$said" "it will use the node's swap device$"
+}
+
+# whole_mib TEXT: the number in a size such as 12.5M, at its end
+whole_mib() {
+	[[ $1 =~ ([0-9]+)(\.[0-9]+)?M$ ]] && echo "${BASH_REMATCH[1]}"
+}
+
+test_the_estimate_for_more_room_is_near_a_real_run() {
+	local sweeps=("$allocate" 20 fill check check check check) estimate real
+
+	run 0 --local 10M "${sweeps[@]}"
+	estimate=$(whole_mib "$(grep -o 'with 12.5M local it would read about [0-9.]*M' <<<"$said")")
+	run 0 --local 12.5M "${sweeps[@]}"
+	real=$(whole_mib "$(grep -o ', read [0-9.]*M' <<<"$said")")
+	echo "estimated ${estimate}M, and read ${real}M"
+	((4 * estimate >= 3 * real && 4 * estimate <= 5 * real))
 }
 
 test_sanitizers_run() {
@@ -212,10 +228,10 @@ test_a_full_pool() {
 	expect_match "$said" "1 allocation failed: the pool is full"
 	run 0 --quiet sh -c '"$0" 24 && "$0" 24 && "$0" 24' "$allocate"
 	run 0 --thin --quiet "$allocate" 100000 4 fill check
-	run 135 --thin "$allocate" 40 fill
+	run 135 --thin --local 8M "$allocate" 40 fill
 	expect_match "$said" "the pool filled under --thin"
 	# The child's stores need copies, and the parent finds its own data whole.
-	run 135 "$allocate" 20 fill fork fill
+	run 135 --local 12M "$allocate" 20 fill fork fill
 	all_is_returned
 }
 
@@ -307,7 +323,7 @@ pool_up --lend 24M || exit 1
 run_tests test_a_limit_sends_data_remote_and_leaves_nothing \
 	test_the_summary_counts_children_and_the_killed test_it_warns_when_nothing_went_remote \
 	test_small_processes_have_no_region test_what_cannot_be_served_is_named_before_it_starts \
-	test_sanitizers_run test_a_kill_is_explained \
+	test_the_estimate_for_more_room_is_near_a_real_run test_sanitizers_run test_a_kill_is_explained \
 	test_status_streams_and_arguments_pass_through test_signals_pass_through \
 	test_each_signal_arrives_once test_a_daemon_outlives_the_command \
 	test_a_daemon_may_drop_root_before_it_allocates \

@@ -44,10 +44,10 @@ compare() {
 	eventually counter_is "${NODES[1]}" lent 0
 }
 
-# --quiet hides the summary, so the same calls run again to show that they go remote.
+# With no limit little is written. So the same calls run again, to show that they can go remote.
 test_the_defaults() {
 	compare 0 --quiet
-	seeds=1 compare 0
+	seeds=1 compare 0 --local 64M
 }
 
 # A plain user cannot make a cgroup, so the module applies the limit.
@@ -57,11 +57,11 @@ test_a_plain_user_with_little_local_memory() {
 }
 
 test_thin() {
-	compare 200 --thin
+	compare 200 --thin --local 64M
 }
 
 test_a_threshold() {
-	compare 300 --threshold 128K
+	compare 300 --threshold 128K --local 64M
 }
 
 # The terabyte that the helper reserves is over the limit in both runs.
@@ -69,7 +69,7 @@ test_a_strict_site() {
 	site=(unshare -m bash -ec 'mount -o remount,bind,noexec /dev
 		ulimit -n 16 -v $((16 << 20)); exec "$@"' -)
 	extra=(drop)
-	compare 400
+	compare 400 --local 64M
 }
 
 pool_up --lend 320M || exit 1

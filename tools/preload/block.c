@@ -3,6 +3,7 @@
 
 #include "block.h"
 #include "idle.h"
+#include "place.h"
 #include "remap.h"
 
 #define READ_WRITE	(PROT_READ | PROT_WRITE)
@@ -71,7 +72,7 @@ static int create(void **result, size_t length, size_t alignment)
 	/* Then it takes no more of the donors' pieces than it has to. */
 	if (!gap && !(length % OCM_THIN_UNIT))
 		alignment = max_size(alignment, OCM_THIN_UNIT);
-	block = remap_take_addresses(length + gap, alignment, 0);
+	block = place_take(length + gap, alignment, 0);
 	if (!block)
 		return ENOMEM;
 	entry = entry_of(block);

@@ -1,14 +1,15 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
  * mmap(), munmap(), mremap() and sbrk(). The kernel first makes the mapping that was asked for,
- * but without write access. So it chooses the address and finds the errors as always, and does
- * not refuse more than this node's memory. Heap memory then takes that mapping's place.
+ * but without write access. So it finds the errors as always, and does not refuse more than this
+ * node's memory. Heap memory then takes that mapping's place.
  */
 #include <stdarg.h>
 
 #include "allowance.h"
 #include "mapping.h"
 #include "objects.h"
+#include "place.h"
 #include "remap.h"
 
 #define READ_WRITE	(PROT_READ | PROT_WRITE)
@@ -39,6 +40,8 @@ EXPORT void *mmap(void *address, size_t length, int prot, int flags, int fd, off
 	bool remote = plain && !allowance_has_room(length);
 	int error;
 
+	if (remote && !address && !(flags & (MAP_FIXED | MAP_FIXED_NOREPLACE | MAP_32BIT)))
+		address = place_hint(length, length % HUGE_PAGE ? settings.page : HUGE_PAGE, 0);
 	if (remote)
 		address = NEXT(mmap)(address, length, prot & PROT_READ, flags & ~MAP_POPULATE, fd, offset);
 	else
@@ -71,7 +74,7 @@ EXPORT int munmap(void *address, size_t length)
 {
 	if (NEXT(munmap)(address, length))
 		return -1;
-	heap_release(address, length);
+	place_give(address, length);
 	return 0;
 }
 
@@ -147,7 +150,7 @@ void *mapping_remap(void *old, size_t old_length, size_t length, int flags, void
 	if (flags & MREMAP_FIXED)
 		heap_release(to, length);
 	if (remap.length < remap.old_length)
-		heap_release(remap.old + remap.length, remap.old_length - remap.length);
+		place_give(remap.old + remap.length, remap.old_length - remap.length);
 	if (remap.length > remap.old_length && allowance_has_room(remap.length))
 		allowance_count(to, length);
 	return to;

@@ -125,6 +125,8 @@ static void move_data(char *start, const char *zeros, char *end)
 	long pagemap = RAW(openat, AT_FDCWD, "/proc/self/pagemap", O_RDONLY | O_CLOEXEC);
 	bool moved = true;
 
+	/* Otherwise reading one step could map a huge page, and make the next look used. */
+	RAW(madvise, start, end - start, MADV_NOHUGEPAGE);
 	/* A signal handler must not run between the two copies. */
 	heap_lock();
 	for (char *at = start; moved && start < end; start = at) {

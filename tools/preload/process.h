@@ -3,11 +3,12 @@
  * The preload library puts a program's memory in a heap of the module: see struct ocm_heap_call.
  * Its layers, from the top:
  *
- *   malloc, mapping, advice, loader, fork, verbs   the C library functions that it overrides
+ *   malloc, mapping, advice, syscall, loader, fork, verbs   the functions that it overrides
  *   block, idle      large allocations, and freed ones kept for reuse
  *   arena            memory for the C library's allocator, which serves the small ones
  *   objects          static arrays, and the code of RDMA drivers
  *   remap, local     moving memory: to another address, or out of the heap
+ *   place            addresses for new memory
  *   allowance        the first few MiB, which stay local
  *   control, table   calls to the module, and a map from addresses to numbers
  *
@@ -28,6 +29,7 @@
 #define ARRAY_SIZE(a)	(sizeof(a) / sizeof((a)[0]))
 #define KIB		((size_t)1 << 10)
 #define MIB		((size_t)1 << 20)
+#define HUGE_PAGE	(2 * MIB)
 #define ADDRESS_BITS	48
 
 #define READ_ONCE(x)		__atomic_load_n(&(x), __ATOMIC_ACQUIRE)

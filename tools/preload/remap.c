@@ -1,40 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-only
+#include "place.h"
 #include "remap.h"
 
-#define HUGE_PAGE	(2 * MIB)
 #define ATTRIBUTES	(OCM_HEAP_IS_LOCKED | OCM_HEAP_IS_DONTFORK | OCM_HEAP_IS_WIPEONFORK)
 #define MOVE		(MREMAP_MAYMOVE | MREMAP_FIXED)
-
-/* Finds the place of a block of this length that was just freed, and so its reservation. */
-static char *take_first_gap(size_t length, size_t unit, size_t remainder)
-{
-	char *start = raw_map(NULL, length, PROT_NONE, 0);
-	size_t excess = ((uintptr_t)start - remainder) % unit;
-
-	if (!start || !excess)
-		return start;
-	RAW(munmap, start, length);
-	return excess < (uintptr_t)start ? raw_map(start - excess, length, PROT_NONE, MAP_FIXED_NOREPLACE) : NULL;
-}
-
-char *remap_take_addresses(size_t length, size_t unit, size_t remainder)
-{
-	size_t slack = unit - settings.page, head;
-	char *start = take_first_gap(length, unit, remainder);
-
-	if (start)
-		return start;
-	start = raw_map(NULL, length + slack, PROT_NONE, 0);
-	if (!start)
-		return NULL;
-	/* As high as possible: the kernel places downwards, so this one may adjoin the last. */
-	head = slack - ((uintptr_t)start + slack - remainder) % unit;
-	if (head)
-		RAW(munmap, start, head);
-	if (head < slack)
-		RAW(munmap, start + head + length, slack - head);
-	return start + head;
-}
 
 bool remap_survey(struct remap *remap)
 {
@@ -76,7 +45,7 @@ static int fill_alike(const struct remap *remap, char *start, size_t length, uns
 static void unmap(char *start, size_t length)
 {
 	RAW(munmap, start, length);
-	heap_release(start, length);
+	place_give(start, length);
 }
 
 /* Returns the bytes that it moved, from the start. */
@@ -121,7 +90,7 @@ static char *choose_target(const struct remap *remap)
 	if (remap->flags & MREMAP_DONTUNMAP)
 		return raw_map(remap->to, length, PROT_NONE, 0);
 	/* Huge pages stay whole. */
-	to = remap_take_addresses(4 * length, HUGE_PAGE, (uintptr_t)remap->old % HUGE_PAGE);
+	to = place_take(4 * length, HUGE_PAGE, (uintptr_t)remap->old % HUGE_PAGE);
 	if (!to)
 		return raw_map(NULL, length, PROT_NONE, 0);
 	RAW(munmap, to + length, 3 * length);
@@ -147,10 +116,10 @@ static int move(struct remap *remap)
 		return error ?: ENOMEM;
 	}
 
-	if (kept < remap->old_length) {
+	if (kept < remap->old_length)
 		NEXT(munmap)(remap->old + kept, remap->old_length - kept);
-		heap_release(remap->old + kept, remap->old_length - kept);
-	}
+	if (!(remap->flags & MREMAP_DONTUNMAP))
+		place_give(remap->old, remap->old_length);
 	/* The kernel has left a second mapping of the same pages. */
 	if (remap->flags & MREMAP_DONTUNMAP && remap->has_heap)
 		return !raw_map(remap->old, kept, PROT_NONE, MAP_FIXED) ? ENOMEM :

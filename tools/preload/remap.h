@@ -29,7 +29,4 @@ bool remap_survey(struct remap *remap);
 /* For a range that passed the survey, and that grows or moves. Returns 0 or an errno. */
 int remap_run(struct remap *remap);
 
-/* Inaccessible addresses that leave @remainder when divided by @unit, or NULL. */
-char *remap_take_addresses(size_t length, size_t unit, size_t remainder);
-
 #endif

@@ -8,6 +8,7 @@
 #include "control.h"
 #include "local.h"
 #include "mapping.h"
+#include "place.h"
 
 #define NR_MSEAL	462	/* on every architecture; older headers lack it */
 
@@ -31,7 +32,7 @@ static __attribute__((noinline)) long real_munmap(void *address, size_t length)
 {
 	if (NEXT(syscall)(SYS_munmap, address, length))
 		return -1;
-	heap_release(address, length);
+	place_give(address, length);
 	return 0;
 }
 

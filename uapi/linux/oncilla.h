@@ -806,6 +806,7 @@ enum ocm_heap_op {
  * descriptor, and outlasts changes of user, root directory and limits. The rest of the
  * page is the process's own, and is zeros in a child.
  *
+ * Unless it is reserved, heap memory takes nothing from donors before the heap's first I/O.
  * Any kind of fork() gives the child a snapshot of the heap. If there can be none, the
  * child's calls fail, and it gets SIGBUS from heap memory.
  *

@@ -118,7 +118,7 @@ static void drop_work(struct work_struct *work)
 	struct ocm_wb *wb = drop->wb;
 	struct ocm_region *region = wb->region;
 	struct ocm_span batch[BATCH_SPANS];
-	unsigned int nr;
+	unsigned int i, nr;
 
 	spin_lock(&drop->lock);
 	while (!READ_ONCE(region->dying)) {
@@ -134,6 +134,9 @@ static void drop_work(struct work_struct *work)
 		ocm_wake(&region->wait);
 		if (new_period)
 			drop_take_samples(region, drop);
+		for (i = 0; i < nr && region->member.group; i++)
+			ocm_refaults_dropped(&region->member.group->refaults, region, batch[i].first,
+					     batch[i].nr);
 		ocm_cache_evict_spans(wb, batch, nr);
 		cond_resched();
 

@@ -173,9 +173,7 @@ added:
 	if (atomic_long_read(&region->written_since_fetch))
 		atomic_long_set(&region->written_since_fetch, 0);
 	if (region->member.group)
-		ocm_refaults_fetched(&region->member.group->refaults, region, index, 1L << order,
-				     zero ? OCM_FETCHED_ZERO :
-				     ctl->wb ? OCM_FETCHED_RUN : OCM_FETCHED_ALONE);
+		ocm_refaults_fetched(&region->member.group->refaults, region, index, 1L << order, zero);
 out:
 	folio_put(folio);
 	return err;

@@ -113,7 +113,7 @@ struct ocm_region {
 	wait_queue_head_t word_wait;		/* this node changed a word; keyed by offset */
 
 	struct ocm_group_member member;		/* only a heap's region is in a group */
-	bool small;				/* stores take donor memory only when written back */
+	bool unpaged;				/* a heap with no I/O yet; stores take no extents */
 	pgoff_t frozen_first;			/* stores to these pages wait; see heap/vma.c */
 	pgoff_t frozen_end;
 	unsigned long frozen_at;		/* since when */

@@ -84,24 +84,30 @@ void ocm_heap_put(struct ocm_heap *heap)
 	kfree(heap);
 }
 
-/* Takes over @region, which may be an error. */
-static int heap_set_region(struct ocm_heap *heap, struct ocm_region *region, bool small)
+/* Takes over @region, which may be an error. Returns the file that then owns it. */
+static struct file *heap_open_region(struct ocm_heap *heap, struct ocm_region *region, bool unpaged)
 {
 	struct file *file;
 
 	if (IS_ERR(region))
-		return PTR_ERR(region);
+		return ERR_CAST(region);
 	file = ocm_inode_open(region, O_RDWR, &ocm_heap_fops);
 	if (IS_ERR(file)) {
 		ocm_region_put(region);
-		return PTR_ERR(file);
+		return file;
 	}
-	region->small = small;
+	region->unpaged = unpaged;
 	/* It has had no I/O, so it is not paging. */
 	region->last_progress -= HZ;
 	ocm_group_add(heap->group, region, heap->mm);
-	WRITE_ONCE(heap->file, file);
-	return 0;
+	return file;
+}
+
+static int heap_set_file(struct ocm_heap *heap, struct file *file)
+{
+	if (!IS_ERR(file))
+		WRITE_ONCE(heap->file, file);
+	return PTR_ERR_OR_ZERO(file);
 }
 
 void ocm_heap_publish(struct ocm_heap *heap)
@@ -117,9 +123,9 @@ void ocm_heap_publish(struct ocm_heap *heap)
 
 int ocm_heap_create_region(struct ocm_heap *heap)
 {
-	int err = heap_set_region(heap, ocm_region_create(OCM_HEAP_LENGTH,
-							  OCM_STORE_THIN | OCM_STORE_LAZY,
-							  heap->group->copies, OCM_ANY_NODE), true);
+	struct ocm_region *region = ocm_region_create(OCM_HEAP_LENGTH, OCM_STORE_THIN | OCM_STORE_LAZY,
+						      heap->group->copies, OCM_ANY_NODE);
+	int err = heap_set_file(heap, heap_open_region(heap, region, true));
 
 	if (!err)
 		ocm_heap_publish(heap);
@@ -144,6 +150,19 @@ static bool heap_lock_vmas(struct mm_struct *mm)
 	return any;
 }
 
+static struct file *heap_snapshot(struct ocm_heap *heap, struct ocm_region *source)
+{
+	if (ocm_heap_may_copy(source)) {
+		struct file *file = heap_open_region(heap, ocm_region_share_store(source), true);
+
+		if (IS_ERR(file) || ocm_heap_copy(ocm_region_of(file->f_mapping), source))
+			return file;
+		ocm_region_abort(ocm_region_of(file->f_mapping));
+		fput(file);
+	}
+	return heap_open_region(heap, ocm_region_snapshot(source), false);
+}
+
 /*
  * Runs inside fork(). The snapshot write-protects every page, and no fault can undo that before
  * fork() has copied the other memory. So the child sees all memory as it was at one moment, with
@@ -162,12 +181,8 @@ static struct ocm_heap *heap_fork(struct ocm_heap *parent, struct mm_struct *mm)
 	/* Past this limit mmap() refuses even to replace a mapping. */
 	if (!err && parent->mm->total_vm > PFN_DOWN(rlimit(RLIMIT_AS)))
 		err = -ENOMEM;
-	if (!err) {
-		struct ocm_region *source = ocm_heap_region(parent);
-		struct ocm_region *region = ocm_region_snapshot(source);
-
-		err = ocm_uapi_errno(heap_set_region(heap, region, READ_ONCE(source->small)));
-	}
+	if (!err)
+		err = ocm_uapi_errno(heap_set_file(heap, heap_snapshot(heap, ocm_heap_region(parent))));
 	if (heap) {
 		heap->inherited = true;
 		heap->error = err;

@@ -45,6 +45,10 @@ void ocm_heap_put(struct ocm_heap *heap);
 int ocm_heap_create_region(struct ocm_heap *heap);
 void ocm_heap_publish(struct ocm_heap *heap);
 
+/* copy.c. Copying returns whether @region, which shares the store of @source, got all its pages. */
+bool ocm_heap_may_copy(struct ocm_region *source);
+bool ocm_heap_copy(struct ocm_region *region, struct ocm_region *source);
+
 /* call.c. Runs the call that the caller's control page holds. */
 int ocm_heap_call(void);
 

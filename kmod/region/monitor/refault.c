@@ -62,6 +62,7 @@ static u64 refault_bucket_start(unsigned int bucket)
 	return (4ULL + bucket % 4) << bucket / 4;
 }
 
+/* For the number of pages that are out, and were evicted no earlier than @evicted. */
 static unsigned int refault_bucket(struct ocm_refaults *refaults, u64 evicted)
 {
 	unsigned int i, order;
@@ -75,7 +76,7 @@ static unsigned int refault_bucket(struct ocm_refaults *refaults, u64 evicted)
 }
 
 static void refault_note(struct ocm_refaults *refaults, struct ocm_region *region, pgoff_t index,
-			 enum ocm_fetched how)
+			 bool zero)
 {
 	struct ocm_refault_sample *sample, *end;
 	u64 pages = BIT_ULL(refaults->shift);
@@ -86,22 +87,23 @@ static void refault_note(struct ocm_refaults *refaults, struct ocm_region *regio
 		if (sample->index == index && sample->region == region)
 			break;
 
-	if (how != OCM_FETCHED_ZERO) {
+	if (!zero) {
 		refaults->reads += pages;
-		if (sample < end)
-			refaults->distances[how][refault_bucket(refaults, sample->evicted)] += pages;
+		if (sample < end && sample->dropped)
+			refaults->dropped[refault_bucket(refaults, 1)] += pages;
+		else if (sample < end)
+			refaults->reclaimed[refault_bucket(refaults, sample->evicted)] += pages;
 	}
-	if (sample < end)
-		sample->evicted = 0;
-	else if (refaults->nr_samples < OCM_REFAULT_SAMPLES)
-		refaults->samples[refaults->nr_samples++] =
-			(struct ocm_refault_sample){ .region = region, .index = index };
+	if (sample == end && refaults->nr_samples < OCM_REFAULT_SAMPLES)
+		refaults->nr_samples++;
+	if (sample < refaults->samples + refaults->nr_samples)
+		*sample = (struct ocm_refault_sample){ .region = region, .index = index };
 	if (refaults->nr_samples == OCM_REFAULT_SAMPLES)
 		refault_halve_samples(refaults);
 }
 
 void ocm_refaults_fetched(struct ocm_refaults *refaults, struct ocm_region *region, pgoff_t first,
-			  unsigned long nr, enum ocm_fetched how)
+			  unsigned long nr, bool zero)
 {
 	pgoff_t index;
 
@@ -109,9 +111,20 @@ void ocm_refaults_fetched(struct ocm_refaults *refaults, struct ocm_region *regi
 		if (!refault_is_sampled(refaults, region, index))
 			continue;
 		spin_lock(&refaults->lock);
-		refault_note(refaults, region, index, how);
+		refault_note(refaults, region, index, zero);
 		spin_unlock(&refaults->lock);
 	}
+}
+
+void ocm_refaults_dropped(struct ocm_refaults *refaults, struct ocm_region *region, pgoff_t first,
+			  unsigned long nr)
+{
+	struct ocm_refault_sample *sample;
+
+	spin_lock(&refaults->lock);
+	for (sample = refaults->samples; sample < refaults->samples + refaults->nr_samples; sample++)
+		sample->dropped |= sample->region == region && sample->index - first < nr;
+	spin_unlock(&refaults->lock);
 }
 
 void ocm_refaults_forget(struct ocm_refaults *refaults, struct ocm_region *region)
@@ -140,11 +153,8 @@ u64 ocm_refaults_estimate(struct ocm_refaults *refaults, u64 read, u64 more)
 	for (i = 0; i < OCM_REFAULT_BUCKETS; i++) {
 		u64 start = refault_bucket_start(i), end = refault_bucket_start(i + 1);
 
-		saved += refault_share(refaults->distances[OCM_FETCHED_ALONE][i],
-				       more - min(more, start), end - start);
-		/* Runs drop pages behind them, so any more room keeps a part of a sweep. */
-		saved += refault_share(refaults->distances[OCM_FETCHED_RUN][i], more,
-				       (start + end) / 2);
+		saved += refault_share(refaults->reclaimed[i], more - min(more, start), end - start) +
+			 refault_share(refaults->dropped[i], more, (start + end) / 2);
 	}
 	spin_unlock(&refaults->lock);
 	return reads ? refault_share(read, reads - saved, reads) : read;

@@ -4,6 +4,9 @@
  * pages that were evicted after it, and are still out when it is read again. With that much more
  * room an LRU would have kept it.
  *
+ * Drop-behind evicts a page whatever its distance, to make up for what does not fit. So more room
+ * saves those refaults in proportion to all the pages that are out.
+ *
  * The kernel's shadow entries hold such distances, but their format is private, and the module's
  * own evictions leave none. So this follows a sample of the pages, chosen by a hash.
  */
@@ -16,15 +19,10 @@
 /* Four to each doubling of the distance in pages. */
 #define OCM_REFAULT_BUCKETS	(4 * 36)
 
-enum ocm_fetched {
-	OCM_FETCHED_ALONE,	/* read for one fault */
-	OCM_FETCHED_RUN,	/* read ahead */
-	OCM_FETCHED_ZERO,	/* not read at all */
-};
-
 struct ocm_refault_sample {
 	struct ocm_region *region;
 	pgoff_t index;
+	bool dropped;		/* a run has dropped it behind itself */
 	u64 evicted;		/* its place in the order of evictions, or 0 while it is cached */
 };
 
@@ -35,16 +33,21 @@ struct ocm_refaults {
 	unsigned int next;	/* the next sample to look for in its cache */
 	u64 evictions;
 	u64 reads;		/* pages, scaled up from the sample */
-	u64 distances[OCM_FETCHED_ZERO][OCM_REFAULT_BUCKETS];	/* the refaults among those */
+	u64 reclaimed[OCM_REFAULT_BUCKETS];	/* the refaults among those, by distance */
+	u64 dropped[OCM_REFAULT_BUCKETS];	/* the others, by all the pages that were out */
 	struct ocm_refault_sample samples[OCM_REFAULT_SAMPLES];
 };
 
 /* Takes zeroed memory. */
 void ocm_refaults_init(struct ocm_refaults *refaults);
 
-/* Takes pages that have just been added to the cache. */
+/* Takes pages that have just been added to the cache. If they are @zero, they are not read. */
 void ocm_refaults_fetched(struct ocm_refaults *refaults, struct ocm_region *region, pgoff_t first,
-			  unsigned long nr, enum ocm_fetched how);
+			  unsigned long nr, bool zero);
+
+/* Takes pages that drop-behind is about to evict. */
+void ocm_refaults_dropped(struct ocm_refaults *refaults, struct ocm_region *region, pgoff_t first,
+			  unsigned long nr);
 
 /* Call after a region's last fetch, and before its store goes. */
 void ocm_refaults_forget(struct ocm_refaults *refaults, struct ocm_region *region);

@@ -13,8 +13,8 @@ struct ocm_node_stats __percpu *ocm_node_stats;
 
 void ocm_count_io(struct ocm_region *region, const struct ocm_io *io)
 {
-	if (READ_ONCE(region->small))
-		WRITE_ONCE(region->small, false);
+	if (READ_ONCE(region->unpaged))
+		WRITE_ONCE(region->unpaged, false);
 	if (io->error)
 		return;
 	if (io->kind == OCM_IO_WRITE)

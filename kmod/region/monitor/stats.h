@@ -37,7 +37,7 @@ do {									\
 } while (0)
 
 /*
- * Clears region->small for an I/O that has ended. Unless it failed, counts it and sets
+ * Clears region->unpaged for an I/O that has ended. Unless it failed, counts it and sets
  * region->last_progress. Any context.
  */
 void ocm_count_io(struct ocm_region *region, const struct ocm_io *io);

@@ -56,6 +56,6 @@ section_small() {
 
 	record table "malloc() and free() of 320 MiB, $LINUX (milliseconds)" time reserved thin
 	record row first "the first"
-	record row later "each of nine more" 0.5
+	record row later "each of nine more"
 	each_round reuse reuse_round
 }
