@@ -196,6 +196,8 @@ TEST(growth_touches_no_page)
 	for (size_t size = 2 * MiB; size <= 32 * MiB; size += MiB) {
 		char *old = block;
 
+		/* It bars the way, unless it fits in a gap. */
+		ASSERT_NE(NULL, malloc(MiB));
 		block = realloc(block, size);
 		ASSERT_NE(NULL, block);
 		moves += block != old;

@@ -47,7 +47,7 @@ compare() {
 # With no limit little is written. So the same calls run again, to show that they can go remote.
 test_the_defaults() {
 	compare 0 --quiet
-	seeds=1 compare 0 --local 64M
+	seeds=1 compare 0 --local 20M
 }
 
 # A plain user cannot make a cgroup, so the module applies the limit.
@@ -57,11 +57,11 @@ test_a_plain_user_with_little_local_memory() {
 }
 
 test_thin() {
-	compare 200 --thin --local 64M
+	compare 200 --thin --local 20M
 }
 
 test_a_threshold() {
-	compare 300 --threshold 128K --local 64M
+	compare 300 --threshold 128K --local 20M
 }
 
 # The terabyte that the helper reserves is over the limit in both runs.
@@ -69,7 +69,7 @@ test_a_strict_site() {
 	site=(unshare -m bash -ec 'mount -o remount,bind,noexec /dev
 		ulimit -n 16 -v $((16 << 20)); exec "$@"' -)
 	extra=(drop)
-	compare 400 --local 64M
+	compare 400 --local 20M
 }
 
 pool_up --lend 320M || exit 1

@@ -131,7 +131,8 @@ void *mapping_remap(void *old, size_t old_length, size_t length, int flags, void
 	    RAW(mremap, NULL, old_length, length, (long)(MREMAP_MAYMOVE | MREMAP_DONTUNMAP), NULL) == -EINVAL)
 		return real(old, old_length, length, flags, to);
 	/* That would duplicate a shared mapping. Have the kernel refuse it for a private one. */
-	if (!remap.old_length && is_heap(old))
+	if (!remap.old_length && is_heap(old) &&
+	    !(flags & MREMAP_FIXED && (size_t)(remap.old - remap.to) < remap.length))
 		return real(page_down(&settings), 0, length, flags, to);
 	/* The kernel must get as far as refusing this length, which it would not across VMAs. */
 	if (heap_is_used() && old_length && length > old_length && !is_page_range(NULL, length))
