@@ -8,7 +8,7 @@
 #define SIZE		(MiB + 77)
 #define ATTR(...)	(&(struct ocm_attr){ .size = sizeof(struct ocm_attr), __VA_ARGS__ })
 
-static int mmap_errno(size_t size, const struct ocm_attr *attr)
+static int ocm_mmap_errno(size_t size, const struct ocm_attr *attr)
 {
 	void *p = ocm_mmap(size, attr);
 
@@ -92,22 +92,22 @@ TEST(bad_requests_leak_nothing)
 	struct { struct ocm_attr attr; uint32_t newer; } grown = { .attr.size = sizeof(grown) };
 	int descriptors = count_descriptors();
 
-	EXPECT_EQ(EINVAL, mmap_errno(0, NULL));
-	EXPECT_EQ(EOVERFLOW, mmap_errno(SIZE_MAX, NULL));
-	EXPECT_EQ(EFBIG, mmap_errno(OCM_MAX_LENGTH + 1, NULL));
-	EXPECT_EQ(ENOMEM, mmap_errno(OCM_MAX_LENGTH, NULL));
-	EXPECT_EQ(EINVAL, mmap_errno(1, &(struct ocm_attr){}));
-	EXPECT_EQ(E2BIG, mmap_errno(1, &(struct ocm_attr){ .size = UINT32_MAX }));
-	EXPECT_EQ(EOPNOTSUPP, mmap_errno(1, ATTR(.flags = 1U << 31)));
-	EXPECT_EQ(EINVAL, mmap_errno(1, ATTR(.copies = 4)));
-	EXPECT_EQ(EINVAL, mmap_errno(1, ATTR(.node = 1)));
-	EXPECT_EQ(ENXIO, mmap_errno(1, ATTR(.flags = OCM_ATTR_NODE, .node = node_count())));
-	EXPECT_EQ(0, mmap_errno(1, &grown.attr));
+	EXPECT_EQ(EINVAL, ocm_mmap_errno(0, NULL));
+	EXPECT_EQ(EOVERFLOW, ocm_mmap_errno(SIZE_MAX, NULL));
+	EXPECT_EQ(EFBIG, ocm_mmap_errno(OCM_MAX_LENGTH + 1, NULL));
+	EXPECT_EQ(ENOMEM, ocm_mmap_errno(OCM_MAX_LENGTH, NULL));
+	EXPECT_EQ(EINVAL, ocm_mmap_errno(1, &(struct ocm_attr){}));
+	EXPECT_EQ(E2BIG, ocm_mmap_errno(1, &(struct ocm_attr){ .size = UINT32_MAX }));
+	EXPECT_EQ(EOPNOTSUPP, ocm_mmap_errno(1, ATTR(.flags = 1U << 31)));
+	EXPECT_EQ(EINVAL, ocm_mmap_errno(1, ATTR(.copies = 4)));
+	EXPECT_EQ(EINVAL, ocm_mmap_errno(1, ATTR(.node = 1)));
+	EXPECT_EQ(ENXIO, ocm_mmap_errno(1, ATTR(.flags = OCM_ATTR_NODE, .node = node_count())));
+	EXPECT_EQ(0, ocm_mmap_errno(1, &grown.attr));
 	grown.newer = 1;
-	EXPECT_EQ(E2BIG, mmap_errno(1, &grown.attr));
+	EXPECT_EQ(E2BIG, ocm_mmap_errno(1, &grown.attr));
 
 	ASSERT_EQ(0, setrlimit(RLIMIT_AS, &(struct rlimit){ 32 * MiB, 32 * MiB }));
-	EXPECT_EQ(ENOMEM, mmap_errno(64 * MiB, NULL));
+	EXPECT_EQ(ENOMEM, ocm_mmap_errno(64 * MiB, NULL));
 	ASSERT_EQ(descriptors, count_descriptors());
 	ASSERT_TRUE(nothing_borrowed());
 }
@@ -128,17 +128,17 @@ TEST(copies_come_from_the_attribute_then_the_environment)
 
 	for (size_t i = 0; i < ARRAY_SIZE(bad); i++) {
 		setenv("OCM_COPIES", bad[i], 1);
-		EXPECT_EQ(EINVAL, mmap_errno(1, NULL));
-		EXPECT_EQ(0, mmap_errno(1, ATTR(.copies = 1)));
+		EXPECT_EQ(EINVAL, ocm_mmap_errno(1, NULL));
+		EXPECT_EQ(0, ocm_mmap_errno(1, ATTR(.copies = 1)));
 	}
 	setenv("OCM_COPIES", "", 1);
-	EXPECT_EQ(0, mmap_errno(1, NULL));
+	EXPECT_EQ(0, ocm_mmap_errno(1, NULL));
 
 	setenv("OCM_COPIES", " 2\r\n", 1);
 	EXPECT_EQ(1, info_of(ocm_create(1, ATTR(.copies = 1))).copies);
 	/* The borrower's own node is no place for a copy. */
 	if (node_count() < 3) {
-		EXPECT_EQ(ENOSPC, mmap_errno(1, NULL));
+		EXPECT_EQ(ENOSPC, ocm_mmap_errno(1, NULL));
 	} else {
 		EXPECT_EQ(2, info_of(ocm_create(1, ATTR())).copies);
 	}
@@ -150,9 +150,9 @@ TEST(environment_overrides_the_site)
 		SKIP(return, "needs a node that may be disturbed");
 	ASSERT_TRUE(eventually(!pool_lent()));
 	node_up(0, "--copies 3");
-	EXPECT_EQ(node_count() < 4 ? ENOSPC : 0, mmap_errno(1, NULL));
+	EXPECT_EQ(node_count() < 4 ? ENOSPC : 0, ocm_mmap_errno(1, NULL));
 	setenv("OCM_COPIES", "1", 1);
-	EXPECT_EQ(0, mmap_errno(1, NULL));
+	EXPECT_EQ(0, ocm_mmap_errno(1, NULL));
 	node_up(0, "%s", "");
 }
 

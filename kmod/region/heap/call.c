@@ -70,8 +70,8 @@ static int call_map(struct ocm_heap *heap, const struct ocm_heap_call *call)
 /* Moves on to the next piece before @end. Start with a length of 0. Fails with -ENOENT. */
 static int call_next_piece(struct ocm_heap *heap, struct ocm_heap_piece *piece, u64 end)
 {
+	VMA_ITERATOR(vmi, heap->mm, piece->addr + piece->length);
 	u64 at = piece->addr + piece->length;
-	VMA_ITERATOR(vmi, heap->mm, at);
 	struct vm_area_struct *vma;
 
 	if (at >= end || !heap->file)

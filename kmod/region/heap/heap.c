@@ -135,8 +135,8 @@ int ocm_heap_create_region(struct ocm_heap *heap)
 /* Keeps faults out of the heap memory of @mm until fork() unlocks it. Returns whether it has any. */
 static bool heap_lock_vmas(struct mm_struct *mm)
 {
-	struct vm_area_struct *vma;
 	VMA_ITERATOR(vmi, mm, 0);
+	struct vm_area_struct *vma;
 	bool any = false;
 
 	mmap_assert_write_locked(mm);

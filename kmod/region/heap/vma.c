@@ -112,6 +112,7 @@ void ocm_heap_freeze(struct ocm_region *region, u64 start, u64 end)
 	/* A store to any page of a folio can make all of it writable. */
 	WRITE_ONCE(region->frozen_at, jiffies);
 	WRITE_ONCE(region->frozen_first, round_down(PFN_DOWN(start), OCM_HUGE_PAGES));
+	/* Pairs with vma_page_is_frozen(). */
 	smp_store_release(&region->frozen_end, round_up(PFN_DOWN(end), OCM_HUGE_PAGES));
 	/* A fault that added a folio too late for the walk must see the range. */
 	smp_mb();
