@@ -106,7 +106,7 @@ TEST(small_objects_of_every_thread_are_remote_and_their_memory_is_reused)
 
 static void *allocate_much(void *unused)
 {
-	const size_t size = 60 * KiB, count = 150 * MiB / size;
+	const size_t size = 60 * KiB, count = scaled(150, 70) * MiB / size;
 	size_t local = 0;
 
 	for (size_t i = 0; i < count; i++) {

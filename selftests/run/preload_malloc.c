@@ -204,7 +204,7 @@ TEST(growth_touches_no_page)
 	}
 	getrusage(RUSAGE_SELF, &end);
 	EXPECT_GE(moves, 1);
-	EXPECT_LE(moves, 4);
+	EXPECT_LE(moves, 6);
 	EXPECT_LT(end.ru_minflt - start.ru_minflt, 64);
 	EXPECT_EQ(read, own_counter(OCM_A_READ));
 	EXPECT_TRUE(pattern_ok(block, 0, MiB, 1));

@@ -128,7 +128,8 @@ void *mapping_remap(void *old, size_t old_length, size_t length, int flags, void
 
 	/* Kernels differ in whether they compare the lengths before they round them. */
 	if (flags & MREMAP_DONTUNMAP && old_length != length &&
-	    RAW(mremap, NULL, old_length, length, (long)(MREMAP_MAYMOVE | MREMAP_DONTUNMAP), NULL) == -EINVAL)
+	    RAW(mremap, NULL, old_length, length, (long)(MREMAP_MAYMOVE | MREMAP_DONTUNMAP),
+		remap.old_length) == -EINVAL)
 		return real(old, old_length, length, flags, to);
 	/* That would duplicate a shared mapping. Have the kernel refuse it for a private one. */
 	if (!remap.old_length && is_heap(old) &&

@@ -70,8 +70,9 @@ static void heap_close_region(struct ocm_heap *heap)
 
 void ocm_heap_put(struct ocm_heap *heap)
 {
-	if (!heap || !refcount_dec_and_lock(&heap->refs, &heaps_lock))
+	if (!heap || !refcount_dec_and_test(&heap->refs))
 		return;
+	spin_lock(&heaps_lock);
 	hash_del(&heap->node);
 	spin_unlock(&heaps_lock);
 
