@@ -185,8 +185,11 @@ static int fault_lock_folio(struct ocm_fault *fault, struct folio *folio)
 /* Returns 0 if a store to the page need not wait for memory on the donors. */
 static int fault_try_prepare(struct ocm_region *region, pgoff_t index)
 {
-	/* A program that fits never needs any. If it comes to, writeback gets it. */
-	if (READ_ONCE(region->unpaged))
+	/*
+	 * Writeback can get it too. A heap that fits never needs any, and no signal could end an
+	 * exiting task's wait.
+	 */
+	if (READ_ONCE(region->unpaged) || current->flags & PF_EXITING)
 		return 0;
 	return ocm_store_prepare(region->store, (u64)index << PAGE_SHIFT, false);
 }
@@ -200,9 +203,6 @@ static int fault_prepare_store(struct ocm_fault *fault)
 		return 0;
 	if (!fault->long_wait)
 		return -ETIMEDOUT;
-	/* No signal could end an exiting task's wait, so leave the allocation to writeback. */
-	if (current->flags & PF_EXITING)
-		return 0;
 	return ocm_region_prepare(region, (u64)fault->index << PAGE_SHIFT, &fault->deadline);
 }
 

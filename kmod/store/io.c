@@ -139,7 +139,8 @@ static int op_submit(struct ocm_store *store, struct ocm_io *io, u64 offset, u32
 	struct ocm_op *op;
 
 	index = ocm_geometry_find(&store->geo, offset, &start);
-	extent = write ? ocm_store_extent(store, index, GFP_NOIO | __GFP_NOWARN) :
+	/* __GFP_HIGH forces the charge: a cgroup that is full of dirty pages needs this write. */
+	extent = write ? ocm_store_extent(store, index, GFP_NOIO | __GFP_HIGH | __GFP_NOWARN) :
 			 xa_load(&store->extents, index);
 	length = min(length, most - (start & (most - 1)));
 

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* Groups, and the calls of a heap's control page, without the library of "ocmctl run". */
+#include <pthread.h>
 #include <sys/syscall.h>
 
 #include "../lib/harness.h"
@@ -173,6 +174,40 @@ TEST_F(heap, a_group_keeps_its_processes_within_its_limit)
 		must(!wait_child(child) && pattern_ok(p, 0, 4 * SIZE, 2)))));
 	EXPECT_LE(cgroup_get(&cg, "memory.peak", ""), 5 * SIZE);
 	cgroup_remove(&cg);
+}
+
+TEST_F(heap, the_pages_of_unmapped_memory_go_without_a_write)
+{
+	struct ocm_ioc_group_query after;
+	int fd = attach(0);
+	char *p = heap_memory(SIZE, 1), *other = heap_memory(SIZE, 2);
+
+	ASSERT_EQ(0, munmap(p, SIZE));
+	ASSERT_EQ(0, call(OCM_HEAP_RELEASE, NULL, 0));
+	EXPECT_TRUE(eventually(genl_number(genl_ask(OCM_CMD_REGION_GET, NLM_F_DUMP)->msgs,
+					   OCM_A_RESIDENT) < 2 * SIZE));
+	after = totals(fd);
+	EXPECT_EQ(0, after.out_written);
+	EXPECT_TRUE(pattern_ok(other, 0, SIZE, 2));
+}
+
+/* As it exits, the kernel loads from the mutex and then stores to it, in an extent that is shared. */
+TEST_F(heap, a_child_can_exit_with_a_robust_mutex)
+{
+	pthread_mutexattr_t attr;
+	pthread_mutex_t *mutex;
+
+	attach(0);
+	mutex = (void *)heap_memory(SIZE, 0);
+	pthread_mutexattr_init(&attr);
+	pthread_mutexattr_setrobust(&attr, PTHREAD_MUTEX_ROBUST);
+	ASSERT_EQ(0, pthread_mutex_init(mutex, &attr));
+	EXPECT_EQ(0, wait_child(spawn(
+		must(!pthread_mutex_lock(mutex) && !msync(mutex, PAGE, MS_SYNC));
+		pid_t self = getpid();
+
+		if (!fork())
+			_exit(!eventually(kill(self, 0))))));
 }
 
 TEST_F(heap, locked_memory_may_exceed_the_limit)

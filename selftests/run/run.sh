@@ -251,6 +251,8 @@ test_a_schedulers_cgroup_needs_no_root_and_is_never_left() {
 	expect_match "$("${job[@]}" "${user[@]}" ocmctl run --local 8M sh -c \
 		'cat /proc/self/cgroup; "$0" 16 fill check' "$tmp/allocate" 2>&1)" \
 		"^0::/${group##*/}"$'\n'"ocmctl: peak remote 16.*read [0-9.]+M"
+	expect_match "$("${job[@]}" "${user[@]}" ocmctl run --quiet --local 8M ocmctl run \
+		"$tmp/allocate" 16 fill 2>&1)" "^ocmctl: peak remote 16"
 	expect_failure "no permission to open" \
 		setpriv --reuid 65534 --regid 65534 --clear-groups ocmctl run true
 }

@@ -7,6 +7,7 @@
 #include <linux/sched/signal.h>
 
 #include "compat.h"
+#include "region/cache/cache.h"
 #include "region/cache/inode.h"
 #include "region/heap/heap.h"
 #include "region/lifecycle.h"
@@ -155,10 +156,16 @@ static struct file *heap_snapshot(struct ocm_heap *heap, struct ocm_region *sour
 {
 	if (ocm_heap_may_copy(source)) {
 		struct file *file = heap_open_region(heap, ocm_region_share_store(source), true);
+		struct ocm_region *region;
 
-		if (IS_ERR(file) || ocm_heap_copy(ocm_region_of(file->f_mapping), source))
+		if (IS_ERR(file))
 			return file;
-		ocm_region_abort(ocm_region_of(file->f_mapping));
+		region = ocm_region_of(file->f_mapping);
+		if (ocm_heap_copy(region, source))
+			return file;
+		/* It goes only after fork(), and writes to shared extents need more of the pool. */
+		ocm_cache_unreserve(region, 0, region->length);
+		ocm_region_abort(region);
 		fput(file);
 	}
 	return heap_open_region(heap, ocm_region_snapshot(source), false);

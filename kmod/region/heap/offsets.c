@@ -10,6 +10,7 @@
 
 #include <linux/cred.h>
 
+#include "compat.h"
 #include "region/cache/cache.h"
 #include "region/core/closing.h"
 #include "region/core/folio.h"
@@ -105,11 +106,29 @@ static void offsets_each_unused(struct ocm_heap *heap, u64 at, u64 stop,
 	}
 }
 
+static bool offsets_have_whole_folio(struct ocm_region *region, u64 start, u64 end)
+{
+	pgoff_t index = PFN_DOWN(start);
+	struct folio_batch batch;
+	bool found = false;
+	unsigned int i;
+
+	folio_batch_init(&batch);
+	filemap_get_folios(region->mapping, &index, PFN_DOWN(end) - 1, &batch);
+	for (i = 0; i < folio_batch_count(&batch); i++)
+		found |= folio_pos(batch.folios[i]) >= start &&
+			 folio_next_index(batch.folios[i]) <= PFN_DOWN(end);
+	folio_batch_release(&batch);
+	return found;
+}
+
 /* Most gaps were trimmed before, and each try unmaps the folios at its ends. */
 static int offsets_unreserve(struct ocm_region *region, u64 start, u64 end)
 {
-	return ocm_store_any_reserved(region->store, start, end) ?
-	       ocm_cache_unreserve(region, start, end) : 0;
+	if (!ocm_store_any_reserved(region->store, start, end) &&
+	    !offsets_have_whole_folio(region, start, end))
+		return 0;
+	return ocm_cache_unreserve(region, start, end);
 }
 
 void ocm_heap_release(struct ocm_heap *heap, u64 addr, u64 length)

@@ -180,14 +180,17 @@ struct limit limit_prepare(uint64_t bytes)
 			;
 	}
 	free(path);
-	free(limit.cgroup);
+	if (created || through_systemd) {
+		free(limit.cgroup);
+		limit.cgroup = created ? xstrdup(created) : NULL;
+	}
 	return (struct limit){
 		.bytes = bytes,
 		.by_cgroup = created || through_systemd,
 		/* systemd accepts MemoryMax even where it cannot apply it. */
 		.by_module = !created,
 		.may_swap = limit.may_swap,
-		.cgroup = created ? xstrdup(created) : NULL,
+		.cgroup = limit.cgroup,
 	};
 }
 

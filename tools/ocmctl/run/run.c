@@ -48,7 +48,8 @@ static struct request parse(int argc, char **argv)
 		{}
 	};
 	struct request request = { .local = NO_LIMIT };
-	const char *copies = getenv(RUN_ENV_COPIES);
+	const char *copies = getenv(RUN_ENV_COPIES), *outer = getenv(RUN_ENV_LIMIT);
+	uint64_t outer_limit = outer ? strtoull(outer, NULL, 10) : 0;
 	int option;
 
 	while ((option = next_option(argc, argv, options)) != -1) {
@@ -67,6 +68,9 @@ static struct request parse(int argc, char **argv)
 		usage_error("name a command to run");
 	if (!request.copies && copies && *copies)
 		request.copies = parse_count(RUN_ENV_COPIES, copies, 1, OCM_MAX_COPIES);
+	/* An outer "ocmctl run" that could make no cgroup does not see our group. */
+	if (outer_limit && outer_limit < request.local)
+		request.local = outer_limit;
 	return request;
 }
 

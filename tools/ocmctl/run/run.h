@@ -26,7 +26,7 @@ struct limit {
 	bool by_cgroup;
 	bool by_module;		/* no cgroup is certain to apply it */
 	bool may_swap;
-	char *cgroup;		/* the cgroup that has the limit, if it will outlast the command */
+	char *cgroup;		/* the tightest cgroup, if it will outlast the command */
 };
 
 struct limit limit_prepare(uint64_t bytes);

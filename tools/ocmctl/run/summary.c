@@ -15,7 +15,7 @@
 #define SAMPLE_MS	500
 
 static int group;
-static uint64_t kills_before;
+static uint64_t kills_before, overflows_before;
 
 const char *summary_cause(int error)
 {
@@ -63,6 +63,11 @@ static uint64_t oom_kills(const struct limit *limit)
 			       number_in("/proc", "vmstat", "oom_kill");
 }
 
+static uint64_t overflows(const struct limit *limit)
+{
+	return limit->cgroup ? number_in(limit->cgroup, "memory.events", "oom") : 0;
+}
+
 uint64_t summary_begin(const struct request *request, const struct limit *limit)
 {
 	struct ocm_ioc_group args = {
@@ -78,6 +83,7 @@ uint64_t summary_begin(const struct request *request, const struct limit *limit)
 	if (group < 0 || ioctl(group, OCM_IOC_GROUP, &args))
 		refuse("%s", summary_cause(errno));
 	kills_before = oom_kills(limit);
+	overflows_before = overflows(limit);
 	return args.key;
 }
 
@@ -101,13 +107,16 @@ static void explain_oom(const struct request *request, const struct limit *limit
 {
 	const char *who = "the kernel killed a process for lack of memory";
 	uint64_t files = limit->cgroup ? number_in(limit->cgroup, "memory.stat", "shmem") : 0;
-	char *what;
+	uint64_t bytes = limit->bytes;
+	char text[32], *what;
 
-	if (!limit->by_cgroup || (limit->cgroup && !number_in(limit->cgroup, "memory.events", "oom"))) {
+	if (limit->cgroup && read_text(text, sizeof(text), "%s/memory.max", limit->cgroup))
+		bytes = strtoull(text, NULL, 10);
+	if (limit->cgroup ? overflows(limit) == overflows_before : !limit->by_cgroup) {
 		warnx("%s: the node itself ran out", who);
 		return;
 	}
-	if (files > limit->bytes / 2)
+	if (files > bytes / 2)
 		what = xasprintf("%s of files in tmpfs", size_label(files).text);
 	else if (request->unserved)
 		what = xasprintf("its own memory, since it is %s", request->unserved);
@@ -116,21 +125,22 @@ static void explain_oom(const struct request *request, const struct limit *limit
 				 size_label(request->threshold).text);
 	else
 		what = xasprintf("%s that cannot leave: stacks, and shared, locked or registered memory",
-				 size_label(limit->bytes - files).text);
-	warnx("%s: the limit of %s was filled by %s", who, size_label(limit->bytes).text, what);
+				 size_label(bytes - files).text);
+	warnx("%s: the limit of %s was filled by %s", who, size_label(bytes).text, what);
 	free(what);
 }
 
 static void explain_end(const struct request *request, const struct limit *limit, int status)
 {
 	int signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
+	bool killed = signal == SIGKILL || status == W_EXITCODE(128 + SIGKILL, 0);
 
 	if (signal == SIGBUS)
 		warnx("SIGBUS can mean that a donor was lost, or that the pool filled %s",
 		      request->thin ? "under --thin" : request->threshold ? "after a fork" :
 		      "with memory that is not reserved: see ocmctl-run(8)");
-	/* Others may share the counter, so only a command that failed is taken for the victim. */
-	if (status && oom_kills(limit) > kills_before)
+	/* Others may share the counter, and without a cgroup the whole node does. */
+	if ((limit->cgroup ? status : killed) && oom_kills(limit) > kills_before)
 		explain_oom(request, limit);
 	else if (signal == SIGKILL && !request->quiet)
 		warnx("it was killed, but not for lack of memory");
