@@ -113,12 +113,15 @@ TEST(a_full_pool_fails_the_store_and_harms_nothing)
 /* Each time that it is tried, it takes a read fault before its write fault. */
 TEST(an_instruction_that_loads_from_a_new_page_can_store_to_it)
 {
-	struct region r = region_thin(OCM_THIN_UNIT, 0);
-	char *from = r.p, *to = r.p + 8;
+	char *from, *to;
+	struct region r;
 
+	donors_up("--lend 16M");
+	r = region_thin(UNIT, 1);
+	from = r.p;
+	to = r.p + 8;
 	__asm__ volatile("movsq" : "+S"(from), "+D"(to) : : "memory");
-	EXPECT_EQ(OCM_THIN_UNIT, region_query(r.fd).out_placed);
-	region_free(&r);
+	EXPECT_EQ(UNIT, placed(&r));
 }
 #endif
 

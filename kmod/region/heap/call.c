@@ -111,6 +111,7 @@ static int call_discard(struct ocm_heap *heap, const struct ocm_heap_call *call)
 	return err == -ENOENT ? 0 : err;
 }
 
+/* Without the lock: if the pool is full this waits for trims, the heap's own among them. */
 static int call_reserve(struct ocm_heap *heap, const struct ocm_heap_call *call)
 {
 	struct ocm_heap_piece piece = { .addr = call->addr };
@@ -119,10 +120,7 @@ static int call_reserve(struct ocm_heap *heap, const struct ocm_heap_call *call)
 	while (!(err = call_next_piece(heap, &piece, call->addr + call->length))) {
 		struct ocm_region *region = ocm_heap_region(heap);
 
-		/* If the pool is full, this waits for trims, the heap's own among them. */
-		mutex_unlock(&heap->lock);
 		err = ocm_region_reserve(region, piece.offset, piece.offset + piece.length);
-		mutex_lock(&heap->lock);
 		if (err && !(call->flags & OCM_HEAP_OPTIONAL))
 			ocm_group_note_refusal(heap->group, ocm_uapi_errno(err));
 		if (err)
@@ -151,6 +149,7 @@ static int call_freeze(struct ocm_heap *heap, const struct ocm_heap_call *call)
 	return 0;
 }
 
+/* Returns -EINPROGRESS to go on with call_reserve(). */
 static int call_run(struct ocm_heap *heap, const struct ocm_heap_call *call)
 {
 	const u64 top = BIT_ULL(OCM_HEAP_ADDRESS_BITS);
@@ -170,7 +169,7 @@ static int call_run(struct ocm_heap *heap, const struct ocm_heap_call *call)
 	case OCM_HEAP_MAP:
 		return call_map(heap, call);
 	case OCM_HEAP_RESERVE:
-		return call_reserve(heap, call);
+		return heap->file ? -EINPROGRESS : 0;
 	case OCM_HEAP_DISCARD:
 		return call_discard(heap, call);
 	case OCM_HEAP_RELEASE:
@@ -204,6 +203,8 @@ int ocm_heap_call(void)
 	if (!err && call.op != OCM_HEAP_NONE)
 		err = call_run(heap, &call);
 	mutex_unlock(&heap->lock);
+	if (err == -EINPROGRESS)
+		err = call_reserve(heap, &call);
 put:
 	ocm_heap_put(heap);
 	return ocm_uapi_errno(err);
