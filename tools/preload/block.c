@@ -12,7 +12,14 @@
 /* Arrays that lie a multiple of this apart compete for the same sets of caches and TLBs. */
 #define ALIASING_SIZE	(64 * MIB)
 
+/* After this many short blocks side by side, the next ones are mapped ahead. */
+#define RUN_LENGTH	8
+
 struct table blocks;
+
+/* Under the lock. Heap memory from @ahead up to the next OCM_THIN_UNIT is mapped, and is no block's. */
+static char *ahead, *last_end;
+static unsigned int run;
 
 static size_t unit_of(size_t size)
 {
@@ -24,12 +31,64 @@ static size_t *entry_of(const void *block)
 	return table_slot(&blocks, (uintptr_t)block / BLOCK_MIN_ALIGNMENT);
 }
 
+static bool map(char *address, size_t length, int prot)
+{
+	return heap_map(address, length, prot, settings.thin ? OCM_HEAP_THIN : 0);
+}
+
+static int reserve(char *address, size_t length)
+{
+	return settings.thin ? 0 : heap_call(OCM_HEAP_RESERVE, 0, address, length);
+}
+
 /* ENODEV means that the process has no heap. */
 static int fill(char *address, size_t length, int prot)
 {
-	if (!heap_map(address, length, prot, settings.thin ? OCM_HEAP_THIN : 0))
-		return ENODEV;
-	return settings.thin ? 0 : heap_call(OCM_HEAP_RESERVE, 0, address, length);
+	return map(address, length, prot) ? reserve(address, length) : ENODEV;
+}
+
+static size_t rest_of_unit(const char *address)
+{
+	return -(uintptr_t)address % OCM_THIN_UNIT;
+}
+
+/* Returns NULL if the block does not fit there, and then gives those addresses back. */
+static char *take_ahead(size_t length, size_t alignment)
+{
+	char *block;
+
+	if (!heap_is_used())
+		return NULL;
+	heap_lock();
+	block = EXCHANGE(ahead, NULL);
+	if (length <= rest_of_unit(block) && !((uintptr_t)block % alignment)) {
+		ahead = last_end = block + length;
+	} else {
+		if (rest_of_unit(block) && !RAW(munmap, block, rest_of_unit(block)))
+			place_give(block, rest_of_unit(block));
+		block = NULL;
+	}
+	heap_unlock();
+	return block;
+}
+
+/* A huge page is mapped in one fault only if all of it lies in a VMA, which a short block's cannot. */
+static void map_ahead(char *block, size_t length)
+{
+	char *end = block + length;
+	size_t rest = rest_of_unit(end);
+
+	heap_lock();
+	run = block == last_end && length < HUGE_PAGE ? run + 1 : 0;
+	last_end = end;
+	if (run >= RUN_LENGTH && rest && !rest_of_unit(ahead) &&
+	    raw_map(end, rest, PROT_NONE, MAP_FIXED_NOREPLACE)) {
+		if (map(end, rest, READ_WRITE))
+			WRITE_ONCE(ahead, end);
+		else
+			RAW(munmap, end, rest);
+	}
+	heap_unlock();
 }
 
 /* Through the C library: MPI libraries hook munmap() to invalidate their registration caches. */
@@ -56,6 +115,7 @@ bool block_trim(void)
 	bool any = false;
 	void *block;
 
+	take_ahead(SIZE_MAX, 1);
 	while ((block = idle_evict(true))) {
 		destroy(block);
 		any = true;
@@ -66,21 +126,24 @@ bool block_trim(void)
 static int create(void **result, size_t length, size_t alignment)
 {
 	size_t gap = length % ALIASING_SIZE ? 0 : FOLIO_SIZE, *entry;
-	char *block;
+	char *block, *mapped;
 	int error;
 
 	/* Then it takes no more of the donors' pieces than it has to. */
 	if (!gap && !(length % OCM_THIN_UNIT))
 		alignment = max_size(alignment, OCM_THIN_UNIT);
-	block = place_take(length + gap, alignment, 0);
+	mapped = take_ahead(length + gap, alignment);
+	block = mapped ?: place_take(length + gap, alignment, 0);
 	if (!block)
 		return ENOMEM;
 	entry = entry_of(block);
-	error = entry ? fill(block, length + gap, READ_WRITE) : ENOMEM;
+	error = !entry ? ENOMEM : mapped ? reserve(block, length) : fill(block, length + gap, READ_WRITE);
 	if (error) {
 		unmap(block, length + gap, 0);
 		return error;
 	}
+	if (!mapped)
+		map_ahead(block, length + gap);
 	WRITE_ONCE(*entry, (length + gap) | (idle_recurs(length) ? BLOCK_RECURS : 0));
 	*result = block;
 	return 0;
