@@ -35,10 +35,45 @@ static void close_region(struct lib_alloc *alloc)
 	alloc->region = -1;
 }
 
+static void no_memory(const char *fn, uint64_t bytes)
+{
+	ocm__fail(fn, ENOMEM, "no local memory for a buffer of %" PRIu64 " bytes", bytes);
+}
+
+static char *alloc_local(const char *fn, struct lib_alloc *alloc)
+{
+	char *local;
+
+	if (alloc->kind == OCM_LOCAL_GPU)
+		return ocm__gpu_alloc(fn, &alloc->gpu, local_span(alloc));
+
+	/*
+	 * The buffer is not pinned, so it needs no RLIMIT_MEMLOCK, costs only the pages
+	 * that are touched, and is copied on write after fork().
+	 */
+	local = mmap(NULL, local_span(alloc), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS,
+		     -1, 0);
+	if (local != MAP_FAILED)
+		return local;
+	no_memory(fn, alloc->local_bytes);
+	return NULL;
+}
+
+static void free_local(struct lib_alloc *alloc)
+{
+	if (alloc->kind == OCM_LOCAL_GPU) {
+		ocm__gpu_free(&alloc->gpu, alloc->local);
+		return;
+	}
+	if (alloc->gpu.context)
+		ocm__gpu_unpin(&alloc->gpu, alloc->local);
+	munmap(alloc->local, local_span(alloc));
+}
+
 static void destroy(struct lib_alloc *alloc)
 {
 	close_region(alloc);
-	munmap(alloc->local, local_span(alloc));
+	free_local(alloc);
 	free(alloc);
 }
 
@@ -115,8 +150,9 @@ static int check_params(const char *fn, const struct ocm_alloc_params *params)
 {
 	if (!params)
 		return ocm__fail(fn, EINVAL, "params is NULL");
-	if (params->kind == OCM_LOCAL_GPU || params->kind == OCM_REMOTE_GPU)
-		return ocm__fail(fn, ENOTSUP, "GPU memory is not served: use a host or RDMA kind");
+	if (params->kind == OCM_REMOTE_GPU)
+		return ocm__fail(fn, ENOTSUP,
+				 "donors do not lend GPU memory: use OCM_LOCAL_GPU or OCM_REMOTE_RDMA");
 	if (params->kind < OCM_LOCAL_HOST || params->kind > OCM_REMOTE_GPU)
 		return ocm__fail(fn, EINVAL, "%d is not an enum ocm_kind", (int)params->kind);
 	if (params->local_alloc_bytes != (size_t)params->local_alloc_bytes)
@@ -138,15 +174,10 @@ ocm_alloc_t ocm_alloc(ocm_alloc_param_t params)
 	alloc->local_bytes = params->local_alloc_bytes;
 	alloc->region = -1;
 
-	/*
-	 * The buffer is not pinned, so it needs no RLIMIT_MEMLOCK, costs only the pages
-	 * that are touched, and is copied on write after fork().
-	 */
-	alloc->local = mmap(NULL, local_span(alloc), PROT_READ | PROT_WRITE,
-			    MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-	if (alloc->local == MAP_FAILED) {
+	alloc->local = alloc_local(__func__, alloc);
+	if (!alloc->local) {
 		free(alloc);
-		goto err_memory;
+		return NULL;
 	}
 
 	if (kind_is_remote(alloc->kind)) {
@@ -166,8 +197,7 @@ ocm_alloc_t ocm_alloc(ocm_alloc_param_t params)
 
 	destroy(alloc);
 err_memory:
-	ocm__fail(__func__, ENOMEM, "no local memory for a buffer of %" PRIu64 " bytes",
-		  params->local_alloc_bytes);
+	no_memory(__func__, params->local_alloc_bytes);
 	return NULL;
 }
 

@@ -5,6 +5,11 @@
 
 #include "original.h"
 
+static bool on_gpu(const struct lib_alloc *alloc)
+{
+	return alloc->kind == OCM_LOCAL_GPU;
+}
+
 static int check_range(const char *fn, const char *what, uint64_t size, uint64_t offset,
 		       uint64_t bytes)
 {
@@ -20,8 +25,9 @@ static int check_range(const char *fn, const char *what, uint64_t size, uint64_t
 static int check_local(const char *fn, const struct lib_alloc *alloc, uint64_t offset,
 		       uint64_t bytes)
 {
-	return check_range(fn, alloc->remote_bytes ? "staging" : "host", alloc->local_bytes,
-			   offset, bytes);
+	const char *what = alloc->remote_bytes ? "staging" : on_gpu(alloc) ? "GPU" : "host";
+
+	return check_range(fn, what, alloc->local_bytes, offset, bytes);
 }
 
 static int check_remote(const char *fn, const struct lib_alloc *alloc, uint64_t offset,
@@ -64,14 +70,39 @@ int ocm_copy_onesided(ocm_alloc_t alloc, ocm_param_t params)
 	return ret;
 }
 
-/* Between the local buffers, be they host or staging buffers. */
+static int gpu_to_gpu(const char *fn, const struct lib_alloc *dst, const struct lib_alloc *src,
+		      const struct ocm_params *p)
+{
+	if (dst == src && p->src_offset < p->dest_offset + p->bytes &&
+	    p->dest_offset < p->src_offset + p->bytes)
+		return ocm__fail(fn, EINVAL,
+				 "source and destination must not overlap within one GPU buffer");
+	/* The destination's stream does not wait for the kernels of another device. */
+	if (src->gpu.context != dst->gpu.context && ocm__gpu_sync(fn, &src->gpu))
+		return -1;
+	return ocm__gpu_copy(fn, &dst->gpu, GPU_TO_GPU, dst->local + p->dest_offset,
+			     src->local + p->src_offset, p->bytes);
+}
+
+/* Between the local buffers, be they host, staging or GPU buffers. */
 static int copy_local(const char *fn, const struct lib_alloc *dst, const struct lib_alloc *src,
 		      const struct ocm_params *p)
 {
+	char *to, *from;
+
 	if (check_local(fn, src, p->src_offset, p->bytes) ||
 	    check_local(fn, dst, p->dest_offset, p->bytes))
 		return -1;
-	memmove(dst->local + p->dest_offset, src->local + p->src_offset, p->bytes);
+	if (on_gpu(src) && on_gpu(dst))
+		return gpu_to_gpu(fn, dst, src, p);
+
+	to = dst->local + p->dest_offset;
+	from = src->local + p->src_offset;
+	if (on_gpu(src))
+		return ocm__gpu_copy(fn, &src->gpu, GPU_TO_HOST, to, from, p->bytes);
+	if (on_gpu(dst))
+		return ocm__gpu_copy(fn, &dst->gpu, HOST_TO_GPU, to, from, p->bytes);
+	memmove(to, from, p->bytes);
 	return 0;
 }
 
@@ -109,9 +140,38 @@ static int remote_to_remote(const char *fn, const struct lib_alloc *dst,
 	return ocm__transfer(fn, dst->region, &xfer, 1, NULL);
 }
 
-static int copy(const char *fn, const struct lib_alloc *dst, const struct lib_alloc *src,
+static int gpu_to_remote(const char *fn, struct lib_alloc *dst, const struct lib_alloc *src,
+			 const struct ocm_params *p)
+{
+	struct ocm__leg fill = { p->src_offset, p->dest_offset, p->bytes };
+	struct ocm__leg drain = { p->src_offset_2, p->dest_offset_2, p->bytes };
+
+	if (check_remote(fn, dst, drain.to, p->bytes) || check_local(fn, dst, drain.from, p->bytes) ||
+	    check_local(fn, src, fill.from, p->bytes) || check_local(fn, dst, fill.to, p->bytes))
+		return -1;
+	return ocm__pipeline(fn, dst, src, OCM_PUT, fill, drain);
+}
+
+static int remote_to_gpu(const char *fn, const struct lib_alloc *dst, struct lib_alloc *src,
+			 const struct ocm_params *p)
+{
+	/* dest_offset is the remote one, as in ocm_copy_onesided(). */
+	struct ocm__leg fill = { p->dest_offset, p->src_offset, p->bytes };
+	struct ocm__leg drain = { p->src_offset_2, p->dest_offset_2, p->bytes };
+
+	if (check_remote(fn, src, fill.from, p->bytes) || check_local(fn, src, fill.to, p->bytes) ||
+	    check_local(fn, src, drain.from, p->bytes) || check_local(fn, dst, drain.to, p->bytes))
+		return -1;
+	return ocm__pipeline(fn, src, dst, OCM_GET, fill, drain);
+}
+
+static int copy(const char *fn, struct lib_alloc *dst, struct lib_alloc *src,
 		const struct ocm_params *p)
 {
+	if (on_gpu(src) && dst->remote_bytes)
+		return gpu_to_remote(fn, dst, src, p);
+	if (src->remote_bytes && on_gpu(dst))
+		return remote_to_gpu(fn, dst, src, p);
 	if (src->remote_bytes)
 		return dst->remote_bytes ? remote_to_remote(fn, dst, src, p) :
 					   remote_to_host(fn, dst, src, p);
@@ -140,6 +200,7 @@ int ocm_copy(ocm_alloc_t dst, ocm_alloc_t src, ocm_param_t params)
 
 static int copy_whole(const char *fn, struct lib_alloc *alloc, enum ocm_op op, void *buf)
 {
+	void *to, *from;
 	int ret = 0;
 
 	if (!buf)
@@ -147,9 +208,13 @@ static int copy_whole(const char *fn, struct lib_alloc *alloc, enum ocm_op op, v
 	if (ocm__alloc_ref(fn, alloc))
 		return -1;
 
-	if (!alloc->remote_bytes)
-		memmove(op == OCM_PUT ? alloc->local : buf, op == OCM_PUT ? buf : alloc->local,
-			alloc->local_bytes);
+	to = op == OCM_PUT ? alloc->local : buf;
+	from = op == OCM_PUT ? buf : alloc->local;
+	if (on_gpu(alloc))
+		ret = ocm__gpu_copy(fn, &alloc->gpu, op == OCM_PUT ? HOST_TO_GPU : GPU_TO_HOST, to,
+				    from, alloc->local_bytes);
+	else if (!alloc->remote_bytes)
+		memmove(to, from, alloc->local_bytes);
 	else if (check_remote(fn, alloc, 0, alloc->remote_bytes))
 		ret = -1;
 	else
