@@ -104,7 +104,8 @@ $(OUTPUT)/allocate_static: helpers/allocate.c $(OUTPUT)/lib.a $(HEADERS)
 $(OUTPUT)/allocate_address $(OUTPUT)/allocate_thread: $(OUTPUT)/allocate_%: helpers/allocate.c $(OUTPUT)/lib.a $(HEADERS)
 	$(Q)$(LINK.c) -fno-builtin -fsanitize=$* $(filter %.c %.a,$^) -o $@
 
-$(OUTPUT)/lossy $(OUTPUT)/plugin: private CFLAGS += -fPIC -shared
+$(OUTPUT)/lossy $(OUTPUT)/plugin $(OUTPUT)/cuda_mock: private CFLAGS += -fPIC -shared
+$(OUTPUT)/cuda_mock: private LDFLAGS += -Wl,-soname,libcuda.so.1
 
 $(addprefix $(OUTPUT)/,$(MOCK_DRIVERS)): $(OUTPUT)/plugin
 	$(Q)cp $< $@
@@ -122,4 +123,4 @@ $(OUTPUT)/example_cxx: ../libocm/examples/original.c $(HEADERS)
 	$(Q)$(CXX) $(EXAMPLE_FLAGS) -Wl,--as-needed -x c++ $< -loncillamem -o $@
 
 $(OUTPUT)/example_static: ../libocm/examples/original.c $(LIBOCM_DIR)/libocm.a $(HEADERS)
-	$(Q)$(CC) $(EXAMPLE_FLAGS) -static $< -loncillamem -o $@
+	$(Q)$(CC) $(EXAMPLE_FLAGS) -static -Wl,--fatal-warnings $< -loncillamem -o $@

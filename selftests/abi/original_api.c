@@ -1,57 +1,25 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* The original Oncilla's interface, byte for byte. */
 #include <linux/capability.h>
-#include <oncillamem.h>
 #include <pthread.h>
 #include <sys/syscall.h>
 
-#include "../lib/transfer.h"
+#include "../lib/original.h"
 
 #define LOCAL	(200 * KiB + 1)
 #define REMOTE	(600 * KiB + 3)
 
-#define PARAMS(...)	(&(struct ocm_params){ __VA_ARGS__ })
-
-/* An allocation full of noise, and what its buffers should hold. */
-struct pair {
-	ocm_alloc_t alloc;
-	char *local;
-	char *local_model, *remote_model;
-};
-
 static struct pair pair_new(enum ocm_kind kind)
 {
-	struct pair p = { .local_model = noise(LOCAL) };
-	size_t len;
-
-	p.alloc = ocm_alloc(&(struct ocm_alloc_params){ LOCAL, REMOTE, kind });
-	must(p.alloc && !ocm_localbuf(p.alloc, (void **)&p.local, &len) && len == LOCAL);
-	memcpy(p.local, p.local_model, LOCAL);
-	if (ocm_is_remote(p.alloc)) {
-		p.remote_model = noise(REMOTE);
-		must(!ocm_copy_in(p.alloc, p.remote_model));
-	}
-	return p;
+	return pair_sized(kind, LOCAL, REMOTE);
 }
 
-static bool pair_ok(const struct pair *p)
+static void drop_capabilities(void)
 {
-	static char remote[REMOTE];
+	struct __user_cap_header_struct header = { .version = _LINUX_CAPABILITY_VERSION_3 };
+	struct __user_cap_data_struct none[2] = {};
 
-	if (p->remote_model &&
-	    (ocm_copy_out(remote, p->alloc) || !same(remote, p->remote_model, REMOTE)))
-		return false;
-	return same(p->local, p->local_model, LOCAL);
-}
-
-static int alloc_errno(uint64_t local, uint64_t remote, enum ocm_kind kind)
-{
-	ocm_alloc_t alloc = ocm_alloc(&(struct ocm_alloc_params){ local, remote, kind });
-
-	if (!alloc)
-		return errno;
-	must(!ocm_free(alloc));
-	return 0;
+	must(!syscall(SYS_capset, &header, none));
 }
 
 TEST(kinds)
@@ -102,7 +70,6 @@ TEST(bad_allocations_and_handles)
 	EXPECT_EQ(0, ocm_alloc_kind(NULL));
 
 	EXPECT_EQ(EINVAL, ocm_alloc(NULL) ? 0 : errno);
-	EXPECT_EQ(ENOTSUP, alloc_errno(1, 1, OCM_LOCAL_GPU));
 	EXPECT_EQ(ENOTSUP, alloc_errno(1, 1, OCM_REMOTE_GPU));
 	EXPECT_EQ(EINVAL, alloc_errno(1, 1, 0));
 	EXPECT_EQ(EINVAL, alloc_errno(1, 1, 8));
@@ -159,12 +126,6 @@ FIXTURE_TEARDOWN(copy)
 	EXPECT_TRUE(pair_ok(&self->remote));
 	EXPECT_TRUE(pair_ok(&self->remote2));
 	EXPECT_EQ(variant->op_flag, self->p.op_flag);
-}
-
-static int copy(const struct pair *to, const struct pair *from, struct ocm_params *p)
-{
-	return errno_of(p->op_flag ? ocm_copy(to->alloc, from->alloc, p) :
-				     ocm_copy(from->alloc, to->alloc, p));
 }
 
 TEST_F(copy, host_to_host)
@@ -241,6 +202,31 @@ TEST(copy_in_and_out_of_a_host_buffer)
 	ASSERT_EQ(0, out[LOCAL]);
 }
 
+/* With the stand-in driver. host/gpu.c has the other cases. */
+TEST(gpu_to_remote_and_back)
+{
+	const size_t bytes = GPU_CHUNK + 300 * KiB + 1, size = bytes + 64 * KiB;
+	struct pair gpu, remote;
+
+	load_stand_in();
+	limit_memlock(0);
+	drop_capabilities();
+	gpu = pair_sized(OCM_LOCAL_GPU, size, 0);
+	remote = pair_sized(OCM_REMOTE_RDMA, size, size);
+
+	/* The legs share the staging range, and then the second starts inside that of the first. */
+	ASSERT_EQ(0, gpu_copy(&remote, &gpu, PARAMS(1001, 17, 17, 20003, bytes, 1)));
+	ASSERT_TRUE(pair_ok(&remote));
+	ASSERT_EQ(0, gpu_copy(&gpu, &remote, PARAMS(5, 30011, 4099, 333, bytes, 0)));
+	ASSERT_TRUE(pair_ok(&gpu));
+	ASSERT_TRUE(pair_ok(&remote));
+
+	ASSERT_EQ(0, ocm_free(gpu.alloc));
+	ASSERT_EQ(0, ocm_free(remote.alloc));
+	ASSERT_EQ(0, cuda_mock->held);
+	ASSERT_TRUE(nothing_borrowed());
+}
+
 TEST(last_tini_and_exit_give_memory_back)
 {
 	struct pair p;
@@ -266,12 +252,10 @@ TEST(last_tini_and_exit_give_memory_back)
 
 TEST(staging_needs_no_memlock)
 {
-	struct __user_cap_header_struct header = { .version = _LINUX_CAPABILITY_VERSION_3 };
-	struct __user_cap_data_struct none[2] = {};
 	struct pair p;
 
 	limit_memlock(0);
-	ASSERT_EQ(0, syscall(SYS_capset, &header, none));
+	drop_capabilities();
 	p = pair_new(OCM_REMOTE_RDMA);
 	ASSERT_EQ(0, ocm_copy_onesided(p.alloc, PARAMS(.bytes = LOCAL)));
 	ASSERT_TRUE(same(p.local, p.remote_model, LOCAL));

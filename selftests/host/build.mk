@@ -9,12 +9,12 @@ SANITIZED_TESTS := $(addprefix $(HOST_DIR)/,wire geometry placement stride drop_
 	sync_locks sync_channel nodefile_forms nodefile_random rates memlog_reader)
 COMPAT_TESTS := $(addprefix $(HOST_DIR)/compat_,wire striping uapi libocm sync)
 
-HOST_PROGRAMS := $(SANITIZED_TESTS) $(COMPAT_TESTS)
+HOST_PROGRAMS := $(SANITIZED_TESTS) $(COMPAT_TESTS) $(HOST_DIR)/gpu
 HOST_TESTS += $(HOST_PROGRAMS) \
 	$(addprefix selftests/host/,probes.sh ocmctl.sh slurm_cgroup.sh memlog_program.sh \
 	memlog_runs.sh memplot.sh)
 
-$(SANITIZED_TESTS) $(COMPAT_TESTS): $(HOST_DIR)/%: selftests/host/%.c
+$(SANITIZED_TESTS) $(COMPAT_TESTS) $(HOST_DIR)/gpu: $(HOST_DIR)/%: selftests/host/%.c
 
 $(HOST_PROGRAMS): $(wildcard selftests/host/*.h selftests/lib/*.h uapi/linux/*.h) | $(KSFT_DIR)/lib.mk
 	@mkdir -p $(@D)
@@ -22,7 +22,7 @@ $(HOST_PROGRAMS): $(wildcard selftests/host/*.h selftests/lib/*.h uapi/linux/*.h
 		$(filter %.c,$^) $(HOST_LIBS) -o $@
 
 $(SANITIZED_TESTS): private HOST_CFLAGS += -fsanitize=address,undefined -fno-sanitize-recover=all
-$(COMPAT_TESTS) $(HOST_DIR)/memlog_reader: private HOST_CFLAGS += -O0
+$(COMPAT_TESTS) $(HOST_DIR)/memlog_reader $(HOST_DIR)/gpu: private HOST_CFLAGS += -O0
 
 TEST_UTIL := selftests/lib/util.c
 
@@ -39,15 +39,20 @@ $(HOST_DIR)/compat_wire: $(TEST_UTIL) kmod/cluster/wire/wire.c kmod/cluster/wire
 
 # libocm
 
-SYNC_MOCK_TESTS := $(addprefix $(HOST_DIR)/,sync_locks sync_channel compat_sync)
+DEVICE_MOCK_TESTS := $(addprefix $(HOST_DIR)/,sync_locks sync_channel compat_sync gpu)
 
-$(SYNC_MOCK_TESTS): $(TEST_UTIL) selftests/host/sync_mock.c
-$(SYNC_MOCK_TESTS): private HOST_CFLAGS += -pthread -Wl,--wrap=open,--wrap=ioctl
+$(DEVICE_MOCK_TESTS): $(TEST_UTIL) selftests/host/device_mock.c
+$(DEVICE_MOCK_TESTS): private HOST_CFLAGS += -pthread -Wl,--wrap=open,--wrap=ioctl
 $(HOST_DIR)/sync_locks $(HOST_DIR)/sync_channel: $(wildcard libocm/*.c) $(LIBOCM_HEADERS)
-$(HOST_DIR)/compat_sync: $(LIBOCM_A)
-$(HOST_DIR)/compat_sync: private HOST_LIBS := $(LIBOCM_A)
+$(HOST_DIR)/compat_sync $(HOST_DIR)/gpu: $(LIBOCM_A)
+$(HOST_DIR)/compat_sync $(HOST_DIR)/gpu: private HOST_LIBS := $(LIBOCM_A)
 $(HOST_DIR)/compat_libocm: $(LIBOCM_SO)
 $(HOST_DIR)/compat_libocm: private HOST_LIBS := -Wl,-rpath,'$$ORIGIN/../lib' -ldl
+$(HOST_DIR)/gpu: $(HOST_DIR)/cuda_mock
+
+$(HOST_DIR)/cuda_mock: selftests/helpers/cuda_mock.c selftests/lib/cuda_mock.h
+	@mkdir -p $(@D)
+	$(CC) $(CFLAGS) $(CPPFLAGS) -O0 $(LDFLAGS) -pthread -fPIC -shared -Wl,-soname,libcuda.so.1 $< -o $@
 
 # ocmctl
 

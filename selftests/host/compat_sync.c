@@ -4,7 +4,7 @@
  * read it with the release's library. See compat.h. The mock numbers handles from 1.
  */
 #include "compat.h"
-#include "sync_mock.h"
+#include "device_mock.h"
 
 static int region;
 

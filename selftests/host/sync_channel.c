@@ -2,7 +2,7 @@
 /* The channel over a mock device, with deaths and failures at every step. */
 #include <kselftest_harness.h>
 
-#include "sync_mock.h"
+#include "device_mock.h"
 
 #undef TEST_TIMEOUT_DEFAULT
 #define TEST_TIMEOUT_DEFAULT 120

@@ -6,7 +6,7 @@
 
 #include <kselftest_harness.h>
 
-#include "sync_mock.h"
+#include "device_mock.h"
 
 #undef TEST_TIMEOUT_DEFAULT
 #define TEST_TIMEOUT_DEFAULT 120

@@ -2,11 +2,12 @@
 /*
  * A stand-in for /dev/oncilla with one named region, under the real libocm. Each
  * process is a node: it has a cache of its own, which only releases and acquires
- * connect to the donor.
+ * connect to the donor. Private regions can be created too, for transfers only.
  */
-#ifndef SELFTESTS_SYNC_MOCK_H
-#define SELFTESTS_SYNC_MOCK_H
+#ifndef SELFTESTS_DEVICE_MOCK_H
+#define SELFTESTS_DEVICE_MOCK_H
 
+#include <linux/oncilla.h>
 #include <oncillasync.h>
 #include <signal.h>
 
@@ -18,6 +19,8 @@
 #define KILLED		(128 + SIGKILL)
 
 extern uint64_t mock_cache[MOCK_WORDS];
+/* If set, called before each transfer of a private region. It returns 0, or an errno to fail with. */
+extern int (*mock_on_transfer)(const struct ocm_ioc_xfer *xfer);
 
 /* Starts afresh with zeros, and returns the region. */
 int mock_region(void);

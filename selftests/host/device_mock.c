@@ -1,15 +1,16 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* A mock of the module, for the tests of libocm's mutex, barrier and channel. */
+/* A mock of the module, for the tests of libocm that run on the host. */
 #include <fcntl.h>
-#include <linux/oncilla.h>
 #include <sched.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
 
-#include "sync_mock.h"
+#include "device_mock.h"
 
 uint64_t mock_cache[MOCK_WORDS];
+int (*mock_on_transfer)(const struct ocm_ioc_xfer *xfer);
 static uint64_t twin[MOCK_WORDS];
 
 static struct {
@@ -161,11 +162,44 @@ static int do_transfer(const struct ocm_ioc_batch *args)
 	return 0;
 }
 
+/* A private region is a sparse file of its size, whereas the roster is empty. */
+static int do_create(int fd, const struct ocm_ioc_create *args)
+{
+	int file = memfd_create("region", MFD_CLOEXEC);
+
+	must(args->length && file >= 0 && !ftruncate(file, args->length));
+	must(dup3(file, fd, O_CLOEXEC) == fd && !close(file));
+	return 0;
+}
+
+static int do_private_transfer(int fd, uint64_t size, const struct ocm_ioc_batch *args)
+{
+	const struct ocm_ioc_xfer *xfer = (void *)(uintptr_t)args->xfers;
+	char *local = (char *)(uintptr_t)xfer->addr;
+	int err = mock_on_transfer ? mock_on_transfer(xfer) : 0;
+
+	must(args->count == 1 && xfer->op != OCM_XFER_COPY && xfer->offset + xfer->length <= size);
+	for (uint64_t done = 0; !err && done < xfer->length;) {
+		size_t left = xfer->length - done;
+		ssize_t moved = xfer->op == OCM_XFER_PUT ?
+				pwrite(fd, local + done, left, xfer->offset + done) :
+				pread(fd, local + done, left, xfer->offset + done);
+
+		err = errno_of(moved);
+		done += moved;
+	}
+	return err;
+}
+
 static int dispatch(int fd, unsigned long request, void *args)
 {
-	if (fcntl(fd, F_GETFD) < 0)
+	struct stat file;
+
+	if (fstat(fd, &file))
 		return EBADF;
 	switch (request) {
+	case OCM_IOC_CREATE:
+		return do_create(fd, args);
 	case OCM_IOC_QUERY:
 		((struct ocm_ioc_query *)args)->out_length = MOCK_SIZE;
 		return 0;
@@ -181,7 +215,7 @@ static int dispatch(int fd, unsigned long request, void *args)
 	case OCM_IOC_ACQUIRE:
 		return do_range(args, request == OCM_IOC_ACQUIRE);
 	case OCM_IOC_TRANSFER:
-		return do_transfer(args);
+		return file.st_size ? do_private_transfer(fd, file.st_size, args) : do_transfer(args);
 	default:
 		return ENOTTY;
 	}
