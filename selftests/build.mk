@@ -14,11 +14,13 @@ selftests: $(filter $(BUILD)/lib/%,$(USER_TARGETS)) | $(KSFT_DIR)/lib.mk
 	+@$(KSFT_MAKE) -s all
 	@rm -rf $(KSFT_INSTALL)/oncilla
 	+@$(KSFT_MAKE) -s install INSTALL_PATH=$(KSFT_INSTALL)/oncilla
+	@install -D -m 644 -t $(KSFT_INSTALL)/oncilla/python/oncilla libocm/python/oncilla/*.py
+	@install -m 644 -t $(KSFT_INSTALL)/oncilla/python selftests/named/python_cases.py
 	@cp -RL $(KSFT_DIR)/kselftest $(KSFT_DIR)/run_kselftest.sh $(KSFT_INSTALL)
 	+@$(KSFT_MAKE) -s emit_tests COLLECTION=oncilla >$(KSFT_INSTALL)/kselftest-list.txt
 
 .PHONY: selftests
 TEST_TARGETS += selftests
-HOST_TESTS += $(addprefix selftests/packaging/,libocm.sh system.sh ofed_search.sh)
+HOST_TESTS += $(addprefix selftests/packaging/,libocm.sh system.sh ofed_search.sh pip.sh)
 
 include selftests/host/build.mk
