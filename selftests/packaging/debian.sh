@@ -147,6 +147,16 @@ test_the_service_joins_and_an_example_maps_remote_memory() {
 	run_example /usr/share/doc/libocm-dev/examples
 }
 
+test_python_maps_remote_memory() {
+	expect_eq "$(inside python3 - <<-'END'
+		import oncilla
+		array = oncilla.empty(1 << 20, "u4")
+		array[:] = 3
+		print(oncilla.__file__, array.sum())
+	END
+	)" "/usr/lib/python3/dist-packages/oncilla/__init__.py $((3 << 20))"
+}
+
 test_a_shutdown_drains_and_a_boot_joins() {
 	lend_to_node1
 	shut_down
@@ -179,8 +189,8 @@ test_with_no_room_a_stop_loses_nothing_and_a_shutdown_logs_the_loss() {
 }
 
 test_purging_leaves_nothing() {
-	inside apt-get -qq purge -y oncilla-dkms oncilla-tools libocm1 libocm-dev >"$tmp/log" 2>&1 ||
-		fail "$(tail -n 30 "$tmp/log")"
+	inside apt-get -qq purge -y oncilla-dkms oncilla-tools libocm1 libocm-dev python3-oncilla \
+		>"$tmp/log" 2>&1 || fail "$(tail -n 30 "$tmp/log")"
 	[[ ! -d /sys/module/oncilla ]]
 	nothing_is_left
 }
@@ -196,7 +206,7 @@ test_from_source() {
 }
 
 run_tests test_debian_boots test_packages_install_and_dkms_builds_for_both_kernels \
-	test_the_service_joins_and_an_example_maps_remote_memory test_a_shutdown_drains_and_a_boot_joins \
-	test_the_service_joins_when_the_device_comes_late \
+	test_the_service_joins_and_an_example_maps_remote_memory test_python_maps_remote_memory \
+	test_a_shutdown_drains_and_a_boot_joins test_the_service_joins_when_the_device_comes_late \
 	test_with_no_room_a_stop_loses_nothing_and_a_shutdown_logs_the_loss test_purging_leaves_nothing \
 	test_from_source
