@@ -49,6 +49,38 @@
 #define ocm_idmap		user_namespace
 #endif
 
+static inline void ocm_fillattr(struct ocm_idmap *idmap, u32 mask, struct inode *inode,
+				struct kstat *stat)
+{
+#ifdef OCM_HAVE_FILLATTR_MASK
+	generic_fillattr(idmap, mask, inode, stat);
+#else
+	generic_fillattr(idmap, inode, stat);
+#endif
+}
+
+#ifdef OCM_HAVE_COPY_SPLICE_READ
+#define ocm_splice_read		copy_splice_read
+#else
+#define ocm_splice_read		generic_file_splice_read
+#endif
+
+/* The parameters of d_revalidate() that come before the dentry. */
+#ifdef OCM_HAVE_REVALIDATE_DIR
+#define OCM_REVALIDATE_PARENT	struct inode *dir, const struct qstr *name,
+#else
+#define OCM_REVALIDATE_PARENT
+#endif
+
+static inline void ocm_set_default_d_op(struct super_block *sb, const struct dentry_operations *ops)
+{
+#ifdef OCM_HAVE_SET_DEFAULT_D_OP
+	set_default_d_op(sb, ops);
+#else
+	sb->s_d_op = ops;
+#endif
+}
+
 /* Returns a shrinker to fill in and pass to ocm_shrinker_start(), or NULL. */
 static inline struct shrinker *ocm_shrinker_alloc(unsigned int flags)
 {

@@ -2,6 +2,7 @@
 /* Starts the layers from the bottom up, and stops them from the top down. */
 #include <linux/module.h>
 
+#include "api/fs/fs.h"
 #include "api/ioctl/ioctl.h"
 #include "api/netlink/netlink.h"
 #include "cluster/cluster.h"
@@ -36,8 +37,14 @@ static int __init ocm_init(void)
 	err = ocm_chardev_init();
 	if (err)
 		goto exit_netlink;
+	err = ocm_fs_init();
+	if (err)
+		goto exit_chardev;
 	return 0;
 
+exit_chardev:
+	ocm_chardev_exit();
+	ocm_region_wait_for_all();
 exit_netlink:
 	ocm_netlink_exit();
 	ocm_swap_exit();
@@ -57,6 +64,7 @@ exit_fabric:
 
 static void __exit ocm_exit(void)
 {
+	ocm_fs_exit();
 	ocm_chardev_exit();
 	/* Destroying a region sends a netlink event, so wait before unregistering the family. */
 	ocm_region_wait_for_all();

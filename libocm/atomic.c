@@ -85,11 +85,13 @@ int ocm_join(int region, uint32_t *member)
 	if (!member)
 		return ocm__fail(__func__, EFAULT, "member is NULL");
 	fd = ocm__open(__func__);
-	if (fd >= 0 && ocm__join(__func__, fd, region, member)) {
+	if (fd < 0)
+		return -1;
+	if (ocm__join(__func__, fd, region, member)) {
 		ocm__close(fd);
 		return -1;
 	}
-	return fd;
+	return ocm__reopen(fd);
 }
 
 int ocm_alive(int region, uint32_t member)

@@ -40,6 +40,8 @@ int ocm__explain(const char *fn, enum ocm__step step);
 void ocm__log(const char *fn, const char *fmt, ...) __attribute__((format(printf, 2, 3)));
 
 int ocm__open(const char *fn);
+/* Makes fstat() of @region show its size, and returns @region. */
+int ocm__reopen(int region);
 /* Fills in @wanted from @attr, which may be NULL, and from the environment. */
 int ocm__read_attr(const char *fn, const struct ocm_attr *attr, struct ocm_attr *wanted);
 int ocm__create(const char *fn, uint64_t size, const struct ocm_attr *attr);

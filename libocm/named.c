@@ -87,7 +87,7 @@ int ocm_open(const char *name, int oflag, unsigned int mode, uint64_t size,
 	ocm__log(__func__, "%s region %" PRIu64 " of %" PRIu64 " bytes",
 		 args.out_created ? "created" : "opened", (uint64_t)args.out_id,
 		 (uint64_t)args.out_length);
-	return region;
+	return ocm__reopen(region);
 }
 
 int ocm_commit(int region)

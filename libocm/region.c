@@ -29,6 +29,18 @@ int ocm__open(const char *fn)
 	return fd < 0 ? ocm__explain(fn, STEP_OPEN) : fd;
 }
 
+int ocm__reopen(int region)
+{
+	struct ocm_ioc_reopen args = { .size = sizeof(args) };
+
+	/* With an older module, or no descriptor to spare, the device's file does all else. */
+	if (!ioctl(region, OCM_IOC_REOPEN, &args)) {
+		dup3(args.out_fd, region, O_CLOEXEC);
+		close(args.out_fd);
+	}
+	return region;
+}
+
 /* Preserves errno, for error paths. */
 void ocm__close(int fd)
 {
@@ -118,7 +130,7 @@ int ocm__create(const char *fn, uint64_t size, const struct ocm_attr *attr)
 	}
 	ocm__log(fn, "created region %" PRIu64 " of %" PRIu64 " bytes",
 		 (uint64_t)args.out_id, size);
-	return region;
+	return ocm__reopen(region);
 }
 
 int ocm_create(uint64_t size, const struct ocm_attr *attr)
@@ -141,7 +153,7 @@ int ocm_snapshot(int region)
 		return ocm__explain(__func__, STEP_SNAPSHOT);
 	}
 	ocm__log(__func__, "created region %" PRIu64 " as a snapshot", (uint64_t)args.out_id);
-	return snapshot;
+	return ocm__reopen(snapshot);
 }
 
 static int query(const char *fn, int region, struct ocm_info *info)

@@ -10,7 +10,7 @@
 # Tests, helpers and shell libraries are all installed in one directory, so no two
 # may have the same name.
 
-TEST_DIRS := abi mm xfer pool failure named protocol swap run ocmctl cards
+TEST_DIRS := abi mm xfer pool failure named fs protocol swap run ocmctl cards
 
 TEST_GEN_PROGS := $(basename $(notdir $(wildcard $(TEST_DIRS:=/*.c))))
 TEST_GEN_FILES := $(basename $(notdir $(wildcard helpers/*.c))) allocate_static

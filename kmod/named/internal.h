@@ -124,6 +124,7 @@ int ocm_named_atomic_rmw(struct ocm_named *named, u64 offset, const struct ocm_a
 void ocm_named_cred_init(struct ocm_named_cred *cred, const struct ocm_label *label, bool write);
 void ocm_named_describe(struct ocm_named_info *info, const uuid_t *uuid,
 			const struct ocm_label *label, u32 flags);
+void ocm_named_uuid_gen(uuid_t *uuid, u64 mtime_ms);
 int ocm_name_check(const char *name);
 
 /*

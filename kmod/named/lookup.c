@@ -29,6 +29,36 @@ void ocm_named_cred_init(struct ocm_named_cred *cred, const struct ocm_label *la
 		cred->flags |= OCM_PART_OVERRIDE;
 }
 
+/*
+ * A label has no room for a time, but the UUID has: no node of any release interprets it. It is
+ * of version 8, the custom one, and ends with the time in big-endian order.
+ */
+#define UUID_VERSION_AT	6
+#define UUID_VERSION	8
+#define UUID_MTIME_AT	(sizeof(uuid_t) - OCM_NAMED_MTIME_BITS / 8)
+
+void ocm_named_uuid_gen(uuid_t *uuid, u64 mtime_ms)
+{
+	unsigned int i;
+
+	uuid_gen(uuid);
+	uuid->b[UUID_VERSION_AT] = UUID_VERSION << 4 | (uuid->b[UUID_VERSION_AT] & 0xf);
+	for (i = sizeof(uuid_t); i > UUID_MTIME_AT; mtime_ms >>= 8)
+		uuid->b[--i] = mtime_ms;
+}
+
+static u64 named_uuid_mtime(const uuid_t *uuid)
+{
+	u64 mtime_ms = 0;
+	unsigned int i;
+
+	if (uuid->b[UUID_VERSION_AT] >> 4 != UUID_VERSION)
+		return 0;
+	for (i = UUID_MTIME_AT; i < sizeof(uuid_t); i++)
+		mtime_ms = mtime_ms << 8 | uuid->b[i];
+	return mtime_ms;
+}
+
 void ocm_named_describe(struct ocm_named_info *info, const uuid_t *uuid,
 			const struct ocm_label *label, u32 flags)
 {
@@ -36,6 +66,7 @@ void ocm_named_describe(struct ocm_named_info *info, const uuid_t *uuid,
 		.uuid = *uuid,
 		.size = label->size,
 		.length = ocm_label_length(label),
+		.mtime_ms = named_uuid_mtime(uuid),
 		.copies = label->copies,
 		.uid = label->uid,
 		.gid = label->gid,
@@ -125,6 +156,25 @@ struct ocm_query *ocm_name_lookup(const char *name, bool any)
 	}
 	ocm_query_free(names);
 	return found ?: ERR_PTR(-EHOSTUNREACH);
+}
+
+static int name_try_stat(const char *name, struct ocm_named_info *info)
+{
+	struct ocm_query *query = ocm_name_lookup(name, true);
+	int err;
+
+	if (IS_ERR(query))
+		return PTR_ERR(query);
+	err = query->state.nr_parts ? 0 : -ENOENT;
+	if (!err)
+		ocm_named_describe(info, &query->uuid, &query->label, query->state.flags);
+	ocm_query_free(query);
+	return err;
+}
+
+int ocm_named_stat(const char *name, struct ocm_named_info *info)
+{
+	return ocm_name_check(name) ?: ocm_retry(name_try_stat(name, info), ocm_timeout());
 }
 
 static int unlink_mark_peer(struct ocm_query *query, struct ocm_peer *peer, u32 uid, u32 flags)

@@ -16,10 +16,12 @@
 
 #include <linux/uuid.h>
 
+#include "cluster/wire/geometry.h"
 #include "store/store.h"
 
 #define OCM_NAMED_NAME_MAX	255
 #define OCM_NAMED_JOB_SIZE	128
+#define OCM_NAMED_MTIME_BITS	48
 /* Finding a name can mean asking every node. */
 #define OCM_NAMED_MAX_NODES	4096
 
@@ -42,6 +44,7 @@ enum ocm_named_flags {
  * @copies: 0 for the configured default. With more than one, one node writes at a time.
  * @node: rank to hold the first replica, or OCM_ANY_NODE
  * @mode: permission bits, after the umask. The owner is the caller's fsuid and fsgid.
+ * @mtime_ms: the time to show as that of its last change, in milliseconds since 1970
  * @job: a note of the creator's job, or NULL; cut to fit
  */
 struct ocm_named_params {
@@ -51,14 +54,16 @@ struct ocm_named_params {
 	u32 copies;
 	u32 node;
 	u32 mode;
+	u64 mtime_ms;
 	const char *job;
 };
 
-/* Only @draft ever changes, and only ocm_named_list() has it fresh. Ids are in init_user_ns. */
+/* Only @draft ever changes, and an open region's may be stale. Ids are in init_user_ns. */
 struct ocm_named_info {
 	uuid_t uuid;
 	u64 size;
 	u64 length;			/* of the store */
+	u64 mtime_ms;			/* 0 if its creator's release gave none */
 	u32 copies;
 	u32 uid;
 	u32 gid;
@@ -137,6 +142,9 @@ enum ocm_named_atomic {
  */
 int ocm_named_atomic(struct ocm_named *named, enum ocm_named_atomic op, u64 offset, u64 operand,
 		     u64 compare, u64 *old);
+
+/* Describes the region that has @name, which may be a draft. Errors as for opening. */
+int ocm_named_stat(const char *name, struct ocm_named_info *info);
 
 /* For its owner, or with CAP_FOWNER; else -EACCES. Other errors as for opening. */
 int ocm_named_unlink(const char *name);

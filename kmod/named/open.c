@@ -181,7 +181,7 @@ static struct ocm_member *named_open_new(struct ocm_query *query,
 		return ERR_PTR(-EFBIG);
 	if (params->copies > OCM_MAX_COPIES)
 		return ERR_PTR(-EINVAL);
-	uuid_gen(&query->uuid);
+	ocm_named_uuid_gen(&query->uuid, params->mtime_ms);
 	label_init(label, params);
 	charge = ocm_named_charge_create(&query->uuid, ocm_label_length(label) * label->copies);
 	if (IS_ERR(charge))

@@ -20,8 +20,8 @@
 #include "region/cache/split.h"
 #include "region/core/closing.h"
 #include "region/core/range_lock.h"
+#include "region/fault.h"
 #include "region/fault_timeout.h"
-#include "region/handle.h"
 #include "region/monitor/blocked_tasks.h"
 #include "region/monitor/stats.h"
 #include "region/writeback/dirty.h"
@@ -35,7 +35,7 @@
 
 struct ocm_fault {
 	struct ocm_region *region;
-	struct vm_fault *vmf;		/* NULL once the fault's lock is dropped */
+	struct vm_fault *vmf;		/* NULL unless the fault's lock is held */
 	pgoff_t index;
 	vm_flags_t vm_flags;
 	bool dirties;			/* it is for a store to a shared mapping */
@@ -251,7 +251,7 @@ static void fault_count(struct ocm_fault *fault, int err)
 
 	if (fault->stall_start)
 		ocm_count_wait(fault->region, stall);
-	else if (!err && !(fault->vmf->flags & FAULT_FLAG_TRIED))
+	else if (!err && !(fault->vmf && fault->vmf->flags & FAULT_FLAG_TRIED))
 		ocm_count(fault->region, hits, 1);
 	trace_ocm_fault(fault->region->id, (u64)fault->index << PAGE_SHIFT, fault->dirties, stall,
 			err);
@@ -303,7 +303,7 @@ static vm_fault_t region_fault(struct vm_fault *vmf)
 	};
 	struct folio *folio;
 
-	if (fault.index >= region->pages)
+	if (fault.index >= PFN_UP(i_size_read(region->mapping->host)))
 		return VM_FAULT_SIGBUS;
 
 	ocm_throttle_reader(region);
@@ -352,31 +352,18 @@ static vm_fault_t region_map_pages(struct vm_fault *vmf, pgoff_t first, pgoff_t 
 }
 
 /* A region that has never had to write loses nothing by dirtying whole folios. */
-static bool fault_split(struct vm_fault *vmf, struct ocm_wb *wb, struct folio *folio)
+static bool fault_split(struct ocm_wb *wb, struct folio *folio, pgoff_t index)
 {
 	return folio_test_large(folio) && !folio_test_dirty(folio) && !wb->region->named &&
-	       READ_ONCE(wb->written) && ocm_prefetch_store(wb->region, folio, vmf->pgoff) &&
+	       READ_ONCE(wb->written) && ocm_prefetch_store(wb->region, folio, index) &&
 	       ocm_split_folio(wb->region, folio);
 }
 
 /* Returns 0 with the folio locked, -EAGAIN to fault again, or -ENOMEM. */
-static int fault_dirty(struct vm_fault *vmf, struct ocm_wb *wb, struct ocm_deadline *deadline)
+static int fault_dirty_folio(struct ocm_wb *wb, struct folio *folio, pgoff_t index)
 {
-	struct folio *folio = page_folio(vmf->page);
 	struct ocm_region *region = wb->region;
 	int err = -EAGAIN;
-
-	/*
-	 * A page that was mapped already has not been through region_fault(). The fault's lock
-	 * cannot be dropped here, so if a long wait is needed, unmap the page and fault again.
-	 */
-	if (pte_present(vmf->orig_pte) &&
-	    (fault_try_prepare(region, vmf->pgoff) ||
-	     ocm_throttle_writer(wb, vmf->pgoff, deadline))) {
-		WRITE_ONCE(*fault_retried_store(region), vmf->pgoff + 1);
-		unmap_mapping_pages(region->mapping, vmf->pgoff, 1, false);
-		return -EAGAIN;
-	}
 
 	/*
 	 * A thin region can lose part of a folio. health_work will then drop the whole folio,
@@ -390,7 +377,7 @@ static int fault_dirty(struct vm_fault *vmf, struct ocm_wb *wb, struct ocm_deadl
 		return -EAGAIN;
 	}
 
-	if (fault_split(vmf, wb, folio) || folio_lock_killable(folio))
+	if (fault_split(wb, folio, index) || folio_lock_killable(folio))
 		return -EAGAIN;
 	/*
 	 * Mark the whole folio. Once one of its PTEs is dirty, the kernel may make the others
@@ -403,6 +390,24 @@ static int fault_dirty(struct vm_fault *vmf, struct ocm_wb *wb, struct ocm_deadl
 	if (err)
 		folio_unlock(folio);
 	return err;
+}
+
+static int fault_dirty(struct vm_fault *vmf, struct ocm_wb *wb, struct ocm_deadline *deadline)
+{
+	struct ocm_region *region = wb->region;
+
+	/*
+	 * A page that was mapped already has not been through region_fault(). The fault's lock
+	 * cannot be dropped here, so if a long wait is needed, unmap the page and fault again.
+	 */
+	if (pte_present(vmf->orig_pte) &&
+	    (fault_try_prepare(region, vmf->pgoff) ||
+	     ocm_throttle_writer(wb, vmf->pgoff, deadline))) {
+		WRITE_ONCE(*fault_retried_store(region), vmf->pgoff + 1);
+		unmap_mapping_pages(region->mapping, vmf->pgoff, 1, false);
+		return -EAGAIN;
+	}
+	return fault_dirty_folio(wb, page_folio(vmf->page), vmf->pgoff);
 }
 
 static vm_fault_t region_page_mkwrite(struct vm_fault *vmf)
@@ -424,13 +429,9 @@ const struct vm_operations_struct ocm_region_vm_ops = {
 	.page_mkwrite = region_page_mkwrite,
 };
 
-int ocm_handle_mmap(struct ocm_handle *handle, struct vm_area_struct *vma)
+int ocm_inner_file_mmap(struct file *file, struct vm_area_struct *vma)
 {
-	struct ocm_region *region = handle->region;
-
-	if (vma->vm_pgoff > region->pages || vma_pages(vma) > region->pages - vma->vm_pgoff)
-		return -ERANGE;
-	if (!handle->writable && vma->vm_flags & VM_SHARED) {
+	if (!(file->f_mode & FMODE_WRITE) && vma->vm_flags & VM_SHARED) {
 		if (vma->vm_flags & VM_WRITE)
 			return -EACCES;
 		ocm_vm_flags_clear(vma, VM_MAYWRITE);
@@ -438,7 +439,60 @@ int ocm_handle_mmap(struct ocm_handle *handle, struct vm_area_struct *vma)
 
 	/* A core dump would pull in all of the region, perhaps from a silent donor. */
 	ocm_vm_flags_set(vma, VM_DONTDUMP);
-	vma_set_file(vma, handle->file);
+	vma_set_file(vma, file);
 	vma->vm_ops = &ocm_region_vm_ops;
 	return 0;
+}
+
+/* A system call holds no lock of the address space, so it makes only the long wait. */
+static struct folio *fault_for_syscall(struct ocm_region *region, pgoff_t index, bool dirties,
+				       const struct ocm_deadline *deadline)
+{
+	struct ocm_fault fault = {
+		.region = region,
+		.index = index,
+		.dirties = dirties,
+		.long_wait = true,
+		.deadline = *deadline,
+	};
+	struct folio *folio;
+
+	ocm_throttle_reader(region);
+	folio = fault_resolve_blocked(&fault);
+	fault_count(&fault, PTR_ERR_OR_ZERO(folio));
+	if (!IS_ERR(folio)) {
+		ocm_count_prefetch_used(region, folio);
+		folio_unlock(folio);
+	}
+	return folio;
+}
+
+struct folio *ocm_fault_for_read(struct ocm_region *region, pgoff_t index)
+{
+	struct ocm_deadline deadline = ocm_deadline();
+
+	return fault_for_syscall(region, index, false, &deadline);
+}
+
+struct folio *ocm_fault_for_write(struct ocm_region *region, pgoff_t index)
+{
+	struct ocm_deadline deadline = ocm_deadline();
+	int err;
+
+	do {
+		struct folio *folio = fault_for_syscall(region, index, true, &deadline);
+		struct ocm_wb *wb;
+
+		if (IS_ERR(folio))
+			return folio == ERR_PTR(-ENOMEM) ? ERR_PTR(-ENOSPC) : folio;
+		wb = ocm_wb_of_folio(region, folio);
+		err = wb ? fault_dirty_folio(wb, folio, index) : -ENOMEM;
+		ocm_wb_put(wb);
+		if (!err)
+			return folio;
+		folio_put(folio);
+		err = err == -ENOMEM ? ocm_throttle_nomem(region, &deadline) :
+				       ocm_deadline_pause(region, &deadline, 0);
+	} while (!err);
+	return ERR_PTR(err);
 }

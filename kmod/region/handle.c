@@ -125,7 +125,7 @@ int ocm_inner_file_fsync(struct file *file, loff_t start, loff_t last, int datas
 static long inner_file_fallocate(struct file *file, int mode, loff_t start, loff_t length)
 {
 	struct ocm_region *region = ocm_region_of(file->f_mapping);
-	u64 end = min_t(u64, start + length, i_size_read(file_inode(file)));
+	u64 end = min_t(u64, start + length, PFN_PHYS(region->pages));
 
 	if (mode != (FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE) || !PAGE_ALIGNED(start | length))
 		return -EOPNOTSUPP;

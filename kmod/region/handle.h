@@ -2,8 +2,8 @@
 /*
  * A handle is one open of a region. Only a named region can have several.
  *
- * Each handle has an inner file, on the region's inode. The file of the device and every VMA hold
- * a reference to the inner file, and the handle ends when the inner file is released.
+ * Each handle has an inner file, on the region's inode. The file that was opened and every VMA
+ * hold a reference to the inner file, and the handle ends when the inner file is released.
  */
 #ifndef OCM_REGION_HANDLE_H
 #define OCM_REGION_HANDLE_H
@@ -16,7 +16,7 @@ struct ocm_handle {
 	struct ocm_async *async;	/* asynchronous transfers and pinned buffers */
 	struct ocm_member *member;	/* NULL unless the region is named */
 	bool writable;
-	struct ocm_poller poller;	/* listed while the device's file is open */
+	struct ocm_poller poller;	/* listed until ocm_handle_close() */
 	refcount_t refs;		/* @leave_work, and the task that waits for it */
 	bool left;			/* @member has been closed */
 	struct work_struct leave_work;	/* flushes the region, and then closes @member */
@@ -24,11 +24,11 @@ struct ocm_handle {
 	kuid_t uid;			/* who opened it */
 };
 
-/* Takes over the references to @region and @member, also if it fails. */
+/* Takes over the references to @region and @member, also if it fails. @poll_queue may be NULL. */
 struct ocm_handle *ocm_handle_create(struct ocm_region *region, struct ocm_member *member,
 				     bool writable, wait_queue_head_t *poll_queue);
 
-/* Drops the reference of the device's file. Mappings keep the handle alive. */
+/* Drops the reference of the file that was opened. Mappings keep the handle alive. */
 void ocm_handle_close(struct ocm_handle *handle);
 
 __poll_t ocm_handle_poll(struct ocm_handle *handle);
@@ -36,9 +36,5 @@ __poll_t ocm_handle_poll(struct ocm_handle *handle);
 /* Operations of any file on a region's inode. */
 int ocm_inner_file_fsync(struct file *file, loff_t start, loff_t last, int datasync);
 int ocm_inner_file_fadvise(struct file *file, loff_t start, loff_t length, int advice);
-
-/* In fault.c. */
-extern const struct vm_operations_struct ocm_region_vm_ops;
-int ocm_handle_mmap(struct ocm_handle *handle, struct vm_area_struct *vma);
 
 #endif

@@ -150,6 +150,27 @@ int ocm_pool_check_room(unsigned int flags, u64 length, unsigned int copies, con
 	return err;
 }
 
+void ocm_store_pool_space(u64 *total, u64 *free, u64 *available)
+{
+	struct ocm_offer offer;
+	struct ocm_pool pool;
+	unsigned int i;
+	u64 domain;
+
+	*total = *free = *available = 0;
+	/* The offers are as of the last heartbeat, since umount must not wait for a silent donor. */
+	ocm_discover_all();
+	ocm_pool_open(&pool, 0, NULL);
+	for (i = 0; i < pool.nr_donors; i++) {
+		if (!ocm_node_offer(pool.donors[i].node, &offer, &domain))
+			continue;
+		*total += offer.lend;
+		*free += offer.free;
+		*available += min(offer.free, offer.allowance);
+	}
+	ocm_pool_close(&pool);
+}
+
 /* The donor's offer was out of date. Skip it until the next pool_list_donors(). */
 static void candidate_refused(struct ocm_candidate *donor, int error)
 {

@@ -308,8 +308,15 @@ int ocm_store_prepare(struct ocm_store *store, u64 offset, bool wait)
 	return err == -ENOBUFS || err == -EHOSTUNREACH ? -ENOTCONN : err;
 }
 
+int ocm_store_check_room(struct ocm_store *store, u64 length)
+{
+	if (!ocm_quota_has_room(store->charge, length * store->copies))
+		return -EDQUOT;
+	return ocm_pool_check_room(0, length, store->copies, &store->aborted);
+}
+
 /* Refuses early what cannot fit, rather than fill the pool first. */
-static int store_check_room(struct ocm_store *store, u64 offset, u64 length)
+static int store_check_range(struct ocm_store *store, u64 offset, u64 length)
 {
 	struct ocm_piece piece = { .next = offset };
 	u64 missing = length;
@@ -392,7 +399,7 @@ int ocm_store_reserve(struct ocm_store *store, u64 offset, u64 length)
 
 	if (store->ops)
 		return 0;
-	err = store_check_room(store, offset, length);
+	err = store_check_range(store, offset, length);
 	/* Only for speed: the loop does what this leaves, and finds the error. */
 	if (!err && ocm_store_is_thin(store))
 		store_reserve_runs(store, DIV_ROUND_UP(offset, OCM_THIN_UNIT), end / OCM_THIN_UNIT);

@@ -144,6 +144,12 @@ void ocm_store_unreserve(struct ocm_store *store, u64 offset, u64 length);
  */
 int ocm_store_reserve(struct ocm_store *store, u64 offset, u64 length);
 
+/* Borrows nothing. Fails as creating another store of @length, with the same copies, would. */
+int ocm_store_check_room(struct ocm_store *store, u64 length);
+
+/* What the donors that are connected lend, and how much of it this node could still have. */
+void ocm_store_pool_space(u64 *total, u64 *free, u64 *available);
+
 /* Reserves one page, with fewer replicas if need be. Without @wait, may give -EAGAIN. */
 int ocm_store_prepare(struct ocm_store *store, u64 offset, bool wait);
 

@@ -5,7 +5,7 @@
 
 HOST_DIR := $(BUILD)/host
 
-SANITIZED_TESTS := $(addprefix $(HOST_DIR)/,wire geometry placement stride drop_policy survey \
+SANITIZED_TESTS := $(addprefix $(HOST_DIR)/,wire geometry placement stride drop_policy survey escape \
 	sync_locks sync_channel nodefile_forms nodefile_random rates memlog_reader)
 COMPAT_TESTS := $(addprefix $(HOST_DIR)/compat_,wire striping uapi libocm sync)
 
@@ -30,6 +30,7 @@ TEST_UTIL := selftests/lib/util.c
 
 $(HOST_DIR)/wire: $(TEST_UTIL) kmod/cluster/wire/wire.c kmod/cluster/wire/wire.h
 $(HOST_DIR)/survey: $(TEST_UTIL) kmod/cluster/wire/survey.c kmod/cluster/wire/survey.h
+$(HOST_DIR)/escape: kmod/api/fs/escape.c kmod/api/fs/escape.h
 $(HOST_DIR)/geometry: $(TEST_UTIL) kmod/cluster/wire/geometry.h
 $(HOST_DIR)/placement: $(TEST_UTIL) kmod/store/placement.c kmod/store/placement.h
 $(HOST_DIR)/stride $(HOST_DIR)/drop_policy: $(CACHE_MODEL)

@@ -3,6 +3,7 @@
 #include <string.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
 
 #include "commands.h"
 #include "pattern.h"
@@ -250,6 +251,15 @@ static bool group_is_empty(struct call *call)
 	return !call->args.group_query.out_regions;
 }
 
+static bool reopened(struct call *call)
+{
+	int fd = call->args.reopen.out_fd;
+	struct stat status;
+
+	return !fstat(fd, &status) && status.st_size == (off_t)LENGTH &&
+	       region_query(fd).out_id == query(call).out_id && !close(fd);
+}
+
 static const struct command commands[OCM_NR_COUNT] = {
 	COMMAND(CREATE, create, true, OCM_CREATE_NODE | OCM_CREATE_THIN, prepare_create, created,
 		CALL_NO_REGION),
@@ -270,6 +280,7 @@ static const struct command commands[OCM_NR_COUNT] = {
 	COMMAND(SNAPSHOT, snapshot, true, 0, prepare_snapshot, snapshot_taken, CALL_NO_REGION),
 	COMMAND(GROUP, group, false, 0, NULL, in_group, CALL_NO_REGION),
 	COMMAND(GROUP_QUERY, group_query, true, 0, prepare_group_query, group_is_empty, CALL_NO_REGION),
+	COMMAND(REOPEN, reopen, true, 0, NULL, reopened),
 };
 
 static struct region new_region(struct call *call)

@@ -32,6 +32,7 @@ union call_args {
 	struct ocm_ioc_member member;
 	struct ocm_ioc_group group;
 	struct ocm_ioc_group_query group_query;
+	struct ocm_ioc_reopen reopen;
 	unsigned char bytes[256];
 };
 

@@ -27,9 +27,14 @@
  * - EBADF: it would change a named region that was opened without OCM_OPEN_WRITE.
  * - EIO: the range is lost, or its donors were silent for the node's timeout.
  * - EINTR: the caller was killed.
+ *
+ * The file can also be used with read(), write(), lseek() and their relatives, as
+ * a file of fixed size: writing at the end fails with EFBIG. They use the same
+ * local pages as mappings do.
  */
 
 #define OCM_DEVICE_PATH		"/dev/oncilla"
+#define OCM_SUPER_MAGIC		0x4f434d46	/* statfs() of a mount of type "oncilla" */
 
 #define OCM_MAX_COPIES		3
 #define OCM_MAX_LENGTH		(1ULL << 46)	/* bytes in a region */
@@ -68,6 +73,7 @@ enum {
 	OCM_NR_JOIN,
 	OCM_NR_GROUP,
 	OCM_NR_GROUP_QUERY,
+	OCM_NR_REOPEN,
 	OCM_NR_COUNT	/* grows with the interface */
 };
 
@@ -240,6 +246,25 @@ struct ocm_ioc_snapshot {
 };
 
 #define OCM_IOC_SNAPSHOT	_IO(OCM_IOC_TYPE, OCM_NR_SNAPSHOT)
+
+/**
+ * struct ocm_ioc_reopen - ioctl(OCM_IOC_REOPEN)
+ * @size: sizeof(struct ocm_ioc_reopen)
+ * @flags: must be 0
+ * @out_fd: a new descriptor, with FD_CLOEXEC
+ * @reserved: must be 0
+ *
+ * @out_fd is like a dup() of this file, except that it has its own file offset,
+ * and that fstat() shows a regular file of the region's length.
+ */
+struct ocm_ioc_reopen {
+	__u32 size;
+	__u32 flags;
+	__s32 out_fd;
+	__u32 reserved;
+};
+
+#define OCM_IOC_REOPEN		_IO(OCM_IOC_TYPE, OCM_NR_REOPEN)
 
 /**
  * struct ocm_ioc_span - a range of a region

@@ -3,6 +3,9 @@
  * /dev/oncilla. An open file starts empty. CREATE, SNAPSHOT, OPEN or JOIN gives it a handle on
  * one region, which it keeps until it is closed. The other file operations use that handle.
  * A file can be in a group of heaps instead. Its mappings are then control pages.
+ *
+ * fstat() describes the device. So REOPEN makes a second file, on the region's inode, that shares
+ * the first one's &struct ocm_file.
  */
 #include <linux/file.h>
 #include <linux/miscdevice.h>
@@ -14,9 +17,14 @@
 #include <linux/uaccess.h>
 
 #include "api/ioctl/ioctl.h"
+#include "compat.h"
+#include "region/cache/inode.h"
+#include "region/fault.h"
 #include "region/heap/heap.h"
+#include "region/rw.h"
 
 struct ocm_file {
+	refcount_t refs;		/* one for each struct file */
 	struct mutex create_lock;	/* held while @handle is made and set */
 	struct ocm_handle *handle;	/* set once, and read without the lock */
 	struct ocm_group *group;	/* likewise, in place of @handle */
@@ -63,6 +71,7 @@ static const struct ocm_ioctl_op ioctls[OCM_NR_COUNT] = {
 	OCM_IOCTL(OCM_NR_MEMBER, ocm_ioctl_member, ocm_ioc_member, out_alive),
 	OCM_IOCTL(OCM_NR_GROUP, ocm_ioctl_group, ocm_ioc_group, reserved),
 	OCM_IOCTL(OCM_NR_GROUP_QUERY, ocm_ioctl_group_query, ocm_ioc_group_query, out_refusal),
+	OCM_IOCTL(OCM_NR_REOPEN, ocm_ioctl_reopen, ocm_ioc_reopen, reserved),
 };
 
 #define NEED_NO_REGION	(BIT(OCM_NR_CREATE) | BIT(OCM_NR_SNAPSHOT) | BIT(OCM_NR_OPEN) | \
@@ -137,6 +146,41 @@ unlock:
 	return err;
 }
 
+int ocm_ioctl_reopen(struct ocm_ioctl *call)
+{
+	struct ocm_file *ofile = call->file->private_data;
+	struct ocm_ioc_reopen *reopen = &call->arg.reopen;
+	struct file *file;
+	int fd, err;
+
+	if (reopen->flags || reopen->reserved)
+		return -EOPNOTSUPP;
+	fd = get_unused_fd_flags(O_CLOEXEC);
+	if (fd < 0)
+		return fd;
+
+	file = ocm_inode_open(call->region, call->file->f_flags & O_ACCMODE, call->file->f_op);
+	err = PTR_ERR_OR_ZERO(file);
+	if (err)
+		goto err_fd;
+	file->f_mode |= FMODE_LSEEK | FMODE_PREAD | FMODE_PWRITE | FMODE_ATOMIC_POS;
+	file->private_data = ofile;
+	refcount_inc(&ofile->refs);
+
+	reopen->out_fd = fd;
+	err = ocm_ioctl_respond(call);
+	if (err)
+		goto err_file;
+	fd_install(fd, file);
+	return 0;
+
+err_file:
+	fput(file);
+err_fd:
+	put_unused_fd(fd);
+	return err;
+}
+
 static long chardev_ioctl(struct file *file, unsigned int cmd, unsigned long arg)
 {
 	struct ocm_ioctl call = { .file = file, .user = (void __user *)arg };
@@ -177,6 +221,7 @@ static int chardev_open(struct inode *inode, struct file *file)
 
 	if (!ofile)
 		return -ENOMEM;
+	refcount_set(&ofile->refs, 1);
 	mutex_init(&ofile->create_lock);
 	init_waitqueue_head(&ofile->poll_wait);
 	file->private_data = ofile;
@@ -187,6 +232,8 @@ static int chardev_release(struct inode *inode, struct file *file)
 {
 	struct ocm_file *ofile = file->private_data;
 
+	if (!refcount_dec_and_test(&ofile->refs))
+		return 0;
 	if (ofile->handle)
 		ocm_handle_close(ofile->handle);
 	ocm_group_put(ofile->group);
@@ -199,10 +246,39 @@ static int chardev_mmap(struct file *file, struct vm_area_struct *vma)
 {
 	struct ocm_handle *handle = chardev_handle(file);
 	struct ocm_group *group = chardev_group(file);
+	pgoff_t pages;
 
 	if (group)
 		return ocm_heap_mmap(group, vma);
-	return handle ? ocm_handle_mmap(handle, vma) : -ENODATA;
+	if (!handle)
+		return -ENODATA;
+	pages = handle->region->pages;
+	if (vma->vm_pgoff > pages || vma_pages(vma) > pages - vma->vm_pgoff)
+		return -ERANGE;
+	return ocm_inner_file_mmap(handle->file, vma);
+}
+
+static loff_t chardev_llseek(struct file *file, loff_t offset, int whence)
+{
+	struct ocm_handle *handle = chardev_handle(file);
+
+	return handle ? ocm_region_llseek(handle->region, file, offset, whence) : -ENODATA;
+}
+
+static ssize_t chardev_read(struct kiocb *iocb, struct iov_iter *to)
+{
+	struct ocm_handle *handle = chardev_handle(iocb->ki_filp);
+
+	return handle ? ocm_region_read(handle->region, iocb, to) : -ENODATA;
+}
+
+static ssize_t chardev_write(struct kiocb *iocb, struct iov_iter *from)
+{
+	struct ocm_handle *handle = chardev_handle(iocb->ki_filp);
+
+	if (!handle)
+		return -ENODATA;
+	return handle->writable ? ocm_region_write(handle->region, iocb, from) : -EBADF;
 }
 
 static int chardev_fsync(struct file *file, loff_t start, loff_t last, int datasync)
@@ -254,6 +330,11 @@ static const struct file_operations chardev_fops = {
 	.owner = THIS_MODULE,
 	.open = chardev_open,
 	.release = chardev_release,
+	.llseek = chardev_llseek,
+	.read_iter = chardev_read,
+	.write_iter = chardev_write,
+	.splice_read = ocm_splice_read,
+	.splice_write = iter_file_splice_write,
 	.unlocked_ioctl = chardev_ioctl,
 	.compat_ioctl = compat_ptr_ioctl,
 	.mmap = chardev_mmap,

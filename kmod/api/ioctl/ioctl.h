@@ -46,6 +46,7 @@ struct ocm_ioctl {
 		struct ocm_ioc_member member;
 		struct ocm_ioc_group group;
 		struct ocm_ioc_group_query group_query;
+		struct ocm_ioc_reopen reopen;
 	} arg;
 };
 
@@ -108,5 +109,6 @@ int ocm_ioctl_wait(struct ocm_ioctl *call);
 int ocm_ioctl_member(struct ocm_ioctl *call);
 int ocm_ioctl_group(struct ocm_ioctl *call);
 int ocm_ioctl_group_query(struct ocm_ioctl *call);
+int ocm_ioctl_reopen(struct ocm_ioctl *call);
 
 #endif

@@ -69,6 +69,7 @@ static struct ocm_handle *ioctl_open_handle(struct ocm_ioctl *call, wait_queue_h
 		.copies = open->copies,
 		.node = open->flags & OCM_OPEN_NODE ? open->node : OCM_ANY_NODE,
 		.mode = open->mode & ~current_umask(),
+		.mtime_ms = ktime_to_ms(ktime_get_real()),
 		.job = tag.job,
 	};
 	struct ocm_handle *handle;

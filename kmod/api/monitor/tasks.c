@@ -6,6 +6,7 @@
 #include <linux/sched/mm.h>
 #include <linux/sched/signal.h>
 
+#include "api/fs/fs.h"
 #include "api/ioctl/ioctl.h"
 #include "api/monitor/monitor.h"
 
@@ -20,7 +21,7 @@ struct file_search {
 static int task_check_file(const void *data, struct file *file, unsigned int fd)
 {
 	const struct file_search *search = data;
-	struct ocm_region *region = ocm_file_region(file);
+	struct ocm_region *region = ocm_file_region(file) ?: ocm_fs_file_region(file);
 
 	if (region && region->id >= search->from)
 		*search->lowest = min(*search->lowest, region->id);

@@ -57,10 +57,12 @@ int ocm_inode_create(struct ocm_region *region)
 	 * need it writable, also for a process that changed its uid after it mapped the region.
 	 */
 	inode->i_mode = S_IFREG | 0666;
+	/* Not S_ANON_INODE, which newer kernels allow only where nothing is executable. */
+	inode->i_flags = S_PRIVATE;
 	inode->i_ino = region->id;
 	inode->i_op = &region_iops;
 	inode->i_private = region;
-	i_size_write(inode, (loff_t)region->pages << PAGE_SHIFT);
+	i_size_write(inode, region->length);
 	/*
 	 * Only read-ahead may make huge folios. khugepaged leaves alone a file that has a writer
 	 * on older kernels, and on newer ones a file whose folios are declared to be smaller.
@@ -93,7 +95,11 @@ struct file *ocm_inode_open(struct ocm_region *region, int flags,
 
 static int region_init_fs_context(struct fs_context *fc)
 {
-	return init_pseudo(fc, OCM_FS_MAGIC) ? 0 : -ENOMEM;
+	if (!init_pseudo(fc, OCM_FS_MAGIC))
+		return -ENOMEM;
+	/* Newer kernels set this, but a region's descriptor can be mapped executable. */
+	fc->s_iflags &= ~SB_I_NOEXEC;
+	return 0;
 }
 
 /* No owner: the mount would pin the module for good. */

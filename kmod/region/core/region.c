@@ -41,6 +41,7 @@ void ocm_region_wake_pollers(struct ocm_region *region, __poll_t events)
 
 	spin_lock(&region->lock);
 	list_for_each_entry(poller, &region->pollers, link)
-		wake_up_poll(poller->queue, events);
+		if (poller->queue)
+			wake_up_poll(poller->queue, events);
 	spin_unlock(&region->lock);
 }

@@ -7,6 +7,7 @@
 #include "compat.h"
 #include "region/cache/cache.h"
 #include "region/core/closing.h"
+#include "region/fault.h"
 #include "region/handle.h"
 #include "region/heap/heap.h"
 

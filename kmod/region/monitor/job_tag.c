@@ -93,6 +93,9 @@ void ocm_job_tag_read(struct ocm_job_tag *tag)
 {
 	*tag = (struct ocm_job_tag){ .rank = -1 };
 	strscpy(tag->exe, current->group_leader->comm, TASK_COMM_LEN);
+	/* The last close of a file can come after exit() has dropped the address space. */
+	if (!current->mm)
+		return;
 	job_tag_read_environment(current->mm, tag);
 	job_tag_read_executable(current->mm, tag);
 }

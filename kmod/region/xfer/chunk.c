@@ -162,6 +162,33 @@ static int chunk_bounce(struct ocm_chunk *chunk, bool may_wait)
 	return may_wait ? -EAGAIN : -ENOMEM;
 }
 
+/* Shortens the chunk to the bytes from @addr that @source has cached, unless there are none. */
+static bool chunk_add_cached(struct ocm_chunk *chunk, struct ocm_region *source, u64 addr)
+{
+	u32 length = 0;
+
+	while (length < chunk->io.length) {
+		struct folio *folio = filemap_get_folio(source->mapping, PFN_DOWN(addr + length));
+		struct bio_vec *vec = &chunk->vec[chunk->nr_vecs];
+
+		if (IS_ERR_OR_NULL(folio))
+			break;
+		if (!folio_test_uptodate(folio)) {
+			folio_put(folio);
+			break;
+		}
+		vec->bv_page = folio_file_page(folio, PFN_DOWN(addr + length));
+		vec->bv_offset = offset_in_page(addr + length);
+		vec->bv_len = min_t(u64, chunk->io.length - length,
+				    folio_size(folio) - offset_in_folio(folio, addr + length));
+		length += vec->bv_len;
+		chunk->nr_vecs++;
+	}
+	if (length)
+		chunk->io.length = length;
+	return length;
+}
+
 static void chunk_add_zeros(struct ocm_chunk *chunk)
 {
 	while (chunk->nr_vecs < PFN_UP(chunk->io.length))
@@ -195,7 +222,9 @@ struct ocm_chunk *ocm_chunk_alloc(struct ocm_region *region, struct ocm_request 
 	chunk->io.memcg = get_mem_cgroup_from_mm(NULL);
 	chunk->io.length = length;
 
-	if (req->source) {
+	if (req->source_is_stable && chunk_add_cached(chunk, req->source, addr)) {
+		chunk->memory = OCM_CHUNK_CACHED;
+	} else if (req->source) {
 		chunk->memory = OCM_CHUNK_BOUNCE;
 		err = chunk_bounce(chunk, may_wait);
 	} else if (req->zeros) {
@@ -228,6 +257,8 @@ void ocm_chunk_free(struct ocm_chunk *chunk)
 
 		if (chunk->memory == OCM_CHUNK_BOUNCE)
 			__free_page(vec->bv_page);
+		else if (chunk->memory == OCM_CHUNK_CACHED)
+			put_page(vec->bv_page);
 		else if (chunk->memory == OCM_CHUNK_PINNED)
 			unpin_user_page_range_dirty_lock(vec->bv_page, nr,
 							 chunk->req->op == OCM_XFER_GET);

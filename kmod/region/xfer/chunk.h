@@ -11,6 +11,7 @@ enum ocm_chunk_memory {
 	OCM_CHUNK_BUFFER,	/* a pinned buffer's pages */
 	OCM_CHUNK_PINNED,	/* pinned for this chunk */
 	OCM_CHUNK_BOUNCE,	/* allocated for a copy */
+	OCM_CHUNK_CACHED,	/* the page cache of a copy's source, with references */
 	OCM_CHUNK_ZEROS,	/* the zero page */
 };
 

@@ -17,6 +17,7 @@
  * @mm: the address space of @addr, if a worker must pin it; from mmgrab()
  * @wb: the caller's, with a reference, to charge a copy's or a worker's allocations to
  * @zeros: it is a put of zeros, and has no @addr
+ * @source_is_stable: nothing changes @source, so its cached pages can be sent as they are
  * @link: in a list of its transfer context, or of requests to reap
  * @submitted: when it was submitted, in jiffies
  * @started: bytes handed to chunks
@@ -35,6 +36,7 @@ struct ocm_request {
 	struct mm_struct *mm;
 	struct ocm_wb *wb;
 	bool zeros;
+	bool source_is_stable;
 
 	struct list_head link;
 	unsigned long submitted;

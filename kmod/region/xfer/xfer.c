@@ -183,7 +183,7 @@ static void xfer_start_chunk(struct ocm_xfer_ctx *ctx)
 	req->nr_chunks++;
 	xfer_advance_request(ctx, req);
 
-	if (req->op == OCM_XFER_PUT)
+	if (req->op == OCM_XFER_PUT || chunk->memory == OCM_CHUNK_CACHED)
 		err = ocm_chunk_write(chunk, region, req->offset + chunk->at);
 	else if (req->op == OCM_XFER_GET)
 		err = ocm_chunk_read(chunk, region, req->offset + chunk->at, ctx->urgent);

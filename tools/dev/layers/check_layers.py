@@ -15,7 +15,7 @@ from pathlib import Path
 FOLDERS = """
     api/netlink
     api/monitor
-    api/ioctl
+    api/ioctl api/fs
     api/swap
     region/named region/heap
     region

@@ -74,6 +74,11 @@ static uint64_t number_after(const char *text, const char *label)
 	return at ? strtoull(at + strlen(label), NULL, 10) : 0;
 }
 
+static bool names_region(const char *path)
+{
+	return !strncmp(path, MAPPING_NAME, strlen(MAPPING_NAME));
+}
+
 static void add_descriptors(struct region_scan *scan, pid_t pid)
 {
 	char path[32], info[4096];
@@ -89,7 +94,7 @@ static void add_descriptors(struct region_scan *scan, pid_t pid)
 
 		/* By name, since stat() would wait for the server of a remote file. */
 		if (readlinkat(dirfd(descriptors), entry->d_name, target, sizeof(target) - 1) < 0 ||
-		    strcmp(target, OCM_DEVICE_PATH) != 0 ||
+		    (strcmp(target, OCM_DEVICE_PATH) != 0 && !names_region(target)) ||
 		    !read_text(info, sizeof(info), "/proc/%d/fdinfo/%s", pid, entry->d_name) ||
 		    !strstr(info, "\nocm-id:"))
 			continue;
@@ -113,7 +118,7 @@ static void add_mappings(struct region_scan *scan, pid_t pid)
 	while (getline(&line, &size, maps) > 0) {
 		const char *name = strchr(line, '/');
 
-		if (name && !strncmp(name, MAPPING_NAME, strlen(MAPPING_NAME)))
+		if (name && names_region(name))
 			add_region(scan, number_after(name, MAPPING_NAME));
 	}
 	free(line);

@@ -1,0 +1,141 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/*
+ * Turns a spool into a persistent named region. A name cannot pass from one region to another, so
+ * an older region must be unlinked first. That waits until the new one is known to fit.
+ */
+
+#include "region/lifecycle.h"
+#include "region/named/named_region.h"
+#include "region/named/spool.h"
+#include "region/xfer/batch.h"
+
+/* Other nodes may be committing the same name. */
+#define MAX_UNLINKS	4
+
+/* Holes are looked for in pieces of this size. */
+#define HOLE_SIZE	SZ_2M
+
+static int commit_errno(int err)
+{
+	return err == -ENOMEM || err == -ENFILE ? -ENOSPC : ocm_uapi_errno(err);
+}
+
+int ocm_spool_check_room(struct ocm_spool *spool, u64 size)
+{
+	struct ocm_store *store = spool->region->store;
+	u64 length = ocm_named_length(size);
+
+	lockdep_assert_held(&spool->lock);
+	if (ocm_store_lost_bytes(store))
+		return -EIO;
+	return commit_errno(ocm_retry_after_closing(ocm_store_check_room(store, length)));
+}
+
+/* Somebody else's draft is not replaced: its writer would never hear of it. */
+static int commit_free_name(const char *name)
+{
+	struct ocm_named_info old;
+	int err = ocm_named_stat(name, &old) ?: old.draft ? -EBUSY : ocm_named_unlink(name);
+
+	return err == -ENOENT ? 0 : err;
+}
+
+static struct ocm_handle *commit_create_draft(struct ocm_spool *spool)
+{
+	const struct ocm_named_info *info = &spool->info;
+	struct ocm_named_params params = {
+		.name = info->name,
+		.flags = OCM_NAMED_CREATE | OCM_NAMED_EXCL | OCM_NAMED_WRITE | OCM_NAMED_PERSISTENT |
+			 OCM_NAMED_DRAFT,
+		.size = info->size,
+		.copies = info->copies,
+		.node = OCM_ANY_NODE,
+		.mode = info->mode,
+		.mtime_ms = info->mtime_ms,
+		.job = info->job,
+	};
+	unsigned int unlinks = spool->flags & OCM_SPOOL_EXCL ? 0 : MAX_UNLINKS;
+	struct ocm_handle *draft;
+	bool created;
+	int err;
+
+	do {
+		draft = ocm_handle_open_named(&params, &created, NULL);
+		if (draft != ERR_PTR(-EEXIST) || !unlinks--)
+			return draft;
+		err = commit_free_name(info->name);
+	} while (!err);
+	return ERR_PTR(err);
+}
+
+/* In this order, since a page leaves the cache only after it is written. */
+static bool commit_is_hole(struct ocm_region *source, u64 start)
+{
+	return !filemap_range_has_page(source->mapping, start, start + HOLE_SIZE - 1) &&
+	       ocm_store_is_zero(source->store, start, HOLE_SIZE);
+}
+
+static int commit_copy_range(struct ocm_region *draft, struct ocm_region *source, u64 start, u64 end)
+{
+	struct ocm_batch *batch = ocm_batch_alloc(draft, 1);
+	u64 done = 0;
+
+	if (!batch)
+		return -ENOMEM;
+	ocm_region_get(source);
+	batch->reqs[0] = (struct ocm_request){
+		.op = OCM_XFER_COPY,
+		.offset = start,
+		.addr = start,
+		.length = end - start,
+		.source = source,
+		.source_is_stable = true,
+		.wb = ocm_wb_of_current(draft),
+	};
+	if (batch->reqs[0].wb)
+		return ocm_batch_run(batch, &done);
+	ocm_batch_free(batch);
+	return -ENOMEM;
+}
+
+static int commit_copy(struct ocm_region *draft, struct ocm_region *source)
+{
+	u64 start, end;
+	int err = 0;
+
+	for (start = 0; !err && start < draft->length; start = end + HOLE_SIZE) {
+		for (end = start; end < draft->length && !commit_is_hole(source, end);) {
+			end += HOLE_SIZE;
+			cond_resched();
+		}
+		if (end > start)
+			err = commit_copy_range(draft, source, start, min(end, draft->length));
+		cond_resched();
+	}
+	/* Lost pages must not pass for a hole. */
+	return err ?: ocm_store_lost_bytes(source->store) ? -EIO : 0;
+}
+
+int ocm_spool_commit(struct ocm_spool *spool)
+{
+	const struct cred *caller;
+	struct ocm_handle *draft;
+	int err = ocm_spool_check_room(spool, spool->info.size);
+
+	if (err)
+		return err;
+
+	/* Whoever closes last need not be the creator, and the owner may have been changed. */
+	spool->cred->fsuid = make_kuid(&init_user_ns, spool->info.uid);
+	spool->cred->fsgid = make_kgid(&init_user_ns, spool->info.gid);
+	caller = override_creds(spool->cred);
+	draft = commit_create_draft(spool);
+	revert_creds(caller);
+	if (IS_ERR(draft))
+		return commit_errno(PTR_ERR(draft));
+
+	ocm_region_publish(draft->region);
+	err = commit_copy(draft->region, spool->region) ?: ocm_region_commit(draft->region);
+	ocm_handle_close(draft);
+	return ocm_uapi_errno(err);
+}

@@ -1,0 +1,148 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* The mount while a donor is silent, and after it has lost a file. */
+#include <dirent.h>
+
+#include "mount.h"
+
+#define SIZE	MiB
+
+static void call_stat(void)
+{
+	size_of("absent");
+}
+
+static void call_open(void)
+{
+	open("f", O_RDONLY);
+}
+
+static void call_create(void)
+{
+	open("absent", NEW, 0644);
+}
+
+static void call_unlink(void)
+{
+	unlink("absent");
+}
+
+static void call_readdir(void)
+{
+	DIR *dir = opendir(".");
+
+	must(dir);
+	readdir(dir);
+}
+
+static int reader, writer, new_file;
+
+static void call_read(void)
+{
+	reads_pattern(reader, 0, SIZE, 1);
+}
+
+static void call_fsync(void)
+{
+	fsync(writer);
+}
+
+static void call_commit(void)
+{
+	close(new_file);
+}
+
+/* Whether a child still waits in @call after a moment, and a kill then ends that. */
+static bool is_killable(void (*call)(void))
+{
+	pid_t pid = spawn({
+		/* Until the parent has closed its own. */
+		sleep_ms(100);
+		call();
+	});
+
+	if (call == call_commit)
+		close(new_file);
+	sleep_ms(500);
+	kill(pid, SIGKILL);
+	return wait_child(pid) == 128 + SIGKILL;
+}
+
+TEST(every_call_is_killable_and_umount_works)
+{
+	int *ready = shared_memory(sizeof(*ready));
+	pid_t holder;
+
+	/* Nothing but a kill can end a wait within the test's time limit. */
+	donors_up("--suspicion 200 --timeout 600 --lease 1200");
+	enter_mount("");
+	make_file("f", SIZE, 1);
+	holder = spawn({
+		reader = open("f", O_RDONLY);
+		writer = open("f", O_WRONLY);
+		must(!write_pattern(writer, 0, 8, 2));
+		new_file = open("new", NEW, 0644);
+		must(!write_pattern(new_file, 0, SIZE, 1));
+		path_cut(1, BOTH_WAYS);
+		path_cut(2, BOTH_WAYS);
+		/* Again, since the children that cut the paths closed the file, which released it. */
+		must(!write_pattern(writer, 0, 8, 3));
+
+		must(is_killable(call_commit));
+		must(is_killable(call_read));
+		must(is_killable(call_stat));
+		must(is_killable(call_open));
+		must(is_killable(call_create));
+		must(is_killable(call_unlink));
+		must(is_killable(call_readdir));
+		must(is_killable(call_fsync));
+		*ready = 1;
+		raise(SIGKILL);
+	});
+	EXPECT_EQ(128 + SIGKILL, wait_child(holder));
+	EXPECT_TRUE(*ready);
+	ASSERT_EQ(0, chdir("/"));
+	EXPECT_EQ(0, node_run(0, "df " POOL " >/dev/null && umount " POOL));
+
+	path_restore(1);
+	path_restore(2);
+}
+
+TEST(failures_are_reported_and_a_lost_file_can_be_replaced)
+{
+	char byte;
+
+	donors_up("--suspicion 1 --timeout 30 --lease 120");
+	enter_mount("");
+	make_file("f", SIZE, 1);
+	ASSERT_EQ(0, mount(NULL, POOL, NULL, MS_REMOUNT, "copies=2"));
+	make_file("twice", SIZE, 2);
+	ASSERT_EQ(0, mount(NULL, POOL, NULL, MS_REMOUNT, "copies=1"));
+	reader = open("f", O_RDONLY);
+	writer = open("f", O_WRONLY);
+	ASSERT_EQ(0, write_pattern(writer, 0, 8, 2));
+	new_file = open("new", NEW, 0644);
+
+	path_cut(1, BOTH_WAYS);
+	set_timeout(1000);
+	EXPECT_TRUE(eventually(node_number(1, OCM_A_STATE) != OCM_NODE_UP));
+	ASSERT_EQ(0, write_pattern(writer, 0, 8, 3));
+	EXPECT_EQ(EIO, errno_of(pread(reader, &byte, 1, SIZE - 1)));
+	EXPECT_EQ(EIO, errno_of(fsync(writer)));
+	EXPECT_EQ(EIO, errno_of(close(writer)));
+	EXPECT_EQ(EHOSTUNREACH, errno_of(close(new_file)));
+	set_timeout(30000);
+	path_restore(1);
+
+	close(reader);
+	donor_restart(1, "");
+	EXPECT_TRUE(file_holds("twice", SIZE, 2));
+	EXPECT_EQ(-ENOENT, size_of("new"));
+	EXPECT_FALSE(file_holds("f", SIZE, 1));
+	make_file("f", PAGE, 3);
+	EXPECT_TRUE(file_holds("f", PAGE, 3));
+}
+
+TEST_MAIN({
+	require_donors(2);
+	require_shaping();
+})
