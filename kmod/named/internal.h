@@ -133,8 +133,9 @@ int ocm_name_check(const char *name);
  */
 struct ocm_query *ocm_name_lookup(const char *name, bool any);
 
-/* quota.c. Charges the caller. Once committed, a charge lasts until the region is gone. */
-struct ocm_named_charge *ocm_named_charge_create(const uuid_t *uuid, u64 bytes);
+/* quota.c. Once committed, a charge lasts until the region is gone. */
+struct ocm_named_charge *ocm_named_charge_create(const uuid_t *uuid,
+						 const struct ocm_charge *payer, u64 bytes);
 void ocm_named_charge_commit(struct ocm_named_charge *charge);
 void ocm_named_charge_cancel(struct ocm_named_charge *charge);
 void ocm_named_quota_recheck(void);

@@ -318,7 +318,7 @@ static int listing_compare_names(const void *a, const void *b)
 	return strcmp(x->name, y->name);
 }
 
-int ocm_named_list(struct ocm_named_info **infos, unsigned int *silent)
+int ocm_named_list(struct ocm_named_info **infos, unsigned int *silent, bool *complete)
 {
 	struct ocm_query *query = ocm_query_create();
 	struct listing list = {};
@@ -329,6 +329,8 @@ int ocm_named_list(struct ocm_named_info **infos, unsigned int *silent)
 		return PTR_ERR(query);
 	result = ocm_query_all(query, listing_ask_peer, NULL, &list);
 	*silent = query->nr_silent;
+	*complete = ocm_query_has_quorum(query) &&
+		    ocm_query_absent_for(query, OCM_PEER_REFUSING, ocm_lease());
 	ocm_query_free(query);
 
 	*infos = result ? NULL : kvmalloc_array(list.count, sizeof(**infos), GFP_KERNEL_ACCOUNT);

@@ -46,6 +46,7 @@ enum ocm_named_flags {
  * @mode: permission bits, after the umask. The owner is the caller's fsuid and fsgid.
  * @mtime_ms: the time to show as that of its last change, in milliseconds since 1970
  * @job: a note of the creator's job, or NULL; cut to fit
+ * @payer: whose caps it counts against, or NULL for the caller's
  */
 struct ocm_named_params {
 	const char *name;
@@ -56,6 +57,7 @@ struct ocm_named_params {
 	u32 mode;
 	u64 mtime_ms;
 	const char *job;
+	const struct ocm_charge *payer;
 };
 
 /* Only @draft ever changes, and an open region's may be stale. Ids are in init_user_ns. */
@@ -151,9 +153,10 @@ int ocm_named_unlink(const char *name);
 
 /*
  * Returns how many names there are, and in @infos an array of them, in order, to
- * kvfree(). Counts in @silent the nodes that did not answer.
+ * kvfree(). Counts in @silent the nodes that did not answer. Sets @complete if
+ * any name that is not listed counts as free.
  */
-int ocm_named_list(struct ocm_named_info **infos, unsigned int *silent);
+int ocm_named_list(struct ocm_named_info **infos, unsigned int *silent, bool *complete);
 
 int ocm_named_init(void);
 void ocm_named_exit(void);

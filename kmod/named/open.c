@@ -183,7 +183,8 @@ static struct ocm_member *named_open_new(struct ocm_query *query,
 		return ERR_PTR(-EINVAL);
 	ocm_named_uuid_gen(&query->uuid, params->mtime_ms);
 	label_init(label, params);
-	charge = ocm_named_charge_create(&query->uuid, ocm_label_length(label) * label->copies);
+	charge = ocm_named_charge_create(&query->uuid, params->payer,
+					 ocm_label_length(label) * label->copies);
 	if (IS_ERR(charge))
 		return ERR_CAST(charge);
 

@@ -91,14 +91,15 @@ void ocm_named_quota_recheck(void)
 	spin_unlock(&named_charges_lock);
 }
 
-struct ocm_named_charge *ocm_named_charge_create(const uuid_t *uuid, u64 bytes)
+struct ocm_named_charge *ocm_named_charge_create(const uuid_t *uuid,
+						 const struct ocm_charge *payer, u64 bytes)
 {
-	struct ocm_charge *quota = ocm_quota_charge(bytes);
+	struct ocm_charge *quota = ocm_quota_charge(payer, bytes);
 	struct ocm_named_charge *charge;
 
 	if (quota == ERR_PTR(-EDQUOT)) {
 		named_charges_poll();
-		quota = ocm_quota_charge(bytes);
+		quota = ocm_quota_charge(payer, bytes);
 	}
 	if (IS_ERR(quota))
 		return ERR_CAST(quota);

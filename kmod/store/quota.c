@@ -131,9 +131,23 @@ static struct ocm_charge *charge_create(void)
 	return charge;
 }
 
-struct ocm_charge *ocm_quota_charge(u64 bytes)
+static struct ocm_charge *charge_create_like(const struct ocm_charge *payer)
 {
-	struct ocm_charge *charge = charge_create();
+	struct ocm_charge *charge;
+
+	charge = kzalloc(struct_size(charge, cgroup, payer->depth), GFP_KERNEL_ACCOUNT);
+	if (charge) {
+		charge->users = 1;
+		charge->uid = payer->uid;
+		charge->depth = payer->depth;
+		memcpy(charge->cgroup, payer->cgroup, flex_array_size(payer, cgroup, payer->depth));
+	}
+	return charge;
+}
+
+struct ocm_charge *ocm_quota_charge(const struct ocm_charge *payer, u64 bytes)
+{
+	struct ocm_charge *charge = payer ? charge_create_like(payer) : charge_create();
 	bool allowed;
 
 	if (!charge)

@@ -18,8 +18,11 @@ struct ocm_extent_charge {
 	struct ocm_extent *repairer;	/* the sharer that is repairing, if any */
 };
 
-/* Charges the caller's user, and its cgroup and those above. -EDQUOT past any cap. */
-struct ocm_charge *ocm_quota_charge(u64 bytes);
+/*
+ * Charges a user, and a cgroup and those above: the same as @payer does, or with NULL the caller's.
+ * -EDQUOT past any cap.
+ */
+struct ocm_charge *ocm_quota_charge(const struct ocm_charge *payer, u64 bytes);
 /* What its extent charges took stays charged until they are put. */
 void ocm_quota_uncharge(struct ocm_charge *charge);
 /* Whether the caps would let @charge grow by @bytes now. */

@@ -45,6 +45,11 @@ unsigned long ocm_store_lease(void)
 	return ocm_lease();
 }
 
+const struct ocm_charge *ocm_store_payer(const struct ocm_store *store)
+{
+	return store->charge;
+}
+
 /* Adds a fully reserved extent, and charges for @copies replicas of it. */
 static struct ocm_extent *store_new_extent(struct ocm_store *store, u32 index, unsigned int copies)
 {
@@ -156,12 +161,12 @@ struct ocm_store *ocm_store_create(const struct ocm_store_params *params)
 		if (!(store->flags & OCM_STORE_SWAP))
 			store->memcg = get_mem_cgroup_from_mm(current->mm);
 		ocm_geometry_init_thin(&store->geo, params->length);
-		store->charge = ocm_quota_charge(0);
+		store->charge = ocm_quota_charge(NULL, 0);
 		err = PTR_ERR_OR_ZERO(store->charge) ?: store_check_thin(store);
 		return store_finish(store, err);
 	}
 	ocm_geometry_init_private(&store->geo, params->length);
-	store->charge = ocm_quota_charge(params->length * store->copies);
+	store->charge = ocm_quota_charge(NULL, params->length * store->copies);
 	err = PTR_ERR_OR_ZERO(store->charge) ?:
 	      ocm_pool_place(&store->geo, store->copies, params->node, store_add_extent, store);
 	return store_finish(store, err);
@@ -180,7 +185,7 @@ struct ocm_store *ocm_store_create_managed(const struct ocm_store_params *params
 	store->ops = ops;
 	store->copies = params->copies;
 	ocm_geometry_init(&store->geo, params->length);
-	store->charge = ocm_quota_charge(0);
+	store->charge = ocm_quota_charge(NULL, 0);
 
 	err = PTR_ERR_OR_ZERO(store->charge);
 	for (i = 0; !err && i < store->geo.nr_extents; i++) {
@@ -228,7 +233,7 @@ struct ocm_store *ocm_store_snapshot(struct ocm_store *source,
 	store->memcg = get_mem_cgroup_from_mm(current->mm);
 	store->snapshotted = true;
 	WRITE_ONCE(source->snapshotted, true);
-	store->charge = ocm_quota_charge(0);
+	store->charge = ocm_quota_charge(NULL, 0);
 	return store_finish(store, PTR_ERR_OR_ZERO(store->charge) ?:
 				   store_share_extents(store, source));
 }

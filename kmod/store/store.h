@@ -14,6 +14,7 @@
 #include "store/io_group.h"
 
 struct mem_cgroup;
+struct ocm_charge;
 struct ocm_store;
 
 #define OCM_ANY_NODE	U32_MAX
@@ -159,6 +160,9 @@ int ocm_store_prepare(struct ocm_store *store, u64 offset, bool wait);
  */
 void ocm_store_return_spares(void);
 unsigned long ocm_store_spares_seq(void);
+
+/* Stands for the user and cgroup whose caps the store counts against, as long as it exists. */
+const struct ocm_charge *ocm_store_payer(const struct ocm_store *store);
 
 bool ocm_store_is_thin(const struct ocm_store *store);
 

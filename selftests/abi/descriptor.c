@@ -3,10 +3,12 @@
 #include <oncillamem.h>
 #include <sys/sendfile.h>
 #include <sys/stat.h>
+#include <sys/uio.h>
 
 #include "../lib/harness.h"
 
-#define SIZE	(MiB + 4104)
+#define SIZE		(MiB + 4104)
+#define REFERENCES	"/sys/module/oncilla/refcnt"
 
 static char buffer[SIZE];
 
@@ -76,12 +78,29 @@ TEST(libocm_gives_descriptors_that_have_a_size)
 	EXPECT_EQ(EPERM, errno_of(ftruncate(private, 0)));
 	EXPECT_EQ(0, mmap_errno(private, PAGE, PROT_READ | PROT_EXEC, MAP_SHARED, 0));
 
+	/* What io_uring tries first. If that were not refused, it would poll for ever. */
+	EXPECT_EQ(EINVAL, errno_of(preadv2(named, &(struct iovec){ buffer, 1 }, 1, 0, RWF_NOWAIT)));
+
 	ASSERT_EQ(5, write(named, "hello", 5));
 	reader = ocm_open("descriptor", O_RDONLY, 0, 0, NULL);
 	EXPECT_EQ(5, size_of(reader));
 	EXPECT_EQ(5, read(reader, buffer, SIZE));
 	EXPECT_EQ(0, memcmp(buffer, "hello", 5));
 	EXPECT_EQ(EBADF, errno_of(pwrite(reader, "x", 1, 0)));
+}
+
+TEST(a_path_to_a_descriptor_keeps_the_module)
+{
+	uint64_t before = read_number(REFERENCES, "");
+	int region = ocm_create(PAGE, NULL), path;
+	char name[32];
+
+	snprintf(name, sizeof(name), "/proc/self/fd/%d", region);
+	path = open(name, O_PATH);
+	ASSERT_EQ(0, close(region));
+	EXPECT_EQ(before + 1, read_number(REFERENCES, ""));
+	ASSERT_EQ(0, close(path));
+	EXPECT_EQ(before, read_number(REFERENCES, ""));
 }
 
 TEST_MAIN(pool_default())

@@ -26,12 +26,23 @@ static void call_unlink(void)
 	unlink("absent");
 }
 
-static void call_readdir(void)
+/* Returns 0 or an errno. */
+static int list_names(unsigned int *count)
 {
 	DIR *dir = opendir(".");
 
 	must(dir);
-	readdir(dir);
+	errno = 0;
+	for (*count = 0; readdir(dir); ++*count)
+		;
+	return errno;
+}
+
+static void call_readdir(void)
+{
+	unsigned int count;
+
+	list_names(&count);
 }
 
 static int reader, writer, new_file;
@@ -107,8 +118,21 @@ TEST(every_call_is_killable_and_umount_works)
 	path_restore(2);
 }
 
+/* Returns 0 or an errno. */
+static int read_to_the_end(const char *name)
+{
+	int fd = open(name, O_RDONLY);
+	char chunk[4096];
+	ssize_t got = fd < 0 ? -1 : 1;
+
+	while (got > 0)
+		got = read(fd, chunk, sizeof(chunk));
+	return errno_of(got);
+}
+
 TEST(failures_are_reported_and_a_lost_file_can_be_replaced)
 {
+	unsigned int count;
 	char byte;
 
 	donors_up("--suspicion 1 --timeout 30 --lease 120");
@@ -130,6 +154,9 @@ TEST(failures_are_reported_and_a_lost_file_can_be_replaced)
 	EXPECT_EQ(EIO, errno_of(fsync(writer)));
 	EXPECT_EQ(EIO, errno_of(close(writer)));
 	EXPECT_EQ(EHOSTUNREACH, errno_of(close(new_file)));
+	/* The other donor knows both names, but there may be more. */
+	EXPECT_EQ(EHOSTUNREACH, list_names(&count));
+	EXPECT_EQ(4, count);
 	set_timeout(30000);
 	path_restore(1);
 
@@ -137,7 +164,7 @@ TEST(failures_are_reported_and_a_lost_file_can_be_replaced)
 	donor_restart(1, "");
 	EXPECT_TRUE(file_holds("twice", SIZE, 2));
 	EXPECT_EQ(-ENOENT, size_of("new"));
-	EXPECT_FALSE(file_holds("f", SIZE, 1));
+	EXPECT_EQ(EIO, read_to_the_end("f"));
 	make_file("f", PAGE, 3);
 	EXPECT_TRUE(file_holds("f", PAGE, 3));
 }

@@ -159,12 +159,51 @@ TEST_F(pool, a_killed_writer_changes_nothing)
 	EXPECT_TRUE(holds_there("f", PAGE, 1));
 }
 
+TEST_F(pool, any_killed_writer_counts)
+{
+	int fd = open("f", NEW, 0644), *step = shared_memory(sizeof(*step));
+	pid_t pid = spawn({
+		must(!write_pattern(open("f", O_WRONLY), 0, PAGE, 1));
+		*step = 1;
+		pause();
+	});
+
+	ASSERT_TRUE(eventually(*step));
+	ASSERT_EQ(0, write_pattern(fd, PAGE, PAGE, 1));
+	kill(pid, SIGKILL);
+	wait_child(pid);
+	EXPECT_EQ(ECANCELED, errno_of(close(fd)));
+	EXPECT_EQ(-ENOENT, size_of("f"));
+}
+
+TEST_F(pool, a_kill_during_the_commit_does_not_lose_both_files)
+{
+	size_t size = scaled(16, 4) * MiB;
+	struct ocm_ioc_name entry;
+	pid_t pid;
+
+	make_file("f", PAGE, 1);
+	pid = spawn(make_file("f", size, 2));
+	ASSERT_TRUE(eventually(!named_find("f", &entry) || entry.length == size));
+	kill(pid, SIGKILL);
+	wait_child(pid);
+	EXPECT_TRUE(file_holds("f", size, 2));
+}
+
 TEST_F(pool, a_killed_bystander_does_no_harm)
 {
 	int fd = open("f", NEW, 0644);
 
 	ASSERT_EQ(0, write_pattern(fd, 0, PAGE, 1));
 	ASSERT_EQ(128 + SIGKILL, wait_child(spawn(raise(SIGKILL))));
+	/* Nor does a writer that had finished, as a pool's workers have when it ends them. */
+	ASSERT_EQ(128 + SIGTERM, wait_child(spawn({
+		struct region r = region_map(open("f", O_RDWR), PAGE);
+
+		pattern_fill(r.p, 0, PAGE, 1);
+		region_free(&r);
+		raise(SIGTERM);
+	})));
 	ASSERT_EQ(0, close(fd));
 	EXPECT_TRUE(holds_there("f", PAGE, 1));
 }
@@ -199,7 +238,7 @@ TEST_F(pool, writing_afresh_replaces_a_file_but_not_for_its_readers)
 	EXPECT_TRUE(reads_pattern(fd, 0, 8, 3));
 }
 
-TEST_F(pool, of_two_nodes_the_later_close_wins_unless_it_is_exclusive)
+TEST_F(pool, of_two_nodes_the_later_close_wins_only_if_it_truncates)
 {
 	int fd = open("f", NEW, 0644);
 
@@ -213,6 +252,15 @@ TEST_F(pool, of_two_nodes_the_later_close_wins_unless_it_is_exclusive)
 	agent_call(&other, do_make, .text = "f", .a = PAGE, .b = 3);
 	EXPECT_EQ(EEXIST, errno_of(close(fd)));
 	EXPECT_TRUE(file_holds("f", PAGE, 3));
+
+	for (size_t length = 0; length <= 8; length += 8) {
+		ASSERT_EQ(0, unlink("f"));
+		fd = open("f", O_WRONLY | O_CREAT, 0644);
+		ASSERT_EQ(0, write_pattern(fd, 0, length, 1));
+		agent_call(&other, do_make, .text = "f", .a = 16, .b = 4);
+		EXPECT_EQ(length ? EEXIST : 0, errno_of(close(fd)));
+		EXPECT_TRUE(file_holds("f", 16, 4));
+	}
 }
 
 TEST_F(pool, close_and_fsync_release_and_open_acquires)
@@ -441,6 +489,21 @@ TEST_F(pool, a_file_larger_than_the_cgroup)
 		must(file_holds("f", size, 1));
 	})));
 	EXPECT_EQ(0, cgroup_get(&cg, "memory.events", "oom_kill"));
+	cgroup_remove(&cg);
+}
+
+TEST_F(pool, files_count_against_their_creators_cap)
+{
+	struct cgroup cg = cgroup_new(NULL, 0);
+
+	ASSERT_EQ(0, node_run(0, "ocmctl cap --cgroup %s 3M", cg.path));
+	EXPECT_EQ(0, wait_child(spawn({
+		cgroup_enter(&cg);
+		make_file("f", 2 * MiB, 1);
+		must(write_pattern(open("g", NEW, 0644), 0, 2 * MiB, 1) == EDQUOT);
+	})));
+	EXPECT_EQ(-ENOENT, size_of("g"));
+	ASSERT_EQ(0, node_run(0, "ocmctl cap --cgroup %s none", cg.path));
 	cgroup_remove(&cg);
 }
 

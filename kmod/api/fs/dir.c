@@ -15,6 +15,7 @@
 struct dir_listing {
 	struct ocm_named_info *infos;
 	unsigned int count;
+	bool complete;
 	char file_name[OCM_ESCAPE_GROWTH * OCM_NAMED_NAME_MAX];
 };
 
@@ -98,7 +99,8 @@ static int dir_create(struct dentry *dentry, struct file *file, unsigned int fla
 	if (err)
 		return err;
 	uuid_gen(&info.uuid);
-	inner = ocm_spool_create(&info, flags & O_EXCL ? OCM_SPOOL_EXCL : 0);
+	inner = ocm_spool_create(&info, flags & O_EXCL ? OCM_SPOOL_EXCL :
+					flags & O_TRUNC ? OCM_SPOOL_TRUNC : 0);
 	/* Another mount has just created it. -ESTALE has the kernel look again. */
 	if (IS_ERR(inner))
 		return inner == ERR_PTR(-EEXIST) ? -ESTALE : PTR_ERR(inner);
@@ -176,7 +178,7 @@ static int dir_list(struct dir_listing *listing)
 	if (!spools)
 		return -ENOMEM;
 	nr_spools = min(max, ocm_spool_list(spools, max));
-	nr_regions = ocm_named_list(&regions, &silent);
+	nr_regions = ocm_named_list(&regions, &silent, &listing->complete);
 	if (nr_regions >= 0)
 		all = kvmalloc_array(nr_spools + nr_regions, sizeof(*all), GFP_KERNEL_ACCOUNT);
 	if (all) {
@@ -207,9 +209,10 @@ static int dir_iterate(struct file *file, struct dir_context *ctx)
 			continue;
 		length = ocm_escape_name(listing->file_name, info->name);
 		if (!dir_emit(ctx, listing->file_name, length, ocm_fs_ino(info), DT_REG))
-			break;
+			return 0;
 	}
-	return 0;
+	/* Only a call that has emitted nothing returns this, so it comes after the last name. */
+	return listing->complete ? 0 : -EHOSTUNREACH;
 }
 
 static int dir_open(struct inode *inode, struct file *file)

@@ -19,7 +19,7 @@ struct ocm_fs_file {
 	struct file *spooled;		/* set once, and read without a lock */
 };
 
-static struct file *fs_file_spooled(struct file *file)
+struct file *ocm_fs_file_spooled(struct file *file)
 {
 	struct ocm_fs_file *ofile = file->private_data;
 
@@ -27,16 +27,11 @@ static struct file *fs_file_spooled(struct file *file)
 	return smp_load_acquire(&ofile->spooled);
 }
 
-bool ocm_fs_file_has_spool(struct file *file)
-{
-	return fs_file_spooled(file);
-}
-
 void ocm_fs_file_set_spool(struct file *file, struct file *inner)
 {
 	struct ocm_fs_file *ofile = file->private_data;
 
-	/* Pairs with fs_file_spooled(). */
+	/* Pairs with ocm_fs_file_spooled(). */
 	smp_store_release(&ofile->spooled, inner);
 }
 
@@ -44,7 +39,7 @@ static struct file *fs_file_inner(struct file *file)
 {
 	struct ocm_fs_file *ofile = file->private_data;
 
-	return fs_file_spooled(file) ?: ofile->handle ? ofile->handle->file : NULL;
+	return ocm_fs_file_spooled(file) ?: ofile->handle ? ofile->handle->file : NULL;
 }
 
 struct ocm_region *ocm_fs_file_region(struct file *file)
@@ -118,7 +113,7 @@ static int fs_file_fsync(struct file *file, loff_t start, loff_t last, int datas
 /* Each close() comes here, also that of a descriptor that a shell or a child had only in passing. */
 static int fs_file_flush(struct file *file, fl_owner_t owner)
 {
-	struct file *spooled = fs_file_spooled(file);
+	struct file *spooled = ocm_fs_file_spooled(file);
 
 	if (!(file->f_mode & FMODE_WRITE))
 		return 0;
@@ -163,12 +158,13 @@ static void fs_file_update_size(struct file *file)
 
 static ssize_t fs_file_write(struct kiocb *iocb, struct iov_iter *from)
 {
-	struct file *file = iocb->ki_filp, *spooled = fs_file_spooled(file);
+	struct file *file = iocb->ki_filp, *spooled = ocm_fs_file_spooled(file);
 	struct ocm_fs_file *ofile = file->private_data;
 	ssize_t ret;
 
 	if (!spooled)
 		return ofile->handle ? ocm_region_write(ofile->handle->region, iocb, from) : -EBADF;
+	ocm_spool_note_writer(spooled);
 	ret = ocm_spool_write(ocm_spool_of(spooled), iocb, from);
 	fs_file_update_size(file);
 	return ret;
@@ -180,21 +176,22 @@ static int fs_file_mmap(struct file *file, struct vm_area_struct *vma)
 
 	if (!inner)
 		return -EBADF;
-	if (inner == fs_file_spooled(file) && vma->vm_flags & VM_SHARED)
-		ocm_spool_note_writer(ocm_spool_of(inner));
+	if (inner == ocm_fs_file_spooled(file) && vma->vm_flags & VM_SHARED)
+		ocm_spool_note_writer(inner);
 	return ocm_inner_file_mmap(inner, vma);
 }
 
 static long fs_file_fallocate(struct file *file, int mode, loff_t start, loff_t length)
 {
 	struct ocm_region *region = ocm_fs_file_region(file);
-	struct file *spooled = fs_file_spooled(file);
+	struct file *spooled = ocm_fs_file_spooled(file);
 	int err;
 
 	if (mode & ~FALLOC_FL_KEEP_SIZE)
 		return -EOPNOTSUPP;
 	if (!spooled)
 		return region && start + length <= ocm_region_size(region) ? 0 : -EFBIG;
+	ocm_spool_note_writer(spooled);
 	err = mode ? 0 : inode_newsize_ok(file_inode(file), start + length);
 	err = err ?: ocm_spool_allocate(ocm_spool_of(spooled), start + length, !mode);
 	fs_file_update_size(file);

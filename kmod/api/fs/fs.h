@@ -44,7 +44,8 @@ u64 ocm_fs_ino(const struct ocm_named_info *info);
 extern const struct file_operations ocm_fs_file_fops;
 /* Turns an open @file to a spool's inner file. Takes over the reference to @inner. */
 void ocm_fs_file_set_spool(struct file *file, struct file *inner);
-bool ocm_fs_file_has_spool(struct file *file);
+/* The inner file of its spool, or NULL. */
+struct file *ocm_fs_file_spooled(struct file *file);
 /* The region of @file, which may be any file, or NULL. Valid as long as @file is. */
 struct ocm_region *ocm_fs_file_region(struct file *file);
 

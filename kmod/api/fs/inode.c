@@ -54,7 +54,9 @@ void ocm_fs_inode_update(struct inode *inode, const struct ocm_named_info *info,
 	spin_lock(&inode->i_lock);
 	if (spool) {
 		ocm_spool_get(spool);
-		swap(spool, oinode->spool);
+		/* A slow lookup must not put back a spool that has ended since. */
+		if (!oinode->spool || READ_ONCE(spool->region))
+			swap(spool, oinode->spool);
 	} else {
 		oinode->info.size = info->size;
 		oinode->info.mtime_ms = info->mtime_ms;
@@ -100,7 +102,7 @@ static int fs_inode_getattr(struct ocm_idmap *idmap, const struct path *path, st
 static bool fs_inode_starts_afresh(const struct iattr *attr)
 {
 	return attr->ia_valid & ATTR_SIZE && !attr->ia_size && attr->ia_valid & ATTR_FILE &&
-	       attr->ia_file->f_mode & FMODE_WRITE && !ocm_fs_file_has_spool(attr->ia_file);
+	       attr->ia_file->f_mode & FMODE_WRITE && !ocm_fs_file_spooled(attr->ia_file);
 }
 
 static struct file *fs_inode_replace(struct dentry *dentry, struct ocm_named_info *info)
@@ -114,7 +116,7 @@ static struct file *fs_inode_replace(struct dentry *dentry, struct ocm_named_inf
 	if (!uid_eq(current_fsuid(), inode->i_uid) && !capable(CAP_FOWNER))
 		return ERR_PTR(-EACCES);
 	info->copies = ocm_fs_copies(inode->i_sb);
-	inner = ocm_spool_create(info, OCM_SPOOL_REPLACES);
+	inner = ocm_spool_create(info, OCM_SPOOL_TRUNC | OCM_SPOOL_REPLACES);
 	return inner == ERR_PTR(-EEXIST) ? ERR_PTR(-ESTALE) : inner;
 }
 
@@ -141,6 +143,20 @@ static bool fs_inode_would_change(const struct inode *inode, const struct iattr 
 	       (attr->ia_valid & ATTR_MODE && (attr->ia_mode ^ inode->i_mode) & 0777);
 }
 
+/* A file that is open on the old region must not resize the new one. */
+static struct ocm_spool *fs_inode_spool_to_set(struct inode *inode, const struct iattr *attr)
+{
+	struct file *inner;
+
+	if (!(attr->ia_valid & ATTR_FILE))
+		return ocm_fs_inode_spool(inode);
+	inner = ocm_fs_file_spooled(attr->ia_file);
+	if (!inner)
+		return NULL;
+	ocm_spool_note_writer(inner);
+	return ocm_spool_get(ocm_spool_of(inner));
+}
+
 static int fs_inode_setattr(struct ocm_idmap *idmap, struct dentry *dentry, struct iattr *attr)
 {
 	struct inode *inode = d_inode(dentry);
@@ -155,11 +171,7 @@ static int fs_inode_setattr(struct ocm_idmap *idmap, struct dentry *dentry, stru
 	if (err)
 		return err;
 
-	/* A file that is open on the old region must not resize the new one. */
-	if (attr->ia_valid & ATTR_FILE && !ocm_fs_file_has_spool(attr->ia_file))
-		spool = NULL;
-	else
-		spool = ocm_fs_inode_spool(inode);
+	spool = fs_inode_spool_to_set(inode, attr);
 	if (!spool)
 		return fs_inode_would_change(inode, attr) ? -EPERM : 0;
 	err = ocm_spool_setattr(spool, attr);

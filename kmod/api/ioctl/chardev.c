@@ -4,8 +4,8 @@
  * one region, which it keeps until it is closed. The other file operations use that handle.
  * A file can be in a group of heaps instead. Its mappings are then control pages.
  *
- * fstat() describes the device. So REOPEN makes a second file, on the region's inode, that shares
- * the first one's &struct ocm_file.
+ * fstat() describes the device. So REOPEN makes a second file, on an inode of the region's size,
+ * that shares the first one's &struct ocm_file.
  */
 #include <linux/file.h>
 #include <linux/miscdevice.h>
@@ -159,11 +159,11 @@ int ocm_ioctl_reopen(struct ocm_ioctl *call)
 	if (fd < 0)
 		return fd;
 
-	file = ocm_inode_open(call->region, call->file->f_flags & O_ACCMODE, call->file->f_op);
+	file = ocm_inode_open_empty(call->region, call->file->f_flags & O_ACCMODE, call->file->f_op);
 	err = PTR_ERR_OR_ZERO(file);
 	if (err)
 		goto err_fd;
-	file->f_mode |= FMODE_LSEEK | FMODE_PREAD | FMODE_PWRITE | FMODE_ATOMIC_POS;
+	file->f_mode |= FMODE_LSEEK | FMODE_PREAD | FMODE_PWRITE | FMODE_ATOMIC_POS | FMODE_NOWAIT;
 	file->private_data = ofile;
 	refcount_inc(&ofile->refs);
 
@@ -225,6 +225,7 @@ static int chardev_open(struct inode *inode, struct file *file)
 	mutex_init(&ofile->create_lock);
 	init_waitqueue_head(&ofile->poll_wait);
 	file->private_data = ofile;
+	file->f_mode |= FMODE_NOWAIT;
 	return 0;
 }
 
@@ -265,19 +266,30 @@ static loff_t chardev_llseek(struct file *file, loff_t offset, int whence)
 	return handle ? ocm_region_llseek(handle->region, file, offset, whence) : -ENODATA;
 }
 
+/*
+ * io_uring would wait for poll() before it reads or writes, but that tells of completions. With
+ * FMODE_NOWAIT it tries first, and so gets an error instead of waiting for ever.
+ */
+static struct ocm_handle *chardev_io_handle(struct kiocb *iocb)
+{
+	if (iocb->ki_flags & IOCB_NOWAIT)
+		return ERR_PTR(-EINVAL);
+	return chardev_handle(iocb->ki_filp) ?: ERR_PTR(-ENODATA);
+}
+
 static ssize_t chardev_read(struct kiocb *iocb, struct iov_iter *to)
 {
-	struct ocm_handle *handle = chardev_handle(iocb->ki_filp);
+	struct ocm_handle *handle = chardev_io_handle(iocb);
 
-	return handle ? ocm_region_read(handle->region, iocb, to) : -ENODATA;
+	return IS_ERR(handle) ? PTR_ERR(handle) : ocm_region_read(handle->region, iocb, to);
 }
 
 static ssize_t chardev_write(struct kiocb *iocb, struct iov_iter *from)
 {
-	struct ocm_handle *handle = chardev_handle(iocb->ki_filp);
+	struct ocm_handle *handle = chardev_io_handle(iocb);
 
-	if (!handle)
-		return -ENODATA;
+	if (IS_ERR(handle))
+		return PTR_ERR(handle);
 	return handle->writable ? ocm_region_write(handle->region, iocb, from) : -EBADF;
 }
 

@@ -162,6 +162,7 @@ int ocm_ioctl_list(struct ocm_ioctl *call)
 	struct ocm_named_info *infos = NULL;
 	unsigned int silent = 0;
 	int count, err = 0;
+	bool complete;
 	u32 i;
 
 	if (list->flags)
@@ -171,7 +172,7 @@ int ocm_ioctl_list(struct ocm_ioctl *call)
 	if (list->name_size > PAGE_SIZE)
 		return -E2BIG;
 
-	count = ocm_named_list(&infos, &silent);
+	count = ocm_named_list(&infos, &silent, &complete);
 	if (count < 0)
 		return count;
 	for (i = 0; i < min_t(u32, count, list->max) && !err; i++)

@@ -45,12 +45,12 @@ static const struct inode_operations region_iops = {
 	.setattr = region_inode_setattr,
 };
 
-int ocm_inode_create(struct ocm_region *region)
+static struct inode *region_inode_alloc(struct ocm_region *region)
 {
 	struct inode *inode = alloc_anon_inode(region_mount->mnt_sb);
 
 	if (IS_ERR(inode))
-		return PTR_ERR(inode);
+		return inode;
 
 	/*
 	 * The mode grants nothing, since the inode cannot be opened. mincore() and MADV_PAGEOUT
@@ -61,8 +61,17 @@ int ocm_inode_create(struct ocm_region *region)
 	inode->i_flags = S_PRIVATE;
 	inode->i_ino = region->id;
 	inode->i_op = &region_iops;
-	inode->i_private = region;
 	i_size_write(inode, region->length);
+	return inode;
+}
+
+int ocm_inode_create(struct ocm_region *region)
+{
+	struct inode *inode = region_inode_alloc(region);
+
+	if (IS_ERR(inode))
+		return PTR_ERR(inode);
+	inode->i_private = region;
 	/*
 	 * Only read-ahead may make huge folios. khugepaged leaves alone a file that has a writer
 	 * on older kernels, and on newer ones a file whose folios are declared to be smaller.
@@ -76,15 +85,14 @@ int ocm_inode_create(struct ocm_region *region)
 	return 0;
 }
 
-struct file *ocm_inode_open(struct ocm_region *region, int flags,
-			    const struct file_operations *fops)
+/* Takes over the reference to @inode. */
+static struct file *region_inode_open(struct inode *inode, int flags,
+				      const struct file_operations *fops)
 {
-	struct inode *inode = region->mapping->host;
 	struct file *file;
 	char name[32];
 
-	snprintf(name, sizeof(name), "oncilla:%llu", region->id);
-	ihold(inode);
+	snprintf(name, sizeof(name), "oncilla:%llu", (u64)inode->i_ino);
 	file = alloc_file_pseudo(inode, region_mount, name, flags | O_LARGEFILE, fops);
 	if (IS_ERR(file))
 		iput(inode);
@@ -93,10 +101,45 @@ struct file *ocm_inode_open(struct ocm_region *region, int flags,
 	return file;
 }
 
+struct file *ocm_inode_open(struct ocm_region *region, int flags,
+			    const struct file_operations *fops)
+{
+	ihold(region->mapping->host);
+	return region_inode_open(region->mapping->host, flags, fops);
+}
+
+struct file *ocm_inode_open_empty(struct ocm_region *region, int flags,
+				  const struct file_operations *fops)
+{
+	struct inode *inode = region_inode_alloc(region);
+
+	if (IS_ERR(inode))
+		return ERR_CAST(inode);
+	/* An O_PATH open of /proc/PID/fd keeps the mount, which rmmod would wait for. */
+	__module_get(THIS_MODULE);
+	return region_inode_open(inode, flags, fops);
+}
+
+static void region_inode_evict(struct inode *inode)
+{
+	truncate_inode_pages_final(inode->i_mapping);
+	clear_inode(inode);
+	if (S_ISREG(inode->i_mode) && !inode->i_private)
+		module_put(THIS_MODULE);
+}
+
+static const struct super_operations region_super_ops = {
+	.statfs = simple_statfs,
+	.evict_inode = region_inode_evict,
+};
+
 static int region_init_fs_context(struct fs_context *fc)
 {
-	if (!init_pseudo(fc, OCM_FS_MAGIC))
+	struct pseudo_fs_context *ctx = init_pseudo(fc, OCM_FS_MAGIC);
+
+	if (!ctx)
 		return -ENOMEM;
+	ctx->ops = &region_super_ops;
 	/* Newer kernels set this, but a region's descriptor can be mapped executable. */
 	fc->s_iflags &= ~SB_I_NOEXEC;
 	return 0;

@@ -11,6 +11,10 @@ int ocm_inode_create(struct ocm_region *region);
 struct file *ocm_inode_open(struct ocm_region *region, int flags,
 			    const struct file_operations *fops);
 
+/* Likewise for a descriptor, on a new inode that has the region's size but none of its pages. */
+struct file *ocm_inode_open_empty(struct ocm_region *region, int flags,
+				  const struct file_operations *fops);
+
 /* Whether a folio that the caller has pinned belongs to some region. */
 bool ocm_inode_owns(struct folio *folio);
 

@@ -1,13 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-only
 
-#include <linux/module.h>
-#include <linux/sched/signal.h>
-#include <linux/sched/task.h>
+#include <linux/memcontrol.h>
 #include <linux/slab.h>
 
 #include "region/cache/cache.h"
-#include "region/cache/inode.h"
-#include "region/handle.h"
 #include "region/lifecycle.h"
 #include "region/named/spool.h"
 #include "region/rw.h"
@@ -22,7 +18,7 @@ static void spool_release(struct kref *ref)
 {
 	struct ocm_spool *spool = container_of(ref, struct ocm_spool, ref);
 
-	put_task_struct(spool->writer);
+	mem_cgroup_put(spool->memcg);
 	put_cred(spool->cred);
 	mutex_destroy(&spool->lock);
 	kfree(spool);
@@ -85,164 +81,22 @@ bool ocm_spool_describe(struct ocm_spool *spool, struct ocm_named_info *info)
 	return true;
 }
 
-/* Returns @err. */
-static int spool_fail(struct ocm_spool *spool, int err)
-{
-	cmpxchg(&spool->error, 0, err);
-	return err;
-}
-
-/* It may be long gone: the last reference to its mappings or files need not have been its own. */
-static void spool_check_writer(struct ocm_spool *spool)
-{
-	struct signal_struct *signal = spool->writer->signal;
-
-	lockdep_assert_held(&spools_lock);
-	if (READ_ONCE(signal->flags) & SIGNAL_GROUP_EXIT && READ_ONCE(signal->group_exit_code) & 0x7f)
-		spool_fail(spool, -ECANCELED);
-}
-
-void ocm_spool_note_writer(struct ocm_spool *spool)
-{
-	struct task_struct *task;
-
-	if (READ_ONCE(spool->writer) == current)
-		return;
-	spin_lock(&spools_lock);
-	spool_check_writer(spool);
-	task = spool->writer;
-	WRITE_ONCE(spool->writer, get_task_struct(current));
-	spin_unlock(&spools_lock);
-	put_task_struct(task);
-}
-
-static int spool_error(struct ocm_spool *spool)
-{
-	spin_lock(&spools_lock);
-	spool_check_writer(spool);
-	spin_unlock(&spools_lock);
-	return READ_ONCE(spool->error);
-}
-
-static int spool_lock(struct ocm_spool *spool)
+int ocm_spool_lock(struct ocm_spool *spool)
 {
 	if (mutex_lock_killable(&spool->lock))
 		return -EINTR;
-	if (spool->region)
+	if (atomic_read(&spool->nr_writers))
 		return 0;
 	mutex_unlock(&spool->lock);
-	return -ESTALE;
+	/* So that the caller's next lookup finds what the commit has made. */
+	return wait_for_completion_killable(&spool->ended) ? -EINTR : -ESTALE;
 }
 
-static void spool_unlist(struct ocm_spool *spool)
+void ocm_spool_unlist(struct ocm_spool *spool)
 {
 	spin_lock(&spools_lock);
 	list_del_init(&spool->link);
 	spin_unlock(&spools_lock);
-}
-
-/* Commits the spool or drops it. Readers that have it open keep its region. */
-static int spool_end(struct ocm_spool *spool)
-{
-	struct ocm_region *region = spool->region;
-	int err = 0;
-
-	lockdep_assert_held(&spool->lock);
-	if (!(spool->flags & OCM_SPOOL_UNLINKED))
-		err = ocm_caller_was_killed() ? -EINTR : spool_error(spool) ?: ocm_spool_commit(spool);
-	spool_unlist(spool);
-	WRITE_ONCE(spool->region, NULL);
-	ocm_region_put(region);
-	return err;
-}
-
-/* Nobody may hear of the error otherwise: exit() and munmap() cannot return it. */
-static void spool_report(struct ocm_spool *spool, int err)
-{
-	if (err && err != -EINTR && err != -ECANCELED)
-		pr_warn_ratelimited("the file \"%*pE\" was not created: %pe\n",
-				    (int)strlen(spool->info.name), spool->info.name, ERR_PTR(err));
-}
-
-int ocm_spool_close(struct file *file, bool last)
-{
-	struct ocm_spool *spool = ocm_spool_of(file);
-	int err;
-
-	if (!last || file_count(file) > 1 || atomic_read(&spool->nr_writers) > 1)
-		return spool_error(spool);
-	err = spool_lock(spool);
-	if (err)
-		return err;
-	if (atomic_read(&spool->nr_writers) == 1)
-		err = spool_end(spool);
-	mutex_unlock(&spool->lock);
-	if (current->flags & PF_EXITING)
-		spool_report(spool, err);
-	return err;
-}
-
-static int spool_file_release(struct inode *inode, struct file *file)
-{
-	struct ocm_spool *spool = ocm_spool_of(file);
-
-	if (file->f_mode & FMODE_WRITE && atomic_dec_and_test(&spool->nr_writers)) {
-		mutex_lock(&spool->lock);
-		if (spool->region && !atomic_read(&spool->nr_writers))
-			spool_report(spool, spool_end(spool));
-		mutex_unlock(&spool->lock);
-	}
-	ocm_region_put(ocm_region_of(file->f_mapping));
-	ocm_spool_put(spool);
-	return 0;
-}
-
-/* There is nothing to release before the commit, so this only tells whether that would fail. */
-static int spool_file_fsync(struct file *file, loff_t start, loff_t last, int datasync)
-{
-	struct ocm_spool *spool = ocm_spool_of(file);
-	int err;
-
-	if (!(file->f_mode & FMODE_WRITE))
-		return 0;
-	err = spool_error(spool) ?: spool_lock(spool);
-	if (err)
-		return err;
-	err = ocm_spool_check_room(spool, spool->info.size);
-	mutex_unlock(&spool->lock);
-	return err;
-}
-
-static const struct file_operations spool_fops = {
-	.owner = THIS_MODULE,
-	.release = spool_file_release,
-	.fsync = spool_file_fsync,
-	.fadvise = ocm_inner_file_fadvise,
-};
-
-static struct file *spool_open_file(struct ocm_spool *spool, bool write)
-{
-	struct file *file = ocm_inode_open(spool->region, write ? O_RDWR : O_RDONLY, &spool_fops);
-
-	if (IS_ERR(file))
-		return file;
-	file->private_data = ocm_spool_get(spool);
-	ocm_region_get(spool->region);
-	atomic_add(write, &spool->nr_writers);
-	ocm_job_tag_add(spool->region);
-	return file;
-}
-
-struct file *ocm_spool_open(struct ocm_spool *spool, bool write)
-{
-	int err = spool_lock(spool);
-	struct file *file;
-
-	if (err)
-		return ERR_PTR(err);
-	file = spool_open_file(spool, write);
-	mutex_unlock(&spool->lock);
-	return file;
 }
 
 /* Records a change of the contents, which now have @size. */
@@ -257,58 +111,78 @@ static void spool_modified(struct ocm_spool *spool, u64 size)
 	spin_unlock(&spools_lock);
 }
 
-static int spool_start(struct ocm_spool *spool)
+static struct ocm_spool *spool_alloc(const struct ocm_named_info *info, u32 flags)
 {
-	struct ocm_region *region = ocm_region_create(OCM_MAX_LENGTH, OCM_STORE_THIN | OCM_STORE_LAZY,
-						      spool->info.copies, OCM_ANY_NODE);
+	struct ocm_spool *spool = kzalloc(sizeof(*spool), GFP_KERNEL_ACCOUNT);
+	struct ocm_job_tag tag;
+
+	if (!spool)
+		return NULL;
+	spool->cred = prepare_creds();
+	if (!spool->cred) {
+		kfree(spool);
+		return NULL;
+	}
+	kref_init(&spool->ref);
+	mutex_init(&spool->lock);
+	atomic_set(&spool->nr_writers, 1);
+	INIT_WORK(&spool->end_work, ocm_spool_end_work);
+	init_completion(&spool->ended);
+	INIT_LIST_HEAD(&spool->link);
+	spool->memcg = get_mem_cgroup_from_mm(current->mm);
+	spool->flags = flags;
+	spool->info = *info;
+	ocm_job_tag_read(&tag);
+	strscpy(spool->info.job, tag.job, sizeof(spool->info.job));
+	return spool;
+}
+
+static int spool_add_to_list(struct ocm_spool *spool)
+{
+	bool taken;
+
+	spin_lock(&spools_lock);
+	taken = spool_lookup(spool->info.name);
+	if (!taken)
+		list_add_tail(&spool->link, &spools);
+	spin_unlock(&spools_lock);
+	return taken ? -EEXIST : 0;
+}
+
+/* Takes over @region. */
+static struct file *spool_start(struct ocm_spool *spool, struct ocm_region *region)
+{
+	struct file *file;
 	int err;
 
-	if (IS_ERR(region))
-		return PTR_ERR(region);
+	mutex_lock(&spool->lock);
 	/* A file that fits in local memory goes to the donors only once, at the commit. */
 	region->unpaged = true;
 	spool->region = region;
 	spool_modified(spool, 0);
-
-	err = ocm_spool_check_room(spool, 0);
-	spin_lock(&spools_lock);
-	if (!err && spool_lookup(spool->info.name))
-		err = -EEXIST;
-	if (!err)
-		list_add_tail(&spool->link, &spools);
-	spin_unlock(&spools_lock);
-	return err;
+	err = ocm_spool_check_room(spool, 0) ?: spool_add_to_list(spool);
+	file = err ? ERR_PTR(err) : ocm_spool_open_file(spool, true);
+	if (IS_ERR(file))
+		WRITE_ONCE(spool->flags, spool->flags | OCM_SPOOL_UNLINKED);
+	else
+		ocm_region_publish(region);
+	mutex_unlock(&spool->lock);
+	if (IS_ERR(file))
+		ocm_spool_put_writer(spool);
+	return file;
 }
 
 struct file *ocm_spool_create(const struct ocm_named_info *info, u32 flags)
 {
-	struct ocm_spool *spool = kzalloc(sizeof(*spool), GFP_KERNEL_ACCOUNT);
-	struct ocm_job_tag tag;
+	struct ocm_spool *spool = spool_alloc(info, flags);
+	struct ocm_region *region;
 	struct file *file;
-	int err;
 
 	if (!spool)
 		return ERR_PTR(-ENOMEM);
-	kref_init(&spool->ref);
-	mutex_init(&spool->lock);
-	INIT_LIST_HEAD(&spool->link);
-	spool->info = *info;
-	spool->flags = flags;
-	spool->writer = get_task_struct(current);
-	spool->cred = prepare_creds();
-	ocm_job_tag_read(&tag);
-	strscpy(spool->info.job, tag.job, sizeof(spool->info.job));
-
-	mutex_lock(&spool->lock);
-	err = spool->cred ? spool_start(spool) : -ENOMEM;
-	file = err ? ERR_PTR(err) : spool_open_file(spool, true);
-	if (!IS_ERR(file)) {
-		ocm_region_publish(spool->region);
-	} else if (spool->region) {
-		spool_fail(spool, PTR_ERR(file));
-		spool_end(spool);
-	}
-	mutex_unlock(&spool->lock);
+	region = ocm_region_create(OCM_MAX_LENGTH, OCM_STORE_THIN | OCM_STORE_LAZY, info->copies,
+				   OCM_ANY_NODE);
+	file = IS_ERR(region) ? ERR_CAST(region) : spool_start(spool, region);
 	ocm_spool_put(spool);
 	return file;
 }
@@ -320,7 +194,7 @@ static int spool_make_room(struct ocm_spool *spool, u64 size)
 
 	if (!err)
 		spool->checked = max(spool->checked, round_up(size, CHECK_STEP));
-	return spool_fail(spool, err);
+	return ocm_spool_fail(spool, err);
 }
 
 static ssize_t spool_write_locked(struct ocm_spool *spool, struct kiocb *iocb, struct iov_iter *from)
@@ -333,12 +207,12 @@ static ssize_t spool_write_locked(struct ocm_spool *spool, struct kiocb *iocb, s
 	iocb->ki_flags &= ~IOCB_APPEND;
 	ret = generic_write_checks(iocb, from);
 	if (ret <= 0)
-		return spool_fail(spool, ret);
+		return ocm_spool_fail(spool, ret);
 
 	start = iocb->ki_pos;
 	ret = spool_make_room(spool, start + ret) ?: ocm_region_store(spool->region, &iocb->ki_pos, from);
 	if (ret != -EFAULT)
-		spool_fail(spool, ret);
+		ocm_spool_fail(spool, ret);
 	if (iocb->ki_pos == start)
 		return ret;
 	spool_modified(spool, max_t(u64, spool->info.size, iocb->ki_pos));
@@ -349,8 +223,7 @@ ssize_t ocm_spool_write(struct ocm_spool *spool, struct kiocb *iocb, struct iov_
 {
 	ssize_t ret;
 
-	ocm_spool_note_writer(spool);
-	ret = READ_ONCE(spool->error) ?: spool_lock(spool);
+	ret = READ_ONCE(spool->error) ?: ocm_spool_lock(spool);
 	if (ret)
 		return ret;
 	ret = spool_write_locked(spool, iocb, from);
@@ -377,20 +250,18 @@ static int spool_cut(struct ocm_region *region, loff_t size, loff_t old_size)
 static int spool_resize(struct ocm_spool *spool, u64 size)
 {
 	u64 old_size = spool->info.size;
-	int err;
+	int err = spool_make_room(spool, size);
 
-	ocm_spool_note_writer(spool);
-	err = spool_make_room(spool, size);
 	if (err)
 		return err;
 	spool_modified(spool, size);
-	return size < old_size ? spool_fail(spool, spool_cut(spool->region, size, old_size)) : 0;
+	return size < old_size ? ocm_spool_fail(spool, spool_cut(spool->region, size, old_size)) : 0;
 }
 
 int ocm_spool_setattr(struct ocm_spool *spool, const struct iattr *attr)
 {
 	struct ocm_named_info *info = &spool->info;
-	int err = spool_lock(spool);
+	int err = ocm_spool_lock(spool);
 
 	if (err)
 		return err;
@@ -417,7 +288,7 @@ unlock:
 
 int ocm_spool_allocate(struct ocm_spool *spool, u64 size, bool grow)
 {
-	int err = spool_lock(spool);
+	int err = ocm_spool_lock(spool);
 
 	if (err)
 		return err;
@@ -429,7 +300,7 @@ int ocm_spool_allocate(struct ocm_spool *spool, u64 size, bool grow)
 
 int ocm_spool_unlink(struct ocm_spool *spool)
 {
-	int err = spool_lock(spool);
+	int err = ocm_spool_lock(spool);
 
 	if (err)
 		return err;
@@ -439,7 +310,7 @@ int ocm_spool_unlink(struct ocm_spool *spool)
 		err = ocm_named_unlink(spool->info.name);
 	if (!err || err == -ENOENT) {
 		WRITE_ONCE(spool->flags, spool->flags | OCM_SPOOL_UNLINKED);
-		spool_unlist(spool);
+		ocm_spool_unlist(spool);
 		err = 0;
 	}
 	mutex_unlock(&spool->lock);

@@ -4,6 +4,9 @@
  * an older region must be unlinked first. That waits until the new one is known to fit.
  */
 
+#include <linux/module.h>
+#include <linux/sched/mm.h>
+
 #include "region/lifecycle.h"
 #include "region/named/named_region.h"
 #include "region/named/spool.h"
@@ -53,8 +56,9 @@ static struct ocm_handle *commit_create_draft(struct ocm_spool *spool)
 		.mode = info->mode,
 		.mtime_ms = info->mtime_ms,
 		.job = info->job,
+		.payer = ocm_store_payer(spool->region->store),
 	};
-	unsigned int unlinks = spool->flags & OCM_SPOOL_EXCL ? 0 : MAX_UNLINKS;
+	unsigned int unlinks = spool->flags & OCM_SPOOL_TRUNC ? MAX_UNLINKS : 0;
 	struct ocm_handle *draft;
 	bool created;
 	int err;
@@ -116,21 +120,15 @@ static int commit_copy(struct ocm_region *draft, struct ocm_region *source)
 	return err ?: ocm_store_lost_bytes(source->store) ? -EIO : 0;
 }
 
-int ocm_spool_commit(struct ocm_spool *spool)
+static int commit_spool(struct ocm_spool *spool)
 {
-	const struct cred *caller;
-	struct ocm_handle *draft;
 	int err = ocm_spool_check_room(spool, spool->info.size);
+	struct ocm_handle *draft = err ? ERR_PTR(err) : commit_create_draft(spool);
 
-	if (err)
-		return err;
-
-	/* Whoever closes last need not be the creator, and the owner may have been changed. */
-	spool->cred->fsuid = make_kuid(&init_user_ns, spool->info.uid);
-	spool->cred->fsgid = make_kgid(&init_user_ns, spool->info.gid);
-	caller = override_creds(spool->cred);
-	draft = commit_create_draft(spool);
-	revert_creds(caller);
+	/* As when several nodes touch one name. */
+	if (draft == ERR_PTR(-EEXIST) && !spool->info.size &&
+	    !(spool->flags & (OCM_SPOOL_EXCL | OCM_SPOOL_TRUNC)))
+		return 0;
 	if (IS_ERR(draft))
 		return commit_errno(PTR_ERR(draft));
 
@@ -138,4 +136,46 @@ int ocm_spool_commit(struct ocm_spool *spool)
 	err = commit_copy(draft->region, spool->region) ?: ocm_region_commit(draft->region);
 	ocm_handle_close(draft);
 	return ocm_uapi_errno(err);
+}
+
+static int commit_as_creator(struct ocm_spool *spool)
+{
+	struct mem_cgroup *memcg = set_active_memcg(spool->memcg);
+	const struct cred *cred;
+	int err;
+
+	/* The owner may have been changed since. */
+	spool->cred->fsuid = make_kuid(&init_user_ns, spool->info.uid);
+	spool->cred->fsgid = make_kgid(&init_user_ns, spool->info.gid);
+	cred = override_creds(spool->cred);
+	err = commit_spool(spool);
+	revert_creds(cred);
+	set_active_memcg(memcg);
+	return err;
+}
+
+/* Puts a reference to the spool, and one to the module. Readers of the spool keep its region. */
+void ocm_spool_end_work(struct work_struct *work)
+{
+	struct ocm_spool *spool = container_of(work, struct ocm_spool, end_work);
+	struct ocm_region *region = spool->region;
+	int err = 0;
+
+	mutex_lock(&spool->lock);
+	if (!(spool->flags & OCM_SPOOL_UNLINKED))
+		err = READ_ONCE(spool->error) ?: commit_as_creator(spool);
+	/* Of the calls that close a file, only close() can return an error. */
+	if (err)
+		pr_info_ratelimited("the file \"%*pE\" was not written: %pe\n",
+				    (int)strlen(spool->info.name), spool->info.name, ERR_PTR(err));
+	WRITE_ONCE(spool->error, err);
+	ocm_spool_unlist(spool);
+	WRITE_ONCE(spool->region, NULL);
+	mutex_unlock(&spool->lock);
+
+	ocm_region_put(region);
+	/* Before the wakeup, so that rmmod can follow. It waits for this workqueue. */
+	module_put(THIS_MODULE);
+	complete_all(&spool->ended);
+	ocm_spool_put(spool);
 }

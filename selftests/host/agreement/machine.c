@@ -132,7 +132,7 @@ u64 ocm_cap_limit(const struct ocm_cap_key *key)
 	return OCM_NO_CAP;
 }
 
-struct ocm_charge *ocm_quota_charge(u64 bytes)
+struct ocm_charge *ocm_quota_charge(const struct ocm_charge *payer, u64 bytes)
 {
 	return NULL;
 }
