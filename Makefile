@@ -127,8 +127,9 @@ soak:
 	+@tools/dev/vm/suite -k "$(KERNELS)" -g selftests/soak-plan $(TESTS)
 ifeq ($(TESTS),)
 	+@$(MAKE) -s test-cards KERNELS=
-	+@$(MAKE) -s $(BUILD)/host/agreement_holds
+	+@$(MAKE) -s $(BUILD)/host/agreement_holds $(BUILD)/host/gpu
 	OCM_TEST_SOAK=1 $(BUILD)/host/agreement_holds
+	OCM_TEST_SOAK=1 $(BUILD)/host/gpu -t past_4_gib
 endif
 bench:
 	+@tools/dev/bench/bench $(BENCH)

@@ -4,6 +4,7 @@
  * until the call gets through untouched. The kernel needs fault injection, and
  * the leak scan that follows the tests judges the unwinding.
  */
+#include "../fs/mount.h"
 #include "../lib/commands.h"
 #include "../lib/harness.h"
 
@@ -170,6 +171,43 @@ TEST_F(sweep, stores_to_old_and_new_pages)
 		ASSERT_TRUE(pattern_ok(r.p, 0, 8, 2) && pattern_ok(r.p, 8, PAGE - 8, 1));
 		ASSERT_TRUE(pattern_ok(r.p, 5 * PAGE, 8, 2) && pattern_ok(new, 8, PAGE - 8, 0));
 		region_free(&r);
+	}
+}
+
+/* Returns 0 or an errno. The commit is a work item's, which no failure is injected into. */
+static int write_and_close(const char *name)
+{
+	int fd = open(name, NEW, 0644);
+	int err = fd < 0 ? errno : write_pattern(fd, 0, PAGE, 2);
+
+	return fd < 0 || !close(fd) ? err : errno;
+}
+
+TEST_F_TIMEOUT(sweep, writing_and_reading_files, 1000)
+{
+	struct region r = region_new(PAGE);
+	int err;
+
+	for (unsigned int seed = 1; next_nth(self, "pwrite"); seed++) {
+		region_evict(&r);
+		err = inject(self, write_pattern(r.fd, 0, PAGE, seed));
+		ASSERT_EXCUSED(self, err, "pwrite");
+		ASSERT_TRUE(err || donors_hold(&r, 0, PAGE, seed));
+	}
+	region_free(&r);
+
+	/* Each of their many steps takes most of a second. */
+	if (!soaking())
+		return;
+	enter_mount("");
+	for (int replace = 0; replace < 2; replace++) {
+		while (next_nth(self, "a file")) {
+			if (replace)
+				make_file("f", PAGE, 1);
+			err = inject(self, write_and_close("f"));
+			ASSERT_TRUE(err ? self->injected : file_holds("f", PAGE, 2));
+			unlink("f");
+		}
 	}
 }
 
