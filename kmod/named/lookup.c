@@ -133,13 +133,14 @@ static struct ocm_query *name_query_regions(struct ocm_query *names, bool any)
 	return found;
 }
 
-struct ocm_query *ocm_name_lookup(const char *name, bool any)
+static struct ocm_query *name_lookup(const char *name, bool any, bool urgent)
 {
 	struct ocm_query *names = ocm_query_create(), *found;
 	int err;
 
 	if (IS_ERR(names))
 		return names;
+	names->urgent = urgent;
 	strscpy(names->label.name, name, sizeof(names->label.name));
 	err = ocm_query_all(names, name_ask_peer, name_was_found, NULL);
 	if (!err && !name_was_found(names))
@@ -158,9 +159,14 @@ struct ocm_query *ocm_name_lookup(const char *name, bool any)
 	return found ?: ERR_PTR(-EHOSTUNREACH);
 }
 
+struct ocm_query *ocm_name_lookup(const char *name, bool any)
+{
+	return name_lookup(name, any, false);
+}
+
 static int name_try_stat(const char *name, struct ocm_named_info *info)
 {
-	struct ocm_query *query = ocm_name_lookup(name, true);
+	struct ocm_query *query = name_lookup(name, true, true);
 	int err;
 
 	if (IS_ERR(query))
@@ -318,28 +324,31 @@ static int listing_compare_names(const void *a, const void *b)
 	return strcmp(x->name, y->name);
 }
 
-int ocm_named_list(struct ocm_named_info **infos, unsigned int *silent, bool *complete)
+int ocm_named_list(struct ocm_name_list *names, bool urgent)
 {
 	struct ocm_query *query = ocm_query_create();
 	struct listing list = {};
 	unsigned int i;
-	int result;
+	int err;
 
+	*names = (struct ocm_name_list){};
 	if (IS_ERR(query))
 		return PTR_ERR(query);
-	result = ocm_query_all(query, listing_ask_peer, NULL, &list);
-	*silent = query->nr_silent;
-	*complete = ocm_query_has_quorum(query) &&
-		    ocm_query_absent_for(query, OCM_PEER_REFUSING, ocm_lease());
+	query->urgent = urgent;
+	err = ocm_query_all(query, listing_ask_peer, NULL, &list);
+	names->silent = query->nr_silent;
+	names->complete = ocm_query_has_quorum(query) &&
+			  ocm_query_absent_for(query, OCM_PEER_REFUSING, ocm_lease());
 	ocm_query_free(query);
 
-	*infos = result ? NULL : kvmalloc_array(list.count, sizeof(**infos), GFP_KERNEL_ACCOUNT);
-	if (*infos) {
+	if (!err)
+		names->infos = kvmalloc_array(list.count, sizeof(*names->infos), GFP_KERNEL_ACCOUNT);
+	if (names->infos) {
 		for (i = 0; i < list.count; i++)
 			if (list.seen[i].holds && !list.seen[i].unlinked)
-				(*infos)[result++] = list.seen[i].info;
-		sort(*infos, result, sizeof(**infos), listing_compare_names, NULL);
+				names->infos[names->count++] = list.seen[i].info;
+		sort(names->infos, names->count, sizeof(*names->infos), listing_compare_names, NULL);
 	}
 	kvfree(list.seen);
-	return *infos ? result : result ?: -ENOMEM;
+	return names->infos ? 0 : err ?: -ENOMEM;
 }

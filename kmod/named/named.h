@@ -145,18 +145,24 @@ enum ocm_named_atomic {
 int ocm_named_atomic(struct ocm_named *named, enum ocm_named_atomic op, u64 offset, u64 operand,
 		     u64 compare, u64 *old);
 
-/* Describes the region that has @name, which may be a draft. Errors as for opening. */
+/*
+ * Describes the region that has @name, which may be a draft. Errors as for opening. Waits only
+ * briefly for nodes that keep failing.
+ */
 int ocm_named_stat(const char *name, struct ocm_named_info *info);
 
 /* For its owner, or with CAP_FOWNER; else -EACCES. Other errors as for opening. */
 int ocm_named_unlink(const char *name);
 
-/*
- * Returns how many names there are, and in @infos an array of them, in order, to
- * kvfree(). Counts in @silent the nodes that did not answer. Sets @complete if
- * any name that is not listed counts as free.
- */
-int ocm_named_list(struct ocm_named_info **infos, unsigned int *silent, bool *complete);
+struct ocm_name_list {
+	struct ocm_named_info *infos;	/* in order of name; for kvfree() */
+	unsigned int count;
+	unsigned int silent;		/* nodes that did not answer */
+	bool complete;			/* any other name counts as free */
+};
+
+/* If @urgent, waits only briefly for nodes that keep failing. */
+int ocm_named_list(struct ocm_name_list *names, bool urgent);
 
 int ocm_named_init(void);
 void ocm_named_exit(void);

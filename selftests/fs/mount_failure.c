@@ -4,7 +4,7 @@
 
 #include "mount.h"
 
-#define SIZE	MiB
+#define SIZE	(2 * STRIPE)
 
 static void call_stat(void)
 {
@@ -90,13 +90,11 @@ TEST(every_call_is_killable_and_umount_works)
 	holder = spawn({
 		reader = open("f", O_RDONLY);
 		writer = open("f", O_WRONLY);
-		must(!write_pattern(writer, 0, 8, 2));
+		must(reads_pattern(reader, 0, 8, 1));
 		new_file = open("new", NEW, 0644);
 		must(!write_pattern(new_file, 0, SIZE, 1));
 		path_cut(1, BOTH_WAYS);
 		path_cut(2, BOTH_WAYS);
-		/* Again, since the children that cut the paths closed the file, which released it. */
-		must(!write_pattern(writer, 0, 8, 3));
 
 		must(is_killable(call_commit));
 		must(is_killable(call_read));
@@ -105,6 +103,8 @@ TEST(every_call_is_killable_and_umount_works)
 		must(is_killable(call_create));
 		must(is_killable(call_unlink));
 		must(is_killable(call_readdir));
+		/* Only now, or each child's exit would try to release it. */
+		must(!write_pattern(writer, 0, 8, 3));
 		must(is_killable(call_fsync));
 		*ready = 1;
 		raise(SIGKILL);
@@ -118,10 +118,9 @@ TEST(every_call_is_killable_and_umount_works)
 	path_restore(2);
 }
 
-/* Returns 0 or an errno. */
-static int read_to_the_end(const char *name)
+/* Returns 0 or an errno: that of open(), if @fd is -1. */
+static int read_to_the_end(int fd)
 {
-	int fd = open(name, O_RDONLY);
 	char chunk[4096];
 	ssize_t got = fd < 0 ? -1 : 1;
 
@@ -133,7 +132,6 @@ static int read_to_the_end(const char *name)
 TEST(failures_are_reported_and_a_lost_file_can_be_replaced)
 {
 	unsigned int count;
-	char byte;
 
 	donors_up("--suspicion 1 --timeout 30 --lease 120");
 	enter_mount("");
@@ -143,17 +141,17 @@ TEST(failures_are_reported_and_a_lost_file_can_be_replaced)
 	ASSERT_EQ(0, mount(NULL, POOL, NULL, MS_REMOUNT, "copies=1"));
 	reader = open("f", O_RDONLY);
 	writer = open("f", O_WRONLY);
-	ASSERT_EQ(0, write_pattern(writer, 0, 8, 2));
-	new_file = open("new", NEW, 0644);
+	/* Each donor has one stripe. */
+	ASSERT_TRUE(reads_pattern(reader, 0, 8, 1) && reads_pattern(reader, STRIPE, 8, 1));
 
 	path_cut(1, BOTH_WAYS);
 	set_timeout(1000);
 	EXPECT_TRUE(eventually(node_number(1, OCM_A_STATE) != OCM_NODE_UP));
-	ASSERT_EQ(0, write_pattern(writer, 0, 8, 3));
-	EXPECT_EQ(EIO, errno_of(pread(reader, &byte, 1, SIZE - 1)));
+	ASSERT_EQ(0, write_pattern(writer, 0, 8, 3) || write_pattern(writer, STRIPE, 8, 3));
+	EXPECT_EQ(EIO, read_to_the_end(reader));
 	EXPECT_EQ(EIO, errno_of(fsync(writer)));
 	EXPECT_EQ(EIO, errno_of(close(writer)));
-	EXPECT_EQ(EHOSTUNREACH, errno_of(close(new_file)));
+	EXPECT_EQ(EHOSTUNREACH, errno_of(open("new", NEW, 0644)));
 	/* The other donor knows both names, but there may be more. */
 	EXPECT_EQ(EHOSTUNREACH, list_names(&count));
 	EXPECT_EQ(4, count);
@@ -163,8 +161,8 @@ TEST(failures_are_reported_and_a_lost_file_can_be_replaced)
 	close(reader);
 	donor_restart(1, "");
 	EXPECT_TRUE(file_holds("twice", SIZE, 2));
-	EXPECT_EQ(-ENOENT, size_of("new"));
-	EXPECT_EQ(EIO, read_to_the_end("f"));
+	EXPECT_TRUE(eventually(size_of("new") == -ENOENT));
+	EXPECT_EQ(EIO, read_to_the_end(open("f", O_RDONLY)));
 	make_file("f", PAGE, 3);
 	EXPECT_TRUE(file_holds("f", PAGE, 3));
 }

@@ -11,11 +11,9 @@
 #include "api/fs/fs.h"
 #include "compat.h"
 
-/* What an open directory has found, in order of name. */
+/* What an open directory has found. */
 struct dir_listing {
-	struct ocm_named_info *infos;
-	unsigned int count;
-	bool complete;
+	struct ocm_name_list names;
 	char file_name[OCM_ESCAPE_GROWTH * OCM_NAMED_NAME_MAX];
 };
 
@@ -168,51 +166,55 @@ static int dir_compare_names(const void *a, const void *b)
 }
 
 /* Spools first: one that is committed meanwhile is then among the regions. */
-static int dir_list(struct dir_listing *listing)
+static int dir_list(struct ocm_name_list *names)
 {
-	unsigned int max = ocm_spool_list(NULL, 0), nr_spools, silent;
-	struct ocm_named_info *spools, *regions = NULL, *all = NULL;
-	int nr_regions;
+	unsigned int max = ocm_spool_list(NULL, 0), nr_spools;
+	struct ocm_named_info *spools, *all = NULL;
+	struct ocm_name_list regions;
+	int err;
 
 	spools = kvmalloc_array(max, sizeof(*spools), GFP_KERNEL_ACCOUNT);
 	if (!spools)
 		return -ENOMEM;
 	nr_spools = min(max, ocm_spool_list(spools, max));
-	nr_regions = ocm_named_list(&regions, &silent, &listing->complete);
-	if (nr_regions >= 0)
-		all = kvmalloc_array(nr_spools + nr_regions, sizeof(*all), GFP_KERNEL_ACCOUNT);
+	/* Urgent, since the kernel holds the directory's lock. */
+	err = ocm_named_list(&regions, true);
+	if (!err)
+		all = kvmalloc_array(nr_spools + regions.count, sizeof(*all), GFP_KERNEL_ACCOUNT);
 	if (all) {
 		memcpy(all, spools, nr_spools * sizeof(*all));
-		memcpy(all + nr_spools, regions, nr_regions * sizeof(*all));
-		kvfree(listing->infos);
-		listing->infos = all;
-		listing->count = nr_spools + nr_regions;
-		sort(all, listing->count, sizeof(*all), dir_compare_names, NULL);
+		memcpy(all + nr_spools, regions.infos, regions.count * sizeof(*all));
+		kvfree(names->infos);
+		names->infos = all;
+		names->count = nr_spools + regions.count;
+		names->complete = regions.complete;
+		sort(all, names->count, sizeof(*all), dir_compare_names, NULL);
 	}
-	kvfree(regions);
+	kvfree(regions.infos);
 	kvfree(spools);
-	return all ? 0 : nr_regions < 0 ? nr_regions : -ENOMEM;
+	return all ? 0 : err ?: -ENOMEM;
 }
 
 static int dir_iterate(struct file *file, struct dir_context *ctx)
 {
 	struct dir_listing *listing = file->private_data;
-	int err = !ctx->pos || !listing->infos ? dir_list(listing) : 0;
+	struct ocm_name_list *names = &listing->names;
+	int err = !ctx->pos || !names->infos ? dir_list(names) : 0;
 
 	if (err || !dir_emit_dots(file, ctx))
 		return err;
-	for (; ctx->pos - 2 < listing->count; ctx->pos++) {
-		const struct ocm_named_info *info = &listing->infos[ctx->pos - 2];
+	for (; ctx->pos - 2 < names->count; ctx->pos++) {
+		const struct ocm_named_info *info = &names->infos[ctx->pos - 2];
 		unsigned int length;
 
-		if (info->draft || (info > listing->infos && !strcmp(info->name, info[-1].name)))
+		if (info->draft || (info > names->infos && !strcmp(info->name, info[-1].name)))
 			continue;
 		length = ocm_escape_name(listing->file_name, info->name);
 		if (!dir_emit(ctx, listing->file_name, length, ocm_fs_ino(info), DT_REG))
 			return 0;
 	}
 	/* Only a call that has emitted nothing returns this, so it comes after the last name. */
-	return listing->complete ? 0 : -EHOSTUNREACH;
+	return names->complete ? 0 : -EHOSTUNREACH;
 }
 
 static int dir_open(struct inode *inode, struct file *file)
@@ -225,7 +227,7 @@ static int dir_release(struct inode *inode, struct file *file)
 {
 	struct dir_listing *listing = file->private_data;
 
-	kvfree(listing->infos);
+	kvfree(listing->names.infos);
 	kfree(listing);
 	return 0;
 }

@@ -159,10 +159,8 @@ static int ioctl_put_name(char __user *to, size_t size, const struct ocm_named_i
 int ocm_ioctl_list(struct ocm_ioctl *call)
 {
 	struct ocm_ioc_list *list = &call->arg.list;
-	struct ocm_named_info *infos = NULL;
-	unsigned int silent = 0;
-	int count, err = 0;
-	bool complete;
+	struct ocm_name_list names;
+	int err;
 	u32 i;
 
 	if (list->flags)
@@ -172,15 +170,15 @@ int ocm_ioctl_list(struct ocm_ioctl *call)
 	if (list->name_size > PAGE_SIZE)
 		return -E2BIG;
 
-	count = ocm_named_list(&infos, &silent, &complete);
-	if (count < 0)
-		return count;
-	for (i = 0; i < min_t(u32, count, list->max) && !err; i++)
+	err = ocm_named_list(&names, false);
+	if (err)
+		return err;
+	for (i = 0; i < min(names.count, list->max) && !err; i++)
 		err = ioctl_put_name(u64_to_user_ptr(list->names + (u64)i * list->name_size),
-				     list->name_size, &infos[i]);
-	kvfree(infos);
+				     list->name_size, &names.infos[i]);
+	kvfree(names.infos);
 
-	list->out_count = count;
-	list->out_silent = silent;
+	list->out_count = names.count;
+	list->out_silent = names.silent;
 	return err ?: ocm_ioctl_respond(call);
 }
