@@ -114,8 +114,9 @@ TEST(every_call_is_killable_and_umount_works)
 	ASSERT_EQ(0, chdir("/"));
 	EXPECT_EQ(0, node_run(0, "df " POOL " >/dev/null && umount " POOL));
 
-	path_restore(1);
-	path_restore(2);
+	/* The commit outlives its killed caller, and must not outlive this case. */
+	donors_up("%s", "");
+	EXPECT_TRUE(eventually(!status_number(OCM_A_REGIONS)));
 }
 
 /* Returns 0 or an errno: that of open(), if @fd is -1. */

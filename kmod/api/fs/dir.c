@@ -151,7 +151,21 @@ static int dir_rename(struct ocm_idmap *idmap, struct inode *old_dir, struct den
 	return -EXDEV;
 }
 
+/* Any node may just have changed it, so no program should keep a listing by its time. */
+static int dir_getattr(struct ocm_idmap *idmap, const struct path *path, struct kstat *stat,
+		       u32 mask, unsigned int flags)
+{
+	struct inode *dir = d_inode(path->dentry);
+
+	ocm_fillattr(idmap, mask, dir, stat);
+	stat->mtime = current_time(dir);
+	stat->atime = stat->mtime;
+	stat->ctime = stat->mtime;
+	return 0;
+}
+
 const struct inode_operations ocm_fs_dir_iops = {
+	.getattr = dir_getattr,
 	.lookup = dir_lookup,
 	.atomic_open = dir_atomic_open,
 	.unlink = dir_unlink,
