@@ -183,6 +183,22 @@ int ocm_named_stat(const char *name, struct ocm_named_info *info)
 	return ocm_name_check(name) ?: ocm_retry(name_try_stat(name, info), ocm_timeout());
 }
 
+static bool name_query_is_complete(const struct ocm_query *query)
+{
+	return ocm_query_has_quorum(query) &&
+	       ocm_query_absent_for(query, OCM_PEER_REFUSING, ocm_lease());
+}
+
+int ocm_named_check_nodes(void)
+{
+	/* No node has this region, so all are asked. */
+	struct ocm_query *query = ocm_query_region(&uuid_null, false);
+	int err = PTR_ERR_OR_ZERO(query) ?: name_query_is_complete(query) ? 0 : -EHOSTUNREACH;
+
+	ocm_query_free(query);
+	return err;
+}
+
 static int unlink_mark_peer(struct ocm_query *query, struct ocm_peer *peer, u32 uid, u32 flags)
 {
 	ocm_peer_request(query, peer, OCM_PART_MARK, flags)->uid = uid;
@@ -337,8 +353,7 @@ int ocm_named_list(struct ocm_name_list *names, bool urgent)
 	query->urgent = urgent;
 	err = ocm_query_all(query, listing_ask_peer, NULL, &list);
 	names->silent = query->nr_silent;
-	names->complete = ocm_query_has_quorum(query) &&
-			  ocm_query_absent_for(query, OCM_PEER_REFUSING, ocm_lease());
+	names->complete = name_query_is_complete(query);
 	ocm_query_free(query);
 
 	if (!err)

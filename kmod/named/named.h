@@ -151,6 +151,9 @@ int ocm_named_atomic(struct ocm_named *named, enum ocm_named_atomic op, u64 offs
  */
 int ocm_named_stat(const char *name, struct ocm_named_info *info);
 
+/* -EHOSTUNREACH if nodes are silent, so that no name can be created now. */
+int ocm_named_check_nodes(void);
+
 /* For its owner, or with CAP_FOWNER; else -EACCES. Other errors as for opening. */
 int ocm_named_unlink(const char *name);
 

@@ -153,6 +153,9 @@ TEST(failures_are_reported_and_a_lost_file_can_be_replaced)
 	EXPECT_EQ(EIO, errno_of(fsync(writer)));
 	EXPECT_EQ(EIO, errno_of(close(writer)));
 	EXPECT_EQ(EHOSTUNREACH, errno_of(open("new", NEW, 0644)));
+	/* Its name could be unlinked now, but not created again. */
+	new_file = open("twice", O_WRONLY | O_TRUNC);
+	EXPECT_EQ(EHOSTUNREACH, errno_of(close(new_file)));
 	/* The other donor knows both names, but there may be more. */
 	EXPECT_EQ(EHOSTUNREACH, list_names(&count));
 	EXPECT_EQ(4, count);

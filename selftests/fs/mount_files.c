@@ -43,8 +43,17 @@ static int64_t do_overwrite(const struct agent_args *args)
 	return write_pattern(fd, args->a, args->b, args->c) ?: errno_of(close(fd));
 }
 
-#define size_there(name)		agent_call(&other, do_size, .text = name)
-#define holds_there(name, length, seed)	agent_call(&other, do_holds, .text = name, .a = length, .b = seed)
+static int64_t ask_other(agent_fn *fn, const char *name, size_t length, unsigned int seed)
+{
+	struct agent_args args = { .a = length, .b = seed };
+
+	snprintf(args.text, sizeof(args.text), "%s", name);
+	agent_send(&other, fn, &args);
+	return agent_result(&other);
+}
+
+#define size_there(name)		ask_other(do_size, name, 0, 0)
+#define holds_there(name, length, seed)	ask_other(do_holds, name, length, seed)
 
 static unsigned int times_listed(const char *name)
 {
@@ -263,6 +272,16 @@ TEST_F(pool, of_two_nodes_the_later_close_wins_only_if_it_truncates)
 	}
 }
 
+TEST_F(pool, nodes_that_write_one_name_at_once_all_succeed)
+{
+	for (int round = 0; round < 4; round++) {
+		agent_begin(&other, do_make, .text = "f", .a = PAGE, .b = 1);
+		make_file("f", PAGE, 1);
+		agent_result(&other);
+		EXPECT_TRUE(file_holds("f", PAGE, 1));
+	}
+}
+
 TEST_F(pool, close_and_fsync_release_and_open_acquires)
 {
 	int reader, writer;
@@ -297,12 +316,13 @@ TEST_F(pool, a_file_is_the_region_of_that_name)
 	ASSERT_EQ(0, unlink("a%2Fb"));
 	EXPECT_FALSE(named_find("a/b", NULL));
 
-	for (int i = 0; i < 255; i++)
-		strcat(name, "%2F");
+	for (size_t at = 0; at < sizeof(name) - 2; at++)
+		name[at] = "%2F"[at % 3];
 	make_file(name, 8, 1);
 	EXPECT_EQ(1, times_listed(name));
 	ASSERT_EQ(0, unlink(name));
-	EXPECT_EQ(ENAMETOOLONG, errno_of(open(strcat(name, "a"), NEW, 0644)));
+	name[sizeof(name) - 2] = 'a';
+	EXPECT_EQ(ENAMETOOLONG, errno_of(open(name, NEW, 0644)));
 
 	draft = named_open("f", NAMED_NEW | OCM_OPEN_DRAFT, PAGE);
 	EXPECT_EQ(-ENOENT, size_of("f"));
@@ -336,6 +356,23 @@ TEST_F(pool, holes_and_what_was_cut_off_are_zeros)
 	EXPECT_EQ(9 * MiB, lseek(fd, 0, SEEK_END));
 	EXPECT_TRUE(reads_pattern(fd, 0, 24, 1) && reads_pattern(fd, 24, 7 * MiB - 24, 0));
 	EXPECT_TRUE(reads_pattern(fd, 7 * MiB, 8, 1) && reads_pattern(fd, 7 * MiB + 8, MiB, 0));
+}
+
+static uint64_t bytes_sent(void)
+{
+	return node_number(1, OCM_A_WRITTEN) + node_number(2, OCM_A_WRITTEN);
+}
+
+TEST_F(pool, a_file_that_fits_locally_is_sent_once)
+{
+	uint64_t before = bytes_sent();
+	int fd = open("f", NEW, 0644);
+
+	ASSERT_EQ(0, ftruncate(fd, 2 * MiB));
+	for (size_t at = 64 * KiB; at < 2 * MiB; at += 768 * KiB)
+		ASSERT_EQ(0, write_pattern(fd, at, 8, 1));
+	ASSERT_EQ(0, close(fd));
+	EXPECT_EQ(2 * MiB, bytes_sent() - before);
 }
 
 TEST_F(pool, reading_stops_at_the_end)

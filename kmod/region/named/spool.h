@@ -95,8 +95,8 @@ static inline int ocm_spool_fail(struct ocm_spool *spool, int err)
 
 /* spool_file.c. For a writer, the caller has counted it. Needs the spool's lock. */
 struct file *ocm_spool_open_file(struct ocm_spool *spool, bool write);
-/* Undoes that count. If that ends the spool, waits for it. */
-void ocm_spool_put_writer(struct ocm_spool *spool);
+/* Undoes that count. If that ends the spool, waits for it. Returns any error so far. */
+int ocm_spool_put_writer(struct ocm_spool *spool);
 
 /* spool_commit.c. The first needs the spool's lock. */
 int ocm_spool_check_room(struct ocm_spool *spool, u64 size);

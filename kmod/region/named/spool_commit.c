@@ -1,9 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
  * Turns a spool into a persistent named region. A name cannot pass from one region to another, so
- * an older region must be unlinked first. That waits until the new one is known to fit.
+ * an older region must be unlinked first. That waits until the new one is known to fit,
+ * and every node answers, as creating a name needs.
  */
 
+#include <linux/file.h>
 #include <linux/module.h>
 #include <linux/sched/mm.h>
 
@@ -12,8 +14,9 @@
 #include "region/named/spool.h"
 #include "region/xfer/batch.h"
 
-/* Other nodes may be committing the same name. */
-#define MAX_UNLINKS	4
+/* Long enough for another node to commit a small file of the same name. */
+#define DRAFT_WAIT	(2 * HZ)
+#define RETRY_PAUSE	(HZ / 10)
 
 /* Holes are looked for in pieces of this size. */
 #define HOLE_SIZE	SZ_2M
@@ -37,9 +40,16 @@ int ocm_spool_check_room(struct ocm_spool *spool, u64 size)
 /* Somebody else's draft is not replaced: its writer would never hear of it. */
 static int commit_free_name(const char *name)
 {
+	unsigned long until = jiffies + DRAFT_WAIT;
 	struct ocm_named_info old;
-	int err = ocm_named_stat(name, &old) ?: old.draft ? -EBUSY : ocm_named_unlink(name);
+	int err;
 
+	while (!(err = ocm_named_stat(name, &old)) && old.draft) {
+		if (time_after(jiffies, until))
+			return -EBUSY;
+		schedule_timeout_idle(RETRY_PAUSE);
+	}
+	err = err ?: ocm_named_check_nodes() ?: ocm_named_unlink(name);
 	return err == -ENOENT ? 0 : err;
 }
 
@@ -58,18 +68,26 @@ static struct ocm_handle *commit_create_draft(struct ocm_spool *spool)
 		.job = info->job,
 		.payer = ocm_store_payer(spool->region->store),
 	};
-	unsigned int unlinks = spool->flags & OCM_SPOOL_TRUNC ? MAX_UNLINKS : 0;
+	unsigned long until = jiffies + ocm_store_lease();
+	bool created, unlinked = false;
 	struct ocm_handle *draft;
-	bool created;
 	int err;
 
 	do {
 		draft = ocm_handle_open_named(&params, &created, NULL);
-		if (draft != ERR_PTR(-EEXIST) || !unlinks--)
-			return draft;
-		err = commit_free_name(info->name);
-	} while (!err);
-	return ERR_PTR(err);
+		if (draft == ERR_PTR(-EEXIST) && spool->flags & OCM_SPOOL_TRUNC) {
+			err = commit_free_name(info->name);
+			if (err)
+				return ERR_PTR(err);
+			unlinked = true;
+		} else if (draft == ERR_PTR(-EHOSTUNREACH) && unlinked) {
+			/* Giving up now would lose both files. */
+			schedule_timeout_idle(RETRY_PAUSE);
+		} else {
+			break;
+		}
+	} while (time_before(jiffies, until));
+	return draft;
 }
 
 /* In this order, since a page leaves the cache only after it is written. */
@@ -124,6 +142,7 @@ static int commit_spool(struct ocm_spool *spool)
 {
 	int err = ocm_spool_check_room(spool, spool->info.size);
 	struct ocm_handle *draft = err ? ERR_PTR(err) : commit_create_draft(spool);
+	struct file *inner;
 
 	/* As when several nodes touch one name. */
 	if (draft == ERR_PTR(-EEXIST) && !spool->info.size &&
@@ -134,7 +153,10 @@ static int commit_spool(struct ocm_spool *spool)
 
 	ocm_region_publish(draft->region);
 	err = commit_copy(draft->region, spool->region) ?: ocm_region_commit(draft->region);
+	/* In a work item fput() is put off, and rmmod or a new file could come first. */
+	inner = get_file(draft->file);
 	ocm_handle_close(draft);
+	__fput_sync(inner);
 	return ocm_uapi_errno(err);
 }
 

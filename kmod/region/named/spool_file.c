@@ -17,6 +17,7 @@
 
 struct ocm_spool_file {
 	struct ocm_spool *spool;
+	bool counted;			/* in spool->nr_writers */
 	spinlock_t lock;		/* guards @writer */
 	struct task_struct *writer;	/* the last to use this file for a change, with a reference */
 };
@@ -85,21 +86,28 @@ static int spool_end(struct ocm_spool *spool)
 	return wait_for_completion_killable(&spool->ended) ? -EINTR : READ_ONCE(spool->error);
 }
 
-void ocm_spool_put_writer(struct ocm_spool *spool)
+int ocm_spool_put_writer(struct ocm_spool *spool)
 {
-	/* It is 0 already if ocm_spool_close() has ended the spool. */
-	if (!atomic_dec_if_positive(&spool->nr_writers))
-		spool_end(spool);
+	return atomic_dec_and_test(&spool->nr_writers) ? spool_end(spool) : READ_ONCE(spool->error);
+}
+
+/* Only the file's last user calls this. */
+static int spool_file_stop_writing(struct ocm_spool_file *sfile)
+{
+	if (!sfile->counted)
+		return 0;
+	sfile->counted = false;
+	spool_file_error(sfile, true);
+	return ocm_spool_put_writer(sfile->spool);
 }
 
 int ocm_spool_close(struct file *file, bool last)
 {
-	struct ocm_spool *spool = ocm_spool_of(file);
-	int err;
+	struct ocm_spool_file *sfile = file->private_data;
 
-	last = last && file_count(file) == 1;
-	err = spool_file_error(file->private_data, last);
-	return last && atomic_cmpxchg(&spool->nr_writers, 1, 0) == 1 ? spool_end(spool) : err;
+	if (last && file_count(file) == 1)
+		return spool_file_stop_writing(sfile);
+	return spool_file_error(sfile, false);
 }
 
 static int spool_file_release(struct inode *inode, struct file *file)
@@ -109,10 +117,7 @@ static int spool_file_release(struct inode *inode, struct file *file)
 
 	/* First, so that the spool's memory is free once the spool has ended. */
 	ocm_region_put(ocm_region_of(file->f_mapping));
-	if (file->f_mode & FMODE_WRITE && atomic_read(&spool->nr_writers)) {
-		spool_file_error(sfile, true);
-		ocm_spool_put_writer(spool);
-	}
+	spool_file_stop_writing(sfile);
 	put_task_struct(sfile->writer);
 	ocm_spool_put(spool);
 	kfree(sfile);
@@ -156,6 +161,7 @@ struct file *ocm_spool_open_file(struct ocm_spool *spool, bool write)
 		return file;
 	}
 	sfile->spool = ocm_spool_get(spool);
+	sfile->counted = write;
 	spin_lock_init(&sfile->lock);
 	sfile->writer = get_task_struct(current);
 	file->private_data = sfile;

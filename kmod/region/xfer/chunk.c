@@ -189,6 +189,17 @@ static bool chunk_add_cached(struct ocm_chunk *chunk, struct ocm_region *source,
 	return length;
 }
 
+/* Ends the chunk before the next cached page, which a read would first have to write back. */
+static void chunk_trim_cached(struct ocm_chunk *chunk, struct ocm_region *source, u64 addr)
+{
+	u32 length = PAGE_SIZE - offset_in_page(addr);
+
+	while (length < chunk->io.length &&
+	       !filemap_range_has_page(source->mapping, addr + length, addr + length))
+		length += PAGE_SIZE;
+	chunk->io.length = min(chunk->io.length, length);
+}
+
 static void chunk_add_zeros(struct ocm_chunk *chunk)
 {
 	while (chunk->nr_vecs < PFN_UP(chunk->io.length))
@@ -226,6 +237,8 @@ struct ocm_chunk *ocm_chunk_alloc(struct ocm_region *region, struct ocm_request 
 		chunk->memory = OCM_CHUNK_CACHED;
 	} else if (req->source) {
 		chunk->memory = OCM_CHUNK_BOUNCE;
+		if (req->source_is_stable)
+			chunk_trim_cached(chunk, req->source, addr);
 		err = chunk_bounce(chunk, may_wait);
 	} else if (req->zeros) {
 		chunk->memory = OCM_CHUNK_ZEROS;
