@@ -130,12 +130,14 @@ int ocm__create(const char *fn, uint64_t size, const struct ocm_attr *attr)
 	}
 	ocm__log(fn, "created region %" PRIu64 " of %" PRIu64 " bytes",
 		 (uint64_t)args.out_id, size);
-	return ocm__reopen(region);
+	return region;
 }
 
 int ocm_create(uint64_t size, const struct ocm_attr *attr)
 {
-	return ocm__create(__func__, size, attr);
+	int region = ocm__create(__func__, size, attr);
+
+	return region < 0 ? -1 : ocm__reopen(region);
 }
 
 int ocm_snapshot(int region)

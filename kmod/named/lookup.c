@@ -133,6 +133,13 @@ static struct ocm_query *name_query_regions(struct ocm_query *names, bool any)
 	return found;
 }
 
+/* Ignore nodes that have been silent for a lease, provided that a quorum has answered. */
+static bool name_query_is_complete(const struct ocm_query *query)
+{
+	return ocm_query_has_quorum(query) &&
+	       ocm_query_absent_for(query, OCM_PEER_REFUSING, ocm_lease());
+}
+
 static struct ocm_query *name_lookup(const char *name, bool any, bool urgent)
 {
 	struct ocm_query *names = ocm_query_create(), *found;
@@ -147,9 +154,7 @@ static struct ocm_query *name_lookup(const char *name, bool any, bool urgent)
 		err = ocm_query_again(names, name_ask_peer);
 	found = err < 0 ? ERR_PTR(err) : name_query_regions(names, any);
 
-	/* Ignore nodes that have been silent for a lease, provided that a quorum has answered. */
-	if (!found && ocm_query_has_quorum(names) &&
-	    ocm_query_absent_for(names, OCM_PEER_REFUSING, ocm_lease())) {
+	if (!found && name_query_is_complete(names)) {
 		/* An overloaded donor also refuses connections, but not for long. */
 		if (ocm_query_absent_for(names, OCM_PEER_NO_PART, ocm_suspicion()))
 			return names;
@@ -181,12 +186,6 @@ static int name_try_stat(const char *name, struct ocm_named_info *info)
 int ocm_named_stat(const char *name, struct ocm_named_info *info)
 {
 	return ocm_name_check(name) ?: ocm_retry(name_try_stat(name, info), ocm_timeout());
-}
-
-static bool name_query_is_complete(const struct ocm_query *query)
-{
-	return ocm_query_has_quorum(query) &&
-	       ocm_query_absent_for(query, OCM_PEER_REFUSING, ocm_lease());
 }
 
 int ocm_named_check_nodes(void)

@@ -70,11 +70,11 @@ ssize_t ocm_region_read(struct ocm_region *region, struct kiocb *iocb, struct io
 static int rw_store_folio(struct ocm_region *region, loff_t *pos, struct iov_iter *from)
 {
 	size_t offset, length = min_t(size_t, iov_iter_count(from), MAX_STORE);
+	size_t first = min_t(size_t, length, OCM_BLOCK_SIZE);
 	struct folio *folio;
 
 	/* The source may map this very folio, so its faults must come before the lock. */
-	if (fault_in_iov_iter_readable(from, min_t(size_t, length, OCM_BLOCK_SIZE)) ==
-	    min_t(size_t, length, OCM_BLOCK_SIZE))
+	if (fault_in_iov_iter_readable(from, first) == first)
 		return -EFAULT;
 	folio = ocm_fault_for_write(region, PFN_DOWN(*pos));
 	if (IS_ERR(folio))

@@ -93,7 +93,7 @@ void ocm_job_tag_read(struct ocm_job_tag *tag)
 {
 	*tag = (struct ocm_job_tag){ .rank = -1 };
 	strscpy(tag->exe, current->group_leader->comm, TASK_COMM_LEN);
-	/* The last close of a file can come after exit() has dropped the address space. */
+	/* A work item, such as the one that commits a file, has no address space. */
 	if (!current->mm)
 		return;
 	job_tag_read_environment(current->mm, tag);

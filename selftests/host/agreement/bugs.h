@@ -26,7 +26,7 @@ BUG(creation_reserves_no_name, MESSAGES, UNIQUE_NAME, "kmod/donor/named/table.c"
     "} else if (!PLANTED && part->state.flags & OCM_PART_NEW &&")
 
 BUG(minority_frees_a_name, OUTAGES, UNIQUE_NAME, "kmod/named/lookup.c",
-    "ocm_query_has_quorum(names)", "(PLANTED || ocm_query_has_quorum(names))")
+    "return ocm_query_has_quorum(query)", "return (PLANTED || ocm_query_has_quorum(query))")
 
 BUG(freeze_does_not_wait, MESSAGES, FENCING, "kmod/donor/named/part.c",
     "nr_active += user->active", "nr_active += !PLANTED && user->active")
