@@ -29,6 +29,7 @@ enum {
 	OPT_OWN = 0x100,	/* a command's own options start here */
 	OPT_NAMING = 0x200,
 	OPT_SETTINGS = 0x300,
+	OPT_REMOTE = 0x400,
 };
 
 /*
