@@ -11,7 +11,7 @@
 #
 # Each component has a build.mk, which adds to the four lists below.
 
-VERSION := 1.0.0
+VERSION := $(shell sed -n 's/^MODULE_VERSION("\(.*\)");/\1/p' kmod/main.c)
 
 # ARCH and CROSS_COMPILE are as for the kernel, and reach Kbuild by themselves.
 ifneq ($(CROSS_COMPILE),)

@@ -19,7 +19,7 @@ MOCK_DRIVERS := libmock-rdmav34.so libionic.so.1
 TEST_GEN_FILES += $(MOCK_DRIVERS) allocate_address allocate_thread
 TEST_PROGS := $(wildcard $(TEST_DIRS:=/*.sh))
 TEST_FILES := $(wildcard lib/sh/lib*.sh) lib/sh/tap.sh helpers/converse \
-	../Documentation/tutorial.rst ../libocm/include/oncillamem.h
+	../README.md ../Documentation/tutorial.rst ../libocm/include/oncillamem.h
 
 NAMES := $(TEST_GEN_PROGS) $(TEST_GEN_FILES) $(notdir $(TEST_PROGS) $(TEST_FILES))
 CLASHES := $(strip $(foreach name,$(sort $(NAMES)),$(word 2,$(filter $(name),$(NAMES)))))

@@ -102,6 +102,8 @@ definitions:
         doc: |
           One message for the node, with lend, lent, free, borrowed, regions, resident and
           dirty, and with fault-times and the counters since the module was loaded.
+          Modules after release 1.0.0 add what nodes should agree in: module-version,
+          version-max, nodes, list-hash, copies, suspicion-ms, timeout-ms and lease-ms.
       - name: uses
         doc: |
           One message for each process and each region that the process has open or mapped,
@@ -428,6 +430,12 @@ attribute-sets:
       - name: key-room
         type: u64
         doc: The most bytes that the device's remote keys could still lend.
+      - name: module-version
+        type: string
+        doc: The module's release, as modinfo shows it.
+      - name: list-hash
+        type: u32
+        doc: A hash of the listed addresses, ports and failure domains, in order of rank.
   - name: node
     subset-of: oncilla
     doc: One node in a request to go up. Only the domain is optional.
@@ -585,7 +593,9 @@ operations:
             [ lend, lent, free, borrowed, regions, resident, dirty, fault-times, faults,
               hits, waits, stall-ns, read, written, prefetched, prefetch-used, pid, uid,
               executable, job, task-rank, id, shared-id, length, remote, copies, health,
-              name, state, silent-ms, in-flight, queued, lane, age-ns, tid, wait, offset ]
+              name, state, silent-ms, in-flight, queued, lane, age-ns, tid, wait, offset,
+              module-version, version-max, nodes, list-hash, suspicion-ms, timeout-ms,
+              lease-ms ]
     - name: release
       doc: |
         Kill the processes of a job that use regions on the node with the rank (by default

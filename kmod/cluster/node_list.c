@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include <linux/bsearch.h>
+#include <linux/jhash.h>
 #include <linux/slab.h>
 #include <linux/sort.h>
 
@@ -9,6 +10,7 @@ struct node_list {
 	unsigned int ranks;
 	unsigned int total;		/* with the removed nodes that hold loans */
 	u32 self;
+	u32 hash;
 	struct ocm_node **by_rank;	/* holds the references */
 	struct ocm_node **by_addr;
 };
@@ -50,6 +52,15 @@ static void node_list_release(struct node_list *list)
 	kvfree(list->by_rank);
 }
 
+/* Leaves out the name: nodes that call a machine differently still agree. */
+static u32 node_spec_hash(const struct ocm_node_spec *spec, u32 seed)
+{
+	struct in6_addr ip = ocm_addr_ip(&spec->addr);
+
+	seed = jhash(&ip, sizeof(ip), seed);
+	return jhash(spec->domain, strlen(spec->domain), seed + ocm_addr_port(&spec->addr));
+}
+
 /* Does everything that can fail, and changes no node. */
 static int node_list_prepare(struct node_list *new, const struct ocm_node_spec *specs, char **names)
 {
@@ -70,6 +81,7 @@ static int node_list_prepare(struct node_list *new, const struct ocm_node_spec *
 		if (!node)
 			return -ENOMEM;
 		new->by_rank[new->total++] = node;
+		new->hash = node_spec_hash(&specs[i], new->hash);
 		cond_resched();
 	}
 
@@ -160,6 +172,16 @@ unsigned int ocm_node_list_size(u32 *self)
 unsigned int ocm_node_list_version(void)
 {
 	return READ_ONCE(node_list_version);
+}
+
+u32 ocm_node_list_hash(void)
+{
+	u32 hash;
+
+	spin_lock(&node_list_lock);
+	hash = node_list.hash;
+	spin_unlock(&node_list_lock);
+	return hash;
 }
 
 struct ocm_node *ocm_node_list_at(unsigned int index)

@@ -26,6 +26,9 @@ unsigned int ocm_node_list_size(u32 *self);
 /* Changes with the list. Never 0. */
 unsigned int ocm_node_list_version(void);
 
+/* Equal on nodes that list the same addresses, ports and domains in the same order. */
+u32 ocm_node_list_hash(void);
+
 struct ocm_node *ocm_node_list_at(unsigned int index);
 struct ocm_node *ocm_node_list_find(const union ocm_addr *addr);
 

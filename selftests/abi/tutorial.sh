@@ -19,12 +19,8 @@ test_every_command() {
 	pool_unload
 	defer rm -f /etc/oncilla/{key,nodes}
 	cd "$tmp"
-	# ocmctl's options for ssh mean nothing to another remote shell.
-	# shellcheck disable=SC2016
-	printf '#!/bin/sh\nwhile [ "$1" != %s ] && [ "$1" != %s ]; do shift; done\nexec %s "$@"\n' \
-		"${NODES[0]}" "${NODES[1]}" "$(command -v "${OCM_TEST_RSH:-ssh}")" >ssh
-	chmod +x ssh
-	export PATH=$tmp:$PATH CPATH=$TEST_DIR
+	provide_ssh
+	export CPATH=$TEST_DIR
 	tutorial | sed -n '/^  #include </,/^  }/s/^  //p' >first.c
 
 	while IFS= read -ru 3 line; do

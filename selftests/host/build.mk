@@ -6,7 +6,7 @@
 HOST_DIR := $(BUILD)/host
 
 SANITIZED_TESTS := $(addprefix $(HOST_DIR)/,wire geometry placement stride drop_policy survey escape \
-	sync_locks sync_channel nodefile_forms nodefile_random rates memlog_reader)
+	sync_locks sync_channel nodefile_forms nodefile_random rates memlog_reader doctor_verdict)
 COMPAT_TESTS := $(addprefix $(HOST_DIR)/compat_,wire striping uapi libocm sync)
 
 HOST_PROGRAMS := $(SANITIZED_TESTS) $(COMPAT_TESTS) $(HOST_DIR)/gpu
@@ -61,6 +61,9 @@ $(HOST_DIR)/nodefile_forms $(HOST_DIR)/nodefile_random: $(OCMCTL_HEADERS) \
 	$(addprefix tools/ocmctl/,nodefile/nodefile.c lib/addr.c lib/util.c)
 $(HOST_DIR)/rates: $(OCMCTL_HEADERS) \
 	$(addprefix tools/ocmctl/,live/rates.c live/sums.c lib/record.c lib/units.c lib/addr.c lib/util.c)
+$(HOST_DIR)/doctor_verdict: $(OCMCTL_HEADERS) kmod/store/placement.c \
+	$(addprefix tools/ocmctl/doctor/,agreement.c capacity.c groups.c) \
+	$(addprefix tools/ocmctl/lib/,pool.c findings.c words.c record.c units.c addr.c util.c)
 $(HOST_DIR)/memlog_reader: $(OCMCTL_HEADERS) $(addprefix tools/ocmctl/lib/,units.c util.c) \
 	$(wildcard tools/ocmctl/memlog/*.c) \
 	$(addprefix tools/ocmctl/memlog/plot/,canvas.c figure.c history.c report.c)

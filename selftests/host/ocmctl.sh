@@ -46,6 +46,15 @@ mocks() {
 	END
 	cat >bin/ocmctl <<-'END'
 		#!/bin/sh
+		if [ "$1" = doctor ]; then
+			echo "$HOST $2"
+			case $HOST in
+			*.230) echo "ocmctl: unknown option '$2'" >&2; exit 2 ;;
+			*.231) exit 1 ;;
+			*.232) exit 255 ;;
+			esac
+			exit 0
+		fi
 		printf '%s\n' "$@" >"$HOST.args"
 		cat >"$HOST.input"
 		case $HOST in
@@ -191,6 +200,17 @@ test_launch_has_a_result_for_each() {
 	iconv -f UTF-8 -t UTF-8 out
 	refuses 1 "4 of 4" launch hosts --ssh ./none
 	grep -q 'cannot run ./none' out
+}
+
+test_launch_has_the_pool_judged() {
+	mocks
+	"$ocmctl" launch hosts >out
+	same "$(tail -n 2 out)" $'192.0.2.1 --pool\nEvery node has borrowed with its defaults.'
+	refuses 1 "^192.0.2.1 --pool.192.0.2.231 --borrow.*fails its check" launch - --json <<<'192.0.2.[1,2,231]'
+	same "$(jq -c '.launch | map(.result)' out)" '["up","up","up"]'
+	refuses 1 "cannot check 192.0.2.232" launch - <<<'192.0.2.[1,232]'
+	refuses 0 "^192.0.2.1 --pool.*not checked on 192.0.2.230, where ocmctl is older" launch - -n <<<'192.0.2.[230,1]'
+	refuses 0 '^$' launch - --no-check <<<192.0.2.231
 }
 
 # The first node does not finish before the last has started.

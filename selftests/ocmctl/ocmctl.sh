@@ -236,7 +236,7 @@ test_doctor() {
 	on "$third" ocmctl down
 	install -m 644 "$POOL_KEY" "$tmp/key"
 	expect_match "$(! ocmctl doctor --key "$tmp/key")" \
-		"fix: run 'chmod 600.*$second answers; it lends nothing.*$third .*fix: run 'ocmctl up' there.*2 problems"
+		"fix: run 'chmod 600.*$second answers; it lends nothing.*$third .*fix: run 'ocmctl up' there.*fail +borrow .*4 problems"
 
 	node_unload "$here"
 	expect_eq "$(json "$failed" doctor --key "$POOL_KEY")" '["module","node"]'

@@ -120,7 +120,7 @@ test_one_machine_alone() {
 
 # Whether Soft-RoCE outlives this depends on the kernel. The doctor's fixes must do on any.
 test_doctor_cures_an_interface_that_was_down() {
-	local fixes='.doctor[] | select(.result == "fail" and .check != "peer") | .fix | split("\u0027")[1]'
+	local fixes='.doctor[] | select(.result == "fail" and (.check | IN("port", "device"))) | .fix | split("\u0027")[1]'
 
 	pool_up
 	hold 2 1 1

@@ -17,7 +17,7 @@ test_pip_installs_it_with_its_types_and_the_version_of_the_tree() {
 	diff -r -x __pycache__ "$top/libocm/python/oncilla" "$root"/venv/lib/*/site-packages/oncilla
 	test -f "$root"/venv/lib/*/site-packages/oncilla/py.typed
 	same "$(sed -n 's/^Version: //p' "$root"/venv/lib/*/site-packages/oncilla-*/METADATA)" \
-		"$(sed -n 's/^VERSION := //p' "$top/Makefile")"
+		"$(grep -oP '^MODULE_VERSION\("\K[^"]+' "$top/kmod/main.c")"
 }
 
 test_bad_arguments_are_refused_and_a_missing_module_is_named() {

@@ -314,7 +314,7 @@ test_mistakes_are_named() {
 	run 2 --copies 4 true
 	OCM_COPIES=two run 2 true
 	run 125 --copies 2 touch "$tmp/ran"
-	expect_match "$said" "fewer donors than copies"
+	expect_match "$said" "too few donors: 2 copies need 2 donors, but there is 1 .*--copies 1"
 	ocmctl down >/dev/null
 	run 125 touch "$tmp/ran"
 	expect_match "$said" "this node is not up"

@@ -58,7 +58,7 @@ test_refusals_leave_nothing() {
 	expect_failure "from 1 to 3" ocmctl swapon 8M --copies 4
 	expect_failure "from 0 to 32767" ocmctl swapon 8M --priority -1
 	expect_failure "too little to lend" ocmctl swapon 1T
-	expect_failure "fewer other nodes" ocmctl swapon 8M --copies 2
+	expect_failure "too few donors: 2 copies need 2 donors" ocmctl swapon 8M --copies 2
 	expect_failure "run it as root" setpriv --reuid 65534 ocmctl swapon 8M
 
 	# The device is made, but another file has its name.

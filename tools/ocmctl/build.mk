@@ -9,7 +9,7 @@ USER_TARGETS += $(BUILD)/bin/ocmctl
 
 RELEASE_FLAG := -DOCM_RELEASE='"$(VERSION)"'
 RELEASE_OBJECTS := $(addprefix $(BUILD)/tools/ocmctl/,main.o selftest/selftest.o)
-$(RELEASE_OBJECTS): Makefile
+$(RELEASE_OBJECTS): kmod/main.c
 $(RELEASE_OBJECTS): private override CPPFLAGS += $(RELEASE_FLAG)
 TIDY_FLAGS += $(RELEASE_FLAG)
 

@@ -25,6 +25,7 @@
 #define OCM_MAX_CAPS		4096
 #define OCM_MAX_JOB		127	/* bytes in a job's id */
 #define OCM_MAX_EXECUTABLE	127
+#define OCM_MAX_MODULE_VERSION	31
 #define OCM_MAX_SURVEY_MS	30000
 
 /*
@@ -188,6 +189,8 @@ enum ocm_nlattr {
 	OCM_A_ACK_TIMEOUT,	/* u32: new connections resend after 4.096 us << this; 0 is the system's */
 	OCM_A_CONFIRM_WRITES,	/* u32: 1 if new links follow writes with a read, on any transport */
 	OCM_A_KEY_ROOM,		/* u64: the most that the device's remote keys could still lend */
+	OCM_A_MODULE_VERSION,	/* string: the release, as modinfo shows it */
+	OCM_A_LIST_HASH,	/* u32: of the listed addresses, ports and domains, in order */
 
 	__OCM_A_MAX,
 	OCM_A_MAX = __OCM_A_MAX - 1
@@ -225,6 +228,8 @@ enum ocm_region_event {
  * enum ocm_topic - what a survey lists
  * @OCM_TOPIC_TOTALS: One message for the node: LEND, LENT, FREE, BORROWED, REGIONS,
  *	RESIDENT, DIRTY; and FAULT_TIMES and the counters, since the module was loaded.
+ *	Modules after release 1.0.0 add what nodes should agree in: MODULE_VERSION,
+ *	VERSION_MAX, NODES, LIST_HASH, COPIES, SUSPICION_MS, TIMEOUT_MS and LEASE_MS.
  * @OCM_TOPIC_USES: One for each process and each region that it has open or
  *	mapped: PID, UID, EXECUTABLE, any JOB and TASK_RANK; and the region's ID, SHARED_ID
  *	(if it has a name), LENGTH, REMOTE, COPIES, HEALTH, RESIDENT, DIRTY and counters.

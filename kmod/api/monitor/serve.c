@@ -6,7 +6,10 @@
  * The peer's other control messages wait meanwhile. So nothing here may wait for a donor, or
  * take a lock that anyone holds while waiting for a donor.
  */
+#include <linux/module.h>
+
 #include "api/monitor/monitor.h"
+#include "cluster/config.h"
 #include "cluster/node_list.h"
 #include "donor/donor.h"
 #include "region/monitor/blocked_tasks.h"
@@ -53,6 +56,19 @@ static noinline_for_stack void survey_put_cache(struct ocm_survey_writer *out)
 	ocm_survey_put(out, OCM_A_DIRTY, dirty);
 }
 
+/* What the nodes of a pool should have in common. */
+static void survey_put_settings(struct ocm_survey_writer *out)
+{
+	ocm_survey_put_text(out, OCM_A_MODULE_VERSION, THIS_MODULE->version);
+	ocm_survey_put(out, OCM_A_VERSION_MAX, OCM_WIRE_VERSION_MAX);
+	ocm_survey_put(out, OCM_A_NODES, ocm_node_list_size(NULL));
+	ocm_survey_put(out, OCM_A_LIST_HASH, ocm_node_list_hash());
+	ocm_survey_put(out, OCM_A_COPIES, READ_ONCE(ocm_settings.copies));
+	ocm_survey_put(out, OCM_A_SUSPICION_MS, READ_ONCE(ocm_settings.suspicion_ms));
+	ocm_survey_put(out, OCM_A_TIMEOUT_MS, READ_ONCE(ocm_settings.timeout_ms));
+	ocm_survey_put(out, OCM_A_LEASE_MS, READ_ONCE(ocm_settings.lease_ms));
+}
+
 /* Each survey_fill_*() moves the cursor past what it writes, and returns whether more is left. */
 static bool survey_fill_totals(struct survey_reply *reply)
 {
@@ -65,6 +81,7 @@ static bool survey_fill_totals(struct survey_reply *reply)
 	ocm_survey_put(out, OCM_A_LENT, donor.lent);
 	ocm_survey_put(out, OCM_A_FREE, donor.free);
 	ocm_survey_put(out, OCM_A_BORROWED, ocm_node_list_borrowed());
+	survey_put_settings(out);
 	survey_put_cache(out);
 	ocm_stats_of_node(&stats);
 	survey_put_counters(out, &stats.counters);

@@ -115,6 +115,15 @@ pool_unload() {
 	each_node node_unload
 }
 
+# Makes "ssh" run OCM_TEST_RSH, without the options, which mean nothing to another remote shell.
+provide_ssh() {
+	# shellcheck disable=SC2016,SC2154 # the script expands them; tap.sh sets tmp
+	printf '#!/bin/sh\nwhile [ "$1" = -o ]; do shift 2; done\nexec %s "$@"\n' \
+		"$(command -v "${OCM_TEST_RSH:-ssh}")" >"$tmp/ssh"
+	chmod +x "$tmp/ssh"
+	PATH=$tmp:$PATH
+}
+
 fail() {
 	echo "$*" >&2
 	exit 1

@@ -2,6 +2,7 @@
 /* ocmctl launch: runs "ocmctl up" on every node in parallel, with the node list as its input. */
 #include <string.h>
 
+#include "../doctor/remote_check.h"
 #include "../lib/table.h"
 #include "../nodefile/source.h"
 #include "key.h"
@@ -10,10 +11,12 @@
 
 enum {
 	OPT_SEND_KEY = OPT_OWN,
+	OPT_NO_CHECK,
 };
 
 static const struct option options[] = {
 	{ "send-key", no_argument, NULL, OPT_SEND_KEY },
+	{ "no-check", no_argument, NULL, OPT_NO_CHECK },
 	REMOTE_OPTIONS,
 	SETTINGS_OPTIONS,
 	{}
@@ -23,7 +26,7 @@ struct launch {
 	struct nodefile file;
 	struct settings settings;
 	struct remote remote;
-	bool send_key;
+	bool send_key, no_check;
 	struct words up;	/* the arguments of ocmctl on each node */
 };
 
@@ -55,6 +58,8 @@ static void parse_options(struct launch *launch, int argc, char **argv)
 	while ((option = next_option(argc, argv, options)) != -1) {
 		if (option == OPT_SEND_KEY)
 			launch->send_key = true;
+		else if (option == OPT_NO_CHECK)
+			launch->no_check = true;
 		else if (!remote_set_option(&launch->remote, option, optarg))
 			pass_option(launch, option, optarg);
 	}
@@ -116,6 +121,8 @@ static int run_launch(int argc, char **argv)
 	if (failed)
 		warnx("%zu of %zu node%s did not come up; launching again does not disturb those that did",
 		      failed, outcomes.count, plural(outcomes.count));
+	else if (!launch.no_check)
+		failed = !check_remote_pool(&launch.remote, &launch.file);
 
 	outcomes_free(&outcomes);
 	free(input);
@@ -130,10 +137,12 @@ const struct command launch_command = {
 	.arguments = "[NODEFILE] [--ssh COMMAND | --srun] [OPTION...]",
 	.help = SOURCE_HELP
 		"The nodes need ocmctl on their PATH, but not the node file. The options of\n"
-		"'ocmctl up' are passed on.\n\n"
+		"'ocmctl up' are passed on. Then the first node judges the pool as 'ocmctl doctor'\n"
+		"does, and each node uses a region. Fails unless all can borrow with their defaults.\n\n"
 		"  --send-key           send this machine's key, rather than use each node's file\n"
+		"  --no-check           do not judge the pool\n"
 		REMOTE_HELP("120"),
-	.example = "ocmctl launch hosts.txt --send-key --lend 25% --copies 2",
+	.example = "ocmctl launch hosts.txt --send-key --lend 25%",
 	.table = &launch_table,
 	.run = run_launch,
 };

@@ -12,6 +12,7 @@
 #include <linux/oncilla.h>
 
 #include "../command.h"
+#include "../lib/peers.h"
 #include "../lib/progress.h"
 #include "../lib/units.h"
 #include "named.h"
@@ -168,6 +169,13 @@ static int parse_mode(const char *text)
 	return strtoul(text, NULL, 8);
 }
 
+static const char *creation_error(int error, unsigned int copies)
+{
+	/* As libocm, which has checked the variable. */
+	copies = copies ?: strtoul(getenv("OCM_COPIES") ?: "", NULL, 10);
+	return peers_explain(error, copies) ?: named_error(error);
+}
+
 static int run_put(int argc, char **argv)
 {
 	enum { OPT_COPIES = OPT_OWN, OPT_MODE, OPT_PROGRESS };
@@ -209,7 +217,7 @@ static int run_put(int argc, char **argv)
 
 	region = ocm_open(put.name, O_RDWR | O_CREAT | O_EXCL, mode, put.size, &attr);
 	if (region < 0)
-		refuse(&put, named_error(errno));
+		refuse(&put, creation_error(errno, attr.copies));
 	copy(&put, region);
 	close(region);
 	free(put.chunk);

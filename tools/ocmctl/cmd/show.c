@@ -7,6 +7,7 @@
 #include "../command.h"
 #include "../lib/kernel.h"
 #include "../lib/peers.h"
+#include "../live/survey.h"
 #include "show.h"
 
 #define PROBE_MS	3000
@@ -104,16 +105,33 @@ const struct command status_command = {
 const struct table nodes_table = {
 	.name = "nodes",
 	.columns = (const int[]){
-		OCM_A_RANK, OCM_A_NAME, OCM_A_ADDR, OCM_A_STATE, OCM_A_LEND, OCM_A_FREE,
-		OCM_A_BORROWED, OCM_A_LENT, OCM_A_READ, OCM_A_WRITTEN, FIELD_REASON,
-		OCM_A_ERROR, OCM_A_PORT, OCM_A_DOMAIN, OCM_A_CONNECTS, OCM_A_MTU, OCM_A_RTT_NS,
-		OCM_A_SILENT_MS, OCM_A_VERSION_MIN, OCM_A_VERSION_MAX, 0
+		OCM_A_RANK, OCM_A_NAME, OCM_A_ADDR, OCM_A_STATE, FIELD_LENDING, FIELD_OFFERED,
+		OCM_A_USED, OCM_A_FREE, FIELD_USED_BY_US, OCM_A_READ, OCM_A_WRITTEN, FIELD_REASON,
+		OCM_A_LEND, OCM_A_BORROWED, OCM_A_LENT, OCM_A_ERROR, OCM_A_PORT, OCM_A_DOMAIN,
+		OCM_A_CONNECTS, OCM_A_MTU, OCM_A_RTT_NS, OCM_A_SILENT_MS, OCM_A_VERSION_MIN,
+		OCM_A_VERSION_MAX, 0
 	},
-	.shown = 11,
+	.shown = 12,
 };
+
+/* The module knows a drain only as an offer of nothing. */
+static const char *lending_of(const struct record *node)
+{
+	if (!node->has[OCM_A_LEND] || peer_reason(node))
+		return NULL;
+	if (number_of(node, OCM_A_LEND))
+		return number_of(node, OCM_A_FREE) < POOL_MIN_FREE ? "full" : "yes";
+	if (number_of(node, OCM_A_USED) || number_of(node, OCM_A_BORROWED))
+		return "draining";
+	return node->has[OCM_A_USED] ? "drained" : "no";
+}
 
 void complete_node(struct record *node)
 {
+	set_text(node, FIELD_LENDING, lending_of(node));
+	set_number(node, FIELD_USED_BY_US, number_of(node, OCM_A_BORROWED));
+	if (node->has[OCM_A_LEND])
+		set_number(node, FIELD_OFFERED, number_of(node, OCM_A_LEND));
 	if (peer_reason(node))
 		set_text(node, FIELD_REASON, peer_reason(node));
 	else if (!node->has[OCM_A_RANK])
@@ -130,6 +148,7 @@ static int run_nodes(int argc, char **argv)
 	};
 	struct records nodes = {};
 	struct record status = {};
+	struct survey survey = {};
 	uint32_t wait = PROBE_MS;
 	bool probe = true;
 	int option;
@@ -145,6 +164,9 @@ static int run_nodes(int argc, char **argv)
 	if (probe)
 		peers_probe(ALL_RANKS);
 	peers_wait(&nodes, ALL_RANKS, probe ? wait : 0);
+	if (probe && wait)
+		survey_nodes(&survey, &nodes, wait < PROBE_MS ? wait : PROBE_MS);
+	survey_free(&survey);
 	for_each_record(node, &nodes)
 		complete_node(node);
 	table_print(&nodes_table, &nodes);
@@ -159,8 +181,10 @@ const struct command nodes_command = {
 	.name = "nodes",
 	.summary = "List the nodes, and whether they answer",
 	.arguments = "[OPTION...]",
-	.help = "LEND and FREE are what each node offers and has left, as last heard. BORROWED\n"
-		"is what this node holds there, and LENT what that node holds here.\n\n"
+	.help = "Each row is about that node as a donor: what it has OFFERED to the pool, how much\n"
+		"of that is USED by all borrowers, what is FREE, and what is USED_BY_US, this node.\n"
+		"LENDING is yes, full, draining or drained. READ and WRITTEN are this node's traffic\n"
+		"with it. The column 'lent' is the other way round: what that node has borrowed here.\n\n"
 		"  --no-probe           show what is known, without trying the nodes\n"
 		"  --timeout SECONDS    how long to wait for their answers (3)\n",
 	.example = "ocmctl nodes -o name,state,free",

@@ -10,6 +10,7 @@
 
 #include "../command.h"
 #include "../lib/kernel.h"
+#include "../lib/peers.h"
 #include "../lib/rdma.h"
 #include "../lib/swap_area.h"
 #include "../lib/table.h"
@@ -108,6 +109,7 @@ static bool delete_device(const struct record *device)
 static void add_device(const struct swap_params *params, struct records *reply)
 {
 	struct nl_msg *request = request_new(OCM_CMD_SWAP_ADD, 0);
+	char *refusal;
 	int error;
 
 	nla_put_u64(request, OCM_A_LENGTH, params->size);
@@ -116,9 +118,11 @@ static void add_device(const struct swap_params *params, struct records *reply)
 	if (params->reserve)
 		nla_put_flag(request, OCM_A_RESERVE);
 	error = request_ask(request, reply);
-	if (error == ENOMEM || error == ENOSPC || error == EHOSTUNREACH)
-		die("cannot make a device of %s: %s; see 'ocmctl nodes'",
-		    size_label(params->size).text, kernel_error(error));
+	if (error == ENOMEM || error == ENOSPC || error == EHOSTUNREACH) {
+		refusal = xasprintf("%s; see 'ocmctl nodes'", kernel_error(error));
+		die("cannot make a device of %s: %s", size_label(params->size).text,
+		    peers_explain(error, params->copies) ?: refusal);
+	}
 	if (error || reply->count != 1)
 		die("cannot make a device of %s: %s", size_label(params->size).text,
 		    kernel_error(error ?: EPROTO));

@@ -118,9 +118,6 @@ static void report_self(const struct record *status, const char *source)
 		printf("The key before stays valid for %s.\n",
 		       ms_label(number_of(status, OCM_A_KEY_GRACE_MS)).text);
 	report_offer(status);
-	if (number_of(status, OCM_A_COPIES) > (nodes > 1 ? nodes - 1 : 1))
-		warnx("%" PRIu64 " copies take as many other nodes: list more, or regions will have to ask for fewer",
-		      number_of(status, OCM_A_COPIES));
 }
 
 static void report_peers(const struct record *status, bool quiet)
@@ -145,6 +142,19 @@ static void report_peers(const struct record *status, bool quiet)
 		       plural(tried), answered < tried ? "; nodes may join in any order" : "");
 	peers_report(&nodes, status, quiet);
 	records_free(&nodes);
+}
+
+/* Absent nodes may yet join. With @only_list, what the others offer may be about to change too. */
+static void report_shortage(const struct record *status, bool only_list)
+{
+	struct shortage shortage;
+
+	if (peers_fall_short(0, &shortage) &&
+	    (shortage.lacking == LISTED || (shortage.lacking != ANSWERS && !only_list)))
+		warnx("programs here cannot borrow with the defaults: %s; %s", shortage.problem,
+		      shortage.fix);
+	else if (number_of(status, OCM_A_NODES) == 1)
+		puts("It is alone, so it lends to itself: that adds no memory until more nodes are listed.");
 }
 
 static int run_up(int argc, char **argv)
@@ -199,6 +209,7 @@ static int run_up(int argc, char **argv)
 		soft_roce_reserve(text_of(&status, OCM_A_DEVICE), quiet);
 	if (probe)
 		report_peers(&status, quiet);
+	report_shortage(&status, quiet || !probe);
 	record_free(&status);
 	nodefile_free(&file);
 	return EXIT_SUCCESS;

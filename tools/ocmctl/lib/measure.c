@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* Measures latency and bandwidth to one node, through the same ioctls that programs use. */
+/* Borrows memory to see that it works and how fast, through the same ioctls that programs use. */
 #include <errno.h>
 #include <fcntl.h>
 #include <string.h>
@@ -9,6 +9,7 @@
 #include <linux/oncilla.h>
 
 #include "measure.h"
+#include "pool.h"
 #include "util.h"
 
 #define REGION_SIZE	(4U << 20)
@@ -70,23 +71,37 @@ static uint64_t word_at(size_t index)
 	return (index + 1) * 0x9e3779b97f4a7c15ULL;
 }
 
-static int measure_region(int fd, struct measurement *result)
+/* With a @result, the region must have REGION_SIZE bytes. */
+static int write_and_read(int fd, uint64_t length, struct measurement *result)
 {
-	uint64_t *buffer = must(aligned_alloc(SMALL_SIZE, REGION_SIZE));
-	size_t words = REGION_SIZE / sizeof(*buffer);
+	uint64_t *buffer = must(aligned_alloc(SMALL_SIZE, length));
+	size_t words = length / sizeof(*buffer);
 	int error;
 
 	/* Bytes that were never written read as zeros without crossing the network. */
 	for (size_t i = 0; i < words; i++)
 		buffer[i] = word_at(i);
-	error = transfer(fd, OCM_XFER_PUT, buffer, 0, REGION_SIZE);
-	memset(buffer, 0, REGION_SIZE);
+	error = transfer(fd, OCM_XFER_PUT, buffer, 0, length);
+	memset(buffer, 0, length);
 	if (!error)
-		error = time_reads(fd, buffer, result);
+		error = result ? time_reads(fd, buffer, result) :
+				 transfer(fd, OCM_XFER_GET, buffer, 0, length);
 	for (size_t i = 0; !error && i < words; i++)
 		if (buffer[i] != word_at(i))
 			error = EILSEQ;
 	free(buffer);
+	return error;
+}
+
+static int try_region(struct ocm_ioc_create *create, struct measurement *result)
+{
+	uint64_t length = create->length;
+	int fd = open(OCM_DEVICE_PATH, O_RDWR | O_CLOEXEC), error;
+
+	if (fd < 0)
+		return errno;
+	error = ioctl(fd, OCM_IOC_CREATE, create) ? errno : write_and_read(fd, length, result);
+	close(fd);
 	return error;
 }
 
@@ -99,11 +114,13 @@ int measure_node(uint32_t rank, struct measurement *result)
 		.copies = 1,
 		.node = rank,
 	};
-	int fd = open(OCM_DEVICE_PATH, O_RDWR | O_CLOEXEC), error;
 
-	if (fd < 0)
-		return errno;
-	error = ioctl(fd, OCM_IOC_CREATE, &create) ? errno : measure_region(fd, result);
-	close(fd);
-	return error;
+	return try_region(&create, result);
+}
+
+int measure_defaults(void)
+{
+	struct ocm_ioc_create create = { .size = sizeof(create), .length = POOL_MIN_FREE };
+
+	return try_region(&create, NULL);
 }

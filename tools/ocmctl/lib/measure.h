@@ -11,5 +11,10 @@ struct measurement {
 
 /* Times reads from a small region on one node. Returns 0, or an errno: EILSEQ for wrong data. */
 int measure_node(uint32_t rank, struct measurement *result);
+/*
+ * Creates a region with this node's defaults, writes it, reads it back and frees it. Returns as
+ * measure_node().
+ */
+int measure_defaults(void);
 
 #endif

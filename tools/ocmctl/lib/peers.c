@@ -2,6 +2,7 @@
 /* Finding out which nodes answer, and saying why the others do not. */
 #include <errno.h>
 #include <inttypes.h>
+#include <stdio.h>
 #include <string.h>
 
 #include "kernel.h"
@@ -139,6 +140,39 @@ void peers_report(const struct records *nodes, const struct record *status, bool
 		if (count > MAX_REPORTED)
 			warnx("and likewise %zu more: see 'ocmctl nodes'", count - MAX_REPORTED);
 	}
+}
+
+bool peers_fall_short(unsigned int copies, struct shortage *shortage)
+{
+	struct records nodes = {};
+	struct record status = {};
+	bool falls_short = false;
+	struct pool pool;
+
+	if (!kernel_try_dump(OCM_CMD_NODE_GET, &nodes) && !copies) {
+		kernel_status(&status);
+		copies = number_of(&status, OCM_A_COPIES);
+	}
+	pool_init(&pool, &nodes);
+	for_each_member(member, &pool)
+		if (member->node->has[OCM_A_SELF])
+			falls_short = pool_falls_short(&pool, member, copies, shortage);
+	pool_free(&pool);
+	record_free(&status);
+	records_free(&nodes);
+	return falls_short;
+}
+
+const char *peers_explain(int error, unsigned int copies)
+{
+	static char text[sizeof(struct shortage) + 32];
+	struct shortage shortage;
+
+	if ((error != ENOSPC && error != ENOMEM) || !peers_fall_short(copies, &shortage) ||
+	    shortage.lacking == HAS_ROOM)
+		return NULL;
+	snprintf(text, sizeof(text), "too few donors: %s; %s", shortage.problem, shortage.fix);
+	return text;
 }
 
 static int compare_addrs(const void *a, const void *b)

@@ -2,7 +2,7 @@
 #ifndef OCMCTL_PEERS_H
 #define OCMCTL_PEERS_H
 
-#include "record.h"
+#include "pool.h"
 
 #define ALL_RANKS	(-1L)
 
@@ -28,6 +28,14 @@ char *peer_problem(const struct record *node, const struct record *status);
 const char *peer_fix(const struct record *node);
 /* Warns of the nodes with a problem, or only of the mismatched. Long lists are cut. */
 void peers_report(const struct records *nodes, const struct record *status, bool only_mismatched);
+
+/*
+ * Whether this node has too few donors for @copies, by what the module has heard of them. If
+ * @copies is 0 it is the node's default.
+ */
+bool peers_fall_short(unsigned int copies, struct shortage *shortage);
+/* If a lack of donors that lend explains why a region failed with @error, says so; else NULL. */
+const char *peers_explain(int error, unsigned int copies);
 
 /* Adds the node's name and rank to each record that has an address. */
 void peers_name(struct records *records);

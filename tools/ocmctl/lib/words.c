@@ -1,9 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* Building command lines. */
+/* Building command lines, and lists of names. */
 #include <stdio.h>
 
 #include "util.h"
 #include "words.h"
+
+#define MAX_BRIEF	4
 
 void words_add(struct words *words, const char *word)
 {
@@ -43,6 +45,20 @@ char *words_quote(const struct words *words)
 		}
 		fputc('\'', out);
 	}
+	fclose(out);
+	return must(text);
+}
+
+char *words_brief(const struct words *words)
+{
+	char *text = NULL;
+	size_t len;
+	FILE *out = must(open_memstream(&text, &len));
+
+	for (size_t i = 0; i < words->count && i < MAX_BRIEF; i++)
+		fprintf(out, "%s%s", !i ? "" : i + 1 < words->count ? ", " : " and ", words->at[i]);
+	if (words->count > MAX_BRIEF)
+		fprintf(out, " and %zu more", words->count - MAX_BRIEF);
 	fclose(out);
 	return must(text);
 }

@@ -4,7 +4,7 @@
 
 #include <stddef.h>
 
-/* A command line: allocated strings, and a NULL after the last. */
+/* A command line, or some names: allocated strings, and a NULL after the last. */
 struct words {
 	char **at;
 	size_t count;
@@ -17,6 +17,8 @@ void words_add_list(struct words *words, const char *const *list);
 void words_add_option(struct words *words, const char *name, const char *value);
 /* One string that a shell splits into exactly @words, to be freed. */
 char *words_quote(const struct words *words);
+/* The first few, as "a, b, c, d and 5 more", to be freed. */
+char *words_brief(const struct words *words);
 void words_free(struct words *words);
 
 static inline const char *const *words_list(const struct words *words)

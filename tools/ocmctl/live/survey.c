@@ -187,6 +187,16 @@ static void collect(struct survey *survey, struct answer *answer, uint32_t timeo
 	}
 }
 
+static void finish(struct survey *survey, struct round *round)
+{
+	ask_all(round);
+	survey_free(survey);
+	survey->asked = round->count;
+	for (size_t i = 0; i < round->count; i++)
+		collect(survey, &round->answers[i], round->scope->timeout_ms);
+	free(round->answers);
+}
+
 static void run(struct survey *survey, struct round *round)
 {
 	struct records nodes = {};
@@ -196,19 +206,36 @@ static void run(struct survey *survey, struct round *round)
 	if (!nodes.count)
 		die(NOT_UP_MESSAGE);
 	choose_nodes(round, &nodes);
-	ask_all(round);
-
-	survey_free(survey);
-	survey->asked = round->count;
-	for (size_t i = 0; i < round->count; i++)
-		collect(survey, &round->answers[i], round->scope->timeout_ms);
-	free(round->answers);
+	finish(survey, round);
 	records_free(&nodes);
 }
 
 void survey_take(struct survey *survey, const struct scope *scope, unsigned int topics)
 {
 	run(survey, &(struct round){ .scope = scope, .topics = topics });
+}
+
+void survey_nodes(struct survey *survey, struct records *nodes, uint32_t timeout_ms)
+{
+	struct round round = {
+		.scope = &(struct scope){ .timeout_ms = timeout_ms },
+		.topics = TOPIC(OCM_TOPIC_TOTALS),
+		.answers = xcalloc(nodes->count, sizeof(*round.answers)),
+	};
+
+	for_each_record(node, nodes)
+		if (has_rank(node, node - nodes->at) &&
+		    (node->has[OCM_A_SELF] || is_up(node) || in_state(node, OCM_NODE_IDLE)))
+			round.answers[round.count++].node = node;
+	finish(survey, &round);
+	for_each_record(totals, &survey->found[OCM_TOPIC_TOTALS]) {
+		struct record *node = &nodes->at[number_of(totals, OCM_A_RANK)];
+
+		copy_field(totals, node, OCM_A_SELF);
+		copy_field(node, totals, OCM_A_LEND);
+		copy_field(node, totals, OCM_A_FREE);
+		set_number(node, OCM_A_USED, number_of(totals, OCM_A_LENT));
+	}
 }
 
 void survey_release(struct survey *survey, const struct scope *scope, const char *job)

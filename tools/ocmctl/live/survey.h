@@ -40,6 +40,11 @@ struct survey {
 
 /* Asks the nodes in parallel about a set of TOPIC()s. Replaces what @survey held. */
 void survey_take(struct survey *survey, const struct scope *scope, unsigned int topics);
+/*
+ * Takes the totals of this node, and of those of @nodes that are up or idle. Their records in
+ * @nodes get a fresh LEND and FREE, and as USED what they lend to all borrowers.
+ */
+void survey_nodes(struct survey *survey, struct records *nodes, uint32_t timeout_ms);
 /* Has each node kill the processes of @job. The answers are stored under OCM_TOPIC_TOTALS. */
 void survey_release(struct survey *survey, const struct scope *scope, const char *job);
 /* Ends the program unless the caller may release jobs. */

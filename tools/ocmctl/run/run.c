@@ -11,6 +11,7 @@
 
 #include "../../preload/contract.h"
 #include "../command.h"
+#include "../lib/peers.h"
 #include "../lib/relay.h"
 #include "../lib/units.h"
 #include "run.h"
@@ -81,12 +82,12 @@ static struct request parse(int argc, char **argv)
 static void check_pool(const struct request *request)
 {
 	struct ocm_attr attr = { .size = sizeof(attr), .flags = OCM_ATTR_THIN, .copies = request->copies };
-	int region = ocm_create(1, &attr);
+	int region = ocm_create(1, &attr), error = errno;
 
 	if (region >= 0)
 		close(region);
-	else if (errno != ENOMEM && errno != EDQUOT)
-		refuse("%s", summary_cause(errno));
+	else if (error != ENOMEM && error != EDQUOT)
+		refuse("%s", peers_explain(error, request->copies) ?: summary_cause(error));
 }
 
 static void add_to_list(const char *name, const char *item)
@@ -129,7 +130,7 @@ static void preload_library(void)
 	free(self);
 }
 
-static void set_number(const char *name, uint64_t value)
+static void set_variable(const char *name, uint64_t value)
 {
 	char text[32];
 
@@ -141,14 +142,14 @@ static void tell_library(const struct request *request, const struct limit *limi
 {
 	uint64_t allowance = limit->bytes / ALLOWANCE_SHARE;
 
-	set_number(RUN_ENV_ALLOWANCE, allowance < MIN_ALLOWANCE ? MIN_ALLOWANCE :
+	set_variable(RUN_ENV_ALLOWANCE, allowance < MIN_ALLOWANCE ? MIN_ALLOWANCE :
 				      allowance > MAX_ALLOWANCE ? MAX_ALLOWANCE : allowance);
-	set_number(RUN_ENV_THRESHOLD, request->threshold);
-	set_number(RUN_ENV_THIN, request->thin);
-	set_number(RUN_ENV_KEY, key);
-	set_number(RUN_ENV_LIMIT, limit->by_module ? limit->bytes : 0);
+	set_variable(RUN_ENV_THRESHOLD, request->threshold);
+	set_variable(RUN_ENV_THIN, request->thin);
+	set_variable(RUN_ENV_KEY, key);
+	set_variable(RUN_ENV_LIMIT, limit->by_module ? limit->bytes : 0);
 	if (request->copies)
-		set_number(RUN_ENV_COPIES, request->copies);
+		set_variable(RUN_ENV_COPIES, request->copies);
 }
 
 /* The kernel swaps a program's memory once that fills its cgroup, or the node. */

@@ -9,6 +9,7 @@
 #include <sys/random.h>
 #include <sys/wait.h>
 
+#include "../lib/peers.h"
 #include "../lib/units.h"
 #include "run.h"
 
@@ -184,6 +185,7 @@ void summary_print(const struct request *request, const struct limit *limit, int
 
 	if (sums.out_refusals)
 		warnx("%u allocation%s failed: %s", sums.out_refusals, plural(sums.out_refusals),
+		      peers_explain((int)sums.out_refusal, request->copies) ?:
 		      summary_cause((int)sums.out_refusal));
 	explain_end(request, limit, status);
 

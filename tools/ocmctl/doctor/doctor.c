@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* ocmctl doctor: checks this node and its path to each peer, and suggests fixes. */
+/* ocmctl doctor: checks this node, its path to each peer and the pool, and suggests fixes. */
 #include <errno.h>
 #include <grp.h>
 #include <inttypes.h>
@@ -10,6 +10,7 @@
 
 #include <linux/oncilla.h>
 
+#include "../cmd/key.h"
 #include "../command.h"
 #include "../lib/findings.h"
 #include "../lib/kernel.h"
@@ -19,7 +20,8 @@
 #include "../lib/peers.h"
 #include "../lib/rdma.h"
 #include "../lib/table.h"
-#include "key.h"
+#include "../live/survey.h"
+#include "verdict.h"
 
 #define GROUP		"oncilla"
 #define PROBE_MS	8000
@@ -32,6 +34,7 @@ struct doctor {
 	struct record status;
 	struct utsname system;
 	const char *key_path;
+	bool only_pool, only_borrow;
 };
 
 static const struct table doctor_table = {
@@ -341,6 +344,8 @@ static void check_peer(struct doctor *doctor, const struct record *node)
 		problem = peer_problem(node, &doctor->status);
 		finding = note(&doctor->findings, FAIL, "peer", peer_fix(node), "%s", problem);
 		free(problem);
+	} else if (doctor->only_pool) {
+		return;
 	} else {
 		finding = measure_peer(doctor, node);
 	}
@@ -383,54 +388,134 @@ static void check_named_peer(struct doctor *doctor, const char *name)
 	records_free(&nodes);
 }
 
-static void check_all_peers(struct doctor *doctor)
+/* The proof, since the other checks of the pool only reckon. */
+static void check_borrowing(struct doctor *doctor)
+{
+	unsigned int copies = number_of(&doctor->status, OCM_A_COPIES);
+	const char *name = text_of(&doctor->status, OCM_A_NAME), *cause, *fix;
+	int error = measure_defaults();
+	struct shortage shortage;
+
+	if (!error) {
+		note(&doctor->findings, OK, "borrow", NULL, "%s wrote, read back and freed a region of %s with %u cop%s",
+		     name, size_label(POOL_MIN_FREE).text, copies, copies == 1 ? "y" : "ies");
+		return;
+	}
+	if (error == EACCES || error == ENOENT) {
+		note(&doctor->findings, WARN, "borrow", "run this as root, or as a member of the group " GROUP,
+		     "no region was tried, since that takes " OCM_DEVICE_PATH);
+		return;
+	}
+	if (error == EDQUOT) {
+		cause = "a cap is reached";
+		fix = "see 'ocmctl cap', here and on the donors";
+	} else if (peers_fall_short(copies, &shortage)) {
+		cause = shortage.problem;
+		fix = shortage.fix;
+	} else {
+		cause = error == EILSEQ ? "it returned wrong data" : strerror(error);
+		fix = "run 'ocmctl doctor' there, which tries each donor, and see dmesg";
+	}
+	note(&doctor->findings, FAIL, "borrow", fix, "%s cannot use a region with its defaults: %s", name,
+	     cause);
+}
+
+/* A node can keep its link and yet not answer. */
+static void note_silent(struct doctor *doctor, struct records *nodes, const struct record *silent)
+{
+	struct record *node = &nodes->at[number_of(silent, OCM_A_RANK)];
+
+	set_number(node, OCM_A_STATE, OCM_NODE_DOWN);
+	note(&doctor->findings, FAIL, "peer", "see dmesg there", "%s is connected, but when asked for its settings it %s",
+	     text_of(silent, FIELD_NODE), text_of(silent, FIELD_REASON));
+}
+
+static void check_pool(struct doctor *doctor)
 {
 	uint64_t count = number_of(&doctor->status, OCM_A_NODES);
-	struct records nodes = {};
+	struct records nodes = {}, *totals;
+	struct survey survey = {};
 
 	peers_probe(ALL_RANKS);
 	peers_wait(&nodes, ALL_RANKS, PROBE_MS + count * PROBE_EACH_MS);
+	/* First, since what the measurements borrow is given back only in the background. */
+	survey_nodes(&survey, &nodes, PROBE_MS);
 	/* A node lends to itself only when it is alone. */
 	for_each_record(node, &nodes)
-		if (node->has[OCM_A_RANK] &&
-		    (count == 1 || !has_rank(node, number_of(&doctor->status, OCM_A_RANK))))
+		if (node->has[OCM_A_RANK] && (count == 1 || !node->has[OCM_A_SELF]))
 			check_peer(doctor, node);
+	for_each_record(silent, &survey.silent)
+		note_silent(doctor, &nodes, silent);
+
+	totals = &survey.found[OCM_TOPIC_TOTALS];
+	check_agreement(&doctor->findings, totals);
+	/* An older module tells its default only to its own node. */
+	if (own_totals(totals))
+		copy_field(own_totals(totals), &doctor->status, OCM_A_COPIES);
+	check_capacity(&doctor->findings, &nodes, totals);
+	check_borrowing(doctor);
+	survey_free(&survey);
 	records_free(&nodes);
+}
+
+static void check_everything(struct doctor *doctor, char **peers)
+{
+	check_module(doctor);
+	check_stack(doctor);
+	check_charging(doctor);
+	check_key(doctor);
+	if (module_is_loaded())
+		check_permissions(doctor);
+	if (!is_up(&doctor->status)) {
+		check_any_device(doctor);
+		note(&doctor->findings, FAIL, "node", "run 'ocmctl up NODEFILE' as root",
+		     "this node is not up, so its peers were not checked");
+		return;
+	}
+	check_own_device(doctor);
+	if (!*peers)
+		check_pool(doctor);
+	while (*peers)
+		check_named_peer(doctor, *peers++);
 }
 
 static int run_doctor(int argc, char **argv)
 {
-	static const struct option options[] = { { "key", required_argument, NULL, OPT_OWN }, {} };
+	enum { OPT_KEY_FILE = OPT_OWN, OPT_POOL, OPT_BORROW };
+	static const struct option options[] = {
+		{ "key", required_argument, NULL, OPT_KEY_FILE },
+		{ "pool", no_argument, NULL, OPT_POOL },
+		{ "borrow", no_argument, NULL, OPT_BORROW },
+		{}
+	};
 	struct doctor doctor = {};
+	int option;
 
-	while (next_option(argc, argv, options) != -1)
-		doctor.key_path = optarg;
+	while ((option = next_option(argc, argv, options)) != -1) {
+		doctor.only_pool |= option == OPT_POOL;
+		doctor.only_borrow |= option == OPT_BORROW;
+		if (option == OPT_KEY_FILE)
+			doctor.key_path = optarg;
+	}
 	uname(&doctor.system);
 
-	check_module(&doctor);
-	check_stack(&doctor);
-	check_charging(&doctor);
-	check_key(&doctor);
-	if (module_is_loaded())
-		check_permissions(&doctor);
-	if (is_up(&doctor.status)) {
-		check_own_device(&doctor);
-		if (optind == argc)
-			check_all_peers(&doctor);
-		while (optind < argc)
-			check_named_peer(&doctor, argv[optind++]);
-	} else {
-		check_any_device(&doctor);
-		note(&doctor.findings, FAIL, "node", "run 'ocmctl up NODEFILE' as root",
-		     "this node is not up, so its peers were not checked");
+	if (doctor.only_pool || doctor.only_borrow) {
+		expect_no_arguments(argc, argv);
+		kernel_status_up(&doctor.status);
 	}
+	if (doctor.only_pool)
+		check_pool(&doctor);
+	else if (doctor.only_borrow)
+		check_borrowing(&doctor);
+	else
+		check_everything(&doctor, argv + optind);
 
-	if (table_is_plain())
+	if (!table_is_plain())
+		table_print(&doctor_table, &doctor.findings.rows);
+	else if (!doctor.only_pool && !doctor.only_borrow)
 		printf("\n%zu problem%s, %zu warning%s.\n", doctor.findings.totals[FAIL],
 		       plural(doctor.findings.totals[FAIL]), doctor.findings.totals[WARN],
 		       plural(doctor.findings.totals[WARN]));
-	else
-		table_print(&doctor_table, &doctor.findings.rows);
 	records_free(&doctor.findings.rows);
 	record_free(&doctor.status);
 	return doctor.findings.totals[FAIL] ? EXIT_FAILURE : EXIT_SUCCESS;
@@ -438,13 +523,18 @@ static int run_doctor(int argc, char **argv)
 
 const struct command doctor_command = {
 	.name = "doctor",
-	.summary = "Check this node and the way to each peer, and suggest fixes",
+	.summary = "Check this node, its peers and the whole pool, and suggest fixes",
 	.arguments = "[NODE...] [OPTION...]",
 	.help = "Checks the module, the RDMA stack, the key, permissions, the device, its port,\n"
 		"MTU, IOMMU and supply of remote keys, and each peer, or those named. It borrows\n"
-		"4M from one peer at a time to measure latency and bandwidth. Fails if any check\n"
-		"does.\n\n"
-		"  --key FILE           the key file to check (" DEFAULT_KEY_PATH ")\n",
+		"4M from one peer at a time to measure latency and bandwidth.\n\n"
+		"Unless peers are named, it then judges the pool: whether the nodes agree in\n"
+		"release, list and settings, whether each can borrow with its defaults, and what\n"
+		"the loss of one would do. Last, it uses a real region. Fails if any check does;\n"
+		"warnings do not count.\n\n"
+		"  --key FILE           the key file to check (" DEFAULT_KEY_PATH ")\n"
+		"  --pool               only judge the pool\n"
+		"  --borrow             only use a region with this node's defaults\n",
 	.example = "ocmctl doctor beta",
 	.table = &doctor_table,
 	.run = run_doctor,
