@@ -37,7 +37,7 @@ test_header() {
 	same "$(field "$LOG" job) $(field "$LOG" host) $(field "$LOG" pid)" "42 $(uname -n) $(cat it*)"
 	same "$(field "$LOG" command)" "memlog_subject say 'it'\\''s a\\x0apid'"
 	same "$(field "$LOG" interval)" 10.000
-	same "$(field "$LOG" columns)" "time VmSize VmData VmStk VmRSS OcmRemote OcmResident"
+	same "$(field "$LOG" columns)" "time VmSize VmData VmStk VmRSS OcmRemote OcmResident Pss"
 	within "$(field "$LOG" start | cut -d . -f 1)" $((EPOCHSECONDS - 300)) "$EPOCHSECONDS"
 	has "$LOG" '^# end: [0-9.]+ exit 0$'
 	has_samples 1
@@ -54,7 +54,7 @@ test_samples_are_the_kernels_figures() {
 	eventually has_samples $(($(samples) + 5))
 	wanted=$(awk '{ v[$1] = $2 } END { print v["VmSize:"], v["VmData:"], v["VmStk:"], v["VmRSS:"] }' \
 		"/proc/$(<pid)/status")
-	eventually grep -q "^[0-9.]* $wanted 0 0$" "$LOG"
+	eventually grep -q "^[0-9.]* $wanted 0 0 [0-9]*$" "$LOG"
 	touch go
 	wait $!
 	# No more than one for each interval, and a closing one.
@@ -84,6 +84,21 @@ test_children_are_counted() {
 # As on a kernel without CONFIG_PROC_CHILDREN.
 test_children_are_found_without_the_kernels_list() {
 	wrapped unshare -rm sh -c 'mount -t tmpfs none /proc/$$/task && exec "$@"' -
+}
+
+test_pss_counts_a_shared_page_once() {
+	ocmctl memlog -d 0.02 -- memlog_subject map 32 fork fork await go &
+	eventually sampled 5 $((128 * MIB))
+	eventually sampled 8 $((31 * MIB))
+	touch go
+	wait $!
+	within "$(figure 'Highest peak' -k VmRSS)" $((128 * MIB)) $((140 * MIB))
+	within "$(figure 'Highest peak' -k pss)" $((31 * MIB)) $((36 * MIB))
+
+	# As release 1.0.0 wrote it.
+	sed -i -E '/^# peak: .* Pss /d; s/^(# columns:.*|[0-9].*) [^ ]+$/\1/' "$LOG"
+	within "$(figure 'Highest peak' -k VmRSS)" $((128 * MIB)) $((140 * MIB))
+	refuses 1 "there is no column Pss" memplot -k Pss
 }
 
 test_peak_just_before_the_end() {

@@ -7,6 +7,7 @@
  *   say FILE      writes its pid there
  *   await FILE    waits until that exists
  *   thread        goes on in a second thread, and ends the first
+ *   fork          goes on in a child as well
  *   mpi LIBRARY   joins the job's other ranks and leaves them again
  *   signals FILE  writes "ready", then each signal's number, until SIGTERM
  */
@@ -74,6 +75,10 @@ static void *obey(void *words)
 			if (pthread_create(&thread, NULL, obey, word + 1))
 				errx(1, "no thread");
 			pthread_exit(NULL);
+		} else if (!strcmp(*word, "fork")) {
+			if (fork() < 0)
+				err(1, "fork");
+			alarm(LIFE_SECONDS);
 		} else if (!word[1]) {
 			errx(2, "%s what?", *word);
 		} else if (!strcmp(*word, "map")) {

@@ -265,7 +265,7 @@ test_window() {
 
 test_usage() {
 	ends 0 ocmctl memplot -k help
-	same "$(cut -d ' ' -f 1 out | xargs)" "VmSize VmData VmStk VmRSS OcmRemote OcmResident"
+	same "$(cut -d ' ' -f 1 out | xargs)" "VmSize VmData VmStk VmRSS OcmRemote OcmResident Pss"
 	ends 0 ocmctl memplot -u
 	has out '^Usage: ocmctl memplot'
 	refuses 2 "no key 'heap'" memplot -k heap

@@ -8,12 +8,13 @@
 #include "format.h"
 
 const struct key_info keys[KEY_COUNT] = {
-	[KEY_SIZE] = { "VmSize", "address space, whether used or not" },
-	[KEY_DATA] = { "VmData", "heap and other private data" },
-	[KEY_STACK] = { "VmStk", "the main thread's stack" },
-	[KEY_RSS] = { "VmRSS", "mapped and in local memory" },
-	[KEY_REMOTE] = { "OcmRemote", "Oncilla regions: held by donors" },
-	[KEY_RESIDENT] = { "OcmResident", "Oncilla regions: cached in local memory" },
+	[KEY_SIZE] = { "VmSize", "Size", "address space, whether used or not" },
+	[KEY_DATA] = { "VmData", "Data", "heap and other private data" },
+	[KEY_STACK] = { "VmStk", "Stk", "the main thread's stack" },
+	[KEY_RSS] = { "VmRSS", "RSS", "mapped and in local memory" },
+	[KEY_REMOTE] = { "OcmRemote", "Remote", "Oncilla regions: held by donors" },
+	[KEY_RESIDENT] = { "OcmResident", "Resident", "Oncilla regions: cached in local memory" },
+	[KEY_PSS] = { "Pss", "VmPss", "as VmRSS, but a shared page counts once" },
 };
 
 char *log_directory(const char *option)

@@ -23,11 +23,13 @@ enum key {
 	KEY_RSS,
 	KEY_REMOTE,
 	KEY_RESIDENT,
+	KEY_PSS,
 	KEY_COUNT
 };
 
 extern const struct key_info {
 	const char *name;
+	const char *alias;
 	const char *meaning;
 } keys[KEY_COUNT];
 

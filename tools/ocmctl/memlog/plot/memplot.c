@@ -31,8 +31,7 @@ static enum key parse_key(const char *name)
 		exit(EXIT_SUCCESS);
 	}
 	for (int key = 0; key < KEY_COUNT; key++)
-		if (!strcasecmp(name, keys[key].name) ||
-		    !strcasecmp(name, keys[key].name + strlen(key < KEY_REMOTE ? "Vm" : "Ocm")))
+		if (!strcasecmp(name, keys[key].name) || !strcasecmp(name, keys[key].alias))
 			return key;
 	usage_error("-k: there is no key '%s'; '-k help' lists them", name);
 }

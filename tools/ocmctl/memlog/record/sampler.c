@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "logdir.h"
+#include "pss.h"
 #include "sampler.h"
 #include "tree.h"
 
@@ -17,6 +18,8 @@
 #define MAX_GAP_MS	100
 /* Measurements between samples use at most 1 / COST_FACTOR of a CPU. */
 #define COST_FACTOR	100
+/* Pss takes time in proportion to the memory, so it has that share again, or this for samples. */
+#define PSS_COST_FACTOR	10
 #define PEAK_MARGIN_KIB	1024
 
 struct sampler {
@@ -25,6 +28,8 @@ struct sampler {
 	struct usage last;	/* the latest measurement that found a process */
 	uint64_t last_ms;
 	bool last_is_logged;
+	uint64_t cost_ns;	/* of the latest measurement, without Pss */
+	uint64_t pss_ms, pss_cost_ns;
 	struct {
 		uint64_t kib;
 		uint64_t ms;
@@ -53,11 +58,35 @@ static void note_peak(struct sampler *sampler, enum key key, uint64_t kib, uint6
 	}
 }
 
-static bool measure(struct sampler *sampler, pid_t root, uint64_t ms)
+/* Repeats the last value, as far as the RSS allows, if a new one would cost too much. */
+static uint64_t measure_pss(struct sampler *sampler, const struct pids *spaces, uint64_t rss,
+			    uint64_t ms, bool is_sample)
 {
-	struct usage usage;
+	uint64_t factor = is_sample ? PSS_COST_FACTOR : COST_FACTOR, cpu = cpu_ns(), kib = 0;
 
-	if (!tree_measure(root, &usage))
+	if (ms >= sampler->pss_ms + sampler->pss_cost_ns * factor / 1000000) {
+		kib = pss_measure(spaces);
+		sampler->pss_ms = ms;
+		sampler->pss_cost_ns = cpu_ns() - cpu;
+	}
+	kib = kib ?: sampler->last.kib[KEY_PSS];
+	return kib < rss ? kib : rss;
+}
+
+static bool measure(struct sampler *sampler, pid_t root, uint64_t ms, bool is_sample)
+{
+	uint64_t cpu = cpu_ns();
+	struct usage usage;
+	struct pids spaces;
+	bool found = tree_measure(root, &usage, &spaces);
+
+	sampler->cost_ns = cpu_ns() - cpu;
+	if (found) {
+		usage.kib[KEY_PSS] = measure_pss(sampler, &spaces, usage.kib[KEY_RSS], ms, is_sample);
+		usage.peak_kib[KEY_PSS] = usage.kib[KEY_PSS];
+	}
+	free(spaces.at);
+	if (!found)
 		return false;
 	sampler->last = usage;
 	sampler->last_ms = ms;
@@ -106,12 +135,11 @@ static void poll_until_exit(struct sampler *sampler, uint32_t interval_ms, pid_t
 	uint64_t due = 0, next, ms;
 
 	do {
-		uint64_t cpu = cpu_ns();
 		bool found;
 
 		ms = elapsed_ms(sampler);
-		found = measure(sampler, root, ms);
-		next = ms + gap_ms(ms, cpu_ns() - cpu);
+		found = measure(sampler, root, ms, ms >= due);
+		next = ms + gap_ms(ms, sampler->cost_ns);
 		if (found && ms >= due) {
 			log_sample(sampler);
 			due = (ms / interval_ms + 1) * interval_ms;

@@ -3,8 +3,11 @@
 #include <dirent.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/syscall.h>
 #include <time.h>
 #include <unistd.h>
+
+#include <linux/kcmp.h>
 
 #include "regions.h"
 #include "tree.h"
@@ -136,6 +139,14 @@ static bool is_just_forked(pid_t pid)
 	       field[STAT_START] * 1000 / sysconf(_SC_CLK_TCK) + JUST_FORKED_MS;
 }
 
+/* Unlike a child of vfork(), which has its parent's. False if the kernel will not say. */
+static bool has_own_space(pid_t pid)
+{
+	uint64_t field[STAT_START + 1];
+
+	return read_stat(pid, field) && syscall(SYS_kcmp, pid, (pid_t)field[STAT_PARENT], KCMP_VM, 0, 0) > 0;
+}
+
 static bool add_status(pid_t pid, pid_t thread, struct usage *usage)
 {
 	FILE *file = open_of_thread(pid, thread, "status");
@@ -184,12 +195,13 @@ static pid_t add_process(pid_t pid, struct usage *usage)
 	return thread;
 }
 
-bool tree_measure(pid_t root, struct usage *usage)
+bool tree_measure(pid_t root, struct usage *usage, struct pids *spaces)
 {
 	struct pids tree = {}, alive = {};
 	char text[2];
 
 	*usage = (struct usage){};
+	*spaces = (struct pids){};
 	add_pid(&tree, root);
 	if (read_text(text, sizeof(text), "/proc/%d/task/%d/children", root, root))
 		for (size_t i = 0; i < tree.count; i++)
@@ -198,10 +210,14 @@ bool tree_measure(pid_t root, struct usage *usage)
 		add_by_parent(&tree);
 
 	for (size_t i = 1; i < tree.count; i++) {
-		pid_t thread = is_just_forked(tree.at[i]) ? 0 : add_process(tree.at[i], usage);
+		bool is_new = is_just_forked(tree.at[i]);
+		pid_t thread = is_new ? 0 : add_process(tree.at[i], usage);
 
 		if (thread)
 			add_pid(&alive, thread);
+		/* A new child has already taken its share of its parent's Pss. */
+		if (thread || (is_new && has_own_space(tree.at[i])))
+			add_pid(spaces, thread ?: tree.at[i]);
 	}
 	regions_measure(&alive, usage);
 	for (int key = 0; key < KEY_COUNT; key++)

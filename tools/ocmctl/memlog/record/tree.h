@@ -17,7 +17,10 @@ struct usage {
 
 /* Whether /proc belongs to our pid namespace. */
 bool tree_is_visible(void);
-/* Sums over the descendants of @root, less ourselves. False if none has memory. */
-bool tree_measure(pid_t root, struct usage *usage);
+/*
+ * Sums every key but Pss over the descendants of @root, less ourselves. False if none has memory.
+ * Fills @spaces with a thread of each address space, for pss_measure(); free its array.
+ */
+bool tree_measure(pid_t root, struct usage *usage, struct pids *spaces);
 
 #endif
