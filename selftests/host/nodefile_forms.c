@@ -7,12 +7,13 @@
 #include "../../tools/ocmctl/nodefile/nodefile.h"
 
 #define AB	"0 alpha\n1 beta\n"
+#define UNKNOWN	"= is ignored; the options are addr=, rdma_port= and domain=\n"
 
 struct form {
 	const char *name;
 	const char *text;
 	size_t len;
-	/* The printed nodes, or for a mistake the start of the error. */
+	/* The printed nodes and any warnings, or for a mistake the start of the error. */
 	const char *meaning;
 };
 
@@ -44,6 +45,9 @@ static const struct form forms[] = {
 	FORM("PBS", "alpha\nbeta\nalpha\nALPHA\nbeta\n", AB),
 	FORM("LSF", "alpha 4\nbeta 2\n", AB),
 	FORM("LSF variable", "alpha 4 beta 2 alpha 1 ", AB),
+	FORM("LSF, a host for each slot", "alpha alpha\tbeta beta", AB),
+	FORM("blanks between ranges", "n[1-2] m:4 ^n1 domain=a", "0 n2 domain=a\n1 m domain=a\n"),
+	FORM("blanks between addresses", "192.0.2.[1-2] 2001:db8::1", "0 192.0.2.1\n1 192.0.2.2\n2 2001:db8::1\n"),
 	FORM("Grid Engine", "alpha 4 all.q@alpha UNDEFINED\nbeta 2 all.q@beta 0,0:0,1\n", AB),
 	FORM("Grid Engine, short", "alpha 4 all.q@alpha <NULL>\nbeta 2 all.q@beta\n", AB),
 	FORM("Slurm", "lx[15,18,32-33],alpha", "0 lx15\n1 lx18\n2 lx32\n3 lx33\n4 alpha\n"),
@@ -61,10 +65,22 @@ static const struct form forms[] = {
 	FORM("UTF-16LE", "\xff\xfe" "a\0\r\0\n\0b\0", "0 a\n1 b\n"),
 	FORM("UTF-16BE", "\xfe\xff\0a\0\n\0b", "0 a\n1 b\n"),
 
+	FORM("misspelt options", "alpha adr=192.0.2.1\nbeta adr=x rdma-port=7 domian=r",
+	     AB "1: adr" UNKNOWN "2: rdma-port" UNKNOWN "2: domian" UNKNOWN),
+	FORM("MPICH's interface", "alpha:2 ifhn=alpha-ib\nbeta",
+	     AB "1: ifhn= is ignored; if RDMA is to use that address, give it as addr= too\n"),
+	FORM("pdsh's include", "alpha\n# include gamma later\n#included\n#include more\nbeta",
+	     AB "4: #include is taken as a comment, so its hosts are left out; list them here\n"),
+	FORM("two addresses", "a addr=x\na addr=X\na addr=y",
+	     "0 a x\n3: a already has another address or port, so this one is ignored\n"),
+
 	FORM("empty", "", "f: no nodes"),
 	FORM("only comments", "# alpha\n\n", "f: no nodes"),
 	FORM("all excluded", "alpha\n^alpha", "f: every node is excluded"),
-	FORM("two hosts", "a\r\n\r\nalpha beta", "f:3: 'beta' after 'alpha' is not a count"),
+	FORM("name and address", "a\r\n\r\nalpha 2001:db8::1", "f:3: '2001:db8::1' after 'alpha' is not a count"),
+	FORM("one count for two", "alpha beta 4", "f:1: unexpected '4'"),
+	FORM("one count, then none", "alpha 4 beta gamma", "f:1: 'gamma' after 'beta' is not a count"),
+	FORM("address of a list", "a b addr=192.0.2.1", "f:1: a rank or an address belongs to"),
 	FORM("hosts file", "192.0.2.1 alpha", "f:1: 'alpha' after '192.0.2.1' is not a count"),
 	FORM("host after options", "alpha slots=4 beta", "f:1: 'beta' follows the options"),
 	FORM("host inside options", "alpha slots=4, beta", "f:1: '4,beta' is not a number of slots"),
@@ -123,6 +139,8 @@ static void check(const struct form *form)
 		nodefile_print(&file, out);
 	else
 		fputs(file.error, out);
+	for (size_t i = 0; valid && i < file.nr_warnings; i++)
+		fprintf(out, "%u: %s\n", file.warnings[i].line, file.warnings[i].cause);
 	fclose(out);
 	ok = !strncmp(meaning, form->meaning, strlen(form->meaning) + valid);
 	if (!ok)

@@ -136,9 +136,11 @@ test_nodefile_output() {
 }
 
 test_nodefile_errors() {
-	printf 'alpha\nbeta gamma\n' >hosts
-	refuses 1 "hosts:2: 'gamma'" nodefile hosts
+	printf 'alpha\nbeta 2 gamma\n' >hosts
+	refuses 1 "hosts:2: unexpected 'gamma'" nodefile hosts
 	same "$(<out)" ""
+	refuses 0 "input:1: a= is ignored.*input:1: h= is ignored.*more is ignored" nodefile - <<<"x $(echo {a..i}=1)"
+	same "$(<out)" "0 x"
 	refuses 1 "cannot read the node file none: No such file" nodefile none
 	refuses 1 "Is a directory" nodefile .
 	refuses 1 "larger than 16 MiB" nodefile /dev/zero

@@ -44,7 +44,7 @@ test_up_refuses_and_changes_nothing() {
 	# So little that what is free does not follow the machine's own use of memory.
 	node_up "$here" --no-probe --lend 16M
 	ocmctl status --json >"$tmp/before"
-	expect_failure "standard input:2: 'b' after 'a'" ocmctl up - --lend 1M <<<"$here"$'\na b'
+	expect_failure "standard input:2: unexpected 'b'" ocmctl up - --lend 1M <<<"$here"$'\na 2 b'
 	expect_failure "is not in standard input" ocmctl up - --lend 1M <<<"$second"
 	expect_failure "no interface of this machine" ocmctl up - <<<"$HOSTNAME addr=192.0.2.99"
 	install -m 644 "$POOL_KEY" "$tmp/key"

@@ -43,6 +43,7 @@ test_sources() {
 	printf '%s\n' b a b >"$tmp/repeats"
 	expect_eq "$(from 'SLURM_JOB_NODELIST=n[09-10],a')" "n09 n10 a"
 	expect_eq "$(from 'LSB_MCPU_HOSTS=b 4 a 2')" "b a"
+	expect_eq "$(from 'LSB_HOSTS=b b a')" "b a"
 	expect_eq "$(from "PBS_NODEFILE=$tmp/repeats")" "b a"
 	expect_eq "$(from "LSB_DJOB_HOSTFILE=$tmp/repeats")" "b a"
 	expect_eq "$(from SLURM_JOB_NODELIST= "PE_HOSTFILE=$tmp/engine")" "b a"

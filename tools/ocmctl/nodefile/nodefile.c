@@ -6,13 +6,15 @@
  * line is then some words followed by any key=value options, the words being
  *
  *	HOSTS [COUNT]			most files
+ *	HOSTS HOSTS...			LSF
  *	HOSTS COUNT HOSTS COUNT...	LSF
  *	HOSTS COUNT QUEUE [BINDING]	Grid Engine
  *	RANK HOST [ADDRESS [PORT [N]]]	with ranks
  *
  * HOSTS is a comma-separated list of [^][USER@]PATTERN[:COUNT|*COUNT], and a
  * PATTERN is an address, or a name that may hold [1,3-5] ranges. Whatever does
- * not fit is an error, since skipping it could drop a node.
+ * not fit is an error, since skipping it could drop a node. Unknown options
+ * and #include only get a warning, since other programs may share the file.
  */
 #include <iconv.h>
 #include <search.h>
@@ -64,6 +66,25 @@ static __printf(2, 3) bool fail(struct parser *p, const char *format, ...)
 	snprintf(p->file->error, sizeof(p->file->error), "%.300s%s: %s", p->file->source, line,
 		 make_printable(cause));
 	return false;
+}
+
+static __printf(2, 3) void add_warning(struct parser *p, const char *format, ...)
+{
+	struct nodefile_warning warning = { .line = p->line };
+	struct nodefile *file = p->file;
+	va_list args;
+
+	va_start(args, format);
+	vsnprintf(warning.cause, sizeof(warning.cause), format, args);
+	va_end(args);
+	make_printable(warning.cause);
+	for (size_t i = 0; i < file->nr_warnings; i++)
+		if (!strcmp(file->warnings[i].cause, warning.cause))
+			return;
+	if (file->nr_warnings < NODEFILE_MAX_WARNINGS)
+		file->warnings[file->nr_warnings++] = warning;
+	else
+		file->more_warnings = true;
 }
 
 /* Checks a host's name or address, and writes the form in which repeats are equal. */
@@ -149,6 +170,9 @@ static bool add_host(struct parser *p, const char *text)
 		return fail(p, "%.80s is already in domain '%.80s'", name, node->domain);
 	if (p->domain && !node->domain)
 		node->domain = xstrdup(p->domain);
+	if ((p->address && node->address && strcmp(p->address, node->address) != 0) ||
+	    (p->port && node->port && p->port != node->port))
+		add_warning(p, "%.80s already has another address or port, so this one is ignored", name);
 	if (p->address && !node->address)
 		node->address = xstrdup(p->address);
 	node->port = node->port ?: p->port;
@@ -308,6 +332,23 @@ static bool read_address(struct parser *p, const char *text, char address[MAX_HO
 	return canonical_host(p, text, address);
 }
 
+/* Whether a launcher or scheduler uses @key for something that does not concern us. */
+static bool is_foreign_option(const char *key)
+{
+	static const char *const words[] = {
+		"binding", "boards", "cores", "count", "cpu", "gpus", "max", "mics", "ncpus", "np",
+		"slots", "sockets", "user", "username",
+	};
+	size_t len = strcspn(key, "-_");
+
+	/* The first word is enough, as in max_slots or cores-per-socket. */
+	for (size_t i = 0; i < ARRAY_SIZE(words); i++)
+		if (len == strlen(words[i]) && !strncasecmp(key, words[i], len))
+			return true;
+	/* Open MPI's port for ssh. */
+	return !strcasecmp(key, "port");
+}
+
 static bool read_option(struct parser *p, char *key, char address[MAX_HOST + 1])
 {
 	char *value = strchr(key, '=');
@@ -318,7 +359,6 @@ static bool read_option(struct parser *p, char *key, char address[MAX_HOST + 1])
 		return fail(p, "'%.80s' is not KEY=VALUE", key);
 	*value++ = '\0';
 
-	/* Not "port", which Open MPI uses for ssh. */
 	if (!strcasecmp(key, "rdma_port"))
 		return read_port(p, value);
 	if (!strcasecmp(key, "addr") || !strcasecmp(key, "address"))
@@ -330,6 +370,10 @@ static bool read_option(struct parser *p, char *key, char address[MAX_HOST + 1])
 		for (char *c = value; *c; c++)
 			*c += *c >= 'A' && *c <= 'Z' ? 'a' - 'A' : 0;
 		p->domain = value;
+	} else if (!strcasecmp(key, "ifhn")) {
+		add_warning(p, "ifhn= is ignored; if RDMA is to use that address, give it as addr= too");
+	} else if (!is_foreign_option(key)) {
+		add_warning(p, "%.80s= is ignored; the options are addr=, rdma_port= and domain=", key);
 	}
 	/* Otherwise "slots=4,beta" would silently drop the host beta. */
 	if (strcasestr(key, "slots") && strchr(value, ','))
@@ -369,14 +413,42 @@ static bool is_binding(const char *word)
 	       (!word[strspn(word, DIGITS ",:-")] && !is_number(word));
 }
 
+static bool looks_like_address(const char *hosts)
+{
+	return !hosts[strspn(hosts, DIGITS ".[],-^:*")] || strchr(hosts, ':') != strrchr(hosts, ':');
+}
+
+/* A name beside an address is more likely one host, as in /etc/hosts, than two. */
+static bool parse_list(struct parser *p, char *first, char *next, char *rest)
+{
+	bool addresses = looks_like_address(first);
+
+	if (p->address)
+		return fail(p, "a rank or an address belongs to exactly one host");
+	if (!add_hosts(p, first, false))
+		return false;
+	for (; next; next = next_word(&rest)) {
+		if (is_number(next))
+			return fail(p, "unexpected '%.80s'; give each host of a line a count, or none", next);
+		if (looks_like_address(next) != addresses)
+			return fail(p, "'%.80s' after '%.80s' is not a count; separate hosts with commas or lines, and write an address as addr=ADDRESS",
+				    next, first);
+		if (!add_hosts(p, next, false))
+			return false;
+	}
+	return true;
+}
+
 static bool parse_unranked(struct parser *p, char *hosts, char *rest)
 {
 	char *count = next_word(&rest), *word;
 	bool first = true;
 
+	if (count && !is_number(count))
+		return parse_list(p, hosts, count, rest);
 	for (;;) {
 		if (count && !is_number(count))
-			return fail(p, "'%.80s' after '%.80s' is not a count; separate hosts with commas or lines, and write an address as addr=ADDRESS",
+			return fail(p, "'%.80s' after '%.80s' is not a count; give each host of a line one, or none",
 				    count, hosts);
 		if (!add_hosts(p, hosts, p->address))
 			return false;
@@ -474,6 +546,15 @@ static size_t blank_length(const char *at)
 	return 0;
 }
 
+/* To pdsh, this comment stands for the hosts of another file. */
+static void check_include(struct parser *p, const char *comment)
+{
+	static const char word[] = "#include";
+
+	if (!strncmp(comment, word, strlen(word)) && strspn(comment + strlen(word), " \t"))
+		add_warning(p, "#include is taken as a comment, so its hosts are left out; list them here");
+}
+
 /* Normalises each line in place (blanks and comments), and parses it. */
 static bool parse_text(struct parser *p, char *text, size_t len)
 {
@@ -492,6 +573,7 @@ static bool parse_text(struct parser *p, char *text, size_t len)
 			} else if (comment_line) {
 				in++;
 			} else if (*in == '#' || !strncmp(in, "//", 2)) {
+				check_include(p, in);
 				break;
 			} else if (!strncmp(in, "/*", 2)) {
 				comment_line = p->line;

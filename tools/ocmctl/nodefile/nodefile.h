@@ -9,6 +9,7 @@
 #define NODEFILE_MAX_BYTES	(16 << 20)
 /* Names that brackets may yield in one file, repeats included. */
 #define NODEFILE_MAX_EXPANDED	(1 << 21)
+#define NODEFILE_MAX_WARNINGS	8
 
 struct node {
 	char *name;		/* in lower case, or an address in its usual form */
@@ -19,11 +20,20 @@ struct node {
 	struct addr addr;	/* set by resolve_nodes() */
 };
 
+/* Something that was ignored, though it may have been meant for us. */
+struct nodefile_warning {
+	unsigned int line;	/* the first that has it */
+	char cause[200];
+};
+
 struct nodefile {
 	char *source;		/* names the file in messages */
 	struct node *nodes;	/* by rank */
 	size_t count;
 	char error[768];
+	struct nodefile_warning warnings[NODEFILE_MAX_WARNINGS];
+	size_t nr_warnings;
+	bool more_warnings;
 };
 
 /*

@@ -18,6 +18,7 @@ static const struct scheduler {
 	{ "PBS_NODEFILE", true },
 	{ "LSB_MCPU_HOSTS", false },
 	{ "LSB_DJOB_HOSTFILE", true },
+	{ "LSB_HOSTS", false },
 	{ "PE_HOSTFILE", true },
 };
 
@@ -46,6 +47,10 @@ static void load_text(struct nodefile *file, const char *source, const char *tex
 {
 	if (!nodefile_parse(file, source, text, len))
 		die("%s", file->error);
+	for (size_t i = 0; i < file->nr_warnings; i++)
+		warnx("%s:%u: %s", source, file->warnings[i].line, file->warnings[i].cause);
+	if (file->more_warnings)
+		warnx("%s: more is ignored after that", source);
 }
 
 static void load_file(struct nodefile *file, const char *path)
