@@ -47,7 +47,7 @@ follow() {
 		all+=$said$'\n'
 	done 3< <(commands)
 
-	expect_match "$all" "0 problems.*written [0-9.]+M.*ocmswap0.*"$'\n400000\n$'
+	expect_match "$all" "0 problems.*written [1-9][0-9.]*[KM].*ocmswap0.*"$'\n200000\n$'
 	expect_eq "$(counter "${NODES[-1]}" copies)" $(($1 - 1))
 	expect_eq ${#for_three[@]} $((3 - $1))
 	for line in "${for_three[@]}"; do

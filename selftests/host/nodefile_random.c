@@ -200,7 +200,7 @@ static bool a_bad_line_is_named(struct text *file, const struct cluster *cluster
 	fflush(file->out);
 	for (size_t i = 0; i < file->len; i++)
 		line += file->bytes[i] == '\n';
-	fputs(one_of("x 2 y", "x[2-1]", "x[1", "x;y", "-x", "x 4 y", "x=y", "x:y", "$(x)"), file->out);
+	fputs(one_of("x 192.0.2.1", "x[2-1]", "x[1", "x;y", "-x", "x 4 y", "x=y", "x:y", "$(x)"), file->out);
 	end_line(file->out);
 	put_line(file->out, cluster->groups, 0);
 	fflush(file->out);
