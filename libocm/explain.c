@@ -60,6 +60,8 @@ static const struct reason {
 
 	{ AT(STEP_CREATE), EINVAL,
 	  "the size must not be 0, and a node needs the flag OCM_ATTR_NODE" },
+	{ AT(STEP_CREATE), EOPNOTSUPP, "the loaded module is too old to encrypt: upgrade it" },
+	{ AT(STEP_CREATE), ENOPKG, "this kernel has no gcm(aes) to encrypt with" },
 	{ CREATING, EFBIG, "a region holds at most 64 TiB: use several" },
 	{ CREATING, EOVERFLOW, "a region holds at most 64 TiB: is the size negative?" },
 	{ CREATING, ENXIO, "no node has that rank: 'ocmctl nodes' lists them" },

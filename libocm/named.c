@@ -42,6 +42,8 @@ static int describe_new(const char *fn, struct ocm_ioc_open *args, const struct 
 		return -1;
 	if (wanted.flags & OCM_ATTR_THIN)
 		return ocm__fail(fn, EINVAL, "a named region cannot be thin");
+	if (wanted.flags & OCM_ATTR_ENCRYPT)
+		return ocm__fail(fn, EINVAL, "a named region cannot be encrypted");
 	if ((wanted.flags & OCM_ATTR_DRAFT) && (args->flags & sole_writer) != sole_writer)
 		return ocm__fail(fn, EINVAL, "a draft needs O_RDWR and O_EXCL");
 

@@ -13,7 +13,8 @@
 
 #define ATTR_SIZE_MIN	(offsetof(struct ocm_attr, node) + sizeof(uint32_t))
 #define ATTR_SIZE_MAX	4096
-#define ATTR_FLAGS	(OCM_ATTR_NODE | OCM_ATTR_THIN | OCM_ATTR_PERSISTENT | OCM_ATTR_DRAFT)
+#define ATTR_FLAGS	(OCM_ATTR_NODE | OCM_ATTR_THIN | OCM_ATTR_PERSISTENT | OCM_ATTR_DRAFT | \
+			 OCM_ATTR_ENCRYPT)
 #define INFO_SIZE_MIN	(offsetof(struct ocm_info, stall_ns) + sizeof(uint64_t))
 
 static_assert(sizeof(struct ocm_span) == sizeof(struct ocm_ioc_span) &&
@@ -78,19 +79,19 @@ static const char *skip_blanks(const char *s)
 	return s;
 }
 
-/* An empty OCM_COPIES counts as unset. */
-static int read_environment(const char *fn, uint32_t *copies)
+/* A variable of one digit. If it is unset or empty, *number stays as it is. */
+static int read_environment(const char *fn, const char *name, int min, int max, uint32_t *number)
 {
-	const char *value = secure_getenv("OCM_COPIES");
+	const char *value = secure_getenv(name);
 	const char *digit = skip_blanks(value ? value : "");
 
 	if (!*digit)
 		return 0;
-	if (*digit < '1' || *digit > '0' + OCM_MAX_COPIES || *skip_blanks(digit + 1))
+	if (*digit < '0' + min || *digit > '0' + max || *skip_blanks(digit + 1))
 		return ocm__fail(fn, EINVAL,
-				 "OCM_COPIES is '%.32s': set it to a number from 1 to %d, or unset it",
-				 value, OCM_MAX_COPIES);
-	*copies = *digit - '0';
+				 "%s is '%.32s': set it to a number from %d to %d, or unset it",
+				 name, value, min, max);
+	*number = *digit - '0';
 	return 0;
 }
 
@@ -102,22 +103,26 @@ int ocm__read_attr(const char *fn, const struct ocm_attr *attr, struct ocm_attr 
 			return -1;
 		*wanted = *attr;
 	}
-	return wanted->copies ? 0 : read_environment(fn, &wanted->copies);
+	if (wanted->copies)
+		return 0;
+	return read_environment(fn, "OCM_COPIES", 1, OCM_MAX_COPIES, &wanted->copies);
 }
 
 int ocm__create(const char *fn, uint64_t size, const struct ocm_attr *attr)
 {
 	struct ocm_ioc_create args = { .size = sizeof(args), .length = size };
 	struct ocm_attr wanted;
+	uint32_t encrypt = 0;
 	int region;
 
-	if (ocm__read_attr(fn, attr, &wanted))
+	if (ocm__read_attr(fn, attr, &wanted) || read_environment(fn, "OCM_ENCRYPT", 0, 1, &encrypt))
 		return -1;
 	if (wanted.flags & (OCM_ATTR_PERSISTENT | OCM_ATTR_DRAFT))
 		return ocm__fail(fn, EINVAL,
 				 "a persistent region or a draft needs a name: use ocm_open()");
 	args.flags = (wanted.flags & OCM_ATTR_NODE ? OCM_CREATE_NODE : 0) |
-		     (wanted.flags & OCM_ATTR_THIN ? OCM_CREATE_THIN : 0);
+		     (wanted.flags & OCM_ATTR_THIN ? OCM_CREATE_THIN : 0) |
+		     (encrypt || wanted.flags & OCM_ATTR_ENCRYPT ? OCM_CREATE_ENCRYPT : 0);
 	args.copies = wanted.copies;
 	args.node = wanted.node;
 

@@ -436,6 +436,12 @@ attribute-sets:
       - name: list-hash
         type: u32
         doc: A hash of the listed addresses, ports and failure domains, in order of rank.
+      - name: encrypt
+        type: u32
+        checks: { max: 1 }
+        doc: |
+          1 for a region or block device that is encrypted. As a setting, 1 encrypts every new
+          private region and block device, also those that do not ask for it.
   - name: node
     subset-of: oncilla
     doc: One node in a request to go up. Only the domain is optional.
@@ -459,13 +465,13 @@ operations:
         request:
           attributes:
             [ node, rank, key, key-grace-ms, lend, timeout-ms, lease-ms, suspicion-ms,
-              copies, tos, ack-timeout, confirm-writes ]
+              copies, tos, ack-timeout, confirm-writes, encrypt ]
         reply:
           attributes: &status
             [ version-min, version-max, rank, name, addr, port, nodes, device, device-port,
               mtu, timeout-ms, lease-ms, suspicion-ms, copies, tos, key-grace-ms, lend,
               lent, free, excess, stuck, borrowed, regions, ack-timeout, confirm-writes,
-              key-room ]
+              key-room, encrypt ]
     - name: set
       doc: |
         Change settings. Without key, key-grace-ms sets the time that the previous key has
@@ -476,7 +482,7 @@ operations:
         request:
           attributes:
             [ key, key-grace-ms, lend, timeout-ms, lease-ms, suspicion-ms, copies, tos,
-              ack-timeout, confirm-writes ]
+              ack-timeout, confirm-writes, encrypt ]
     - name: down
       doc: |
         Leave the cluster. Without force, fails with EBUSY while anything is lent or
@@ -523,14 +529,14 @@ operations:
         reply:
           attributes:
             [ id, uid, pid, name, length, copies, health, remote, resident, dirty, degraded,
-              lost, faults, read, written ]
+              lost, faults, read, written, encrypt ]
     - name: region-ntf
       doc: A region was created or destroyed, or its health changed.
       attribute-set: oncilla
       event:
         attributes:
           [ event, id, uid, pid, name, length, copies, health, remote, resident, dirty,
-            degraded, lost, faults, read, written ]
+            degraded, lost, faults, read, written, encrypt ]
       mcgrp: regions
     - name: borrower-get
       doc: |
@@ -561,11 +567,11 @@ operations:
       attribute-set: oncilla
       do:
         request:
-          attributes: [ length, copies, reserve ]
+          attributes: [ length, copies, reserve, encrypt ]
         reply:
           attributes: &swap
-            [ id, name, length, copies, reserve, health, used, degraded, lost, read, written
-              ]
+            [ id, name, length, copies, reserve, health, used, degraded, lost, read, written,
+              encrypt ]
     - name: swap-del
       doc: Remove a block device. Fails with EBUSY while the device is open. Needs CAP_SYS_ADMIN.
       attribute-set: oncilla

@@ -34,6 +34,7 @@ void ocm_settings_apply(const struct ocm_settings *settings)
 	WRITE_ONCE(ocm_settings.tos, settings->tos);
 	WRITE_ONCE(ocm_settings.ack_timeout, settings->ack_timeout);
 	WRITE_ONCE(ocm_settings.confirm_writes, settings->confirm_writes);
+	WRITE_ONCE(ocm_settings.encrypt, settings->encrypt);
 }
 
 static void cluster_stop_serving(void)

@@ -16,6 +16,7 @@ struct ocm_settings {
 	u8 tos;				/* IP type of service */
 	u8 ack_timeout;			/* as in &struct ocm_conn_options */
 	bool confirm_writes;		/* with a read, also where the transport needs none */
+	bool encrypt;			/* every new private region and swap device */
 };
 
 extern struct ocm_settings ocm_settings;

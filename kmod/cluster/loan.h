@@ -17,6 +17,7 @@ struct ocm_loan {
 	u64 id;
 	u32 length;
 	bool nic_atomics;		/* of a view: the donor leaves atomics to its device */
+	bool corrupt;			/* a page of it failed authentication; set by its user */
 
 	/* The node's lock protects the rest. */
 	struct list_head entry;		/* in loans or returning, until lost */

@@ -366,11 +366,11 @@ static int fault_dirty_folio(struct ocm_wb *wb, struct folio *folio, pgoff_t ind
 	int err = -EAGAIN;
 
 	/*
-	 * A thin region can lose part of a folio. health_work will then drop the whole folio,
-	 * along with anything written to it now, so wait for that.
+	 * If part of the folio is lost, health_work will drop all of it, along with anything
+	 * written to it now, so wait for that.
 	 */
 	if (unlikely(ocm_store_lost_bytes(region->store)) && folio_test_large(folio) &&
-	    ocm_store_is_thin(region->store) &&
+	    ocm_store_loses_single_pages(region->store) &&
 	    ocm_store_is_lost(region->store, folio_pos(folio), folio_size(folio))) {
 		queue_work(ocm_region_wq, &region->health_work);
 		schedule_timeout_killable(1);

@@ -8,14 +8,16 @@
 /* Taken before an extent's lock. Swap takes it, so nothing is allocated under it. */
 static DEFINE_MUTEX(sharers_lock);
 
-struct ocm_extent *ocm_extent_create(u32 length, gfp_t gfp)
+struct ocm_extent *ocm_extent_create(u32 length, struct ocm_cipher *cipher, gfp_t gfp)
 {
 	unsigned int longs = BITS_TO_LONGS(PFN_DOWN(length));
-	struct ocm_extent *extent = kzalloc(struct_size(extent, written, 3 * longs), gfp);
+	unsigned int tables = cipher ? ocm_tags_nr_tables(length) : 0;
+	struct ocm_extent *extent = kzalloc(struct_size(extent, written, 3 * longs + tables), gfp);
 
 	if (!extent)
 		return NULL;
 	extent->length = length;
+	extent->cipher = cipher;
 	mutex_init(&extent->provision_lock);
 	INIT_LIST_HEAD(&extent->sharers);
 	spin_lock_init(&extent->lock);
@@ -23,6 +25,7 @@ struct ocm_extent *ocm_extent_create(u32 length, gfp_t gfp)
 	INIT_LIST_HEAD(&extent->waiting);
 	extent->lost = extent->written + longs;
 	extent->reserved = extent->lost + longs;
+	extent->tags = (struct ocm_tag_table **)(extent->reserved + longs);
 	return extent;
 }
 
@@ -36,6 +39,7 @@ void ocm_extent_destroy(struct ocm_extent *extent)
 	for (i = 0; i < extent->nr_replicas; i++)
 		ocm_loan_put(extent->replica[i].loan);
 	ocm_extent_charge_put(extent->charge);
+	ocm_tags_drop(extent);
 	mutex_destroy(&extent->provision_lock);
 	kfree(extent);
 }
@@ -44,7 +48,8 @@ static struct ocm_extent *extent_insert(struct ocm_store *store, unsigned long i
 {
 	struct ocm_extent *extent, *other;
 
-	extent = ocm_extent_create(ocm_geometry_extent_length(&store->geo, index), gfp);
+	extent = ocm_extent_create(ocm_geometry_extent_length(&store->geo, index), store->cipher,
+				   gfp);
 	if (!extent)
 		return NULL;
 	other = xa_cmpxchg(&store->extents, index, NULL, extent, gfp);
@@ -115,11 +120,28 @@ static bool replica_is_readable(const struct ocm_replica *replica)
 	return replica->good && ocm_loan_reachable(replica->loan);
 }
 
+static bool replica_is_intact(const struct ocm_replica *replica)
+{
+	return replica_is_readable(replica) && !READ_ONCE(replica->loan->corrupt);
+}
+
 void ocm_extent_reserve(struct ocm_extent *extent, u32 start, u32 end)
 {
 	lockdep_assert_held(&extent->lock);
 
 	bitmap_set(extent->reserved, PFN_DOWN(start), PFN_UP(end) - PFN_DOWN(start));
+}
+
+void ocm_extent_lose_page(struct ocm_extent *extent, u32 offset, atomic64_t *lost_bytes)
+{
+	lockdep_assert_held(&extent->lock);
+
+	if (__test_and_set_bit(PFN_DOWN(offset), extent->lost))
+		return;
+	__clear_bit(PFN_DOWN(offset), extent->written);
+	ocm_extent_reserve(extent, offset, offset + PAGE_SIZE);
+	extent->nr_lost++;
+	atomic64_add(PAGE_SIZE, lost_bytes);
 }
 
 static void extent_share_replicas(struct ocm_extent *extent, struct ocm_extent *to, bool reachable)
@@ -156,6 +178,7 @@ void ocm_extent_share(struct ocm_extent *extent, struct ocm_extent *to)
 	bitmap_copy(to->written, extent->written, pages);
 	bitmap_copy(to->lost, extent->lost, pages);
 	bitmap_copy(to->reserved, extent->reserved, pages);
+	ocm_tags_share(extent, to);
 }
 
 bool ocm_extent_begin_repair(struct ocm_extent *extent)
@@ -278,6 +301,17 @@ unsigned int ocm_extent_readable(struct ocm_extent *extent)
 	return count;
 }
 
+unsigned int ocm_extent_intact(struct ocm_extent *extent)
+{
+	unsigned int i, count = 0;
+
+	lockdep_assert_held(&extent->lock);
+
+	for (i = 0; i < extent->nr_replicas; i++)
+		count += replica_is_intact(&extent->replica[i]);
+	return count;
+}
+
 struct ocm_loan *ocm_extent_source(struct ocm_extent *extent, unsigned int choice)
 {
 	struct ocm_loan *loans[OCM_REPLICA_SLOTS];
@@ -286,6 +320,9 @@ struct ocm_loan *ocm_extent_source(struct ocm_extent *extent, unsigned int choic
 	lockdep_assert_held(&extent->lock);
 
 	for (i = 0; i < extent->nr_replicas; i++)
+		if (replica_is_intact(&extent->replica[i]))
+			loans[count++] = extent->replica[i].loan;
+	for (i = 0; !count && i < extent->nr_replicas; i++)
 		if (replica_is_readable(&extent->replica[i]))
 			loans[count++] = extent->replica[i].loan;
 	return count ? ocm_loan_get(loans[choice % count]) : NULL;
@@ -391,6 +428,9 @@ void ocm_extent_unreserve(struct ocm_extent *extent, u32 start, u32 end, atomic6
 	if (extent_is_unused(extent)) {
 		extent_leave_replicas(extent);
 		swap(charge, extent->charge);
+		/* A granted write may count on the tables that it has prepared. */
+		if (list_empty(&extent->writes))
+			ocm_tags_drop(extent);
 	}
 	spin_unlock_bh(&extent->lock);
 	mutex_unlock(&sharers_lock);

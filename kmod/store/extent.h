@@ -11,6 +11,7 @@
  *   is never written. An extent without a @charge has no @reserved pages.
  * - A snapshot's extent and its source's are @sharers until one gets replicas of its own.
  *   A good replica of one has the written pages of all, so one sharer repairs for all.
+ * - In an encrypted extent, every @written page has a tag, which is the same in all sharers.
  */
 #ifndef OCM_STORE_EXTENT_H
 #define OCM_STORE_EXTENT_H
@@ -19,6 +20,7 @@
 
 #include "cluster/loan.h"
 #include "store/quota.h"
+#include "store/tags.h"
 
 /* One more than a store can want, to move a replica without first losing it. */
 #define OCM_REPLICA_SLOTS	(OCM_MAX_COPIES + 1)
@@ -33,6 +35,7 @@ struct ocm_extent_range {
 	struct list_head entry;
 	u32 start;
 	u32 end;
+	bool exclusive;			/* shares no page with another granted range */
 	/* Set when granted: the write must add zeros up to the page boundary at that end. */
 	bool pad_head;
 	bool pad_tail;
@@ -42,6 +45,7 @@ typedef void ocm_write_granted(struct ocm_extent_range *range);
 
 struct ocm_extent {
 	u32 length;
+	struct ocm_cipher *cipher;	/* its store's, or NULL */
 	struct mutex provision_lock;	/* so that one caller gets the replicas for all */
 	struct list_head sharers;	/* a ring, under sharers_lock */
 
@@ -50,19 +54,20 @@ struct ocm_extent {
 	unsigned int nr_replicas;
 	struct ocm_replica replica[OCM_REPLICA_SLOTS];
 	unsigned int nr_lost;
-	unsigned int nr_padding;	/* how many @writes have pad_head or pad_tail */
+	unsigned int nr_exclusive;	/* how many @writes are exclusive, or pad */
 	struct list_head writes;
 	struct list_head waiting;
 	unsigned int barrier_first;	/* in pages; empty if there is no barrier */
 	unsigned int barrier_end;
 	struct completion *barrier_ready;	/* until no write is inside the barrier */
 	unsigned int nr_snapshotting;	/* while not 0, no write is granted */
+	struct ocm_tag_table **tags;
 	unsigned long *reserved;
 	unsigned long *lost;
 	unsigned long written[];
 };
 
-struct ocm_extent *ocm_extent_create(u32 length, gfp_t gfp);
+struct ocm_extent *ocm_extent_create(u32 length, struct ocm_cipher *cipher, gfp_t gfp);
 void ocm_extent_destroy(struct ocm_extent *extent);
 
 /* These need the lock. */
@@ -71,6 +76,7 @@ void ocm_extent_add(struct ocm_extent *extent, struct ocm_loan *loan, bool good)
 void ocm_extent_drop(struct ocm_extent *extent, struct ocm_replica *replica);
 bool ocm_extent_any_lost(struct ocm_extent *extent, u32 start, u32 end);
 void ocm_extent_reserve(struct ocm_extent *extent, u32 start, u32 end);
+void ocm_extent_lose_page(struct ocm_extent *extent, u32 offset, atomic64_t *lost_bytes);
 
 /* Whether @extent has replicas, and shares them with no other extent. */
 static inline bool ocm_extent_writable(const struct ocm_extent *extent)
@@ -79,8 +85,8 @@ static inline bool ocm_extent_writable(const struct ocm_extent *extent)
 }
 
 /*
- * Gives the new extent @to the charge, replicas and bitmaps of @extent, which has no write on
- * the wire. @to does not become a sharer, so repair leaves it as it is.
+ * Gives the new extent @to the charge, replicas, bitmaps and tags of @extent, which has no
+ * write on the wire. @to does not become a sharer, so repair leaves it as it is.
  */
 void ocm_extent_share(struct ocm_extent *extent, struct ocm_extent *to);
 
@@ -93,7 +99,10 @@ bool ocm_extent_end_repair(struct ocm_extent *extent);
 /* Counts the good replicas on donors that are connected. */
 unsigned int ocm_extent_readable(struct ocm_extent *extent);
 
-/* Returns one of those, picked by @choice, with a reference; or NULL. */
+/* Counts those of them that are not corrupt. */
+unsigned int ocm_extent_intact(struct ocm_extent *extent);
+
+/* Returns a readable one, picked by @choice and intact if any is, with a reference; or NULL. */
 struct ocm_loan *ocm_extent_source(struct ocm_extent *extent, unsigned int choice);
 
 /* Returns how far from @start, up to @end, pages are all written or all not. */

@@ -14,6 +14,11 @@ bool ocm_store_is_thin(const struct ocm_store *store)
 	return store->flags & (OCM_STORE_THIN | OCM_STORE_SWAP);
 }
 
+bool ocm_store_is_encrypted(const struct ocm_store *store)
+{
+	return store->cipher;
+}
+
 /* Returns whether @test, called under the extent's lock, is true for any piece of the range. */
 static bool store_any_piece(struct ocm_store *store, u64 offset, u32 length,
 			    bool (*test)(struct ocm_extent *extent, u32 start, u32 end))
@@ -76,11 +81,8 @@ void ocm_store_lose_page(struct ocm_store *store, u64 offset)
 	if (!extent)
 		return;
 	spin_lock_bh(&extent->lock);
-	if (extent->nr_lost && !__test_and_set_bit(PFN_DOWN(start), extent->lost)) {
-		ocm_extent_reserve(extent, start, start + PAGE_SIZE);
-		extent->nr_lost++;
-		atomic64_add(PAGE_SIZE, &store->lost_bytes);
-	}
+	if (extent->nr_lost)
+		ocm_extent_lose_page(extent, start, &store->lost_bytes);
 	spin_unlock_bh(&extent->lock);
 }
 
@@ -140,12 +142,12 @@ void ocm_store_status(struct ocm_store *store, struct ocm_store_status *status)
 	struct ocm_extent *extent;
 	unsigned long index;
 
-	*status = (struct ocm_store_status){ .copies = store->copies };
+	*status = (struct ocm_store_status){ .copies = store->copies, .encrypted = store->cipher };
 	xa_for_each(&store->extents, index, extent) {
 		spin_lock_bh(&extent->lock);
 		status->lost += PFN_PHYS(extent->nr_lost);
 		status->placed += extent->nr_replicas ? extent->length : 0;
-		if (extent->nr_replicas && ocm_extent_readable(extent) < store->copies)
+		if (extent->nr_replicas && ocm_extent_intact(extent) < store->copies)
 			status->degraded += extent->length - PFN_PHYS(extent->nr_lost);
 		spin_unlock_bh(&extent->lock);
 		cond_resched();
@@ -178,7 +180,9 @@ void ocm_store_health_work(struct work_struct *work)
 	if (READ_ONCE(store->aborted))
 		return;
 
-	loss = store->ops ? atomic_xchg(&store->unreported_loss, 0) : store_prune_extents(store);
+	loss = atomic_xchg(&store->unreported_loss, 0);
+	if (!store->ops)
+		loss |= store_prune_extents(store);
 	if (loss)
 		ocm_io_retry_now();
 

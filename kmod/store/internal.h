@@ -29,18 +29,19 @@ struct ocm_store {
 	struct ocm_geometry geo;
 	struct xarray extents;		/* only added; a thin store starts with none */
 	const struct ocm_store_ops *ops;	/* NULL unless it is managed */
+	struct ocm_cipher *cipher;	/* NULL unless it is encrypted */
 	unsigned int flags;
 	unsigned int copies;
 	bool snapshotted;		/* it is a snapshot, or has had one */
 	bool aborted;
 	struct ocm_charge *charge;
-	struct mem_cgroup *memcg;	/* the creator's, which pays for extents that come later */
+	struct mem_cgroup *memcg;	/* the creator's, which pays for tags, and later extents */
 	struct list_head entry;		/* under stores_lock */
 	atomic64_t lost_bytes;
 
 	struct work_struct health_work;	/* quick: notices losses, and tells the owner */
 	enum ocm_health reported;
-	atomic_t unreported_loss;	/* found by ocm_store_set_replicas() */
+	atomic_t unreported_loss;	/* found by a read, or by ocm_store_set_replicas() */
 	void (*changed)(void *owner);
 	void *owner;
 
@@ -110,6 +111,9 @@ static inline void ocm_store_check_health(struct ocm_store *store)
 
 /* extent.c: creates the extent if the store does not have it yet. NULL without memory. */
 struct ocm_extent *ocm_store_extent(struct ocm_store *store, unsigned long index, gfp_t gfp);
+
+/* io.c: memory that an I/O cannot do without. @memcg, unless NULL, pays even past its limit. */
+void *ocm_io_alloc(struct mem_cgroup *memcg, size_t size);
 
 /* retry.c */
 void ocm_io_retry_now(void);

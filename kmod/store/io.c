@@ -4,6 +4,7 @@
 #include <linux/slab.h>
 
 #include "cluster/config.h"
+#include "store/bounce.h"
 #include "store/op.h"
 
 /* Leaves room for padding at both ends. */
@@ -38,7 +39,7 @@ void ocm_cursor_zero(struct ocm_cursor at, u32 length)
 	}
 }
 
-void *ocm_io_alloc(const struct ocm_io *io, size_t size)
+void *ocm_io_alloc(struct mem_cgroup *memcg, size_t size)
 {
 	struct mem_cgroup *old;
 	void *record = NULL;
@@ -47,8 +48,8 @@ void *ocm_io_alloc(const struct ocm_io *io, size_t size)
 	 * A work item may be serving every cgroup, and must not wait for one. So the charge
 	 * is forced; the caller meets the limit before it starts more I/O.
 	 */
-	if (io->memcg) {
-		old = set_active_memcg(io->memcg);
+	if (memcg) {
+		old = set_active_memcg(memcg);
 		record = kmalloc(size, GFP_NOWAIT | __GFP_HIGH | __GFP_ACCOUNT | __GFP_NOWARN);
 		set_active_memcg(old);
 	}
@@ -69,21 +70,34 @@ static void store_io_put(struct ocm_io *io, int error)
 		ocm_io_group_put(group, io->error);
 }
 
+static void op_end_range(struct ocm_op *op)
+{
+	struct ocm_extent_range *range = &op->range;
+	struct ocm_extent *extent = op->extent;
+
+	spin_lock_bh(&extent->lock);
+	/* What a failed write left matches no tag. It is unspecified, and so may be zeros. */
+	if (extent->cipher && op->io->kind == OCM_IO_WRITE && op->sent)
+		bitmap_clear(extent->written, PFN_DOWN(range->start), op->nr_segments);
+	ocm_extent_write_end(extent, range, false, ocm_op_unblock);
+	spin_unlock_bh(&extent->lock);
+}
+
 void ocm_op_free(struct ocm_op *op, int error)
 {
 	struct ocm_io *io = op->io;
 
+	if (unlikely(op->range.exclusive) && io->kind != OCM_IO_WRITE)
+		op_end_range(op);
+	ocm_bounce_put(op);
 	kfree(op);
 	store_io_put(io, error);
 }
 
 void ocm_op_fail(struct ocm_op *op, int error)
 {
-	if (op->io->kind == OCM_IO_WRITE) {
-		spin_lock_bh(&op->extent->lock);
-		ocm_extent_write_end(op->extent, &op->range, false, ocm_op_unblock);
-		spin_unlock_bh(&op->extent->lock);
-	}
+	if (op->io->kind == OCM_IO_WRITE)
+		op_end_range(op);
 	ocm_op_free(op, error);
 }
 
@@ -125,8 +139,29 @@ static bool op_may_poll(const struct ocm_op *op)
 {
 	const struct ocm_io *io = op->io;
 
-	return io->kind == OCM_IO_DEMAND && op->range.end - op->range.start == io->length &&
-	       !io->group && !(op->store->flags & OCM_STORE_SWAP);
+	return io->kind == OCM_IO_DEMAND && op->length == io->length && !io->group &&
+	       !(op->store->flags & OCM_STORE_SWAP);
+}
+
+/* Makes @op cover as much as it can of @length bytes from @start in its extent. */
+static void op_set_range(struct ocm_op *op, u32 start, u32 length)
+{
+	bool write = op->io->kind == OCM_IO_WRITE;
+
+	if (op->store->cipher) {
+		op->length = min_t(u32, length, OCM_BOUNCE_SIZE - start % OCM_BOUNCE_SIZE);
+		op->head = offset_in_page(start);
+		op->range.start = start - op->head;
+		op->range.end = PAGE_ALIGN(start + op->length);
+		op->range.exclusive = write;
+		op->nr_segments = PFN_DOWN(op->range.end - op->range.start);
+		return;
+	}
+	op->length = op_measure(op->memory, start, length, write, &op->nr_segments);
+	/* A masked write is never cut, and has a piece of bitmap for each page. */
+	op->nr_segments <<= op->io->masked;
+	op->range.start = start;
+	op->range.end = start + op->length;
 }
 
 /* Submits one operation for the start of the range. Returns its length, or an error. */
@@ -157,16 +192,12 @@ static int op_submit(struct ocm_store *store, struct ocm_io *io, u64 offset, u32
 		return length;
 	}
 
-	op = extent ? ocm_io_alloc(io, sizeof(*op)) : NULL;
+	op = extent ? ocm_io_alloc(io->memcg, sizeof(*op)) : NULL;
 	if (!op)
 		return -ENOMEM;
-	*op = (struct ocm_op){ .io = io, .store = store, .extent = extent };
-	length = op_measure(at, start, length, write, &op->nr_segments);
-	/* A masked write is never cut, and has a piece of bitmap for each page. */
-	op->nr_segments <<= io->masked;
-	op->range.start = start;
-	op->range.end = start + length;
-	op->memory = at;
+	*op = (struct ocm_op){ .io = io, .store = store, .extent = extent, .memory = at };
+	op_set_range(op, start, length);
+	length = op->length;
 	op->choice = start / OCM_RDMA_MAX_BYTES;
 	op->poll = op_may_poll(op);
 	op->started = jiffies;
@@ -197,6 +228,9 @@ void ocm_store_submit(struct ocm_store *store, struct ocm_io *io)
 		ocm_io_group_get(io->group);
 	if (WARN_ON_ONCE(io->offset > store->geo.length ||
 			 io->length > store->geo.length - io->offset))
+		result = -EIO;
+	if (store->cipher &&
+	    WARN_ON_ONCE(io->kind == OCM_IO_WRITE && !PAGE_ALIGNED(io->offset | io->length)))
 		result = -EIO;
 
 	cookie = ocm_store_enter_reserves(store);

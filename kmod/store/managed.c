@@ -62,7 +62,7 @@ struct ocm_loan *ocm_store_get_replica(struct ocm_store *store, u64 offset, u32 
 
 int ocm_copy_loan(const bool *aborted, struct ocm_loan *source, struct ocm_loan *target)
 {
-	struct ocm_extent *extent = ocm_extent_create(target->length, GFP_KERNEL);
+	struct ocm_extent *extent = ocm_extent_create(target->length, NULL, GFP_KERNEL);
 	int err;
 
 	if (!extent)

@@ -44,8 +44,10 @@ static void provision_clone(struct provision *prov)
 		if (!ocm_loan_reachable(loan) || fatal_signal_pending(current))
 			continue;
 		loan = ocm_loan_clone(loan);
-		if (!IS_ERR(loan))
-			provision_add_loan(prov, loan);
+		if (IS_ERR(loan))
+			continue;
+		loan->corrupt = READ_ONCE(before->replica[i].loan->corrupt);
+		provision_add_loan(prov, loan);
 	}
 }
 
@@ -137,7 +139,7 @@ static void provision_install(struct provision *prov, struct ocm_extent *extent,
 	prov->nr_loans = 0;
 
 	spin_lock_bh(&extent->lock);
-	unhealthy = ocm_extent_readable(extent) < store->copies;
+	unhealthy = ocm_extent_intact(extent) < store->copies;
 	/* Repair could not see these loans if their donor has left the node list meanwhile. */
 	for (i = 0; i < extent->nr_replicas; i++)
 		unhealthy |= READ_ONCE(extent->replica[i].loan->node->rank) == OCM_NO_RANK;
@@ -170,7 +172,7 @@ static int provision_locked(struct ocm_store *store, struct ocm_extent *extent,
 	bool writable, fresh;
 	int err = 0;
 
-	prov.before = ocm_extent_create(extent->length, GFP_KERNEL | __GFP_NOWARN);
+	prov.before = ocm_extent_create(extent->length, extent->cipher, GFP_KERNEL | __GFP_NOWARN);
 	if (!prov.before)
 		return -ENOTCONN;
 

@@ -3,12 +3,14 @@
  * Copies an extent to a new replica through local memory, in a sliding window of segments: each
  * is read, then written, and then used for the next part of the extent. Writes already go to the
  * new replica too. The repair barrier moves with the window and keeps them out of it, where one
- * that came between our read and our write would be undone.
+ * that came between our read and our write would be undone. Encrypted pages are copied as they
+ * are, but authenticated, so that a changed one does not take the place of a good one.
  */
 #include <linux/sched/signal.h>
 #include <linux/slab.h>
 
 #include "store/internal.h"
+#include "store/verify.h"
 
 #define SEGMENT_PAGES	32
 #define SEGMENT_SIZE	min_t(u32, SEGMENT_PAGES * PAGE_SIZE, OCM_RDMA_MAX_BYTES)
@@ -34,6 +36,7 @@ struct rebuild {
 	unsigned int end;
 	unsigned int nr_awaited;	/* accesses that @ended has yet to report */
 	struct completion ended;	/* counts accesses */
+	struct ocm_verify verify;	/* only if it is encrypted */
 	struct rebuild_segment seg[WINDOW_SEGMENTS];
 };
 
@@ -82,6 +85,40 @@ static void rebuild_segment_submit(struct rebuild_segment *seg, struct ocm_loan 
 	ocm_loan_submit(&seg->access);
 }
 
+/* A page that fails on every replica is copied too. The next read of it reports the loss. */
+static int rebuild_verify_page(struct rebuild *rebuild, struct ocm_loan *source)
+{
+	struct ocm_verify *verify = &rebuild->verify;
+	u32 start = verify->offset, end = start + PAGE_SIZE;
+	struct ocm_extent *extent = rebuild->extent;
+	bool has_tag;
+	int err;
+
+	spin_lock_bh(&extent->lock);
+	has_tag = ocm_tags_get(extent, start, &verify->tag);
+	spin_unlock_bh(&extent->lock);
+
+	err = has_tag ? ocm_verify_page(verify) : 0;
+	/* A discarded page keeps its old tag. */
+	if (err == -EBADMSG && ocm_extent_written_span(extent, &start, &end))
+		err = ocm_verify_other_replicas(extent, source, verify);
+	return err && err != -EBADMSG ? -ENOTCONN : 0;
+}
+
+static int rebuild_verify(struct rebuild *rebuild, struct rebuild_segment *seg)
+{
+	unsigned int i;
+	int err = 0;
+
+	for (i = 0; !err && i < PFN_DOWN(seg->access.rdma.length); i++) {
+		rebuild->verify.offset = seg->access.rdma.addr + PFN_PHYS(i);
+		rebuild->verify.ciphertext = seg->page[i];
+		err = rebuild_verify_page(rebuild, seg->access.loan);
+		cond_resched();
+	}
+	return err;
+}
+
 /* Writes the segments that have been read, and frees those that have been written. */
 static void rebuild_advance(struct rebuild *rebuild)
 {
@@ -92,6 +129,8 @@ static void rebuild_advance(struct rebuild *rebuild)
 		seg = rebuild_segment(rebuild, rebuild->unread);
 		if (!rebuild_segment_ended(seg))
 			break;
+		if (!rebuild->error && rebuild->extent->cipher)
+			rebuild->error = rebuild_verify(rebuild, seg);
 		ocm_loan_put(seg->access.loan);
 		if (!rebuild->error)
 			rebuild_segment_submit(seg, rebuild->target, true);
@@ -161,6 +200,9 @@ static void rebuild_free(struct rebuild *rebuild)
 	for (i = 0; i < WINDOW_SEGMENTS; i++)
 		for (j = 0; j < SEGMENT_PAGES && rebuild->seg[i].page[j]; j++)
 			__free_page(rebuild->seg[i].page[j]);
+	if (rebuild->verify.plaintext)
+		__free_page(rebuild->verify.plaintext);
+	ocm_cipher_request_free(rebuild->verify.req);
 	kvfree(rebuild);
 }
 
@@ -181,13 +223,21 @@ static struct rebuild *rebuild_create(const bool *aborted, struct ocm_extent *ex
 		rebuild->seg[i].rebuild = rebuild;
 		for (j = 0; j < pages; j++) {
 			rebuild->seg[i].page[j] = alloc_page(gfp);
-			if (!rebuild->seg[i].page[j]) {
-				rebuild_free(rebuild);
-				return NULL;
-			}
+			if (!rebuild->seg[i].page[j])
+				goto err;
 		}
 	}
+	if (extent->cipher) {
+		rebuild->verify.req = ocm_cipher_request_alloc(extent->cipher);
+		rebuild->verify.plaintext = alloc_page(gfp);
+		if (!rebuild->verify.req || !rebuild->verify.plaintext)
+			goto err;
+	}
 	return rebuild;
+
+err:
+	rebuild_free(rebuild);
+	return NULL;
 }
 
 int ocm_rebuild(const bool *aborted, struct ocm_extent *extent, struct ocm_loan *target)

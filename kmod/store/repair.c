@@ -1,9 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
  * Gives every extent the replicas that it should have, where it should have them. Repair and
- * drain work alike: build a new replica, and only then drop the one that is silent, or
- * "leaving" because its donor wants it back. A silent replica that has missed no write is
- * still good, and may yet be the last. Of extents that share replicas, one repairs for all.
+ * drain work alike: build a new replica, and only then drop the one that is silent, corrupt,
+ * or "leaving" because its donor wants it back. A silent replica that has missed no write is
+ * still good, and may yet be the last; a corrupt one may have the last copy of some other page.
+ * Of extents that share replicas, one repairs for all.
  */
 #include "store/internal.h"
 
@@ -33,15 +34,16 @@ struct repair_helper {
 };
 
 struct repair_state {
-	unsigned int nr_healthy;	/* replicas that are not silent or leaving */
+	unsigned int nr_healthy;	/* replicas that are not failing or leaving */
 	unsigned int nr_readable;
 	struct ocm_neighbour avoid[OCM_REPLICA_SLOTS];
 	unsigned int nr_avoid;
 };
 
-static bool replica_is_silent(const struct ocm_replica *replica)
+static bool replica_is_failing(const struct ocm_replica *replica)
 {
-	return ocm_loan_lost(replica->loan) || ocm_node_suspect(replica->loan->node);
+	return ocm_loan_lost(replica->loan) || ocm_node_suspect(replica->loan->node) ||
+	       READ_ONCE(replica->loan->corrupt);
 }
 
 /* All replicas are good here: others exist only while repair builds them. */
@@ -60,7 +62,7 @@ static void repair_read_state(struct ocm_extent *extent, const struct ocm_loan *
 
 		state->avoid[i] = ocm_neighbour_of(replica->loan);
 		/* The replacement may be in this replica's failure domain. */
-		if (replica_is_silent(replica) || replica->loan == leaving)
+		if (replica_is_failing(replica) || replica->loan == leaving)
 			state->avoid[i].domain = 0;
 		else
 			state->nr_healthy++;
@@ -79,9 +81,9 @@ static bool repair_drop_surplus(struct ocm_extent *extent, unsigned int wanted,
 	if (extent->nr_replicas <= wanted)
 		return false;
 	for (i = 0; i < extent->nr_replicas && !victim; i++)
-		if (replica_is_silent(&extent->replica[i]))
+		if (replica_is_failing(&extent->replica[i]))
 			victim = &extent->replica[i];
-	/* With none silent or leaving, a silent one must have come back: drop the first. */
+	/* With none failing or leaving, a silent one must have come back: drop the first. */
 	victim = victim ?: ocm_extent_find(extent, leaving) ?: extent->replica;
 	if (ocm_extent_readable(extent) <= ocm_loan_reachable(victim->loan))
 		return false;

@@ -2,6 +2,7 @@
 /* One attempt at an operation: which replicas it goes to, and what their results mean. */
 #include <linux/slab.h>
 
+#include "store/bounce.h"
 #include "store/op.h"
 
 struct ocm_leg {
@@ -67,6 +68,8 @@ static bool op_finish_write(struct ocm_op *op)
 			ocm_store_check_health(op->store);
 		}
 	}
+	if (op->bounce)
+		ocm_tags_set(extent, op->range.start, op->range.end, op->bounce->tags);
 	ocm_extent_write_end(extent, &op->range, true, ocm_op_unblock);
 	spin_unlock_bh(&extent->lock);
 	return true;
@@ -95,7 +98,7 @@ static void leg_done(struct ocm_rdma *rdma, int error)
 {
 	struct ocm_leg *leg = container_of(rdma, struct ocm_leg, access.rdma);
 	struct ocm_op *op = leg->op;
-	bool finished, again = false;
+	bool finished, again = false, decrypt = false;
 
 	leg->error = error;
 	if (!atomic_dec_and_test(&op->pending))
@@ -105,11 +108,16 @@ static void leg_done(struct ocm_rdma *rdma, int error)
 	} else {
 		finished = !error;
 		again = finished && op_read_is_stale(op);
+		decrypt = op->bounce && finished && !again;
 	}
+	if (decrypt)
+		op->bounce->source = ocm_loan_get(leg->access.loan);
 	op_free_legs(op);
 	op_managed_end(op);
 	if (unlikely(again))
 		ocm_op_unblock(&op->range);
+	else if (decrypt)
+		ocm_bounce_defer(op, ocm_op_decrypt);
 	else if (likely(finished))
 		ocm_op_free(op, 0);
 	else
@@ -128,11 +136,11 @@ static struct ocm_leg *leg_create(struct ocm_op *op, struct ocm_loan *loan)
 	u32 start = range->pad_head ? PAGE_ALIGN_DOWN(range->start) : range->start;
 	u32 end = range->pad_tail ? PAGE_ALIGN(range->end) : range->end;
 	u32 left = range->end - range->start;
-	struct ocm_cursor at = op->memory;
+	struct ocm_cursor at = op->bounce ? (struct ocm_cursor){ op->bounce->vec } : op->memory;
 	struct scatterlist *sg;
 	struct ocm_leg *leg;
 
-	leg = ocm_io_alloc(op->io, struct_size(leg, sg, nents));
+	leg = ocm_io_alloc(op->io->memcg, struct_size(leg, sg, nents));
 	if (!leg)
 		return NULL;
 	leg->op = op;
@@ -200,7 +208,7 @@ static void op_handle_unprovisioned(struct ocm_op *op)
 		ocm_op_defer_for_alloc(op);
 	} else {
 		/* The extent was unreserved while the read waited. */
-		ocm_cursor_zero(op->memory, op->range.end - op->range.start);
+		ocm_cursor_zero(op->memory, op->length);
 		ocm_op_free(op, 0);
 	}
 }
@@ -229,6 +237,8 @@ void ocm_op_issue(struct ocm_op *op)
 
 	if (op->store->ops && !op_managed_begin(op, write))
 		return;
+	if (op->store->cipher && !ocm_bounce_get(op))
+		return;
 
 	spin_lock_bh(&extent->lock);
 	if (unlikely(READ_ONCE(op->store->aborted)))
@@ -249,7 +259,10 @@ void ocm_op_issue(struct ocm_op *op)
 		return;
 	}
 
-	while (op->nr_legs < count && (op->leg[op->nr_legs] = leg_create(op, loans[op->nr_legs])))
+	if (op->bounce && write && count)
+		error = ocm_op_encrypt(op);
+	while (!error && op->nr_legs < count &&
+	       (op->leg[op->nr_legs] = leg_create(op, loans[op->nr_legs])))
 		op->nr_legs++;
 	if (unlikely(!count || op->nr_legs < count)) {
 		for (i = op->nr_legs; i < count; i++)
@@ -260,6 +273,7 @@ void ocm_op_issue(struct ocm_op *op)
 		return;
 	}
 
+	op->sent = true;
 	/* The operation can be gone as soon as its last leg is submitted. */
 	atomic_set(&op->pending, count);
 	for (i = 0; i < count; i++)

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* Operations that have to wait: for a donor, for their pages, or for memory. */
+#include "store/bounce.h"
 #include "store/op.h"
 
 #define RETRY_INTERVAL	(HZ / 10)
@@ -21,6 +22,7 @@ void ocm_op_park(struct ocm_op *op)
 		ocm_op_fail(op, -ETIMEDOUT);
 		return;
 	}
+	ocm_bounce_put(op);
 	op->choice++;
 	spin_lock_bh(&parked_lock);
 	list_add_tail(&op->parking, &parked);
@@ -32,6 +34,7 @@ void ocm_op_defer_for_alloc(struct ocm_op *op)
 {
 	struct ocm_store *store = op->store;
 
+	ocm_bounce_put(op);
 	/* The lock keeps the operation, and so the store, from ending before the work is queued. */
 	spin_lock_bh(&parked_lock);
 	llist_add(&op->entry, &store->unprovisioned);

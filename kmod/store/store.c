@@ -5,6 +5,7 @@
 
 #include "cluster/cluster.h"
 #include "compat.h"
+#include "store/bounce.h"
 #include "store/internal.h"
 
 static DEFINE_MUTEX(stores_lock);
@@ -102,6 +103,10 @@ static void store_free(struct ocm_store *store)
 		cond_resched();
 	}
 	xa_destroy(&store->extents);
+	if (store->cipher) {
+		ocm_bounce_pool_put();
+		ocm_cipher_put(store->cipher);
+	}
 	mem_cgroup_put(store->memcg);
 	if (!IS_ERR(store->charge))
 		ocm_quota_uncharge(store->charge);
@@ -147,6 +152,27 @@ static struct ocm_store *store_finish(struct ocm_store *store, int err)
 	return store;
 }
 
+/* Takes over @cipher, which may be an error pointer. */
+static int store_set_cipher(struct ocm_store *store, struct ocm_cipher *cipher)
+{
+	int err;
+
+	if (IS_ERR(cipher))
+		return PTR_ERR(cipher);
+	err = ocm_bounce_pool_get();
+	if (err)
+		ocm_cipher_put(cipher);
+	else
+		store->cipher = cipher;
+	return err;
+}
+
+static bool store_wants_cipher(u32 flags)
+{
+	return flags & OCM_STORE_ENCRYPT ||
+	       (READ_ONCE(ocm_settings.encrypt) && !(flags & OCM_STORE_PLAIN));
+}
+
 struct ocm_store *ocm_store_create(const struct ocm_store_params *params)
 {
 	struct ocm_store *store = store_alloc(params);
@@ -156,19 +182,22 @@ struct ocm_store *ocm_store_create(const struct ocm_store_params *params)
 		return store;
 	store->flags = params->flags;
 	store->copies = params->copies ?: READ_ONCE(ocm_settings.copies);
-
-	if (ocm_store_is_thin(store)) {
-		if (!(store->flags & OCM_STORE_SWAP))
-			store->memcg = get_mem_cgroup_from_mm(current->mm);
-		ocm_geometry_init_thin(&store->geo, params->length);
-		store->charge = ocm_quota_charge(NULL, 0);
-		err = PTR_ERR_OR_ZERO(store->charge) ?: store_check_thin(store);
+	store->charge = ocm_quota_charge(NULL, ocm_store_is_thin(store) ? 0 :
+					       params->length * store->copies);
+	err = PTR_ERR_OR_ZERO(store->charge);
+	if (!err && store_wants_cipher(store->flags))
+		err = store_set_cipher(store, ocm_cipher_create());
+	if (err)
 		return store_finish(store, err);
+
+	if ((ocm_store_is_thin(store) || store->cipher) && !(store->flags & OCM_STORE_SWAP))
+		store->memcg = get_mem_cgroup_from_mm(current->mm);
+	if (ocm_store_is_thin(store)) {
+		ocm_geometry_init_thin(&store->geo, params->length);
+		return store_finish(store, store_check_thin(store));
 	}
 	ocm_geometry_init_private(&store->geo, params->length);
-	store->charge = ocm_quota_charge(NULL, params->length * store->copies);
-	err = PTR_ERR_OR_ZERO(store->charge) ?:
-	      ocm_pool_place(&store->geo, store->copies, params->node, store_add_extent, store);
+	err = ocm_pool_place(&store->geo, store->copies, params->node, store_add_extent, store);
 	return store_finish(store, err);
 }
 
@@ -224,6 +253,7 @@ struct ocm_store *ocm_store_snapshot(struct ocm_store *source,
 				     const struct ocm_store_params *params)
 {
 	struct ocm_store *store = store_alloc(params);
+	int err;
 
 	if (IS_ERR(store))
 		return store;
@@ -234,8 +264,10 @@ struct ocm_store *ocm_store_snapshot(struct ocm_store *source,
 	store->snapshotted = true;
 	WRITE_ONCE(source->snapshotted, true);
 	store->charge = ocm_quota_charge(NULL, 0);
-	return store_finish(store, PTR_ERR_OR_ZERO(store->charge) ?:
-				   store_share_extents(store, source));
+	err = PTR_ERR_OR_ZERO(store->charge);
+	if (!err && source->cipher)
+		err = store_set_cipher(store, ocm_cipher_get(source->cipher));
+	return store_finish(store, err ?: store_share_extents(store, source));
 }
 
 void ocm_store_abort(struct ocm_store *store)
@@ -324,9 +356,14 @@ int ocm_store_init(void)
 	err = ocm_repair_init();
 	if (err)
 		goto err_retry;
+	err = ocm_bounce_init();
+	if (err)
+		goto err_repair;
 	blocking_notifier_chain_register(&ocm_node_notifier, &store_node_notifier);
 	return 0;
 
+err_repair:
+	ocm_repair_exit();
 err_retry:
 	ocm_retry_exit();
 err_pool:
@@ -340,6 +377,7 @@ void ocm_store_exit(void)
 {
 	blocking_notifier_chain_unregister(&ocm_node_notifier, &store_node_notifier);
 	cancel_work_sync(&stores_health_work);
+	ocm_bounce_exit();
 	ocm_repair_exit();
 	ocm_retry_exit();
 	ocm_spares_exit();

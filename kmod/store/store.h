@@ -29,6 +29,10 @@ enum ocm_store_flags {
 	OCM_STORE_SWAP = BIT(1),
 	/* With OCM_STORE_THIN: looks for no donor until it needs one. */
 	OCM_STORE_LAZY = BIT(2),
+	/* Donors get only ciphertext, and a page that no replica has unchanged is lost. */
+	OCM_STORE_ENCRYPT = BIT(3),
+	/* Ignores the site's default for that. */
+	OCM_STORE_PLAIN = BIT(4),
 };
 
 /**
@@ -53,6 +57,7 @@ struct ocm_store_params {
 
 struct ocm_store_status {
 	u32 copies;
+	bool encrypted;
 	enum ocm_health health;
 	u64 placed;		/* bytes that have donors, counted once for all replicas */
 	u64 degraded;
@@ -66,7 +71,8 @@ enum ocm_io_kind {
 };
 
 /**
- * struct ocm_io - a read or write of one range, of any size and alignment
+ * struct ocm_io - a read or write of one range, of any size and alignment, except that a write to
+ *		   an encrypted store is of whole pages
  * @kind: direction and urgency
  * @offset: first byte in the store
  * @length: bytes, not 0
@@ -165,6 +171,16 @@ unsigned long ocm_store_spares_seq(void);
 const struct ocm_charge *ocm_store_payer(const struct ocm_store *store);
 
 bool ocm_store_is_thin(const struct ocm_store *store);
+bool ocm_store_is_encrypted(const struct ocm_store *store);
+
+/* Whether some pages of an extent can be lost while others are not. */
+static inline bool ocm_store_loses_single_pages(const struct ocm_store *store)
+{
+	return ocm_store_is_thin(store) || ocm_store_is_encrypted(store);
+}
+
+/* Reads of an encrypted page that had been changed, since the module was loaded. */
+u64 ocm_store_auth_failures(void);
 
 /* Whether each aligned 2 MiB lies in one extent. */
 #define OCM_STORE_WIDE_SHIFT	21

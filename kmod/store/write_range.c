@@ -3,7 +3,8 @@
  * Keeps an extent's writes apart from repair and snapshots, page by page. A write is on
  * @extent->waiting until its range is granted, and then on @extent->writes until it ends.
  * Granted ranges may overlap. A range waits while it touches the repair barrier (the pages
- * that rebuild.c is copying), while a snapshot is being taken, or for padding.
+ * that rebuild.c is copying), while a snapshot is being taken, or while it touches a granted
+ * range and one of the two is exclusive or pads.
  * A waiting write does not sleep: whatever lets it go ahead calls @granted for it.
  */
 #include <linux/pfn.h>
@@ -35,9 +36,9 @@ bool ocm_extent_writing(struct ocm_extent *extent, u32 start, u32 end)
 	       write_ranges_touch(&extent->waiting, PFN_DOWN(start), PFN_UP(end));
 }
 
-static bool write_range_pads(const struct ocm_extent_range *range)
+static bool write_range_excludes(const struct ocm_extent_range *range)
 {
-	return range->pad_head || range->pad_tail;
+	return range->exclusive || range->pad_head || range->pad_tail;
 }
 
 /*
@@ -56,14 +57,14 @@ static bool write_range_try_grant(struct ocm_extent *extent, struct ocm_extent_r
 			  !test_bit(PFN_DOWN(range->start), extent->written);
 	range->pad_tail = offset_in_page(range->end) &&
 			  !test_bit(PFN_DOWN(range->end), extent->written);
-	if (unlikely(write_range_pads(range) || extent->nr_padding)) {
+	if (unlikely(write_range_excludes(range) || extent->nr_exclusive)) {
 		list_for_each_entry(other, &extent->writes, entry)
-			if ((write_range_pads(range) || write_range_pads(other)) &&
+			if ((write_range_excludes(range) || write_range_excludes(other)) &&
 			    write_range_touches(other, PFN_DOWN(range->start), PFN_UP(range->end)))
 				return false;
 	}
 
-	extent->nr_padding += write_range_pads(range);
+	extent->nr_exclusive += write_range_excludes(range);
 	list_move_tail(&range->entry, &extent->writes);
 	return true;
 }
@@ -109,7 +110,7 @@ void ocm_extent_write_end(struct ocm_extent *extent, struct ocm_extent_range *ra
 		bitmap_set(extent->reserved, first, end - first);
 	}
 	list_del(&range->entry);
-	extent->nr_padding -= write_range_pads(range);
+	extent->nr_exclusive -= write_range_excludes(range);
 
 	if (unlikely(extent->barrier_ready))
 		extent_check_barrier(extent);

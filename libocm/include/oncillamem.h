@@ -22,6 +22,7 @@ extern "C" {
 #define OCM_ATTR_THIN	(1U << 1)	/* take memory as it is stored to or reserved */
 #define OCM_ATTR_PERSISTENT (1U << 2)	/* ocm_open(): stay until ocm_unlink() */
 #define OCM_ATTR_DRAFT	(1U << 3)	/* ocm_open(): others cannot open it until ocm_commit() */
+#define OCM_ATTR_ENCRYPT (1U << 4)	/* give the donors only ciphertext; not for ocm_open() */
 
 struct ocm_attr {
 	uint32_t size;		/* sizeof(struct ocm_attr) */

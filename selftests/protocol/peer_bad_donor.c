@@ -1,9 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* This node's module borrows from a mock donor, in user space, that gets things wrong. */
 #include <pthread.h>
-#include <sys/param.h>
-#include <sys/sysinfo.h>
 
+#include "../lib/peer/mock.h"
 #include "../lib/peer/served.h"
 
 #define MOCK_RANK	2
@@ -30,19 +29,6 @@ static bool making(enum mistake which)
 	return true;
 }
 
-static struct ocm_wire_msg answer_to(const struct ocm_wire_msg *msg, enum ocm_wire_type type,
-				     unsigned int keys)
-{
-	struct ocm_wire_msg answer = wire_new(type, keys);
-
-	answer.header.tag = msg->header.tag;
-	if (type == OCM_WIRE_WELCOME || type == OCM_WIRE_REPLY)
-		answer.reply.offer = (struct ocm_wire_offer){
-			.lend = htole64(1ULL << 40), .free = htole64(1ULL << 40), .allowance = UINT64_MAX,
-		};
-	return answer;
-}
-
 static bool challenge(struct peer *mock)
 {
 	struct ocm_wire_greeting greeting = good_greeting(MOCK_PORT + making(WRONG_PORT));
@@ -56,14 +42,9 @@ static bool challenge(struct peer *mock)
 		greeting.version_min = greeting.version_max = 0;
 	if (making(BAD_MTU))
 		greeting.mtu = 0;
-	mock->transcript.hello = msg.hello;
-	mock->transcript.challenge = greeting;
-	wire_address(mock->transcript.borrower, rdma_get_peer_addr(mock->control->id));
-	wire_address(mock->transcript.donor, rdma_get_local_addr(mock->control->id));
-
-	msg = answer_to(&msg, making(SKIPS_PROOF) ? OCM_WIRE_WELCOME : OCM_WIRE_CHALLENGE, 0);
-	if (mistake != SKIPS_PROOF)
-		msg.challenge = greeting;
+	msg = mock_challenge(mock, &msg, greeting);
+	if (making(SKIPS_PROOF))
+		msg = mock_answer(&msg, OCM_WIRE_WELCOME, 0);
 	return wire_send(mock->control, &msg);
 }
 
@@ -75,28 +56,13 @@ static bool welcome(struct peer *mock)
 		return false;
 	must(!memcmp(msg.proof.mac[0], proof.proof.mac[0], OCM_WIRE_MAC_SIZE));
 
-	msg = answer_to(&msg, making(REFUSES) ? OCM_WIRE_REFUSED : OCM_WIRE_WELCOME, 0);
+	msg = mock_answer(&msg, making(REFUSES) ? OCM_WIRE_REFUSED : OCM_WIRE_WELCOME, 0);
 	mock->key[0] ^= making(WRONG_KEY);
 	wire_mac(mock, OCM_WIRE_FOR_WELCOME, &msg.welcome, msg.welcome.mac);
 	if (making(FORGED_WELCOME))
 		msg.welcome.flags = htole32(OCM_WIRE_RESUMED);
 	wire_send(mock->control, &msg);
 	return mistake == NONE || mistake >= WRONG_TAG;
-}
-
-static bool accept_lanes(struct peer *mock)
-{
-	/* One for each further CPU. */
-	mock->extra_lanes = MIN(get_nprocs() - 1, OCM_WIRE_MAX_LANES - OCM_WIRE_LANES);
-	for (int lane = 1; lane <= OCM_WIRE_LANES + mock->extra_lanes; lane++) {
-		struct ocm_wire_connect request, wanted = peer_lane_request(mock, lane);
-
-		while (!(mock->lane[lane] = conn_accept(listener, &request, sizeof(request), 10)))
-			if (conn_hung_up(mock->control))
-				return false;
-		must(!memcmp(&request, &wanted, sizeof(request)));
-	}
-	return true;
 }
 
 /* The keys are well formed, but there is no memory behind them. */
@@ -109,13 +75,13 @@ static void grant(struct peer *mock, const struct ocm_wire_msg *request, unsigne
 	keys += making(TOO_MANY_KEYS) - making(TOO_FEW_KEYS);
 	if (making(NO_KEYS) || making(UNKNOWN_STATUS) || making(NEEDLESS_EXISTS))
 		keys = 0;
-	msg = answer_to(request, OCM_WIRE_REPLY, keys);
+	msg = mock_answer(request, OCM_WIRE_REPLY, keys);
 	msg.reply.nr_keys = htole16(keys);
 	msg.reply.key_shift = htole16(making(BAD_SHIFT) ? 64 : keys ? OCM_WIRE_KEY_SHIFT : 0);
 	msg.reply.status = htole32(mistake == UNKNOWN_STATUS ? OCM_WIRE_STATUSES :
 				   mistake == NEEDLESS_EXISTS ? OCM_WIRE_EXISTS : OCM_WIRE_OK);
 	if (making(WRONG_TYPE))
-		msg = answer_to(request, OCM_WIRE_WELCOME, 0);
+		msg = mock_answer(request, OCM_WIRE_WELCOME, 0);
 	if (making(WRONG_TAG))
 		msg.header.tag = UINT64_MAX;
 
@@ -133,7 +99,7 @@ static void serve(struct peer *mock)
 		if (type == OCM_WIRE_ALLOC) {
 			grant(mock, &msg, 1 + (le32toh(msg.alloc.length) - 1) / STRIPE);
 		} else {
-			msg = answer_to(&msg, OCM_WIRE_REPLY, 0);
+			msg = mock_answer(&msg, OCM_WIRE_REPLY, 0);
 			wire_send(mock->control, &msg);
 		}
 	}
@@ -142,12 +108,9 @@ static void serve(struct peer *mock)
 static void *mock_donor(void *unused)
 {
 	for (;;) {
-		struct ocm_wire_connect request;
-		struct peer mock = peer_new();
+		struct peer mock = mock_accept(listener);
 
-		while (!(mock.control = conn_accept(listener, &request, sizeof(request), 1000)))
-			;
-		if (!request.lane && challenge(&mock) && welcome(&mock) && accept_lanes(&mock))
+		if (challenge(&mock) && welcome(&mock) && mock_accept_lanes(&mock, listener))
 			serve(&mock);
 		/* It is for the module to hang up. */
 		must(eventually(conn_hung_up(mock.control)));

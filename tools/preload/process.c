@@ -50,6 +50,7 @@ static void setup(void)
 	settings.thin = number_from(RUN_ENV_THIN);
 	settings.group = (struct ocm_ioc_group){
 		.size = sizeof(settings.group),
+		.flags = number_from(RUN_ENV_ENCRYPT) ? OCM_GROUP_ENCRYPT : 0,
 		.key = number_from(RUN_ENV_KEY),
 		.limit = number_from(RUN_ENV_LIMIT),
 		.copies = number_from(RUN_ENV_COPIES),

@@ -79,12 +79,14 @@ enum {
 
 #define OCM_CREATE_NODE		(1U << 0)
 #define OCM_CREATE_THIN		(1U << 1)
+#define OCM_CREATE_ENCRYPT	(1U << 2)
 
 /**
  * struct ocm_ioc_create - ioctl(OCM_IOC_CREATE)
  * @size: sizeof(struct ocm_ioc_create)
  * @flags: OCM_CREATE_NODE puts the first copy of everything on @node.
  *	   OCM_CREATE_THIN reserves nothing; the two do not go together.
+ *	   OCM_CREATE_ENCRYPT encrypts it, even if the site's default does not.
  * @length: bytes in the region; mappings round it up to whole pages
  * @copies: 1 to OCM_MAX_COPIES, or 0 for the site's default
  * @node: a rank with OCM_CREATE_NODE, else 0
@@ -95,6 +97,9 @@ enum {
  * A thin region takes memory from donors in aligned pieces of OCM_THIN_UNIT, as
  * it is stored to or reserved. When the donors have no more, a store raises
  * SIGBUS and a put fails with ENOSPC; the region's contents stay intact.
+ *
+ * The donors of an encrypted region, and of its snapshots, get only ciphertext. A page
+ * that was changed there is read from another copy, or else is lost.
  *
  * Errors:
  *
@@ -111,6 +116,7 @@ enum {
  * - ENOSPC: fewer donors, or failure domains, than @copies.
  * - ENOMEM: the donors have too little to lend.
  * - EDQUOT: a cap on the user, the cgroup or this node would be passed.
+ * - ENOPKG: it must be encrypted, and the kernel has no gcm(aes).
  */
 struct ocm_ioc_create {
 	__u32 size;
@@ -703,10 +709,12 @@ struct ocm_ioc_member {
 
 #define OCM_IOC_MEMBER		_IO(OCM_IOC_TYPE, OCM_NR_MEMBER)
 
+#define OCM_GROUP_ENCRYPT	(1U << 0)
+
 /**
  * struct ocm_ioc_group - ioctl(OCM_IOC_GROUP)
  * @size: sizeof(struct ocm_ioc_group)
- * @flags: must be 0
+ * @flags: OCM_GROUP_ENCRYPT encrypts the heaps that programs get in the group from now on
  * @key: names the group on this node. Whoever knows it can join, so choose it at random.
  * @limit: bytes of local memory for a new group, or 0 for no limit of its own
  * @copies: for the regions of a new group, as for CREATE

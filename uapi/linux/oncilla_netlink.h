@@ -44,8 +44,8 @@
  *	(EBUSY). ENODEV: no RDMA device has the address. EADDRINUSE: the port is
  *	taken. Replies as STATUS_GET.
  * @OCM_CMD_SET: Change any of LEND, TIMEOUT_MS, LEASE_MS, SUSPICION_MS, COPIES,
- *	TOS, ACK_TIMEOUT, CONFIRM_WRITES and KEY. The previous key stays valid for
- *	KEY_GRACE_MS (default one hour); KEY_GRACE_MS without KEY sets the time that key
+ *	TOS, ACK_TIMEOUT, CONFIRM_WRITES, ENCRYPT and KEY. The previous key stays valid
+ *	for KEY_GRACE_MS (default one hour); KEY_GRACE_MS without KEY sets the time that key
  *	has left. When LEND falls below what is lent, borrowers move the excess away.
  *	ENETDOWN unless up.
  * @OCM_CMD_DOWN: Leave. EBUSY while anything is lent or borrowed, unless FORCE.
@@ -63,7 +63,7 @@
  * @OCM_CMD_NODE_NTF: A node's STATE changed; as NODE_GET.
  * @OCM_CMD_REGION_GET: Dump of the regions that the caller owns, or of all with
  *	CAP_SYS_ADMIN: ID, UID, PID, NAME (the creator's command), LENGTH, COPIES,
- *	HEALTH, REMOTE, RESIDENT, DIRTY, DEGRADED, LOST, FAULTS, READ, WRITTEN.
+ *	ENCRYPT, HEALTH, REMOTE, RESIDENT, DIRTY, DEGRADED, LOST, FAULTS, READ, WRITTEN.
  * @OCM_CMD_REGION_NTF: EVENT, and as REGION_GET.
  * @OCM_CMD_BORROWER_GET: Dump of our borrowers: ADDR, PORT, LENT, EXCESS, STUCK,
  *	SILENT_MS, STATE (up, or down while its lease runs).
@@ -71,12 +71,12 @@
  *	lent) or ANY_PEER (each peer with no cap of its own). Without LIMIT, remove
  *	the cap. Caps count every copy, and last until the module is unloaded.
  * @OCM_CMD_CAP_GET: Dump of the caps, as for CAP_SET, with USED (not for ANY_PEER).
- * @OCM_CMD_SWAP_ADD: Make a block device of LENGTH bytes, with optional COPIES. With
- *	RESERVE it takes all its memory now, and has no discard. Fails as OCM_IOC_CREATE,
- *	or with EMFILE past 32 devices. Replies as SWAP_GET.
+ * @OCM_CMD_SWAP_ADD: Make a block device of LENGTH bytes, with optional COPIES and
+ *	ENCRYPT. With RESERVE it takes all its memory now, and has no discard. Fails as
+ *	OCM_IOC_CREATE, or with EMFILE past 32 devices. Replies as SWAP_GET.
  * @OCM_CMD_SWAP_DEL: Remove the block device ID. EBUSY while it is open; ENOENT.
  * @OCM_CMD_SWAP_GET: Dump of the block devices: ID, NAME (under /dev), LENGTH, COPIES,
- *	RESERVE, HEALTH, USED (by each copy), DEGRADED, LOST, READ, WRITTEN.
+ *	ENCRYPT, RESERVE, HEALTH, USED (by each copy), DEGRADED, LOST, READ, WRITTEN.
  * @OCM_CMD_SURVEY_GET: Dump of what the node RANK (default: this one) knows on a
  *	TOPIC. Each read of the dump may wait for TIMEOUT_MS (up to OCM_MAX_SURVEY_MS;
  *	default 3 s). Needs no privilege. The dump can end in an error after some
@@ -191,6 +191,7 @@ enum ocm_nlattr {
 	OCM_A_KEY_ROOM,		/* u64: the most that the device's remote keys could still lend */
 	OCM_A_MODULE_VERSION,	/* string: the release, as modinfo shows it */
 	OCM_A_LIST_HASH,	/* u32: of the listed addresses, ports and domains, in order */
+	OCM_A_ENCRYPT,		/* u32: 1 if encrypted; as a setting, all new private regions and devices */
 
 	__OCM_A_MAX,
 	OCM_A_MAX = __OCM_A_MAX - 1

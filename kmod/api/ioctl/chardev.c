@@ -323,6 +323,7 @@ static void chardev_show_fdinfo(struct seq_file *out, struct file *file)
 	seq_printf(out, "ocm-id:\t%llu\n", info.id);
 	seq_printf(out, "ocm-length:\t%llu\n", info.length);
 	seq_printf(out, "ocm-copies:\t%u\n", info.store.copies);
+	seq_printf(out, "ocm-encrypt:\t%d\n", info.store.encrypted);
 	seq_printf(out, "ocm-remote:\t%llu\n", info.store.placed);
 	seq_printf(out, "ocm-resident:\t%llu\n", info.resident);
 	seq_printf(out, "ocm-dirty:\t%llu\n", info.dirty);

@@ -9,7 +9,7 @@ int ocm_ioctl_group(struct ocm_ioctl *call)
 	struct ocm_ioc_group *args = &call->arg.group;
 	struct ocm_group *group;
 
-	if (args->flags || args->reserved)
+	if (args->flags & ~OCM_GROUP_ENCRYPT || args->reserved)
 		return -EOPNOTSUPP;
 	if (args->copies > OCM_MAX_COPIES)
 		return -EINVAL;
@@ -18,7 +18,11 @@ int ocm_ioctl_group(struct ocm_ioctl *call)
 	if (ocm_check_file_mode(call->file, true))
 		return -EBADF;
 	group = ocm_group_open(args, ocm_clock_work);
-	return group ? ocm_ioctl_set_group(call, group) : -ENOMEM;
+	if (!group)
+		return -ENOMEM;
+	if (args->flags & OCM_GROUP_ENCRYPT)
+		WRITE_ONCE(group->encrypt, true);
+	return ocm_ioctl_set_group(call, group);
 }
 
 int ocm_ioctl_group_query(struct ocm_ioctl *call)

@@ -19,7 +19,7 @@ int ocm_check_range(struct ocm_region *region, u64 offset, u64 length)
 
 static int ioctl_check_create(struct file *file, const struct ocm_ioc_create *create)
 {
-	if (create->flags & ~(OCM_CREATE_NODE | OCM_CREATE_THIN))
+	if (create->flags & ~(OCM_CREATE_NODE | OCM_CREATE_THIN | OCM_CREATE_ENCRYPT))
 		return -EOPNOTSUPP;
 	if (!create->length || create->copies > OCM_MAX_COPIES)
 		return -EINVAL;
@@ -48,7 +48,8 @@ static struct ocm_handle *ioctl_private_handle(struct ocm_region *region, __u64 
 static struct ocm_handle *ioctl_create_handle(struct ocm_ioctl *call, wait_queue_head_t *poll_queue)
 {
 	struct ocm_ioc_create *create = &call->arg.create;
-	u32 flags = create->flags & OCM_CREATE_THIN ? OCM_STORE_THIN : 0;
+	u32 flags = (create->flags & OCM_CREATE_THIN ? OCM_STORE_THIN : 0) |
+		    (create->flags & OCM_CREATE_ENCRYPT ? OCM_STORE_ENCRYPT : 0);
 	u32 node = create->flags & OCM_CREATE_NODE ? create->node : OCM_ANY_NODE;
 
 	return ioctl_private_handle(ocm_region_create(create->length, flags, create->copies, node),

@@ -121,6 +121,7 @@ static void admin_apply_settings(struct genl_info *info, struct ocm_key *key)
 		.tos = tos ? nla_get_u8(tos) : ocm_settings.tos,
 		.ack_timeout = admin_u32(info, OCM_A_ACK_TIMEOUT, ocm_settings.ack_timeout),
 		.confirm_writes = admin_u32(info, OCM_A_CONFIRM_WRITES, ocm_settings.confirm_writes),
+		.encrypt = admin_u32(info, OCM_A_ENCRYPT, ocm_settings.encrypt),
 	};
 
 	ocm_settings_apply(&settings);

@@ -22,7 +22,8 @@ static struct netlink_range_validation grace_range = { 0, 7 * DAY_MS };
 	[OCM_A_COPIES]		= NLA_POLICY_RANGE(NLA_U32, 1, OCM_MAX_COPIES),		\
 	[OCM_A_TOS]		= { .type = NLA_U8 },					\
 	[OCM_A_ACK_TIMEOUT]	= NLA_POLICY_MAX(NLA_U32, 31),				\
-	[OCM_A_CONFIRM_WRITES]	= NLA_POLICY_MAX(NLA_U32, 1)
+	[OCM_A_CONFIRM_WRITES]	= NLA_POLICY_MAX(NLA_U32, 1),				\
+	[OCM_A_ENCRYPT]		= NLA_POLICY_MAX(NLA_U32, 1)
 
 const struct nla_policy ocm_node_policy[OCM_A_DOMAIN + 1] = {
 	[OCM_A_NAME]		= { .type = NLA_NUL_STRING, .len = OCM_MAX_NAME },
@@ -61,6 +62,7 @@ static const struct nla_policy swap_add_policy[] = {
 	[OCM_A_COPIES]		= NLA_POLICY_RANGE(NLA_U32, 1, OCM_MAX_COPIES),
 	[OCM_A_LENGTH]		= { .type = NLA_U64 },
 	[OCM_A_RESERVE]		= { .type = NLA_FLAG },
+	[OCM_A_ENCRYPT]		= NLA_POLICY_MAX(NLA_U32, 1),
 };
 
 static const struct nla_policy swap_del_policy[] = {

@@ -64,6 +64,7 @@ static bool nl_put_region(struct sk_buff *skb, const void *item)
 	       nla_put_string(skb, OCM_A_NAME, region->comm) ||
 	       nl_put_u64(skb, OCM_A_LENGTH, region->length) ||
 	       nla_put_u32(skb, OCM_A_COPIES, region->store.copies) ||
+	       nla_put_u32(skb, OCM_A_ENCRYPT, region->store.encrypted) ||
 	       nla_put_u32(skb, OCM_A_HEALTH, region->store.health) ||
 	       nl_put_u64(skb, OCM_A_REMOTE, region->store.placed) ||
 	       nl_put_u64(skb, OCM_A_RESIDENT, region->resident) ||
@@ -147,6 +148,7 @@ static bool nl_put_settings(struct sk_buff *skb)
 	       nla_put_u8(skb, OCM_A_TOS, ocm_settings.tos) ||
 	       nla_put_u32(skb, OCM_A_ACK_TIMEOUT, ocm_settings.ack_timeout) ||
 	       nla_put_u32(skb, OCM_A_CONFIRM_WRITES, ocm_settings.confirm_writes) ||
+	       nla_put_u32(skb, OCM_A_ENCRYPT, ocm_settings.encrypt) ||
 	       (grace && nla_put_u32(skb, OCM_A_KEY_GRACE_MS, jiffies_to_msecs(grace)));
 }
 

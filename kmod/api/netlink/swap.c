@@ -24,6 +24,7 @@ static bool nl_put_swap(struct sk_buff *skb, const void *item)
 	       nla_put_string(skb, OCM_A_NAME, disk->gendisk->disk_name) ||
 	       nl_put_u64(skb, OCM_A_LENGTH, disk->length) ||
 	       nla_put_u32(skb, OCM_A_COPIES, status.copies) ||
+	       nla_put_u32(skb, OCM_A_ENCRYPT, status.encrypted) ||
 	       (disk->reserve && nla_put_flag(skb, OCM_A_RESERVE)) ||
 	       nla_put_u32(skb, OCM_A_HEALTH, status.health) ||
 	       nl_put_u64(skb, OCM_A_USED, status.placed) ||
@@ -52,6 +53,8 @@ static int nl_swap_error(struct genl_info *info, int err)
 		return refuse(info, err, "the other nodes have too little to lend");
 	case -EDQUOT:
 		return refuse(info, err, "a cap on the user, the cgroup or this node would be passed");
+	case -ENOPKG:
+		return refuse(info, err, "this kernel has no gcm(aes) to encrypt with");
 	default:
 		return err;
 	}
@@ -60,11 +63,12 @@ static int nl_swap_error(struct genl_info *info, int err)
 /* Returns a device that is not in the table yet. */
 static struct ocm_disk *nl_swap_create(struct genl_info *info, u32 id, u64 length)
 {
-	struct nlattr *copies = info->attrs[OCM_A_COPIES];
+	struct nlattr *copies = info->attrs[OCM_A_COPIES], *encrypt = info->attrs[OCM_A_ENCRYPT];
 	struct ocm_disk *disk;
 
 	disk = ocm_disk_create(id, PAGE_ALIGN(length), copies ? nla_get_u32(copies) : 0,
-			       nla_get_flag(info->attrs[OCM_A_RESERVE]));
+			       nla_get_flag(info->attrs[OCM_A_RESERVE]),
+			       encrypt && nla_get_u32(encrypt));
 	if (IS_ERR(disk))
 		return ERR_PTR(nl_swap_error(info, PTR_ERR(disk)));
 

@@ -249,7 +249,7 @@ free_tags:
 	return err;
 }
 
-struct ocm_disk *ocm_disk_create(u32 id, u64 length, u32 copies, bool reserve)
+struct ocm_disk *ocm_disk_create(u32 id, u64 length, u32 copies, bool reserve, bool encrypt)
 {
 	struct ocm_store *store;
 	struct ocm_disk *disk;
@@ -267,7 +267,7 @@ struct ocm_disk *ocm_disk_create(u32 id, u64 length, u32 copies, bool reserve)
 	ocm_store_return_spares();
 	store = ocm_store_create(&(struct ocm_store_params){
 		.length = length,
-		.flags = OCM_STORE_SWAP,
+		.flags = OCM_STORE_SWAP | (encrypt ? OCM_STORE_ENCRYPT : 0),
 		.copies = copies,
 		.node = OCM_ANY_NODE,
 		.changed = swap_health_changed,

@@ -23,7 +23,7 @@ struct ocm_disk {
 };
 
 /* @length is in whole pages, and @copies may be 0. Fails as ocm_store_create(). */
-struct ocm_disk *ocm_disk_create(u32 id, u64 length, u32 copies, bool reserve);
+struct ocm_disk *ocm_disk_create(u32 id, u64 length, u32 copies, bool reserve, bool encrypt);
 
 /* Makes later opens of @disk fail. Returns false, and does nothing, if @disk is open now. */
 bool ocm_disk_retire(struct ocm_disk *disk);

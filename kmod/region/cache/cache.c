@@ -194,20 +194,27 @@ int ocm_cache_update(struct ocm_region *region, u64 start, const struct iov_iter
 
 /*
  * Call this before dropping a folio that is partly lost. Its other pages can take stores without a
- * fault, so a thin store may not know of them. They must not come back as zeros.
+ * fault, so the store may not have their bytes. They must not come back as zeros, or as they were.
  */
 static void cache_lose_unwritten(struct ocm_region *region, struct folio *folio)
 {
 	size_t at;
 
 	if (!folio_test_large(folio) || !folio_test_uptodate(folio) ||
-	    !ocm_store_is_thin(region->store))
+	    !ocm_store_loses_single_pages(region->store))
 		return;
 	ocm_folio_unmap(folio);
-	for (at = 0; at < folio_size(folio); at += PAGE_SIZE)
-		if (memchr_inv(folio_address(folio) + at, 0, PAGE_SIZE) &&
-		    ocm_store_is_zero(region->store, folio_pos(folio) + at, PAGE_SIZE))
-			ocm_store_lose_page(region->store, folio_pos(folio) + at);
+	for (at = 0; at < folio_size(folio); at += PAGE_SIZE) {
+		u64 pos = folio_pos(folio) + at;
+		bool differs;
+
+		if (ocm_store_is_zero(region->store, pos, PAGE_SIZE))
+			differs = memchr_inv(folio_address(folio) + at, 0, PAGE_SIZE);
+		else
+			differs = folio_test_dirty(folio);
+		if (differs)
+			ocm_store_lose_page(region->store, pos);
+	}
 }
 
 static void cache_zero(struct ocm_walk *walk, struct folio *folio)

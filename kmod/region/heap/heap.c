@@ -125,8 +125,10 @@ void ocm_heap_publish(struct ocm_heap *heap)
 
 int ocm_heap_create_region(struct ocm_heap *heap)
 {
-	struct ocm_region *region = ocm_region_create(OCM_HEAP_LENGTH, OCM_STORE_THIN | OCM_STORE_LAZY,
-						      heap->group->copies, OCM_ANY_NODE);
+	u32 flags = OCM_STORE_THIN | OCM_STORE_LAZY |
+		    (READ_ONCE(heap->group->encrypt) ? OCM_STORE_ENCRYPT : 0);
+	struct ocm_region *region = ocm_region_create(OCM_HEAP_LENGTH, flags, heap->group->copies,
+						      OCM_ANY_NODE);
 	int err = heap_set_file(heap, heap_open_region(heap, region, true));
 
 	if (!err)

@@ -25,6 +25,7 @@ struct ocm_group {
 	u64 key;
 	long limit;			/* 0 if it has none */
 	u32 copies;
+	bool encrypt;			/* new heaps; once set, it stays */
 
 	atomic_long_t cached;		/* the regions' resident pages */
 	atomic_long_t anonymous;	/* their processes' other pages */

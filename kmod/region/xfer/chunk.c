@@ -2,7 +2,8 @@
 /*
  * Moves bytes directly between a store and local pages, and keeps the region's page cache
  * coherent. A read first flushes the dirty pages in its range. A write locks its range and
- * updates the cached pages in place, which also works for mlocked and pinned ones.
+ * updates the cached pages in place, which also works for mlocked and pinned ones. An encrypted
+ * store takes only whole pages, so a write of part of one goes through the cache.
  */
 
 #include <linux/kthread.h>
@@ -16,6 +17,7 @@
 #include "region/cache/inode.h"
 #include "region/core/closing.h"
 #include "region/monitor/stats.h"
+#include "region/rw.h"
 #include "region/writeback/budget.h"
 #include "region/writeback/dirty.h"
 #include "region/writeback/flush.h"
@@ -35,6 +37,14 @@ static u32 chunk_trim_lost(struct ocm_region *region, u64 offset, u32 length)
 	    !ocm_store_next_lost(region->store, &start, &end))
 		return length;
 	return min_t(u64, length, max(start, offset) - offset);
+}
+
+/* Shortens a range so that it is either whole pages, or within one page. */
+static u32 chunk_trim_to_pages(u64 offset, u32 length)
+{
+	if (!PAGE_ALIGNED(offset))
+		return min_t(u32, length, PAGE_SIZE - offset_in_page(offset));
+	return PAGE_ALIGN_DOWN(length) ?: length;
 }
 
 static void chunk_add_pages(struct ocm_chunk *chunk, struct page **pages, unsigned int offset)
@@ -223,6 +233,8 @@ struct ocm_chunk *ocm_chunk_alloc(struct ocm_region *region, struct ocm_request 
 		length = chunk_trim_lost(req->source, addr, length);
 	if (!length)
 		return ERR_PTR(-EIO);
+	if (req->op != OCM_XFER_GET && ocm_store_is_encrypted(region->store))
+		length = chunk_trim_to_pages(offset, length);
 
 	nr = DIV_ROUND_UP(offset_in_page(addr) + length, PAGE_SIZE);
 	chunk = kzalloc(struct_size(chunk, vec, nr), CHUNK_GFP);
@@ -344,18 +356,40 @@ static int chunk_reserve(struct ocm_chunk *chunk, struct ocm_region *region, u64
 	return err == -ENOMEM || err == -EDQUOT ? -ENOSPC : err;
 }
 
+/* If the write fails the page stays dirty, so the bytes beside the chunk's are never at risk. */
+static int chunk_write_through_cache(struct ocm_chunk *chunk, struct ocm_region *region, u64 offset,
+				     struct iov_iter *from)
+{
+	struct mem_cgroup *old = set_active_memcg(chunk->io.memcg);
+	loff_t end = offset;
+	int err;
+
+	err = ocm_region_store(region, &end, from) ?: ocm_flush(region, offset, end);
+	set_active_memcg(old);
+	if (err == -EIO && ocm_store_is_silent(region->store, offset, chunk->io.length))
+		return -ETIMEDOUT;
+	if (err)
+		return err;
+	chunk->io.kind = OCM_IO_WRITE;
+	chunk->completed(chunk);
+	return 0;
+}
+
 int ocm_chunk_write(struct ocm_chunk *chunk, struct ocm_region *region, u64 offset)
 {
 	struct ocm_deadline deadline = ocm_deadline();
 	struct iov_iter from;
 	int err;
 
+	iov_iter_bvec(&from, WRITE, chunk->vec, chunk->nr_vecs, chunk->io.length);
+	if (ocm_store_is_encrypted(region->store) && !PAGE_ALIGNED(offset | chunk->io.length))
+		return chunk_write_through_cache(chunk, region, offset, &from);
+
 	err = ocm_lock_range(region, &chunk->range_lock, OCM_RANGE_EXCLUSIVE, offset,
 			     offset + chunk->io.length, &deadline);
 	if (err)
 		return err;
 
-	iov_iter_bvec(&from, WRITE, chunk->vec, chunk->nr_vecs, chunk->io.length);
 	err = chunk_reserve(chunk, region, offset, &deadline) ?:
 	      ocm_cache_update(region, offset, &from, &deadline);
 	if (err)

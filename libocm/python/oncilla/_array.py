@@ -12,7 +12,7 @@ from typing import Any, Literal, SupportsIndex, Union
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from ._libocm import ATTR_THIN, attributes, check, finalize, integer, lib
+from ._libocm import ATTR_ENCRYPT, ATTR_THIN, attributes, check, finalize, integer, lib
 
 Shape = Union[SupportsIndex, Sequence[SupportsIndex]]
 Order = Literal["C", "F"]
@@ -37,14 +37,15 @@ class Layout:
 
 
 def empty(shape: Shape, dtype: DTypeLike = float, order: Order = "C", *,
-          copies: int | None = None, thin: bool = False) -> NDArray[Any]:
+          copies: int | None = None, thin: bool = False, encrypt: bool = False) -> NDArray[Any]:
     """Return an array in a new private region, which reads as zeros.
 
     The memory goes back to the donors with the last view of the array. copies is 1 to 3,
     or None for the default. A thin array takes the donors' memory only as it is stored to.
+    The donors of an encrypted one get only ciphertext.
     """
     layout = Layout(shape, dtype, order)
-    attr = attributes(ATTR_THIN if thin else 0, copies)
+    attr = attributes((ATTR_THIN if thin else 0) | (ATTR_ENCRYPT if encrypt else 0), copies)
     size = integer("the array's size in bytes", layout.size, 0, sys.maxsize)
     if not size:
         return np.empty(layout.shape, layout.dtype, order)

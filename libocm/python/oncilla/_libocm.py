@@ -17,6 +17,7 @@ from typing import NoReturn, SupportsIndex
 DEVICE = "/dev/oncilla"
 ATTR_THIN = 1 << 1
 ATTR_PERSISTENT = 1 << 2
+ATTR_ENCRYPT = 1 << 4
 MAX_COPIES = 3
 INT_MAX = 2**31 - 1
 

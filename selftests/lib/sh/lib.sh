@@ -10,6 +10,7 @@
 #   OCM_TEST_IFACE    the RDMA Ethernet interface of every node
 #   OCM_TEST_POWER    takes kill, boot, freeze or thaw, and a host
 #   OCM_TEST_SMALL    the kernel is slow: use small sizes
+#   OCM_TEST_ENCRYPT  the pool encrypts by default
 
 TEST_DIR=$(cd "${BASH_SOURCE[0]%/*}" && pwd)
 # shellcheck source=selftests/lib/sh/tap.sh
@@ -23,6 +24,7 @@ if [[ ${OCM_TEST_SMALL-} ]]; then
 	POOL_DEFAULTS="--lend 128M --copies 1 --timeout 50 --lease 120 --suspicion 15"
 	PATIENCE=60
 fi
+[[ ! ${OCM_TEST_ENCRYPT-} ]] || POOL_DEFAULTS+=" --encrypt 1"
 
 # scaled NORMAL SMALL
 scaled() {

@@ -46,6 +46,9 @@ void settings_set_option(struct settings *settings, int option, const char *valu
 	case OPT_CONFIRM_WRITES:
 		set_number(numbers, OCM_A_CONFIRM_WRITES, parse_count("--confirm-writes", value, 0, 1));
 		break;
+	case OPT_ENCRYPT:
+		set_number(numbers, OCM_A_ENCRYPT, parse_count("--encrypt", value, 0, 1));
+		break;
 	case OPT_SOFT_ROCE:
 		settings->soft_roce = true;
 		break;
@@ -58,7 +61,7 @@ void settings_put(struct nl_msg *request, const struct record *numbers, const st
 {
 	static const int words[] = { OCM_A_KEY_GRACE_MS, OCM_A_TIMEOUT_MS, OCM_A_LEASE_MS,
 				     OCM_A_SUSPICION_MS, OCM_A_COPIES, OCM_A_ACK_TIMEOUT,
-				     OCM_A_CONFIRM_WRITES };
+				     OCM_A_CONFIRM_WRITES, OCM_A_ENCRYPT };
 
 	for (size_t i = 0; i < ARRAY_SIZE(words); i++)
 		if (numbers->has[words[i]])

@@ -26,6 +26,7 @@ enum {
 	OPT_TOS,
 	OPT_ACK_TIMEOUT,
 	OPT_CONFIRM_WRITES,
+	OPT_ENCRYPT,
 	OPT_SOFT_ROCE,
 };
 
@@ -41,6 +42,7 @@ enum {
 	{ "tos", required_argument, NULL, OPT_TOS }, \
 	{ "ack-timeout", required_argument, NULL, OPT_ACK_TIMEOUT }, \
 	{ "confirm-writes", required_argument, NULL, OPT_CONFIRM_WRITES }, \
+	{ "encrypt", required_argument, NULL, OPT_ENCRYPT }, \
 	{ "soft-roce", no_argument, NULL, OPT_SOFT_ROCE }, \
 	NAMING_OPTIONS
 

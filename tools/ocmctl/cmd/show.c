@@ -20,7 +20,8 @@ static const struct table status_table = {
 		OCM_A_EXCESS, OCM_A_STUCK, OCM_A_ADDR, OCM_A_PORT, OCM_A_DEVICE,
 		OCM_A_DEVICE_PORT, OCM_A_MTU, OCM_A_TOS, OCM_A_COPIES, OCM_A_SUSPICION_MS,
 		OCM_A_TIMEOUT_MS, OCM_A_LEASE_MS, OCM_A_KEY_GRACE_MS, OCM_A_VERSION_MIN,
-		OCM_A_VERSION_MAX, OCM_A_ACK_TIMEOUT, OCM_A_CONFIRM_WRITES, OCM_A_KEY_ROOM, 0
+		OCM_A_VERSION_MAX, OCM_A_ACK_TIMEOUT, OCM_A_CONFIRM_WRITES, OCM_A_KEY_ROOM,
+		OCM_A_ENCRYPT, 0
 	},
 	.shown = 9,
 };
@@ -68,6 +69,8 @@ static void describe_status(const struct record *status)
 	describe(status, "Settings",
 		 FIELDS(OCM_A_COPIES, OCM_A_SUSPICION_MS, OCM_A_TIMEOUT_MS, OCM_A_LEASE_MS),
 		 PHRASES("copies ", ", suspicion ", ", timeout ", ", lease "));
+	if (number_of(status, OCM_A_ENCRYPT))
+		puts("Encrypts   all that it borrows, except named regions");
 	if (number_of(status, OCM_A_KEY_GRACE_MS))
 		describe(status, "Old key", FIELDS(OCM_A_KEY_GRACE_MS), PHRASES("valid for "));
 }
@@ -197,7 +200,7 @@ const struct table regions_table = {
 	.columns = (const int[]){
 		OCM_A_ID, FIELD_USER, OCM_A_PID, OCM_A_LENGTH, OCM_A_COPIES, OCM_A_HEALTH,
 		FIELD_PROGRESS, OCM_A_RESIDENT, OCM_A_DIRTY, OCM_A_READ, OCM_A_WRITTEN, OCM_A_NAME,
-		OCM_A_UID, OCM_A_DEGRADED, OCM_A_LOST, OCM_A_FAULTS, OCM_A_REMOTE, 0
+		OCM_A_UID, OCM_A_DEGRADED, OCM_A_LOST, OCM_A_FAULTS, OCM_A_REMOTE, OCM_A_ENCRYPT, 0
 	},
 	.shown = 12,
 };

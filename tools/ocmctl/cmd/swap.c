@@ -31,6 +31,7 @@ struct swap_params {
 	uint32_t copies;
 	unsigned int priority;
 	bool reserve;
+	bool encrypt;
 	bool device_only;
 };
 
@@ -38,7 +39,8 @@ static const struct table swaps_table = {
 	.name = "swaps",
 	.columns = (const int[]){
 		OCM_A_NAME, OCM_A_LENGTH, FIELD_SWAPPED, OCM_A_USED, OCM_A_COPIES, OCM_A_HEALTH,
-		OCM_A_READ, OCM_A_WRITTEN, OCM_A_ID, OCM_A_RESERVE, OCM_A_DEGRADED, OCM_A_LOST, 0
+		OCM_A_READ, OCM_A_WRITTEN, OCM_A_ID, OCM_A_RESERVE, OCM_A_DEGRADED, OCM_A_LOST,
+		OCM_A_ENCRYPT, 0
 	},
 	.shown = 8,
 };
@@ -117,6 +119,8 @@ static void add_device(const struct swap_params *params, struct records *reply)
 		nla_put_u32(request, OCM_A_COPIES, params->copies);
 	if (params->reserve)
 		nla_put_flag(request, OCM_A_RESERVE);
+	if (params->encrypt)
+		nla_put_u32(request, OCM_A_ENCRYPT, 1);
 	error = request_ask(request, reply);
 	if (error == ENOMEM || error == ENOSPC || error == EHOSTUNREACH) {
 		refusal = xasprintf("%s; see 'ocmctl nodes'", kernel_error(error));
@@ -179,9 +183,10 @@ static void report(struct records *reply, const struct swap_params *params)
 	} else if (params->device_only) {
 		printf("/dev/%s\n", text_of(device, OCM_A_NAME));
 	} else {
-		printf("Swapping to /dev/%s: %s, %" PRIu64 " %s, priority %u.\n",
+		printf("Swapping to /dev/%s: %s, %" PRIu64 " %s%s, priority %u.\n",
 		       text_of(device, OCM_A_NAME), size_label(number_of(device, OCM_A_LENGTH)).text,
-		       copies, copies == 1 ? "copy" : "copies", params->priority);
+		       copies, copies == 1 ? "copy" : "copies",
+		       number_of(device, OCM_A_ENCRYPT) ? ", encrypted" : "", params->priority);
 	}
 }
 
@@ -225,11 +230,12 @@ static int swap_on(const struct swap_params *params)
 
 static int run_swapon(int argc, char **argv)
 {
-	enum { OPT_COPIES = OPT_OWN, OPT_PRIORITY, OPT_RESERVE, OPT_DEVICE_ONLY };
+	enum { OPT_COPIES = OPT_OWN, OPT_PRIORITY, OPT_RESERVE, OPT_ENCRYPT, OPT_DEVICE_ONLY };
 	static const struct option options[] = {
 		{ "copies", required_argument, NULL, OPT_COPIES },
 		{ "priority", required_argument, NULL, OPT_PRIORITY },
 		{ "reserve", no_argument, NULL, OPT_RESERVE },
+		{ "encrypt", no_argument, NULL, OPT_ENCRYPT },
 		{ "device-only", no_argument, NULL, OPT_DEVICE_ONLY },
 		{}
 	};
@@ -248,6 +254,8 @@ static int run_swapon(int argc, char **argv)
 			params.priority = parse_count("--priority", optarg, 0, SWAP_PRIORITY_MAX);
 		else if (option == OPT_RESERVE)
 			params.reserve = true;
+		else if (option == OPT_ENCRYPT)
+			params.encrypt = true;
 		else
 			params.device_only = true;
 	}
@@ -280,6 +288,7 @@ const struct command swapon_command = {
 		"  --copies N           1 to 3; with more than 1, a donor may die (as 'up' set)\n"
 		"  --priority N         0 to 32767; the highest is filled first (10)\n"
 		"  --reserve            take all the memory now, so that no write finds none\n"
+		"  --encrypt            give the donors only ciphertext\n"
 		"  --device-only        only make the device, and print its path\n",
 	.example = "ocmctl swapon 64G --copies 2",
 	.table = &swaps_table,

@@ -225,6 +225,7 @@ const struct command up_command = {
 		"  --key FILE           the cluster key (" DEFAULT_KEY_PATH "); - is standard input\n"
 		"  --key-grace SECONDS  how long the key before stays valid (3600)\n"
 		"  --copies N           copies of a region that does not ask, 1 to 3 (1)\n"
+		"  --encrypt 0|1        encrypt all that this node borrows, except named regions (0)\n"
 		"  --suspicion SECONDS  silence after which another copy is used (3)\n"
 		"  --timeout SECONDS    silence after which an access fails (30)\n"
 		"  --lease SECONDS      silence after which a node's memory is given up (120)\n"

@@ -118,6 +118,7 @@ const struct field fields[FIELD_COUNT] = {
 	[OCM_A_KEY_ROOM]	= { "key_room", KIND_SIZE, NULL },
 	[OCM_A_MODULE_VERSION]	= { "module_version", KIND_TEXT, NULL },
 	[OCM_A_LIST_HASH]	= { "list_hash", KIND_NUMBER, NULL },
+	[OCM_A_ENCRYPT]		= { "encrypt", KIND_NUMBER, NULL },
 
 	[FIELD_BANDWIDTH]	= { "bandwidth", KIND_SIZE, NULL },
 	[FIELD_CHECK]		= { "check", KIND_TEXT, NULL },

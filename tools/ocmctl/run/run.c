@@ -39,17 +39,19 @@ static uint64_t size_at_least(const char *what, const char *text, uint64_t min)
 
 static struct request parse(int argc, char **argv)
 {
-	enum { OPT_LOCAL = OPT_OWN, OPT_COPIES, OPT_THRESHOLD, OPT_THIN, OPT_QUIET };
+	enum { OPT_LOCAL = OPT_OWN, OPT_COPIES, OPT_THRESHOLD, OPT_THIN, OPT_ENCRYPT, OPT_QUIET };
 	static const struct option options[] = {
 		{ "local", required_argument, NULL, OPT_LOCAL },
 		{ "copies", required_argument, NULL, OPT_COPIES },
 		{ "threshold", required_argument, NULL, OPT_THRESHOLD },
 		{ "thin", no_argument, NULL, OPT_THIN },
+		{ "encrypt", no_argument, NULL, OPT_ENCRYPT },
 		{ "quiet", no_argument, NULL, OPT_QUIET },
 		{}
 	};
 	struct request request = { .local = NO_LIMIT };
 	const char *copies = getenv(RUN_ENV_COPIES), *outer = getenv(RUN_ENV_LIMIT);
+	const char *encrypt = getenv(RUN_ENV_ENCRYPT);
 	uint64_t outer_limit = outer ? strtoull(outer, NULL, 10) : 0;
 	int option;
 
@@ -62,6 +64,8 @@ static struct request parse(int argc, char **argv)
 			request.threshold = size_at_least("--threshold", optarg, RUN_MIN_THRESHOLD);
 		else if (option == OPT_THIN)
 			request.thin = true;
+		else if (option == OPT_ENCRYPT)
+			request.encrypt = true;
 		else
 			request.quiet = true;
 	}
@@ -69,6 +73,8 @@ static struct request parse(int argc, char **argv)
 		usage_error("name a command to run");
 	if (!request.copies && copies && *copies)
 		request.copies = parse_count(RUN_ENV_COPIES, copies, 1, OCM_MAX_COPIES);
+	if (encrypt && *encrypt)
+		request.encrypt |= parse_count(RUN_ENV_ENCRYPT, encrypt, 0, 1);
 	/* An outer "ocmctl run" that could make no cgroup does not see our group. */
 	if (outer_limit && outer_limit < request.local)
 		request.local = outer_limit;
@@ -81,7 +87,11 @@ static struct request parse(int argc, char **argv)
  */
 static void check_pool(const struct request *request)
 {
-	struct ocm_attr attr = { .size = sizeof(attr), .flags = OCM_ATTR_THIN, .copies = request->copies };
+	struct ocm_attr attr = {
+		.size = sizeof(attr),
+		.flags = OCM_ATTR_THIN | (request->encrypt ? OCM_ATTR_ENCRYPT : 0),
+		.copies = request->copies,
+	};
 	int region = ocm_create(1, &attr), error = errno;
 
 	if (region >= 0)
@@ -150,6 +160,8 @@ static void tell_library(const struct request *request, const struct limit *limi
 	set_variable(RUN_ENV_LIMIT, limit->by_module ? limit->bytes : 0);
 	if (request->copies)
 		set_variable(RUN_ENV_COPIES, request->copies);
+	if (request->encrypt)
+		set_variable(RUN_ENV_ENCRYPT, 1);
 }
 
 /* The kernel swaps a program's memory once that fills its cgroup, or the node. */
@@ -213,6 +225,7 @@ const struct command run_command = {
 		"served too. Signals and the exit status pass through. See ocmctl-run(8).\n\n"
 		"  --local SIZE         limit its local memory; needs no privilege\n"
 		"  --copies N           keep N copies, 1 to 3 (default: the site's)\n"
+		"  --encrypt            give the donors only ciphertext\n"
 		"  --threshold SIZE     serve only malloc() calls of at least this size\n"
 		"  --thin               reserve nothing in malloc(); SIGBUS if the pool is full\n"
 		"  --quiet              print no summary\n",

@@ -16,6 +16,7 @@ struct request {
 	uint64_t threshold;	/* or 0, for all memory */
 	uint32_t copies;
 	bool thin;
+	bool encrypt;
 	bool quiet;
 	const char *unserved;	/* from program_obstacle() */
 };

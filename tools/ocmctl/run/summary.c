@@ -24,6 +24,7 @@ const char *summary_cause(int error)
 	case ENOENT:
 		return "the oncilla module is not loaded: run 'modprobe oncilla' as root";
 	case ENOTTY:
+	case EOPNOTSUPP:
 		return "the loaded oncilla module is older than this ocmctl: reload it";
 	case EACCES:
 	case EPERM:
@@ -41,6 +42,8 @@ const char *summary_cause(int error)
 		return "the pool is full: see 'ocmctl nodes'";
 	case EDQUOT:
 		return "a cap on the user, cgroup or node is reached: see 'ocmctl cap'";
+	case ENOPKG:
+		return "this kernel has no gcm(aes) to encrypt with";
 	default:
 		return strerror(error);
 	}
@@ -73,6 +76,7 @@ uint64_t summary_begin(const struct request *request, const struct limit *limit)
 {
 	struct ocm_ioc_group args = {
 		.size = sizeof(args),
+		.flags = request->encrypt ? OCM_GROUP_ENCRYPT : 0,
 		.limit = limit->by_module ? limit->bytes : 0,
 		.copies = request->copies,
 	};
