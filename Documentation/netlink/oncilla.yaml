@@ -52,6 +52,11 @@ definitions:
     header: linux/oncilla_netlink.h
     value: 127
     doc: The most bytes in an executable's name.
+  - name: OCM_MAX_MODULE_VERSION
+    type: const
+    header: linux/oncilla_netlink.h
+    value: 31
+    doc: The most bytes in a module's release.
   - name: OCM_MAX_SURVEY_MS
     type: const
     header: linux/oncilla_netlink.h
@@ -432,6 +437,7 @@ attribute-sets:
         doc: The most bytes that the device's remote keys could still lend.
       - name: module-version
         type: string
+        checks: { max-len: OCM_MAX_MODULE_VERSION }
         doc: The module's release, as modinfo shows it.
       - name: list-hash
         type: u32

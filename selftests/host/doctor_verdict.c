@@ -177,13 +177,20 @@ TEST_F(pool, a_memory_node_need_not_borrow_unless_it_is_asked)
 
 TEST_F(pool, repair_takes_room)
 {
-	for (int i = 0; i < 3; i++)
+	for (int i = 0; i < 4; i++)
 		add(self, NULL, 100, 40, 2);
-	add(self, NULL, 100, 40, 2);
 	EXPECT_STREQ("ok settings, ok pool, ok redundancy", verdict(self));
 	set_number(&self->nodes.at[3], OCM_A_USED, 61 * MiB);
 	EXPECT_STREQ("ok settings, ok pool, warn repair", verdict(self));
 	EXPECT_SAID("the loss of n3, but there may be no room to replace the 61M");
+}
+
+TEST_F(pool, a_degraded_region_would_not_outlive_another_loss)
+{
+	add_alike(self, 4, NULL, 2);
+	set_number(&self->totals.at[2], OCM_A_DEGRADED, MiB);
+	EXPECT_STREQ("ok settings, ok pool, warn health", verdict(self));
+	EXPECT_SAID("on n2, private regions or swap are short of a copy");
 }
 
 TEST_F(pool, an_older_node_does_not_count_as_agreeing)

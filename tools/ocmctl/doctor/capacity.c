@@ -133,7 +133,23 @@ static void add_repair(struct node_groups *groups, const struct pool *pool, cons
 	free(text);
 }
 
-static void check_loss(const struct capacity *capacity, bool all_served)
+/* Regions that have suffered already. Returns how many warnings that makes. */
+static size_t check_health(struct findings *findings, const struct records *all_totals)
+{
+	struct node_groups groups = {};
+
+	for_each_record(totals, all_totals) {
+		if (number_of(totals, OCM_A_LOST))
+			groups_add(&groups, text_of(totals, FIELD_NODE), "private regions or swap have lost data",
+				   "see which with 'ocmctl regions' and 'ocmctl swapon' there");
+		if (number_of(totals, OCM_A_DEGRADED))
+			groups_add(&groups, text_of(totals, FIELD_NODE), "private regions or swap are short of a copy now",
+				   "take no donor out until 'ocmctl regions' and 'ocmctl swapon' there show them as healthy");
+	}
+	return groups_note(&groups, findings, WARN, "health");
+}
+
+static void check_loss(const struct capacity *capacity, bool all_is_well)
 {
 	struct node_groups one_copy = {}, no_repair = {};
 	size_t warnings;
@@ -151,7 +167,7 @@ static void check_loss(const struct capacity *capacity, bool all_served)
 	}
 	warnings = groups_note(&one_copy, capacity->findings, WARN, "redundancy");
 	warnings += groups_note(&no_repair, capacity->findings, WARN, "repair");
-	if (all_served && !warnings)
+	if (all_is_well && !warnings)
 		note(capacity->findings, OK, "redundancy", NULL,
 		     "on %s, regions with the default copies outlive the loss of a donor, and can be repaired",
 		     whom(capacity));
@@ -164,14 +180,15 @@ void check_capacity(struct findings *findings, const struct records *nodes,
 		.findings = findings,
 		.served = xcalloc(totals->count, sizeof(*capacity.served)),
 	};
-	bool all_served;
+	bool all_served, healthy;
 
 	pool_init(&capacity.pool, nodes);
 	all_served = find_served(&capacity, totals);
 	if (capacity.count && all_served)
 		note_room(&capacity);
+	healthy = !check_health(findings, totals);
 	if (capacity.count)
-		check_loss(&capacity, all_served);
+		check_loss(&capacity, all_served && healthy);
 	pool_free(&capacity.pool);
 	free(capacity.served);
 }
