@@ -158,6 +158,7 @@ TEST(neither_the_wire_nor_the_donor_has_plaintext)
 	r[SITE] = round_trip(region_of(0, LENGTH, 1), SITE);
 	EXPECT_TRUE(is_encrypted(&r[SITE]));
 	EXPECT_FALSE(is_encrypted(&r[PLAIN]));
+	node_run(0, "ocmctl up %s --key %s --encrypt 0 >/dev/null", POOL_NODEFILE, POOL_KEY);
 
 	EXPECT_EQ(1U << PLAIN, capture_scan(capture, &captured));
 	EXPECT_GT(captured, RUN_LENGTH / 2);
@@ -174,6 +175,16 @@ TEST(what_cannot_be_encrypted_is_refused)
 	setenv("OCM_ENCRYPT", "yes", 1);
 	EXPECT_EQ(EINVAL, errno_of(ocm_create(PAGE, NULL)));
 	EXPECT_EQ(2, node_run(0, "ocmctl run true 2>/dev/null"));
+}
+
+TEST(run_warns_of_swap_in_the_clear)
+{
+	const char *run = "ocmctl run --quiet --encrypt true 2>&1 | grep -q 'not encrypted'";
+
+	EXPECT_EQ(1, node_run(0, "%s", run));
+	disk_swapped_to(PIECE, 1);
+	EXPECT_EQ(0, node_run(0, "%s", run));
+	disks_remove();
 }
 
 /* They share one page, which is encrypted as a whole. */

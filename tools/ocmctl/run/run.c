@@ -13,6 +13,7 @@
 #include "../command.h"
 #include "../lib/peers.h"
 #include "../lib/relay.h"
+#include "../lib/swap_area.h"
 #include "../lib/units.h"
 #include "run.h"
 
@@ -183,6 +184,22 @@ static void announce_unserved(const char *command, const char *obstacle, const s
 	free(name);
 }
 
+/* The command's stacks and other local memory may go there. */
+static void warn_of_plain_swap(void)
+{
+	struct records devices = {};
+
+	kernel_dump(OCM_CMD_SWAP_GET, &devices);
+	for_each_record(device, &devices) {
+		const char *name = text_of(device, OCM_A_NAME);
+
+		if (!number_of(device, OCM_A_ENCRYPT) && swap_area_usage(name).active)
+			warnx("/dev/%s is not encrypted: what the kernel swaps there reaches donors in the clear",
+			      name);
+	}
+	records_free(&devices);
+}
+
 /* Otherwise one of our own descriptors would get the number of a closed standard stream. */
 static void hold_closed_streams(void)
 {
@@ -205,6 +222,8 @@ static int run_run(int argc, char **argv)
 	preload_library();
 	check_pool(&request);
 	limit = limit_prepare(request.local);
+	if (request.encrypt && limit.may_swap)
+		warn_of_plain_swap();
 	tell_library(&request, &limit, summary_begin(&request, &limit));
 	request.unserved = program_obstacle(argv[optind]);
 	if (request.unserved)
