@@ -16,9 +16,21 @@ static unsigned int nr_users;
 static DEFINE_SPINLOCK(bounce_lock);	/* protects the rest; from softirqs */
 static LIST_HEAD(free_buffers);
 static unsigned int nr_free;
-static unsigned int nr_for_demand;	/* the last ones, which other operations leave */
-static LIST_HEAD(demand_waiters);
-static LIST_HEAD(other_waiters);
+static unsigned int nr_guaranteed;	/* to each class, so that neither starves the other */
+
+/* Demand reads, and all other operations. */
+static struct bounce_class {
+	struct list_head waiters;
+	unsigned int nr_held;
+} classes[] = {
+	{ LIST_HEAD_INIT(classes[0].waiters) },
+	{ LIST_HEAD_INIT(classes[1].waiters) },
+};
+
+static unsigned int bounce_class_of(const struct ocm_op *op)
+{
+	return op->io->kind != OCM_IO_DEMAND;
+}
 
 static void bounce_work(struct work_struct *work)
 {
@@ -39,10 +51,13 @@ void ocm_bounce_defer(struct ocm_op *op, void (*next)(struct ocm_op *op))
 
 static bool bounce_try_take(struct ocm_op *op)
 {
+	unsigned int class = bounce_class_of(op);
+
 	lockdep_assert_held(&bounce_lock);
 
-	if (nr_free <= (op->io->kind == OCM_IO_DEMAND ? 0 : nr_for_demand))
+	if (!nr_free || nr_free + classes[!class].nr_held <= nr_guaranteed)
 		return false;
+	classes[class].nr_held++;
 	op->bounce = list_first_entry(&free_buffers, struct ocm_bounce, entry);
 	op->bounce->op = op;
 	list_del(&op->bounce->entry);
@@ -57,8 +72,7 @@ bool ocm_bounce_get(struct ocm_op *op)
 	spin_lock_bh(&bounce_lock);
 	taken = op->bounce || bounce_try_take(op);
 	if (!taken)
-		list_add_tail(&op->parking,
-			      op->io->kind == OCM_IO_DEMAND ? &demand_waiters : &other_waiters);
+		list_add_tail(&op->parking, &classes[bounce_class_of(op)].waiters);
 	spin_unlock_bh(&bounce_lock);
 	return taken;
 }
@@ -66,6 +80,7 @@ bool ocm_bounce_get(struct ocm_op *op)
 void ocm_bounce_put(struct ocm_op *op)
 {
 	struct ocm_op *waiter;
+	unsigned int i;
 
 	if (likely(!op->bounce))
 		return;
@@ -73,13 +88,14 @@ void ocm_bounce_put(struct ocm_op *op)
 	list_add(&op->bounce->entry, &free_buffers);
 	op->bounce = NULL;
 	nr_free++;
-	waiter = list_first_entry_or_null(list_empty(&demand_waiters) ? &other_waiters :
-									&demand_waiters,
-					  struct ocm_op, parking);
-	if (waiter && bounce_try_take(waiter)) {
-		list_del(&waiter->parking);
-		waiter->poll = false;
-		ocm_bounce_defer(waiter, ocm_op_issue);
+	classes[bounce_class_of(op)].nr_held--;
+	for (i = 0; i < ARRAY_SIZE(classes); i++) {
+		waiter = list_first_entry_or_null(&classes[i].waiters, struct ocm_op, parking);
+		if (waiter && bounce_try_take(waiter)) {
+			list_del(&waiter->parking);
+			waiter->poll = false;
+			ocm_bounce_defer(waiter, ocm_op_issue);
+		}
 	}
 	spin_unlock_bh(&bounce_lock);
 }
@@ -142,7 +158,7 @@ static int bounce_fill_pool(void)
 		}
 		list_add(&bounce->entry, &free_buffers);
 	}
-	nr_for_demand = count / 4;
+	nr_guaranteed = count / 4;
 	return 0;
 }
 

@@ -11,6 +11,14 @@
 
 #define MAC_SIZE	sizeof_field(struct ocm_tag, mac)
 
+/*
+ * Swap cannot use a driver that allocates. The other flags mark offload engines, which are slow
+ * for one page at a time and have room for few keys. CRYPTO_ALG_ASYNC does not: older kernels set
+ * it for AES-NI.
+ */
+#define UNWANTED_DRIVERS \
+	(CRYPTO_ALG_ALLOCATES_MEMORY | CRYPTO_ALG_NEED_FALLBACK | CRYPTO_ALG_KERN_DRIVER_ONLY)
+
 struct ocm_cipher {
 	struct kref ref;
 	struct crypto_aead *aead;
@@ -49,11 +57,7 @@ struct ocm_cipher *ocm_cipher_create(void)
 		return ERR_PTR(-ENOMEM);
 	kref_init(&cipher->ref);
 
-	/*
-	 * Swap cannot use a driver that allocates. Asynchronous ones must be allowed: older kernels
-	 * flag AES-NI so.
-	 */
-	cipher->aead = crypto_alloc_aead("gcm(aes)", 0, CRYPTO_ALG_ALLOCATES_MEMORY);
+	cipher->aead = crypto_alloc_aead("gcm(aes)", 0, UNWANTED_DRIVERS);
 	err = PTR_ERR_OR_ZERO(cipher->aead);
 	if (err)
 		goto err_cipher;

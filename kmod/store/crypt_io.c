@@ -62,30 +62,32 @@ static int crypt_recover_page(struct ocm_op *op, struct ocm_verify *verify)
 	if (err == -EBADMSG) {
 		spin_lock_bh(&extent->lock);
 		/* Unless it has been discarded meanwhile. */
-		if (test_bit(PFN_DOWN(verify->offset), extent->written))
+		if (test_bit(PFN_DOWN(verify->offset), extent->written)) {
 			ocm_extent_lose_page(extent, verify->offset, &store->lost_bytes);
+			atomic_set_release(&store->unreported_loss, 1);
+			err = -EIO;
+		}
 		spin_unlock_bh(&extent->lock);
-		atomic_set_release(&store->unreported_loss, 1);
 	}
-	if (!err || err == -EBADMSG)
+	if (!err || err == -EIO)
 		ocm_store_check_health(store);
-	return err ? -EAGAIN : 0;
+	return err == -EBADMSG ? -EAGAIN : err;
 }
 
-/* Fails with -EBADMSG only for a read that may have raced with a write. */
+/* -EIO is final. -EBADMSG says that the read may have raced with a write. */
 static int crypt_read_page(struct ocm_op *op, struct ocm_verify *verify)
 {
 	struct ocm_extent *extent = op->extent;
-	bool written, lost;
+	bool written, lost, has_tag;
 	int err;
 
 	spin_lock_bh(&extent->lock);
 	lost = ocm_extent_any_lost(extent, verify->offset, verify->offset + PAGE_SIZE);
 	written = test_bit(PFN_DOWN(verify->offset), extent->written);
-	ocm_tags_get(extent, verify->offset, &verify->tag);
+	has_tag = ocm_tags_get(extent, verify->offset, &verify->tag);
 	spin_unlock_bh(&extent->lock);
-	if (lost)
-		return -EAGAIN;
+	if (lost || (written && !has_tag))
+		return -EIO;
 	if (!written) {
 		clear_highpage(verify->plaintext);
 		return 0;
@@ -123,26 +125,19 @@ void ocm_op_decrypt(struct ocm_op *op)
 {
 	struct ocm_extent *extent = op->extent;
 	int err = crypt_read_pages(op);
-	bool lost;
 
 	ocm_loan_put(op->bounce->source);
 	/* Others may need it to end the writes that this read is about to wait for. */
 	ocm_bounce_put(op);
-	if (likely(!err)) {
-		ocm_op_free(op, 0);
-		return;
-	}
-
-	spin_lock_bh(&extent->lock);
-	lost = ocm_extent_any_lost(extent, op->range.start, op->range.end);
-	if (!lost && err == -EBADMSG) {
+	if (likely(!err) || err == -EIO) {
+		ocm_op_free(op, err);
+	} else if (err == -EBADMSG) {
 		op->range.exclusive = true;
+		spin_lock_bh(&extent->lock);
 		if (ocm_extent_write_begin(extent, &op->range))
 			ocm_op_unblock(&op->range);
-	}
-	spin_unlock_bh(&extent->lock);
-	if (lost)
-		ocm_op_fail(op, -EIO);
-	else if (err != -EBADMSG)
+		spin_unlock_bh(&extent->lock);
+	} else {
 		ocm_op_park(op);
+	}
 }

@@ -11,7 +11,8 @@
  *   is never written. An extent without a @charge has no @reserved pages.
  * - A snapshot's extent and its source's are @sharers until one gets replicas of its own.
  *   A good replica of one has the written pages of all, so one sharer repairs for all.
- * - In an encrypted extent, every @written page has a tag, which is the same in all sharers.
+ * - In an encrypted extent, a @written page has the same tag in all sharers. After a failed
+ *   write it has none, and cannot be read.
  */
 #ifndef OCM_STORE_EXTENT_H
 #define OCM_STORE_EXTENT_H

@@ -76,9 +76,9 @@ static void op_end_range(struct ocm_op *op)
 	struct ocm_extent *extent = op->extent;
 
 	spin_lock_bh(&extent->lock);
-	/* What a failed write left matches no tag. It is unspecified, and so may be zeros. */
+	/* What a failed write left on the donors may match neither the old tags nor the new. */
 	if (extent->cipher && op->io->kind == OCM_IO_WRITE && op->sent)
-		bitmap_clear(extent->written, PFN_DOWN(range->start), op->nr_segments);
+		ocm_tags_set(extent, range->start, range->end, NULL);
 	ocm_extent_write_end(extent, range, false, ocm_op_unblock);
 	spin_unlock_bh(&extent->lock);
 }

@@ -41,13 +41,13 @@ static void provision_clone(struct provision *prov)
 	for (i = 0; i < before->nr_replicas && prov->nr_loans < prov->store->copies; i++) {
 		struct ocm_loan *loan = before->replica[i].loan;
 
-		if (!ocm_loan_reachable(loan) || fatal_signal_pending(current))
+		/* The clone of a corrupt replica could end up as the only one. */
+		if (!ocm_loan_reachable(loan) || READ_ONCE(loan->corrupt) ||
+		    fatal_signal_pending(current))
 			continue;
 		loan = ocm_loan_clone(loan);
-		if (IS_ERR(loan))
-			continue;
-		loan->corrupt = READ_ONCE(before->replica[i].loan->corrupt);
-		provision_add_loan(prov, loan);
+		if (!IS_ERR(loan))
+			provision_add_loan(prov, loan);
 	}
 }
 
@@ -139,7 +139,7 @@ static void provision_install(struct provision *prov, struct ocm_extent *extent,
 	prov->nr_loans = 0;
 
 	spin_lock_bh(&extent->lock);
-	unhealthy = ocm_extent_intact(extent) < store->copies;
+	unhealthy = ocm_extent_readable(extent) < store->copies;
 	/* Repair could not see these loans if their donor has left the node list meanwhile. */
 	for (i = 0; i < extent->nr_replicas; i++)
 		unhealthy |= READ_ONCE(extent->replica[i].loan->node->rank) == OCM_NO_RANK;

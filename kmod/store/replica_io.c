@@ -30,8 +30,12 @@ static bool op_waits_for_replica(const struct ocm_op *op, const struct ocm_repli
 	/* Other nodes may still read it, so only a managed store's owner may drop it. */
 	if (op->store->ops)
 		return true;
-	return replica->good && !ocm_loan_lost(replica->loan) &&
-	       !ocm_node_suspect(replica->loan->node) &&
+	if (!replica->good || ocm_loan_lost(replica->loan))
+		return false;
+	/* If those that answer are corrupt, it may have the last copy of some page. */
+	if (!ocm_extent_intact(op->extent))
+		return true;
+	return !ocm_node_suspect(replica->loan->node) &&
 	       time_before(jiffies, op->started + ocm_suspicion());
 }
 

@@ -95,6 +95,7 @@ enum ocm_io_kind {
  *	   -ENOMEM: worth another try. -ENOSPC: a write needed more memory from
  *	   donors, and there is none. -EACCES: a managed store's owner refused. After
  *	   a failed write the range holds unspecified bytes until it is written again.
+ *	   In an encrypted store, reading it may fail with -EIO until then.
  * @pending: private to the store
  *
  * A read sees every write whose @done was called before it was submitted.

@@ -73,7 +73,8 @@ void ocm_tags_set(struct ocm_extent *extent, u32 start, u32 end, const struct oc
 	lockdep_assert_held(&extent->lock);
 
 	for (page = PFN_DOWN(start); page < PFN_DOWN(end); page++)
-		extent->tags[page / TABLE_TAGS]->tag[page % TABLE_TAGS] = *tags++;
+		extent->tags[page / TABLE_TAGS]->tag[page % TABLE_TAGS] =
+			tags ? *tags++ : (struct ocm_tag){};
 }
 
 bool ocm_tags_get(struct ocm_extent *extent, u32 offset, struct ocm_tag *tag)

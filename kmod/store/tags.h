@@ -17,8 +17,10 @@ unsigned int ocm_tags_nr_tables(u32 extent_length);
 int ocm_tags_prepare(struct ocm_extent *extent, u32 start, u32 end, struct mem_cgroup *memcg);
 
 /* These need the extent's lock, unless nobody else has the extent. */
+
+/* Without @tags, the pages get none. */
 void ocm_tags_set(struct ocm_extent *extent, u32 start, u32 end, const struct ocm_tag *tags);
-/* Returns false if the page at @offset has never been written. */
+/* Returns false if the page at @offset has none: it was never written, or that failed. */
 bool ocm_tags_get(struct ocm_extent *extent, u32 offset, struct ocm_tag *tag);
 void ocm_tags_share(struct ocm_extent *extent, struct ocm_extent *to);
 void ocm_tags_drop(struct ocm_extent *extent);

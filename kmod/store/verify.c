@@ -53,7 +53,7 @@ static int verify_replica(struct ocm_loan *loan, struct ocm_verify *verify)
 	wait_for_completion_state(&read->done, TASK_IDLE);
 	err = read->error;
 	kfree(read);
-	return err ?: ocm_verify_page(verify);
+	return err ? -ENOTCONN : ocm_verify_page(verify);
 }
 
 /* Returns a good replica that is not among @failed, with a reference; or an error. */

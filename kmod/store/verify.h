@@ -16,9 +16,12 @@ struct ocm_verify {
 	struct page *plaintext;		/* meaningless after a failure */
 };
 
+/* Fails with -EBADMSG, or with -EAGAIN if the cipher's driver could not tell. */
 static inline int ocm_verify_page(struct ocm_verify *verify)
 {
-	return ocm_decrypt_page(verify->req, verify->ciphertext, verify->plaintext, &verify->tag);
+	int err = ocm_decrypt_page(verify->req, verify->ciphertext, verify->plaintext, &verify->tag);
+
+	return err && err != -EBADMSG ? -EAGAIN : err;
 }
 
 /*

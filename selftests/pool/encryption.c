@@ -229,7 +229,8 @@ TEST(gets_that_race_with_puts_lose_nothing)
 TEST(failed_puts_lose_nothing_outside_their_range)
 {
 	struct region r = region_of(OCM_ATTR_ENCRYPT, LENGTH, 1);
-	const struct ocm_ioc_xfer puts[] = { PUT(PAGE, noise(PAGE), PAGE), PUT(8, noise(8), 8) };
+	char *data = noise(PAGE);
+	const struct ocm_ioc_xfer puts[] = { PUT(PAGE, data, PAGE), PUT(8, data, 8) };
 	struct ocm_ioc_completion ends[2];
 
 	round_trip(r, ATTRIBUTE);
@@ -244,11 +245,14 @@ TEST(failed_puts_lose_nothing_outside_their_range)
 	EXPECT_EQ(EIO, ends[1].error);
 
 	ASSERT_TRUE(eventually(region_health(&r) == OCM_HEALTHY));
+	/* Not zeros, which a snapshot would take for what was stored. */
+	EXPECT_EQ(EIO, transfer(r.fd, GET(PAGE, buffer(PAGE), PAGE)));
+	ASSERT_EQ(0, transfer(r.fd, puts[0]));
 	region_evict(&r);
 	EXPECT_TRUE(pattern_ok(r.p, 0, 8, FIRST_SEED + ATTRIBUTE));
 	EXPECT_TRUE(pattern_ok(r.p, 16, PAGE - 16, FIRST_SEED + ATTRIBUTE));
 	EXPECT_TRUE(pattern_ok(r.p, 2 * PAGE, LENGTH - 2 * PAGE, FIRST_SEED + ATTRIBUTE));
-	EXPECT_EQ(0, transfer(r.fd, GET(PAGE, buffer(PAGE), PAGE)));
+	EXPECT_TRUE(same(r.p + PAGE, data, PAGE));
 	EXPECT_EQ(OCM_HEALTHY, region_health(&r));
 }
 

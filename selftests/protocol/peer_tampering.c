@@ -396,4 +396,30 @@ TEST(the_swap_device_fails_the_read_until_the_page_is_written_again)
 	EXPECT_TRUE(eventually(!replicas()[0]));
 }
 
+TEST(swap_reads_ahead_across_a_changed_page)
+{
+	const char *zeros = buffer(PAGE);
+	char *anon = anon_filled(LENGTH, 1), *page;
+	struct disk d = disk_swapped_to(PIECE, 1);
+	uint64_t written = disk_number(&d, OCM_A_WRITTEN), word;
+	unsigned int failures = 0;
+
+	ASSERT_TRUE(anon_swap_out(anon, LENGTH));
+	ASSERT_TRUE(eventually(disk_number(&d, OCM_A_WRITTEN) >= written + LENGTH));
+	/* Past the header, the first page that is in use. */
+	for (page = replicas()[0]->bytes + PAGE; !memcmp(page, zeros, PAGE); page += PAGE)
+		;
+	page[LENGTH / 2] ^= 1;
+	for (size_t at = 0; at < LENGTH; at += PAGE) {
+		if (try_load(anon + at, &word))
+			failures++;
+		else
+			EXPECT_EQ(pattern_word(at, 1), word);
+	}
+	EXPECT_EQ(1, failures);
+	munmap(anon, LENGTH);
+	disks_remove();
+	EXPECT_TRUE(eventually(!replicas()[0]));
+}
+
 TEST_MAIN(start_mocks())

@@ -31,23 +31,48 @@ struct swap_cmd {
 	struct bio_vec vec[MAX_VECS];
 };
 
+static void swap_requeue(struct request *rq, unsigned int delay_ms)
+{
+	struct request_queue *queue = rq->q;
+
+	/* Once requeued, @rq can end and the queue can be freed before the kick. */
+	percpu_ref_get(&queue->q_usage_counter);
+	blk_mq_requeue_request(rq, false);
+	blk_mq_delay_kick_requeue_list(queue, delay_ms);
+	percpu_ref_put(&queue->q_usage_counter);
+}
+
+/* Ends the bytes that @io covered, and goes on with the next page if @rq has more. */
+static void swap_end_io(struct request *rq, struct ocm_io *io, blk_status_t status)
+{
+	if (likely(io->length == blk_rq_bytes(rq))) {
+		blk_mq_end_request(rq, status);
+		return;
+	}
+	blk_update_request(rq, status, io->length);
+	io->offset += io->length;
+	io->skip += io->length;
+	swap_requeue(rq, 0);
+}
+
 static void swap_io_done(struct ocm_io *io)
 {
 	struct swap_cmd *cmd = container_of(io, struct swap_cmd, io);
 	struct request *rq = blk_mq_rq_from_pdu(cmd);
-	struct request_queue *queue = rq->q;
-	struct ocm_disk *disk = queue->queuedata;
+	struct ocm_disk *disk = rq->q->queuedata;
 
 	if (likely(!io->error)) {
 		atomic64_add(io->length, io->kind == OCM_IO_WRITE ? &disk->written : &disk->read);
-		blk_mq_end_request(rq, BLK_STS_OK);
+		swap_end_io(rq, io, BLK_STS_OK);
+	} else if (io->error == -EIO && io->kind != OCM_IO_WRITE && io->length > PAGE_SIZE) {
+		/* Read-ahead merges pages of several programs. Fail only those that are lost. */
+		io->length = PAGE_SIZE;
+		swap_requeue(rq, 0);
+	} else if (io->error == -EIO) {
+		swap_end_io(rq, io, BLK_STS_IOERR);
 	} else if (io->error == -ENOMEM &&
 		   time_before(jiffies, cmd->started + ocm_store_timeout())) {
-		/* Once requeued, @rq can end and the queue can be freed before the kick. */
-		percpu_ref_get(&queue->q_usage_counter);
-		blk_mq_requeue_request(rq, false);
-		blk_mq_delay_kick_requeue_list(queue, RETRY_MS);
-		percpu_ref_put(&queue->q_usage_counter);
+		swap_requeue(rq, RETRY_MS);
 	} else {
 		blk_mq_end_request(rq, io->error == -ENOSPC ? BLK_STS_NOSPC : BLK_STS_IOERR);
 	}

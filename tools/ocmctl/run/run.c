@@ -11,6 +11,7 @@
 
 #include "../../preload/contract.h"
 #include "../command.h"
+#include "../lib/kernel.h"
 #include "../lib/peers.h"
 #include "../lib/relay.h"
 #include "../lib/swap_area.h"
@@ -165,14 +166,21 @@ static void tell_library(const struct request *request, const struct limit *limi
 		set_variable(RUN_ENV_ENCRYPT, 1);
 }
 
+static bool node_swaps_to_pool(void)
+{
+	char swaps[4096];
+
+	read_text(swaps, sizeof(swaps), "/proc/swaps");
+	return strstr(swaps, "/ocmswap");
+}
+
 /* The kernel swaps a program's memory once that fills its cgroup, or the node. */
 static void announce_unserved(const char *command, const char *obstacle, const struct limit *limit)
 {
-	char swaps[4096], *name = make_printable(xstrdup(command));
+	char *name = make_printable(xstrdup(command));
 	const char *outlook;
 
-	read_text(swaps, sizeof(swaps), "/proc/swaps");
-	if (!strstr(swaps, "/ocmswap"))
+	if (!node_swaps_to_pool())
 		outlook = "it stays local, unless root runs 'ocmctl swapon'";
 	else if (!limit->may_swap)
 		outlook = "it stays local, since this cgroup may not use the node's swap device";
@@ -189,7 +197,8 @@ static void warn_of_plain_swap(void)
 {
 	struct records devices = {};
 
-	kernel_dump(OCM_CMD_SWAP_GET, &devices);
+	if (kernel_try_dump(OCM_CMD_SWAP_GET, &devices) && node_swaps_to_pool())
+		warnx("cannot tell from here whether the node's swap device is encrypted");
 	for_each_record(device, &devices) {
 		const char *name = text_of(device, OCM_A_NAME);
 
