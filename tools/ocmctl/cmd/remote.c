@@ -26,10 +26,29 @@ struct fan_out {
 	size_t host_word;	/* the word of @command that names the node */
 };
 
+static void add_ssh(struct words *words, const char *ssh)
+{
+	wordexp_t split;
+
+	if (wordexp(ssh, &split, WRDE_NOCMD) || !split.we_wordc)
+		usage_error("--ssh: '%s' is not a plain command with its arguments", ssh);
+	words_add_list(words, (const char *const *)split.we_wordv);
+	wordfree(&split);
+}
+
+static const char *check_ssh(const char *ssh)
+{
+	struct words words = {};
+
+	add_ssh(&words, ssh);
+	words_free(&words);
+	return ssh;
+}
+
 bool remote_set_option(struct remote *remote, int option, const char *value)
 {
 	if (option == OPT_SSH)
-		remote->ssh = value;
+		remote->ssh = check_ssh(value);
 	else if (option == OPT_SRUN)
 		remote->srun = true;
 	else if (option == OPT_SUDO)
@@ -56,15 +75,10 @@ static void add_ocmctl(struct words *words, const struct remote *remote, const c
 static void build_ssh_command(struct fan_out *fan, const struct remote *remote,
 			      const char *const *args)
 {
-	const char *ssh = remote->ssh ?: DEFAULT_SSH;
 	struct words there = {};
-	wordexp_t split;
 	char *quoted;
 
-	if (wordexp(ssh, &split, WRDE_NOCMD) || !split.we_wordc)
-		usage_error("--ssh: '%s' is not a plain command with its arguments", ssh);
-	words_add_list(&fan->command, (const char *const *)split.we_wordv);
-	wordfree(&split);
+	add_ssh(&fan->command, remote->ssh ?: DEFAULT_SSH);
 	fan->host_word = fan->command.count;
 	words_add(&fan->command, "");
 
