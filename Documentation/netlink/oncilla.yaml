@@ -448,6 +448,9 @@ attribute-sets:
         doc: |
           1 for a region or block device that is encrypted. As a setting, 1 encrypts every new
           private region and block device, also those that do not ask for it.
+      - name: gid
+        type: u32
+        doc: The group of a cap.
   - name: node
     subset-of: oncilla
     doc: One node in a request to go up. Only the domain is optional.
@@ -554,18 +557,18 @@ operations:
           attributes: [ addr, port, state, lent, excess, stuck, silent-ms ]
     - name: cap-set
       doc: |
-        Set the limit for exactly one of uid, cgroup, addr and any-peer. Without a limit,
+        Set the limit for exactly one of uid, gid, cgroup, addr and any-peer. Without a limit,
         remove the cap. Needs CAP_SYS_ADMIN.
       attribute-set: oncilla
       do:
         request:
-          attributes: [ uid, cgroup, addr, any-peer, limit ]
+          attributes: [ uid, gid, cgroup, addr, any-peer, limit ]
     - name: cap-get
       doc: List the caps. The cap for any-peer has no used.
       attribute-set: oncilla
       dump:
         reply:
-          attributes: [ uid, cgroup, addr, any-peer, limit, used ]
+          attributes: [ uid, gid, cgroup, addr, any-peer, limit, used ]
     - name: swap-add
       doc: |
         Make a block device. Only the length is required. The reply is that of swap-get.
@@ -618,6 +621,14 @@ operations:
           attributes: [ rank, timeout-ms, job ]
         reply:
           attributes: [ processes ]
+    - name: key-check
+      doc: |
+        Compare a key with this node's newest, and change nothing. Fails with EKEYREJECTED if
+        they differ. Needs CAP_SYS_ADMIN.
+      attribute-set: oncilla
+      do:
+        request:
+          attributes: [ key ]
 
 mcast-groups:
   list:

@@ -68,25 +68,35 @@ static void auth_lock_keys(void)
 		auth_drop_key(PREVIOUS);
 }
 
-static bool auth_same_key(const struct ocm_key *held, const struct ocm_key *key)
+static bool auth_same_key(const struct ocm_key *held, const u8 *secret)
 {
-	return held && !crypto_memneq(held->secret, key->secret, OCM_KEY_SIZE);
+	return held && !crypto_memneq(held->secret, secret, OCM_KEY_SIZE);
 }
 
 void ocm_auth_install(struct ocm_key *key, unsigned long grace)
 {
 	auth_lock_keys();
-	if (auth_same_key(keys[NEWEST], key)) {
+	if (auth_same_key(keys[NEWEST], key->secret)) {
 		ocm_key_free(key);
 	} else {
 		/* Going back to the old key keeps the connections made with it. */
-		key->id = auth_same_key(keys[PREVIOUS], key) ? keys[PREVIOUS]->id : ++last_id;
+		key->id = auth_same_key(keys[PREVIOUS], key->secret) ? keys[PREVIOUS]->id : ++last_id;
 		auth_drop_key(PREVIOUS);
 		keys[PREVIOUS] = keys[NEWEST];
 		keys[NEWEST] = key;
 		previous_until = jiffies + grace;
 	}
 	mutex_unlock(&keys_lock);
+}
+
+bool ocm_auth_is_newest(const u8 *secret)
+{
+	bool same;
+
+	auth_lock_keys();
+	same = auth_same_key(keys[NEWEST], secret);
+	mutex_unlock(&keys_lock);
+	return same;
 }
 
 void ocm_auth_set_grace(unsigned long grace)

@@ -17,6 +17,7 @@ void ocm_key_free(struct ocm_key *key);
 
 /* Takes over @key as the newest. If that is a change, the old key stays for @grace jiffies. */
 void ocm_auth_install(struct ocm_key *key, unsigned long grace);
+bool ocm_auth_is_newest(const u8 *secret);
 void ocm_auth_set_grace(unsigned long grace);
 unsigned long ocm_auth_grace(void);
 void ocm_auth_clear(void);

@@ -10,6 +10,7 @@
 
 enum ocm_cap_kind {
 	OCM_CAP_USER,
+	OCM_CAP_GROUP,
 	OCM_CAP_CGROUP,
 	OCM_CAP_PEER,
 	OCM_CAP_ANY_PEER,

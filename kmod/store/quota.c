@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* Usage is summed at each check, so a cap that is set later counts what is already there. */
+#include <linux/bsearch.h>
 #include <linux/cgroup.h>
 #include <linux/cred.h>
 #include <linux/slab.h>
@@ -12,6 +13,8 @@ struct ocm_charge {
 	u64 bytes;
 	u64 spare;			/* of @bytes, those in no extent charge */
 	u64 uid;
+	kgid_t gid;
+	struct group_info *groups;	/* the supplementary ones, sorted */
 	unsigned int depth;
 	u64 cgroup[];			/* ids, which are not used again */
 };
@@ -19,12 +22,29 @@ struct ocm_charge {
 static DEFINE_MUTEX(charges_lock);
 static LIST_HEAD(charges);
 
+static int charge_compare_gids(const void *a, const void *b)
+{
+	const kgid_t *x = a, *y = b;
+
+	return gid_gt(*x, *y) - gid_lt(*x, *y);
+}
+
+/* groups_search() is not exported. */
+static bool charge_in_group(const struct ocm_charge *charge, kgid_t gid)
+{
+	return gid_eq(charge->gid, gid) ||
+	       bsearch(&gid, charge->groups->gid, charge->groups->ngroups, sizeof(gid),
+		       charge_compare_gids);
+}
+
 static bool charge_applies(const struct ocm_charge *charge, const struct ocm_cap_key *key)
 {
 	unsigned int i;
 
 	if (key->kind == OCM_CAP_USER)
 		return charge->uid == key->id;
+	if (key->kind == OCM_CAP_GROUP)
+		return charge_in_group(charge, make_kgid(&init_user_ns, key->id));
 	for (i = 0; i < charge->depth; i++)
 		if (charge->cgroup[i] == key->id)
 			return true;
@@ -62,11 +82,19 @@ static bool quota_fits(enum ocm_cap_kind kind, u64 id, u64 bytes)
 	return limit == OCM_NO_CAP || quota_sum(&key) + bytes <= limit;
 }
 
+static bool quota_fits_group(kgid_t gid, u64 bytes)
+{
+	return quota_fits(OCM_CAP_GROUP, from_kgid(&init_user_ns, gid), bytes);
+}
+
 static bool charge_may_grow(const struct ocm_charge *charge, u64 bytes)
 {
-	bool allowed = quota_fits(OCM_CAP_USER, charge->uid, bytes);
+	bool allowed = quota_fits(OCM_CAP_USER, charge->uid, bytes) &&
+		       quota_fits_group(charge->gid, bytes);
 	unsigned int i;
 
+	for (i = 0; allowed && i < charge->groups->ngroups; i++)
+		allowed = quota_fits_group(charge->groups->gid[i], bytes);
 	for (i = 0; allowed && i < charge->depth; i++)
 		allowed = quota_fits(OCM_CAP_CGROUP, charge->cgroup[i], bytes);
 	return allowed;
@@ -95,6 +123,12 @@ static bool charge_top_up(struct ocm_charge *charge, u64 spare)
 	return allowed;
 }
 
+static void charge_free(struct ocm_charge *charge)
+{
+	put_group_info(charge->groups);
+	kfree(charge);
+}
+
 static void charge_put(struct ocm_charge *charge, u64 bytes)
 {
 	lockdep_assert_held(&charges_lock);
@@ -103,7 +137,7 @@ static void charge_put(struct ocm_charge *charge, u64 bytes)
 	if (--charge->users)
 		return;
 	list_del(&charge->entry);
-	kfree(charge);
+	charge_free(charge);
 }
 
 static struct ocm_charge *charge_create(void)
@@ -124,6 +158,8 @@ static struct ocm_charge *charge_create(void)
 	if (charge) {
 		charge->users = 1;
 		charge->uid = from_kuid(&init_user_ns, current_euid());
+		charge->gid = current_egid();
+		charge->groups = get_current_groups();
 		for (; cgroup; cgroup = cgroup_parent(cgroup))
 			charge->cgroup[charge->depth++] = cgroup_id(cgroup);
 	}
@@ -139,6 +175,8 @@ static struct ocm_charge *charge_create_like(const struct ocm_charge *payer)
 	if (charge) {
 		charge->users = 1;
 		charge->uid = payer->uid;
+		charge->gid = payer->gid;
+		charge->groups = get_group_info(payer->groups);
 		charge->depth = payer->depth;
 		memcpy(charge->cgroup, payer->cgroup, flex_array_size(payer, cgroup, payer->depth));
 	}
@@ -161,7 +199,7 @@ struct ocm_charge *ocm_quota_charge(const struct ocm_charge *payer, u64 bytes)
 
 	if (allowed)
 		return charge;
-	kfree(charge);
+	charge_free(charge);
 	return ERR_PTR(-EDQUOT);
 }
 

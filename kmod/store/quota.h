@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* What each user and cgroup has borrowed, against its cap. */
+/* What each user, group and cgroup has borrowed, against its cap. */
 #ifndef OCM_STORE_QUOTA_H
 #define OCM_STORE_QUOTA_H
 
@@ -19,8 +19,8 @@ struct ocm_extent_charge {
 };
 
 /*
- * Charges a user, and a cgroup and those above: the same as @payer does, or with NULL the caller's.
- * -EDQUOT past any cap.
+ * Charges a user, all of that user's groups, and a cgroup and those above: the same as @payer does,
+ * or with NULL the caller's. -EDQUOT past any cap.
  */
 struct ocm_charge *ocm_quota_charge(const struct ocm_charge *payer, u64 bytes);
 /* What its extent charges took stays charged until they are put. */

@@ -244,6 +244,23 @@ TEST_F(up, the_node_cannot_move)
 	EXPECT_EQ(OCM_DEFAULT_PORT, status_number(OCM_A_PORT));
 }
 
+static const struct genl_reply *check_key(const char *secret)
+{
+	genl_start(&msg, OCM_CMD_KEY_CHECK, 0);
+	genl_put(&msg, OCM_A_KEY, secret, OCM_KEY_SIZE);
+	return genl_call(&msg);
+}
+
+TEST_F(up, checking_a_key_does_not_install_it)
+{
+	static const char other[OCM_KEY_SIZE] = "a key for the netlink tests onlY";
+
+	EXPECT_REFUSED(EINVAL, genl_ask(OCM_CMD_KEY_CHECK, 0));
+	EXPECT_REFUSED(EKEYREJECTED, check_key(other));
+	EXPECT_REFUSED(EKEYREJECTED, check_key(other));
+	EXPECT_EQ(0, check_key(key)->error);
+}
+
 TEST_F(up, probe_and_cap_refuse_bad_subjects)
 {
 	genl_start(&msg, OCM_CMD_NODE_PROBE, 0);
@@ -317,7 +334,7 @@ static const int listings[] = {
 
 static const int changes[] = {
 	OCM_CMD_UP, OCM_CMD_SET, OCM_CMD_DOWN, OCM_CMD_CAP_SET, OCM_CMD_SWAP_ADD, OCM_CMD_SWAP_DEL,
-	OCM_CMD_RELEASE,
+	OCM_CMD_RELEASE, OCM_CMD_KEY_CHECK,
 };
 
 /* A new command fails this until look_but_do_not_touch() tries it. */

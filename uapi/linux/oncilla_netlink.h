@@ -67,9 +67,10 @@
  * @OCM_CMD_REGION_NTF: EVENT, and as REGION_GET.
  * @OCM_CMD_BORROWER_GET: Dump of our borrowers: ADDR, PORT, LENT, EXCESS, STUCK,
  *	SILENT_MS, STATE (up, or down while its lease runs).
- * @OCM_CMD_CAP_SET: Set the LIMIT of one of UID, CGROUP, ADDR (what that peer is
- *	lent) or ANY_PEER (each peer with no cap of its own). Without LIMIT, remove
- *	the cap. Caps count every copy, and last until the module is unloaded.
+ * @OCM_CMD_CAP_SET: Set the LIMIT of one of UID, GID (what that group's members
+ *	borrow together), CGROUP, ADDR (what that peer is lent) or ANY_PEER (each peer
+ *	with no cap of its own). Without LIMIT, remove the cap. Caps count every copy,
+ *	and last until the module is unloaded.
  * @OCM_CMD_CAP_GET: Dump of the caps, as for CAP_SET, with USED (not for ANY_PEER).
  * @OCM_CMD_SWAP_ADD: Make a block device of LENGTH bytes, with optional COPIES and
  *	ENCRYPT. With RESERVE it takes all its memory now, and has no discard. Fails as
@@ -86,6 +87,8 @@
  * @OCM_CMD_RELEASE: Kill the processes of JOB that use regions on the node RANK,
  *	without waiting for them to end. Replies with how many PROCESSES there were.
  *	RANK, TIMEOUT_MS and errors are as for SURVEY_GET.
+ * @OCM_CMD_KEY_CHECK: Compare KEY with this node's newest key, and change nothing.
+ *	EKEYREJECTED if they differ; ENETDOWN unless up. Needs CAP_SYS_ADMIN.
  */
 enum ocm_cmd {
 	OCM_CMD_UNSPEC,
@@ -106,6 +109,7 @@ enum ocm_cmd {
 	OCM_CMD_SWAP_GET,
 	OCM_CMD_SURVEY_GET,
 	OCM_CMD_RELEASE,
+	OCM_CMD_KEY_CHECK,
 };
 
 /* Each comment starts with the attribute's type, which the check of the YAML spec reads. */
@@ -192,6 +196,7 @@ enum ocm_nlattr {
 	OCM_A_MODULE_VERSION,	/* string: the release, as modinfo shows it */
 	OCM_A_LIST_HASH,	/* u32: of the listed addresses, ports and domains, in order */
 	OCM_A_ENCRYPT,		/* u32: 1 if encrypted; as a setting, all new private regions and devices */
+	OCM_A_GID,		/* u32 */
 
 	__OCM_A_MAX,
 	OCM_A_MAX = __OCM_A_MAX - 1

@@ -220,6 +220,22 @@ int ocm_nl_set(struct sk_buff *skb, struct genl_info *info)
 	return admin_run_locked(skb, info, admin_set_locked);
 }
 
+static int admin_key_check_locked(struct genl_info *info)
+{
+	if (!ocm_cluster_is_up())
+		return refuse(info, -ENETDOWN, "this node is not up");
+	if (!info->attrs[OCM_A_KEY])
+		return refuse(info, -EINVAL, "the key is missing");
+	if (!ocm_auth_is_newest(nla_data(info->attrs[OCM_A_KEY])))
+		return refuse(info, -EKEYREJECTED, "this node has another key");
+	return 0;
+}
+
+int ocm_nl_key_check(struct sk_buff *skb, struct genl_info *info)
+{
+	return admin_run_locked(skb, info, admin_key_check_locked);
+}
+
 #define STILL_LENDING	"this node still holds memory for others"
 
 static int admin_check_unused(struct genl_info *info)
@@ -306,13 +322,16 @@ int ocm_nl_cap_set(struct sk_buff *skb, struct genl_info *info)
 
 	if (err)
 		return err;
-	if (!!attrs[OCM_A_UID] + !!attrs[OCM_A_CGROUP] + !!attrs[OCM_A_ADDR] +
-	    !!attrs[OCM_A_ANY_PEER] != 1)
-		return refuse(info, -EINVAL, "a cap is on one user, one cgroup, one peer or any peer");
+	if (!!attrs[OCM_A_UID] + !!attrs[OCM_A_GID] + !!attrs[OCM_A_CGROUP] +
+	    !!attrs[OCM_A_ADDR] + !!attrs[OCM_A_ANY_PEER] != 1)
+		return refuse(info, -EINVAL, "a cap is on one user, group, cgroup or peer, or on any peer");
 
 	if (attrs[OCM_A_UID]) {
 		key.kind = OCM_CAP_USER;
 		key.id = nla_get_u32(attrs[OCM_A_UID]);
+	} else if (attrs[OCM_A_GID]) {
+		key.kind = OCM_CAP_GROUP;
+		key.id = nla_get_u32(attrs[OCM_A_GID]);
 	} else if (attrs[OCM_A_CGROUP]) {
 		key.kind = OCM_CAP_CGROUP;
 		key.id = nla_get_u64(attrs[OCM_A_CGROUP]);

@@ -56,6 +56,11 @@ static const struct nla_policy cap_policy[] = {
 	[OCM_A_CGROUP]		= { .type = NLA_U64 },
 	[OCM_A_ANY_PEER]	= { .type = NLA_FLAG },
 	[OCM_A_LIMIT]		= { .type = NLA_U64 },
+	[OCM_A_GID]		= { .type = NLA_U32 },
+};
+
+static const struct nla_policy key_check_policy[] = {
+	[OCM_A_KEY]		= NLA_POLICY_EXACT_LEN(OCM_KEY_SIZE),
 };
 
 static const struct nla_policy swap_add_policy[] = {
@@ -102,6 +107,7 @@ static const struct genl_ops ops[] = {
 	{ .cmd = OCM_CMD_SURVEY_GET, .dumpit = ocm_nl_dump_survey, .done = ocm_nl_survey_done,
 	  TAKES(survey_policy) },
 	{ .cmd = OCM_CMD_RELEASE, .doit = ocm_nl_release, TAKES(release_policy) },
+	{ .cmd = OCM_CMD_KEY_CHECK, .doit = ocm_nl_key_check, TAKES(key_check_policy) },
 };
 
 static const struct genl_multicast_group groups[] = {

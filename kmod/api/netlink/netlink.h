@@ -57,6 +57,7 @@ int ocm_nl_set(struct sk_buff *skb, struct genl_info *info);
 int ocm_nl_down(struct sk_buff *skb, struct genl_info *info);
 int ocm_nl_status(struct sk_buff *skb, struct genl_info *info);
 int ocm_nl_probe(struct sk_buff *skb, struct genl_info *info);
+int ocm_nl_key_check(struct sk_buff *skb, struct genl_info *info);
 int ocm_nl_cap_set(struct sk_buff *skb, struct genl_info *info);
 int ocm_nl_swap_add(struct sk_buff *skb, struct genl_info *info);
 int ocm_nl_swap_del(struct sk_buff *skb, struct genl_info *info);

@@ -104,6 +104,9 @@ static bool nl_put_cap(struct sk_buff *skb, const void *item)
 	case OCM_CAP_USER:
 		return nla_put_u32(skb, OCM_A_UID, key->id) ||
 		       nl_put_u64(skb, OCM_A_USED, ocm_quota_used(key));
+	case OCM_CAP_GROUP:
+		return nla_put_u32(skb, OCM_A_GID, key->id) ||
+		       nl_put_u64(skb, OCM_A_USED, ocm_quota_used(key));
 	case OCM_CAP_CGROUP:
 		return nl_put_u64(skb, OCM_A_CGROUP, key->id) ||
 		       nl_put_u64(skb, OCM_A_USED, ocm_quota_used(key));

@@ -101,7 +101,7 @@ static const struct table names_table = {
 	.name = "names",
 	.columns = (const int[]){
 		FIELD_MODE, FIELD_USER, FIELD_GROUP, OCM_A_LENGTH, OCM_A_COPIES, FIELD_PERSISTENT,
-		FIELD_DRAFT, OCM_A_NAME, OCM_A_UID, FIELD_GID, OCM_A_JOB, 0
+		FIELD_DRAFT, OCM_A_NAME, OCM_A_UID, OCM_A_GID, OCM_A_JOB, 0
 	},
 	.shown = 8,
 };
@@ -119,7 +119,7 @@ static void describe(struct record *row, const struct ocm_name *name)
 	snprintf(text, sizeof(text), "%04o", name->mode);
 	set_text(row, FIELD_MODE, text);
 	set_number(row, OCM_A_UID, name->uid);
-	set_number(row, FIELD_GID, name->gid);
+	set_number(row, OCM_A_GID, name->gid);
 	set_number(row, OCM_A_LENGTH, name->length);
 	set_number(row, OCM_A_COPIES, name->copies);
 	set_number(row, FIELD_PERSISTENT, !!(name->flags & OCM_ATTR_PERSISTENT));

@@ -119,6 +119,7 @@ const struct field fields[FIELD_COUNT] = {
 	[OCM_A_MODULE_VERSION]	= { "module_version", KIND_TEXT, NULL },
 	[OCM_A_LIST_HASH]	= { "list_hash", KIND_NUMBER, NULL },
 	[OCM_A_ENCRYPT]		= { "encrypt", KIND_NUMBER, NULL },
+	[OCM_A_GID]		= { "gid", KIND_NUMBER, NULL },
 
 	[FIELD_BANDWIDTH]	= { "bandwidth", KIND_SIZE, NULL },
 	[FIELD_CHECK]		= { "check", KIND_TEXT, NULL },
@@ -126,7 +127,6 @@ const struct field fields[FIELD_COUNT] = {
 	[FIELD_DRAFT]		= { "draft", KIND_FLAG, NULL },
 	[FIELD_FAULT_RATE]	= { "fault_rate", KIND_NUMBER, NULL },
 	[FIELD_FIX]		= { "fix", KIND_TEXT, NULL },
-	[FIELD_GID]		= { "gid", KIND_NUMBER, NULL },
 	[FIELD_GROUP]		= { "group", KIND_TEXT, NULL },
 	[FIELD_HIT_PCT]		= { "hit_pct", KIND_PERCENT, NULL },
 	[FIELD_KIND]		= { "kind", KIND_TEXT, NULL },
