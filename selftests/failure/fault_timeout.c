@@ -295,7 +295,7 @@ TEST_F(silent, a_region_that_cannot_close_holds_up_no_other_user)
 	int fd = device_open();
 	uint64_t start;
 
-	ASSERT_EQ(0, node_run(0, "ocmctl cap --user %d 4K", NOBODY));
+	ASSERT_EQ(0, node_run(0, "ocmctl cap --runtime --user %d 4K", NOBODY));
 	leave_region_closing("closing", LONG_TIMEOUT_MS);
 
 	start = now_ms();
@@ -303,7 +303,7 @@ TEST_F(silent, a_region_that_cannot_close_holds_up_no_other_user)
 					   _exit(region_create(fd, MiB, 1, -1)))));
 	EXPECT_NE(0, node_run(0, "ocmctl down 2>/dev/null"));
 	EXPECT_LT(now_ms() - start, LONG_TIMEOUT_MS / 2);
-	EXPECT_EQ(0, node_run(0, "ocmctl cap --user %d none", NOBODY));
+	EXPECT_EQ(0, node_run(0, "ocmctl cap --runtime --user %d none", NOBODY));
 }
 
 TEST_F(silent, unloading_waits_for_a_closing_region_but_not_for_its_lease)

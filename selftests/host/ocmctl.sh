@@ -2,7 +2,7 @@
 # SPDX-License-Identifier: GPL-2.0-only
 #
 # What ocmctl does without the module. Runs on the host, from the top of the tree.
-# "launch" meets only stand-ins for ssh, srun and ocmctl, and no name is looked up.
+# Commands for other nodes meet only stand-ins for ssh, srun and ocmctl, and no host is looked up.
 # shellcheck source=selftests/lib/sh/host.sh disable=SC2317,SC2016 # called by name; shell code is test data
 . selftests/lib/sh/host.sh
 ocmctl=$build/bin/ocmctl
@@ -58,6 +58,8 @@ mocks() {
 		printf '%s\n' "$@" >"$HOST.args"
 		cat >"$HOST.input"
 		case $HOST in
+		*.198) echo "Nothing to upgrade: it is new."; exit ;;
+		*.199) printf '%s\n' 'Welcome to 199' 'group 7 3 domain users' 'peer  9 - all'; exit ;;
 		*.201) printf 'ocmctl: no "card"\033[2J \377\n' >&2; exit 1 ;;
 		*.202) exec sleep 600 ;;
 		*.203) exit 3 ;;
@@ -97,7 +99,7 @@ test_mistakes_in_usage() {
 	refuses 2 "unexpected argument 'x'" regions x
 	refuses 2 "no column 'frob'" status -o lent,frob
 	refuses 2 "say whom to cap" cap 1G
-	refuses 2 "one user, cgroup or peer" cap --user 0 --peer all 1G
+	refuses 2 "one user, group, cgroup or peer" cap --user 0 --peer all 1G
 	refuses 2 "not a number from 1 to 65536" wait 0
 }
 
@@ -249,6 +251,110 @@ test_launch_checks_options_first() {
 		refuses 2 "${option%%=*}: '" launch hosts "$option"
 	done
 	same "$(echo *)" "bin hosts out"
+}
+
+test_commands_reach_the_nodes_with_their_options() {
+	local how
+
+	mocks
+	for how in --nodefile=hosts --nodes='192.0.2.[1-2],^192.0.2.2,2001:db8::2'; do
+		rm -f ./*.args
+		same "$("$ocmctl" lend 25% "$how" -no name,result | xargs)" "192.0.2.1 set 2001:db8::2 set"
+		same "$(cat ./*.args | xargs)" "lend 25% lend 25%"
+	done
+	"$ocmctl" drain --nodes 192.0.2.1 --nodes 192.0.2.5 --srun --timeout 1m --stall-timeout 2
+	same "$(xargs <192.0.2.5.args)" "drain --quiet --timeout=1m --stall-timeout=2"
+	"$ocmctl" down --nodefile hosts --force --sudo
+	same "$(xargs <192.0.2.1.args) $(<192.0.2.1.sudo)" "down --force -n"
+	refuses 1 "lend failed on 1 of 2 nodes" lend 1G --nodes '192.0.2.[200-201]' --json
+	same "$(jq -c '.lend | map(.result)' out)" '["set","failed"]'
+}
+
+test_commands_keep_text_as_text() {
+	local text='-a b'\''; touch ran; "$(touch ran)" `touch ran` \ ! * ~' how
+
+	mocks
+	for how in --ssh=ssh --srun; do
+		"$ocmctl" cap --group "$text" '1.5 G' --runtime --nodes 192.0.2.1 "$how"
+		same "$(<192.0.2.1.args)" $'cap\n'"--group=$text"$'\n--runtime\n1.5 G'
+	done
+	test ! -e ran
+}
+
+test_a_mistake_reaches_no_node() {
+	mocks
+	refuses 2 "no nodes are listed" down --nodes ''
+	refuses 2 "not a host name" drain --nodes=-oProxyCommand
+	refuses 2 "named with --nodes" down 192.0.2.1
+	refuses 2 "choose the nodes" down --all --nodes ^192.0.2.1
+	refuses 2 "say which nodes" down --sudo
+	refuses 2 "only with --nodes" drain --json
+	refuses 2 "not a size" lend 1X --nodefile hosts
+	refuses 2 "not a size" cap --user a 1X --nodefile hosts
+	refuses 2 "reaches no other node" upgrade --local --all
+	refuses 1 "no key in none" upgrade --nodefile hosts --send-key --key none
+	same "$(echo *)" "bin hosts out"
+}
+
+# The stand-in's status on .203 says "in use", and on .201 any other failure.
+test_down_takes_all_nodes_or_none() {
+	mocks
+	refuses 1 "no node was taken down.* 1 of 2" down --nodes 192.0.2.200,192.0.2.203 -no result
+	same "$(xargs <out) $(xargs <192.0.2.200.args)" "skipped failed down --dry-run"
+	refuses 1 "failed on 1 of 2" down --nodes 192.0.2.200,192.0.2.201 -no result
+	same "$(xargs <out) $(xargs <192.0.2.200.args)" "down failed down"
+}
+
+test_caps_of_several_nodes_are_one_table() {
+	mocks
+	refuses 1 "192.0.2.203: exit status 3" cap --nodes 192.0.2.199,192.0.2.203 --json
+	same "$(jq -c '[(.cap[] | [.node, .kind, .target, .limit, .used]), .failed[].name]' out)" \
+		'[["192.0.2.199","group","domain users",7,3],["192.0.2.199","peer","all",9,null],"192.0.2.203"]'
+}
+
+test_upgrade_stops_at_the_first_failure() {
+	mocks
+	"$ocmctl" keygen key
+	refuses 1 "stopped at 192.0.2.201" upgrade --nodes '192.0.2.[198,200,201,5]' --send-key \
+		--key key --timeout 9 -no result
+	same "$(xargs <out)" "current upgraded failed skipped"
+	same "$(xargs <192.0.2.200.args) $(<192.0.2.200.input)" "upgrade --local --timeout=9 --key=- $(<key)"
+	test ! -e 192.0.2.5.args
+	refuses 1 "would stop at 1 of 2" upgrade --nodes '192.0.2.[201,5]' --dry-run -no result
+	same "$(xargs <out)" "failed ready"
+}
+
+test_caps_file_as_people_save_it() {
+	local wanted='[["user",0,null,1610612736],["group",null,0,2048],["user",4711,null,0]]' file
+
+	printf '%s\n' '# Caps' 'user root 1.5G' '' 'group root 2K # why' 'user 4711 0' 'group 5 none' >plain
+	printf '\xef\xbb\xbfUSER\troot\t1.5 GiB \r\n\r\n  Group  root 2kb# why\r\n#user 7 1G\r\nuser 4711 0' >windows
+	tr '\n' '\r' <plain >mac
+	for file in plain windows mac; do
+		same "$("$ocmctl" cap --check $file --json | jq -c '.cap | map([.kind, .uid, .gid, .limit])')" "$wanted"
+	done
+}
+
+test_caps_file_mistakes() {
+	local line
+
+	for line in 'root 1G' 'user root' 'user 1G' 'peer all 1G' 'users root 1G' user; do
+		printf '\n%s\n' "$line" >caps
+		refuses 1 "caps:2: expected 'user NAME SIZE'" cap --check caps
+	done
+	echo 'user root 1,5G' >caps
+	refuses 1 "caps:1: '1,5G' is not a size" cap --check caps
+	printf 'user root 1G\ngroup root 1G\nuser 0 2G\n' >caps
+	refuses 1 "caps:3: user 0 already has a cap on line 1" cap --check caps
+	printf 'group no such one 1G\nuser 4294967295 1G\nuser 0 1G\n' >caps
+	refuses 1 "caps:1: there is no group 'no such one'.*caps:2: there is no user" cap --check caps -no target
+	same "$(<out)" 0
+	echo 'user 0 1G' | iconv -t UTF-16 >caps
+	refuses 1 "save it as UTF-8" cap --check caps
+	seq -f 'user %g 1G' 4097 >caps
+	refuses 1 "caps:4097: more than 4096 caps" cap --check caps
+	refuses 1 "larger than 1 MiB" cap --check /dev/zero
+	refuses 1 "cannot read none" cap --check none
 }
 
 run_tests

@@ -164,12 +164,12 @@ TEST(a_region_that_nobody_has_open_still_counts)
 	leave_persistent("kept", 1);
 	ASSERT_NE(NULL, strstr(node_output(1, "! ocmctl down 2>&1"), "still"));
 
-	ASSERT_EQ(0, node_run(0, "exec ocmctl cap --user 0 %zu >/dev/null", SIZE));
+	ASSERT_EQ(0, node_run(0, "exec ocmctl cap --runtime --user 0 %zu >/dev/null", SIZE));
 	EXPECT_EQ(EDQUOT, named_error("more", NAMED_NEW, PAGE));
 	EXPECT_EQ(EDQUOT, create_error(PAGE, 1, -1));
 	EXPECT_EQ(0, agent_call(&agents[2], do_unlink, .text = "kept"));
 	EXPECT_EQ(0, named_error("more", NAMED_NEW, SIZE));
-	ASSERT_EQ(0, node_run(0, "exec ocmctl cap --user 0 none >/dev/null"));
+	ASSERT_EQ(0, node_run(0, "exec ocmctl cap --runtime --user 0 none >/dev/null"));
 	ASSERT_TRUE(nothing_lent());
 
 	leave_persistent("kept", 1);

@@ -196,7 +196,7 @@ test_cap() {
 	defer node_unload "$here"
 	mkdir $group
 	defer rm -df $group
-	ocmctl cap --user root 3M
+	ocmctl cap --runtime --user root 3M
 	ocmctl cap --cgroup /ocmctl-test 1.5G
 	ocmctl cap --peer "$second" 1M
 	ocmctl cap --peer all 2M
@@ -204,17 +204,17 @@ test_cap() {
 	expect_eq "$(ocmctl cap -n | sort | xargs)" \
 		"cgroup $group 1.5G 0B peer all 2M - peer $second 1M 0B user root 3M 2M"
 	expect_failure "quota exceeded" "$TEST_DIR/hold" 2 1 1
-	expect_match "$(ocmctl cap --user 0 1M 2>&1)" "already holds 2M"
+	expect_match "$(ocmctl cap --runtime --user 0 1M 2>&1)" "already holds 2M"
 	expect_eq "$(json '.cap | map([.uid, .limit])' cap --user root)" "[[0,$MiB]]"
 	expect_failure "not a cgroup" ocmctl cap --cgroup /tmp 1M
-	expect_failure "no user" ocmctl cap --user no-such-user 1M
+	expect_failure "no user" ocmctl cap --runtime --user no-such-user 1M
 	release
 
 	id=$(stat -c %i $group)
 	rmdir $group
 	expect_eq "$(ocmctl cap --cgroup "$id" -no target)" "$id"
 	ocmctl cap --cgroup "$id" none
-	ocmctl cap --user root none
+	ocmctl cap --runtime --user root none
 	ocmctl cap --peer "$second" none
 	expect_eq "$(ocmctl cap -no target)" all
 }

@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* Caps on what a user or a cgroup borrows, and on what a peer is lent. */
+/* Caps on what a user, a group or a cgroup borrows, and on what a peer is lent. */
+#include <grp.h>
+
 #include "../lib/donors.h"
 #include "../lib/harness.h"
 
@@ -51,7 +53,7 @@ TEST_F(caps, user)
 
 	/* What it had before the cap was set counts too. */
 	ASSERT_EQ(0, wait_child(spawn(become_user(NOBODY); must(!region_create(held, MiB, 1, -1)))));
-	ASSERT_EQ(0, node_run(0, "ocmctl cap --user %d 3M >/dev/null", NOBODY));
+	ASSERT_EQ(0, node_run(0, "ocmctl cap --runtime --user %d 3M >/dev/null", NOBODY));
 	ASSERT_EQ(MiB, cap_used());
 
 	ASSERT_EQ(EDQUOT, error_as(NOBODY, 2 * MiB + PAGE, 1));
@@ -62,8 +64,40 @@ TEST_F(caps, user)
 	close(held);
 	ASSERT_TRUE(eventually(!cap_used()));
 	ASSERT_EQ(0, error_as(NOBODY, 3 * MiB, 1));
-	ASSERT_EQ(0, node_run(0, "ocmctl cap --user %d none >/dev/null", NOBODY));
+	ASSERT_EQ(0, node_run(0, "ocmctl cap --runtime --user %d none >/dev/null", NOBODY));
 	ASSERT_EQ(0, error_as(NOBODY, 4 * MiB, 1));
+}
+
+#define PROJECT	4711
+
+static int create_as_member(int fd, uid_t uid, size_t length)
+{
+	static const gid_t groups[] = { PROJECT + 9, 7, PROJECT, 12, PROJECT + 1 };
+
+	return wait_child(spawn(must(!setgroups(ARRAY_SIZE(groups), groups) && !setresuid(uid, uid, uid));
+				_exit(region_create(fd, length, 1, -1))));
+}
+
+TEST_F(caps, group_is_shared_by_its_members)
+{
+	int first = device_open(), second = device_open();
+
+	ASSERT_EQ(0, create_as_member(first, NOBODY, MiB));
+	ASSERT_EQ(0, node_run(0, "ocmctl cap --runtime --group %d 3M >/dev/null", PROJECT));
+	ASSERT_EQ(MiB, cap_used());
+	ASSERT_EQ(EDQUOT, create_as_member(second, NOBODY - 1, 2 * MiB + PAGE));
+
+	/* Here it is the effective group, and no supplementary one. */
+	ASSERT_EQ(EDQUOT, error_as(PROJECT, 2 * MiB + PAGE, 1));
+	ASSERT_EQ(0, error_as(PROJECT, 2 * MiB, 1));
+	ASSERT_EQ(0, error_as(NOBODY, 4 * MiB, 1));
+
+	ASSERT_TRUE(eventually(cap_used() == MiB));
+	ASSERT_EQ(0, create_as_member(second, NOBODY - 1, 2 * MiB));
+	ASSERT_EQ(3 * MiB, cap_used());
+	close(first);
+	close(second);
+	ASSERT_TRUE(eventually(!cap_used()));
 }
 
 TEST_F(caps, cgroup_and_its_children)

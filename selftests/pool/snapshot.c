@@ -96,10 +96,10 @@ TEST(a_drain_moves_what_is_shared_once)
 			ASSERT_TRUE(pattern_ok(r[i].p, at, half, at / half % 2 != i % 2));
 
 	/* The cap has counted it once, and a store still gets a copy of its own. */
-	ASSERT_EQ(0, node_run(0, "ocmctl cap --user 0 %zu >/dev/null", SIZE + STRIPE));
+	ASSERT_EQ(0, node_run(0, "ocmctl cap --runtime --user 0 %zu >/dev/null", SIZE + STRIPE));
 	EXPECT_EQ(0, try_store(r[0].p + half, 0));
 	EXPECT_EQ(SIGBUS, try_store(r[1].p, 0));
-	ASSERT_EQ(0, node_run(0, "ocmctl cap --user 0 none >/dev/null"));
+	ASSERT_EQ(0, node_run(0, "ocmctl cap --runtime --user 0 none >/dev/null"));
 	region_evict(&r[0]);
 	ASSERT_TRUE(donors_hold(&r[2], half, half, 1));
 	ASSERT_EQ(SIZE + STRIPE, two_donors_lend());

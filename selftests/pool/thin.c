@@ -145,14 +145,14 @@ TEST(a_cap_counts_what_is_taken)
 	struct region r;
 
 	donors_up("--lend 16M");
-	ASSERT_EQ(0, node_run(0, "ocmctl cap --user 0 4M >/dev/null"));
+	ASSERT_EQ(0, node_run(0, "ocmctl cap --runtime --user 0 4M >/dev/null"));
 	r = region_thin(TiB, 1);
 	EXPECT_EQ(0, region_range(r.fd, OCM_IOC_RESERVE, 0, UNIT));
 	EXPECT_EQ(EDQUOT, region_range(r.fd, OCM_IOC_RESERVE, UNIT, 1));
 	EXPECT_EQ(SIGBUS, try_store(r.p + UNIT, 1));
 	EXPECT_EQ(0, region_range(r.fd, OCM_IOC_UNRESERVE, 0, UNIT));
 	EXPECT_EQ(0, try_store(r.p + UNIT, 1));
-	ASSERT_EQ(0, node_run(0, "ocmctl cap --user 0 none >/dev/null"));
+	ASSERT_EQ(0, node_run(0, "ocmctl cap --runtime --user 0 none >/dev/null"));
 }
 
 /* What a cgroup pays for a region whose owner has asked for @count pieces, @step apart. */
@@ -184,10 +184,10 @@ TEST(the_index_of_pieces_is_charged_to_the_cgroup)
 	uint64_t dense, sparse;
 
 	donors_up("--lend 16M");
-	ASSERT_EQ(0, node_run(0, "ocmctl cap --user 0 1M >/dev/null"));
+	ASSERT_EQ(0, node_run(0, "ocmctl cap --runtime --user 0 1M >/dev/null"));
 	dense = cost_of_asking(count, UNIT);
 	sparse = cost_of_asking(count, 64 * UNIT);
-	ASSERT_EQ(0, node_run(0, "ocmctl cap --user 0 none >/dev/null"));
+	ASSERT_EQ(0, node_run(0, "ocmctl cap --runtime --user 0 none >/dev/null"));
 	ASSERT_GT(dense, count * 128);
 	ASSERT_GT(sparse, dense + count * 256);
 }

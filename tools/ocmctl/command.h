@@ -30,6 +30,7 @@ enum {
 	OPT_NAMING = 0x200,
 	OPT_SETTINGS = 0x300,
 	OPT_REMOTE = 0x400,
+	OPT_TARGETS = 0x500,
 };
 
 /*
@@ -56,6 +57,6 @@ extern const struct command borrowers_command, cap_command, doctor_command, down
 	ls_command, memlog_command, memplot_command, metrics_command, monitor_command,
 	nodefile_command, nodes_command, ps_command, put_command, queues_command, regions_command,
 	release_command, rm_command, run_command, selftest_command, status_command, swapoff_command,
-	swapon_command, top_command, up_command, wait_command;
+	swapon_command, top_command, up_command, upgrade_command, wait_command;
 
 #endif

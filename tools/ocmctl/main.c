@@ -24,6 +24,7 @@ static const struct command *const commands[] = {
 	&lend_command,
 	&drain_command,
 	&cap_command,
+	&upgrade_command,
 	&status_command,
 	&nodes_command,
 	&regions_command,

@@ -2,20 +2,23 @@
 /* ocmctl drain: waits until this node lends nothing, and reports what delays that. */
 #include <stdio.h>
 
-#include "../command.h"
 #include "../lib/kernel.h"
 #include "../lib/peers.h"
 #include "../lib/progress.h"
+#include "drain.h"
 #include "lend.h"
+#include "targets.h"
 
 #define POLL_MS		200
 /* Borrowers keep looking for room, so fail only once they have found none for this long. */
 #define STUCK_MS	5000
 
+static const struct table drain_table = RESULT_TABLE("drain");
+
 struct drain {
+	const struct drain_options *options;
 	struct record status;
 	struct records borrowers;
-	uint64_t offer_before;
 	uint64_t total, left;
 	struct progress progress;
 	uint64_t moved_at, stuck_since;
@@ -24,7 +27,8 @@ struct drain {
 
 static void show_progress(struct drain *drain)
 {
-	progress_show(&drain->progress, drain->total - drain->left, drain->total);
+	if (!drain->options->quiet)
+		progress_show(&drain->progress, drain->total - drain->left, drain->total);
 }
 
 static bool is_silent(const struct drain *drain, const struct record *borrower)
@@ -62,13 +66,17 @@ static bool name_borrowers(struct drain *drain, bool only_silent)
 	return named;
 }
 
-static __attribute__((noreturn)) void give_up(struct drain *drain, const char *why)
+static const char *reason_to_give_up(const struct drain *drain)
 {
-	progress_end(&drain->progress);
-	name_borrowers(drain, false);
-	warnx("%s", why);
-	die("nothing is lost: %s is still served from here, and moves when it can; 'ocmctl lend %s' ends the drain",
-	    size_label(drain->left).text, size_label(drain->offer_before).text);
+	const struct drain_options *options = drain->options;
+
+	if (now_ms() - drain->stuck_since >= STUCK_MS)
+		return "there is no room on other nodes: raise 'ocmctl lend' on one, add a node, or end a program";
+	if (now_ms() - drain->progress.start >= options->timeout_ms)
+		return "timed out before everything had moved";
+	if (now_ms() - drain->moved_at >= options->stall_timeout_ms)
+		return "timed out, since nothing moves";
+	return options->stop && *options->stop ? "interrupted" : NULL;
 }
 
 static void poll_status(struct drain *drain)
@@ -91,65 +99,126 @@ static void poll_status(struct drain *drain)
 		drain->total = left;
 }
 
-static int run_drain(int argc, char **argv)
+bool drain_node(const struct drain_options *options)
 {
-	enum { OPT_TIMEOUT = OPT_OWN, OPT_STALL_TIMEOUT };
-	static const struct option options[] = {
-		{ "timeout", required_argument, NULL, OPT_TIMEOUT },
-		{ "stall-timeout", required_argument, NULL, OPT_STALL_TIMEOUT },
-		{}
-	};
-	uint64_t timeout = UINT64_MAX, stall_timeout = UINT64_MAX;
-	struct drain drain = {};
-	int option;
-
-	while ((option = next_option(argc, argv, options)) != -1) {
-		if (option == OPT_TIMEOUT)
-			timeout = parse_seconds("--timeout", optarg, 0, 7 * MS_PER_DAY);
-		else
-			stall_timeout = parse_seconds("--stall-timeout", optarg, 0, 7 * MS_PER_DAY);
-	}
-	expect_no_arguments(argc, argv);
+	struct drain drain = { .options = options, .progress = progress_start(stdout, "moved") };
+	const char *why = NULL;
 
 	kernel_status_up(&drain.status);
-	drain.offer_before = number_of(&drain.status, OCM_A_LEND) ?: total_memory() / 2;
 	drain.total = number_of(&drain.status, OCM_A_LENT);
-	drain.progress = progress_start(stdout, "moved");
 	set_offer(0);
 	for (poll_status(&drain); drain.left; poll_status(&drain)) {
 		show_progress(&drain);
-		if (now_ms() - drain.stuck_since >= STUCK_MS)
-			give_up(&drain, "there is no room on other nodes: raise 'ocmctl lend' on one, add a node, or end a program");
-		if (now_ms() - drain.progress.start >= timeout)
-			give_up(&drain, "timed out before everything had moved");
-		if (now_ms() - drain.moved_at >= stall_timeout)
-			give_up(&drain, "timed out, since nothing moves");
+		why = reason_to_give_up(&drain);
+		if (why)
+			break;
 		if (!drain.silent_named && now_ms() - drain.moved_at >= 1000)
 			drain.silent_named = name_borrowers(&drain, true);
 		sleep_ms(POLL_MS);
 	}
-	if (drain.total)
+	if (drain.total && !why)
 		show_progress(&drain);
 	progress_end(&drain.progress);
-	printf("%s is drained: it lends nothing, and offers nothing until 'ocmctl lend'.\n",
-	       text_of(&drain.status, OCM_A_NAME));
-	if (number_of(&drain.status, OCM_A_REGIONS))
-		warnx("programs on this node still have regions, which a reboot would end: see 'ocmctl regions'");
+	if (why) {
+		name_borrowers(&drain, false);
+		warnx("%s", why);
+	}
 	records_free(&drain.borrowers);
 	record_free(&drain.status);
-	return EXIT_SUCCESS;
+	return !why;
+}
+
+static void drain_here(const struct drain_options *options)
+{
+	struct record status = {};
+	uint64_t offer_before;
+	bool drained;
+
+	targets_refuse_table_options();
+	kernel_status_up(&status);
+	offer_before = number_of(&status, OCM_A_LEND);
+	drained = drain_node(options);
+	kernel_status_up(&status);
+	if (!drained)
+		die("nothing is lost: %s is still served from here, and moves when it can; 'ocmctl lend %s' ends the drain",
+		    size_label(number_of(&status, OCM_A_LENT)).text,
+		    offer_before ? size_label(offer_before).text : "SIZE");
+	printf("%s is drained: it lends nothing, and offers nothing until 'ocmctl lend'.\n",
+	       text_of(&status, OCM_A_NAME));
+	if (number_of(&status, OCM_A_REGIONS))
+		warnx("programs on this node still have regions, which a reboot would end: see 'ocmctl regions'");
+	record_free(&status);
+}
+
+static size_t drain_on_nodes(struct targets *targets, const struct words *args)
+{
+	struct outcomes outcomes;
+	size_t failed;
+
+	/* Or else data would move to the nodes that still wait for their turn. */
+	if (targets->file.count > (targets->remote.parallel ?: DEFAULT_PARALLEL)) {
+		outcomes = targets_run(targets, WORDS("lend", "0"));
+		outcomes_free(&outcomes);
+	}
+	targets->remote.deadline_ms = targets->remote.deadline_ms ?: MS_PER_DAY;
+	failed = targets_report(targets, words_list(args), &drain_table, "drained");
+	if (failed)
+		warnx("every node that was reached offers nothing now, until 'ocmctl lend' on the same nodes");
+	return failed;
+}
+
+static int run_drain(int argc, char **argv)
+{
+	enum { OPT_TIMEOUT = OPT_OWN, OPT_STALL_TIMEOUT, OPT_QUIET };
+	static const struct option options[] = {
+		{ "timeout", required_argument, NULL, OPT_TIMEOUT },
+		{ "stall-timeout", required_argument, NULL, OPT_STALL_TIMEOUT },
+		{ "quiet", no_argument, NULL, OPT_QUIET },
+		TARGET_OPTIONS,
+		{}
+	};
+	struct drain_options drain = { .timeout_ms = NO_TIMEOUT, .stall_timeout_ms = NO_TIMEOUT };
+	struct targets targets = {};
+	struct words args = {};
+	size_t failed = 0;
+	int option;
+
+	words_add_list(&args, WORDS("drain", "--quiet"));
+	while ((option = targets_next_option(&targets, argc, argv, options)) != -1) {
+		if (option == OPT_TIMEOUT) {
+			drain.timeout_ms = parse_seconds("--timeout", optarg, 0, 7 * MS_PER_DAY);
+			words_add_option(&args, "timeout", optarg);
+		} else if (option == OPT_STALL_TIMEOUT) {
+			drain.stall_timeout_ms = parse_seconds("--stall-timeout", optarg, 0, 7 * MS_PER_DAY);
+			words_add_option(&args, "stall-timeout", optarg);
+		} else {
+			drain.quiet = true;
+		}
+	}
+	targets_expect_no_arguments(argc, argv);
+	if (targets_load(&targets))
+		failed = drain_on_nodes(&targets, &args);
+	else
+		drain_here(&drain);
+	words_free(&args);
+	targets_free(&targets);
+	return failed ? EXIT_FAILURE : EXIT_SUCCESS;
 }
 
 const struct command drain_command = {
 	.name = "drain",
-	.summary = "Move everything that this node lends to other nodes",
-	.arguments = "[OPTION...]",
+	.summary = "Move everything that a node lends to other nodes",
+	.arguments = "[--nodes LIST | --all] [OPTION...]",
 	.help = "Offers nothing from now on, and waits until borrowers have moved their data,\n"
 		"which they do while their programs run. Fails if there is no room elsewhere.\n"
-		"Nothing is lost if it fails or is interrupted; 'ocmctl lend' ends the drain.\n\n"
+		"Nothing is lost if it fails or is interrupted; 'ocmctl lend' ends the drain.\n"
+		"Several nodes drain together, to the nodes that are not named.\n\n"
 		"  --timeout SECONDS    fail after this long (no limit)\n"
 		"  --stall-timeout SECONDS\n"
-		"                       fail once nothing has moved for this long (no limit)\n",
+		"                       fail once nothing has moved for this long (no limit)\n"
+		"  --quiet              show no progress\n"
+		TARGET_HELP("a day"),
 	.example = "ocmctl drain && ocmctl down && reboot",
+	.table = &drain_table,
 	.run = run_drain,
 };

@@ -98,30 +98,20 @@ void key_load(struct key *key, const char *path)
 		die("%s", problem);
 }
 
-/* The file appears whole or not at all. */
 static void key_write(const char *path, const char *text, bool replace)
 {
-	char *temporary = xasprintf("%s.XXXXXX", path), *directory = xstrdup(path);
-	int fd, error = 0;
+	char *directory = xstrdup(path);
+	int error;
 
 	if (mkdir(dirname(directory), 0755) && errno != EEXIST)
 		die_errno("cannot make the directory for %s", path);
-	fd = mkostemp(temporary, O_CLOEXEC);
-	if (fd < 0)
-		die_errno("cannot write %s", path);
-	errno = ENOSPC;
-	if (write(fd, text, KEY_TEXT_SIZE) != KEY_TEXT_SIZE || fsync(fd) ||
-	    (replace ? rename(temporary, path) : link(temporary, path)))
-		error = errno;
-	close(fd);
-	unlink(temporary);
+	error = write_whole_file(path, text, 0600, replace);
 	if (error == EEXIST)
 		die("%s exists, and other nodes may rely on it: name another file, or use --force",
 		    path);
 	if (error)
 		die("cannot write %s: %s", path, strerror(error));
 	free(directory);
-	free(temporary);
 }
 
 static int run_keygen(int argc, char **argv)

@@ -2,10 +2,12 @@
 /* Changing what this node offers. */
 #include <stdio.h>
 
-#include "../command.h"
 #include "../lib/kernel.h"
 #include "../lib/units.h"
 #include "lend.h"
+#include "targets.h"
+
+static const struct table lend_table = RESULT_TABLE("lend");
 
 void set_offer(uint64_t bytes)
 {
@@ -27,30 +29,50 @@ void report_offer(const struct record *status)
 		      size_label(total_memory()).text);
 }
 
-static int run_lend(int argc, char **argv)
+static void lend_here(uint64_t bytes)
 {
 	struct record status = {};
-	const char *offer;
 
-	next_option(argc, argv, NULL);
-	offer = optional_argument_of(argc, argv);
-	if (!offer)
-		usage_error("lend needs a size or a percentage");
-	set_offer(parse_offer("lend", offer));
+	targets_refuse_table_options();
+	set_offer(bytes);
 	kernel_status_up(&status);
 	printf("%s now offers %s.\n", text_of(&status, OCM_A_NAME),
 	       size_label(number_of(&status, OCM_A_LEND)).text);
 	report_offer(&status);
 	record_free(&status);
-	return EXIT_SUCCESS;
+}
+
+static int run_lend(int argc, char **argv)
+{
+	static const struct option options[] = { TARGET_OPTIONS, {} };
+	struct targets targets = {};
+	const char *offer;
+	size_t failed = 0;
+	uint64_t bytes;
+
+	targets_next_option(&targets, argc, argv, options);
+	if (optind == argc)
+		usage_error("lend needs a size or a percentage");
+	offer = argv[optind++];
+	targets_expect_no_arguments(argc, argv);
+	bytes = parse_offer("lend", offer);
+	/* As typed, since "25%" refers to each node's own memory. */
+	if (targets_load(&targets))
+		failed = targets_report(&targets, WORDS("lend", offer), &lend_table, "set");
+	else
+		lend_here(bytes);
+	targets_free(&targets);
+	return failed ? EXIT_FAILURE : EXIT_SUCCESS;
 }
 
 const struct command lend_command = {
 	.name = "lend",
-	.summary = "Change how much memory this node offers",
-	.arguments = "SIZE|N%",
-	.help = "N% is a share of this machine's memory. If more is lent than the new offer,\n"
-		"borrowers move the excess to other nodes in the background.\n",
+	.summary = "Change how much memory a node offers",
+	.arguments = "SIZE|N% [--nodes LIST | --all] [OPTION...]",
+	.help = "N% is a share of the node's own memory. If more is lent than the new offer,\n"
+		"borrowers move the excess to other nodes in the background.\n\n"
+		TARGET_HELP("120"),
 	.example = "ocmctl lend 1.5G",
+	.table = &lend_table,
 	.run = run_lend,
 };

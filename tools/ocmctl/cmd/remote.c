@@ -14,9 +14,8 @@
 #include "remote.h"
 
 #define DEFAULT_SSH		"ssh -o BatchMode=yes -o ConnectTimeout=10"
-#define DEFAULT_PARALLEL	64
 #define MAX_PARALLEL		512
-#define DEFAULT_DEADLINE_MS	120000
+#define MAX_MESSAGE		4096
 /* sudo searches its secure_path, which may lack /usr/local/bin. So give it the node's own path. */
 #define SUDO_SCRIPT	"exec sudo -n \"$(command -v \"$0\" || echo \"$0\")\" \"$@\""
 
@@ -153,9 +152,10 @@ void outcomes_free(struct outcomes *outcomes)
 
 char *outcome_message(const struct outcome *outcome)
 {
-	char *output = xstrdup(outcome->output), *text = NULL, *rest, *line;
+	size_t len = strlen(outcome->output);
+	char *output = xstrdup(outcome->output + (len > MAX_MESSAGE ? len - MAX_MESSAGE : 0));
+	char *text = NULL, *rest, *line;
 	const char *separator = "";
-	size_t len;
 	FILE *out = must(open_memstream(&text, &len));
 
 	if (outcome->timeout_ms) {

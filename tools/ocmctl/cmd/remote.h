@@ -7,6 +7,9 @@
 #include "../lib/words.h"
 #include "../nodefile/nodefile.h"
 
+#define DEFAULT_PARALLEL	64
+#define DEFAULT_DEADLINE_MS	120000
+
 /* How to reach other nodes. All zero is ssh, with the defaults. */
 struct remote {
 	const char *ssh;

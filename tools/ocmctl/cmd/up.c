@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* Joining and leaving the cluster. */
+/* Joining the cluster. */
 #include <errno.h>
 #include <inttypes.h>
 #include <string.h>
@@ -11,9 +11,9 @@
 #include "../lib/peers.h"
 #include "../lib/rdma.h"
 #include "../nodefile/source.h"
+#include "cap_file.h"
 #include "key.h"
 #include "lend.h"
-#include "swap.h"
 #include "up.h"
 
 #define DEFAULT_OFFER	"50%"
@@ -170,6 +170,7 @@ static int run_up(int argc, char **argv)
 	struct settings settings = {};
 	struct nodefile file = {};
 	struct record status = {};
+	struct cap_file caps;
 	const char *path;
 	struct key key;
 	long self = -1;
@@ -195,8 +196,12 @@ static int run_up(int argc, char **argv)
 	}
 	if (!is_up(&status) && !settings.numbers.has[OCM_A_LEND])
 		settings_set_option(&settings, OPT_LEND, DEFAULT_OFFER);
+	cap_file_load(&caps, CAP_FILE_PATH);
 
 	module_load();
+	/* First, so that nobody borrows before the caps hold. */
+	cap_file_apply(&caps);
+	cap_file_free(&caps);
 	if (self >= 0)
 		up_join(&file, self, &settings, &status, has_key ? &key : NULL);
 	else
@@ -220,7 +225,8 @@ const struct command up_command = {
 	.summary = "Join the cluster, or change its nodes and this node's settings",
 	.arguments = "[NODEFILE] [OPTION...]",
 	.help = SOURCE_HELP
-		"A node that is up keeps the settings that are not named, and its regions.\n\n"
+		"A node that is up keeps the settings that are not named, and its regions.\n"
+		"The caps of users and groups become those in " CAP_FILE_PATH ", if it exists.\n\n"
 		"  --lend SIZE|N%       memory to offer to others (" DEFAULT_OFFER ")\n"
 		"  --key FILE           the cluster key (" DEFAULT_KEY_PATH "); - is standard input\n"
 		"  --key-grace SECONDS  how long the key before stays valid (3600)\n"
@@ -239,56 +245,4 @@ const struct command up_command = {
 		"  --no-probe           do not try the other nodes\n",
 	.example = "ocmctl up hosts.txt --lend 64G --copies 2",
 	.run = run_up,
-};
-
-static void refuse_down(void)
-{
-	struct record status = {};
-	uint64_t lent, regions, devices;
-
-	kernel_status(&status);
-	lent = number_of(&status, OCM_A_LENT);
-	regions = number_of(&status, OCM_A_REGIONS);
-	if (lent)
-		warnx("this node lends %s: move it away with 'ocmctl drain'", size_label(lent).text);
-	/* The module counts each swap device as a region. */
-	devices = swap_warn_of_devices();
-	regions -= devices < regions ? devices : regions;
-	if (regions || (!devices && number_of(&status, OCM_A_BORROWED)))
-		warnx("this node borrows %s for %" PRIu64 " region%s: end the programs in 'ocmctl regions'",
-		      size_label(number_of(&status, OCM_A_BORROWED)).text, regions, plural(regions));
-	die("still up, since memory is in use and leaving would lose data; --force leaves anyway");
-}
-
-static int run_down(int argc, char **argv)
-{
-	static const struct option options[] = { { "force", no_argument, NULL, OPT_OWN }, {} };
-	struct nl_msg *request;
-	bool force = false;
-	int error;
-
-	while (next_option(argc, argv, options) != -1)
-		force = true;
-	expect_no_arguments(argc, argv);
-	if (!module_is_loaded())
-		return EXIT_SUCCESS;
-	request = request_new(OCM_CMD_DOWN, 0);
-	if (force)
-		nla_put_flag(request, OCM_A_FORCE);
-	error = request_send(request);
-	if (error == EBUSY && !force)
-		refuse_down();
-	if (error)
-		die("cannot leave the cluster: %s", kernel_error(error));
-	return EXIT_SUCCESS;
-}
-
-const struct command down_command = {
-	.name = "down",
-	.summary = "Leave the cluster",
-	.arguments = "[--force]",
-	.help = "Refuses while this node lends or borrows anything. The module stays loaded.\n\n"
-		"  --force              leave anyway; data with no other copy is lost\n",
-	.example = "ocmctl drain && ocmctl down",
-	.run = run_down,
 };

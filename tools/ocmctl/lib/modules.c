@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* The modules that are installed for the running kernel. */
+#include <errno.h>
 #include <fcntl.h>
 #include <spawn.h>
 #include <stdio.h>
@@ -10,6 +11,7 @@
 
 #include "modules.h"
 #include "util.h"
+#include "words.h"
 
 char *module_path(const char *module)
 {
@@ -34,10 +36,9 @@ char *module_path(const char *module)
 	return path;
 }
 
-/* modprobe's lines of "0xVERSION\tsymbol", to be freed; none if it fails. */
-static char *symbol_versions(const char *option, const char *path)
+/* What a program writes to @stream, to be freed. Its other output is dropped. */
+static char *output_of(const char *const *argv, int stream)
 {
-	const char *argv[] = { "/sbin/modprobe", option, path, NULL };
 	posix_spawn_file_actions_t actions;
 	char *text = NULL;
 	int ends[2], error;
@@ -48,8 +49,9 @@ static char *symbol_versions(const char *option, const char *path)
 	if (pipe2(ends, O_CLOEXEC))
 		die_errno("cannot make a pipe");
 	posix_spawn_file_actions_init(&actions);
-	posix_spawn_file_actions_adddup2(&actions, ends[1], STDOUT_FILENO);
-	posix_spawn_file_actions_addopen(&actions, STDERR_FILENO, "/dev/null", O_WRONLY, 0);
+	posix_spawn_file_actions_adddup2(&actions, ends[1], stream);
+	posix_spawn_file_actions_addopen(&actions, stream == STDOUT_FILENO ? STDERR_FILENO : STDOUT_FILENO,
+					 "/dev/null", O_WRONLY, 0);
 	error = posix_spawn(&pid, argv[0], &actions, NULL, (char **)argv, environ);
 	posix_spawn_file_actions_destroy(&actions);
 	close(ends[1]);
@@ -63,6 +65,12 @@ static char *symbol_versions(const char *option, const char *path)
 	if (!error)
 		waitpid(pid, NULL, 0);
 	return text;
+}
+
+/* modprobe's lines of "0xVERSION\tsymbol", to be freed; none if it fails. */
+static char *symbol_versions(const char *option, const char *path)
+{
+	return output_of(WORDS("/sbin/modprobe", option, path), STDOUT_FILENO);
 }
 
 int module_mismatches(const char *user, const char *provider)
@@ -84,4 +92,29 @@ int module_mismatches(const char *user, const char *provider)
 	free(exports);
 	free(imports);
 	return compared ? mismatches : -1;
+}
+
+bool module_is_installed_one(const char *module)
+{
+	char *installed = output_of(WORDS("/sbin/modinfo", "-F", "srcversion", module), STDOUT_FILENO);
+	char loaded[64];
+	bool same;
+
+	installed[strcspn(installed, "\n")] = '\0';
+	same = read_text(loaded, sizeof(loaded), "/sys/module/%s/srcversion", module) &&
+	       !strcmp(loaded, installed);
+	free(installed);
+	return same;
+}
+
+/* The kernel checks a file's signature, format and release before it finds the name taken. */
+char *module_refusal(const char *path)
+{
+	char *said = output_of(WORDS("/sbin/insmod", path), STDERR_FILENO);
+
+	said[strcspn(said, "\n")] = '\0';
+	if (*said && !strstr(said, strerror(EEXIST)))
+		return said;
+	free(said);
+	return NULL;
 }

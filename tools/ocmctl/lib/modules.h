@@ -2,6 +2,8 @@
 #ifndef OCMCTL_MODULES_H
 #define OCMCTL_MODULES_H
 
+#include <stdbool.h>
+
 /* The file that modprobe would load @module from, to be freed; or NULL. */
 char *module_path(const char *module);
 /*
@@ -9,5 +11,9 @@ char *module_path(const char *module);
  * Returns how many differ, or -1 if the files have no versions to compare.
  */
 int module_mismatches(const char *user, const char *provider);
+/* Whether the loaded @module was built from the same source as the installed one. */
+bool module_is_installed_one(const char *module);
+/* Why the kernel would not take @path in place of the module that is loaded, to be freed; or NULL. */
+char *module_refusal(const char *path);
 
 #endif

@@ -15,7 +15,7 @@
 #include "parallel.h"
 #include "util.h"
 
-#define OUTPUT_KEPT	4096
+#define OUTPUT_KEPT	(1 << 20)
 #define POLL_MS		20
 /* The time between SIGTERM, which lets srun cancel its step, and SIGKILL. */
 #define GRACE_MS	2000
@@ -57,7 +57,7 @@ static void job_start(const struct job_batch *batch, size_t index)
 /* Returns whether the job has ended. */
 static bool job_poll(struct job *job)
 {
-	off_t size;
+	off_t size, kept;
 
 	if (!job->pid)
 		return true;
@@ -69,10 +69,10 @@ static bool job_poll(struct job *job)
 		}
 		return false;
 	}
-	job->output = xcalloc(OUTPUT_KEPT + 1, 1);
 	size = lseek(job->output_fd, 0, SEEK_END);
-	if (pread(job->output_fd, job->output, OUTPUT_KEPT,
-		  size > OUTPUT_KEPT ? size - OUTPUT_KEPT : 0) < 0)
+	kept = size < OUTPUT_KEPT ? size : OUTPUT_KEPT;
+	job->output = xcalloc(kept + 1, 1);
+	if (pread(job->output_fd, job->output, kept, size - kept) < 0)
 		job->output[0] = '\0';
 	close(job->output_fd);
 	return true;

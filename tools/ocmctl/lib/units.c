@@ -54,11 +54,10 @@ uint64_t parse_count(const char *what, const char *text, uint64_t min, uint64_t 
 	return value;
 }
 
-uint64_t parse_size(const char *what, const char *text)
+const char *read_size(const char *text, uint64_t *size)
 {
 	const char *rest = skip_decimal(text), *unit;
 	unsigned int shift = 0;
-	uint64_t size;
 
 	if (rest) {
 		rest += strspn(rest, " ");
@@ -69,12 +68,20 @@ uint64_t parse_size(const char *what, const char *text)
 		}
 	}
 	if (!rest || (*rest && strcasecmp(rest, "B") != 0))
-		usage_error("%s: '%s' is not a size such as 512M or 1.5GiB", what, text);
+		return "is not a size such as 512M or 1.5GiB";
 	if (!shift && scale_decimal(text, 1000) % 1000 && strchr(text, '.'))
-		usage_error("%s: '%s' is a fraction of a byte; add K, M, G or T", what, text);
-	size = scale_decimal(text, 1ULL << shift);
-	if (size == UINT64_MAX)
-		usage_error("%s: '%s' is too large; sizes end below 8E", what, text);
+		return "is a fraction of a byte; add K, M, G or T";
+	*size = scale_decimal(text, 1ULL << shift);
+	return *size == UINT64_MAX ? "is too large; sizes end below 8E" : NULL;
+}
+
+uint64_t parse_size(const char *what, const char *text)
+{
+	uint64_t size;
+	const char *problem = read_size(text, &size);
+
+	if (problem)
+		usage_error("%s: '%s' %s", what, text, problem);
 	return size;
 }
 

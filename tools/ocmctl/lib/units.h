@@ -12,6 +12,9 @@ struct label {
 	char text[48];
 };
 
+/* Returns NULL, or what is wrong, to follow the text in a message. */
+const char *read_size(const char *text, uint64_t *size);
+
 /* Each ends the program with a usage error that names @what. */
 uint64_t parse_count(const char *what, const char *text, uint64_t min, uint64_t max);
 uint64_t parse_size(const char *what, const char *text);

@@ -6,6 +6,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -139,6 +140,22 @@ bool write_all(int fd, const char *bytes, size_t length)
 		length -= done;
 	}
 	return true;
+}
+
+int write_whole_file(const char *path, const char *text, mode_t mode, bool replace)
+{
+	char *temporary = xasprintf("%s.XXXXXX", path);
+	int fd = mkostemp(temporary, O_CLOEXEC), error = 0;
+
+	if (fd < 0 || fchmod(fd, mode) || !write_all(fd, text, strlen(text)) || fsync(fd) ||
+	    (replace ? rename(temporary, path) : link(temporary, path)))
+		error = errno;
+	if (fd >= 0) {
+		close(fd);
+		unlink(temporary);
+	}
+	free(temporary);
+	return error;
 }
 
 const char *user_name(uid_t uid)

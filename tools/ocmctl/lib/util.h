@@ -49,5 +49,7 @@ bool read_text(char *text, size_t size, const char *path_format, ...) __printf(3
 /* These return false and set errno on failure. The file must exist. */
 bool write_text(const char *directory, const char *file, const char *text);
 bool write_all(int fd, const char *bytes, size_t length);
+/* The file appears whole or not at all. Returns 0 or an errno: EEXIST, unless @replace. */
+int write_whole_file(const char *path, const char *text, mode_t mode, bool replace);
 
 #endif

@@ -91,6 +91,21 @@ void source_load(struct nodefile *file, const char *path)
 		load_text(file, scheduler->variable, value, strlen(value));
 }
 
+void source_from_records(struct nodefile *file, const struct records *nodes)
+{
+	*file = (struct nodefile){ .nodes = xcalloc(nodes->count, sizeof(*file->nodes)) };
+	for_each_record(node, nodes) {
+		if (!node->has[OCM_A_RANK])
+			continue;
+		file->nodes[file->count++] = (struct node){
+			.name = xstrdup(text_of(node, OCM_A_NAME)),
+			.domain = field_format(node, OCM_A_DOMAIN, true),
+			.port = number_of(node, OCM_A_PORT),
+			.addr = node->addr,
+		};
+	}
+}
+
 static const struct table nodefile_table = {
 	.name = "nodefile",
 	.columns = (const int[]){ OCM_A_RANK, OCM_A_NAME, OCM_A_ADDR, OCM_A_PORT, OCM_A_DOMAIN,

@@ -2,6 +2,7 @@
 #ifndef OCMCTL_SOURCE_H
 #define OCMCTL_SOURCE_H
 
+#include "../lib/record.h"
 #include "nodefile.h"
 
 #define DEFAULT_NODES_PATH	"/etc/oncilla/nodes"
@@ -15,5 +16,7 @@
 bool source_has_default(void);
 /* Ends the program if the nodes cannot be read. @path may be NULL or "-". */
 void source_load(struct nodefile *file, const char *path);
+/* From the module's list, with addresses. Nodes that have no rank are left out. */
+void source_from_records(struct nodefile *file, const struct records *nodes);
 
 #endif
