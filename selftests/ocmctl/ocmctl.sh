@@ -36,7 +36,10 @@ test_up_keeps_what_it_is_not_told() {
 
 	ocmctl down
 	expect_eq "$(json '.status | [.state, .rank, .lent]' status)" '["down",null,0]'
-	ocmctl up "$POOL_NODEFILE" --key "$POOL_KEY" --no-probe
+	printf '%s\n' "$here rdma_port=4712" "$second" >"$tmp/nodes"
+	ocmctl up "$tmp/nodes" --key "$POOL_KEY" --no-probe --port 4711
+	ocmctl up "$tmp/nodes" --no-probe
+	expect_eq "$(ocmctl nodes --no-probe -no port | xargs)" "4712 4711"
 	expect_eq "$(counter "$here" lend)" $(($(awk '/MemTotal/ { print $2 }' /proc/meminfo) >> 11 << 20))
 }
 

@@ -57,11 +57,28 @@ void up_refuse_selftest(const struct record *status)
 		die("'ocmctl selftest' is using this node: wait for it, or if it was killed, run 'ocmctl down'");
 }
 
+/* The port that the nodes whose lines have none were given so far, or 0. */
+static uint16_t port_in_use(const struct nodefile *file, long self, const struct record *status)
+{
+	struct records listed = {};
+	uint16_t port = 0;
+
+	if (!is_up(status) || !file->nodes[self].port)
+		return number_of(status, OCM_A_PORT);
+	kernel_dump(OCM_CMD_NODE_GET, &listed);
+	for (const struct node *node = file->nodes; !port && node < file->nodes + file->count; node++)
+		for (size_t i = 0; !node->port && i < listed.count; i++)
+			if (!addr_compare(&listed.at[i].addr, &node->addr))
+				port = number_of(&listed.at[i], OCM_A_PORT);
+	records_free(&listed);
+	return port;
+}
+
 void up_join(const struct nodefile *file, long self, const struct settings *settings,
 	     const struct record *status, const struct key *key)
 {
 	uint16_t port = number_of(&settings->numbers, OCM_A_PORT) ?:
-			number_of(status, OCM_A_PORT) ?: OCM_DEFAULT_PORT;
+			port_in_use(file, self, status) ?: OCM_DEFAULT_PORT;
 	const struct node *node = &file->nodes[self];
 	const char *interface = interface_of(&node->addr);
 	struct nl_msg *request;

@@ -86,9 +86,11 @@ void check_room(const struct saved *saved)
 	for_each_record(node, &saved->nodes)
 		if (is_up(node) && node->has[OCM_A_RANK] && !node->has[OCM_A_SELF])
 			room += number_of(node, OCM_A_FREE);
-	if (room < lent)
-		die("this node lends %s, and the others have room for only %s: raise 'ocmctl lend' on them, or end a program",
-		    size_label(lent).text, size_label(room).text);
+	if (room >= lent)
+		return;
+	peers_report(&saved->nodes, &saved->status, false);
+	die("this node lends %s, and the others have room for only %s: raise 'ocmctl lend' on them, or end a program",
+	    size_label(lent).text, size_label(room).text);
 }
 
 static bool has_two_keys(void)
