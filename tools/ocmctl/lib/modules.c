@@ -94,13 +94,20 @@ int module_mismatches(const char *user, const char *provider)
 	return compared ? mismatches : -1;
 }
 
+char *module_info(const char *module, const char *field)
+{
+	char *value = output_of(WORDS("/sbin/modinfo", "-F", field, module), STDOUT_FILENO);
+
+	value[strcspn(value, "\n")] = '\0';
+	return value;
+}
+
 bool module_is_installed_one(const char *module)
 {
-	char *installed = output_of(WORDS("/sbin/modinfo", "-F", "srcversion", module), STDOUT_FILENO);
+	char *installed = module_info(module, "srcversion");
 	char loaded[64];
 	bool same;
 
-	installed[strcspn(installed, "\n")] = '\0';
 	same = read_text(loaded, sizeof(loaded), "/sys/module/%s/srcversion", module) &&
 	       !strcmp(loaded, installed);
 	free(installed);

@@ -11,6 +11,8 @@ char *module_path(const char *module);
  * Returns how many differ, or -1 if the files have no versions to compare.
  */
 int module_mismatches(const char *user, const char *provider);
+/* What modinfo says of the installed @module, to be freed. It is empty if there is no @field. */
+char *module_info(const char *module, const char *field);
 /* Whether the loaded @module was built from the same source as the installed one. */
 bool module_is_installed_one(const char *module);
 /* Why the kernel would not take @path in place of the module that is loaded, to be freed; or NULL. */

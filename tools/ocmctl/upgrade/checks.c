@@ -65,15 +65,20 @@ void check_not_borrowing(void)
 void check_installed_module(void)
 {
 	char *ours = module_path("oncilla"), *core = module_path("ib_core"), *refusal;
+	char *version = module_info("oncilla", "version");
 
 	if (!ours)
 		die("no oncilla module is installed for the running kernel: see 'dkms status'");
+	/* Release 1.0.0 names no version, and would refuse the settings of a later one. */
+	if (!*version)
+		die("the installed module, %s, is older than this ocmctl: see 'dkms status'", ours);
 	if (core && module_mismatches(ours, core) > 0)
 		die("%s was built against another RDMA stack than %s, and will not load: rebuild it",
 		    ours, core);
 	refusal = module_refusal(ours);
 	if (refusal)
 		die("the kernel will not load the installed module; see dmesg: %s", refusal);
+	free(version);
 	free(core);
 	free(ours);
 }
