@@ -108,7 +108,7 @@ definitions:
           One message for the node, with lend, lent, free, borrowed, regions, resident and
           dirty, and with fault-times and the counters since the module was loaded.
           Modules after release 1.0.0 add what nodes should agree in: module-version,
-          version-max, nodes, list-hash, copies, suspicion-ms, timeout-ms and lease-ms.
+          version-max, nodes, list-hash, copies, encrypt, suspicion-ms, timeout-ms and lease-ms.
       - name: uses
         doc: |
           One message for each process and each region that the process has open or mapped,
@@ -609,7 +609,7 @@ operations:
               hits, waits, stall-ns, read, written, prefetched, prefetch-used, pid, uid,
               executable, job, task-rank, id, shared-id, length, remote, copies, health,
               name, state, silent-ms, in-flight, queued, lane, age-ns, tid, wait, offset,
-              module-version, version-max, nodes, list-hash, suspicion-ms, timeout-ms,
+              module-version, version-max, nodes, list-hash, encrypt, suspicion-ms, timeout-ms,
               lease-ms ]
     - name: release
       doc: |

@@ -41,15 +41,16 @@ test_nodes_that_disagree() {
 	local said
 
 	pool_up
-	on "$second" ocmctl up --no-probe --lease 77 --copies 3
+	on "$second" ocmctl up --no-probe --lease 77 --copies 3 --encrypt 1
 	on "$third" ocmctl up - --no-probe <<<"$here,$second,$third domain=rack"
 	said=$(! ocmctl doctor --pool)
 	expect_match "$said" "warn +lists .*3 nodes with hash [0-9a-f]+ on $here and $second; .* on $third"
 	expect_match "$said" "--copies differs: 1 on $here and $third; 3 on $second"
+	expect_match "$said" "--encrypt differs: 0 on $here and $third; 1 on $second"
 	expect_match "$said" "--lease differs: 120s on $here and $third; 77s on $second"
 	expect_match "$said" "fail +pool +on $second, 3 copies need 3 donors, but there are 2.*ok +borrow"
 
-	expect_match "$(launch --copies 1 --lease 120 <"$POOL_NODEFILE")" \
+	expect_match "$(launch --copies 1 --lease 120 --encrypt 1 <"$POOL_NODEFILE")" \
 		"ok +settings .*release $(modinfo -F version oncilla).*warn +redundancy .*one copy.*Every node has borrowed"
 }
 

@@ -235,7 +235,7 @@ enum ocm_region_event {
  * @OCM_TOPIC_TOTALS: One message for the node: LEND, LENT, FREE, BORROWED, REGIONS,
  *	RESIDENT, DIRTY; and FAULT_TIMES and the counters, since the module was loaded.
  *	Modules after release 1.0.0 add what nodes should agree in: MODULE_VERSION,
- *	VERSION_MAX, NODES, LIST_HASH, COPIES, SUSPICION_MS, TIMEOUT_MS and LEASE_MS.
+ *	VERSION_MAX, NODES, LIST_HASH, COPIES, ENCRYPT, SUSPICION_MS, TIMEOUT_MS and LEASE_MS.
  * @OCM_TOPIC_USES: One for each process and each region that it has open or
  *	mapped: PID, UID, EXECUTABLE, any JOB and TASK_RANK; and the region's ID, SHARED_ID
  *	(if it has a name), LENGTH, REMOTE, COPIES, HEALTH, RESIDENT, DIRTY and counters.

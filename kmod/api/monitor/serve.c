@@ -64,6 +64,7 @@ static void survey_put_settings(struct ocm_survey_writer *out)
 	ocm_survey_put(out, OCM_A_NODES, ocm_node_list_size(NULL));
 	ocm_survey_put(out, OCM_A_LIST_HASH, ocm_node_list_hash());
 	ocm_survey_put(out, OCM_A_COPIES, READ_ONCE(ocm_settings.copies));
+	ocm_survey_put(out, OCM_A_ENCRYPT, READ_ONCE(ocm_settings.encrypt));
 	ocm_survey_put(out, OCM_A_SUSPICION_MS, READ_ONCE(ocm_settings.suspicion_ms));
 	ocm_survey_put(out, OCM_A_TIMEOUT_MS, READ_ONCE(ocm_settings.timeout_ms));
 	ocm_survey_put(out, OCM_A_LEASE_MS, READ_ONCE(ocm_settings.lease_ms));

@@ -22,6 +22,7 @@ static const struct shared {
 	{ OCM_A_LIST_HASH, "lists", "the node list",
 	  "run 'ocmctl launch' with one node file; 'ocmctl nodes -o rank,addr,port,domain' shows a node's list" },
 	{ OCM_A_COPIES, "settings", "--copies", RELAUNCH("--copies") },
+	{ OCM_A_ENCRYPT, "settings", "--encrypt", RELAUNCH("--encrypt") },
 	{ OCM_A_SUSPICION_MS, "settings", "--suspicion", RELAUNCH("--suspicion") },
 	{ OCM_A_TIMEOUT_MS, "settings", "--timeout", RELAUNCH("--timeout") },
 	{ OCM_A_LEASE_MS, "settings", "--lease", RELAUNCH("--lease") },
