@@ -79,7 +79,7 @@ static const struct reason {
 	{ PLACING, ENOMEM,
 	  "the donors have too little memory: see 'ocmctl nodes', and raise it with 'ocmctl lend'" },
 	{ PLACING, EDQUOT,
-	  "this would pass a cap on the user, cgroup or node: free a region, or have it raised" },
+	  "this would pass a cap on the user, group, cgroup or node: free a region, or have it raised" },
 	{ AT(STEP_DISCARD), EINVAL,
 	  "the range must start on a page, and end on one or with the region" },
 	{ AT(STEP_UNRESERVE), EINVAL,

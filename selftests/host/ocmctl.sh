@@ -328,7 +328,7 @@ test_caps_file_as_people_save_it() {
 	local wanted='[["user",0,null,1610612736],["group",null,0,2048],["user",4711,null,0]]' file
 
 	printf '%s\n' '# Caps' 'user root 1.5G' '' 'group root 2K # why' 'user 4711 0' 'group 5 none' >plain
-	printf '\xef\xbb\xbfUSER\troot\t1.5 GiB \r\n\r\n  Group  root 2kb# why\r\n#user 7 1G\r\nuser 4711 0' >windows
+	printf '\xef\xbb\xbfUSER\troot\t1.5 GiB \r\n\r\n  Group\xc2\xa0root 2kb# why\r\n#user 7 1G\r\nuser 4711 0' >windows
 	tr '\n' '\r' <plain >mac
 	for file in plain windows mac; do
 		same "$("$ocmctl" cap --check $file --json | jq -c '.cap | map([.kind, .uid, .gid, .limit])')" "$wanted"

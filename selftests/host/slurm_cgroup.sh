@@ -1,8 +1,8 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0-only
 #
-# Which cgroup the Slurm prolog caps, for each release and setting of Slurm. Runs on the host,
-# with stand-ins for Slurm's daemons and the cgroup tree. "make test-slurm" has the real ones.
+# Which cgroup the Slurm prolog caps, and at what size. Runs on the host, with stand-ins for
+# Slurm's programs and the cgroup tree. "make test-slurm" has the real ones.
 # shellcheck source=selftests/lib/sh/host.sh disable=SC2317,SC2016 # called by name; shell code is test data
 . selftests/lib/sh/host.sh
 
@@ -93,6 +93,43 @@ test_it_says_when_it_cannot_tell() {
 	refuses "cannot read .*/etc/none.conf" 'slurm 26.05.5' $SLUID
 	configure 'include cgroup.conf'
 	refuses "nested too deeply" 'slurm 26.05.5' $SLUID
+}
+
+# cap_of LINE...: squeue lists these jobs. The settings are in jobs.conf.
+cap_of() {
+	printf '%s\n' "$@" >queue
+	printf '#!/bin/sh\ncat queue\n' >bin/squeue
+	printf '#!/bin/bash\n. "${0%%/*}/job.sh"\nSETTINGS=jobs.conf\nread_settings\ncap=$(job_cap)\necho "$cap"\n' \
+		>libexec/oncilla/slurm/prolog
+	chmod +x bin/squeue
+	cgroup_of ''
+}
+
+test_licenses_are_divided_among_the_nodes() {
+	local G=$((1 << 30)) list
+
+	printf 'CAP=5M\nLICENSE=oncilla\n' >jobs.conf
+	same "$(cap_of '7 1 oncilla:64')" $((64 * G))
+	same "$(cap_of '7 4 matlab:2,oncilla:010')" $((10 * G / 4))
+	same "$(cap_of '7 1 oncilla;oncilla*2')" $((3 * G))
+	same "$(cap_of '70 1 oncilla:9' '7 2 oncilla:4' '8 1 oncilla:1')" $((2 * G))
+	for list in '(null)' oncilla:0 oncilla2:4 x.oncilla:4 oncilla:4294967297 'oncilla:4|other:1' \
+		'oncilla:a[$(touch ran)]' '*'; do
+		same "$(cap_of "7 1 $list")" 5M
+	done
+	test ! -e ran
+
+	printf 'CAP=0\r\nLICENSE = "pool@db"\r\nLICENSE_SIZE=1.5mib' >jobs.conf
+	same "$(cap_of '7 1 oncilla:9,pool@db:2')" $((3 << 20))
+}
+
+test_licenses_that_cannot_be_told() {
+	printf 'CAP=5M\nLICENSE=oncilla\n' >jobs.conf
+	[[ $(! cap_of '8 1 oncilla:1' 2>&1) == "cannot learn the job's licenses"* ]]
+	echo LICENSE_SIZE=1 >>jobs.conf
+	[[ $(! cap_of '7 1 oncilla:1' 2>&1) == *"'1' is not a size"* ]]
+	echo CAP=5M >jobs.conf
+	same "$(cap_of)" 5M
 }
 
 run_tests

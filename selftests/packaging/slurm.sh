@@ -38,7 +38,7 @@ install_slurm() {
 
 	mount -t overlay -o "lowerdir=$root$libs:/host$libs" slurm $libs
 	mount --bind "$root$libs/slurm-wlm" $libs/slurm-wlm
-	for program in "$root"/usr/sbin/{munged,slurm*} "$root"/usr/bin/s{alloc,batch,cancel,control,info,run}; do
+	for program in "$root"/usr/sbin/{munged,slurm*} "$root"/usr/bin/s{alloc,batch,cancel,control,info,queue,run}; do
 		name=${program#"$root"}
 		cp --remove-destination "$program" "${name%-wlm}"
 	done
@@ -60,6 +60,7 @@ write_configuration() {
 		SchedulerParameters=batch_sched_delay=0,sched_interval=1
 		SlurmdParameters=config_overrides
 		DefMemPerNode=64
+		Licenses=oncilla:200,other:1
 		NodeName=node0 CPUs=4 RealMemory=900 MemSpecLimit=320
 		PartitionName=small Nodes=node0 Default=YES
 		PartitionName=big Nodes=node0
@@ -136,6 +137,53 @@ test_each_job_of_a_user_has_its_partitions_cap() {
 	expect_clean
 }
 
+is_queued_for_licenses() {
+	[[ $(squeue -h -n "$1" -o '%T %r') == "PENDING Licenses" ]]
+}
+
+test_a_job_waits_for_the_memory_that_it_asks_for() {
+	cp /etc/oncilla/jobs.conf "$STATE"
+	defer cp "$STATE/jobs.conf" /etc/oncilla
+	printf '%s\n' CAP=0 LICENSE=oncilla LICENSE_SIZE=1M >/etc/oncilla/jobs.conf
+
+	as_user sbatch -Q -o /dev/null -J first -L other,oncilla:120 --wrap "$RUN 100 wait"
+	eventually has_lent 100
+	as_user sbatch -Q -o /tmp/second -J second -L oncilla:110 --wrap \
+		"$RUN 100 && echo within; $RUN 112; echo status \$?"
+	eventually is_queued_for_licenses second
+	expect_eq "$(ocmctl cap -nbo limit | xargs)" $((120 << 20))
+	expect_match "$(as_user srun sh -c "$RUN 4; echo status \$?" 2>&1)" "cap.*status 3"
+	is_queued_for_licenses second
+
+	scancel -n first
+	eventually grep -qs status /tmp/second
+	expect_match "$(</tmp/second)" "within.*cap.*status 3"
+	expect_failure "Invalid license" as_user srun -L oncilla:201 true
+	expect_clean
+}
+
+test_a_job_cannot_swap_to_the_pool() {
+	local job="$TEST_DIR/allocate 60 fill check" group=/sys/fs/cgroup/no-job said
+
+	ocmctl swapon 96M
+	defer ocmctl swapoff
+	said=$(as_user srun --mem=30 sh -c "$job; echo status \$?" 2>&1) || true
+	expect_match "$said" "status 137|[Oo]ut [Oo]f [Mm]emory"
+	[[ $said != *"status 0"* ]]
+
+	# The same limit on memory alone would have let it.
+	mkdir $group
+	defer rmdir $group
+	echo 30M >$group/memory.max
+	sh -c "echo 0 >$group/cgroup.procs && exec $job"
+}
+
+test_ocmctl_reaches_a_node_through_srun() {
+	expect_eq "$(timeout 60 ocmctl lend 200M --nodes node0 --srun -no result)" set
+	counter_is node0 lend $((200 << 20))
+	expect_clean
+}
+
 has_lent() {
 	(($(counter node1 lent) >= $1 << 20))
 }
@@ -199,6 +247,8 @@ test_a_node_outside_the_pool_still_runs_jobs() {
 cd /tmp || exit
 run_tests test_slurm_starts test_lent_memory_is_kept_from_jobs \
 	test_a_job_within_its_cap_runs_beyond_its_memory test_a_job_past_its_cap_is_refused_in_every_step \
-	test_each_job_of_a_user_has_its_partitions_cap test_leftovers_go_after_the_job \
+	test_each_job_of_a_user_has_its_partitions_cap test_a_job_waits_for_the_memory_that_it_asks_for \
+	test_a_job_cannot_swap_to_the_pool test_ocmctl_reaches_a_node_through_srun \
+	test_leftovers_go_after_the_job \
 	test_cgroups_that_are_named_by_job_id test_bad_settings_are_named \
 	test_a_node_outside_the_pool_still_runs_jobs

@@ -30,7 +30,7 @@ logged() {
 
 read_settings() {
 	local line number=0 blank='[[:space:]]*'
-	local form="^$blank(CAP|CAP\\.[^=[:space:]]+|PERSISTENT)$blank=$blank\"?([^\"[:space:]]+)\"?$blank\$"
+	local form="^$blank(CAP|CAP\\.[^=[:space:]]+|LICENSE|LICENSE_SIZE|PERSISTENT)$blank=$blank\"?([^\"[:space:]]+)\"?$blank\$"
 
 	[[ -r $SETTINGS ]] || die "cannot read $SETTINGS"
 	while IFS= read -r line || [[ $line ]]; do
@@ -39,7 +39,7 @@ read_settings() {
 		line=${line%%#*}
 		[[ $line == *[![:space:]]* ]] || continue
 		[[ $line =~ $form ]] ||
-			die "$SETTINGS:$number: expected CAP=SIZE, CAP.PARTITION=SIZE or PERSISTENT=keep|remove"
+			die "$SETTINGS:$number: expected CAP=SIZE, CAP.PARTITION=SIZE, LICENSE=NAME, LICENSE_SIZE=SIZE or PERSISTENT=keep|remove"
 		settings[${BASH_REMATCH[1]}]=${BASH_REMATCH[2]}
 	done <"$SETTINGS"
 	[[ ${settings[CAP]-} ]] || die "$SETTINGS: CAP is not set"
@@ -83,19 +83,79 @@ find_scope() {
 	die "there is no slurmstepd.scope in $slice: Slurm must use cgroup v2 and proctrack/cgroup"
 }
 
-# Prints the release of the Slurm that runs this script, as 2605 for 26.05, or nothing. Slurm
-# may be installed anywhere, and during an upgrade the controller is newer than the nodes.
-slurm_release() {
+# Prints the directory of the Slurm daemon that runs this script, or nothing. Slurm may be
+# installed anywhere.
+slurm_directory() {
 	local pid=$$ program
 
 	while pid=$(sed -n 's/^PPid:\s*//p' "/proc/$pid/status") && ((pid)); do
 		program=$(readlink "/proc/$pid/exe") || continue
 		[[ ${program##*/} =~ ^slurm(step)?d ]] || continue
-		if [[ $("${program%/*}/slurmd" -V) =~ \ ([0-9]+)\.([0-9][0-9]) ]]; then
-			echo "${BASH_REMATCH[1]}${BASH_REMATCH[2]}"
-		fi
+		echo "${program%/*}"
 		return 0
 	done
+}
+
+# Prints that Slurm's release, as 2605 for 26.05, or nothing. During an upgrade the controller is
+# newer than the nodes.
+slurm_release() {
+	local directory
+
+	directory=$(slurm_directory)
+	if [[ $directory && $("$directory/slurmd" -V) =~ \ ([0-9]+)\.([0-9][0-9]) ]]; then
+		echo "${BASH_REMATCH[1]}${BASH_REMATCH[2]}"
+	fi
+}
+
+# Prints "NODES LICENSES" for the job. Slurm 22.05 does not pass a prolog the licenses. The id of
+# an array's task may also be the array's, for which squeue lists every task.
+job_request() {
+	local directory said try id request
+
+	directory=$(slurm_directory)
+	for try in 1 2 3; do
+		if said=$(PATH=${directory:+$directory/../bin:}$PATH \
+			squeue --noheader --jobs="$SLURM_JOB_ID" --format='%A %D %W' 2>&1); then
+			while read -r id request; do
+				[[ $id != "$SLURM_JOB_ID" ]] || { echo "$request"; return 0; }
+			done <<<"$said"
+		fi
+		((try == 3)) || sleep 1
+	done
+	die "cannot learn the job's licenses from squeue: ${said:-it does not list the job}"
+}
+
+# count_licenses NAME LIST. A user wrote LIST, so no form of it may fail the prolog and drain the
+# node. A choice, as in "a:1|b:1", counts for nothing: it does not say which the job was given.
+count_licenses() {
+	local items item count=0
+
+	IFS=',;' read -ra items <<<"$2"
+	for item in "${items[@]}"; do
+		[[ $item != "$1" ]] || item+=:1
+		if [[ $item =~ ^"$1"[:*]([0-9]{1,9})$ ]]; then
+			count=$((count + 10#${BASH_REMATCH[1]}))
+		fi
+	done
+	echo $count
+}
+
+# Prints what the job may borrow on this node: its share of its licenses, or else its partition's cap.
+job_cap() {
+	local size=${settings[LICENSE_SIZE]-1G} request count=0 bytes
+
+	if [[ ${settings[LICENSE]-} ]]; then
+		[[ ${size^^} =~ ^([0-9]+(\.[0-9]+)?[KMGT])(I?B)?$ ]] ||
+			die "$SETTINGS: LICENSE_SIZE: '$size' is not a size such as 1G"
+		bytes=$(LC_ALL=C numfmt --from=iec "${BASH_REMATCH[1]}")
+		request=$(job_request) || exit
+		count=$(count_licenses "${settings[LICENSE]}" "${request#* }")
+	fi
+	if ((count)); then
+		echo $((count * bytes / ${request%% *}))
+	else
+		echo "${settings[CAP.${SLURM_JOB_PARTITION-}]-${settings[CAP]}}"
+	fi
 }
 
 # Prints the name of the job's cgroup in the scope. From Slurm 26.05 that is the job's SLUID,

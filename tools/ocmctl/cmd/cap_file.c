@@ -25,6 +25,7 @@
 #define MAX_BYTES	(1 << 20)
 #define BLANKS		" \t"
 #define BOM		"\xef\xbb\xbf"
+#define NO_BREAK_SPACE	"\xc2\xa0"
 #define HEADING		"# Caps on what users and groups borrow on this node. 'ocmctl up' applies them.\n"
 
 static bool is_blank(char c)
@@ -155,6 +156,9 @@ char *cap_file_read(struct cap_file *file, const char *path)
 		return xasprintf("%s is larger than %d MiB", path, MAX_BYTES >> 20);
 	if (strlen(file->text) < len)
 		return xasprintf("%s has a zero byte: save it as UTF-8 text", path);
+	/* Text that was copied from a web page has these. */
+	for (char *at = file->text; (at = strstr(at, NO_BREAK_SPACE));)
+		memset(at, ' ', strlen(NO_BREAK_SPACE));
 	return parse_text(file);
 }
 

@@ -41,7 +41,7 @@ const char *summary_cause(int error)
 	case ENOMEM:
 		return "the pool is full: see 'ocmctl nodes'";
 	case EDQUOT:
-		return "a cap on the user, cgroup or node is reached: see 'ocmctl cap'";
+		return "a cap on the user, group, cgroup or node is reached: see 'ocmctl cap'";
 	case ENOPKG:
 		return "this kernel has no gcm(aes) to encrypt with";
 	default:
