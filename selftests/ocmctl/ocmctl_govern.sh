@@ -144,7 +144,7 @@ test_upgrade_resumes_on_a_node_that_it_left_down() {
 	expect_match "$said" "other nodes have another key.*left down"
 	govern 0 "upgraded current current" upgrade --send-key --key "$POOL_KEY"
 	expect_eq "$(ocmctl status -nbo rank,nodes,lend,lease_ms | xargs)" "0 3 $((16 * MiB)) 77000"
-	expect_eq "$(ocmctl cap -no target,limit | xargs)" "$third 9M"
+	expect_eq "$(ocmctl cap --peer "$third" -no limit)" 9M
 
 	# Each drain has only the node that has just come back to move to.
 	upgrade 0 "upgraded upgraded" --nodes "$second,$third"

@@ -15,8 +15,9 @@ static void choose(struct targets *targets, int option, const char *value)
 	if (targets->chosen_by && (targets->chosen_by != option || option == OPT_NODEFILE))
 		usage_error("choose the nodes with --nodes, with one --nodefile, or with --all");
 	targets->chosen_by = option;
-	if (option != OPT_ALL)
-		targets->value = before ? xasprintf("%s\n%s", before, value) : xstrdup(value);
+	if (option == OPT_ALL)
+		return;
+	targets->value = before ? xasprintf("%s\n%s", before, value) : xstrdup(value);
 	free(before);
 }
 
