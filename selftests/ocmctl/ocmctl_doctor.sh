@@ -63,7 +63,7 @@ test_launch_from_outside_the_pool() {
 
 	# Only the node itself can find this out.
 	defer node_unload "$third"
-	on "$third" ocmctl cap --user root 0
+	on "$third" ocmctl cap --runtime --user root 0
 	expect_match "$(! launch --copies 1 <<<"$second,$third")" "ok +borrow +$second.*fail +borrow +$third .*a cap"
 	[[ ! -d /sys/module/oncilla ]]
 }

@@ -144,6 +144,7 @@ is_queued_for_licenses() {
 test_a_job_waits_for_the_memory_that_it_asks_for() {
 	cp /etc/oncilla/jobs.conf "$STATE"
 	defer cp "$STATE/jobs.conf" /etc/oncilla
+	defer scancel -p small
 	printf '%s\n' CAP=0 LICENSE=oncilla LICENSE_SIZE=1M >/etc/oncilla/jobs.conf
 
 	as_user sbatch -Q -o /dev/null -J first -L other,oncilla:120 --wrap "$RUN 100 wait"
@@ -152,7 +153,7 @@ test_a_job_waits_for_the_memory_that_it_asks_for() {
 		"$RUN 100 && echo within; $RUN 112; echo status \$?"
 	eventually is_queued_for_licenses second
 	expect_eq "$(ocmctl cap -nbo limit | xargs)" $((120 << 20))
-	expect_match "$(as_user srun sh -c "$RUN 4; echo status \$?" 2>&1)" "cap.*status 3"
+	expect_match "$(as_user srun sh -c "$RUN 40; echo status \$?" 2>&1)" "cap.*status 3"
 	is_queued_for_licenses second
 
 	scancel -n first

@@ -107,7 +107,7 @@ pool_up() {
 	fi
 }
 
-# node_unload HOST: this also forgets its caps
+# node_unload HOST: this also forgets its caps, if those of users and groups were set with --runtime
 node_unload() {
 	on "$1" '[ ! -d /sys/module/oncilla ] || { ocmctl down --force && rmmod oncilla; }' \
 		</dev/null >/dev/null
