@@ -261,6 +261,17 @@ static inline void ocm_release_fault_lock(struct vm_fault *vmf)
 #define OCM_BLK_MQ_F_MERGE	0
 #endif
 
+/* Needs @mm's mmap_lock, and never drops it. */
+static inline long ocm_get_user_page_remote(struct mm_struct *mm, unsigned long address,
+					    unsigned int flags, struct page **page)
+{
+#ifdef OCM_HAVE_GUP_VMAS
+	return get_user_pages_remote(mm, address, 1, flags, page, NULL, NULL);
+#else
+	return get_user_pages_remote(mm, address, 1, flags, page, NULL);
+#endif
+}
+
 /* The arguments of a block device's open(). */
 #ifdef OCM_HAVE_BLK_MODE
 #define ocm_blk_opened		struct gendisk

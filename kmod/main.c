@@ -4,6 +4,7 @@
 
 #include "api/fs/fs.h"
 #include "api/ioctl/ioctl.h"
+#include "api/monitor/monitor.h"
 #include "api/netlink/netlink.h"
 #include "cluster/cluster.h"
 #include "donor/donor.h"
@@ -49,6 +50,7 @@ exit_netlink:
 	ocm_netlink_exit();
 	ocm_swap_exit();
 	ocm_admin_leave();
+	ocm_swapper_tags_exit();
 exit_region:
 	ocm_region_exit();
 exit_named:
@@ -71,6 +73,7 @@ static void __exit ocm_exit(void)
 	ocm_netlink_exit();
 	ocm_swap_exit();
 	ocm_admin_leave();
+	ocm_swapper_tags_exit();
 	ocm_region_exit();
 	ocm_named_exit();
 	ocm_store_exit();

@@ -106,7 +106,9 @@ definitions:
       - name: totals
         doc: |
           One message for the node, with lend, lent, free, borrowed, regions, resident and
-          dirty, and with fault-times and the counters since the module was loaded.
+          dirty; degraded and lost, of its private regions and block devices; swap-length and
+          swap-used, if it has such a device; and since the module was loaded, fault-times,
+          the counters of regions, swap-read, swap-written, losses and auth-failures.
           Modules after release 1.0.0 add what nodes should agree in: module-version,
           version-max, nodes, list-hash, copies, encrypt, suspicion-ms, timeout-ms and lease-ms.
       - name: uses
@@ -125,6 +127,11 @@ definitions:
           One message for each thread that waits for a donor, with pid, tid, uid,
           executable, wait, age-ns, the region's id, offset, and the donor's name if that is
           known.
+      - name: swappers
+        doc: |
+          While the node swaps to a block device of the module's, one message for each process
+          with pages in swap, with pid, uid, executable, any job and task-rank, swapped, and
+          its major faults (0 if it also uses regions).
   - name: lane-role
     type: enum
     enum-name: ocm-lane-role
@@ -451,6 +458,27 @@ attribute-sets:
       - name: gid
         type: u32
         doc: The group of a cap.
+      - name: swapped
+        type: u64
+        doc: The bytes of a process's private memory that are in any swap area.
+      - name: swap-length
+        type: u64
+        doc: The length of all of a node's block devices.
+      - name: swap-used
+        type: u64
+        doc: Of swap-length, the bytes that have memory on donors.
+      - name: swap-read
+        type: u64
+        doc: Bytes that a node's block devices have read.
+      - name: swap-written
+        type: u64
+        doc: Bytes that a node's block devices have written.
+      - name: losses
+        type: u64
+        doc: How often a private region or a block device became lost.
+      - name: auth-failures
+        type: u64
+        doc: Reads of an encrypted page that had been changed.
   - name: node
     subset-of: oncilla
     doc: One node in a request to go up. Only the domain is optional.
@@ -596,9 +624,9 @@ operations:
     - name: survey-get
       doc: |
         List what the node with the rank (by default this node) knows on a topic. The topic
-        decides which attributes the messages have. Without CAP_SYS_ADMIN, uses and waiters
-        list only the caller's processes. A dump of another node starts with an NLMSG_NOOP,
-        and can end in an error after some messages.
+        decides which attributes the messages have. Without CAP_SYS_ADMIN, uses, waiters
+        and swappers list only the caller's processes. A dump of another node starts with an
+        NLMSG_NOOP, and can end in an error after some messages.
       attribute-set: oncilla
       dump:
         request:
@@ -610,7 +638,9 @@ operations:
               executable, job, task-rank, id, shared-id, length, remote, copies, health,
               name, state, silent-ms, in-flight, queued, lane, age-ns, tid, wait, offset,
               module-version, version-max, nodes, list-hash, encrypt, suspicion-ms, timeout-ms,
-              lease-ms ]
+              lease-ms,
+              degraded, lost, losses, swapped, swap-length, swap-used, swap-read,
+              swap-written, auth-failures ]
     - name: release
       doc: |
         Kill the processes of a job that use regions on the node with the rank (by default

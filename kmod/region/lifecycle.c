@@ -89,6 +89,8 @@ static void region_health_work(struct work_struct *work)
 	ocm_region_describe(region, &info);
 	if (info.store.health != region->health && xa_load(&ocm_regions, region->id)) {
 		region->health = info.store.health;
+		if (region->health == OCM_LOST && !region->named)
+			this_cpu_inc(ocm_node_stats->losses);
 		notify_hook(OCM_REGION_HEALTH, &info);
 	}
 	ocm_region_unhold(region);

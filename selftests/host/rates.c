@@ -93,6 +93,51 @@ TEST(rates_cover_only_the_interval)
 	EXPECT_FALSE(rates.nodes.at->has[FIELD_HIT_PCT]);
 }
 
+static void add_swapper(struct survey *survey, uint64_t seconds, int pid, uint64_t faults)
+{
+	struct record *use = add(survey, OCM_TOPIC_USES, 0, seconds);
+
+	set_text(use, OCM_A_JOB, "7");
+	set_number(use, OCM_A_UID, 1000);
+	set_number(use, OCM_A_PID, pid);
+	set_number(use, OCM_A_SWAPPED, 30);
+	set_number(use, OCM_A_FAULTS, faults);
+}
+
+TEST(swap_counts_beside_regions)
+{
+	struct survey none = {}, before = {}, after = {};
+	struct rates rates = {};
+	struct record *node;
+
+	set_number(add(&before, OCM_TOPIC_TOTALS, 0, 10), OCM_A_SWAP_READ, 1000);
+	add_swapper(&before, 10, 60, 500);
+	add_swapper(&before, 10, 61, 9000);
+	add_use(&before, 0, 10, 50, 1, 0);
+	rates_between(&none, &before, &rates);
+
+	node = add(&after, OCM_TOPIC_TOTALS, 0, 12);
+	set_number(node, OCM_A_SWAP_READ, 3000);
+	set_number(node, OCM_A_READ, 200);
+	set_number(node, OCM_A_FAULTS, 8);
+	add_swapper(&after, 12, 61, 9020);
+	add_swapper(&after, 12, 60, 700);
+	add_swapper(&after, 12, 50, 0);
+	add_use(&after, 0, 12, 50, 1, 8);
+	rates_between(&before, &after, &rates);
+
+	ASSERT_EQ(3, rates.processes.count);
+	EXPECT_EQ(100, number_of(&rates.processes.at[1], FIELD_FAULT_RATE));
+	EXPECT_FALSE(rates.processes.at[1].has[FIELD_READ_RATE]);
+	ASSERT_EQ(1, rates.jobs.count);
+	EXPECT_EQ(90, number_of(rates.jobs.at, OCM_A_SWAPPED));
+	EXPECT_EQ(100, number_of(rates.jobs.at, OCM_A_REMOTE));
+	EXPECT_EQ(1, number_of(rates.jobs.at, OCM_A_REGIONS));
+	EXPECT_EQ(3, number_of(rates.jobs.at, OCM_A_PROCESSES));
+	EXPECT_EQ(114, number_of(rates.nodes.at, FIELD_FAULT_RATE));
+	EXPECT_EQ(1100, number_of(rates.nodes.at, FIELD_READ_RATE));
+}
+
 TEST(the_cluster_has_the_percentiles_of_all_faults)
 {
 	struct survey before = {}, after = {};

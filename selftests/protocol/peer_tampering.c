@@ -3,6 +3,7 @@
 #include "../lib/disk.h"
 #include "../lib/donors.h"
 #include "../lib/peer/mock.h"
+#include "../lib/survey.h"
 #include "../lib/thin.h"
 #include "../lib/transfer.h"
 
@@ -237,15 +238,22 @@ static struct ocm_ioc_span only_loss(int fd)
 	return spans[0];
 }
 
+static uint64_t node_total(int attribute)
+{
+	return genl_number(survey(OCM_TOPIC_TOTALS, 0)->msgs, attribute);
+}
+
 TEST_F(tampered, the_only_copy_gives_sigbus_and_loses_only_that_page)
 {
+	uint64_t word, failures = node_total(OCM_A_AUTH_FAILURES);
 	const size_t bad = 2 * PAGE;
-	uint64_t word;
 
 	create(self, 1);
 	tamper(self, variant->attack, 0, bad);
 	ASSERT_EQ(SIGBUS, try_load(self->r.p + bad, &word));
 	EXPECT_EQ(OCM_LOST, region_health(&self->r));
+	EXPECT_GT(node_total(OCM_A_AUTH_FAILURES), failures);
+	EXPECT_EQ(PAGE, node_total(OCM_A_LOST));
 	EXPECT_EQ(bad, only_loss(self->r.fd).offset);
 	EXPECT_EQ(PAGE, only_loss(self->r.fd).length);
 	EXPECT_TRUE(pattern_ok(self->r.p, 0, bad, 2));

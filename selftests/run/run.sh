@@ -95,7 +95,7 @@ test_what_cannot_be_served_is_named_before_it_starts() {
 	ocmctl swapon 20M >/dev/null
 	defer ocmctl swapoff
 	run 0 --local 8M "${allocate}_static" 12 fill check
-	expect_match "$said" "it will use the node's swap device$"
+	expect_match "$said" "it will use the node's swap device.ocmctl: swapped to the pool: written [0-9.]+M"
 }
 
 # whole_mib TEXT: the number in a size such as 12.5M, at its end

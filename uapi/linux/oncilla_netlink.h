@@ -197,6 +197,13 @@ enum ocm_nlattr {
 	OCM_A_LIST_HASH,	/* u32: of the listed addresses, ports and domains, in order */
 	OCM_A_ENCRYPT,		/* u32: 1 if encrypted; as a setting, all new private regions and devices */
 	OCM_A_GID,		/* u32 */
+	OCM_A_SWAPPED,		/* u64: of a process's private memory, what is in any swap area */
+	OCM_A_SWAP_LENGTH,	/* u64: the LENGTH of all block devices */
+	OCM_A_SWAP_USED,	/* u64: of SWAP_LENGTH, what has memory on donors */
+	OCM_A_SWAP_READ,	/* u64: by block devices */
+	OCM_A_SWAP_WRITTEN,	/* u64 */
+	OCM_A_LOSSES,		/* u64: how often a private region or a block device became lost */
+	OCM_A_AUTH_FAILURES,	/* u64: reads of an encrypted page that had been changed */
 
 	__OCM_A_MAX,
 	OCM_A_MAX = __OCM_A_MAX - 1
@@ -233,7 +240,10 @@ enum ocm_region_event {
 /**
  * enum ocm_topic - what a survey lists
  * @OCM_TOPIC_TOTALS: One message for the node: LEND, LENT, FREE, BORROWED, REGIONS,
- *	RESIDENT, DIRTY; and FAULT_TIMES and the counters, since the module was loaded.
+ *	RESIDENT, DIRTY; DEGRADED and LOST, of its private regions and block devices;
+ *	SWAP_LENGTH and SWAP_USED, if it has such a device; and since the module was
+ *	loaded, FAULT_TIMES, the counters of regions, SWAP_READ, SWAP_WRITTEN, LOSSES and
+ *	AUTH_FAILURES.
  *	Modules after release 1.0.0 add what nodes should agree in: MODULE_VERSION,
  *	VERSION_MAX, NODES, LIST_HASH, COPIES, ENCRYPT, SUSPICION_MS, TIMEOUT_MS and LEASE_MS.
  * @OCM_TOPIC_USES: One for each process and each region that it has open or
@@ -245,10 +255,13 @@ enum ocm_region_event {
  * @OCM_TOPIC_WAITERS: One for each thread that waits for a donor: PID, TID, UID,
  *	EXECUTABLE (the thread's name), WAIT, AGE_NS, the region's ID, OFFSET, and the
  *	donor's NAME if that is known.
+ * @OCM_TOPIC_SWAPPERS: While the node swaps to a block device of the module's, one for
+ *	each process with pages in swap: PID, UID, EXECUTABLE, any JOB and TASK_RANK,
+ *	SWAPPED, and its major FAULTS (0 if it also uses regions).
  * @__OCM_TOPIC_COUNT: how many there are
  *
  * The counters are FAULTS, HITS, WAITS, PREFETCHED, PREFETCH_USED, READ, WRITTEN
- * and STALL_NS. Without CAP_SYS_ADMIN, USES and WAITERS have only the
+ * and STALL_NS. Without CAP_SYS_ADMIN, USES, WAITERS and SWAPPERS have only the
  * caller's UID. Uids are in the caller's user namespace. This node's pids are in
  * the caller's pid namespace, and processes outside it are left out; other nodes'
  * pids are in their initial namespaces.
@@ -258,6 +271,7 @@ enum ocm_topic {
 	OCM_TOPIC_USES,
 	OCM_TOPIC_LINKS,
 	OCM_TOPIC_WAITERS,
+	OCM_TOPIC_SWAPPERS,
 	__OCM_TOPIC_COUNT
 };
 

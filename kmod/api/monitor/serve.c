@@ -6,9 +6,11 @@
  * The peer's other control messages wait meanwhile. So nothing here may wait for a donor, or
  * take a lock that anyone holds while waiting for a donor.
  */
+#include <linux/delay.h>
 #include <linux/module.h>
 
 #include "api/monitor/monitor.h"
+#include "api/swap/disk.h"
 #include "cluster/config.h"
 #include "cluster/node_list.h"
 #include "donor/donor.h"
@@ -18,13 +20,17 @@
 /* The most time that one page spends searching the processes. */
 #define SEARCH_TIME	(HZ / 20)
 
+/* A survey of swap waits this often, and this long each time, for jobs to be read. */
+#define TAG_WAITS	25
+#define TAG_WAIT_MS	20
+
 #define LANES		(OCM_ROLE_WRITE + 1)
 
 struct survey_reply {
 	struct ocm_survey_question request;	/* a copy, since the page overwrites it */
 	struct ocm_survey_writer out;
 	kuid_t uid;		/* whose processes to list; invalid for everybody's */
-	u64 major;		/* the cursor: (pid, region), (rank, lane) or (region, tid) */
+	u64 major;		/* the cursor: (pid, region or waits), (rank, lane) or (region, tid) */
 	u64 minor;
 };
 
@@ -40,20 +46,34 @@ static void survey_put_counters(struct ocm_survey_writer *out, const struct ocm_
 	ocm_survey_put(out, OCM_A_PREFETCH_USED, counters->prefetch_used);
 }
 
-static noinline_for_stack void survey_put_cache(struct ocm_survey_writer *out)
+static noinline_for_stack void survey_put_memory(struct ocm_survey_writer *out,
+						 const struct ocm_disk_totals *swap)
 {
-	u64 id, count = 0, resident = 0, dirty = 0;
+	u64 id, count = 0, resident = 0, dirty = 0, degraded = swap->degraded, lost = swap->lost;
 	struct ocm_region_info region;
 
 	for (id = 0; ocm_region_info_next(id, &region); id = region.id + 1) {
 		count++;
 		resident += region.resident;
 		dirty += region.dirty;
+		/* A named region would count on every node that has it open. */
+		if (!region.shared_id) {
+			degraded += min(region.store.degraded, region.length);
+			lost += min(region.store.lost, region.length);
+		}
 		cond_resched();
 	}
 	ocm_survey_put(out, OCM_A_REGIONS, count);
 	ocm_survey_put(out, OCM_A_RESIDENT, resident);
 	ocm_survey_put(out, OCM_A_DIRTY, dirty);
+	ocm_survey_put(out, OCM_A_DEGRADED, degraded);
+	ocm_survey_put(out, OCM_A_LOST, lost);
+	if (swap->length) {
+		ocm_survey_put(out, OCM_A_SWAP_LENGTH, swap->length);
+		ocm_survey_put(out, OCM_A_SWAP_USED, swap->used);
+	}
+	ocm_survey_put(out, OCM_A_SWAP_READ, swap->read);
+	ocm_survey_put(out, OCM_A_SWAP_WRITTEN, swap->written);
 }
 
 /* What the nodes of a pool should have in common. */
@@ -75,6 +95,7 @@ static bool survey_fill_totals(struct survey_reply *reply)
 {
 	struct ocm_survey_writer *out = &reply->out;
 	struct ocm_donor_status donor;
+	struct ocm_disk_totals swap;
 	struct ocm_node_stats stats;
 
 	ocm_donor_status(&donor);
@@ -83,8 +104,11 @@ static bool survey_fill_totals(struct survey_reply *reply)
 	ocm_survey_put(out, OCM_A_FREE, donor.free);
 	ocm_survey_put(out, OCM_A_BORROWED, ocm_node_list_borrowed());
 	survey_put_settings(out);
-	survey_put_cache(out);
+	ocm_disk_totals(&swap);
+	survey_put_memory(out, &swap);
 	ocm_stats_of_node(&stats);
+	ocm_survey_put(out, OCM_A_LOSSES, stats.losses);
+	ocm_survey_put(out, OCM_A_AUTH_FAILURES, ocm_store_auth_failures());
 	survey_put_counters(out, &stats.counters);
 	ocm_survey_put_histogram(out, OCM_A_FAULT_TIMES, stats.wait_time);
 	ocm_survey_end(out);
@@ -101,18 +125,23 @@ static struct ocm_task_search survey_task_search(const struct survey_reply *repl
 	};
 }
 
-static bool survey_put_use(struct ocm_survey_writer *out, const struct ocm_task_info *task)
+static void survey_put_task(struct ocm_survey_writer *out, const struct ocm_task_info *task)
 {
-	struct ocm_region_info region;
-
-	if (!ocm_region_info_next(task->region, &region) || region.id != task->region)
-		return true;
 	ocm_survey_put(out, OCM_A_PID, task->pid);
 	ocm_survey_put(out, OCM_A_UID, from_kuid(&init_user_ns, task->uid));
 	ocm_survey_put_text(out, OCM_A_EXECUTABLE, task->tag.exe);
 	ocm_survey_put_text(out, OCM_A_JOB, task->tag.job);
 	if (task->tag.rank >= 0)
 		ocm_survey_put(out, OCM_A_TASK_RANK, task->tag.rank);
+}
+
+static bool survey_put_use(struct ocm_survey_writer *out, const struct ocm_task_info *task)
+{
+	struct ocm_region_info region;
+
+	if (!ocm_region_info_next(task->region, &region) || region.id != task->region)
+		return true;
+	survey_put_task(out, task);
 	ocm_survey_put(out, OCM_A_ID, region.id);
 	if (region.shared_id)
 		ocm_survey_put(out, OCM_A_SHARED_ID, region.shared_id);
@@ -135,6 +164,31 @@ static bool survey_fill_uses(struct survey_reply *reply)
 		search.region++;
 	reply->major = search.pid;
 	reply->minor = search.region;
+	return !search.ended;
+}
+
+static bool survey_fill_swappers(struct survey_reply *reply)
+{
+	struct ocm_task_search search = survey_task_search(reply);
+	struct ocm_task_info task;
+
+	if (!ocm_disks_hold_swap())
+		return false;
+	search.swap = true;
+	for (; ocm_task_seek(&search, &task); search.pid++) {
+		/* End the page too, so that the peer's other messages get their turn. */
+		if (task.tag_pending && reply->minor < TAG_WAITS) {
+			reply->minor++;
+			msleep(TAG_WAIT_MS);
+			break;
+		}
+		survey_put_task(&reply->out, &task);
+		ocm_survey_put(&reply->out, OCM_A_SWAPPED, task.swapped);
+		ocm_survey_put(&reply->out, OCM_A_FAULTS, task.faults);
+		if (!ocm_survey_end(&reply->out))
+			break;
+	}
+	reply->major = search.pid;
 	return !search.ended;
 }
 
@@ -286,6 +340,7 @@ static bool (*const topics[])(struct survey_reply *reply) = {
 	[OCM_TOPIC_USES] = survey_fill_uses,
 	[OCM_TOPIC_LINKS] = survey_fill_links,
 	[OCM_TOPIC_WAITERS] = survey_fill_waiters,
+	[OCM_TOPIC_SWAPPERS] = survey_fill_swappers,
 };
 
 int ocm_survey_serve(void *buf, unsigned int size)

@@ -92,10 +92,7 @@ static bool task_describe_use(struct task_struct *process, u64 from, struct ocm_
 			break;
 		found = region->id == id;
 		if (found) {
-			info->pid = process->tgid;
 			info->region = id;
-			info->uid = task_cred_xxx(process, euid);
-			info->start_time = process->start_time;
 			ocm_job_tag_find(region, process, &info->tag);
 		}
 		ocm_region_unhold(region);
@@ -103,7 +100,50 @@ static bool task_describe_use(struct task_struct *process, u64 from, struct ocm_
 	return found;
 }
 
-static struct task_struct *task_next_process(pid_t nr)
+u64 ocm_task_swapped(struct task_struct *process)
+{
+	struct task_struct *thread;
+	bool found = false;
+	u64 pages = 0;
+
+	rcu_read_lock();
+	for_each_thread(process, thread) {
+		task_lock(thread);
+		found = thread->mm && !(thread->flags & PF_KTHREAD);
+		if (found)
+			pages = get_mm_counter(thread->mm, MM_SWAPENTS);
+		task_unlock(thread);
+		if (found)
+			break;
+	}
+	rcu_read_unlock();
+	return pages << PAGE_SHIFT;
+}
+
+static u64 task_major_faults(struct task_struct *process)
+{
+	u64 faults = READ_ONCE(process->signal->maj_flt);
+	struct task_struct *thread;
+
+	rcu_read_lock();
+	for_each_thread(process, thread)
+		faults += READ_ONCE(thread->maj_flt);
+	rcu_read_unlock();
+	return faults;
+}
+
+static bool task_describe_swap(struct task_struct *process, struct ocm_task_info *info)
+{
+	info->swapped = ocm_task_swapped(process);
+	if (!info->swapped)
+		return false;
+	info->region = 0;
+	info->faults = task_first_region(process, 0) == NO_REGION ? task_major_faults(process) : 0;
+	info->tag_pending = !ocm_swapper_tag(process, &info->tag);
+	return true;
+}
+
+struct task_struct *ocm_task_next_process(pid_t nr)
 {
 	struct task_struct *process = NULL;
 	struct pid *pid;
@@ -122,13 +162,16 @@ bool ocm_task_seek(struct ocm_task_search *search, struct ocm_task_info *info)
 	struct task_struct *process;
 	bool found;
 
-	while ((process = task_next_process(search->pid))) {
+	while ((process = ocm_task_next_process(search->pid))) {
 		if (process->tgid != search->pid)
 			search->region = 0;
 		search->pid = process->tgid;
-		found = (!uid_valid(search->uid) ||
-			 uid_eq(search->uid, task_cred_xxx(process, euid))) &&
-			task_describe_use(process, search->region, info);
+		info->pid = process->tgid;
+		info->uid = task_cred_xxx(process, euid);
+		info->start_time = process->start_time;
+		found = (!uid_valid(search->uid) || uid_eq(search->uid, info->uid)) &&
+			(search->swap ? task_describe_swap(process, info) :
+					task_describe_use(process, search->region, info));
 		put_task_struct(process);
 		if (found) {
 			search->region = info->region;
@@ -146,7 +189,7 @@ bool ocm_task_seek(struct ocm_task_search *search, struct ocm_task_info *info)
 
 void ocm_task_kill(const struct ocm_task_info *info)
 {
-	struct task_struct *process = task_next_process(info->pid);
+	struct task_struct *process = ocm_task_next_process(info->pid);
 
 	if (!process)
 		return;

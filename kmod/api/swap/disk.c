@@ -13,6 +13,7 @@
 
 #include "api/swap/disk.h"
 #include "compat.h"
+#include "region/monitor/stats.h"
 
 #define MAX_BYTES	SZ_512K
 #define MAX_VECS	128
@@ -30,6 +31,11 @@ struct swap_cmd {
 	unsigned long started;
 	struct bio_vec vec[MAX_VECS];
 };
+
+/* For the list, and for the traffic of the disks that have left it. */
+static DEFINE_MUTEX(live_disks_lock);
+static LIST_HEAD(live_disks);
+static u64 past_read, past_written;
 
 static void swap_requeue(struct request *rq, unsigned int delay_ms)
 {
@@ -140,6 +146,8 @@ static blk_status_t swap_queue_rq(struct blk_mq_hw_ctx *hctx, const struct blk_m
 		if (!(rq->rq_flags & RQF_DONTPREP) && !swap_prepare_cmd(cmd, rq, offset))
 			return BLK_STS_IOERR;
 		blk_mq_start_request(rq);
+		if (rq->cmd_flags & REQ_SWAP && !READ_ONCE(disk->swapped_to))
+			WRITE_ONCE(disk->swapped_to, true);
 		if (req_op(rq) == REQ_OP_WRITE)
 			swap_replace_lost(disk->store, offset, length);
 		ocm_store_submit(disk->store, &cmd->io);
@@ -173,8 +181,11 @@ static const struct blk_mq_ops swap_mq_ops = {
 
 static int swap_open(ocm_blk_opened *opened, ocm_blk_mode mode)
 {
-	struct ocm_disk *disk = ocm_blk_disk(opened)->private_data;
+	struct gendisk *gendisk = ocm_blk_disk(opened);
+	struct ocm_disk *disk = gendisk->private_data;
 
+	if (!disk_openers(gendisk))
+		WRITE_ONCE(disk->swapped_to, false);
 	return disk->retired ? -ENXIO : 0;
 }
 
@@ -210,6 +221,8 @@ static void swap_health_changed(void *owner)
 	if (status.health == disk->health)
 		return;
 	disk->health = status.health;
+	if (status.health == OCM_LOST)
+		this_cpu_inc(ocm_node_stats->losses);
 	if (status.health == OCM_LOST)
 		pr_err(OCM_DISK_NAME "%u: data is lost with its donor\n", disk->id);
 	else if (status.health == OCM_DEGRADED)
@@ -310,6 +323,10 @@ struct ocm_disk *ocm_disk_create(u32 id, u64 length, u32 copies, bool reserve, b
 	err = swap_add_gendisk(disk);
 	if (err)
 		goto destroy_store;
+
+	mutex_lock(&live_disks_lock);
+	list_add(&disk->entry, &live_disks);
+	mutex_unlock(&live_disks_lock);
 	return disk;
 
 destroy_store:
@@ -323,8 +340,47 @@ void ocm_disk_destroy(struct ocm_disk *disk)
 {
 	/* Waits for every request, and for any open() that has yet to be refused. */
 	del_gendisk(disk->gendisk);
+
+	mutex_lock(&live_disks_lock);
+	list_del(&disk->entry);
+	past_read += atomic64_read(&disk->read);
+	past_written += atomic64_read(&disk->written);
+	mutex_unlock(&live_disks_lock);
+
 	put_disk(disk->gendisk);
 	blk_mq_free_tag_set(&disk->tags);
 	ocm_store_destroy(disk->store);
 	kfree(disk);
+}
+
+void ocm_disk_totals(struct ocm_disk_totals *totals)
+{
+	struct ocm_store_status status;
+	struct ocm_disk *disk;
+
+	mutex_lock(&live_disks_lock);
+	*totals = (struct ocm_disk_totals){ .read = past_read, .written = past_written };
+	list_for_each_entry(disk, &live_disks, entry) {
+		ocm_store_status(disk->store, &status);
+		totals->length += disk->length;
+		totals->used += min(status.placed, disk->length);
+		totals->degraded += min(status.degraded, disk->length);
+		totals->lost += min(status.lost, disk->length);
+		totals->read += atomic64_read(&disk->read);
+		totals->written += atomic64_read(&disk->written);
+	}
+	mutex_unlock(&live_disks_lock);
+}
+
+bool ocm_disks_hold_swap(void)
+{
+	struct ocm_disk *disk;
+	bool found = false;
+
+	mutex_lock(&live_disks_lock);
+	/* The kernel does not tell a driver of swapoff(2), but closes the disk. */
+	list_for_each_entry(disk, &live_disks, entry)
+		found |= READ_ONCE(disk->swapped_to) && disk_openers(disk->gendisk);
+	mutex_unlock(&live_disks_lock);
+	return found;
 }

@@ -14,6 +14,8 @@ struct ocm_disk {
 	u64 length;
 	bool reserve;			/* takes all its memory at the start, and keeps it */
 	bool retired;			/* refuses to open; under gendisk->open_mutex */
+	bool swapped_to;		/* since it was last opened while idle */
+	struct list_head entry;		/* in the list that reports read */
 	enum ocm_health health;		/* as last logged */
 	struct ocm_store *store;
 	struct gendisk *gendisk;
@@ -29,5 +31,20 @@ struct ocm_disk *ocm_disk_create(u32 id, u64 length, u32 copies, bool reserve, b
 bool ocm_disk_retire(struct ocm_disk *disk);
 
 void ocm_disk_destroy(struct ocm_disk *disk);
+
+/* Of all disks, in bytes and counting one copy. */
+struct ocm_disk_totals {
+	u64 length;
+	u64 used;
+	u64 degraded;
+	u64 lost;
+	u64 read;			/* these two include the disks that are gone */
+	u64 written;
+};
+
+/* These never wait for a donor. */
+void ocm_disk_totals(struct ocm_disk_totals *totals);
+/* Whether a disk is a swap area that the kernel has written to. */
+bool ocm_disks_hold_swap(void);
 
 #endif

@@ -52,23 +52,31 @@ static const char *job_tag_getenv(const char *env, size_t size, const char *cons
 	return "";
 }
 
-static void job_tag_read_environment(struct mm_struct *mm, struct ocm_job_tag *tag)
+unsigned long ocm_job_tag_environment(struct mm_struct *mm, unsigned long *start)
 {
-	unsigned long start, size;
-	char *env;
+	unsigned long size;
 
 	spin_lock(&mm->arg_lock);
-	start = mm->env_start;
-	size = min_t(unsigned long, mm->env_end - start, MAX_ENVIRONMENT);
+	*start = mm->env_start;
+	size = mm->env_end > *start ? mm->env_end - *start : 0;
 	spin_unlock(&mm->arg_lock);
+	return min_t(unsigned long, size, MAX_ENVIRONMENT);
+}
 
-	env = kvzalloc(size + 1, GFP_KERNEL_ACCOUNT | __GFP_NOWARN);
-	if (env && !copy_from_user(env, (const char __user *)start, size)) {
-		strscpy(tag->job, job_tag_getenv(env, size, job_names), sizeof(tag->job));
-		if (kstrtos32(job_tag_getenv(env, size, rank_names), 10, &tag->rank) ||
-		    tag->rank < 0)
-			tag->rank = -1;
-	}
+void ocm_job_tag_parse(const char *env, size_t size, struct ocm_job_tag *tag)
+{
+	strscpy(tag->job, job_tag_getenv(env, size, job_names), sizeof(tag->job));
+	if (kstrtos32(job_tag_getenv(env, size, rank_names), 10, &tag->rank) || tag->rank < 0)
+		tag->rank = -1;
+}
+
+static void job_tag_read_environment(struct mm_struct *mm, struct ocm_job_tag *tag)
+{
+	unsigned long start, size = ocm_job_tag_environment(mm, &start);
+	char *env = kvzalloc(size + 1, GFP_KERNEL_ACCOUNT | __GFP_NOWARN);
+
+	if (env && !copy_from_user(env, (const char __user *)start, size))
+		ocm_job_tag_parse(env, size, tag);
 	kvfree(env);
 }
 

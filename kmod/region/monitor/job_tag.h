@@ -16,6 +16,11 @@ struct ocm_job_tag {
 	s32 rank;			/* -1 if none */
 };
 
+/* Returns how many bytes of @mm's environment to read, from the address *@start. */
+unsigned long ocm_job_tag_environment(struct mm_struct *mm, unsigned long *start);
+/* Sets the job and the rank from a copy of those bytes, which a NUL must follow. */
+void ocm_job_tag_parse(const char *env, size_t size, struct ocm_job_tag *tag);
+
 /* Reads the caller's own tag from its memory, so it may fault. */
 void ocm_job_tag_read(struct ocm_job_tag *tag);
 

@@ -22,6 +22,7 @@ struct ocm_counters {
 
 struct ocm_node_stats {
 	struct ocm_counters counters;
+	u64 losses;		/* private regions and swap devices that have lost data */
 	u64 wait_time[OCM_HISTOGRAM_BUCKETS];
 };
 

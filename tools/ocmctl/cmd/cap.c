@@ -16,6 +16,7 @@
 #include "../lib/lookup.h"
 #include "../lib/peers.h"
 #include "cap_file.h"
+#include "swap_limit.h"
 #include "targets.h"
 
 enum {
@@ -46,13 +47,14 @@ struct cap_request {
 	struct record cap;
 };
 
-#define CAP_COLUMNS	FIELD_KIND, FIELD_TARGET, OCM_A_LIMIT, OCM_A_USED, OCM_A_UID, OCM_A_CGROUP, \
-			OCM_A_ADDR, OCM_A_ANY_PEER, OCM_A_GID
+#define CAP_COLUMNS	FIELD_KIND, FIELD_TARGET, OCM_A_LIMIT, OCM_A_USED, OCM_A_SWAPPED, \
+			FIELD_SWAP_LIMIT, OCM_A_UID, OCM_A_CGROUP, OCM_A_ADDR, OCM_A_ANY_PEER, OCM_A_GID
 
 static const struct table cap_table = {
 	.name = "cap",
 	.columns = (const int[]){ CAP_COLUMNS, 0 },
-	.shown = 4,
+	.shown = 6,
+	.optional = (const int[]){ OCM_A_SWAPPED, FIELD_SWAP_LIMIT, 0 },
 };
 
 static const struct table pool_table = {
@@ -246,6 +248,7 @@ static void list_caps(const struct record *subject)
 
 	get_caps(&caps, subject);
 	name_caps(&caps);
+	swap_limits_describe(&caps);
 	table_print(&cap_table, &caps);
 	if (!subject && table_is_plain()) {
 		problem = cap_file_read(&file, CAP_FILE_PATH);
@@ -283,7 +286,10 @@ static void change_cap(const struct cap_request *request)
 	if (error && error != EROFS)
 		exit(EXIT_FAILURE);
 
+	if (request->cap.has[OCM_A_CGROUP])
+		swap_limits_update();
 	get_caps(&caps, &request->cap);
+	swap_limits_describe(&caps);
 	if (caps.count && number_of(caps.at, OCM_A_USED) > number_of(caps.at, OCM_A_LIMIT))
 		warnx("%s already holds %s, which it keeps; the cap refuses more", request->name,
 		      size_label(number_of(caps.at, OCM_A_USED)).text);
@@ -430,7 +436,9 @@ const struct command cap_command = {
 	.arguments = "[--user|--group|--cgroup|--peer NAME] [SIZE|none] [OPTION...]",
 	.help = "Without SIZE, lists the caps. A cap counts every copy, and a region that would\n"
 		"pass it fails with EDQUOT. Caps of users and groups are kept in\n"
-		CAP_FILE_PATH "; the others last until the module is unloaded.\n\n"
+		CAP_FILE_PATH "; the others last until the module is unloaded.\n"
+		"Swap to the pool is not in USED. A cgroup's cap is its swap limit too; one on a\n"
+		"user or group cannot cover swap. See ocmctl-swapon(8).\n\n"
 		"  --user USER          what a user's programs on the node borrow\n"
 		"  --group GROUP        what all members of a group borrow there, together\n"
 		"  --cgroup PATH        what a cgroup and those below it borrow\n"

@@ -5,17 +5,20 @@
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
+#include <unistd.h>
 
 #include <linux/oncilla.h>
 
 #include "../command.h"
 #include "../lib/kernel.h"
 #include "../lib/peers.h"
+#include "../lib/pool_swap.h"
 #include "../lib/rdma.h"
 #include "../lib/swap_area.h"
 #include "../lib/table.h"
 #include "../lib/units.h"
 #include "swap.h"
+#include "swap_limit.h"
 
 #define MIN_SIZE		(1 << 20)
 /* Above a disk, whose default priority is negative, and below zram's usual 100. */
@@ -38,7 +41,7 @@ struct swap_params {
 static const struct table swaps_table = {
 	.name = "swaps",
 	.columns = (const int[]){
-		OCM_A_NAME, OCM_A_LENGTH, FIELD_SWAPPED, OCM_A_USED, OCM_A_COPIES, OCM_A_HEALTH,
+		OCM_A_NAME, OCM_A_LENGTH, OCM_A_SWAPPED, OCM_A_USED, OCM_A_COPIES, OCM_A_HEALTH,
 		OCM_A_READ, OCM_A_WRITTEN, OCM_A_ID, OCM_A_RESERVE, OCM_A_DEGRADED, OCM_A_LOST,
 		OCM_A_ENCRYPT, 0
 	},
@@ -50,7 +53,7 @@ static void complete_swap(struct record *device)
 	struct swap_usage usage = swap_area_usage(text_of(device, OCM_A_NAME));
 
 	if (usage.active)
-		set_number(device, FIELD_SWAPPED, usage.swapped);
+		set_number(device, OCM_A_SWAPPED, usage.swapped);
 	device->has[OCM_A_RESERVE] = true;
 }
 
@@ -207,6 +210,18 @@ static void warn_of_soft_roce(void)
 	record_free(&status);
 }
 
+static void apply_caps(void)
+{
+	struct records caps = {};
+
+	swap_limits_update();
+	kernel_dump(OCM_CMD_CAP_GET, &caps);
+	swap_limits_describe(&caps);
+	records_free(&caps);
+	if (pool_swap_now().other_areas)
+		warnx("this node has other swap areas: 'ocmctl ps' and the like count those too");
+}
+
 static int swap_on(const struct swap_params *params)
 {
 	struct records reply = {};
@@ -222,8 +237,10 @@ static int swap_on(const struct swap_params *params)
 	sigprocmask(SIG_SETMASK, &signals, NULL);
 	if (done)
 		report(&reply, params);
-	if (done && !params->device_only)
+	if (done && !params->device_only) {
+		apply_caps();
 		warn_of_soft_roce();
+	}
 	records_free(&reply);
 	return done ? EXIT_SUCCESS : EXIT_FAILURE;
 }
@@ -284,7 +301,8 @@ const struct command swapon_command = {
 	.arguments = "[SIZE] [OPTION...]",
 	.help = "Makes a block device of SIZE and swaps to it. It takes memory from donors as\n"
 		"it is written, and gives back what is freed. Without SIZE, lists the devices:\n"
-		"SWAPPED is what the kernel has put there, and USED what each copy takes.\n\n"
+		"SWAPPED is what the kernel has put there, and USED what each copy takes.\n"
+		"A cgroup's cap becomes its swap limit too. A user's cap cannot cover swap.\n\n"
 		"  --copies N           1 to 3; with more than 1, a donor may die (as 'up' set)\n"
 		"  --priority N         0 to 32767; the highest is filled first (10)\n"
 		"  --reserve            take all the memory now, so that no write finds none\n"
@@ -364,6 +382,8 @@ static int run_swapoff(int argc, char **argv)
 			warnx("part of /dev/%s was lost with its donor; a program that had pages there gets SIGBUS",
 			      name);
 	}
+	if (devices.count && !geteuid())
+		swap_limits_update();
 	records_free(&devices);
 	return status;
 }

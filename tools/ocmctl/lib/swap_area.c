@@ -150,3 +150,15 @@ struct swap_usage swap_area_usage(const char *name)
 	fclose(swaps);
 	return usage;
 }
+
+unsigned int swap_area_count(void)
+{
+	unsigned int count = 0;
+	char text[16384];
+
+	/* A heading, and then a line for each. */
+	read_text(text, sizeof(text), "/proc/swaps");
+	for (const char *c = text; (c = strchr(c, '\n')); c++)
+		count++;
+	return count;
+}

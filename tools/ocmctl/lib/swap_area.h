@@ -25,5 +25,7 @@ struct swap_usage {
 };
 
 struct swap_usage swap_area_usage(const char *name);
+/* How many areas of any kind the node swaps to. */
+unsigned int swap_area_count(void);
 
 #endif

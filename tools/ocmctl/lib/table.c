@@ -166,16 +166,32 @@ void json_print_record(const struct record *record, const int *columns)
 	putchar('}');
 }
 
-/* Fills in the zeroed @columns, and returns whether there are any. */
-static bool columns_of(const struct table *table, int *columns)
+static bool is_left_out(const struct listing *listing, int field)
 {
+	const int *optional = listing->table->optional;
+
+	while (optional && *optional && *optional != field)
+		optional++;
+	if (!optional || !*optional || table_format.json)
+		return false;
+	for_each_record(row, listing->rows)
+		if (row->has[field])
+			return false;
+	return true;
+}
+
+/* Fills in the zeroed @columns, and returns whether there are any. */
+static bool columns_of(const struct listing *listing, int *columns)
+{
+	const struct table *table = listing->table;
 	const int *chosen = table->fixed ? (const int[]){ 0 } : table_format.columns;
 	size_t usual = table_format.json ? FIELD_COUNT : table->shown;
 
 	if (*chosen)
 		usual = table_format.adds ? table->shown : 0;
 	for (size_t i = 0; i < usual && table->columns[i]; i++)
-		add_column(columns, table->columns[i]);
+		if (!is_left_out(listing, table->columns[i]))
+			add_column(columns, table->columns[i]);
 	for (; *chosen; chosen++)
 		for (const int *column = table->columns; *column; column++)
 			if (*column == *chosen)
@@ -232,7 +248,7 @@ void table_print_several(const struct listing *listings, size_t count)
 	for (const struct listing *each = listings; each < listings + count; each++) {
 		int columns[FIELD_COUNT + 1] = {};
 
-		if (!columns_of(each->table, columns))
+		if (!columns_of(each, columns))
 			continue;
 		if (table_format.json) {
 			fputs(first ? "{" : ", ", stdout);

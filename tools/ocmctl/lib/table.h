@@ -11,6 +11,7 @@ struct table {
 	const char *name;	/* its key in JSON */
 	const int *columns;	/* fields, ending with 0 */
 	size_t shown;		/* how many of the columns are shown by default */
+	const int *optional;	/* of those, the ones that text leaves out if no row has them */
 	bool single;		/* it has one row, so its JSON is an object rather than a list */
 	bool fixed;		/* -o does not apply to it */
 };

@@ -45,6 +45,25 @@ static const struct metric node_metrics[] = {
 	{}
 };
 
+/* An older module does not report these. */
+static const struct metric health_metrics[] = {
+	{ "degraded_bytes", OCM_A_DEGRADED,
+	  "Bytes of private regions and swap devices with a copy that is missing or silent." },
+	{ "lost_bytes", OCM_A_LOST, "Bytes of private regions and swap devices with no copy left." },
+	{ "losses_total", OCM_A_LOSSES, "Private regions and swap devices that have lost data." },
+	{ "authentication_failures_total", OCM_A_AUTH_FAILURES,
+	  "Reads of an encrypted page that had been changed." },
+	{}
+};
+
+static const struct metric swap_metrics[] = {
+	{ "size_bytes", OCM_A_SWAP_LENGTH, "Size of the node's swap devices." },
+	{ "used_bytes", OCM_A_SWAP_USED, "Memory that donors hold for them, in one copy." },
+	{ "read_bytes_total", OCM_A_SWAP_READ, "Bytes that swap devices read from donors." },
+	{ "written_bytes_total", OCM_A_SWAP_WRITTEN, "Bytes that swap devices wrote to donors." },
+	{}
+};
+
 static const struct metric link_metrics[] = {
 	{ "up", OCM_A_STATE, "1 if the link to the donor is connected." },
 	{ "borrowed_bytes", OCM_A_BORROWED, "Memory that the donor holds for the node." },
@@ -58,12 +77,25 @@ static const struct metric link_metrics[] = {
 
 #define USE_METRICS									\
 	{ "remote_bytes", OCM_A_REMOTE, "Bytes of regions on donors, in one copy." },	\
+	{ "swapped_bytes", OCM_A_SWAPPED,						\
+	  "Bytes in any swap area of the nodes that swap to the pool." },		\
 	MEMORY_METRICS
 
 static const struct metric job_metrics[] = {
-	{ "nodes", OCM_A_NODES, "Nodes on which the job has regions." },
-	{ "processes", OCM_A_PROCESSES, "Processes of the job that have regions." },
+	{ "nodes", OCM_A_NODES, "Nodes on which the job has regions, or is in swap." },
+	{ "processes", OCM_A_PROCESSES, "Processes of the job that have regions, or are in swap." },
 	USE_METRICS,
+	{}
+};
+
+/* job_remote_bytes cannot be added up over nodes that share a named region. These can. */
+static const struct metric private_metrics[] = {
+	{ "private_bytes", OCM_A_REMOTE, "Of the job's remote bytes, those of private regions." },
+	{}
+};
+
+static const struct metric named_use_metrics[] = {
+	{ "named_bytes", OCM_A_REMOTE, "Of the job's remote bytes, those of one named region." },
 	{}
 };
 
@@ -76,6 +108,8 @@ static const struct tag node_tags[] = { { "node", FIELD_NODE }, {} };
 static const struct tag bucket_tags[] = { { "node", FIELD_NODE }, { "le", FIELD_TARGET }, {} };
 static const struct tag link_tags[] = { { "node", FIELD_NODE }, { "donor", OCM_A_NAME }, {} };
 static const struct tag job_tags[] = { JOB_TAGS, {} };
+static const struct tag named_use_tags[] = { JOB_TAGS, { "shared_id", OCM_A_SHARED_ID }, {} };
+static const struct tag no_tags[] = { {} };
 static const struct tag process_tags[] = {
 	{ "node", FIELD_NODE }, { "pid", OCM_A_PID }, JOB_TAGS, { "mpi_rank", OCM_A_TASK_RANK },
 	{ "executable", OCM_A_EXECUTABLE }, {}
@@ -107,18 +141,18 @@ static void print_tags(const struct record *row, const struct tag *tags)
 }
 
 static void print_sample(const char *name, const struct record *row, const struct tag *tags,
-			 uint64_t value, bool is_ns)
+			 uint64_t value, bool in_billionths)
 {
 	static bool first = true;
 
 	if (json)
 		printf("%s\n  {\"name\": \"%s\", \"labels\": {", first ? "" : ",", name);
 	else
-		printf("%s{", name);
+		printf("%s%s", name, tags->name ? "{" : "");
 	first = false;
 	print_tags(row, tags);
-	fputs(json ? "}, \"value\": " : "} ", stdout);
-	if (is_ns)
+	fputs(json ? "}, \"value\": " : tags->name ? "} " : " ", stdout);
+	if (in_billionths)
 		printf("%" PRIu64 ".%09" PRIu64, value / NS_PER_S, value % NS_PER_S);
 	else
 		printf("%" PRIu64, value);
@@ -201,11 +235,66 @@ static void merge_lanes(const struct records *lanes, struct records *links)
 	}
 }
 
+/* Replaces @chosen with copies of those @rows that have @field, or of those that lack it. */
+static void choose_rows(const struct records *rows, int field, bool has, struct records *chosen)
+{
+	records_free(chosen);
+	for_each_record(row, rows) {
+		struct record *copy = row->has[field] == has ? records_add(chosen) : NULL;
+
+		for (int each = 0; copy && each < FIELD_COUNT; each++)
+			copy_field(copy, row, each);
+	}
+}
+
+static void print_gauge(const char *name, const char *help, uint64_t value, bool in_billionths)
+{
+	print_heading(name, "gauge", help);
+	print_sample(name, NULL, no_tags, value, in_billionths);
+}
+
+static void print_pool(const struct survey *survey)
+{
+	uint64_t lent = 0, room = 0;
+
+	print_gauge("oncilla_listed_nodes", "Nodes in the list of the node that asked.",
+		    survey->listed, false);
+	if (survey->asked < survey->listed)
+		return;
+	print_gauge("oncilla_silent_nodes", "Listed nodes that did not answer.",
+		    survey->silent.count, false);
+	for_each_record(node, &survey->found[OCM_TOPIC_TOTALS]) {
+		lent += number_of(node, OCM_A_LENT);
+		room += number_of(node, OCM_A_FREE);
+	}
+	print_gauge("oncilla_pool_used_ratio", "Lent memory, as a share of what is lent or free.",
+		    room ? (uint64_t)((double)lent / (lent + room) * NS_PER_S) : NS_PER_S, true);
+}
+
+/* Counted from each node's own links, so it needs no answer from the donors. */
+static void print_silent_donors(const struct records *nodes, const struct records *links)
+{
+	static const char name[] = "oncilla_silent_donors";
+	const struct record *link = links->at;
+	size_t left = links->count;
+
+	if (nodes->count)
+		print_heading(name, "gauge", "Disconnected donors that hold memory for the node.");
+	for_each_record(node, nodes) {
+		uint64_t silent = 0;
+
+		for (; left && !compare_field(link, node, OCM_A_RANK); link++, left--)
+			silent += !number_of(link, OCM_A_STATE);
+		print_sample(name, node, node_tags, silent, false);
+	}
+}
+
 static void print_metrics(const struct survey *survey, bool processes)
 {
 	const struct records *nodes = &survey->found[OCM_TOPIC_TOTALS];
-	struct records rows = {};
+	struct records rows = {}, some = {};
 
+	print_pool(survey);
 	add_up(&rows, nodes, true);
 	add_up(&rows, &survey->silent, false);
 	print_family("node_", up_metrics, node_tags, &rows);
@@ -215,13 +304,24 @@ static void print_metrics(const struct survey *survey, bool processes)
 	records_free(&rows);
 	merge_lanes(&survey->found[OCM_TOPIC_LINKS], &rows);
 	print_family("link_", link_metrics, link_tags, &rows);
+	print_silent_donors(nodes, &rows);
+
+	choose_rows(nodes, OCM_A_LOSSES, true, &some);
+	print_family("", health_metrics, node_tags, &some);
+	print_family("swap_", swap_metrics, node_tags, &some);
 
 	sum_uses(&survey->found[OCM_TOPIC_USES], BY_JOB, &rows);
 	print_family("job_", job_metrics, job_tags, &rows);
+	sum_uses(&survey->found[OCM_TOPIC_USES], BY_JOB_AND_NAMED_REGION, &rows);
+	choose_rows(&rows, OCM_A_SHARED_ID, false, &some);
+	print_family("job_", private_metrics, job_tags, &some);
+	choose_rows(&rows, OCM_A_SHARED_ID, true, &some);
+	print_family("job_", named_use_metrics, named_use_tags, &some);
 	if (processes) {
 		sum_uses(&survey->found[OCM_TOPIC_USES], BY_PROCESS, &rows);
 		print_family("process_", process_metrics, process_tags, &rows);
 	}
+	records_free(&some);
 	records_free(&rows);
 }
 
@@ -244,8 +344,7 @@ static int run_metrics(int argc, char **argv)
 	}
 	expect_no_arguments(argc, argv);
 
-	survey_take(&survey, &scope,
-		    TOPIC(OCM_TOPIC_TOTALS) | TOPIC(OCM_TOPIC_USES) | TOPIC(OCM_TOPIC_LINKS));
+	survey_take(&survey, &scope, TOPIC(OCM_TOPIC_TOTALS) | TOPIC(OCM_TOPIC_LINKS) | ALL_USES);
 	for (int topic = 0; topic < __OCM_TOPIC_COUNT; topic++)
 		clean_text(&survey.found[topic]);
 	clean_text(&survey.silent);

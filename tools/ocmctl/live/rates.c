@@ -18,13 +18,17 @@ static int compare_nodes(const void *a, const void *b)
 	return compare_field(a, b, OCM_A_RANK);
 }
 
+/* A region's counters are the same for all its users. Those of swap belong to the process. */
 static int compare_regions(const void *a, const void *b)
 {
-	return compare_nodes(a, b) ?: compare_field(a, b, OCM_A_ID);
+	const struct record *use = a;
+
+	return compare_nodes(a, b) ?: compare_field(a, b, OCM_A_ID) ?:
+	       use->has[OCM_A_ID] ? 0 : compare_field(a, b, OCM_A_PID);
 }
 
-static const struct record *find(const struct records *records, const struct record *key,
-				 int (*compare)(const void *a, const void *b))
+static struct record *find(const struct records *records, const struct record *key,
+			   int (*compare)(const void *a, const void *b))
 {
 	return records->count ? bsearch(key, records->at, records->count, sizeof(*key), compare) :
 				NULL;
@@ -44,12 +48,14 @@ static void subtract(struct record *row, const struct record *old, uint64_t sinc
 	double seconds = (double)(number_of(row, FIELD_TAKEN_NS) - since_ns) / NS_PER_S;
 
 	for (const int *field = counters; *field; field++)
-		set_number(row, *field, growth(number_of(old, *field), number_of(row, *field)));
+		if (row->has[*field])
+			set_number(row, *field, growth(number_of(old, *field), number_of(row, *field)));
 	for (int i = 0; old_times && times && i < OCM_HISTOGRAM_BUCKETS; i++)
 		times[i] = growth(old_times[i], times[i]);
 	for (size_t i = 0; i < ARRAY_SIZE(rate_fields); i++)
-		set_number(row, rate_fields[i].rate,
-			   (uint64_t)(number_of(row, rate_fields[i].counter) / seconds));
+		if (row->has[rate_fields[i].counter])
+			set_number(row, rate_fields[i].rate,
+				   (uint64_t)(number_of(row, rate_fields[i].counter) / seconds));
 }
 
 static void add_changes(struct records *rows, const struct survey *before,
@@ -129,6 +135,31 @@ static void add_fault_times(struct record *sum, const struct record *part)
 		buckets_of(sum, OCM_A_FAULT_TIMES)[i] += buckets[i];
 }
 
+static void add_to(struct record *record, int field, uint64_t more)
+{
+	set_number(record, field, number_of(record, field) + more);
+}
+
+/* A node's rates are those of its regions and its swap devices together. */
+static void add_swap_traffic(const struct records *nodes)
+{
+	for_each_record(node, nodes) {
+		add_to(node, OCM_A_READ, number_of(node, OCM_A_SWAP_READ));
+		add_to(node, OCM_A_WRITTEN, number_of(node, OCM_A_SWAP_WRITTEN));
+	}
+}
+
+/* A swap device cannot tell a fault from read-ahead, so the processes have to. */
+static void add_swap_faults(const struct records *nodes, const struct records *uses)
+{
+	for_each_record(use, uses) {
+		struct record *node = use->has[OCM_A_ID] ? NULL : find(nodes, use, compare_nodes);
+
+		if (node)
+			add_fields(node, use, (const int[]){ FIELD_FAULT_RATE, 0 });
+	}
+}
+
 static void rates_free(struct rates *rates)
 {
 	records_free(&rates->nodes);
@@ -140,24 +171,28 @@ void rates_between(const struct survey *before, struct survey *after, struct rat
 {
 	static const int amounts[] = {
 		OCM_A_REGIONS, OCM_A_BORROWED, OCM_A_LEND, OCM_A_LENT, OCM_A_RESIDENT, OCM_A_DIRTY,
-		FIELD_FAULT_RATE, FIELD_READ_RATE, FIELD_WRITE_RATE, FIELD_STALL_RATE, 0
+		OCM_A_SWAP_USED, FIELD_FAULT_RATE, FIELD_READ_RATE, FIELD_WRITE_RATE,
+		FIELD_STALL_RATE, 0
 	};
 	struct records *found = &after->found[OCM_TOPIC_USES], uses = {};
 	struct record *all;
 
 	rates_free(rates);
+	if (found->count)
+		qsort(found->at, found->count, sizeof(*found->at), compare_regions);
+	add_changes(&uses, before, after, OCM_TOPIC_USES);
+
 	set_text(records_add(&rates->nodes), FIELD_NODE, "(all)");
+	add_swap_traffic(&after->found[OCM_TOPIC_TOTALS]);
 	add_changes(&rates->nodes, before, after, OCM_TOPIC_TOTALS);
 	all = rates->nodes.at;
+	add_swap_faults(&(struct records){ all + 1, rates->nodes.count - 1 }, &uses);
 	for (size_t i = 1; i < rates->nodes.count; i++) {
 		add_fields(all, &all[i], amounts);
 		add_fields(all, &all[i], counters);
 		add_fault_times(all, &all[i]);
 	}
 
-	if (found->count)
-		qsort(found->at, found->count, sizeof(*found->at), compare_regions);
-	add_changes(&uses, before, after, OCM_TOPIC_USES);
 	sum_uses(&uses, BY_PROCESS, &rates->processes);
 	sum_uses(&uses, BY_JOB, &rates->jobs);
 	records_free(&uses);
@@ -166,15 +201,22 @@ void rates_between(const struct survey *before, struct survey *after, struct rat
 	derive(&rates->jobs);
 }
 
+static uint64_t sort_key(const struct record *row, int field)
+{
+	if (field != OCM_A_REMOTE)
+		return number_of(row, field);
+	if (row->has[OCM_A_BORROWED])
+		return number_of(row, OCM_A_BORROWED);
+	return number_of(row, OCM_A_REMOTE) + number_of(row, OCM_A_SWAPPED);
+}
+
 static int compare_rows(const void *a, const void *b, void *context)
 {
 	const struct record *x = a, *y = b;
 	int field = *(int *)context;
 
-	if (field == OCM_A_REMOTE && x->has[OCM_A_BORROWED])
-		field = OCM_A_BORROWED;
-	if (number_of(x, field) != number_of(y, field))
-		return number_of(x, field) < number_of(y, field) ? 1 : -1;
+	if (sort_key(x, field) != sort_key(y, field))
+		return sort_key(x, field) < sort_key(y, field) ? 1 : -1;
 	return compare_nodes(x, y) ?: compare_field(x, y, OCM_A_PID) ?:
 	       compare_field(x, y, OCM_A_JOB) ?: compare_field(x, y, OCM_A_UID);
 }

@@ -4,7 +4,7 @@
 
 #include "survey.h"
 
-#define RATES_TOPICS	(TOPIC(OCM_TOPIC_TOTALS) | TOPIC(OCM_TOPIC_USES))
+#define RATES_TOPICS	(TOPIC(OCM_TOPIC_TOTALS) | ALL_USES)
 
 /* What happened between two surveys. A node that missed the first has no rates. */
 struct rates {
@@ -13,7 +13,7 @@ struct rates {
 	struct records jobs;
 };
 
-/* Replaces the contents of @rates. Also sorts @after, as the next call needs for its @before. */
+/* Replaces the contents of @rates. Also makes @after fit to be the next call's @before. */
 void rates_between(const struct survey *before, struct survey *after, struct rates *rates);
 /* Puts the greatest @field first, in each list. */
 void rates_sort(struct rates *rates, int field);

@@ -31,6 +31,7 @@ struct column {
 static const struct column node_columns[] = {
 	{ "NODE", FIELD_NODE, 20 },
 	{ "BORROWED", OCM_A_BORROWED, 16 },
+	{ "SWAP", OCM_A_SWAP_USED, 15 },
 	{ "LENT", OCM_A_LENT, 6 },
 	{ "RESIDENT", OCM_A_RESIDENT, 5 },
 	{ "DIRTY", OCM_A_DIRTY, 2 },
@@ -45,6 +46,7 @@ static const struct column process_columns[] = {
 	{ "JOB", OCM_A_JOB, 12 },
 	{ "RANK", OCM_A_TASK_RANK, 11 },
 	{ "REMOTE", OCM_A_REMOTE, 16 },
+	{ "SWAPPED", OCM_A_SWAPPED, 16 },
 	{ "RESIDENT", OCM_A_RESIDENT, 5 },
 	{ "DIRTY", OCM_A_DIRTY, 2 },
 	RATE_COLUMNS({ "MEAN", FIELD_MEAN_NS, 6 }),
@@ -58,6 +60,7 @@ static const struct column job_columns[] = {
 	{ "NODES", OCM_A_NODES, 4 },
 	{ "PROCS", OCM_A_PROCESSES, 12 },
 	{ "REMOTE", OCM_A_REMOTE, 16 },
+	{ "SWAPPED", OCM_A_SWAPPED, 16 },
 	{ "RESIDENT", OCM_A_RESIDENT, 5 },
 	{ "DIRTY", OCM_A_DIRTY, 2 },
 	RATE_COLUMNS({ "MEAN", FIELD_MEAN_NS, 6 }),
@@ -161,6 +164,16 @@ static int measure(const struct column *column, const struct record *rows, long 
 	return width < MAX_TEXT ? width : MAX_TEXT;
 }
 
+static bool is_unused_swap(int field, const struct record *rows, long count)
+{
+	if (field != OCM_A_SWAP_USED && field != OCM_A_SWAPPED)
+		return false;
+	for (long i = 0; i < count; i++)
+		if (rows[i].has[field])
+			return false;
+	return true;
+}
+
 /* A width of 0 leaves the column out. */
 static void lay_out(const struct column *columns, const struct record *rows, long count, int sort,
 		    int *widths)
@@ -168,6 +181,9 @@ static void lay_out(const struct column *columns, const struct record *rows, lon
 	int wanted[MAX_COLUMNS], left = COLS + 1, total;
 
 	for (total = 0; columns[total].field; total++) {
+		widths[total] = 0;
+		if (is_unused_swap(columns[total].field, rows, count))
+			continue;
 		wanted[total] = measure(&columns[total], rows, count);
 		widths[total] = is_text(&columns[total]) && wanted[total] > MIN_TEXT ?
 				MIN_TEXT : wanted[total];

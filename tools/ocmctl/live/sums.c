@@ -13,21 +13,22 @@ const int counters[] = {
 
 /* Of a named region, these differ on each node and are summed. shared_parts count once. */
 static const int local_parts[] = {
-	OCM_A_RESIDENT, OCM_A_DIRTY, FIELD_FAULT_RATE, FIELD_READ_RATE, FIELD_WRITE_RATE,
-	FIELD_STALL_RATE, 0
+	OCM_A_RESIDENT, OCM_A_DIRTY, OCM_A_SWAPPED, FIELD_FAULT_RATE, FIELD_READ_RATE,
+	FIELD_WRITE_RATE, FIELD_STALL_RATE, 0
 };
 
 static const int shared_parts[] = { OCM_A_LENGTH, OCM_A_REMOTE, 0 };
 
 static const struct {
 	int keys[6];
-	int labels[6];		/* taken from the first of a group */
+	int labels[6];		/* taken from a group's first region, if it has one */
 } groupings[] = {
 	[BY_PROCESS] = {
 		{ OCM_A_RANK, OCM_A_PID, OCM_A_UID, OCM_A_JOB },
 		{ FIELD_NODE, FIELD_USER, OCM_A_EXECUTABLE, OCM_A_TASK_RANK },
 	},
 	[BY_JOB] = { { OCM_A_JOB, OCM_A_UID }, { FIELD_USER } },
+	[BY_JOB_AND_NAMED_REGION] = { { OCM_A_JOB, OCM_A_UID, OCM_A_SHARED_ID }, { FIELD_USER } },
 };
 
 /* A record without @field sorts last. */
@@ -90,10 +91,12 @@ static void add_use(struct record *sum, const struct record *use, void **seen)
 {
 	count(sum, OCM_A_NODES, is_new(seen, use, OCM_A_RANK));
 	count(sum, OCM_A_PROCESSES, is_new(seen, use, OCM_A_PID));
-	if (!is_new(seen, use, OCM_A_ID))
+	if (use->has[OCM_A_ID] && !is_new(seen, use, OCM_A_ID))
 		return;
 	add_fields(sum, use, counters);
 	add_fields(sum, use, local_parts);
+	if (!use->has[OCM_A_ID])
+		return;
 	if (number_of(use, OCM_A_HEALTH) >= number_of(sum, OCM_A_HEALTH))
 		copy_field(sum, use, OCM_A_HEALTH);
 	if (use->has[OCM_A_SHARED_ID] && !is_new(seen, use, OCM_A_SHARED_ID))
@@ -120,9 +123,11 @@ void sum_uses(const struct records *uses, enum grouping grouping, struct records
 			sum = records_add(sums);
 			for (const int *key = keys; *key; key++)
 				copy_field(sum, order[i], *key);
+		}
+		/* A use of swap has only the first 15 bytes of the executable's name. */
+		if (!sum->has[OCM_A_REGIONS])
 			for (const int *label = groupings[grouping].labels; *label; label++)
 				copy_field(sum, order[i], *label);
-		}
 		add_use(sum, order[i], &seen);
 	}
 	tdestroy(seen, free);

@@ -7,7 +7,7 @@
 /* The fields that only grow, ending with 0. */
 extern const int counters[];
 
-enum grouping { BY_PROCESS, BY_JOB };
+enum grouping { BY_PROCESS, BY_JOB, BY_JOB_AND_NAMED_REGION };
 
 /*
  * Sums up the records of OCM_TOPIC_USES into @sums, in which no region counts

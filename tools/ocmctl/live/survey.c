@@ -67,6 +67,20 @@ static struct nl_msg *node_request_new(const struct round *round, const struct a
 	return request;
 }
 
+static int ask_topic(const struct round *round, struct answer *answer, enum ocm_topic topic)
+{
+	struct nl_msg *request = node_request_new(round, answer, OCM_CMD_SURVEY_GET);
+	int error;
+
+	nla_put_u32(request, OCM_A_TOPIC, topic);
+	nlmsg_hdr(request)->nlmsg_flags |= NLM_F_DUMP;
+	if (topic != OCM_TOPIC_SWAPPERS)
+		return request_ask(request, &answer->found[topic]);
+	error = request_ask(request, &answer->found[OCM_TOPIC_USES]);
+	/* That node's module, or this one's, is older than the topic. */
+	return error == EOPNOTSUPP || error == ERANGE ? 0 : error;
+}
+
 static void ask(const struct round *round, struct answer *answer)
 {
 	struct nl_msg *request;
@@ -76,14 +90,9 @@ static void ask(const struct round *round, struct answer *answer)
 		nla_put_string(request, OCM_A_JOB, round->release);
 		answer->error = request_ask(request, &answer->found[OCM_TOPIC_TOTALS]);
 	}
-	for (int topic = 0; topic < __OCM_TOPIC_COUNT && !answer->error; topic++) {
-		if (!(round->topics & TOPIC(topic)))
-			continue;
-		request = node_request_new(round, answer, OCM_CMD_SURVEY_GET);
-		nla_put_u32(request, OCM_A_TOPIC, topic);
-		nlmsg_hdr(request)->nlmsg_flags |= NLM_F_DUMP;
-		answer->error = request_ask(request, &answer->found[topic]);
-	}
+	for (int topic = 0; topic < __OCM_TOPIC_COUNT && !answer->error; topic++)
+		if (round->topics & TOPIC(topic))
+			answer->error = ask_topic(round, answer, topic);
 	answer->taken_ns = now_ns();
 }
 
@@ -207,6 +216,9 @@ static void run(struct survey *survey, struct round *round)
 		die(NOT_UP_MESSAGE);
 	choose_nodes(round, &nodes);
 	finish(survey, round);
+	survey->listed = 0;
+	for_each_record(node, &nodes)
+		survey->listed += node->has[OCM_A_RANK];
 	records_free(&nodes);
 }
 

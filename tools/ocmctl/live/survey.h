@@ -7,6 +7,8 @@
 
 #define SURVEY_TIMEOUT_MS	3000
 #define TOPIC(topic)		(1U << (topic))
+/* Uses of regions and of swap. Both are stored under OCM_TOPIC_USES; the latter have no OCM_A_ID. */
+#define ALL_USES		(TOPIC(OCM_TOPIC_USES) | TOPIC(OCM_TOPIC_SWAPPERS))
 
 /* Which nodes to ask, from the command line. */
 struct scope {
@@ -36,6 +38,7 @@ struct survey {
 	struct records found[__OCM_TOPIC_COUNT];
 	struct records silent;		/* nodes that failed to answer, with FIELD_REASON */
 	size_t asked;
+	size_t listed;			/* nodes in the list of the node that asked */
 };
 
 /* Asks the nodes in parallel about a set of TOPIC()s. Replaces what @survey held. */

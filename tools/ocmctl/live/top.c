@@ -18,8 +18,10 @@
 	FIELD_FAULT_RATE, FIELD_HIT_PCT, FIELD_PREFETCH_PCT, __VA_ARGS__, FIELD_STALL_PCT, \
 	FIELD_READ_RATE, FIELD_WRITE_RATE
 #define NODE_COLUMNS \
-	OCM_A_BORROWED, OCM_A_LENT, OCM_A_RESIDENT, RATE_COLUMNS(FIELD_MEDIAN_NS, FIELD_P99_NS), \
-	FIELD_MEAN_NS, OCM_A_DIRTY, OCM_A_LEND
+	OCM_A_BORROWED, OCM_A_SWAP_USED, OCM_A_LENT, OCM_A_RESIDENT, \
+	RATE_COLUMNS(FIELD_MEDIAN_NS, FIELD_P99_NS), FIELD_MEAN_NS, OCM_A_DIRTY, OCM_A_LEND
+
+static const int swap_columns[] = { OCM_A_SWAP_USED, OCM_A_SWAPPED, 0 };
 
 static const struct table cluster_table = {
 	.name = "cluster",
@@ -30,32 +32,37 @@ static const struct table cluster_table = {
 static const struct table nodes_table = {
 	.name = "nodes",
 	.columns = (const int[]){ FIELD_NODE, NODE_COLUMNS, 0 },
-	.shown = 12,
+	.shown = 13,
+	.optional = swap_columns,
 };
 
 static const struct table processes_table = {
 	.name = "processes",
 	.columns = (const int[]){
 		FIELD_NODE, OCM_A_PID, FIELD_USER, OCM_A_JOB, OCM_A_TASK_RANK, OCM_A_REMOTE,
-		OCM_A_RESIDENT, RATE_COLUMNS(FIELD_MEAN_NS), OCM_A_EXECUTABLE, OCM_A_DIRTY, OCM_A_UID, 0
+		OCM_A_SWAPPED, OCM_A_RESIDENT, RATE_COLUMNS(FIELD_MEAN_NS), OCM_A_EXECUTABLE,
+		OCM_A_DIRTY, OCM_A_UID, 0
 	},
-	.shown = 15,
+	.shown = 16,
+	.optional = swap_columns,
 };
 
 static const struct table jobs_table = {
 	.name = "jobs",
 	.columns = (const int[]){
-		OCM_A_JOB, FIELD_USER, OCM_A_NODES, OCM_A_PROCESSES, OCM_A_REMOTE, OCM_A_RESIDENT,
-		RATE_COLUMNS(FIELD_MEAN_NS), OCM_A_DIRTY, OCM_A_UID, 0
+		OCM_A_JOB, FIELD_USER, OCM_A_NODES, OCM_A_PROCESSES, OCM_A_REMOTE, OCM_A_SWAPPED,
+		OCM_A_RESIDENT, RATE_COLUMNS(FIELD_MEAN_NS), OCM_A_DIRTY, OCM_A_UID, 0
 	},
-	.shown = 13,
+	.shown = 14,
+	.optional = swap_columns,
 };
 
 static const struct table all_tables = {
 	.name = "top",
 	.columns = (const int[]){
 		FIELD_NODE, NODE_COLUMNS, OCM_A_PID, FIELD_USER, OCM_A_UID, OCM_A_JOB,
-		OCM_A_TASK_RANK, OCM_A_REMOTE, OCM_A_EXECUTABLE, OCM_A_NODES, OCM_A_PROCESSES, 0
+		OCM_A_TASK_RANK, OCM_A_REMOTE, OCM_A_SWAPPED, OCM_A_EXECUTABLE, OCM_A_NODES,
+		OCM_A_PROCESSES, 0
 	},
 };
 

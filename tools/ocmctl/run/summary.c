@@ -10,6 +10,7 @@
 #include <sys/wait.h>
 
 #include "../lib/peers.h"
+#include "../lib/pool_swap.h"
 #include "../lib/units.h"
 #include "run.h"
 
@@ -17,6 +18,7 @@
 
 static int group;
 static uint64_t kills_before, overflows_before;
+static struct pool_swap swap_before;
 
 const char *summary_cause(int error)
 {
@@ -89,6 +91,7 @@ uint64_t summary_begin(const struct request *request, const struct limit *limit)
 		refuse("%s", summary_cause(errno));
 	kills_before = oom_kills(limit);
 	overflows_before = overflows(limit);
+	swap_before = pool_swap_now();
 	return args.key;
 }
 
@@ -182,19 +185,36 @@ static void explain_no_traffic(const struct request *request, const struct ocm_i
 		warnx("nothing went remote: all that it stored fitted in local memory");
 }
 
+/* The kernel counts a swap area's traffic only for the whole node. Returns whether there was any. */
+static bool print_swap(const struct request *request, const struct limit *limit)
+{
+	struct pool_swap now = pool_swap_now();
+
+	if (!limit->may_swap || now.written <= swap_before.written)
+		return false;
+	if (!request->quiet)
+		warnx("swapped to the pool: written %s, read %s, by all of the node's programs meanwhile",
+		      size_label(now.written - swap_before.written).text,
+		      size_label(now.read > swap_before.read ? now.read - swap_before.read : 0).text);
+	return true;
+}
+
 void summary_print(const struct request *request, const struct limit *limit, int status)
 {
 	struct ocm_ioc_group_query sums = query(0);
 	int code = WIFEXITED(status) ? WEXITSTATUS(status) : 0;
+	bool swapped;
 
 	if (sums.out_refusals)
 		warnx("%u allocation%s failed: %s", sums.out_refusals, plural(sums.out_refusals),
 		      peers_explain((int)sums.out_refusal, request->copies) ?:
 		      summary_cause((int)sums.out_refusal));
 	explain_end(request, limit, status);
+	swapped = print_swap(request, limit);
 
 	if (!sums.out_written) {
-		if (!request->unserved && !sums.out_refusals && (code < EXIT_NOT_STARTED || code > EXIT_NOT_FOUND))
+		if (!swapped && !request->unserved && !sums.out_refusals &&
+		    (code < EXIT_NOT_STARTED || code > EXIT_NOT_FOUND))
 			explain_no_traffic(request, &sums);
 	} else if (!request->quiet) {
 		warnx("peak remote %s, written %s, read %s, stalled %s", size_label(sums.out_peak_placed).text,
