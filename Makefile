@@ -7,7 +7,7 @@
 #   make deb, rpm   packages
 #   make image      a diskless memory node
 #   make demo, test, test-install, test-upgrade, test-arm64, test-slurm, test-ofed,
-#   test-cards, bench, soak, lint: see Documentation/testing.rst
+#   test-cards, test-alerts, bench, soak, lint: see Documentation/testing.rst
 #
 # Each component has a build.mk, which adds to the four lists below.
 
@@ -58,6 +58,7 @@ include tools/preload/build.mk
 include tools/dist/build.mk
 include tools/dist/system/build.mk
 include tools/dist/slurm/build.mk
+include tools/dist/prometheus/build.mk
 include tools/dev/vm/build.mk
 include tools/dev/bench/build.mk
 include tools/dev/replay/build.mk
@@ -119,6 +120,8 @@ test-cards:
 test-slurm:
 	+@selftests/packaging/slurm.sh
 	+@selftests/packaging/slurm.sh sid
+test-alerts:
+	+@selftests/packaging/prometheus.sh
 demo:
 	+@tools/dev/vm/demo
 test:
@@ -127,6 +130,7 @@ soak:
 	+@tools/dev/vm/suite -k "$(KERNELS)" -g selftests/soak-plan $(TESTS)
 ifeq ($(TESTS),)
 	+@$(MAKE) -s test-cards KERNELS=
+	+@$(MAKE) -s test-alerts
 	+@$(MAKE) -s $(BUILD)/host/agreement_holds $(BUILD)/host/gpu
 	OCM_TEST_SOAK=1 $(BUILD)/host/agreement_holds
 	OCM_TEST_SOAK=1 $(BUILD)/host/gpu -t past_4_gib
@@ -152,4 +156,4 @@ clean:
 .PHONY: all user test-programs kmod $(TEST_KMODS) install install-user install-kmod \
 	uninstall uninstall-kmod doc deb image test-install test-upgrade test-arm64 \
 	test-slurm demo test soak bench lint tidy-inputs clean
-.PHONY: rpm test-ofed test-cards
+.PHONY: rpm test-ofed test-cards test-alerts

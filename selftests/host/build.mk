@@ -12,7 +12,7 @@ COMPAT_TESTS := $(addprefix $(HOST_DIR)/compat_,wire striping uapi libocm sync)
 HOST_PROGRAMS := $(SANITIZED_TESTS) $(COMPAT_TESTS) $(HOST_DIR)/gpu
 HOST_TESTS += $(HOST_PROGRAMS) \
 	$(addprefix selftests/host/,probes.sh ocmctl.sh slurm_cgroup.sh memlog_program.sh \
-	memlog_runs.sh memplot.sh)
+	memlog_runs.sh memplot.sh alerts.sh)
 
 $(SANITIZED_TESTS) $(COMPAT_TESTS) $(HOST_DIR)/gpu: $(HOST_DIR)/%: selftests/host/%.c
 
