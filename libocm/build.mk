@@ -3,7 +3,7 @@
 LIBDIR ?= $(PREFIX)/lib
 MANDIR ?= $(PREFIX)/share/man
 
-LIBOCM_VERSION := 1.1.0
+LIBOCM_VERSION := 1.2.0
 LIBOCM_SONAME := libocm.so.$(firstword $(subst ., ,$(LIBOCM_VERSION)))
 LIBOCM_SO := $(BUILD)/lib/libocm.so
 LIBOCM_A := $(BUILD)/lib/libocm.a

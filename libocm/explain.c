@@ -10,7 +10,7 @@
 #define ANY_STEP	(~0U)
 #define AT(step)	(1U << (step))
 #define CREATING	(AT(STEP_CREATE) | AT(STEP_NAME))
-#define NAMING		(AT(STEP_NAME) | AT(STEP_UNLINK) | AT(STEP_LIST))
+#define NAMING		(AT(STEP_NAME) | AT(STEP_UNLINK) | AT(STEP_EXPIRE) | AT(STEP_LIST))
 #define ON_WORD		(AT(STEP_ATOMIC) | AT(STEP_WAIT))
 /* Discarding a lost range finds donors for it again. */
 #define PLACING		(CREATING | AT(STEP_SNAPSHOT) | AT(STEP_DISCARD) | AT(STEP_RESERVE) | NAMING)
@@ -41,13 +41,20 @@ static const struct reason {
 	{ NAMING, ENOTUNIQ, "a long partition left two regions with that name: unlink it" },
 	{ AT(STEP_NAME), EEXIST, "a region has that name already" },
 	{ AT(STEP_NAME), EACCES, "the region's mode refuses this user: see 'ocmctl ls'" },
-	{ AT(STEP_NAME), EINPROGRESS, "the region is a draft: its creator has not committed it yet" },
+	{ AT(STEP_NAME) | AT(STEP_EXPIRE), EINPROGRESS,
+	  "the region is a draft: its creator has not committed it yet" },
 	{ AT(STEP_NAME), EBUSY,
 	  "another node is writing to it: a region that several nodes write must have one copy" },
 	{ AT(STEP_NAME), EINVAL, "a node needs the flag OCM_ATTR_NODE" },
 	{ AT(STEP_NAME) | AT(STEP_MEMBER), ENFILE,
 	  "a donor has too many names or members: unlink or close some" },
 	{ AT(STEP_UNLINK), EACCES, "only its owner and root may unlink a region" },
+	{ AT(STEP_EXPIRE), EACCES, "only its owner and root may change a region's expiry" },
+	{ AT(STEP_EXPIRE), EINVAL, "only a persistent region can expire" },
+	{ AT(STEP_NAME) | AT(STEP_EXPIRE) | AT(STEP_COMMIT), EOPNOTSUPP,
+	  "the region's donors run a release that cannot keep an expiry: upgrade them" },
+	{ AT(STEP_NAME) | AT(STEP_EXPIRE), EIO,
+	  "all or part of the region is lost with its donors: see 'ocmctl ls', and unlink it" },
 	{ AT(STEP_COMMIT), EINVAL, "the region is not a draft" },
 	{ AT(STEP_MEMBER), EINVAL, "the region must come from ocm_open(), and a member from ocm_join()" },
 	{ AT(STEP_MEMBER), EAGAIN, "the donors cannot tell yet: ask again" },
@@ -120,7 +127,7 @@ static const struct reason {
 	{ ANY_STEP, EFAULT, "a pointer is bad" },
 };
 
-static bool verbose(void)
+bool ocm__verbose(void)
 {
 	return secure_getenv("OCM_VERBOSE");
 }
@@ -147,7 +154,7 @@ void ocm__log(const char *fn, const char *fmt, ...)
 	int saved = errno;
 	va_list args;
 
-	if (!verbose())
+	if (!ocm__verbose())
 		return;
 	va_start(args, fmt);
 	print(fn, 0, fmt, args);
@@ -159,7 +166,7 @@ int ocm__fail(const char *fn, int err, const char *fmt, ...)
 {
 	va_list args;
 
-	if (verbose()) {
+	if (ocm__verbose()) {
 		va_start(args, fmt);
 		print(fn, err, fmt, args);
 		va_end(args);

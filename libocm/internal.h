@@ -22,6 +22,7 @@ enum ocm__step {
 	STEP_PIN,
 	STEP_NAME,
 	STEP_UNLINK,
+	STEP_EXPIRE,
 	STEP_LIST,
 	STEP_COMMIT,
 	STEP_ATOMIC,
@@ -38,6 +39,7 @@ enum ocm__step {
 int ocm__fail(const char *fn, int err, const char *fmt, ...) __attribute__((format(printf, 3, 4)));
 int ocm__explain(const char *fn, enum ocm__step step);
 void ocm__log(const char *fn, const char *fmt, ...) __attribute__((format(printf, 2, 3)));
+bool ocm__verbose(void);
 
 int ocm__open(const char *fn);
 /* Makes fstat() of @region show its size, and returns @region. */

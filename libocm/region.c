@@ -7,6 +7,7 @@
 #include <stddef.h>
 #include <string.h>
 #include <sys/ioctl.h>
+#include <sys/param.h>
 #include <unistd.h>
 
 #include "internal.h"
@@ -14,7 +15,7 @@
 #define ATTR_SIZE_MIN	(offsetof(struct ocm_attr, node) + sizeof(uint32_t))
 #define ATTR_SIZE_MAX	4096
 #define ATTR_FLAGS	(OCM_ATTR_NODE | OCM_ATTR_THIN | OCM_ATTR_PERSISTENT | OCM_ATTR_DRAFT | \
-			 OCM_ATTR_ENCRYPT)
+			 OCM_ATTR_ENCRYPT | OCM_ATTR_WAIT)
 #define INFO_SIZE_MIN	(offsetof(struct ocm_info, stall_ns) + sizeof(uint64_t))
 
 static_assert(sizeof(struct ocm_span) == sizeof(struct ocm_ioc_span) &&
@@ -101,8 +102,10 @@ int ocm__read_attr(const char *fn, const struct ocm_attr *attr, struct ocm_attr 
 	if (attr) {
 		if (check_attr(fn, attr))
 			return -1;
-		*wanted = *attr;
+		memcpy(wanted, attr, MIN(attr->size, sizeof(*wanted)));
 	}
+	if (wanted->expire_ms && !(wanted->flags & OCM_ATTR_PERSISTENT))
+		return ocm__fail(fn, EINVAL, "attr.expire_ms needs the flag OCM_ATTR_PERSISTENT");
 	if (wanted->copies)
 		return 0;
 	return read_environment(fn, "OCM_COPIES", 1, OCM_MAX_COPIES, &wanted->copies);
@@ -120,6 +123,8 @@ int ocm__create(const char *fn, uint64_t size, const struct ocm_attr *attr)
 	if (wanted.flags & (OCM_ATTR_PERSISTENT | OCM_ATTR_DRAFT))
 		return ocm__fail(fn, EINVAL,
 				 "a persistent region or a draft needs a name: use ocm_open()");
+	if (wanted.flags & OCM_ATTR_WAIT)
+		return ocm__fail(fn, EINVAL, "only ocm_open() waits for silent nodes");
 	args.flags = (wanted.flags & OCM_ATTR_NODE ? OCM_CREATE_NODE : 0) |
 		     (wanted.flags & OCM_ATTR_THIN ? OCM_CREATE_THIN : 0) |
 		     (encrypt || wanted.flags & OCM_ATTR_ENCRYPT ? OCM_CREATE_ENCRYPT : 0);

@@ -79,6 +79,7 @@ static bool node_change_state(struct ocm_node *node, enum ocm_node_state state, 
 	nr_idled += state == OCM_NODE_IDLE;
 	if (changed && state == OCM_NODE_DOWN)
 		WRITE_ONCE(node->down_since, ocm_node_is_up(node) ? node->last_heard : jiffies);
+	WRITE_ONCE(node->returned, state == OCM_NODE_UP && node->state == OCM_NODE_DOWN);
 	WRITE_ONCE(node->state, state);
 	spin_unlock(&up_lock);
 

@@ -63,6 +63,7 @@ struct ocm_node {
 	u64 keys_since;			/* keys from the link of this generation on are good */
 	bool probe_wanted;		/* @work should make one attempt to connect */
 	bool probing;			/* that attempt is under way */
+	bool returned;			/* it is UP, and was DOWN before */
 	bool closing;
 	bool closed;
 	bool stuck;			/* no other donor has room for offer.excess */

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* Turns the requests of an authenticated borrower into calls to the donor. */
 #include "cluster/ask.h"
+#include "cluster/named/catalog.h"
 #include "cluster/named/part.h"
 #include "cluster/session.h"
 
@@ -83,6 +84,9 @@ int ocm_serve(struct ocm_session *session, struct ocm_account *account, struct o
 		return ocm_ask_serve(msg);
 	case OCM_WIRE_PART:
 		ocm_part_serve(account, msg);
+		return 0;
+	case OCM_WIRE_CATALOG:
+		ocm_catalog_serve(msg);
 		return 0;
 	case OCM_WIRE_ALLOC:
 	case OCM_WIRE_CLONE:

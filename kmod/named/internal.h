@@ -36,6 +36,7 @@ struct ocm_member {
 struct ocm_named {
 	refcount_t ref;
 	struct ocm_named_info info;
+	u64 expire_ms;			/* as its creator asked, until the commit */
 	struct ocm_store *store;
 	struct delayed_work work;
 
@@ -129,9 +130,21 @@ int ocm_name_check(const char *name);
 
 /*
  * Returns a query of the region that has @name. If it is certain that none has, the query has
- * no parts and tells who answered. With @any, a second region of that name is no error.
+ * no parts and tells who answered. That of a lost region has no parts either, but has an entry.
+ * With @any, a second region of that name is no error.
  */
 struct ocm_query *ocm_name_lookup(const char *name, bool any);
+
+static inline bool ocm_name_is_free(const struct ocm_query *query)
+{
+	return !query->state.nr_parts && !query->entry;
+}
+
+/* Has a quorum answered, and can the other nodes be ignored? */
+bool ocm_query_is_complete(const struct ocm_query *query);
+
+/* One try at unlinking the region of @query, as @uid. Of @flags, only OVERRIDE counts. */
+int ocm_query_unlink(struct ocm_query *query, u32 uid, u32 flags);
 
 /* quota.c. Once committed, a charge lasts until the region is gone. */
 struct ocm_named_charge *ocm_named_charge_create(const uuid_t *uuid,
@@ -140,6 +153,11 @@ void ocm_named_charge_commit(struct ocm_named_charge *charge);
 void ocm_named_charge_cancel(struct ocm_named_charge *charge);
 void ocm_named_quota_recheck(void);
 void ocm_named_quota_exit(void);
+
+/* upkeep.c */
+void ocm_named_upkeep_node_changed(struct ocm_node *node);
+void ocm_named_upkeep_init(void);
+void ocm_named_upkeep_exit(void);
 
 /* repair.c */
 void ocm_named_repair_node_changed(void);

@@ -1,15 +1,14 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * Looks up, unlinks and lists names. There is no directory: a name is in the parts of its
- * region. One answer proves that it is taken, but only the answers of all nodes that it is free.
+ * Looks up and unlinks names. There is no directory: a name is in the parts of its region, and
+ * once those are lost, in the catalogs. One answer proves that it is taken, but only the answers
+ * of all nodes that it is free.
  */
 #include <linux/cred.h>
-#include <linux/slab.h>
-#include <linux/sort.h>
 
+#include "named/catalog.h"
 #include "named/internal.h"
-
-#define MAX_LISTED	SZ_256K
+#include "named/reconfig.h"
 
 int ocm_name_check(const char *name)
 {
@@ -134,7 +133,7 @@ static struct ocm_query *name_query_regions(struct ocm_query *names, bool any)
 }
 
 /* Ignore nodes that have been silent for a lease, provided that a quorum has answered. */
-static bool name_query_is_complete(const struct ocm_query *query)
+bool ocm_query_is_complete(const struct ocm_query *query)
 {
 	return ocm_query_has_quorum(query) &&
 	       ocm_query_absent_for(query, OCM_PEER_REFUSING, ocm_lease());
@@ -154,7 +153,13 @@ static struct ocm_query *name_lookup(const char *name, bool any, bool urgent)
 		err = ocm_query_again(names, name_ask_peer);
 	found = err < 0 ? ERR_PTR(err) : name_query_regions(names, any);
 
-	if (!found && name_query_is_complete(names)) {
+	if (!found) {
+		err = ocm_catalog_find_lost(names, name);
+		if (!err)
+			return names;
+		found = err == -ENOENT ? NULL : ERR_PTR(err);
+	}
+	if (!found && ocm_query_is_complete(names)) {
 		/* An overloaded donor also refuses connections, but not for long. */
 		if (ocm_query_absent_for(names, OCM_PEER_NO_PART, ocm_suspicion()))
 			return names;
@@ -176,7 +181,7 @@ static int name_try_stat(const char *name, struct ocm_named_info *info)
 
 	if (IS_ERR(query))
 		return PTR_ERR(query);
-	err = query->state.nr_parts ? 0 : -ENOENT;
+	err = ocm_name_is_free(query) ? -ENOENT : 0;
 	if (!err)
 		ocm_named_describe(info, &query->uuid, &query->label, query->state.flags);
 	ocm_query_free(query);
@@ -192,7 +197,7 @@ int ocm_named_check_nodes(void)
 {
 	/* No node has this region, so all are asked. */
 	struct ocm_query *query = ocm_query_region(&uuid_null, false);
-	int err = PTR_ERR_OR_ZERO(query) ?: name_query_is_complete(query) ? 0 : -EHOSTUNREACH;
+	int err = PTR_ERR_OR_ZERO(query) ?: ocm_query_is_complete(query) ? 0 : -EHOSTUNREACH;
 
 	ocm_query_free(query);
 	return err;
@@ -213,7 +218,8 @@ static int unlink_mark_all(struct ocm_query *query, u32 uid, u32 flags)
 	if (query->state.flags & OCM_PART_FROZEN)
 		return -EAGAIN;
 	if (!query->stable && (query->nr_silent || query->nr_refusing)) {
-		if (!ocm_query_has_quorum(query))
+		/* For a loss, half of the nodes have answered, and every quorum has one of them. */
+		if (query->state.nr_parts && !ocm_query_has_quorum(query))
 			return -EHOSTUNREACH;
 		flags |= OCM_PART_WITNESS;
 	}
@@ -227,19 +233,34 @@ static int unlink_mark_all(struct ocm_query *query, u32 uid, u32 flags)
 	return err;
 }
 
+int ocm_query_unlink(struct ocm_query *query, u32 uid, u32 flags)
+{
+	int err = unlink_mark_all(query, uid, flags);
+
+	if (!err && query->label.persistent)
+		ocm_catalog_remove(query);
+	return err;
+}
+
+/* Returns the flags with which the caller may unlink the region, or -EACCES. */
+static int unlink_permission(const struct ocm_label *label)
+{
+	if (from_kuid(&init_user_ns, current_fsuid()) == label->uid)
+		return 0;
+	return capable(CAP_FOWNER) ? OCM_PART_OVERRIDE : -EACCES;
+}
+
 /* Takes over @query. */
 static int unlink_region(struct ocm_query *query, unsigned long deadline)
 {
-	u32 uid = from_kuid(&init_user_ns, current_fsuid()), flags = 0;
+	u32 uid = from_kuid(&init_user_ns, current_fsuid());
+	int flags = unlink_permission(&query->label), err = min(flags, 0);
 	uuid_t uuid = query->uuid;
-	int err = 0;
 
-	if (uid != query->label.uid) {
-		flags = OCM_PART_OVERRIDE;
-		err = capable(CAP_FOWNER) ? 0 : -EACCES;
-	}
+	if (!err && !query->state.nr_parts)
+		err = ocm_query_unlink(query, uid, flags);
 	while (!err && (query->state.nr_parts || query->state.flags & OCM_PART_FROZEN)) {
-		err = unlink_mark_all(query, uid, flags);
+		err = ocm_query_unlink(query, uid, flags);
 		if (err != -EAGAIN)
 			break;
 		ocm_query_free(query);
@@ -256,7 +277,7 @@ static int name_try_unlink(const char *name, unsigned long deadline)
 	struct ocm_query *query = ocm_name_lookup(name, true);
 	int err;
 
-	if (IS_ERR(query) || !query->state.nr_parts) {
+	if (IS_ERR(query) || ocm_name_is_free(query)) {
 		ocm_query_free(query);
 		return PTR_ERR_OR_ZERO(query) ?: -ENOENT;
 	}
@@ -272,97 +293,41 @@ int ocm_named_unlink(const char *name)
 	return ocm_name_check(name) ?: ocm_retry(name_try_unlink(name, deadline), ocm_timeout());
 }
 
-struct listed_region {
-	struct ocm_named_info info;
-	bool holds;
-	bool unlinked;
-};
-
-struct listing {
-	struct listed_region *seen;
-	unsigned int count;
-	unsigned int room;
-};
-
-static struct listed_region *listing_get_entry(struct listing *list, const struct ocm_part_msg *msg)
+static int expiry_set(struct ocm_query *query, u64 expire_ms)
 {
-	struct listed_region *seen;
-
-	for (seen = list->seen; seen < list->seen + list->count; seen++)
-		if (uuid_equal(&seen->info.uuid, &msg->uuid))
-			return seen;
-
-	if (list->count == list->room) {
-		if (list->room == MAX_LISTED)
-			return NULL;
-		seen = kvcalloc(2 * list->room ?: 16, sizeof(*seen), GFP_KERNEL_ACCOUNT);
-		if (!seen)
-			return NULL;
-		if (list->count)
-			memcpy(seen, list->seen, list->count * sizeof(*seen));
-		kvfree(list->seen);
-		list->seen = seen;
-		list->room = 2 * list->room ?: 16;
-	}
-	return &list->seen[list->count++];
-}
-
-static int listing_ask_peer(struct ocm_query *query, struct ocm_peer *peer, void *list)
-{
-	struct ocm_part_msg *msg;
-	struct listed_region *seen;
-	u64 cursor = 0;
+	unsigned int noio;
 	int err;
 
-	for (;;) {
-		msg = ocm_peer_request(query, peer, OCM_PART_NEXT, 0);
-		msg->value = cursor;
-		err = ocm_part_call(peer->node, msg);
-		if (err || msg->value <= cursor)
-			return err;
-		cursor = msg->value;
+	if (ocm_name_is_free(query))
+		return -ENOENT;
+	if (unlink_permission(&query->label) < 0)
+		return -EACCES;
+	if (!query->label.persistent)
+		return -EINVAL;
+	if (!query->state.nr_parts)
+		return -EIO;
+	if (query->state.flags & OCM_PART_DRAFT)
+		return query->label.drafted ? -EINPROGRESS : -EAGAIN;
+	if (query->stable || query->state.flags & OCM_PART_FROZEN)
+		return ocm_catalog_set_expiry(query, expire_ms);
 
-		seen = listing_get_entry(list, msg);
-		if (!seen)
-			return -ENOMEM;
-		if (!seen->holds)
-			ocm_named_describe(&seen->info, &msg->uuid, &msg->label, msg->state.flags);
-		seen->holds |= msg->state.nr_held && !(msg->state.flags & OCM_PART_NEW);
-		seen->unlinked |= !!(msg->state.flags & OCM_PART_UNLINKED);
-	}
+	/* The freeze may park this node's writeback, so reclaim must not wait for that. */
+	noio = memalloc_noio_save();
+	err = ocm_reconfig_recover(query, false);
+	memalloc_noio_restore(noio);
+	return err ?: -EAGAIN;
 }
 
-static int listing_compare_names(const void *a, const void *b)
+static int name_try_expire(const char *name, u64 expire_ms)
 {
-	const struct ocm_named_info *x = a, *y = b;
+	struct ocm_query *query = ocm_name_lookup(name, false);
+	int err = PTR_ERR_OR_ZERO(query) ?: expiry_set(query, expire_ms);
 
-	return strcmp(x->name, y->name);
-}
-
-int ocm_named_list(struct ocm_name_list *names, bool urgent)
-{
-	struct ocm_query *query = ocm_query_create();
-	struct listing list = {};
-	unsigned int i;
-	int err;
-
-	*names = (struct ocm_name_list){};
-	if (IS_ERR(query))
-		return PTR_ERR(query);
-	query->urgent = urgent;
-	err = ocm_query_all(query, listing_ask_peer, NULL, &list);
-	names->silent = query->nr_silent;
-	names->complete = name_query_is_complete(query);
 	ocm_query_free(query);
+	return err;
+}
 
-	if (!err)
-		names->infos = kvmalloc_array(list.count, sizeof(*names->infos), GFP_KERNEL_ACCOUNT);
-	if (names->infos) {
-		for (i = 0; i < list.count; i++)
-			if (list.seen[i].holds && !list.seen[i].unlinked)
-				names->infos[names->count++] = list.seen[i].info;
-		sort(names->infos, names->count, sizeof(*names->infos), listing_compare_names, NULL);
-	}
-	kvfree(list.seen);
-	return names->infos ? 0 : err ?: -ENOMEM;
+int ocm_named_expire(const char *name, u64 expire_ms)
+{
+	return ocm_name_check(name) ?: ocm_retry(name_try_expire(name, expire_ms), ocm_timeout());
 }

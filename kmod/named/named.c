@@ -175,8 +175,10 @@ static int named_node_event(struct notifier_block *block, unsigned long event, v
 		if (READ_ONCE(named->attached) || !delayed_work_pending(&named->work))
 			ocm_named_queue_work(named);
 	spin_unlock(&ocm_named_list_lock);
-	if (event == OCM_NODE_STATE_CHANGED)
+	if (event == OCM_NODE_STATE_CHANGED) {
 		ocm_named_repair_node_changed();
+		ocm_named_upkeep_node_changed(node);
+	}
 	return NOTIFY_DONE;
 }
 
@@ -193,6 +195,7 @@ int ocm_named_init(void)
 		return -ENOMEM;
 	}
 	ocm_named_repair_init();
+	ocm_named_upkeep_init();
 	blocking_notifier_chain_register(&ocm_node_notifier, &named_node_notifier);
 	return 0;
 }
@@ -200,6 +203,7 @@ int ocm_named_init(void)
 void ocm_named_exit(void)
 {
 	blocking_notifier_chain_unregister(&ocm_node_notifier, &named_node_notifier);
+	ocm_named_upkeep_exit();
 	ocm_named_repair_exit();
 	ocm_named_quota_exit();
 	destroy_workqueue(ocm_named_rmw_wq);

@@ -14,6 +14,7 @@
 #ifndef OCM_NAMED_NAMED_H
 #define OCM_NAMED_NAMED_H
 
+#include <linux/oncilla.h>
 #include <linux/uuid.h>
 
 #include "cluster/wire/geometry.h"
@@ -45,6 +46,7 @@ enum ocm_named_flags {
  * @node: rank to hold the first replica, or OCM_ANY_NODE
  * @mode: permission bits, after the umask. The owner is the caller's fsuid and fsgid.
  * @mtime_ms: the time to show as that of its last change, in milliseconds since 1970
+ * @expire_ms: of a persistent region, the time from its commit until it is unlinked; or 0
  * @job: a note of the creator's job, or NULL; cut to fit
  * @payer: whose caps it counts against, or NULL for the caller's
  */
@@ -56,6 +58,7 @@ struct ocm_named_params {
 	u32 node;
 	u32 mode;
 	u64 mtime_ms;
+	u64 expire_ms;
 	const char *job;
 	const struct ocm_charge *payer;
 };
@@ -83,11 +86,12 @@ struct ocm_named_info {
  * -EHOSTUNREACH  nodes are silent, and the answer depends on them
  * -EINPROGRESS	  it is a draft
  * -EBUSY	  it has several copies, and another node has it open for writing
- * -EIO		  part of it is gone with its donor; it can still be unlinked
+ * -EIO		  all or part of it is gone with its donors; it can still be unlinked
  * -ENOTUNIQ	  a long partition left two of that name; each unlinking removes one
  * -ETIMEDOUT	  others kept it locked for the whole timeout
  * -E2BIG	  more than OCM_NAMED_MAX_NODES nodes are listed
  * -ENFILE	  a donor has too many names or members, or the member ids ran out
+ * -EOPNOTSUPP	  it is to expire, and the release of its donors cannot keep an expiry
  */
 struct ocm_member *ocm_named_open(const struct ocm_named_params *params, bool *created);
 
@@ -146,8 +150,8 @@ int ocm_named_atomic(struct ocm_named *named, enum ocm_named_atomic op, u64 offs
 		     u64 compare, u64 *old);
 
 /*
- * Describes the region that has @name, which may be a draft. Errors as for opening. Waits only
- * briefly for nodes that keep failing.
+ * Describes the region that has @name, which may be a draft, or lost. Errors as for opening. Waits
+ * only briefly for nodes that keep failing.
  */
 int ocm_named_stat(const char *name, struct ocm_named_info *info);
 
@@ -157,15 +161,51 @@ int ocm_named_check_nodes(void);
 /* For its owner, or with CAP_FOWNER; else -EACCES. Other errors as for opening. */
 int ocm_named_unlink(const char *name);
 
+/*
+ * Unlinks a persistent region @expire_ms from now, or with 0 never. Errors as for unlinking and
+ * opening, and -EINVAL if it is not persistent.
+ */
+int ocm_named_expire(const char *name, u64 expire_ms);
+
+/* The fields from @health on are as in &struct ocm_ioc_name. */
+struct ocm_named_status {
+	struct ocm_named_info info;
+	bool has_parts;			/* else only the catalogs know of it */
+	enum ocm_health health;
+	u64 degraded;
+	u64 unreachable;
+	u64 lost;
+	u64 age_ms;
+	u64 expire_ms;
+	u32 nr_donors;
+	u32 donor[OCM_MAX_NAME_DONORS];
+};
+
 struct ocm_name_list {
-	struct ocm_named_info *infos;	/* in order of name; for kvfree() */
+	struct ocm_named_status *regions;	/* in order of name; for kvfree() */
 	unsigned int count;
 	unsigned int silent;		/* nodes that did not answer */
 	bool complete;			/* any other name counts as free */
 };
 
-/* If @urgent, waits only briefly for nodes that keep failing. */
-int ocm_named_list(struct ocm_name_list *names, bool urgent);
+/* For nodes to connect. */
+enum ocm_patience {
+	OCM_AWAIT_ALL,			/* until the attempt ends */
+	OCM_AWAIT_SECONDS,
+	OCM_AWAIT_UNTRIED,		/* likewise, and not at all for nodes that are down */
+};
+
+/* Waits only briefly for nodes that keep failing. */
+int ocm_named_list(struct ocm_name_list *names, enum ocm_patience patience);
+
+/* Returns how many nodes do not answer within seconds, and in *@nodes an array to kvfree(). */
+int ocm_named_list_silent(struct ocm_ioc_silent_node **nodes);
+
+/*
+ * Before the caller borrows, or with @all before any cap's use is shown: finds the persistent
+ * regions that count against users and groups. Asks the nodes only if there is such a cap.
+ */
+void ocm_named_count_owned(bool all);
 
 int ocm_named_init(void);
 void ocm_named_exit(void);

@@ -3,6 +3,7 @@
 #include <linux/cred.h>
 #include <linux/slab.h>
 
+#include "named/catalog.h"
 #include "named/internal.h"
 #include "named/reconfig.h"
 
@@ -124,10 +125,20 @@ static int named_publish(struct ocm_named *named)
 	return err;
 }
 
+static int named_add_entry(struct ocm_named *named)
+{
+	if (!named->info.persistent || READ_ONCE(named->lost))
+		return 0;
+	return ocm_catalog_add(&named->info.uuid, named->expire_ms);
+}
+
+/* The entry comes first, so that no region lasts without the expiry that it was to have. */
 int ocm_named_commit(struct ocm_named *named)
 {
-	int err = ocm_retry(named_publish(named), ocm_timeout());
+	int err = ocm_retry(named_add_entry(named), ocm_timeout());
 
+	if (!err)
+		err = ocm_retry(named_publish(named), ocm_timeout());
 	if (!err)
 		WRITE_ONCE(named->info.draft, false);
 	return err;
@@ -150,14 +161,16 @@ static void label_init(struct ocm_label *label, const struct ocm_named_params *p
 }
 
 /* The freeze handles of @query keep the new region alive until we have joined it. */
-static struct ocm_member *member_open_first(struct ocm_query *query, bool write)
+static struct ocm_member *member_open_first(struct ocm_query *query,
+					    const struct ocm_named_params *params)
 {
-	struct ocm_named_cred cred = named_cred_override(write);
+	struct ocm_named_cred cred = named_cred_override(params->flags & OCM_NAMED_WRITE);
 	struct ocm_member *member;
 	int err = ocm_retry(PTR_ERR_OR_ZERO(member = member_open(query, &cred)), ocm_timeout());
 
 	if (err)
 		return ERR_PTR(err);
+	member->named->expire_ms = params->expire_ms;
 	if (query->label.drafted)
 		return member;
 
@@ -189,11 +202,13 @@ static struct ocm_member *named_open_new(struct ocm_query *query,
 		return ERR_CAST(charge);
 
 	err = ocm_reconfig_create(query, OCM_PART_DRAFT, params->node);
+	if (!err && params->expire_ms && !ocm_query_may_expire(query))
+		err = -EOPNOTSUPP;
 	if (err) {
 		ocm_named_charge_cancel(charge);
 		return ERR_PTR(err);
 	}
-	member = member_open_first(query, params->flags & OCM_NAMED_WRITE);
+	member = member_open_first(query, params);
 	/* Even after an error: the region may have been published. */
 	ocm_named_charge_commit(charge);
 	if (IS_ERR(member))
@@ -212,6 +227,8 @@ static struct ocm_member *named_open_existing(struct ocm_query *query, u32 flags
 	ocm_named_cred_init(&cred, &query->label, flags & OCM_NAMED_WRITE);
 	if (!ocm_label_permits(&query->label, cred.uid, cred.gid, cred.flags))
 		return ERR_PTR(-EACCES);
+	if (!query->state.nr_parts)
+		return ERR_PTR(-EIO);
 	if (query->state.flags & OCM_PART_DRAFT)
 		return ERR_PTR(query->label.drafted ? -EINPROGRESS : -EAGAIN);
 	/* Parts that @query missed may say that the region is unlinked, or is still a draft. */
@@ -234,7 +251,7 @@ static struct ocm_member *named_try_open(const struct ocm_named_params *params, 
 
 	if (IS_ERR(query))
 		return ERR_CAST(query);
-	*created = !query->state.nr_parts;
+	*created = ocm_name_is_free(query);
 	if (!*created)
 		member = named_open_existing(query, params->flags);
 	else if (params->flags & OCM_NAMED_CREATE)

@@ -62,6 +62,7 @@ void ocm_query_free(struct ocm_query *query)
 		kvfree(peer->map);
 		ocm_node_put(peer->node);
 	}
+	kfree(query->entry);
 	kvfree(query->copies);
 	kvfree(query);
 }
@@ -72,6 +73,16 @@ struct ocm_peer *ocm_query_peer(struct ocm_query *query, const struct ocm_node *
 
 	ocm_for_each_peer(peer, query)
 		if (peer->node == node)
+			return peer;
+	return NULL;
+}
+
+struct ocm_peer *ocm_query_peer_at(struct ocm_query *query, const union ocm_addr *addr)
+{
+	struct ocm_peer *peer;
+
+	ocm_for_each_peer(peer, query)
+		if (!ocm_addr_cmp(&peer->node->addr, addr))
 			return peer;
 	return NULL;
 }
@@ -110,13 +121,23 @@ static bool node_keeps_failing(const struct ocm_node *node, unsigned long silenc
 	       time_before(jiffies, READ_ONCE(node->last_dial) + recently);
 }
 
+/* How long to wait for a node to connect; one that is down, if @failed. */
+static unsigned long query_connect_wait(const struct ocm_query *query, bool failed)
+{
+	if (query->patience == OCM_AWAIT_ALL)
+		return ocm_request_timeout();
+	if (!failed)
+		return ocm_dial_time();
+	return query->patience == OCM_AWAIT_SECONDS ? 2 * ocm_dial_time() / 3 : 0;
+}
+
 /* Connects to and asks peers from @first; those that are down only if @failed. 1: enough. */
 static int query_ask_batch(struct ocm_query *query, const struct query_ops *ops, unsigned int first,
 			   bool failed)
 {
 	unsigned int count = min_t(unsigned int, query->nr_peers - first, PROBE_BATCH), i;
-	unsigned long deadline = jiffies + ocm_request_timeout();
-	unsigned long soon = jiffies + BRIEF_WAIT;
+	unsigned long wait = query_connect_wait(query, failed), deadline = jiffies + wait;
+	unsigned long soon = jiffies + min_t(unsigned long, BRIEF_WAIT, wait);
 	DECLARE_BITMAP(awaited, PROBE_BATCH) = {};
 	DECLARE_BITMAP(brief, PROBE_BATCH) = {};
 	struct ocm_peer *batch = &query->peer[first];
@@ -291,6 +312,23 @@ static bool query_is_conclusive(struct ocm_query *query)
 	       (query->stable && ocm_query_has_quorum(query));
 }
 
+int ocm_query_changed(struct ocm_query *query)
+{
+	return ocm_query_again(query, query_peek);
+}
+
+static int query_confirm(struct ocm_query *query)
+{
+	int changed = 0;
+
+	if (!query->stable && !(query->state.flags & OCM_PART_FROZEN))
+		changed = ocm_query_changed(query);
+	/* A reconfiguration is under way, so have callers wait as they do for a freeze. */
+	if (changed > 0)
+		query->state.flags |= OCM_PART_FROZEN;
+	return min(changed, 0);
+}
+
 struct ocm_query *ocm_query_region(const uuid_t *uuid, bool thorough)
 {
 	struct ocm_query *query = ocm_query_create();
@@ -300,17 +338,42 @@ struct ocm_query *ocm_query_region(const uuid_t *uuid, bool thorough)
 		return query;
 	query->uuid = *uuid;
 	query->urgent = !thorough;
-	err = ocm_query_all(query, query_peek, thorough ? NULL : query_is_conclusive, NULL);
-	if (!err && !query->stable && !(query->state.flags & OCM_PART_FROZEN))
-		err = ocm_query_again(query, query_peek);
-	/* A reconfiguration is under way, so have callers wait as they do for a freeze. */
-	if (err > 0)
-		query->state.flags |= OCM_PART_FROZEN;
-	if (err < 0) {
+	err = ocm_query_all(query, query_peek, thorough ? NULL : query_is_conclusive, NULL) ?:
+	      query_confirm(query);
+	if (err) {
 		ocm_query_free(query);
 		return ERR_PTR(err);
 	}
 	return query;
+}
+
+struct ocm_query *ocm_query_nodes(void)
+{
+	struct ocm_query *query = ocm_query_create();
+	int err;
+
+	if (IS_ERR(query))
+		return query;
+	query->urgent = true;
+	query->patience = OCM_AWAIT_SECONDS;
+	err = ocm_query_all(query, query_peek, NULL, NULL);
+	if (err) {
+		ocm_query_free(query);
+		return ERR_PTR(err);
+	}
+	return query;
+}
+
+int ocm_query_switch(struct ocm_query *query, const uuid_t *uuid)
+{
+	struct ocm_peer *peer;
+	int err;
+
+	query->uuid = *uuid;
+	ocm_for_each_peer(peer, query)
+		peer->state = (struct ocm_part_state){};
+	err = ocm_query_changed(query);
+	return err < 0 ? err : query_confirm(query);
 }
 
 static int query_map_peer(struct ocm_query *query, struct ocm_peer *peer)

@@ -14,6 +14,9 @@
 #include "cluster/loan.h"
 #include "cluster/named/part.h"
 #include "cluster/wire/geometry.h"
+#include "named/named.h"
+
+struct ocm_catalog_entry;
 
 enum ocm_peer_status {
 	OCM_PEER_SILENT,
@@ -26,6 +29,8 @@ struct ocm_peer {
 	struct ocm_node *node;
 	enum ocm_peer_status answer;
 	bool tried;			/* connecting to it has failed */
+	bool has_entry;			/* in its catalog */
+	bool dead;			/* another peer has found it silent for a lease */
 	uuid_t uuid;			/* of the region, when asked for a name */
 	struct ocm_part_state state;
 	unsigned long *map;		/* the extents that it holds, once mapped */
@@ -37,6 +42,8 @@ struct ocm_query {
 	struct ocm_label label;		/* if any peer has a part */
 	struct ocm_part_msg msg;	/* the next request, and the last answer */
 	bool urgent;			/* waits only briefly for nodes that keep failing */
+	enum ocm_patience patience;
+	struct ocm_catalog_entry *entry;	/* from ocm_catalog_gather() */
 
 	/* From ocm_query_summarize(). Stale parts and those without extents are not counted. */
 	struct ocm_part_state state;	/* the maxima and sums of the peers' states */
@@ -105,6 +112,15 @@ int ocm_query_again(struct ocm_query *query,
 /* Queries one region. Unless @thorough, it stops when more answers would change nothing. */
 struct ocm_query *ocm_query_region(const uuid_t *uuid, bool thorough);
 
+/* Finds which nodes answer within seconds, for ocm_query_switch(). */
+struct ocm_query *ocm_query_nodes(void);
+
+/* Makes @query one of the region @uuid, without waiting again for the peers that are silent. */
+int ocm_query_switch(struct ocm_query *query, const uuid_t *uuid);
+
+/* ocm_query_again(), for a query of one region. */
+int ocm_query_changed(struct ocm_query *query);
+
 void ocm_query_summarize(struct ocm_query *query);
 
 /* Finds which peers hold each extent. */
@@ -114,6 +130,7 @@ int ocm_query_map(struct ocm_query *query);
 bool ocm_query_clean_up(struct ocm_query *query);
 
 struct ocm_peer *ocm_query_peer(struct ocm_query *query, const struct ocm_node *node);
+struct ocm_peer *ocm_query_peer_at(struct ocm_query *query, const union ocm_addr *addr);
 
 /* Did more than half of the peers answer, not counting those that refuse connections? */
 bool ocm_query_has_quorum(const struct ocm_query *query);

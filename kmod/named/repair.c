@@ -8,6 +8,7 @@
 
 #include "cluster/discover.h"
 #include "cluster/node_list.h"
+#include "named/catalog.h"
 #include "named/internal.h"
 #include "named/reconfig.h"
 #include "store/pool.h"
@@ -80,6 +81,7 @@ static int move_extent(struct move *move, u32 index, struct ocm_loan *target)
 		move->began = jiffies;
 	}
 	err = err ?: move_copy_extent(move, index, target) ?:
+	      ocm_catalog_hand_over(&move->query->uuid, target->node) ?:
 	      ocm_reconfig_adopt(move->query, target, index);
 	if (err || !move->excess)
 		return err;

@@ -23,12 +23,14 @@ extern "C" {
 #define OCM_ATTR_PERSISTENT (1U << 2)	/* ocm_open(): stay until ocm_unlink() */
 #define OCM_ATTR_DRAFT	(1U << 3)	/* ocm_open(): others cannot open it until ocm_commit() */
 #define OCM_ATTR_ENCRYPT (1U << 4)	/* give the donors only ciphertext; not for ocm_open() */
+#define OCM_ATTR_WAIT	(1U << 5)	/* ocm_open(): wait until silent nodes can be ignored */
 
 struct ocm_attr {
 	uint32_t size;		/* sizeof(struct ocm_attr) */
 	uint32_t flags;
 	uint32_t copies;	/* 1 to 3; 0 for OCM_COPIES, else the site's default */
 	uint32_t node;		/* a rank with OCM_ATTR_NODE, else 0 */
+	uint64_t expire_ms;	/* with OCM_ATTR_PERSISTENT, as for ocm_expire(); else 0 */
 };
 
 /* Creates a region and maps it, until ocm_munmap(). attr may be NULL. */
@@ -54,7 +56,8 @@ int ocm_unreserve(int region, uint64_t offset, uint64_t length);
 enum ocm_state {
 	OCM_STATE_HEALTHY,
 	OCM_STATE_DEGRADED,
-	OCM_STATE_LOST
+	OCM_STATE_LOST,
+	OCM_STATE_UNREACHABLE	/* only from ocm_list() */
 };
 
 /* Amounts are in bytes. New fields go at the end. */
@@ -148,12 +151,15 @@ int ocm_unpin(int region, uint32_t pin);
 /* Named regions, which any node can open. oncillasync.h has locks and channels for them. */
 
 #define OCM_NAME_MAX	255	/* bytes */
+#define OCM_DONORS_MAX	64	/* that ocm_list() gives for one region */
 
 /* oflag is O_RDONLY or O_RDWR, with O_CREAT and O_EXCL. The rest describe a new region. */
 int ocm_open(const char *name, int oflag, unsigned int mode, uint64_t size,
 	     const struct ocm_attr *attr);
 int ocm_commit(int region);
 int ocm_unlink(const char *name);
+/* Has a persistent region unlinked expire_ms from now, or with 0 never. */
+int ocm_expire(const char *name, uint64_t expire_ms);
 
 /* New fields go at the end. */
 struct ocm_name {
@@ -166,6 +172,14 @@ struct ocm_name {
 	uint32_t reserved;
 	char name[OCM_NAME_MAX + 1];
 	char job[128];		/* the creator's job id, or empty */
+	uint32_t state;		/* an enum ocm_state */
+	uint32_t nr_donors;
+	uint64_t degraded;	/* bytes with fewer copies than asked for */
+	uint64_t unreachable;	/* bytes that cannot be read for now */
+	uint64_t lost;		/* bytes without any copy */
+	uint64_t age_ms;	/* 0 if not known */
+	uint64_t expire_ms;	/* the time left, or 0 if it does not expire */
+	uint32_t donors[OCM_DONORS_MAX];	/* ranks */
 };
 
 /*
@@ -173,6 +187,17 @@ struct ocm_name {
  * is NULL, *silent becomes nonzero if some nodes did not answer.
  */
 int ocm_list(struct ocm_name **names, size_t name_size, unsigned int *silent);
+
+struct ocm_silent_node {
+	uint64_t silent_ms;
+	int64_t wait_ms;	/* until names can be created without it; -1 if too few answer */
+	uint32_t rank;
+	uint32_t reserved;
+	char name[256];
+};
+
+/* Returns the number of nodes that do not answer, and describes the first max of them. */
+int ocm_silent_nodes(struct ocm_silent_node *nodes, unsigned int max);
 
 /* Another node sees stores after the writer's release and its own acquire. */
 int ocm_release(int region, uint64_t offset, uint64_t length);

@@ -18,7 +18,8 @@ struct bytes {
 
 enum {
 	HELLO = 1, CHALLENGE, PROOF, WELCOME, REFUSED, PING, ALLOC, GRANT, FREE, BYE, REPLY,
-	CLONE, ASK, ANSWER, PART, PART_ANSWER, STAGE, PATCH, LAST = PATCH
+	CLONE, ASK, ANSWER, PART, PART_ANSWER, STAGE, PATCH, CATALOG, CATALOG_ANSWER,
+	LAST = CATALOG_ANSWER
 };
 
 /* The requests about parts that have a label end with FREEZE; the others have a list. */
@@ -28,6 +29,7 @@ static const size_t least_size[] = {
 	[HELLO] = 80, [CHALLENGE] = 64, [PROOF] = 80, [WELCOME] = 96, [REFUSED] = 16, [PING] = 24,
 	[ALLOC] = 32, [GRANT] = 24, [FREE] = 24, [BYE] = 16, [REPLY] = 64, [CLONE] = 32, [ASK] = 16,
 	[ANSWER] = 16, [PART] = 640, [PART_ANSWER] = 640, [STAGE] = 16, [PATCH] = 40,
+	[CATALOG] = 800, [CATALOG_ANSWER] = 800,
 };
 
 static void put(struct bytes *b, size_t offset, size_t width, uint64_t value)
@@ -68,6 +70,8 @@ static struct bytes good(int type, size_t count)
 		put(&b, 18, 2, 1);
 		put(&b, 20, 2, 18600);
 		put(&b, 22, 2, 1024);
+	} else if (type == CATALOG || type == CATALOG_ANSWER) {
+		put(&b, 16, 2, FIND);
 	} else if (type == PATCH) {
 		put(&b, 16, 8, 1ULL << 63);
 		put(&b, 28, 4, 4096);
@@ -212,6 +216,15 @@ TEST(fields_are_checked)
 		{ "last slot",		PATCH, 0,	32, 4, 3, true },
 		{ "unknown slot",	PATCH, 0,	32, 4, 4, false },
 		{ "reserved",		PATCH, 0,	36, 4, 1, false },
+		{ "last op",		CATALOG, 0,	16, 2, 4, true },
+		{ "unknown op",		CATALOG, 0,	16, 2, 5, false },
+		{ "request's status",	CATALOG, 0,	18, 2, 1, false },
+		{ "unknown flag",	CATALOG, 0,	20, 2, 16, false },
+		{ "all donors",		CATALOG, 0,	22, 2, 16, true },
+		{ "too many donors",	CATALOG_ANSWER, 0, 22, 2, 17, false },
+		{ "latest expiry",	CATALOG, 0,	72, 8, 1ULL << 42, true },
+		{ "expiry too late",	CATALOG, 0,	72, 8, (1ULL << 42) + 1, false },
+		{ "endless name",	CATALOG, 0,	383, 1, 'x', false },
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(rows); i++) {
@@ -284,6 +297,19 @@ TEST(the_highest_common_version_is_spoken)
 	}
 }
 
+static bool label_allowed(const struct bytes *b, size_t at)
+{
+	return get(b, at, 8) <= 1ULL << 46 && get(b, at + 34, 2) <= 0777 && get(b, at + 36, 2) <= 3 &&
+	       get(b, at + 38, 2) <= 3 && !b->at[at + 295] && !b->at[at + 423];
+}
+
+static bool catalog_allowed(const struct bytes *b, uint64_t last_status)
+{
+	return get(b, 16, 2) - 1 < 4 && get(b, 18, 2) <= last_status && get(b, 20, 2) <= 15 &&
+	       get(b, 22, 2) <= 16 && get(b, 56, 8) <= 1ULL << 42 && get(b, 72, 8) <= 1ULL << 42 &&
+	       !get(b, 84, 4) && label_allowed(b, 88);
+}
+
 static bool part_allowed(const struct bytes *b, uint64_t last_status)
 {
 	uint64_t op = get(b, 16, 2), count = get(b, 124, 4);
@@ -293,8 +319,7 @@ static bool part_allowed(const struct bytes *b, uint64_t last_status)
 		return false;
 	if (op > FREEZE)
 		return count <= 128;
-	return !count && get(b, 128, 8) <= 1ULL << 46 && get(b, 162, 2) <= 0777 &&
-	       get(b, 164, 2) <= 3 && get(b, 166, 2) <= 3 && !b->at[423] && !b->at[551];
+	return !count && label_allowed(b, 128);
 }
 
 /* The protocol's rules a second time, over bytes. */
@@ -330,6 +355,10 @@ static bool allowed(const struct bytes *b)
 		return part_allowed(b, 0);
 	case PART_ANSWER:
 		return part_allowed(b, 8);
+	case CATALOG:
+		return catalog_allowed(b, 0);
+	case CATALOG_ANSWER:
+		return catalog_allowed(b, 8);
 	case PATCH:
 		return b->at[23] >> 7 && length % 4096 == 0 && get(b, 28, 4) % 4096 == 0 &&
 		       get(b, 28, 4) - 1 < 65536 && get(b, 32, 8) <= 3;

@@ -323,6 +323,8 @@ int call_with(const struct call *call, const void *args)
 
 void call_free(struct call *call)
 {
+	if (call->persistent)
+		must(eventually(!named_unlink(call->name)));
 	if (call->region.p)
 		region_free(&call->region);
 	else

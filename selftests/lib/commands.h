@@ -33,6 +33,8 @@ union call_args {
 	struct ocm_ioc_group group;
 	struct ocm_ioc_group_query group_query;
 	struct ocm_ioc_reopen reopen;
+	struct ocm_ioc_expire expire;
+	struct ocm_ioc_silent silent;
 	unsigned char bytes[256];
 };
 
@@ -47,6 +49,7 @@ struct call {
 	struct ocm_ioc_completion completions[3];
 	struct ocm_ioc_span span;
 	char name[64];
+	bool persistent;	/* the name is to be unlinked afterwards */
 	uint32_t member;
 };
 

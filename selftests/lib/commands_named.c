@@ -7,6 +7,7 @@
 
 #define LENGTH		(CALL_PAGES * PAGE)
 #define FIRST_WORD	pattern_word(0, CALL_SEED)
+#define HOUR_MS		3600000
 #define OPEN_FLAGS	(NAMED_NEW | OCM_OPEN_PERSISTENT | OCM_OPEN_DRAFT | OCM_OPEN_NODE)
 
 struct region call_open_named(struct call *call, uint32_t flags)
@@ -87,6 +88,36 @@ static bool listed(struct call *call)
 	return args->out_silent;
 }
 
+static void prepare_expire(struct call *call)
+{
+	call->source = call_open_named(call, NAMED_NEW | OCM_OPEN_PERSISTENT);
+	call->persistent = true;
+	call->args.expire.name = (uintptr_t)call->name;
+	call->args.expire.name_length = strlen(call->name);
+	call->args.expire.expire_ms = HOUR_MS;
+}
+
+static bool expires(struct call *call)
+{
+	struct ocm_ioc_name name;
+
+	return named_find(call->name, &name) && name.expire_ms > HOUR_MS / 2 &&
+	       name.expire_ms <= HOUR_MS;
+}
+
+static void prepare_silent(struct call *call)
+{
+	call->args.silent.nodes = (uintptr_t)call->buffer;
+	call->args.silent.max = 1;
+	call->args.silent.out_count = UINT32_MAX;
+}
+
+/* An injected failure makes a node look silent. */
+static bool counted_silent(struct call *call)
+{
+	return call->args.silent.out_count <= 1;
+}
+
 /* An atomic makes the cached page stale. The page is dirty, so ACQUIRE has to merge it. */
 static void prepare_acquire(struct call *call)
 {
@@ -128,11 +159,14 @@ static bool is_member(struct call *call)
 }
 
 const struct command named_commands[OCM_NR_COUNT] = {
-	COMMAND(OPEN, open, true, OPEN_FLAGS, prepare_open, opened, CALL_NO_REGION),
+	COMMAND(OPEN, open, true, OPEN_FLAGS, prepare_open, opened, CALL_NO_REGION,
+		offsetof(struct ocm_ioc_open, expire_ms)),
 	COMMAND(JOIN, join, true, 0, prepare_join, joined, CALL_NO_REGION),
 	COMMAND(COMMIT, commit, false, 0, NULL, committed, CALL_DRAFT),
 	COMMAND(UNLINK, unlink, false, 0, prepare_unlink, unlinked, CALL_NO_REGION),
 	COMMAND(LIST, list, true, 0, prepare_list, listed, CALL_NO_REGION),
+	COMMAND(EXPIRE, expire, false, 0, prepare_expire, expires, CALL_NO_REGION),
+	COMMAND(SILENT, silent, true, 0, prepare_silent, counted_silent, CALL_NO_REGION),
 	COMMAND(ACQUIRE, range, false, 0, prepare_acquire, acquired, CALL_NAMED),
 	COMMAND(ATOMIC, atomic, true, OCM_ATOMIC_CAS, prepare_atomic, swapped, CALL_NAMED),
 	COMMAND(WAIT, wait, true, 0, NULL, waited, CALL_NAMED),

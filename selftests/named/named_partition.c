@@ -68,7 +68,7 @@ TEST(a_copy_that_missed_writes_is_never_read)
 		int err = agent_call(&reader, do_error, .text = "two");
 
 		ASSERT_NE(0, err);
-		err == ENOENT;
+		err == EIO;
 	})));
 	ASSERT_TRUE(eventually(!pool_lent()));
 	ASSERT_EQ(0, agent_stop(&reader));

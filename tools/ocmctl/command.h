@@ -52,6 +52,7 @@ void rename_process(const char *name);
 void print_usage(void) __attribute__((noreturn));
 void usage_error(const char *format, ...) __printf(1, 2) __attribute__((noreturn));
 
+extern const struct command expire_command;
 extern const struct command borrowers_command, cap_command, doctor_command, down_command,
 	drain_command, get_command, jobs_command, keygen_command, launch_command, lend_command,
 	ls_command, memlog_command, memplot_command, metrics_command, monitor_command,

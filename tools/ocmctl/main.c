@@ -39,6 +39,7 @@ static const struct command *const commands[] = {
 	&get_command,
 	&ls_command,
 	&rm_command,
+	&expire_command,
 	&ps_command,
 	&jobs_command,
 	&release_command,

@@ -43,6 +43,8 @@
 #define OCM_MAX_PENDING		4096		/* submitted and not yet reaped */
 #define OCM_MAX_BUFFERS		1024		/* pinned for one open file */
 #define OCM_MAX_REGION_NAME	255		/* bytes in a name */
+#define OCM_MAX_NAME_DONORS	64		/* that LIST gives for one region */
+#define OCM_MAX_EXPIRE_MS	(36500 * 86400000ULL)
 
 #define OCM_IOC_TYPE		0xBB
 
@@ -74,6 +76,8 @@ enum {
 	OCM_NR_GROUP,
 	OCM_NR_GROUP_QUERY,
 	OCM_NR_REOPEN,
+	OCM_NR_EXPIRE,
+	OCM_NR_SILENT,
 	OCM_NR_COUNT	/* grows with the interface */
 };
 
@@ -134,11 +138,14 @@ struct ocm_ioc_create {
  * @OCM_HEALTHY: every byte has all its copies, on donors that answer
  * @OCM_DEGRADED: some copies are missing, silent or being rebuilt
  * @OCM_LOST: some ranges have no copy left
+ * @OCM_UNREACHABLE: only from LIST: it cannot be opened until silent nodes are back, and is
+ *		     not yet given up
  */
 enum ocm_health {
 	OCM_HEALTHY,
 	OCM_DEGRADED,
 	OCM_LOST,
+	OCM_UNREACHABLE,
 };
 
 /**
@@ -474,6 +481,8 @@ struct ocm_ioc_reap {
  * @out_member: this open file's number: never 0, and unique among the region's
  *		members on all nodes
  * @out_created: 1 if this call created the region, else 0
+ * @expire_ms: with OCM_OPEN_PERSISTENT, as for EXPIRE, counted from when a new region is
+ *	       created or a draft is committed; else 0
  *
  * Gives this file the region called @name. Every node sees the same names.
  * The file is a *member* of the region until it is closed and all that was mapped
@@ -494,8 +503,10 @@ struct ocm_ioc_reap {
  * - EACCES: the region's mode refuses the caller.
  * - EINPROGRESS: the region is a draft.
  * - EBUSY: the region has several copies, and another node is writing to it.
- * - EHOSTUNREACH: a node that could know the name does not answer.
- * - EIO: part of the region is gone with its donor. It can still be unlinked.
+ * - EHOSTUNREACH: a node that could know the name does not answer. SILENT tells which.
+ * - EIO: all or part of the region is gone with its donors. It keeps its name until it is
+ *   unlinked.
+ * - EOPNOTSUPP: as for EXPIRE.
  * - ENOTUNIQ: a long partition left two regions of that name. UNLINK removes both.
  * - ETIMEDOUT: other nodes kept the name locked for the whole timeout.
  * - ENFILE: a donor has too many names or members.
@@ -513,6 +524,7 @@ struct ocm_ioc_open {
 	__aligned_u64 out_length;
 	__u32 out_member;
 	__u32 out_created;
+	__aligned_u64 expire_ms;
 };
 
 #define OCM_IOC_OPEN		_IO(OCM_IOC_TYPE, OCM_NR_OPEN)
@@ -575,6 +587,32 @@ struct ocm_ioc_unlink {
 #define OCM_IOC_UNLINK		_IO(OCM_IOC_TYPE, OCM_NR_UNLINK)
 
 /**
+ * struct ocm_ioc_expire - ioctl(OCM_IOC_EXPIRE)
+ * @size: sizeof(struct ocm_ioc_expire)
+ * @flags: must be 0
+ * @name: as for OPEN
+ * @name_length: as for OPEN
+ * @reserved: must be 0
+ * @expire_ms: the time from now, up to OCM_MAX_EXPIRE_MS (else EINVAL), or 0 for never
+ *
+ * Sets when a persistent region (else EINVAL) is unlinked by itself. The file needs no region.
+ * Only the owner and root may do this (else EACCES), and only while more than half of the
+ * nodes answer (else EHOSTUNREACH). EOPNOTSUPP also means that all of the region's donors run
+ * release 1.0.0. Other errors are those of OPEN. After ETIMEDOUT or EINTR, the region may have
+ * either expiry.
+ */
+struct ocm_ioc_expire {
+	__u32 size;
+	__u32 flags;
+	__aligned_u64 name;
+	__u32 name_length;
+	__u32 reserved;
+	__aligned_u64 expire_ms;
+};
+
+#define OCM_IOC_EXPIRE		_IO(OCM_IOC_TYPE, OCM_NR_EXPIRE)
+
+/**
  * struct ocm_ioc_name - a named region
  * @length: bytes in it
  * @copies: copies that it should have
@@ -585,6 +623,14 @@ struct ocm_ioc_unlink {
  * @name_length: bytes in @name
  * @name: padded with at least one NUL
  * @job: the creator's batch job, if any; padded likewise
+ * @health: an &enum ocm_health
+ * @nr_donors: entries in @donors
+ * @degraded: bytes that have a copy in reach, but fewer than they should
+ * @unreachable: bytes that cannot be read for now
+ * @lost: bytes without any copy
+ * @age_ms: the time since it was created, or 0 if that is not known
+ * @expire_ms: the time until it expires, at least 1; or 0 for never
+ * @donors: ranks, in order. If it is unreachable or lost, also those that it last had.
  */
 struct ocm_ioc_name {
 	__aligned_u64 length;
@@ -596,6 +642,14 @@ struct ocm_ioc_name {
 	__u32 name_length;
 	char name[OCM_MAX_REGION_NAME + 1];
 	char job[128];
+	__u32 health;
+	__u32 nr_donors;
+	__aligned_u64 degraded;
+	__aligned_u64 unreachable;
+	__aligned_u64 lost;
+	__aligned_u64 age_ms;
+	__aligned_u64 expire_ms;
+	__u32 donors[OCM_MAX_NAME_DONORS];
 };
 
 /**
@@ -608,7 +662,8 @@ struct ocm_ioc_name {
  * @out_count: names found, in order; only the first @max are filled in
  * @out_silent: nodes that did not answer, and whose names may be missing
  *
- * Lists the cluster's named regions. The file needs no region.
+ * Lists the cluster's named regions, also persistent ones that are lost. It waits only some
+ * seconds for a silent node. The file needs no region.
  */
 struct ocm_ioc_list {
 	__u32 size;
@@ -621,6 +676,43 @@ struct ocm_ioc_list {
 };
 
 #define OCM_IOC_LIST		_IO(OCM_IOC_TYPE, OCM_NR_LIST)
+
+/**
+ * struct ocm_ioc_silent_node - a node that does not answer
+ * @silent_ms: for how long this node has found it so
+ * @wait_ms: the time until names can be created without it; or -1 if too few nodes answer
+ * @rank: its rank, or 2^32 - 1 if it has left the node list and still holds loans
+ * @reserved: 0
+ * @name: padded with at least one NUL
+ */
+struct ocm_ioc_silent_node {
+	__aligned_u64 silent_ms;
+	__s64 wait_ms;
+	__u32 rank;
+	__u32 reserved;
+	char name[256];
+};
+
+/**
+ * struct ocm_ioc_silent - ioctl(OCM_IOC_SILENT)
+ * @size: sizeof(struct ocm_ioc_silent)
+ * @flags: must be 0
+ * @nodes: pointer to an array of &struct ocm_ioc_silent_node
+ * @max: its entries
+ * @out_count: silent nodes, in order of rank; only the first @max are filled in
+ *
+ * Asks every node, as LIST does, and tells which do not answer. One that refuses connections
+ * holds nothing, and does not count. The file needs no region.
+ */
+struct ocm_ioc_silent {
+	__u32 size;
+	__u32 flags;
+	__aligned_u64 nodes;
+	__u32 max;
+	__u32 out_count;
+};
+
+#define OCM_IOC_SILENT		_IO(OCM_IOC_TYPE, OCM_NR_SILENT)
 
 /**
  * enum ocm_atomic_op - what to do to a word

@@ -13,7 +13,9 @@
 
 /* What an open directory has found. */
 struct dir_listing {
-	struct ocm_name_list names;
+	struct ocm_named_info *infos;	/* in order of name */
+	unsigned int count;
+	bool complete;			/* any other name counts as free */
 	char file_name[OCM_ESCAPE_GROWTH * OCM_NAMED_NAME_MAX];
 };
 
@@ -180,9 +182,9 @@ static int dir_compare_names(const void *a, const void *b)
 }
 
 /* Spools first: one that is committed meanwhile is then among the regions. */
-static int dir_list(struct ocm_name_list *names)
+static int dir_list(struct dir_listing *listing)
 {
-	unsigned int max = ocm_spool_list(NULL, 0), nr_spools;
+	unsigned int max = ocm_spool_list(NULL, 0), nr_spools, i;
 	struct ocm_named_info *spools, *all = NULL;
 	struct ocm_name_list regions;
 	int err;
@@ -191,20 +193,22 @@ static int dir_list(struct ocm_name_list *names)
 	if (!spools)
 		return -ENOMEM;
 	nr_spools = min(max, ocm_spool_list(spools, max));
-	/* Urgent, since the kernel holds the directory's lock. */
-	err = ocm_named_list(&regions, true);
+	err = ocm_named_list(&regions, OCM_AWAIT_ALL);
 	if (!err)
 		all = kvmalloc_array(nr_spools + regions.count, sizeof(*all), GFP_KERNEL_ACCOUNT);
 	if (all) {
 		memcpy(all, spools, nr_spools * sizeof(*all));
-		memcpy(all + nr_spools, regions.infos, regions.count * sizeof(*all));
-		kvfree(names->infos);
-		names->infos = all;
-		names->count = nr_spools + regions.count;
-		names->complete = regions.complete;
-		sort(all, names->count, sizeof(*all), dir_compare_names, NULL);
+		kvfree(listing->infos);
+		listing->infos = all;
+		listing->count = nr_spools;
+		listing->complete = regions.complete;
+		/* A lookup fails while all of a region's donors are only out of reach. */
+		for (i = 0; i < regions.count; i++)
+			if (regions.regions[i].has_parts || regions.regions[i].health == OCM_LOST)
+				all[listing->count++] = regions.regions[i].info;
+		sort(all, listing->count, sizeof(*all), dir_compare_names, NULL);
 	}
-	kvfree(regions.infos);
+	kvfree(regions.regions);
 	kvfree(spools);
 	return all ? 0 : err ?: -ENOMEM;
 }
@@ -212,23 +216,22 @@ static int dir_list(struct ocm_name_list *names)
 static int dir_iterate(struct file *file, struct dir_context *ctx)
 {
 	struct dir_listing *listing = file->private_data;
-	struct ocm_name_list *names = &listing->names;
-	int err = !ctx->pos || !names->infos ? dir_list(names) : 0;
+	int err = !ctx->pos || !listing->infos ? dir_list(listing) : 0;
 
 	if (err || !dir_emit_dots(file, ctx))
 		return err;
-	for (; ctx->pos - 2 < names->count; ctx->pos++) {
-		const struct ocm_named_info *info = &names->infos[ctx->pos - 2];
+	for (; ctx->pos - 2 < listing->count; ctx->pos++) {
+		const struct ocm_named_info *info = &listing->infos[ctx->pos - 2];
 		unsigned int length;
 
-		if (info->draft || (info > names->infos && !strcmp(info->name, info[-1].name)))
+		if (info->draft || (info > listing->infos && !strcmp(info->name, info[-1].name)))
 			continue;
 		length = ocm_escape_name(listing->file_name, info->name);
 		if (!dir_emit(ctx, listing->file_name, length, ocm_fs_ino(info), DT_REG))
 			return 0;
 	}
 	/* Only a call that has emitted nothing returns this, so it comes after the last name. */
-	return names->complete ? 0 : -EHOSTUNREACH;
+	return listing->complete ? 0 : -EHOSTUNREACH;
 }
 
 static int dir_open(struct inode *inode, struct file *file)
@@ -241,7 +244,7 @@ static int dir_release(struct inode *inode, struct file *file)
 {
 	struct dir_listing *listing = file->private_data;
 
-	kvfree(listing->names.infos);
+	kvfree(listing->infos);
 	kfree(listing);
 	return 0;
 }

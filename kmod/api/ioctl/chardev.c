@@ -72,10 +72,13 @@ static const struct ocm_ioctl_op ioctls[OCM_NR_COUNT] = {
 	OCM_IOCTL(OCM_NR_GROUP, ocm_ioctl_group, ocm_ioc_group, reserved),
 	OCM_IOCTL(OCM_NR_GROUP_QUERY, ocm_ioctl_group_query, ocm_ioc_group_query, out_refusal),
 	OCM_IOCTL(OCM_NR_REOPEN, ocm_ioctl_reopen, ocm_ioc_reopen, reserved),
+	OCM_IOCTL(OCM_NR_EXPIRE, ocm_ioctl_expire, ocm_ioc_expire, expire_ms),
+	OCM_IOCTL(OCM_NR_SILENT, ocm_ioctl_silent, ocm_ioc_silent, out_count),
 };
 
 #define NEED_NO_REGION	(BIT(OCM_NR_CREATE) | BIT(OCM_NR_SNAPSHOT) | BIT(OCM_NR_OPEN) | \
 			 BIT(OCM_NR_JOIN) | BIT(OCM_NR_UNLINK) | BIT(OCM_NR_LIST) | \
+			 BIT(OCM_NR_EXPIRE) | BIT(OCM_NR_SILENT) | \
 			 BIT(OCM_NR_GROUP) | BIT(OCM_NR_GROUP_QUERY))
 
 static struct ocm_handle *chardev_handle(struct file *file)

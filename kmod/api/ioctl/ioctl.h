@@ -47,6 +47,8 @@ struct ocm_ioctl {
 		struct ocm_ioc_group group;
 		struct ocm_ioc_group_query group_query;
 		struct ocm_ioc_reopen reopen;
+		struct ocm_ioc_expire expire;
+		struct ocm_ioc_silent silent;
 	} arg;
 };
 
@@ -102,7 +104,9 @@ int ocm_ioctl_open(struct ocm_ioctl *call);
 int ocm_ioctl_join(struct ocm_ioctl *call);
 int ocm_ioctl_commit(struct ocm_ioctl *call);
 int ocm_ioctl_unlink(struct ocm_ioctl *call);
+int ocm_ioctl_expire(struct ocm_ioctl *call);
 int ocm_ioctl_list(struct ocm_ioctl *call);
+int ocm_ioctl_silent(struct ocm_ioctl *call);
 int ocm_ioctl_acquire(struct ocm_ioctl *call);
 int ocm_ioctl_atomic(struct ocm_ioctl *call);
 int ocm_ioctl_wait(struct ocm_ioctl *call);

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* The ioctls that open, list and unlink named regions. */
+/* The ioctls that open, list and unlink named regions, and set their expiry. */
 #include <linux/cred.h>
 #include <linux/file.h>
 #include <linux/fs_struct.h>
@@ -39,6 +39,8 @@ static int ioctl_check_open(struct file *file, const struct ocm_ioc_open *open)
 		return -EINVAL;
 	if (open->node && !(flags & OCM_OPEN_NODE))
 		return -EINVAL;
+	if (open->expire_ms > (flags & OCM_OPEN_PERSISTENT ? OCM_MAX_EXPIRE_MS : 0))
+		return -EINVAL;
 	if (open->length > S64_MAX)
 		return -EOVERFLOW;
 	if (open->length > OCM_MAX_LENGTH)
@@ -70,6 +72,7 @@ static struct ocm_handle *ioctl_open_handle(struct ocm_ioctl *call, wait_queue_h
 		.node = open->flags & OCM_OPEN_NODE ? open->node : OCM_ANY_NODE,
 		.mode = open->mode & ~current_umask(),
 		.mtime_ms = ktime_to_ms(ktime_get_real()),
+		.expire_ms = open->expire_ms,
 		.job = tag.job,
 	};
 	struct ocm_handle *handle;
@@ -135,8 +138,30 @@ int ocm_ioctl_unlink(struct ocm_ioctl *call)
 	return ioctl_get_name(name, unlink->name, unlink->name_length) ?: ocm_named_unlink(name);
 }
 
-static int ioctl_put_name(char __user *to, size_t size, const struct ocm_named_info *info)
+int ocm_ioctl_expire(struct ocm_ioctl *call)
 {
+	struct ocm_ioc_expire *expire = &call->arg.expire;
+	char name[OCM_MAX_REGION_NAME + 1];
+
+	if (expire->flags || expire->reserved)
+		return -EOPNOTSUPP;
+	if (expire->expire_ms > OCM_MAX_EXPIRE_MS)
+		return -EINVAL;
+	return ioctl_get_name(name, expire->name, expire->name_length) ?:
+	       ocm_named_expire(name, expire->expire_ms);
+}
+
+/* Only persistent regions have an age of their own. The others carry the time of their creation. */
+static u64 ioctl_name_age(const struct ocm_named_status *status)
+{
+	if (status->age_ms || !status->info.mtime_ms)
+		return status->age_ms;
+	return max_t(s64, ktime_to_ms(ktime_get_real()) - status->info.mtime_ms, 1);
+}
+
+static int ioctl_put_name(char __user *to, size_t size, const struct ocm_named_status *status)
+{
+	const struct ocm_named_info *info = &status->info;
 	struct ocm_ioc_name entry = {
 		.length = info->size,
 		.copies = info->copies,
@@ -145,13 +170,21 @@ static int ioctl_put_name(char __user *to, size_t size, const struct ocm_named_i
 		.uid = from_kuid_munged(current_user_ns(), KUIDT_INIT(info->uid)),
 		.gid = from_kgid_munged(current_user_ns(), KGIDT_INIT(info->gid)),
 		.mode = info->mode,
+		.health = status->health,
+		.nr_donors = status->nr_donors,
+		.degraded = status->degraded,
+		.unreachable = status->unreachable,
+		.lost = status->lost,
+		.age_ms = ioctl_name_age(status),
+		.expire_ms = status->expire_ms,
 	};
+	size_t known = min(size, sizeof(entry));
 
+	memcpy(entry.donors, status->donor, status->nr_donors * sizeof(entry.donors[0]));
 	strscpy_pad(entry.name, info->name, sizeof(entry.name));
 	strscpy_pad(entry.job, info->job, sizeof(entry.job));
 	entry.name_length = strlen(entry.name);
-	if (copy_to_user(to, &entry, sizeof(entry)) ||
-	    clear_user(to + sizeof(entry), size - sizeof(entry)))
+	if (copy_to_user(to, &entry, known) || clear_user(to + known, size - known))
 		return -EFAULT;
 	return 0;
 }
@@ -165,20 +198,40 @@ int ocm_ioctl_list(struct ocm_ioctl *call)
 
 	if (list->flags)
 		return -EOPNOTSUPP;
-	if (list->name_size < sizeof(struct ocm_ioc_name))
+	if (list->name_size < offsetofend(struct ocm_ioc_name, job))
 		return -EINVAL;
 	if (list->name_size > PAGE_SIZE)
 		return -E2BIG;
 
-	err = ocm_named_list(&names, false);
+	err = ocm_named_list(&names, OCM_AWAIT_SECONDS);
 	if (err)
 		return err;
 	for (i = 0; i < min(names.count, list->max) && !err; i++)
 		err = ioctl_put_name(u64_to_user_ptr(list->names + (u64)i * list->name_size),
-				     list->name_size, &names.infos[i]);
-	kvfree(names.infos);
+				     list->name_size, &names.regions[i]);
+	kvfree(names.regions);
 
 	list->out_count = names.count;
 	list->out_silent = names.silent;
+	return err ?: ocm_ioctl_respond(call);
+}
+
+int ocm_ioctl_silent(struct ocm_ioctl *call)
+{
+	struct ocm_ioc_silent *silent = &call->arg.silent;
+	struct ocm_ioc_silent_node *nodes;
+	int count, err = 0;
+
+	if (silent->flags)
+		return -EOPNOTSUPP;
+	count = ocm_named_list_silent(&nodes);
+	if (count < 0)
+		return count;
+	if (copy_to_user(u64_to_user_ptr(silent->nodes), nodes,
+			 min_t(u32, count, silent->max) * sizeof(*nodes)))
+		err = -EFAULT;
+	kvfree(nodes);
+
+	silent->out_count = count;
 	return err ?: ocm_ioctl_respond(call);
 }

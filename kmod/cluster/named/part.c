@@ -18,7 +18,12 @@ static const int part_errors[OCM_PART_STATUSES] = {
 	[OCM_PART_INVALID] = -EINVAL,
 };
 
-static enum ocm_part_status part_status_of(int err)
+int ocm_part_errno(enum ocm_part_status status)
+{
+	return part_errors[status];
+}
+
+enum ocm_part_status ocm_part_status_of(int err)
 {
 	unsigned int status;
 
@@ -36,7 +41,7 @@ bool ocm_label_permits(const struct ocm_label *label, u32 uid, u32 gid, u32 flag
 	return (flags & OCM_PART_OVERRIDE) || (label->mode >> shift & wanted) == wanted;
 }
 
-static void label_encode(struct ocm_wire_label *out, const struct ocm_label *label)
+void ocm_label_encode(struct ocm_wire_label *out, const struct ocm_label *label)
 {
 	struct in6_addr creator = ocm_addr_ip(&label->creator);
 
@@ -53,7 +58,7 @@ static void label_encode(struct ocm_wire_label *out, const struct ocm_label *lab
 	strscpy(out->job, label->job, sizeof(out->job));
 }
 
-static void label_decode(struct ocm_label *label, const struct ocm_wire_label *in)
+void ocm_label_decode(struct ocm_label *label, const struct ocm_wire_label *in)
 {
 	struct in6_addr creator;
 
@@ -76,7 +81,7 @@ static void part_msg_encode(struct ocm_wire_part *out, const struct ocm_part_msg
 
 	memset(out, 0, sizeof(*out));
 	out->op = cpu_to_le16(msg->op);
-	out->status = cpu_to_le16(part_status_of(err));
+	out->status = cpu_to_le16(ocm_part_status_of(err));
 	out->flags = cpu_to_le32(msg->state.flags);
 	export_uuid(out->uuid, &msg->uuid);
 	out->handle = cpu_to_le64(msg->handle);
@@ -97,7 +102,7 @@ static void part_msg_encode(struct ocm_wire_part *out, const struct ocm_part_msg
 	out->last_member = cpu_to_le32(msg->state.last_member);
 	out->count = cpu_to_le32(msg->count);
 	if (ocm_part_has_label(msg->op))
-		label_encode(&out->label, &msg->label);
+		ocm_label_encode(&out->label, &msg->label);
 	for (i = 0; i < msg->count; i++)
 		out->list[i] = cpu_to_le32(msg->list[i]);
 }
@@ -129,10 +134,10 @@ static int part_msg_decode(struct ocm_part_msg *msg, const struct ocm_wire_part 
 	msg->state.last_member = le32_to_cpu(in->last_member);
 	msg->count = le32_to_cpu(in->count);
 	if (ocm_part_has_label(msg->op))
-		label_decode(&msg->label, &in->label);
+		ocm_label_decode(&msg->label, &in->label);
 	for (i = 0; i < msg->count; i++)
 		msg->list[i] = le32_to_cpu(in->list[i]);
-	return part_errors[le16_to_cpu(in->status)];
+	return ocm_part_errno(le16_to_cpu(in->status));
 }
 
 int ocm_part_call(struct ocm_node *node, struct ocm_part_msg *msg)

@@ -79,6 +79,12 @@ int ocm_part_call(struct ocm_node *node, struct ocm_part_msg *msg);
 /* Called, without arguments, when this node's parts may need draining or repair. */
 extern struct blocking_notifier_head ocm_part_notifier;
 
+/* For catalog_call.c, whose messages have the same labels and statuses. */
+void ocm_label_encode(struct ocm_wire_label *out, const struct ocm_label *label);
+void ocm_label_decode(struct ocm_label *label, const struct ocm_wire_label *in);
+enum ocm_part_status ocm_part_status_of(int err);
+int ocm_part_errno(enum ocm_part_status status);
+
 /* For serve.c: overwrites a PART with its answer. */
 void ocm_part_serve(struct ocm_account *account, struct ocm_wire_msg *wire);
 

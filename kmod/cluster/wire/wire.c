@@ -15,6 +15,7 @@ _Static_assert(sizeof(struct ocm_wire_reply) == 560, "wire format");
 _Static_assert(sizeof(struct ocm_wire_label) == 424, "wire format");
 _Static_assert(sizeof(struct ocm_wire_part) == 624, "wire format");
 _Static_assert(sizeof(struct ocm_wire_patch) == 24, "wire format");
+_Static_assert(sizeof(struct ocm_wire_catalog) == 784, "wire format");
 _Static_assert(sizeof(struct ocm_wire_transcript) == 144, "wire format");
 _Static_assert(sizeof(struct ocm_wire_msg) <= OCM_WIRE_MSG_SIZE, "wire format");
 
@@ -39,6 +40,8 @@ static const struct {
 	[OCM_WIRE_PART]		= { sizeof(struct ocm_wire_part), 0 },
 	[OCM_WIRE_PART_ANSWER]	= { sizeof(struct ocm_wire_part), 0 },
 	[OCM_WIRE_PATCH]	= { sizeof(struct ocm_wire_patch), 0 },
+	[OCM_WIRE_CATALOG]	= { sizeof(struct ocm_wire_catalog), 0 },
+	[OCM_WIRE_CATALOG_ANSWER] = { sizeof(struct ocm_wire_catalog), 0 },
 };
 
 static unsigned int wire_size_of(unsigned int type, unsigned int count)
@@ -122,6 +125,18 @@ static int wire_valid_patch(const struct ocm_wire_patch *patch)
 	       __le32_to_cpu(patch->slot) < OCM_WIRE_STAGE_SLOTS && !patch->reserved;
 }
 
+static int wire_valid_catalog(const struct ocm_wire_catalog *catalog, unsigned int statuses)
+{
+	unsigned int op = __le16_to_cpu(catalog->op);
+
+	return op && op < OCM_CATALOG_OPS && __le16_to_cpu(catalog->status) < statuses &&
+	       !(__le16_to_cpu(catalog->flags) & ~OCM_CATALOG_FLAGS) &&
+	       __le16_to_cpu(catalog->nr_donors) <= OCM_WIRE_DONORS &&
+	       __le64_to_cpu(catalog->age_ms) <= OCM_WIRE_MAX_MS &&
+	       __le64_to_cpu(catalog->left_ms) <= OCM_WIRE_MAX_MS && !catalog->reserved &&
+	       wire_valid_label(&catalog->label);
+}
+
 static int wire_valid_fields(const struct ocm_wire_msg *msg, unsigned int type)
 {
 	switch (type) {
@@ -148,6 +163,10 @@ static int wire_valid_fields(const struct ocm_wire_msg *msg, unsigned int type)
 		return wire_valid_part(&msg->part, OCM_PART_STATUSES);
 	case OCM_WIRE_PATCH:
 		return wire_valid_patch(&msg->patch);
+	case OCM_WIRE_CATALOG:
+		return wire_valid_catalog(&msg->catalog, 1);
+	case OCM_WIRE_CATALOG_ANSWER:
+		return wire_valid_catalog(&msg->catalog, OCM_PART_STATUSES);
 	default:
 		return 1;
 	}

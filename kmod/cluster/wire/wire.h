@@ -12,6 +12,7 @@
 
 #include <linux/types.h>
 
+#include "wire_catalog.h"
 #include "wire_part.h"
 
 #define OCM_WIRE_MAGIC		0x4c434e4f	/* "ONCL" */
@@ -22,7 +23,9 @@
 #define OCM_WIRE_LATE_LANES	1ULL
 /* WELCOME has a key_serial. Without this, the first GRANT of an extent on a link makes new keys. */
 #define OCM_WIRE_KEPT_KEYS	2ULL
-#define OCM_WIRE_FEATURES	(OCM_WIRE_LATE_LANES | OCM_WIRE_KEPT_KEYS)
+/* The donor has a catalog, and takes CATALOG. */
+#define OCM_WIRE_CATALOGS	4ULL
+#define OCM_WIRE_FEATURES	(OCM_WIRE_LATE_LANES | OCM_WIRE_KEPT_KEYS | OCM_WIRE_CATALOGS)
 
 #define OCM_WIRE_MSG_SIZE	1024
 #define OCM_WIRE_REQUESTS	8	/* unanswered, besides one heartbeat */
@@ -77,6 +80,8 @@ enum ocm_wire_type {
 	OCM_WIRE_PART_ANSWER = 16,	/* donor: part */
 	OCM_WIRE_STAGE = 17,		/* borrower: nothing; the reply has one key */
 	OCM_WIRE_PATCH = 18,		/* borrower: patch */
+	OCM_WIRE_CATALOG = 19,		/* borrower: catalog */
+	OCM_WIRE_CATALOG_ANSWER = 20,	/* donor: catalog */
 	OCM_WIRE_TYPES
 };
 
@@ -204,6 +209,7 @@ struct ocm_wire_msg {
 		struct ocm_wire_reply reply;
 		struct ocm_wire_part part;
 		struct ocm_wire_patch patch;
+		struct ocm_wire_catalog catalog;
 	};
 };
 

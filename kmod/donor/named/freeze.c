@@ -99,6 +99,7 @@ static void part_commit(struct ocm_part *part, const struct ocm_part_state *new)
 		ocm_part_members_clear(part);
 	ocm_user_revoke(part->freeze_owner);
 	part->freeze_owner = NULL;
+	ocm_part_update_catalog(part);
 	if (part->label.copies > 1 || state->flags & OCM_PART_WITNESS)
 		ocm_parts_changed();
 }

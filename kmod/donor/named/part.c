@@ -147,9 +147,25 @@ static bool part_is_unused(const struct ocm_part *part)
 		part->state.flags & (OCM_PART_DRAFT | OCM_PART_UNLINKED));
 }
 
+void ocm_part_update_catalog(const struct ocm_part *part)
+{
+	const struct ocm_part_state *state = &part->state;
+
+	if (!part->label.persistent)
+		return;
+	if (state->flags & OCM_PART_UNLINKED)
+		ocm_catalog_note_removal(&part->uuid);
+	else if (!(state->flags & OCM_PART_DRAFT))
+		ocm_catalog_note_epoch(&part->uuid, state->nr_held ? &part->label : NULL,
+				       state->committed);
+}
+
 void ocm_part_free_unused(struct ocm_part *part)
 {
 	if (part_is_unused(part) && part->state.nr_held) {
+		/* A draft has an entry if its creator died while committing it. */
+		if (part->label.persistent)
+			ocm_catalog_note_removal(&part->uuid);
 		ocm_part_drop_extents(part);
 		if (part->state.flags & OCM_PART_WITNESS)
 			ocm_parts_changed();
@@ -274,4 +290,5 @@ void ocm_parts_reset(void)
 		ocm_part_unlock(part);
 	}
 	atomic_set(&changed, 0);
+	ocm_catalog_reset();
 }

@@ -10,6 +10,7 @@
  * Locks, outermost first:
  *
  *   part->lock         one part, its extents, members and users; never two at once
+ *   catalog_lock       (cluster/named/catalog_table.c)
  *   table_lock         which parts and users there are (table.c)
  *   ocm_donor_lock     what is lent to whom (donor/accounting.c)
  *   caps_lock          (cluster/caps.c)
@@ -24,6 +25,7 @@
 #include <linux/xarray.h>
 
 #include "cluster/config.h"
+#include "cluster/named/catalog.h"
 #include "donor/account.h"
 
 #define OCM_MAX_PARTS	4096
@@ -124,6 +126,9 @@ void ocm_part_drop_extents(struct ocm_part *part);
 void ocm_part_empty(struct ocm_part *part);
 void ocm_part_destroy(struct ocm_part *part);
 void ocm_part_describe(const struct ocm_part *part, struct ocm_part_state *state);
+
+/* After a COMMIT or a MARK: tells this node's catalog. */
+void ocm_part_update_catalog(const struct ocm_part *part);
 
 /* Destroys the part if nothing keeps it. */
 void ocm_part_free_unused(struct ocm_part *part);

@@ -63,6 +63,7 @@ static int part_mark(struct ocm_part *part, struct ocm_account *account,
 		if (!user || !user->active)
 			return -EAGAIN;
 		part->state.flags &= ~OCM_PART_DRAFT;
+		ocm_part_update_catalog(part);
 		return 0;
 	}
 	if (!(flags & OCM_PART_OVERRIDE) && msg->uid != part->label.uid)
@@ -70,6 +71,7 @@ static int part_mark(struct ocm_part *part, struct ocm_account *account,
 	if (!part_is_as_seen(part, msg))
 		return -EAGAIN;
 	part->state.flags |= OCM_PART_UNLINKED;
+	ocm_part_update_catalog(part);
 	if (flags & OCM_PART_WITNESS)
 		ocm_part_make_witness(part);
 	return 0;

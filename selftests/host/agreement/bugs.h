@@ -55,6 +55,9 @@ BUG(move_forgets_the_last_member, MESSAGES, MEMBERSHIP, "kmod/named/reconfig.c",
 BUG(dead_members_return, OUTAGES, MEMBERSHIP, "kmod/named/member.c",
     "0 : -ESTALE", "0 : PLANTED ? 0 : -ESTALE")
 
+BUG(lookup_skips_the_catalogs, RESTARTS, REMEMBERED_LOSS, "kmod/named/lookup.c",
+    "= ocm_catalog_find_lost(", "= PLANTED ? -ENOENT : ocm_catalog_find_lost(")
+
 BUG(witnesses_stay, PARTITIONS, PROGRESS, "kmod/named/repair.c",
     "return witness_forget(", "return PLANTED ? 0 : witness_forget(")
 

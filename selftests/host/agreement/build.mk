@@ -8,11 +8,12 @@ AGREEMENT_TESTS := $(BUILD)/host/agreement_holds $(BUILD)/host/agreement_planted
 
 AGREEMENT_KMOD := $(addprefix kmod/, \
 	$(addprefix named/,query.c reconfig.c repair.c lookup.c open.c attach.c quiesce.c member.c \
-		named.c quota.c) \
+		named.c quota.c catalog.c upkeep.c) \
 	$(addprefix donor/named/,part.c table.c serve.c grant.c freeze.c members.c) \
 	donor/donor.c donor/accounting.c store/pool.c store/placement.c \
 	$(addprefix cluster/,cluster.c node_list.c discover.c node.c liveness.c link.c loan.c \
-		access.c serve.c named/part.c wire/wire.c))
+		access.c serve.c named/part.c named/catalog_call.c named/catalog_table.c \
+		wire/wire.c))
 AGREEMENT_SIM := $(filter-out %/holds.c %/planted.c %/plant.c,$(wildcard $(AGREEMENT)/*.c $(AGREEMENT)/kernel/*.c))
 AGREEMENT_OBJS := $(patsubst %.c,$(AGREEMENT_OUT)/%.o,$(AGREEMENT_KMOD) $(AGREEMENT_SIM))
 

@@ -5,6 +5,7 @@
 #include "run.h"
 #include "store.h"
 
+#include "cluster/named/catalog.h"
 #include "cluster/wire/geometry.h"
 #include "named/named.h"
 
@@ -211,15 +212,28 @@ static bool client_should_retry(int err)
 	return true;
 }
 
+/* Does this machine's catalog give @name to a region that nobody has unlinked? */
+static bool client_remembers(const char *name)
+{
+	struct ocm_catalog_msg msg = {};
+
+	strscpy(msg.entry.label.name, name, sizeof(msg.entry.label.name));
+	return !ocm_catalog_apply(OCM_CATALOG_FIND, &msg) &&
+	       region_must_last(history_region(&msg.entry.uuid));
+}
+
 static void client_clean_up_name(struct client *client, const char *name)
 {
 	const u32 flags = OCM_NAMED_CREATE | OCM_NAMED_EXCL | OCM_NAMED_WRITE;
 	struct region *intact = history_intact_region(name);
+	bool remembered = client_remembers(name);
 	int err;
 
 	do
 		err = client_open(client, name, 0, 0);
 	while (client_should_retry(err));
+	if (err == -ENOENT && remembered)
+		violation(REMEMBERED_LOSS, "the name %s is free", name);
 	if (!err) {
 		client_read_all(client, client->region != intact);
 		client_close(client);

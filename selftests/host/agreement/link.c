@@ -38,6 +38,8 @@ int ocm_link_dial(struct ocm_link *link, const u8 *account, struct ocm_wire_welc
 
 	memcpy(packet->msg.hello.account, account, OCM_WIRE_ACCOUNT_SIZE);
 	link_end(link)->welcome = welcome;
+	link->handshake.transcript.hello.greeting.features = cpu_to_le64(OCM_WIRE_CATALOGS);
+	link->handshake.transcript.challenge.features = cpu_to_le64(OCM_WIRE_CATALOGS);
 	if (!wait_on(&link->wait, link->error || link->authenticated, ocm_dial_time(), false))
 		ocm_link_fail(link, -ETIMEDOUT);
 	link->lanes_open = ocm_node_holds_loans(link->node);

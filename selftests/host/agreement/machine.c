@@ -73,6 +73,11 @@ void machine_boot(int machine)
 	task_run(machine_start_module, NULL);
 }
 
+s64 machine_booted(void)
+{
+	return machine_state[this_machine].booted;
+}
+
 void machine_crash(int machine)
 {
 	machine_enter(machine);

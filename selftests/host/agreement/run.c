@@ -39,6 +39,7 @@ const char *const invariant_names[NR_INVARIANTS] = {
 	[DURABILITY] = "durability",
 	[NO_NEEDLESS_LOSS] = "no needless loss",
 	[MEMBERSHIP] = "membership",
+	[REMEMBERED_LOSS] = "remembered loss",
 	[PROGRESS] = "progress",
 };
 

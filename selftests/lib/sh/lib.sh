@@ -84,6 +84,8 @@ make_key() {
 	[[ -e $POOL_KEY ]] || ocmctl keygen "$POOL_KEY" >/dev/null
 }
 
+NODE_DOWN='if [ -d /sys/module/oncilla ]; then ocmctl down --force; else modprobe oncilla; fi'
+
 # node_up HOST [OPTION...]: start it afresh, whatever it was doing. The nodefile
 # is POOL_LINES, or else lists NODES.
 node_up() {
@@ -92,7 +94,7 @@ node_up() {
 	make_key || return
 	[[ $1 == "${NODES[0]}" ]] || key="(umask 77 && cat >$POOL_KEY) &&"
 	on "$1" "$key printf '%s\n' '$lines' >$POOL_NODEFILE &&
-		if [ -d /sys/module/oncilla ]; then ocmctl down --force; else modprobe oncilla; fi &&
+		$NODE_DOWN &&
 		ocmctl up $POOL_NODEFILE --key $POOL_KEY $POOL_DEFAULTS ${*:2}" <"$POOL_KEY" >/dev/null
 }
 
@@ -100,7 +102,9 @@ node_up() {
 # the pool is up.
 pool_up() {
 	if [[ ${OCM_TEST_DISTURB-} ]]; then
-		make_key && each_node node_up --no-probe "$@"
+		# All go down first, or one would tell the others of the regions that are lost.
+		make_key && each_node on "$NODE_DOWN" >/dev/null &&
+			NODE_DOWN=true each_node node_up --no-probe "$@"
 	elif [[ $(ocmctl status -nbo rank) != *[0-9]* ]]; then
 		echo "bring the pool up, or set OCM_TEST_DISTURB=1 to let the tests do so" >&2
 		return 1

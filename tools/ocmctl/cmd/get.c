@@ -14,6 +14,7 @@
 #include "named.h"
 
 struct get {
+	const char *name;
 	char *shown_name, *shown_file;
 	struct progress progress;
 
@@ -133,7 +134,7 @@ static void copy(struct get *get, int region, uint64_t size)
 
 		progress_show(&get->progress, done, size);
 		if (ocm_get(region, done, chunk, length, NULL))
-			refuse(get, named_error(errno));
+			refuse(get, named_error_of(get->name, errno));
 		check(get, write_all(get->fd, chunk, length));
 	}
 	free(chunk);
@@ -159,13 +160,14 @@ static int run_get(int argc, char **argv)
 	name = argv[optind];
 	path = argv[optind + 1];
 	check_region_name(name);
+	get.name = name;
 	get.shown_name = quoted(name);
 	get.shown_file = strcmp(path, "-") != 0 ? quoted(path) : xstrdup("standard output");
 
 	check_device();
 	region = ocm_open(name, O_RDONLY, 0, 0, NULL);
 	if (region < 0 || ocm_query(region, &info, sizeof(info)))
-		refuse(&get, named_error(errno));
+		refuse(&get, named_error_of(name, errno));
 	open_output(&get, path);
 	/* The bar would be drawn over the data. */
 	get.progress = progress_start(isatty(get.fd) ? NULL : bar, "copied");

@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* ocmctl ls and rm, and the helpers that they share with put and get. */
+/* ocmctl rm and expire, and the helpers that they share with ls, put and get. */
 #include <errno.h>
 #include <fcntl.h>
-#include <grp.h>
 #include <string.h>
+#include <sys/param.h>
 #include <unistd.h>
 #include <wchar.h>
 #include <wctype.h>
@@ -12,8 +12,11 @@
 
 #include "../command.h"
 #include "../lib/kernel.h"
-#include "../lib/table.h"
+#include "../lib/units.h"
 #include "named.h"
+
+#define MAX_NODES	4096	/* with which named regions work */
+#define MAX_NAMED	8	/* nodes, in one message */
 
 char *quoted(const char *text)
 {
@@ -90,6 +93,8 @@ const char *named_error(int error)
 		return "a region holds at most 64 TiB";
 	case EIO:
 		return "a part of it is lost, or its donors do not answer; see 'ocmctl nodes'";
+	case EOPNOTSUPP:
+		return "its donors run a release that cannot keep an expiry; upgrade them first";
 	case EINVAL:
 		return "invalid argument; OCM_VERBOSE=1 says which";
 	default:
@@ -97,68 +102,106 @@ const char *named_error(int error)
 	}
 }
 
-static const struct table names_table = {
-	.name = "names",
-	.columns = (const int[]){
-		FIELD_MODE, FIELD_USER, FIELD_GROUP, OCM_A_LENGTH, OCM_A_COPIES, FIELD_PERSISTENT,
-		FIELD_DRAFT, OCM_A_NAME, OCM_A_UID, OCM_A_GID, OCM_A_JOB, 0
-	},
-	.shown = 8,
-};
-
-static void describe(struct record *row, const struct ocm_name *name)
+/* Frees @list, which may be NULL. */
+static char *list_append(char *list, const char *comma, const char *item)
 {
-	const struct group *group = getgrgid(name->gid);
-	char text[16];
+	char *longer = xasprintf("%s%s%s", list ?: "", list ? comma : "", item);
 
-	set_text(row, OCM_A_NAME, name->name);
-	set_text(row, OCM_A_JOB, name->job[0] ? name->job : NULL);
-	set_text(row, FIELD_USER, user_name(name->uid));
-	snprintf(text, sizeof(text), "%u", name->gid);
-	set_text(row, FIELD_GROUP, group ? group->gr_name : text);
-	snprintf(text, sizeof(text), "%04o", name->mode);
-	set_text(row, FIELD_MODE, text);
-	set_number(row, OCM_A_UID, name->uid);
-	set_number(row, OCM_A_GID, name->gid);
-	set_number(row, OCM_A_LENGTH, name->length);
-	set_number(row, OCM_A_COPIES, name->copies);
-	set_number(row, FIELD_PERSISTENT, !!(name->flags & OCM_ATTR_PERSISTENT));
-	set_number(row, FIELD_DRAFT, !!(name->flags & OCM_ATTR_DRAFT));
+	free(list);
+	return longer;
 }
 
-static int run_ls(int argc, char **argv)
+struct silence find_silence(void)
 {
-	struct records rows = {};
-	struct ocm_name *names;
-	unsigned int silent;
-	int count;
+	struct silence silence = { .nodes = xcalloc(MAX_NODES, sizeof(*silence.nodes)) };
+	int count = ocm_silent_nodes(silence.nodes, MAX_NODES);
 
-	next_option(argc, argv, NULL);
-	expect_no_arguments(argc, argv);
-	check_device();
-	count = ocm_list(&names, sizeof(*names), &silent);
-	if (count < 0)
-		die("cannot list the named regions: %s", named_error(errno));
-	for (int i = 0; i < count; i++)
-		describe(records_add(&rows), &names[i]);
-	table_print(&names_table, &rows);
-	records_free(&rows);
+	for (; silence.count < MIN(count, MAX_NODES); silence.count++)
+		if (!silence.count || silence.nodes[silence.count].wait_ms > silence.wait_ms)
+			silence.wait_ms = silence.nodes[silence.count].wait_ms;
+	return silence;
+}
+
+char *describe_silence(const struct silence *silence)
+{
+	const char *them = silence->count == 1 ? "it" : "them";
+	char *names = NULL, *who, *text;
+
+	for (int i = 0; i < MIN(silence->count, MAX_NAMED); i++)
+		names = list_append(names, ", ", make_printable(silence->nodes[i].name));
+	if (silence->count > MAX_NAMED)
+		who = xasprintf("%s and %d more do", names, silence->count - MAX_NAMED);
+	else
+		who = xasprintf("%s do%s", names, silence->count == 1 ? "es" : "");
+
+	if (silence->wait_ms < 0)
+		text = xasprintf("%s not answer, and too few nodes do to go on without %s", who, them);
+	else if (silence->wait_ms)
+		text = xasprintf("%s not answer, and can be ignored in %s, when the lease ends", who,
+				 ms_label(roundup(silence->wait_ms, 1000)).text);
+	else
+		text = xasprintf("%s not answer, and the lease has ended", who);
 	free(names);
-	if (silent)
-		warnx("some nodes do not answer, so names may be missing; see 'ocmctl nodes'");
-	return silent ? EXIT_FAILURE : EXIT_SUCCESS;
+	free(who);
+	return text;
 }
 
-const struct command ls_command = {
-	.name = "ls",
-	.summary = "List the cluster's named regions",
-	.arguments = "[OPTION...]",
-	.help = "A PERSISTENT region stays until 'ocmctl rm'; others end with their last user.\n"
-		"A DRAFT is still being written. Fails after the list if a node is silent.\n\n",
-	.example = "ocmctl ls -o name,length,job",
-	.table = &names_table,
-	.run = run_ls,
-};
+char *name_donors(const struct ocm_name *name, const struct records *nodes)
+{
+	char *list = NULL;
+
+	for (uint32_t i = 0; i < name->nr_donors; i++) {
+		char rank[16];
+		const char *text = rank;
+
+		snprintf(rank, sizeof(rank), "%u", name->donors[i]);
+		for_each_record(node, nodes)
+			if (node->has[OCM_A_RANK] && number_of(node, OCM_A_RANK) == name->donors[i])
+				text = text_of(node, OCM_A_NAME);
+		list = list_append(list, ",", text);
+	}
+	return list;
+}
+
+/* NULL unless the region is lost. */
+static char *describe_loss(const char *name)
+{
+	struct ocm_name *names = NULL;
+	int count = ocm_list(&names, sizeof(*names), NULL);
+	struct records nodes = {};
+	char *text = NULL, *donors;
+
+	for (int i = 0; i < count && !text; i++) {
+		if (strcmp(names[i].name, name) != 0 || names[i].state != OCM_STATE_LOST)
+			continue;
+		kernel_try_dump(OCM_CMD_NODE_GET, &nodes);
+		donors = name_donors(&names[i], &nodes);
+		text = xasprintf("it is lost: %s of %s has no copy left (its donors were %s); 'ocmctl rm' frees the name",
+				 size_label(names[i].lost).text, size_label(names[i].length).text,
+				 donors ? make_printable(donors) : "taken off the node list");
+		free(donors);
+	}
+	records_free(&nodes);
+	free(names);
+	return text;
+}
+
+const char *named_error_of(const char *name, int error)
+{
+	static char *text;
+	struct silence silence;
+
+	if (error != EIO && error != EHOSTUNREACH)
+		return named_error(error);
+	free(text);
+	text = name ? describe_loss(name) : NULL;
+	if (!text) {
+		silence = find_silence();
+		text = silence.count ? describe_silence(&silence) : NULL;
+		free(silence.nodes);
+	}
+	return text ?: named_error(error);
+}
 
 static int run_rm(int argc, char **argv)
 {
@@ -181,7 +224,7 @@ static int run_rm(int argc, char **argv)
 			continue;
 		name = quoted(argv[i]);
 		warnx("cannot remove %s: %s", name,
-		      errno == EACCES ? "only its owner and root may" : named_error(errno));
+		      errno == EACCES ? "only its owner and root may" : named_error_of(NULL, errno));
 		free(name);
 		status = EXIT_FAILURE;
 	}
@@ -198,4 +241,43 @@ const struct command rm_command = {
 	.example = "ocmctl rm genome",
 	.letters = "f",
 	.run = run_rm,
+};
+
+static int run_expire(int argc, char **argv)
+{
+	int status = EXIT_SUCCESS;
+	uint64_t expire_ms;
+
+	next_option(argc, argv, NULL);
+	if (argc - optind < 2)
+		usage_error("expire needs a time and a name");
+	expire_ms = parse_expiry("expire", argv[optind++]);
+	for (int i = optind; i < argc; i++)
+		check_region_name(argv[i]);
+	check_device();
+
+	for (int i = optind; i < argc; i++) {
+		char *name;
+
+		if (!ocm_expire(argv[i], expire_ms))
+			continue;
+		name = quoted(argv[i]);
+		warnx("cannot change the expiry of %s: %s", name,
+		      errno == EACCES ? "only its owner and root may" :
+		      errno == EINVAL ? "it is not persistent, and ends with its last user" :
+					named_error_of(argv[i], errno));
+		free(name);
+		status = EXIT_FAILURE;
+	}
+	return status;
+}
+
+const struct command expire_command = {
+	.name = "expire",
+	.summary = "Set when persistent regions are removed",
+	.arguments = "TIME|never NAME...",
+	.help = "TIME counts from now, and is in s, min, h, d or w. The region is then removed\n"
+		"as by 'ocmctl rm'. 'ocmctl ls' shows the time that is left.\n\n",
+	.example = "ocmctl expire 30d genome",
+	.run = run_expire,
 };

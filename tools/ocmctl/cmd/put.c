@@ -17,10 +17,13 @@
 #include "../lib/units.h"
 #include "named.h"
 
+#define POLL_MS	500
+
 struct put {
 	const char *name;
 	char *shown_name, *shown_file;
 	FILE *bar;
+	bool quiet;
 	struct progress progress;
 
 	int fd;
@@ -59,13 +62,40 @@ static void open_input(struct put *put, const char *path)
 		refuse(put, strerror(errno));
 }
 
-/* A pipe cannot be read twice, so check the name before consuming any input. */
-static void check_name_is_free(struct put *put)
+/* The module would find the same, but only after its attempts to connect have run out. */
+static void check_nodes(struct put *put, bool wait)
 {
-	if (ocm_open(put->name, O_RDONLY, 0, 0, NULL) >= 0 || errno == EACCES || errno == EINPROGRESS)
+	for (bool first = true;; first = false) {
+		struct silence silence = find_silence();
+		char *why = silence.wait_ms ? describe_silence(&silence) : NULL;
+		bool failed = false;
+
+		for (int i = 0; i < silence.count; i++)
+			failed |= silence.nodes[i].silent_ms && silence.nodes[i].wait_ms;
+		free(silence.nodes);
+		if (!failed) {
+			free(why);
+			return;
+		}
+		if (silence.wait_ms < 0)
+			refuse(put, why);
+		if (!wait)
+			refuse(put, xasprintf("%s; until then it may hold the name, and --wait waits", why));
+		if (first && !put->quiet)
+			warnx("waiting: %s", why);
+		free(why);
+		sleep_ms(POLL_MS);
+	}
+}
+
+/* A pipe cannot be read twice, so check the name before consuming any input. */
+static void check_name_is_free(struct put *put, bool wait)
+{
+	if (ocm_open(put->name, O_RDONLY, 0, 0, NULL) >= 0 || errno == EACCES ||
+	    errno == EINPROGRESS || errno == EIO)
 		refuse(put, named_error(EEXIST));
-	if (errno != ENOENT)
-		refuse(put, named_error(errno));
+	if (errno != ENOENT && !(wait && errno == EHOSTUNREACH))
+		refuse(put, named_error_of(NULL, errno));
 }
 
 static __attribute__((noreturn)) void spool_failed(struct put *put, const char *directory)
@@ -144,7 +174,7 @@ static void copy(struct put *put, int region)
 	put->progress = progress_start(put->bar, "copied");
 	while (put->filled <= put->size - done) {
 		if (put->filled && ocm_put(region, done, put->chunk, put->filled, NULL))
-			refuse(put, named_error(errno));
+			refuse(put, named_error_of(NULL, errno));
 		done += put->filled;
 		if (put->filled < COPY_CHUNK) {
 			put->filled = 0;
@@ -157,7 +187,7 @@ static void copy(struct put *put, int region)
 	if (put->filled || done != put->size || was_modified(put))
 		refuse(put, "it changed while it was being read");
 	if (ocm_commit(region))
-		refuse(put, named_error(errno));
+		refuse(put, named_error_of(NULL, errno));
 	progress_show(&put->progress, done, put->size);
 	progress_end(&put->progress);
 }
@@ -173,17 +203,19 @@ static const char *creation_error(int error, unsigned int copies)
 {
 	/* As libocm, which has checked the variable. */
 	copies = copies ?: strtoul(getenv("OCM_COPIES") ?: "", NULL, 10);
-	return peers_explain(error, copies) ?: named_error(error);
+	return peers_explain(error, copies) ?: named_error_of(NULL, error);
 }
 
 static int run_put(int argc, char **argv)
 {
-	enum { OPT_COPIES = OPT_OWN, OPT_MODE, OPT_PROGRESS };
+	enum { OPT_COPIES = OPT_OWN, OPT_EXPIRE, OPT_MODE, OPT_PROGRESS, OPT_WAIT };
 	static const struct option options[] = {
 		{ "copies", required_argument, NULL, OPT_COPIES },
+		{ "expire", required_argument, NULL, OPT_EXPIRE },
 		{ "mode", required_argument, NULL, OPT_MODE },
 		{ "progress", no_argument, NULL, OPT_PROGRESS },
 		{ "quiet", no_argument, NULL, 'q' },
+		{ "wait", no_argument, NULL, OPT_WAIT },
 		{}
 	};
 	struct ocm_attr attr = { .size = sizeof(attr), .flags = OCM_ATTR_PERSISTENT | OCM_ATTR_DRAFT };
@@ -191,12 +223,18 @@ static int run_put(int argc, char **argv)
 	int option, region, mode = -1;
 
 	while ((option = next_option(argc, argv, options)) != -1) {
-		if (option == OPT_COPIES)
+		if (option == OPT_COPIES) {
 			attr.copies = parse_count("--copies", optarg, 1, OCM_MAX_COPIES);
-		else if (option == OPT_MODE)
+		} else if (option == OPT_EXPIRE) {
+			attr.expire_ms = parse_expiry("--expire", optarg);
+		} else if (option == OPT_MODE) {
 			mode = parse_mode(optarg);
-		else
-			put.bar = option == OPT_PROGRESS ? stderr : NULL;
+		} else if (option == OPT_WAIT) {
+			attr.flags |= OCM_ATTR_WAIT;
+		} else {
+			put.quiet = option == 'q';
+			put.bar = put.quiet ? NULL : stderr;
+		}
 	}
 	if (argc - optind != 2)
 		usage_error("put needs a file and a name");
@@ -206,8 +244,9 @@ static int run_put(int argc, char **argv)
 
 	open_input(&put, argv[optind]);
 	check_device();
+	check_nodes(&put, attr.flags & OCM_ATTR_WAIT);
 	if (!S_ISREG(put.before.st_mode))
-		check_name_is_free(&put);
+		check_name_is_free(&put, attr.flags & OCM_ATTR_WAIT);
 	if (mode >= 0)
 		umask(0);
 	else
@@ -233,7 +272,9 @@ const struct command put_command = {
 	.help = "Any node can then open NAME, until 'ocmctl rm'. It must be free. A FILE of - is\n"
 		"standard input; a long pipe passes through a file in $TMPDIR or /var/tmp.\n\n"
 		"      --copies N       keep 1 to 3 copies (OCM_COPIES, else the site's default)\n"
+		"      --expire TIME    remove it after TIME, such as 12h or 7d (never)\n"
 		"      --mode OCTAL     permissions (the file's, less the umask)\n"
+		"      --wait           if a node has just died, wait until its lease has ended\n"
 		PROGRESS_HELP,
 	.example = "ocmctl put --copies 2 genome.fa genome",
 	.letters = "q",

@@ -21,6 +21,7 @@ static const char *const healths[] = {
 	[OCM_HEALTHY] = "healthy",
 	[OCM_DEGRADED] = "degraded",
 	[OCM_LOST] = "lost",
+	[OCM_UNREACHABLE] = "unreachable",
 	NULL
 };
 
@@ -128,10 +129,13 @@ const struct field fields[FIELD_COUNT] = {
 	[OCM_A_LOSSES]		= { "losses", KIND_NUMBER, NULL },
 	[OCM_A_AUTH_FAILURES]	= { "auth_failures", KIND_NUMBER, NULL },
 
+	[FIELD_AGE_MS]		= { "age_ms", KIND_MS, NULL },
 	[FIELD_BANDWIDTH]	= { "bandwidth", KIND_SIZE, NULL },
 	[FIELD_CHECK]		= { "check", KIND_TEXT, NULL },
 	[FIELD_DONOR]		= { "donor", KIND_TEXT, NULL },
+	[FIELD_DONOR_NAMES]	= { "donors", KIND_TEXT, NULL },
 	[FIELD_DRAFT]		= { "draft", KIND_FLAG, NULL },
+	[FIELD_EXPIRES_MS]	= { "expires_ms", KIND_MS, NULL },
 	[FIELD_FAULT_RATE]	= { "fault_rate", KIND_NUMBER, NULL },
 	[FIELD_FIX]		= { "fix", KIND_TEXT, NULL },
 	[FIELD_GROUP]		= { "group", KIND_TEXT, NULL },
@@ -160,7 +164,9 @@ const struct field fields[FIELD_COUNT] = {
 	[FIELD_TARGET]		= { "target", KIND_TEXT, NULL },
 	[FIELD_TIME]		= { "time", KIND_TEXT, NULL },
 	[FIELD_USED_BY_US]	= { "used_by_us", KIND_SIZE, NULL },
+	[FIELD_UNREACHABLE]	= { "unreachable", KIND_SIZE, NULL },
 	[FIELD_USER]		= { "user", KIND_TEXT, NULL },
+	[FIELD_WAIT_MS]		= { "wait_ms", KIND_MS, NULL },
 	[FIELD_WRITE_RATE]	= { "write_rate", KIND_SIZE, NULL },
 };
 

@@ -7,6 +7,8 @@
 #include <strings.h>
 #include <unistd.h>
 
+#include <linux/oncilla.h>
+
 #include "../command.h"
 #include "units.h"
 #include "util.h"
@@ -107,6 +109,34 @@ uint32_t parse_seconds(const char *what, const char *text, uint32_t min_ms, uint
 		return ms;
 	}
 	usage_error("%s: '%s' is not a number of seconds, such as 30 or 0.5", what, text);
+}
+
+/* A mistake loses data, so the unit is needed, and "m" could be months. */
+uint64_t parse_expiry(const char *what, const char *text)
+{
+	static const struct {
+		const char *suffix;
+		uint32_t ms;
+	} units[] = {
+		{ "s", 1000 }, { "min", 60000 }, { "h", 3600000 }, { "d", MS_PER_DAY },
+		{ "w", 7 * MS_PER_DAY },
+	};
+	const char *rest = skip_decimal(text);
+
+	if (!strcasecmp(text, "never"))
+		return 0;
+	for (size_t i = 0; rest && i < ARRAY_SIZE(units); i++) {
+		uint64_t ms = scale_decimal(text, units[i].ms);
+
+		if (strcasecmp(rest, units[i].suffix) != 0)
+			continue;
+		if (ms < 1000 || ms > OCM_MAX_EXPIRE_MS)
+			usage_error("%s: '%s' is outside 1s to %s", what, text,
+				    ms_label(OCM_MAX_EXPIRE_MS).text);
+		return ms;
+	}
+	usage_error("%s: '%s' is neither 'never' nor a time in s, min, h, d or w, such as 7d", what,
+		    text);
 }
 
 uint64_t total_memory(void)

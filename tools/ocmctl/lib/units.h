@@ -19,6 +19,8 @@ const char *read_size(const char *text, uint64_t *size);
 uint64_t parse_count(const char *what, const char *text, uint64_t min, uint64_t max);
 uint64_t parse_size(const char *what, const char *text);
 uint32_t parse_seconds(const char *what, const char *text, uint32_t min_ms, uint32_t max_ms);
+/* In milliseconds, or 0 for "never". */
+uint64_t parse_expiry(const char *what, const char *text);
 /* A size, or a percentage of this machine's memory. */
 uint64_t parse_offer(const char *what, const char *text);
 

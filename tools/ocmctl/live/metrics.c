@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "../lib/units.h"
+#include "named_metrics.h"
 #include "sums.h"
 #include "survey.h"
 
@@ -325,6 +326,31 @@ static void print_metrics(const struct survey *survey, bool processes)
 	records_free(&rows);
 }
 
+static void print_named_regions(void)
+{
+	static const struct metric pool_metrics[] = {
+		{ "degraded_bytes", OCM_A_DEGRADED, "Bytes of named regions that lack a copy." },
+		{ "unreachable_bytes", FIELD_UNREACHABLE,
+		  "Bytes of named regions that cannot be read until silent nodes are back." },
+		{ "lost_bytes", OCM_A_LOST, "Bytes of named regions with no copy left." },
+		{}
+	};
+	static const struct metric count[] = { { "regions", OCM_A_REGIONS, "Named regions." }, {} };
+	static const struct metric owned[] = {
+		{ "bytes", OCM_A_BORROWED, "Bytes of a user's named regions, in all copies." }, {}
+	};
+	static const struct tag health_tags[] = { { "health", OCM_A_HEALTH }, {} };
+	static const struct tag owner_tags[] = { { "uid", OCM_A_UID }, { "user", FIELD_USER }, {} };
+	struct named_sums sums;
+
+	sum_named_regions(&sums);
+	clean_text(&sums.by_user);
+	print_family("named_", pool_metrics, (const struct tag[]){ {} }, &sums.pool);
+	print_family("named_", count, health_tags, &sums.by_health);
+	print_family("named_", owned, owner_tags, &sums.by_user);
+	named_sums_free(&sums);
+}
+
 static int run_metrics(int argc, char **argv)
 {
 	static const struct option options[] = {
@@ -351,6 +377,8 @@ static int run_metrics(int argc, char **argv)
 	if (json)
 		fputs("{\"metrics\": [", stdout);
 	print_metrics(&survey, processes);
+	if (!scope.local && !scope.count)
+		print_named_regions();
 	if (json)
 		puts("\n]}");
 	survey_free(&survey);

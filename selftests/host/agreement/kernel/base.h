@@ -34,6 +34,7 @@ typedef __s64 s64;
 #undef static_assert
 #define static_assert(condition, ...)	_Static_assert(condition, #condition)
 #define __rcu
+#define noinline_for_stack
 #define ____cacheline_aligned_in_smp
 #define likely(x)			(x)
 #define unlikely(x)			(x)

@@ -28,6 +28,7 @@ void list_splice_init(struct list_head *from, struct list_head *to);
 #define list_next_entry(at, member)	container_of((at)->member.next, typeof(*(at)), member)
 #define list_safe_reset_next(at, following, member) ((following) = list_next_entry(at, member))
 
+#define list_first_entry(list, type, member)	container_of((list)->next, type, member)
 #define list_first_entry_or_null(list, type, member) \
 	(list_empty(list) ? NULL : container_of((list)->next, type, member))
 
@@ -71,6 +72,7 @@ void *xa_erase(struct xarray *array, unsigned long index);
 void xa_destroy(struct xarray *array);
 
 #define XA_PRESENT		0
+#define DEFINE_XARRAY(name)	struct xarray name
 #define xa_init(array)		((array)->first = NULL)
 #define xa_empty(array)		(!(array)->first)
 #define xa_err(entry)		((void)(entry), 0)

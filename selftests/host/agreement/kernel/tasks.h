@@ -5,6 +5,8 @@
 
 #include "../scheduler.h"
 
+s64 machine_booted(void);
+
 #define HZ			1000
 #define MSEC_PER_SEC		1000
 #define MAX_SCHEDULE_TIMEOUT	(1L << 40)
@@ -13,6 +15,10 @@
 #define jiffies			((unsigned long)(sim_now / MILLISECOND + (1ULL << 32)))
 #define ktime_get_ns()		(sim_now * 1000)
 #define ktime_get_seconds()	(sim_now / SECOND)
+/* Each machine's clock starts when it boots. */
+#define ktime_get_boottime()	(sim_now - machine_booted())
+#define ktime_to_ms(time)	((time) / MILLISECOND)
+#define jiffies_to_msecs(time)	((unsigned int)(time))
 #define msecs_to_jiffies(ms)	((unsigned long)(ms))
 #define time_after(a, b)	((long)((b) - (a)) < 0)
 #define time_after_eq(a, b)	((long)((b) - (a)) <= 0)
