@@ -202,10 +202,13 @@ int ocm_named_list(struct ocm_name_list *names, enum ocm_patience patience);
 int ocm_named_list_silent(struct ocm_ioc_silent_node **nodes);
 
 /*
- * Before the caller borrows, or with @all before any cap's use is shown: finds the persistent
- * regions that count against users and groups. Asks the nodes only if there is such a cap.
+ * Finds the persistent regions that count against users and groups, whichever node made them.
+ * If the nodes cannot be asked, what was found before stays.
  */
-void ocm_named_count_owned(bool all);
+void ocm_named_count_owned(void);
+
+/* Before the caller borrows: the same, but only if its user or one of its groups has a cap. */
+void ocm_named_count_for_caller(void);
 
 int ocm_named_init(void);
 void ocm_named_exit(void);

@@ -12,6 +12,7 @@ struct ocm_charge {
 	unsigned int users;		/* the creator, and each extent charge */
 	u64 bytes;
 	u64 spare;			/* of @bytes, those in no extent charge */
+	bool began_empty;
 	u64 uid;
 	kgid_t gid;
 	struct group_info *groups;	/* the supplementary ones, sorted */
@@ -21,6 +22,7 @@ struct ocm_charge {
 
 static DEFINE_MUTEX(charges_lock);
 static LIST_HEAD(charges);
+static struct ocm_owned *all_owned;
 
 static int charge_compare_gids(const void *a, const void *b)
 {
@@ -37,7 +39,7 @@ static bool charge_in_group(const struct ocm_charge *charge, kgid_t gid)
 		       charge_compare_gids);
 }
 
-static bool charge_applies(const struct ocm_charge *charge, const struct ocm_cap_key *key)
+bool ocm_charge_applies(const struct ocm_charge *charge, const struct ocm_cap_key *key)
 {
 	unsigned int i;
 
@@ -54,12 +56,16 @@ static bool charge_applies(const struct ocm_charge *charge, const struct ocm_cap
 static u64 quota_sum(const struct ocm_cap_key *key)
 {
 	struct ocm_charge *charge;
+	unsigned int i;
 	u64 bytes = 0;
 
 	lockdep_assert_held(&charges_lock);
 
+	for (i = 0; all_owned && i < all_owned->count; i++)
+		if (all_owned->item[i].key.kind == key->kind && all_owned->item[i].key.id == key->id)
+			bytes += all_owned->item[i].bytes;
 	list_for_each_entry(charge, &charges, entry)
-		if (charge_applies(charge, key))
+		if (ocm_charge_applies(charge, key))
 			bytes += charge->bytes;
 	return bytes;
 }
@@ -72,6 +78,45 @@ u64 ocm_quota_used(const struct ocm_cap_key *key)
 	bytes = quota_sum(key);
 	mutex_unlock(&charges_lock);
 	return bytes;
+}
+
+void ocm_quota_set_owned(struct ocm_owned *owned)
+{
+	mutex_lock(&charges_lock);
+	swap(all_owned, owned);
+	mutex_unlock(&charges_lock);
+	kvfree(owned);
+}
+
+static bool quota_has_cap(enum ocm_cap_kind kind, u64 id)
+{
+	return ocm_cap_limit(&(struct ocm_cap_key){ .kind = kind, .id = id }) != OCM_NO_CAP;
+}
+
+bool ocm_quota_owner_is_capped(const struct ocm_charge *payer)
+{
+	const struct group_info *groups = payer ? payer->groups : current_cred()->group_info;
+	u64 uid = payer ? payer->uid : from_kuid(&init_user_ns, current_euid());
+	kgid_t gid = payer ? payer->gid : current_egid();
+	int i;
+
+	for (i = 0; i < groups->ngroups; i++)
+		if (quota_has_cap(OCM_CAP_GROUP, from_kgid(&init_user_ns, groups->gid[i])))
+			return true;
+	return quota_has_cap(OCM_CAP_USER, uid) ||
+	       quota_has_cap(OCM_CAP_GROUP, from_kgid(&init_user_ns, gid));
+}
+
+bool ocm_quota_capped_may_grow(void)
+{
+	struct ocm_charge *charge;
+	bool any = false;
+
+	mutex_lock(&charges_lock);
+	list_for_each_entry(charge, &charges, entry)
+		any = any || (charge->began_empty && ocm_quota_owner_is_capped(charge));
+	mutex_unlock(&charges_lock);
+	return any;
 }
 
 static bool quota_fits(enum ocm_cap_kind kind, u64 id, u64 bytes)
@@ -191,6 +236,7 @@ struct ocm_charge *ocm_quota_charge(const struct ocm_charge *payer, u64 bytes)
 	if (!charge)
 		return ERR_PTR(-ENOMEM);
 
+	charge->began_empty = !bytes;
 	mutex_lock(&charges_lock);
 	allowed = charge_top_up(charge, bytes);
 	if (allowed)

@@ -35,4 +35,24 @@ void ocm_extent_charge_put(struct ocm_extent_charge *extent_charge);
 
 u64 ocm_quota_used(const struct ocm_cap_key *key);
 
+/* Does @charge count against the cap of @key? Does not sleep. */
+bool ocm_charge_applies(const struct ocm_charge *charge, const struct ocm_cap_key *key);
+
+/* What users and groups have in the pool that is in no charge of this node. */
+struct ocm_owned {
+	unsigned int count;
+	struct {
+		struct ocm_cap_key key;
+		u64 bytes;
+	} item[];
+};
+
+/* Takes over @owned, which may be NULL, in place of the last. It counts even past a cap. */
+void ocm_quota_set_owned(struct ocm_owned *owned);
+
+/* Has the user of @payer, or with NULL the caller's, a cap? Or one of that user's groups? */
+bool ocm_quota_owner_is_capped(const struct ocm_charge *payer);
+/* Is that so for any charge that began empty, to grow with its store? */
+bool ocm_quota_capped_may_grow(void);
+
 #endif

@@ -139,6 +139,35 @@ test_an_expiry_outlasts_moves_restarts_and_wrong_clocks() {
 	expect_failure "only its owner and root" as_nobody ocmctl expire 1s kept
 }
 
+# uses KIND BYTES: on the first node
+uses() {
+	expect_eq "$(ocmctl cap "--$1" 0 -nbo used)" "$2"
+}
+
+test_persistent_regions_count_against_their_owner_on_every_node() {
+	defer ocmctl cap --user 0 none
+	defer ocmctl cap --group 0 none
+	ocmctl put "$tmp/file" here
+	on "$third" ocmctl put - there <"$tmp/file"
+	ocmctl cap --user 0 2560K
+	ocmctl cap --group 0 1G
+	uses user $((2 * MiB))
+	uses group $((2 * MiB))
+
+	node_unload "$here"
+	restart "$here"
+	restart "$third"
+	ocmctl cap --user 0 2560K
+	uses user $((2 * MiB))
+	expect_failure "would pass a cap" ocmctl put "$tmp/file" more
+	expect_failure "quota exceeded" timeout 20 "$TEST_DIR/hold" 1 1 1
+
+	on "$third" ocmctl rm there
+	eventually ocmctl put "$tmp/file" more
+	uses user $((2 * MiB))
+}
+
 run_tests test_a_dead_donor_makes_regions_unreachable_and_then_lost \
 	test_a_loss_is_remembered_until_the_region_is_removed \
-	test_an_expiry_outlasts_moves_restarts_and_wrong_clocks
+	test_an_expiry_outlasts_moves_restarts_and_wrong_clocks \
+	test_persistent_regions_count_against_their_owner_on_every_node

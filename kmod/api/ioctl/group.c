@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* The ioctls of a group of heaps. */
 #include "api/ioctl/ioctl.h"
+#include "named/named.h"
 #include "region/cache/clock.h"
 #include "region/monitor/group.h"
 
@@ -17,6 +18,7 @@ int ocm_ioctl_group(struct ocm_ioctl *call)
 		return -EOVERFLOW;
 	if (ocm_check_file_mode(call->file, true))
 		return -EBADF;
+	ocm_named_count_for_caller();
 	group = ocm_group_open(args, ocm_clock_work);
 	if (!group)
 		return -ENOMEM;

@@ -4,6 +4,7 @@
 #include <linux/uaccess.h>
 
 #include "api/ioctl/ioctl.h"
+#include "named/named.h"
 #include "region/cache/cache.h"
 #include "region/cache/prefetch.h"
 #include "region/named/named_region.h"
@@ -52,6 +53,7 @@ static struct ocm_handle *ioctl_create_handle(struct ocm_ioctl *call, wait_queue
 		    (create->flags & OCM_CREATE_ENCRYPT ? OCM_STORE_ENCRYPT : 0);
 	u32 node = create->flags & OCM_CREATE_NODE ? create->node : OCM_ANY_NODE;
 
+	ocm_named_count_for_caller();
 	return ioctl_private_handle(ocm_region_create(create->length, flags, create->copies, node),
 				    &create->out_id, poll_queue);
 }

@@ -3,6 +3,7 @@
 #include "api/netlink/netlink.h"
 #include "cluster/cluster.h"
 #include "donor/donor.h"
+#include "named/named.h"
 #include "store/quota.h"
 
 static bool nl_put_ip(struct sk_buff *skb, struct in6_addr ip)
@@ -263,9 +264,14 @@ int ocm_nl_dump_caps(struct sk_buff *skb, struct netlink_callback *cb)
 {
 	struct cap_info cap;
 
-	while (ocm_cap_at(cb->args[0], &cap.key, &cap.limit) &&
-	       ocm_nl_dump_one(skb, cb, OCM_CMD_CAP_GET, nl_put_cap, &cap))
-		cb->args[0]++;
+	for (; ocm_cap_at(cb->args[0], &cap.key, &cap.limit); cb->args[0]++) {
+		if (!cb->args[1] && (cap.key.kind == OCM_CAP_USER || cap.key.kind == OCM_CAP_GROUP)) {
+			ocm_named_count_owned();
+			cb->args[1] = true;
+		}
+		if (!ocm_nl_dump_one(skb, cb, OCM_CMD_CAP_GET, nl_put_cap, &cap))
+			break;
+	}
 	return skb->len;
 }
 

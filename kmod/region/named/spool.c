@@ -181,6 +181,7 @@ struct file *ocm_spool_create(const struct ocm_named_info *info, u32 flags)
 	if (!spool)
 		return ERR_PTR(-ENOMEM);
 	/* Encrypting would hide nothing: the same bytes become a named region. */
+	ocm_named_count_for_caller();
 	region = ocm_region_create(OCM_MAX_LENGTH, OCM_STORE_THIN | OCM_STORE_LAZY | OCM_STORE_PLAIN,
 				   info->copies, OCM_ANY_NODE);
 	file = IS_ERR(region) ? ERR_CAST(region) : spool_start(spool, region);

@@ -142,6 +142,11 @@ struct ocm_charge *ocm_quota_charge(const struct ocm_charge *payer, u64 bytes)
 	return NULL;
 }
 
+bool ocm_quota_owner_is_capped(const struct ocm_charge *payer)
+{
+	return false;
+}
+
 void ocm_quota_uncharge(struct ocm_charge *charge)
 {
 }
