@@ -153,7 +153,7 @@ static bool peer_is_apart(const struct ocm_query *query, const struct ocm_peer *
 }
 
 /* Starts at a peer that the UUID picks, so that the entries spread over the nodes. */
-static void catalog_add_keepers(struct ocm_query *query, bool apart)
+static void catalog_choose_keepers(struct ocm_query *query, bool apart)
 {
 	unsigned int first = (query->uuid.b[0] << 8 | query->uuid.b[1]) % query->nr_peers;
 	unsigned int count = 0, i;
@@ -170,7 +170,13 @@ static void catalog_add_keepers(struct ocm_query *query, bool apart)
 	}
 }
 
-int ocm_catalog_spread(struct ocm_query *query, bool all)
+void ocm_catalog_add_keepers(struct ocm_query *query)
+{
+	catalog_choose_keepers(query, true);
+	catalog_choose_keepers(query, false);
+}
+
+static int catalog_update_copies(struct ocm_query *query, bool all)
 {
 	struct ocm_peer *peer;
 	int err = 0, result;
@@ -183,8 +189,14 @@ int ocm_catalog_spread(struct ocm_query *query, bool all)
 		if (!err && result != -EOPNOTSUPP && ocm_peer_holds(query, peer))
 			err = ocm_part_retriable(result);
 	}
-	catalog_add_keepers(query, true);
-	catalog_add_keepers(query, false);
+	return err;
+}
+
+int ocm_catalog_spread(struct ocm_query *query, bool all)
+{
+	int err = catalog_update_copies(query, all);
+
+	ocm_catalog_add_keepers(query);
 	return err;
 }
 
@@ -278,7 +290,7 @@ static int catalog_check_unmoved(struct ocm_query *query)
 	       !(query->state.flags & OCM_PART_FROZEN) ? 0 : -EAGAIN;
 }
 
-static int catalog_add_entry(struct ocm_query *query, u64 expire_ms)
+int ocm_catalog_add(struct ocm_query *query, u64 expire_ms)
 {
 	int err = catalog_check_settled(query, expire_ms) ?: catalog_init_entry(query);
 
@@ -288,17 +300,7 @@ static int catalog_add_entry(struct ocm_query *query, u64 expire_ms)
 	query->entry->created = ocm_catalog_now();
 	if (expire_ms)
 		entry_set_expiry(query->entry, expire_ms);
-	return ocm_catalog_spread(query, false) ?: expire_ms ? catalog_check_unmoved(query) : 0;
-}
-
-int ocm_catalog_add(const uuid_t *uuid, u64 expire_ms)
-{
-	struct ocm_query *query = ocm_query_region(uuid, false);
-	int err = PTR_ERR_OR_ZERO(query) ?: catalog_add_entry(query, expire_ms);
-
-	ocm_query_free(query);
-	/* The donors make up for a missing entry, all but its age and its expiry. */
-	return expire_ms || err == -EINTR ? err : 0;
+	return catalog_update_copies(query, false) ?: expire_ms ? catalog_check_unmoved(query) : 0;
 }
 
 /*

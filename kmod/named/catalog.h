@@ -21,6 +21,9 @@ int ocm_catalog_gather(struct ocm_query *query);
  */
 int ocm_catalog_spread(struct ocm_query *query, bool all);
 
+/* The second half of ocm_catalog_spread(), for an entry that the donors have. */
+void ocm_catalog_add_keepers(struct ocm_query *query);
+
 /* Tells the peers that answered that the region is removed. */
 void ocm_catalog_remove(struct ocm_query *query);
 
@@ -36,8 +39,11 @@ bool ocm_query_proves_loss(const struct ocm_query *query);
 /* Does a donor's release have a catalog, so that an expiry lasts as long as the data? */
 bool ocm_query_may_expire(const struct ocm_query *query);
 
-/* Makes the entry of a new region. An @expire_ms of 0 is no expiry. */
-int ocm_catalog_add(const uuid_t *uuid, u64 expire_ms);
+/*
+ * Makes the entry of a draft, on its donors only: they drop it if the draft is never published.
+ * An @expire_ms of 0 is no expiry.
+ */
+int ocm_catalog_add(struct ocm_query *query, u64 expire_ms);
 
 /* Gives this node's entry to @node, before an extent moves there. */
 int ocm_catalog_hand_over(const uuid_t *uuid, struct ocm_node *node);

@@ -125,22 +125,36 @@ static int named_publish(struct ocm_named *named)
 	return err;
 }
 
-static int named_add_entry(struct ocm_named *named)
+/* Leaves in *@query, which may be NULL or an error, the query that made the entry. */
+static int named_add_entry(struct ocm_named *named, struct ocm_query **query)
 {
-	if (!named->info.persistent || READ_ONCE(named->lost))
-		return 0;
-	return ocm_catalog_add(&named->info.uuid, named->expire_ms);
+	int err;
+
+	if (READ_ONCE(named->lost))
+		return -EIO;
+	ocm_query_free(*query);
+	*query = ocm_query_region(&named->info.uuid, false);
+	err = PTR_ERR_OR_ZERO(*query) ?: ocm_catalog_add(*query, named->expire_ms);
+	/* The donors make up for a missing entry, all but its age and its expiry. */
+	return named->expire_ms || err == -EINTR ? err : 0;
 }
 
 /* The entry comes first, so that no region lasts without the expiry that it was to have. */
 int ocm_named_commit(struct ocm_named *named)
 {
-	int err = ocm_retry(named_add_entry(named), ocm_timeout());
+	struct ocm_query *query = NULL;
+	int err = 0;
 
+	if (named->info.persistent)
+		err = ocm_retry(named_add_entry(named, &query), ocm_timeout());
 	if (!err)
 		err = ocm_retry(named_publish(named), ocm_timeout());
-	if (!err)
+	if (!err) {
 		WRITE_ONCE(named->info.draft, false);
+		if (!IS_ERR_OR_NULL(query) && query->entry)
+			ocm_catalog_add_keepers(query);
+	}
+	ocm_query_free(query);
 	return err;
 }
 

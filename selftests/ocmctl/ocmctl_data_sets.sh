@@ -17,7 +17,7 @@ setup_case() {
 
 # restart HOST: it forgets everything, and lends nothing
 restart() {
-	node_up "$1" --suspicion "$SUSPICION" --lease 600 --lend 0
+	node_up "$1" --suspicion "$SUSPICION" --lease 600 --lend 0 2>/dev/null
 }
 
 # lists HOST COLUMNS WANTED

@@ -57,6 +57,9 @@ int ocm_catalog_apply(enum ocm_catalog_op op, struct ocm_catalog_msg *msg);
 void ocm_catalog_note_epoch(const uuid_t *uuid, const struct ocm_label *label, u64 epoch);
 void ocm_catalog_note_removal(const uuid_t *uuid);
 
+/* Drops the entry, if there is one, without a tombstone. */
+void ocm_catalog_forget(const uuid_t *uuid);
+
 /* Is the entry behind this node's part? */
 bool ocm_catalog_is_outdated(const uuid_t *uuid);
 

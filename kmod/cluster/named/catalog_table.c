@@ -235,6 +235,17 @@ void ocm_catalog_note_removal(const uuid_t *uuid)
 	mutex_unlock(&catalog_lock);
 }
 
+void ocm_catalog_forget(const uuid_t *uuid)
+{
+	struct catalog_slot *slot;
+
+	mutex_lock(&catalog_lock);
+	slot = slot_find(uuid);
+	if (slot && slot->entry)
+		slot_destroy(slot);
+	mutex_unlock(&catalog_lock);
+}
+
 bool ocm_catalog_is_outdated(const uuid_t *uuid)
 {
 	struct catalog_slot *slot;

@@ -163,9 +163,11 @@ void ocm_part_update_catalog(const struct ocm_part *part)
 void ocm_part_free_unused(struct ocm_part *part)
 {
 	if (part_is_unused(part) && part->state.nr_held) {
-		/* A draft has an entry if its creator died while committing it. */
-		if (part->label.persistent)
-			ocm_catalog_note_removal(&part->uuid);
+		/* No tombstone for a draft: its other parts may have been published without us. */
+		if (part->state.flags & OCM_PART_UNLINKED)
+			ocm_part_update_catalog(part);
+		else
+			ocm_catalog_forget(&part->uuid);
 		ocm_part_drop_extents(part);
 		if (part->state.flags & OCM_PART_WITNESS)
 			ocm_parts_changed();

@@ -127,7 +127,7 @@ void ocm_part_empty(struct ocm_part *part);
 void ocm_part_destroy(struct ocm_part *part);
 void ocm_part_describe(const struct ocm_part *part, struct ocm_part_state *state);
 
-/* After a COMMIT or a MARK: tells this node's catalog. */
+/* After a change of the epoch or the flags: tells this node's catalog. */
 void ocm_part_update_catalog(const struct ocm_part *part);
 
 /* Destroys the part if nothing keeps it. */
