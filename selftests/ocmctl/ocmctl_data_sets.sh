@@ -65,8 +65,8 @@ test_a_dead_donor_makes_regions_unreachable_and_then_lost() {
 		"new healthy 0 $third small lost 6 $second twice degraded 0 $third wide lost $((MiB / 2)) $second,$third"
 	expect_failure "it is lost: 6B of 6B has no copy left \(its donors were $second\)" \
 		ocmctl get small -
-	expect_eq "$(ocmctl metrics --timeout 1 | grep -E '^oncilla_named_(lost|degraded|regions.*lost)' | tr -d '{}' |
-		xargs)" "oncilla_named_degraded_bytes $MiB oncilla_named_lost_bytes $((MiB / 2 + 6)) oncilla_named_regionshealth=lost 2"
+	expect_eq "$(ocmctl metrics --timeout 1 | grep -E '^oncilla_named_(lost|degraded|regions.*lost)' |
+		xargs)" "oncilla_named_degraded_bytes $MiB oncilla_named_lost_bytes $((MiB / 2 + 6)) oncilla_named_regions{health=lost} 2"
 
 	# What was removed in its donor's absence does not come back with it.
 	ocmctl rm small wide new
@@ -145,19 +145,19 @@ uses() {
 }
 
 test_persistent_regions_count_against_their_owner_on_every_node() {
-	defer ocmctl cap --user 0 none
-	defer ocmctl cap --group 0 none
+	defer ocmctl cap --runtime --user 0 none
+	defer ocmctl cap --runtime --group 0 none
 	ocmctl put "$tmp/file" here
 	on "$third" ocmctl put - there <"$tmp/file"
-	ocmctl cap --user 0 2560K
-	ocmctl cap --group 0 1G
+	ocmctl cap --runtime --user 0 2560K
+	ocmctl cap --runtime --group 0 1G
 	uses user $((2 * MiB))
 	uses group $((2 * MiB))
 
 	node_unload "$here"
 	restart "$here"
 	restart "$third"
-	ocmctl cap --user 0 2560K
+	ocmctl cap --runtime --user 0 2560K
 	uses user $((2 * MiB))
 	expect_failure "would pass a cap" ocmctl put "$tmp/file" more
 	expect_failure "quota exceeded" timeout 20 "$TEST_DIR/hold" 1 1 1

@@ -45,10 +45,13 @@ static void describe(struct record *row, const struct ocm_name *name, const stru
 	set_number(row, OCM_A_COPIES, name->copies);
 	set_number(row, FIELD_PERSISTENT, !!(name->flags & OCM_ATTR_PERSISTENT));
 	set_number(row, FIELD_DRAFT, !!(name->flags & OCM_ATTR_DRAFT));
-	set_number(row, OCM_A_HEALTH, name->state);
-	set_number(row, OCM_A_DEGRADED, name->degraded);
-	set_number(row, FIELD_UNREACHABLE, name->unreachable);
-	set_number(row, OCM_A_LOST, name->lost);
+	/* The module of release 1.0.0 leaves all of these zero. */
+	if (name->state || name->nr_donors) {
+		set_number(row, OCM_A_HEALTH, name->state);
+		set_number(row, OCM_A_DEGRADED, name->degraded);
+		set_number(row, FIELD_UNREACHABLE, name->unreachable);
+		set_number(row, OCM_A_LOST, name->lost);
+	}
 	if (name->age_ms)
 		set_number(row, FIELD_AGE_MS, name->age_ms);
 	if (name->expire_ms)

@@ -345,7 +345,7 @@ static void print_named_regions(void)
 
 	sum_named_regions(&sums);
 	clean_text(&sums.by_user);
-	print_family("named_", pool_metrics, (const struct tag[]){ {} }, &sums.pool);
+	print_family("named_", pool_metrics, no_tags, &sums.pool);
 	print_family("named_", count, health_tags, &sums.by_health);
 	print_family("named_", owned, owner_tags, &sums.by_user);
 	named_sums_free(&sums);
@@ -377,7 +377,7 @@ static int run_metrics(int argc, char **argv)
 	if (json)
 		fputs("{\"metrics\": [", stdout);
 	print_metrics(&survey, processes);
-	if (!scope.local && !scope.count)
+	if (survey.asked == survey.listed)
 		print_named_regions();
 	if (json)
 		puts("\n]}");
