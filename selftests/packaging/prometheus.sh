@@ -39,7 +39,7 @@ start_exporter() {
 
 # api PATH CURL_OPTION...
 api() {
-	curl -sS --noproxy '*' --fail-with-body -G "http://127.0.0.1:9090/api/v1/$1" "${@:2}"
+	curl -sS --noproxy '*' --fail -G "http://127.0.0.1:9090/api/v1/$1" "${@:2}"
 }
 
 # values POOL QUERY: sorted, and separated by blanks
@@ -70,7 +70,9 @@ firing() {
 }
 
 firing_are() {
-	[[ $(firing) == "$*" ]]
+	local names
+
+	names=$(firing) && [[ $names == "$*" ]]
 }
 
 # expect_alerts POOL:ALERT[:NODE]...: these fire, and no other
@@ -86,7 +88,7 @@ test_prometheus_starts() {
 	for host in "${NODES[@]}"; do
 		start_exporter "$host" 9100 $TEXTFILES "$CRON_JOB"
 	done
-	start_exporter node0 9101 $STATE/one "${CRON_JOB/ --local --named/}"
+	start_exporter node0 9101 $STATE/one "${CRON_JOB/ --local* >/ >}"
 
 	# Seconds for minutes. The host test "alerts.sh" has the real delays.
 	sed -E 's/^( *for: [0-9]+)m$/\1s/' "$SHARE/alerts.yml" >$STATE/alerts.yml
