@@ -353,20 +353,23 @@ static void print_named_regions(void)
 
 static int run_metrics(int argc, char **argv)
 {
+	enum { OPT_PROCESSES = OPT_AFTER_SCOPE, OPT_NAMED };
 	static const struct option options[] = {
 		SCOPE_OPTIONS,
-		{ "processes", no_argument, NULL, OPT_AFTER_SCOPE },
+		{ "processes", no_argument, NULL, OPT_PROCESSES },
+		{ "named", no_argument, NULL, OPT_NAMED },
 		{ "json", no_argument, NULL, 'J' },
 		{}
 	};
 	static struct scope scope = { .timeout_ms = SURVEY_TIMEOUT_MS };
 	struct survey survey = {};
-	bool processes = false;
+	bool processes = false, named = false;
 	int option;
 
 	while ((option = scope_next_option(&scope, argc, argv, options)) != -1) {
 		json |= option == 'J';
-		processes |= option != 'J';
+		processes |= option == OPT_PROCESSES;
+		named |= option == OPT_NAMED;
 	}
 	expect_no_arguments(argc, argv);
 
@@ -377,7 +380,7 @@ static int run_metrics(int argc, char **argv)
 	if (json)
 		fputs("{\"metrics\": [", stdout);
 	print_metrics(&survey, processes);
-	if (survey.asked == survey.listed)
+	if (named || survey.asked == survey.listed)
 		print_named_regions();
 	if (json)
 		puts("\n]}");
@@ -392,6 +395,7 @@ const struct command metrics_command = {
 	.help = "For nodes, links and jobs. A silent node has oncilla_node_up 0, and nothing else.\n"
 		"Root sees all jobs, and others their own.\n\n"
 		"  --processes          add series for each process\n"
+		"  --named              report the pool's named regions, also with --local\n"
 		"  -J, --json           print the same samples as JSON\n"
 		SCOPE_HELP("3"),
 	.example = "ocmctl metrics --local >oncilla.new && mv oncilla.new oncilla.prom",
