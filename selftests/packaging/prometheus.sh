@@ -184,13 +184,15 @@ has_fired() {
 	gives "" "count(max_over_time(ALERTS{alertstate=\"firing\", $1}[10m]))" 2
 }
 
-# node2 has the only copy of one private region, and a copy of another that has no other place.
+# node2 has the only copy of one private region, and a copy of another, and of a named one. With
+# node0 lending nothing, repair has no place for those.
 test_a_donors_death_raises_alerts() {
 	ocmctl release --timeout 30 7 >/dev/null
+	ocmctl lend 0 >/dev/null
 	tenant node0 7 -k 2 4096
-	setsid -f "$TEST_DIR/hold" 2 3 -1 >"$tmp/held" 2>&1
+	setsid -f "$TEST_DIR/hold" 2 2 -1 >"$tmp/held"
 	eventually grep -q ready "$tmp/held"
-	head -c 1M /dev/urandom | ocmctl put --copies 3 - kept >/dev/null
+	head -c 1M /dev/urandom | ocmctl put --copies 2 - kept >/dev/null
 
 	power kill node2
 	expect_panel "Nodes silent" 1
