@@ -8,13 +8,11 @@
  */
 #include <errno.h>
 #include <fcntl.h>
-#include <libgen.h>
 #include <stdio.h>
 #include <string.h>
 #include <strings.h>
 #include <sys/file.h>
 #include <sys/stat.h>
-#include <unistd.h>
 
 #include "../lib/caps.h"
 #include "../lib/kernel.h"
@@ -22,6 +20,7 @@
 #include "../lib/util.h"
 #include "cap_file.h"
 
+#define LOCK_PATH	"/run/oncilla-caps.lock"
 #define MAX_BYTES	(1 << 20)
 #define BLANKS		" \t"
 #define BOM		"\xef\xbb\xbf"
@@ -233,19 +232,13 @@ void cap_file_apply(const struct cap_file *file)
 	}
 }
 
-/* The lock is on the directory, since the file is replaced. If this fails, so will the write. */
+/* Not the file, which is replaced, nor its directory, which any user could lock. */
 void cap_file_lock(void)
 {
-	char path[] = CAP_FILE_PATH;
-	const char *directory = dirname(path);
-	int fd;
+	int fd = open(LOCK_PATH, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
 
-	if (geteuid())
-		return;
-	mkdir(directory, 0755);
-	fd = open(directory, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-	if (fd >= 0)
-		flock(fd, LOCK_EX);
+	if (fd < 0 || flock(fd, LOCK_EX))
+		die("cannot change the cap: %s", errno == EACCES ? kernel_error(EPERM) : LOCK_PATH " cannot be locked");
 }
 
 static char *append_line(const char *text, const struct record *cap, const char *size)
@@ -274,6 +267,7 @@ int cap_file_update(const struct cap_file *file, const struct record *cap, const
 	else
 		text = xasprintf("%.*s%s", (int)(line->start - file->text), file->text, line->next);
 
+	mkdir(CAP_FILE_DIRECTORY, 0755);
 	/* A link to the file, as configuration management makes, stays a link. */
 	path = realpath(file->path, NULL) ?: xstrdup(file->path);
 	stat(path, &before);

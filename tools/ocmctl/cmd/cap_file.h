@@ -4,7 +4,8 @@
 
 #include "../lib/record.h"
 
-#define CAP_FILE_PATH	"/etc/oncilla/caps"
+#define CAP_FILE_DIRECTORY	"/etc/oncilla"
+#define CAP_FILE_PATH		CAP_FILE_DIRECTORY "/caps"
 
 struct cap_line {
 	struct record cap;	/* with FIELD_KIND and FIELD_TARGET, and no id if that is unknown */

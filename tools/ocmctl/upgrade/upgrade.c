@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "../cmd/targets.h"
+#include "../lib/kernel.h"
 #include "../lib/units.h"
 #include "../nodefile/source.h"
 #include "upgrade.h"
@@ -87,14 +88,18 @@ static void pass_key(struct upgrade *upgrade)
 /* If this machine's own upgrade left it down, its module no longer knows the pool. */
 static void choose_nodes(struct targets *targets)
 {
+	struct record status = {};
 	struct saved saved = {};
 
+	if (module_is_loaded())
+		kernel_status(&status);
 	targets->chosen_by = targets->chosen_by ?: OPT_ALL;
-	if (targets->chosen_by == OPT_ALL && saved_read(&saved) && saved.nodes.count)
+	if (targets->chosen_by == OPT_ALL && !is_up(&status) && saved_read(&saved) && saved.nodes.count)
 		source_from_records(&targets->file, &saved.nodes);
 	else
 		targets_load(targets);
 	saved_free(&saved);
+	record_free(&status);
 }
 
 /* Runs the next @count nodes together. Returns how many failed. */
