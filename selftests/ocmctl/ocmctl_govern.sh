@@ -124,6 +124,21 @@ test_upgrade_undoes_a_drain_that_fails() {
 	release
 }
 
+test_upgrade_waits_for_a_healthy_pool() {
+	pool_up --lend 16M
+	ocmctl lend 0
+	hold 2 2 -1
+	on "$third" ocmctl down --force
+	eventually is_degraded
+	upgrade 1 failed --nodes "$second" --timeout 0
+	expect_match "$said" "not healthy: a region of hold on $here is short of a copy.*not drained"
+	release
+}
+
+is_degraded() {
+	[[ $(ocmctl regions -no health) == degraded ]]
+}
+
 test_upgrade_resumes_on_a_node_that_it_left_down() {
 	local block=/run/modprobe.d/oncilla-test.conf
 
@@ -153,4 +168,4 @@ test_upgrade_resumes_on_a_node_that_it_left_down() {
 
 run_tests test_lend_drain_and_down test_caps_survive_a_reboot test_upgrade_refuses_before_it_drains \
 	test_upgrade_stops_at_a_mount_and_at_swap test_upgrade_undoes_a_drain_that_fails \
-	test_upgrade_resumes_on_a_node_that_it_left_down
+	test_upgrade_waits_for_a_healthy_pool test_upgrade_resumes_on_a_node_that_it_left_down

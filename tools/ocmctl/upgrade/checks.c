@@ -153,6 +153,12 @@ static char *health_problem(const struct survey *survey, const struct records *n
 		if (number_of(use, OCM_A_HEALTH) == OCM_DEGRADED)
 			return xasprintf("a region of %s on %s is short of a copy",
 					 text_of(use, OCM_A_EXECUTABLE), text_of(use, FIELD_NODE));
+	/* No process uses a swap device. */
+	for_each_record(node, &survey->found[OCM_TOPIC_TOTALS])
+		if (number_of(node, OCM_A_DEGRADED))
+			return xasprintf("%s of what %s borrows is short of a copy",
+					 size_label(number_of(node, OCM_A_DEGRADED)).text,
+					 text_of(node, FIELD_NODE));
 	return NULL;
 }
 
@@ -165,7 +171,7 @@ char *await_health(const struct records *nodes, uint32_t timeout_ms,
 	char *problem;
 
 	for (;;) {
-		survey_take(&survey, &everyone, TOPIC(OCM_TOPIC_USES));
+		survey_take(&survey, &everyone, TOPIC(OCM_TOPIC_USES) | TOPIC(OCM_TOPIC_TOTALS));
 		problem = health_problem(&survey, nodes);
 		if (!problem || *stop || now_ms() >= deadline)
 			break;
