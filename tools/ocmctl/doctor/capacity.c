@@ -119,7 +119,7 @@ static void add_repair(struct node_groups *groups, const struct pool *pool, cons
 		text = xasprintf("regions outlive the loss of a donor, but too few would be left to repair them, or to create others with %u copies",
 				 borrower->copies);
 		groups_add(groups, borrower->name, text,
-			   pool->shares_domains ? "add a node that lends to each failure domain that has only one donor, or to a new one" :
+			   pool->shares_domains ? "add a donor in a new failure domain, or have three nodes that lend in each" :
 			   "add a node that lends");
 		free(text);
 		return;
