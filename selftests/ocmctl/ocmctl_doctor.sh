@@ -10,7 +10,11 @@ launch() {
 	ocmctl launch - --ssh "${OCM_TEST_RSH:-ssh}" "$@" 2>&1
 }
 
-test_a_drained_donor_leaves_too_few() {
+is_degraded() {
+	[[ $(ocmctl regions -no health) == degraded ]]
+}
+
+test_too_few_donors() {
 	local why="2 copies need 2 donors, but there is 1 \($third lends nothing\)"
 	local columns=name,lending,offered,used,used_by_us,lent
 
@@ -35,6 +39,13 @@ test_a_drained_donor_leaves_too_few() {
 	expect_match "$(ocmctl doctor --pool)" \
 		"ok +settings +the 3 nodes.*ok +pool .* region of 32M.*warn +repair .*ok +borrow .*2 copies"
 	eventually counter_is "$second" lent 0
+
+	hold 1 2 -1
+	on "$third" ocmctl down --force
+	eventually is_degraded
+	expect_match "$(! on "$second" ocmctl doctor --pool)" \
+		"fail +peer +$third .*$third does not answer.*warn +health +on $here, .* short of a copy"
+	release
 }
 
 test_nodes_that_disagree() {
@@ -68,4 +79,4 @@ test_launch_from_outside_the_pool() {
 	[[ ! -d /sys/module/oncilla ]]
 }
 
-run_tests test_a_drained_donor_leaves_too_few test_nodes_that_disagree test_launch_from_outside_the_pool
+run_tests test_too_few_donors test_nodes_that_disagree test_launch_from_outside_the_pool
