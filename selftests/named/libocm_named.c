@@ -86,6 +86,42 @@ TEST(a_draft_becomes_persistent_and_maps_read_only)
 	EXPECT_EQ(EBADF, errno);
 }
 
+TEST(an_expiry_is_set_changed_and_carried_out)
+{
+	const uint64_t hour = 3600000;
+	struct ocm_name entry = {};
+	uint64_t word = 7;
+	int region;
+
+	EXPECT_EQ(EINVAL, open_error(NAME, NEW, 0600, ATTR(.expire_ms = hour)));
+	EXPECT_EQ(EINVAL, open_error(NAME, NEW, 0600,
+				     ATTR(.flags = OCM_ATTR_PERSISTENT, .expire_ms = UINT64_MAX)));
+	EXPECT_EQ(ENOENT, errno_of(ocm_expire(NAME, hour)));
+
+	/* A program of release 1.0.0 has a shorter structure, and anything may follow it. */
+	region = ocm_open(NAME, NEW, 0600, PAGE, &(struct ocm_attr){
+		.size = offsetof(struct ocm_attr, expire_ms), .expire_ms = 1 });
+	ASSERT_LE(0, region);
+	EXPECT_EQ(EINVAL, errno_of(ocm_expire(NAME, hour)));
+	ASSERT_EQ(0, ocm_unlink(NAME) || close(region));
+
+	region = ocm_open(NAME, NEW, 0600, PAGE, ATTR(.flags = OCM_ATTR_PERSISTENT, .expire_ms = hour));
+	ASSERT_EQ(0, ocm_put(region, 0, &word, sizeof(word), NULL));
+	ASSERT_TRUE(find(&entry));
+	EXPECT_TRUE(entry.expire_ms > hour / 2 && entry.expire_ms <= hour);
+	EXPECT_TRUE(entry.age_ms && entry.age_ms < hour / 2);
+	EXPECT_EQ(OCM_STATE_HEALTHY, entry.state);
+	EXPECT_EQ(1, entry.nr_donors);
+	EXPECT_EQ(0, ocm_expire(NAME, 0));
+	EXPECT_TRUE(find(&entry) && !entry.expire_ms);
+
+	EXPECT_EQ(0, ocm_expire(NAME, 1));
+	EXPECT_TRUE(eventually(!find(&entry)));
+	EXPECT_EQ(0, ocm_atomic_load(region, 0, &word));
+	EXPECT_EQ(7, word);
+	EXPECT_EQ(0, ocm_silent_nodes(NULL, 0));
+}
+
 TEST(words_and_members)
 {
 	int region = ocm_open(NAME, NEW, 0600, PAGE, NULL), joined;

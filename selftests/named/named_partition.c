@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* Named regions while nodes are silent or dead. */
+#include <oncillamem.h>
+
 #include "../lib/donors.h"
 #include "../lib/harness.h"
 #include "../lib/sharing.h"
@@ -148,6 +150,23 @@ TEST(a_member_dies_with_its_lease_and_stays_dead)
 	ASSERT_FALSE(member_alive(r.fd, member));
 	ASSERT_EQ(1, word_load(r.fd, 0));
 	ASSERT_EQ(0, agent_stop(&cut_off));
+}
+
+TEST(creating_a_name_can_wait_until_a_silent_node_is_ignored)
+{
+	struct ocm_attr attr = { .size = sizeof(attr), .flags = OCM_ATTR_WAIT };
+	struct ocm_silent_node silent;
+
+	start(2 * LEASE);
+	ASSERT_EQ(0, ocm_silent_nodes(&silent, 1));
+	isolate(3);
+	ASSERT_EQ(1, ocm_silent_nodes(&silent, 1));
+	EXPECT_STREQ(node_name(3), silent.name);
+	EXPECT_TRUE(silent.wait_ms > 0 && silent.wait_ms < 2000 * (int64_t)LEASE);
+
+	EXPECT_LE(0, ocm_open("patient", O_RDWR | O_CREAT, 0600, PAGE, &attr));
+	ASSERT_EQ(1, ocm_silent_nodes(&silent, 1));
+	EXPECT_EQ(0, silent.wait_ms);
 }
 
 static int64_t create_two(const struct agent_args *args)
