@@ -23,7 +23,10 @@ struct listed_region {
 	bool unsettled;			/* those parts disagree */
 	bool unlinked;
 	bool in_catalog;
-	u64 version;			/* of the expiry */
+	u32 flags;			/* these are as in &struct ocm_catalog_entry */
+	s64 created;
+	u64 version;
+	s64 expires;
 };
 
 struct listing {
@@ -83,18 +86,27 @@ static void listed_add_part(struct listed_region *seen, const struct ocm_part_ms
 
 static void listed_add_entry(struct listed_region *seen, const struct ocm_catalog_entry *entry)
 {
-	struct ocm_named_status *status = &seen->status;
+	seen->in_catalog = true;
+	if (entry->flags & OCM_CATALOG_HAS_AGE) {
+		seen->flags |= OCM_CATALOG_HAS_AGE;
+		seen->created = entry->created;
+	}
+	if (entry->version > seen->version) {
+		seen->flags = (seen->flags & ~OCM_CATALOG_EXPIRES) | (entry->flags & OCM_CATALOG_EXPIRES);
+		seen->version = entry->version;
+		seen->expires = entry->expires;
+	}
+}
+
+/* Only at the end: the wait for a silent node takes seconds. */
+static void listed_set_times(struct listed_region *seen)
+{
 	s64 now = ocm_catalog_now();
 
-	seen->in_catalog = true;
-	if (entry->flags & OCM_CATALOG_HAS_AGE)
-		status->age_ms = max_t(s64, now - entry->created, 1);
-	if (entry->version <= seen->version)
-		return;
-	seen->version = entry->version;
-	status->expire_ms = 0;
-	if (entry->flags & OCM_CATALOG_EXPIRES)
-		status->expire_ms = max_t(s64, entry->expires - now, 1);
+	if (seen->flags & OCM_CATALOG_HAS_AGE)
+		seen->status.age_ms = max_t(s64, now - seen->created, 1);
+	if (seen->flags & OCM_CATALOG_EXPIRES)
+		seen->status.expire_ms = max_t(s64, seen->expires - now, 1);
 }
 
 static int listing_read_parts(struct ocm_query *query, struct ocm_peer *peer, struct listing *list)
@@ -286,6 +298,7 @@ static int listing_finish(struct listing *list, struct ocm_query *query, struct 
 			continue;
 		if (err)
 			return err;
+		listed_set_times(seen);
 		sort(status->donor, status->nr_donors, sizeof(u32), listing_compare_ranks, NULL);
 		names->regions[names->count++] = *status;
 		cond_resched();
