@@ -261,7 +261,7 @@ static bool reopened(struct call *call)
 }
 
 static const struct command commands[OCM_NR_COUNT] = {
-	COMMAND(CREATE, create, true, OCM_CREATE_NODE | OCM_CREATE_THIN, prepare_create, created,
+	COMMAND(CREATE, create, true, OCM_CREATE_NODE | OCM_CREATE_THIN | OCM_CREATE_ENCRYPT, prepare_create, created,
 		CALL_NO_REGION),
 	COMMAND(QUERY, query, true, 0, NULL, queried,
 		.first_size = offsetof(struct ocm_ioc_query, out_placed)),
@@ -278,7 +278,7 @@ static const struct command commands[OCM_NR_COUNT] = {
 	COMMAND(RESERVE, range, false, 0, prepare_range, reserved, CALL_THIN),
 	COMMAND(UNRESERVE, range, false, 0, prepare_dirty, discarded, CALL_THIN),
 	COMMAND(SNAPSHOT, snapshot, true, 0, prepare_snapshot, snapshot_taken, CALL_NO_REGION),
-	COMMAND(GROUP, group, false, 0, NULL, in_group, CALL_NO_REGION),
+	COMMAND(GROUP, group, false, OCM_GROUP_ENCRYPT, NULL, in_group, CALL_NO_REGION),
 	COMMAND(GROUP_QUERY, group_query, true, 0, prepare_group_query, group_is_empty, CALL_NO_REGION),
 	COMMAND(REOPEN, reopen, true, 0, NULL, reopened),
 };
