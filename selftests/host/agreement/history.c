@@ -298,6 +298,7 @@ static int observe_part_request(struct ocm_account *account, struct ocm_part_msg
 	} else if (msg->op == OCM_PART_MARK && !(flags & OCM_PART_PUBLISH)) {
 		attempt->region = region;
 		region->marked = true;
+		attempt->marked_extents |= !!msg->state.nr_held;
 		if (flags & OCM_PART_WITNESS && record && !part_is_current(record))
 			attempt->witnesses |= BIT(this_machine);
 	} else if (msg->op == OCM_PART_FORGET && flags & OCM_PART_STALE) {

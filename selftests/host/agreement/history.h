@@ -23,6 +23,7 @@ struct attempt {
 	bool acting;			/* it has gone beyond queries */
 	unsigned int frozen;		/* a bit for each machine */
 	unsigned int witnesses;		/* likewise, of its unlinking */
+	bool marked_extents;		/* so it did not unlink a region that counted as lost */
 	struct region *region;		/* that it has reached */
 	u64 epoch;			/* that it has stamped */
 	struct attempt *earlier;	/* that stamped the same region */

@@ -151,9 +151,10 @@ void check_part_ends(const struct part_record *witness)
 			"a witness ends, though %c has missed the unlinking", 'A' + record->machine);
 }
 
+/* An unlinking that reached none of the donors cannot stop the nodes that reach only those. */
 void check_open(struct region *region, u32 member, s64 began)
 {
-	require(!region->unlinker || began < region->unlinked_at ||
+	require(!region->unlinker || began < region->unlinked_at || !region->unlinker->marked_extents ||
 		any_machine_down_since(region->unlinker->began), region, UNLINK_IS_FINAL,
 		"it is opened after attempt %u unlinked it", region->unlinker->number);
 
