@@ -127,12 +127,16 @@ test_upgrade_undoes_a_drain_that_fails() {
 test_upgrade_waits_for_a_healthy_pool() {
 	pool_up --lend 16M
 	ocmctl lend 0
+	echo data | ocmctl put --copies 2 - kept
 	hold 2 2 -1
 	on "$third" ocmctl down --force
 	eventually is_degraded
 	upgrade 1 failed --nodes "$second" --timeout 0
 	expect_match "$said" "not healthy: a region of hold on $here is short of a copy.*not drained"
 	release
+	eventually counter_is "$here" regions 0
+	upgrade 1 failed --nodes "$second" --timeout 0
+	expect_match "$said" "not healthy: the data set 'kept' is short of a copy"
 }
 
 is_degraded() {
@@ -146,7 +150,7 @@ test_upgrade_resumes_on_a_node_that_it_left_down() {
 	defer pool_unload
 	ocmctl cap --peer "$third" 9M
 	head -c 3000000 /dev/urandom >"$tmp/data"
-	ocmctl put --copies 2 "$tmp/data" kept
+	ocmctl put --copies 2 --expire 1h "$tmp/data" kept
 	mkdir -p ${block%/*}
 	echo 'options oncilla poll_us=wrong' >$block
 	defer rm -f $block /run/oncilla/upgrade
@@ -164,6 +168,7 @@ test_upgrade_resumes_on_a_node_that_it_left_down() {
 	# Each drain has only the node that has just come back to move to.
 	upgrade 0 "upgraded upgraded" --nodes "$second,$third"
 	ocmctl get kept - | cmp - "$tmp/data"
+	expect_eq "$(json '.names | map([.health, .expires_ms > 3000000])' ls)" '[["healthy",true]]'
 }
 
 run_tests test_lend_drain_and_down test_caps_survive_a_reboot test_upgrade_refuses_before_it_drains \

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include <linux/oncilla.h>
+#include <oncillamem.h>
 
 #include "../cmd/down.h"
 #include "../lib/kernel.h"
@@ -141,6 +142,20 @@ void check_key(const struct key *key, bool dry_run)
 		check_key_by_installing(key);
 }
 
+/* A survey misses those that nobody has open. Release 1.0.0 lists them all as healthy. */
+static char *data_set_problem(void)
+{
+	struct ocm_name *names = NULL;
+	int count = ocm_list(&names, sizeof(*names), NULL);
+	char *problem = NULL;
+
+	for (int i = 0; i < count && !problem; i++)
+		if (names[i].state == OCM_STATE_DEGRADED)
+			problem = xasprintf("the data set '%s' is short of a copy", names[i].name);
+	free(names);
+	return problem;
+}
+
 static char *health_problem(const struct survey *survey, const struct records *nodes)
 {
 	for_each_record(silent, &survey->silent) {
@@ -159,7 +174,7 @@ static char *health_problem(const struct survey *survey, const struct records *n
 			return xasprintf("%s of what %s borrows is short of a copy",
 					 size_label(number_of(node, OCM_A_DEGRADED)).text,
 					 text_of(node, FIELD_NODE));
-	return NULL;
+	return data_set_problem();
 }
 
 char *await_health(const struct records *nodes, uint32_t timeout_ms,
