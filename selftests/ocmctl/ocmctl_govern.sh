@@ -46,6 +46,7 @@ test_caps_survive_a_reboot() {
 	local listing="-no kind,target,limit"
 
 	each_node on test ! -e $CAPS || fail "this would replace $CAPS"
+	pool_unload
 	pool_up
 	defer pool_unload
 	defer each_node on rm -f $CAPS
