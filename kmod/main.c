@@ -85,5 +85,5 @@ module_init(ocm_init);
 module_exit(ocm_exit);
 MODULE_DESCRIPTION("Map the memory of other machines over RDMA");
 MODULE_LICENSE("GPL");
-MODULE_VERSION("1.0.0");
+MODULE_VERSION("1.1.0");
 MODULE_SOFTDEP("pre: hmac sha256");

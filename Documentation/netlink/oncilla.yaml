@@ -625,7 +625,7 @@ operations:
       doc: |
         List what the node with the rank (by default this node) knows on a topic. The topic
         decides which attributes the messages have. Without CAP_SYS_ADMIN, uses, waiters
-        and swappers list only the caller's processes. A dump of another node starts with an
+        and swappers list only the caller's processes. A dump that can wait starts with an
         NLMSG_NOOP, and can end in an error after some messages.
       attribute-set: oncilla
       dump:

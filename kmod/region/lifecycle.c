@@ -16,6 +16,7 @@
 #include "region/fault_timeout.h"
 #include "region/lifecycle.h"
 #include "region/monitor/group.h"
+#include "region/rw.h"
 #include "region/writeback/dirty.h"
 #include "region/writeback/flush.h"
 #include "region/writeback/throttle.h"
@@ -179,6 +180,7 @@ static struct ocm_region *region_alloc_bare(u64 length)
 	region->id = atomic_long_inc_return(&last_id);
 	region->length = length;
 	region->pages = DIV_ROUND_UP_ULL(length, PAGE_SIZE);
+	region->store_in_cache = ocm_region_store;
 	region->last_progress = jiffies;
 	INIT_LIST_HEAD(&region->wb_list);
 	init_waitqueue_head(&region->wait);

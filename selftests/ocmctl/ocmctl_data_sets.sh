@@ -81,6 +81,7 @@ test_a_loss_is_remembered_until_the_region_is_removed() {
 	restart "$here"
 	restart "$second"
 	lists "$here" name,health,lost,donors "gone lost $MiB $second"
+	expect_match "$(ocmctl doctor --pool || true)" "of 1 named region: 1 lost"
 	expect_failure "has that name already" ocmctl put "$tmp/file" gone
 
 	# The third node misses the removal, and must not bring the name back.

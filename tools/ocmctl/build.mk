@@ -8,7 +8,7 @@ OCMCTL_OBJECTS := $(patsubst %.c,$(BUILD)/%.o,$(wildcard $(OCMCTL_DIRS:=/*.c)))
 USER_TARGETS += $(BUILD)/bin/ocmctl
 
 RELEASE_FLAG := -DOCM_RELEASE='"$(VERSION)"'
-RELEASE_OBJECTS := $(addprefix $(BUILD)/tools/ocmctl/,main.o selftest/selftest.o)
+RELEASE_OBJECTS := $(addprefix $(BUILD)/tools/ocmctl/,main.o selftest/selftest.o upgrade/checks.o)
 $(RELEASE_OBJECTS): kmod/main.c
 $(RELEASE_OBJECTS): private override CPPFLAGS += $(RELEASE_FLAG)
 TIDY_FLAGS += $(RELEASE_FLAG)

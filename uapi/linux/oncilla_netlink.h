@@ -82,8 +82,8 @@
  *	TOPIC. Each read of the dump may wait for TIMEOUT_MS (up to OCM_MAX_SURVEY_MS;
  *	default 3 s). Needs no privilege. The dump can end in an error after some
  *	messages: ETIMEDOUT, ENOTCONN, or the ERROR of a node that is down; EOPNOTSUPP if
- *	the node does not know the topic. ENXIO: no node has the rank. A dump of another
- *	node starts with an NLMSG_NOOP: sending the request never waits for that node.
+ *	the node does not know the topic. ENXIO: no node has the rank. A dump that can
+ *	wait, as one of another node does, starts with an NLMSG_NOOP: sending never waits.
  * @OCM_CMD_RELEASE: Kill the processes of JOB that use regions on the node RANK,
  *	without waiting for them to end. Replies with how many PROCESSES there were.
  *	RANK, TIMEOUT_MS and errors are as for SURVEY_GET.

@@ -217,7 +217,7 @@ int ocm_nl_dump_survey(struct sk_buff *skb, struct netlink_callback *cb)
 		return PTR_ERR(survey);
 
 	/* The first call runs under generic netlink's global cb_lock, so it must not wait. */
-	if (first && survey->node) {
+	if (first && (survey->node || survey->request.topic == OCM_TOPIC_SWAPPERS)) {
 		nlmsg_put(skb, NETLINK_CB(cb->skb).portid, cb->nlh->nlmsg_seq, NLMSG_NOOP, 0,
 			  NLM_F_MULTI);
 		return skb->len ?: -EMSGSIZE;

@@ -71,6 +71,8 @@ struct ocm_region {
 	struct ocm_store *store;
 	struct address_space *mapping;		/* with a reference to its inode */
 	int published;				/* it is in ocm_regions, or about to be */
+	/* ocm_region_store(), for the layers below it. */
+	int (*store_in_cache)(struct ocm_region *region, loff_t *pos, struct iov_iter *from);
 
 	unsigned long last_progress;		/* when an I/O last succeeded */
 	long __percpu *fetched_bytes;		/* paces ocm_throttle_reader(), which resets it */

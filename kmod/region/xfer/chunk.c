@@ -17,7 +17,6 @@
 #include "region/cache/inode.h"
 #include "region/core/closing.h"
 #include "region/monitor/stats.h"
-#include "region/rw.h"
 #include "region/writeback/budget.h"
 #include "region/writeback/dirty.h"
 #include "region/writeback/flush.h"
@@ -364,7 +363,7 @@ static int chunk_write_through_cache(struct ocm_chunk *chunk, struct ocm_region 
 	loff_t end = offset;
 	int err;
 
-	err = ocm_region_store(region, &end, from) ?: ocm_flush(region, offset, end);
+	err = region->store_in_cache(region, &end, from) ?: ocm_flush(region, offset, end);
 	set_active_memcg(old);
 	if (err == -EIO && ocm_store_is_silent(region->store, offset, chunk->io.length))
 		return -ETIMEDOUT;

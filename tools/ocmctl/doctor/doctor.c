@@ -10,6 +10,8 @@
 
 #include <linux/oncilla.h>
 
+#include <oncillamem.h>
+
 #include "../cmd/key.h"
 #include "../command.h"
 #include "../lib/findings.h"
@@ -430,6 +432,26 @@ static void note_silent(struct doctor *doctor, struct records *nodes, const stru
 	     text_of(silent, FIELD_NODE), text_of(silent, FIELD_REASON));
 }
 
+static void check_named_regions(struct doctor *doctor)
+{
+	size_t counts[OCM_STATE_UNREACHABLE + 1] = {};
+	struct ocm_name *names;
+	int count = ocm_list(&names, sizeof(*names), NULL);
+
+	/* Other checks report the causes. */
+	if (count < 0)
+		return;
+	for (int i = 0; i < count; i++)
+		if (names[i].state < ARRAY_SIZE(counts))
+			counts[names[i].state]++;
+	if (counts[OCM_STATE_HEALTHY] < (size_t)count)
+		note(&doctor->findings, WARN, "health", "see which with 'ocmctl ls'",
+		     "of %d named region%s: %zu lost, %zu unreachable, %zu short of a copy", count,
+		     plural(count), counts[OCM_STATE_LOST], counts[OCM_STATE_UNREACHABLE],
+		     counts[OCM_STATE_DEGRADED]);
+	free(names);
+}
+
 static void check_pool(struct doctor *doctor)
 {
 	uint64_t count = number_of(&doctor->status, OCM_A_NODES);
@@ -453,6 +475,7 @@ static void check_pool(struct doctor *doctor)
 	if (own_totals(totals))
 		copy_field(own_totals(totals), &doctor->status, OCM_A_COPIES);
 	check_capacity(&doctor->findings, &nodes, totals);
+	check_named_regions(doctor);
 	check_borrowing(doctor);
 	survey_free(&survey);
 	records_free(&nodes);

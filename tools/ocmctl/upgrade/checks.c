@@ -63,23 +63,30 @@ void check_not_borrowing(void)
 	die("the module is in use, and cannot be reloaded");
 }
 
-void check_installed_module(void)
+/* A build that failed leaves the older module installed. Release 1.0.0 names no version. */
+void check_installed_release(void)
 {
-	char *ours = module_path("oncilla"), *core = module_path("ib_core"), *refusal;
-	char *version = module_info("oncilla", "version");
+	char *ours = module_path("oncilla"), *version = module_info("oncilla", "version");
 
 	if (!ours)
 		die("no oncilla module is installed for the running kernel: see 'dkms status'");
-	/* Release 1.0.0 names no version, and would refuse the settings of a later one. */
-	if (!*version)
+	if (strverscmp(version, OCM_RELEASE) < 0)
 		die("the installed module, %s, is older than this ocmctl: see 'dkms status'", ours);
+	free(version);
+	free(ours);
+}
+
+void check_installed_module(void)
+{
+	char *ours = module_path("oncilla"), *core = module_path("ib_core"), *refusal;
+
+	check_installed_release();
 	if (core && module_mismatches(ours, core) > 0)
 		die("%s was built against another RDMA stack than %s, and will not load: rebuild it",
 		    ours, core);
 	refusal = module_refusal(ours);
 	if (refusal)
 		die("the kernel will not load the installed module; see dmesg: %s", refusal);
-	free(version);
 	free(core);
 	free(ours);
 }

@@ -12,6 +12,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "../cmd/cap_file.h"
 #include "../cmd/down.h"
 #include "../cmd/drain.h"
 #include "../cmd/lend.h"
@@ -107,7 +108,7 @@ static __attribute__((noreturn)) void fail_restored(void)
 	exit(EXIT_FAILURE);
 }
 
-static void leave(const struct saved *saved, const struct upgrade_options *options)
+static void leave(struct saved *saved, const struct upgrade_options *options)
 {
 	const struct drain_options drain = {
 		.timeout_ms = NO_TIMEOUT,
@@ -119,6 +120,9 @@ static void leave(const struct saved *saved, const struct upgrade_options *optio
 
 	state = STATE_DRAINED;
 	if (drain_node(&drain)) {
+		/* A drain can take long, and jobs get their caps meanwhile. */
+		read_module(saved);
+		saved_write(saved);
 		error = request_send(request_new(OCM_CMD_DOWN, 0));
 		if (!error)
 			return;
@@ -144,8 +148,23 @@ static bool unload_module(void)
 	return true;
 }
 
+/* The old module may have refused some of the file's, such as those of groups. */
+static void set_caps_of_file(void)
+{
+	struct cap_file file;
+	char *problem = cap_file_read(&file, CAP_FILE_PATH);
+
+	if (problem)
+		warnx("%s", problem);
+	else
+		cap_file_apply(&file);
+	free(problem);
+	cap_file_free(&file);
+}
+
 static void restore_caps(const struct saved *saved)
 {
+	set_caps_of_file();
 	for_each_record(cap, &saved->caps) {
 		const char *refusal = cap_set(cap);
 
@@ -281,14 +300,16 @@ void upgrade_node(const struct upgrade_options *options)
 	else if (unfinished)
 		state = STATE_JOINED;
 
-	if (!state && module_is_loaded())
+	if (!state && module_is_loaded()) {
+		check_installed_release();
 		puts(CURRENT_MESSAGE ": the loaded module is the installed one.");
-	else if (!state)
+	} else if (!state) {
 		puts(CURRENT_MESSAGE ": the module is not loaded.");
-	else if (options->dry_run)
+	} else if (options->dry_run) {
 		puts("This node can be upgraded.");
-	else
+	} else {
 		finish(&saved, options);
+	}
 	state = NULL;
 	record_free(&status);
 	saved_free(&saved);

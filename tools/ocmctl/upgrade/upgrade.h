@@ -35,6 +35,7 @@ void saved_free(struct saved *saved);
 
 /* checks.c: each ends the program if the upgrade could not be finished. */
 void check_not_borrowing(void);
+void check_installed_release(void);
 void check_installed_module(void);
 void check_room(const struct saved *saved);
 /* With @dry_run it passes any key, if the module cannot compare keys without installing them. */
