@@ -333,9 +333,10 @@ TEST(equal_pages_never_look_alike)
 {
 	const size_t rounds = 2, pages = LENGTH / PAGE;
 	char (*blocks)[16] = calloc(3 * rounds * pages, sizeof(*blocks));
-	struct region r[3] = { region_filled(LENGTH, 1, -1, 1) };
+	struct region r[3];
 	size_t count = 0;
 
+	r[0] = region_filled(LENGTH, 1, -1, 1);
 	r[1] = region_snapshot(&r[0]);
 	r[2] = region_snapshot(&r[1]);
 	for (size_t round = 0; round < rounds; round++) {
