@@ -169,6 +169,8 @@ definitions:
         doc: Some copies are missing, silent or being rebuilt.
       - name: lost
         doc: Some ranges have no copy left.
+      - name: unreachable
+        doc: Only in the ioctl that lists names. Some ranges are only on silent donors.
 
 attribute-sets:
   - name: oncilla

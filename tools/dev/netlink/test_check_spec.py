@@ -77,7 +77,8 @@ class Mistakes(unittest.TestCase):
 
     def test_attribute_retyped_in_reply(self) -> None:
         self.assertEqual(["type of OCM_A_DEVICE_PORT: u32 in the spec, u16 in the module"],
-                         with_sources("put_u32(skb, OCM_A_DEVICE_PORT", "put_u16(skb, OCM_A_DEVICE_PORT"))
+                         with_sources("put_u32(skb, OCM_A_DEVICE_PORT",
+                                      "put_u16(skb, OCM_A_DEVICE_PORT"))
 
     def test_attribute_in_no_reply_of_spec(self) -> None:
         self.assertIn("sending of OCM_A_FORCE: absent in the spec, yes in the module",
