@@ -134,8 +134,11 @@ static void entry_update_donors(struct ocm_query *query)
 static int catalog_store(struct ocm_query *query, struct ocm_peer *peer)
 {
 	struct ocm_catalog_msg msg = { .entry = *query->entry };
-	int err = catalog_ask(query, peer, OCM_CATALOG_PUT, &msg);
+	int err;
 
+	if (ocm_peer_holds(query, peer))
+		msg.entry.flags |= OCM_CATALOG_TO_DONOR;
+	err = catalog_ask(query, peer, OCM_CATALOG_PUT, &msg);
 	peer->has_entry = !err;
 	return err;
 }
@@ -292,9 +295,12 @@ static int catalog_check_unmoved(struct ocm_query *query)
 
 int ocm_catalog_add(struct ocm_query *query, u64 expire_ms)
 {
-	int err = catalog_check_settled(query, expire_ms) ?: catalog_init_entry(query);
+	int err = catalog_check_settled(query, expire_ms);
 
-	if (err)
+	/* A commit that failed may have left an expiry, which this one's version must beat. */
+	if (!err)
+		err = expire_ms ? ocm_catalog_gather(query) : catalog_init_entry(query);
+	if (err && err != -ENOENT)
 		return err;
 	query->entry->flags |= OCM_CATALOG_HAS_AGE;
 	query->entry->created = ocm_catalog_now();
@@ -304,20 +310,36 @@ int ocm_catalog_add(struct ocm_query *query, u64 expire_ms)
 }
 
 /*
- * The node that carries out an expiry asks a quorum, so one that has missed this change hears of
- * it, even if the donors are out of its reach.
+ * The node that carries out an expiry asks a quorum. So one that has missed a change hears of it,
+ * even with the donors out of its reach, if a quorum has @stored it. Otherwise: could one store it?
  */
+static bool expiry_reaches_all(const struct ocm_query *query, bool stored)
+{
+	const struct ocm_peer *peer;
+	unsigned int count = 0;
+
+	ocm_for_each_peer(peer, query)
+		count += ocm_peer_answered(peer) &&
+			 (stored ? peer->has_entry : ocm_node_has_catalog(peer->node));
+	return !query->nr_silent || 2 * count > query->nr_peers - query->nr_refusing;
+}
+
 int ocm_catalog_set_expiry(struct ocm_query *query, u64 expire_ms)
 {
-	int err = catalog_check_settled(query, expire_ms) ?: ocm_catalog_gather(query);
+	int err = catalog_check_settled(query, expire_ms);
 
+	if (!err && !expiry_reaches_all(query, false))
+		err = ocm_query_rest(query) ?: catalog_check_settled(query, expire_ms);
+	err = err ?: ocm_catalog_gather(query);
 	if (err && (err != -ENOENT || query->entry->flags & OCM_CATALOG_REMOVED))
 		return err;
-	if (!ocm_query_has_quorum(query))
+	if (!expiry_reaches_all(query, false))
 		return -EHOSTUNREACH;
 	entry_set_expiry(query->entry, expire_ms);
 	err = ocm_catalog_spread(query, true);
-	return err ?: ocm_query_has_quorum(query) ? catalog_check_unmoved(query) : -EAGAIN;
+	if (err || !expiry_reaches_all(query, false))
+		return err ?: -EAGAIN;
+	return expiry_reaches_all(query, true) ? catalog_check_unmoved(query) : -ENFILE;
 }
 
 int ocm_catalog_hand_over(const uuid_t *uuid, struct ocm_node *node)
@@ -327,6 +349,7 @@ int ocm_catalog_hand_over(const uuid_t *uuid, struct ocm_node *node)
 
 	if (ocm_catalog_apply(OCM_CATALOG_GET, &msg))
 		return 0;
+	msg.entry.flags |= OCM_CATALOG_TO_DONOR;
 	err = ocm_catalog_call(node, OCM_CATALOG_PUT, &msg);
 	if (err != -EOPNOTSUPP)
 		return msg.entry.version ? ocm_part_retriable(err) : 0;

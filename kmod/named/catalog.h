@@ -48,7 +48,7 @@ int ocm_catalog_add(struct ocm_query *query, u64 expire_ms);
 /* Gives this node's entry to @node, before an extent moves there. */
 int ocm_catalog_hand_over(const uuid_t *uuid, struct ocm_node *node);
 
-/* For a stable region. Needs a quorum. An @expire_ms of 0 is no expiry. */
+/* For a stable region. Needs all nodes, or a quorum that stores it. 0 is no expiry. */
 int ocm_catalog_set_expiry(struct ocm_query *query, u64 expire_ms);
 
 #endif

@@ -109,20 +109,20 @@ static void listed_set_times(struct listed_region *seen)
 		seen->status.expire_ms = max_t(s64, seen->expires - now, 1);
 }
 
+/* A peer that is asked again after its link failed goes on where it was: no part counts twice. */
 static int listing_read_parts(struct ocm_query *query, struct ocm_peer *peer, struct listing *list)
 {
 	struct listed_region *seen;
 	struct ocm_part_msg *msg;
-	u64 cursor = 0;
 	int err;
 
 	for (;;) {
 		msg = ocm_peer_request(query, peer, OCM_PART_NEXT, 0);
-		msg->value = cursor;
+		msg->value = peer->cursor;
 		err = ocm_part_call(peer->node, msg);
-		if (err || msg->value <= cursor)
+		if (err || msg->value <= peer->cursor)
 			return err == -ENOENT ? 0 : err;
-		cursor = msg->value;
+		peer->cursor = msg->value;
 
 		seen = listing_find_or_add(list, &msg->uuid, &msg->label);
 		if (!seen)
@@ -203,7 +203,24 @@ static u64 status_count_replicas(struct ocm_named_status *status, const struct o
 	return missing;
 }
 
-static void status_judge(struct ocm_named_status *status, const struct ocm_query *query)
+/*
+ * A listing that does not wait for nodes that are down may go by a dial of long ago. The nodes
+ * that have the entry keep dialling its donors, so it takes their word instead.
+ */
+static bool listing_proves_loss(struct ocm_query *query)
+{
+	struct ocm_peer *peer;
+	unsigned int i;
+
+	for (i = 0; query->patience == OCM_AWAIT_UNTRIED && i < query->entry->nr_donors; i++) {
+		peer = ocm_query_peer_at(query, &query->entry->donor[i]);
+		if (peer && !ocm_peer_answered(peer) && !peer->dead)
+			return false;
+	}
+	return !(query->state.flags & OCM_PART_FROZEN) && ocm_query_proves_loss(query);
+}
+
+static void status_judge(struct ocm_named_status *status, struct ocm_query *query)
 {
 	bool any = query->state.nr_parts;
 	u64 missing = any ? status_count_replicas(status, query) : status->info.size;
@@ -214,14 +231,29 @@ static void status_judge(struct ocm_named_status *status, const struct ocm_query
 			status->health = OCM_UNREACHABLE;
 			status->unreachable = status->info.size;
 		}
-	} else if (query->stable ||
-		   (!(query->state.flags & OCM_PART_FROZEN) && ocm_query_proves_loss(query))) {
+	} else if (query->stable || listing_proves_loss(query)) {
 		status->health = OCM_LOST;
 		status->lost = missing;
 	} else {
 		status->health = OCM_UNREACHABLE;
 		status->unreachable = missing;
 	}
+}
+
+/* There is no map of extents that are on the move, but their number shows missing replicas. */
+static void status_estimate(struct ocm_named_status *status, const struct ocm_query *query)
+{
+	s64 missing = (s64)query->geo.nr_extents * status->info.copies;
+	const struct ocm_peer *peer;
+
+	ocm_for_each_peer(peer, query)
+		if (ocm_peer_holds(query, peer))
+			missing -= peer->state.nr_held;
+	if (missing <= 0 || status->info.copies == 1)
+		return;
+	status->health = OCM_DEGRADED;
+	status->degraded = min_t(u64, missing * ocm_geometry_extent_length(&query->geo, 0),
+				 status->info.size);
 }
 
 static void status_set_donors(struct ocm_named_status *status, struct ocm_query *query)
@@ -265,6 +297,8 @@ static int listed_examine(struct listed_region *seen, struct ocm_query *query)
 
 	if (!moving || query->state.nr_lost)
 		status_judge(status, query);
+	else
+		status_estimate(status, query);
 	status_set_donors(status, query);
 	return 0;
 }
@@ -278,7 +312,28 @@ static int listing_compare_names(const void *a, const void *b)
 {
 	const struct ocm_named_status *x = a, *y = b;
 
-	return strcmp(x->info.name, y->info.name);
+	return strcmp(x->info.name, y->info.name) ?: y->has_parts - x->has_parts;
+}
+
+/*
+ * A node that could not know of a lost region may have given its name to another. The name then
+ * means the one that has parts, which is sorted first, and nobody must remove it for the lost one.
+ */
+static void listing_hide_replaced(struct ocm_name_list *names)
+{
+	const struct ocm_named_status *live = NULL, *status;
+	unsigned int count = 0, i;
+
+	for (i = 0; i < names->count; i++) {
+		status = &names->regions[i];
+		if (status->has_parts)
+			live = &names->regions[count];
+		else if (status->health == OCM_LOST && live &&
+			 !strcmp(live->info.name, status->info.name))
+			continue;
+		names->regions[count++] = *status;
+	}
+	names->count = count;
 }
 
 static int listing_finish(struct listing *list, struct ocm_query *query, struct ocm_name_list *names)
@@ -304,6 +359,7 @@ static int listing_finish(struct listing *list, struct ocm_query *query, struct 
 		cond_resched();
 	}
 	sort(names->regions, names->count, sizeof(*names->regions), listing_compare_names, NULL);
+	listing_hide_replaced(names);
 	names->silent = query->nr_silent;
 	names->complete = ocm_query_is_complete(query);
 	return 0;

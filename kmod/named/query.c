@@ -347,6 +347,11 @@ struct ocm_query *ocm_query_region(const uuid_t *uuid, bool thorough)
 	return query;
 }
 
+int ocm_query_rest(struct ocm_query *query)
+{
+	return ocm_query_all(query, query_peek, NULL, NULL);
+}
+
 struct ocm_query *ocm_query_nodes(void)
 {
 	struct ocm_query *query = ocm_query_create();

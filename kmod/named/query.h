@@ -32,6 +32,7 @@ struct ocm_peer {
 	bool has_entry;			/* in its catalog */
 	bool dead;			/* another peer has found it silent for a lease */
 	uuid_t uuid;			/* of the region, when asked for a name */
+	u64 cursor;			/* of the last part that it gave a listing */
 	struct ocm_part_state state;
 	unsigned long *map;		/* the extents that it holds, once mapped */
 	struct ocm_loan *freeze_handle;	/* once we have sent it a FREEZE */
@@ -111,6 +112,9 @@ int ocm_query_again(struct ocm_query *query,
 
 /* Queries one region. Unless @thorough, it stops when more answers would change nothing. */
 struct ocm_query *ocm_query_region(const uuid_t *uuid, bool thorough);
+
+/* Also asks the peers that ocm_query_region() had no need of. */
+int ocm_query_rest(struct ocm_query *query);
 
 /* Finds which nodes answer within seconds, for ocm_query_switch(). */
 struct ocm_query *ocm_query_nodes(void);

@@ -3,6 +3,8 @@
  * Each node looks after the entries of its own catalog. It unlinks the regions that have expired,
  * records where parts have moved, and replaces the copies of an entry that went with their nodes.
  */
+#include <linux/jhash.h>
+
 #include "cluster/node_list.h"
 #include "named/catalog.h"
 #include "named/internal.h"
@@ -13,6 +15,9 @@
 #define ROUND_INTERVAL	(20 * HZ)
 /* Nothing tells of the restart of a node to which there is no link. */
 #define CHECK_INTERVAL	(600 * HZ)
+/* Other nodes leave an expiry to the first donor for so long, and then take turns. */
+#define HEAD_START_MS	2000
+#define TURN_MS		10
 
 struct upkeep {
 	struct ocm_catalog_msg own;
@@ -42,6 +47,11 @@ static void upkeep_watch_donors(const struct ocm_catalog_entry *entry)
 	}
 }
 
+static bool upkeep_is_first_donor(const struct ocm_catalog_entry *entry)
+{
+	return entry->nr_donors && !ocm_addr_cmp(&entry->donor[0], &ocm_self);
+}
+
 /* The first donor checks the copies of an entry. Other nodes do only if it cannot. */
 static bool upkeep_is_left_to_donor(struct upkeep *upkeep)
 {
@@ -49,7 +59,7 @@ static bool upkeep_is_left_to_donor(struct upkeep *upkeep)
 	struct ocm_node *node;
 	bool left;
 
-	if (!entry->nr_donors || !ocm_addr_cmp(&entry->donor[0], &ocm_self))
+	if (!entry->nr_donors || upkeep_is_first_donor(entry))
 		return false;
 	node = ocm_node_list_find(&entry->donor[0]);
 	if (!node)
@@ -103,20 +113,29 @@ static int upkeep_update(struct ocm_query *query)
 	return ocm_catalog_spread(query, false);
 }
 
+/* Every node may have the entry, and they must not all dial all nodes at the same moment. */
+static u32 upkeep_expiry_delay_ms(const struct ocm_catalog_entry *entry)
+{
+	u32 turn = jhash(&ocm_self, sizeof(ocm_self), 0) % (ocm_node_list_size(NULL) ?: 1);
+
+	return upkeep_is_first_donor(entry) ? 0 : HEAD_START_MS + turn * TURN_MS;
+}
+
 /* Returns the time until the entry needs to be looked at again. */
 static unsigned long upkeep_entry(struct upkeep *upkeep)
 {
 	const struct ocm_catalog_entry *entry = &upkeep->own.entry;
-	s64 left = entry->expires - ocm_catalog_now();
+	s64 left = entry->expires + upkeep_expiry_delay_ms(entry) - ocm_catalog_now();
+	bool due = entry->flags & OCM_CATALOG_EXPIRES && left <= 0;
 	int err = 0;
 
 	upkeep_watch_donors(entry);
-	if (ocm_catalog_expired(entry) || ocm_catalog_is_outdated(&entry->uuid) ||
+	if (due || ocm_catalog_is_outdated(&entry->uuid) ||
 	    (upkeep->check_all && !upkeep_is_left_to_donor(upkeep)))
 		err = upkeep_query(upkeep) ?: upkeep_update(upkeep->query);
-	if (err && upkeep->check_all && !ocm_catalog_expired(entry))
+	if (err && upkeep->check_all && !due)
 		next_check = jiffies + ROUND_INTERVAL;
-	if (err || ocm_catalog_expired(entry))
+	if (err || due)
 		return RETRY_LATER;
 	if (entry->flags & OCM_CATALOG_EXPIRES && left < jiffies_to_msecs(ROUND_INTERVAL))
 		return msecs_to_jiffies(left) + 1;

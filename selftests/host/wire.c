@@ -219,7 +219,8 @@ TEST(fields_are_checked)
 		{ "last op",		CATALOG, 0,	16, 2, 4, true },
 		{ "unknown op",		CATALOG, 0,	16, 2, 5, false },
 		{ "request's status",	CATALOG, 0,	18, 2, 1, false },
-		{ "unknown flag",	CATALOG, 0,	20, 2, 16, false },
+		{ "last flag",		CATALOG, 0,	20, 2, 16, true },
+		{ "unknown flag",	CATALOG, 0,	20, 2, 32, false },
 		{ "all donors",		CATALOG, 0,	22, 2, 16, true },
 		{ "too many donors",	CATALOG_ANSWER, 0, 22, 2, 17, false },
 		{ "latest expiry",	CATALOG, 0,	72, 8, 1ULL << 42, true },
@@ -305,7 +306,7 @@ static bool label_allowed(const struct bytes *b, size_t at)
 
 static bool catalog_allowed(const struct bytes *b, uint64_t last_status)
 {
-	return get(b, 16, 2) - 1 < 4 && get(b, 18, 2) <= last_status && get(b, 20, 2) <= 15 &&
+	return get(b, 16, 2) - 1 < 4 && get(b, 18, 2) <= last_status && get(b, 20, 2) <= 31 &&
 	       get(b, 22, 2) <= 16 && get(b, 56, 8) <= 1ULL << 42 && get(b, 72, 8) <= 1ULL << 42 &&
 	       !get(b, 84, 4) && label_allowed(b, 88);
 }

@@ -97,6 +97,26 @@ test_a_loss_is_remembered_until_the_region_is_removed() {
 	on "$third" ocmctl put /dev/null missed
 }
 
+test_a_lost_region_is_not_listed_beside_one_that_took_its_name() {
+	ocmctl put "$tmp/file" twin
+	freeze "$third"
+	# Both forget at once, or one would remind the other.
+	on "$second" "$NODE_DOWN"
+	restart "$here"
+	restart "$second"
+	on "$second" ocmctl lend 32M >/dev/null
+	set_lease "$here" $((2 * SUSPICION))
+	echo new | ocmctl put --wait - twin
+	power thaw "$third"
+	eventually on "$third" ocmctl ls >/dev/null
+	expect_eq "$(on "$third" ocmctl ls -nbo name,health | xargs)" "twin healthy"
+
+	on "$third" ocmctl rm twin
+	eventually lists "$third" name,health "twin lost"
+	on "$third" ocmctl rm twin
+	lists "$third" name ""
+}
+
 # left_is NAME LEAST MOST: in seconds
 left_is() {
 	local left=$(($(json ".names[] | select(.name == \"$1\").expires_ms" ls) / 1000))
@@ -170,5 +190,6 @@ test_persistent_regions_count_against_their_owner_on_every_node() {
 
 run_tests test_a_dead_donor_makes_regions_unreachable_and_then_lost \
 	test_a_loss_is_remembered_until_the_region_is_removed \
+	test_a_lost_region_is_not_listed_beside_one_that_took_its_name \
 	test_an_expiry_outlasts_moves_restarts_and_wrong_clocks \
 	test_persistent_regions_count_against_their_owner_on_every_node

@@ -71,6 +71,7 @@ static struct ocm_handle *ioctl_snapshot_handle(struct ocm_ioctl *call,
 
 	if (IS_ERR(source))
 		return ERR_CAST(source);
+	ocm_named_count_for_caller();
 	region = ocm_region_snapshot(source);
 	ocm_region_put(source);
 	return ioctl_private_handle(region, &call->arg.snapshot.out_id, poll_queue);

@@ -11,6 +11,9 @@
 #include "cluster/named/catalog.h"
 
 #define MAX_ENTRIES	32768
+#define MAX_PER_USER	8192
+/* Beyond both, for the regions of this node's parts: twice as many as a donor can have. */
+#define DONOR_RESERVE	8192
 #define MAX_TOMBSTONES	32768
 
 #define GFP_CATALOG	(GFP_KERNEL | __GFP_RETRY_MAYFAIL | __GFP_NOWARN)
@@ -128,8 +131,24 @@ static void slot_destroy(struct catalog_slot *slot)
 	kfree(slot);
 }
 
+static bool catalog_has_room(u32 uid, bool donor)
+{
+	struct catalog_slot *slot;
+	unsigned int count = 0;
+	unsigned long serial;
+
+	if (donor || nr_entries < MAX_PER_USER)
+		return nr_entries < MAX_ENTRIES + DONOR_RESERVE;
+	if (nr_entries >= MAX_ENTRIES)
+		return false;
+	xa_for_each(&entries, serial, slot)
+		count += slot->entry->label.uid == uid;
+	return count < MAX_PER_USER;
+}
+
 /* Returns the region's slot, which may be a tombstone. */
-static struct catalog_slot *slot_find_or_add(const uuid_t *uuid, const struct ocm_label *label)
+static struct catalog_slot *slot_find_or_add(const uuid_t *uuid, const struct ocm_label *label,
+					     bool donor)
 {
 	struct catalog_slot *slot = slot_find(uuid);
 
@@ -137,7 +156,7 @@ static struct catalog_slot *slot_find_or_add(const uuid_t *uuid, const struct oc
 		return slot;
 	if (!label->name[0] || !label->copies)
 		return ERR_PTR(-EINVAL);
-	if (nr_entries == MAX_ENTRIES)
+	if (!catalog_has_room(label->uid, donor))
 		return ERR_PTR(-ENFILE);
 	slot = slot_create(uuid);
 	if (!slot)
@@ -176,7 +195,7 @@ static int catalog_put(const struct ocm_catalog_entry *entry)
 
 	if (entry->flags & OCM_CATALOG_REMOVED)
 		return catalog_remove(&entry->uuid);
-	slot = slot_find_or_add(&entry->uuid, &entry->label);
+	slot = slot_find_or_add(&entry->uuid, &entry->label, entry->flags & OCM_CATALOG_TO_DONOR);
 	if (IS_ERR(slot) || !slot->entry)
 		return PTR_ERR_OR_ZERO(slot);
 	news = entry->epoch > slot->entry->epoch || entry->version > slot->entry->version;
@@ -221,7 +240,7 @@ void ocm_catalog_note_epoch(const uuid_t *uuid, const struct ocm_label *label, u
 	struct catalog_slot *slot;
 
 	mutex_lock(&catalog_lock);
-	slot = label ? slot_find_or_add(uuid, label) : slot_find(uuid);
+	slot = label ? slot_find_or_add(uuid, label, true) : slot_find(uuid);
 	if (!IS_ERR_OR_NULL(slot))
 		slot->part_epoch = epoch;
 	mutex_unlock(&catalog_lock);

@@ -25,7 +25,8 @@ enum ocm_catalog_flags {
 	OCM_CATALOG_HAS_AGE = 1 << 1,
 	OCM_CATALOG_EXPIRES = 1 << 2,
 	OCM_CATALOG_OLD_DONORS = 1 << 3,	/* none has a catalog, to note an unlinking in */
-	OCM_CATALOG_FLAGS = (1 << 4) - 1
+	OCM_CATALOG_TO_DONOR = 1 << 4,	/* in a PUT: the receiver has a part, or is to get one */
+	OCM_CATALOG_FLAGS = (1 << 5) - 1
 };
 
 struct ocm_wire_address {

@@ -80,7 +80,7 @@ const char *named_error(int error)
 	case ETIMEDOUT:
 		return "other nodes kept it busy for the whole timeout";
 	case ENOTUNIQ:
-		return "a long partition left two regions with that name; 'ocmctl rm' removes both";
+		return "a long partition left two regions with that name; 'ocmctl rm' removes one";
 	case ENOMEM:
 		return "the donors have too little memory; see 'ocmctl nodes'";
 	case ENOSPC:
@@ -88,7 +88,7 @@ const char *named_error(int error)
 	case EDQUOT:
 		return "that would pass a cap; see 'ocmctl cap'";
 	case ENFILE:
-		return "a donor has too many named regions, or too many users of them";
+		return "a node has too many named regions, or too many users of them";
 	case EFBIG:
 		return "a region holds at most 64 TiB";
 	case EIO:
