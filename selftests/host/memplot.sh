@@ -280,7 +280,7 @@ test_usage() {
 
 test_documented_log_is_read() {
 	mkdir .memlog
-	sed -n '/^  # ocmctl memlog 1/,/^$/p' "$top/Documentation/memlog.rst" >.memlog/task1.log
+	sed -n '/^  # ocmctl memlog 1/,/^$/p' "$top/Documentation/memlog.rst" >.memlog/task0.log
 	ends 0 ocmctl memplot -k VmRSS -o x.csv
 	has out 'between samples'
 }

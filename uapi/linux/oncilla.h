@@ -507,7 +507,7 @@ struct ocm_ioc_reap {
  * - EIO: all or part of the region is gone with its donors. It keeps its name until it is
  *   unlinked.
  * - EOPNOTSUPP: as for EXPIRE.
- * - ENOTUNIQ: a long partition left two regions of that name. UNLINK removes both.
+ * - ENOTUNIQ: a long partition left two regions of that name. UNLINK removes one.
  * - ETIMEDOUT: other nodes kept the name locked for the whole timeout.
  * - ENFILE: a donor has too many names or members.
  */

@@ -15,6 +15,8 @@
 #include "upgrade.h"
 
 #define POLL_MS		200
+/* A changed offer arrives with the next heartbeat, of which there is at least one a second. */
+#define OFFER_MS	2000
 #define MAX_GRACE_MS	(7 * MS_PER_DAY)
 #define ONE_KEY_ADVICE	"give the pool's key to 'ocmctl up --key FILE --key-grace 0' on this node, and to the others first if they lack it"
 
@@ -91,14 +93,26 @@ void check_installed_module(void)
 	free(ours);
 }
 
-/* Enough room is not always usable, since the copies of a region need different donors. */
-void check_room(const struct saved *saved)
+static uint64_t room_elsewhere(const struct records *nodes)
 {
-	uint64_t lent = number_of(&saved->status, OCM_A_LENT), room = 0;
+	uint64_t room = 0;
 
-	for_each_record(node, &saved->nodes)
+	for_each_record(node, nodes)
 		if (is_up(node) && node->has[OCM_A_RANK] && !node->has[OCM_A_SELF])
 			room += number_of(node, OCM_A_FREE);
+	return room;
+}
+
+/* Enough room is not always usable, since the copies of a region need different donors. */
+void check_room(struct saved *saved)
+{
+	uint64_t lent = number_of(&saved->status, OCM_A_LENT), room;
+	uint64_t deadline = now_ms() + OFFER_MS;
+
+	while ((room = room_elsewhere(&saved->nodes)) < lent && now_ms() < deadline) {
+		sleep_ms(POLL_MS);
+		kernel_dump(OCM_CMD_NODE_GET, &saved->nodes);
+	}
 	if (room >= lent)
 		return;
 	peers_report(&saved->nodes, &saved->status, false);

@@ -37,7 +37,7 @@ void saved_free(struct saved *saved);
 void check_not_borrowing(void);
 void check_installed_release(void);
 void check_installed_module(void);
-void check_room(const struct saved *saved);
+void check_room(struct saved *saved);
 /* With @dry_run it passes any key, if the module cannot compare keys without installing them. */
 void check_key(const struct key *key, bool dry_run);
 /*
