@@ -5,9 +5,9 @@
 # shellcheck source=selftests/lib/sh/lib.sh disable=SC2317,SC2119
 . "$(dirname "$0")/lib.sh"
 
-# samples_are FILE REMOTE RESIDENT: the last three, in KiB
+# samples_are FILE REMOTE RESIDENT: in the last three samples, in KiB. Pss follows them.
 samples_are() {
-	[[ $(grep -s '^[0-9]' "$1" | tail -n 3 | grep -c " $2 $3$") == 3 ]]
+	[[ $(grep -s '^[0-9]' "$1" | tail -n 3 | grep -c " $2 $3 [0-9]*$") == 3 ]]
 }
 
 # Two loggers: each must count its own regions once, and not the other's.

@@ -6,6 +6,8 @@
  * one that holds it all. Unlike in "paging", a trial starts with nothing local and
  * ends with nothing unwritten, so that every page counted has crossed the wire.
  */
+#include <libgen.h>
+#include <limits.h>
 #include <pthread.h>
 #include <stdatomic.h>
 #include <sys/mman.h>
@@ -21,6 +23,7 @@
 
 static volatile uint64_t *words;
 static size_t pages;
+static char memory_stat[PATH_MAX];
 static int region = -1;
 static size_t kernel_before, kernel_filled;
 static uint64_t seed = 1;
@@ -337,6 +340,12 @@ static double metadata(void)
 	return 100 * (double)growth / (double)(pages * PAGE);
 }
 
+/* The cgroup's unreclaimable slab, likewise, with nothing cached. This process has a little too. */
+static double charged(void)
+{
+	return 100 * (double)read_field(memory_stat, "slab_unreclaimable") / (double)(pages * PAGE);
+}
+
 static const struct trial {
 	const char *name;
 	double (*run)(void);
@@ -355,6 +364,7 @@ static const struct trial {
 	{ "scattered", scattered },
 	{ "synced", synced },
 	{ "metadata", metadata },
+	{ "charged", charged },
 	{ 0 }
 };
 
@@ -378,6 +388,7 @@ int main(int argc, char **argv)
 	if (pages < 4UL * TOUCHES || pages > UINT32_MAX)
 		errx(2, "MIB must be at least 64, and under 16 TiB");
 	enter_cgroup(argv[1]);
+	snprintf(memory_stat, sizeof(memory_stat), "%s/memory.stat", dirname(argv[1]));
 	kernel_before = kernel_memory();
 	words = map_memory(argv[2], pages * PAGE, &region);
 

@@ -78,7 +78,7 @@ size_t read_field(const char *path, const char *field)
 	char line[128];
 
 	while (file && fgets(line, sizeof(line), file)) {
-		if (!strncmp(line, field, length) && line[length] == ':') {
+		if (!strncmp(line, field, length) && (line[length] == ':' || line[length] == ' ')) {
 			fclose(file);
 			return strtoul(line + length + 1, NULL, 10);
 		}

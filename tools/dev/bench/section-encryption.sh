@@ -7,9 +7,9 @@ encryption_run() {
 	local -x OCM_ENCRYPT=0
 
 	[[ $1 == plain ]] || OCM_ENCRYPT=1
-	access 1 "$SIZE" seq miss metadata >"$WORK/access"
+	access 1 "$SIZE" seq miss charged >"$WORK/access"
 	only fill seq miss | samples "$1"
-	only metadata | samples "$1" >>"$WORK/metadata"
+	only charged | samples "$1" >>"$WORK/metadata"
 	"$PROGRAMS/transfer" "$MIB" 32 16 | awk '{ print $1, 1e6 / 256 / $2 }' | samples "$1"
 	"$PROGRAMS/transfer" 64 1000 16 | awk '{ print $1, 1e6 / 16384 / $2 }' | samples "$1" 64
 }
@@ -40,7 +40,7 @@ section_encryption() {
 	each_round encryption encryption_round
 	record note "The cipher's driver is $(encryption_driver)."
 
-	record table "The borrower's kernel memory after the fill, $LINUX" amount encrypted plain
-	record row metadata "% of the region"
+	record table "Kernel memory charged to the job, $LINUX" amount encrypted plain
+	record row charged "% of the region"
 	cat "$WORK/metadata"
 }
