@@ -281,8 +281,11 @@ test_usage() {
 test_documented_log_is_read() {
 	mkdir .memlog
 	sed -n '/^  # ocmctl memlog 1/,/^$/p' "$top/Documentation/memlog.rst" >.memlog/task0.log
+	ends 0 ocmctl memplot -k Pss -o x.csv
+	has out '^Highest peak: .*225714 KiB'
+	sed -i '/# peak:/q' .memlog/task0.log
 	ends 0 ocmctl memplot -k VmRSS -o x.csv
-	has out 'between samples'
+	has out '^Highest peak: .*70572 KiB.*between samples'
 }
 
 run_tests
