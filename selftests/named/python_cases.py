@@ -164,6 +164,22 @@ class Regions(RegionCase):
             self.assertEqual(region.array((0, 3)).shape, (0, 3))
             self.assertRaisesRegex(TypeError, "open it by name", pickle.dumps, region)
 
+    def test_expiry(self) -> None:
+        with self.fails(errno.EINVAL):
+            oncilla.expire(self.name, 60)
+        name = self.name + "-expires"
+        oncilla.create(name, 1, persistent=True).close()
+        for seconds in 0, -1, 1e10, float("nan"):
+            self.assertRaisesRegex(ValueError, "above 0", oncilla.expire, name, seconds)
+        oncilla.expire(name, None)
+        oncilla.open(name).close()
+        oncilla.expire(name, 0.0001)
+        deadline = time.monotonic() + PATIENCE
+        with self.assertRaises(FileNotFoundError):
+            while time.monotonic() < deadline:
+                oncilla.open(name).close()
+                time.sleep(0.1)
+
     def test_read_only(self) -> None:
         with oncilla.open(self.name) as region:
             self.assertRaises(TypeError, region.buf.__setitem__, 0, 1)

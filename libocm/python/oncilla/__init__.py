@@ -3,6 +3,6 @@
 
 from ._array import empty
 from ._mutex import Mutex
-from ._region import Region, create, open, unlink
+from ._region import Region, create, expire, open, unlink
 
-__all__ = ["Mutex", "Region", "create", "empty", "open", "unlink"]
+__all__ = ["Mutex", "Region", "create", "empty", "expire", "open", "unlink"]

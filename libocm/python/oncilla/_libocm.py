@@ -19,6 +19,7 @@ ATTR_THIN = 1 << 1
 ATTR_PERSISTENT = 1 << 2
 ATTR_ENCRYPT = 1 << 4
 MAX_COPIES = 3
+MAX_EXPIRE_SECONDS = 36500 * 24 * 3600
 INT_MAX = 2**31 - 1
 
 
@@ -44,6 +45,7 @@ lib.ocm_mmap.restype = c_void_p
 lib.ocm_munmap.argtypes = [c_void_p]
 lib.ocm_open.argtypes = [c_char_p, c_int, c_uint, c_uint64, POINTER(Attr)]
 lib.ocm_unlink.argtypes = [c_char_p]
+lib.ocm_expire.argtypes = [c_char_p, c_uint64]
 lib.ocm_query.argtypes = [c_int, POINTER(Info), c_size_t]
 lib.ocm_release.argtypes = [c_int, c_uint64, c_uint64]
 lib.ocm_acquire.argtypes = [c_int, c_uint64, c_uint64]

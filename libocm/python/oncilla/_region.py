@@ -5,6 +5,7 @@ from __future__ import annotations
 
 import ctypes
 import errno
+import math
 import mmap
 import os
 from collections.abc import Callable
@@ -13,8 +14,8 @@ from typing import Any
 from numpy.typing import DTypeLike, NDArray
 
 from ._array import Layout, Order, Shape
-from ._libocm import (ATTR_PERSISTENT, INT_MAX, Handle, Info, Span, attributes, check, error,
-                      integer, lib, timeouts)
+from ._libocm import (ATTR_PERSISTENT, INT_MAX, MAX_EXPIRE_SECONDS, Handle, Info, Span,
+                      attributes, check, error, integer, lib, timeouts)
 from ._mutex import Mutex
 
 
@@ -184,3 +185,11 @@ def open(name: str | bytes, *, writable: bool = False) -> Region:
 def unlink(name: str | bytes) -> None:
     """Free the name. Those who have the region open can go on using it."""
     check(lib.ocm_unlink(encode(name)), name)
+
+
+def expire(name: str | bytes, seconds: float | None) -> None:
+    """Have a persistent region unlinked so many seconds from now, or with None never."""
+    if seconds is not None and not 0 < seconds <= MAX_EXPIRE_SECONDS:
+        raise ValueError(f"seconds must be None, or above 0 and at most {MAX_EXPIRE_SECONDS}, "
+                         f"not {seconds}")
+    check(lib.ocm_expire(encode(name), math.ceil((seconds or 0) * 1000)), name)
