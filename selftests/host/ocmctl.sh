@@ -29,7 +29,7 @@ mocks() {
 		while [ "$1" = -o ]; do shift 2; done
 		export HOST="$1"
 		shift
-		exec sh -c "$*"
+		exec sh -c "exec $*"
 	END
 	cat >bin/srun <<-'END'
 		#!/bin/sh

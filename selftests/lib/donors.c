@@ -118,16 +118,10 @@ static void clean_up(void)
 
 void require_donors(int count)
 {
-	static char list[MAX_NODES * 256];
-	size_t len = 0;
-
 	require_disturb();
-	require_nodes(count + 1);
+	use_nodes(count + 1);
 	must(count < MAX_NODES);
 	donors = count;
-	for (int node = 0; node <= count; node++)
-		len += snprintf(list + len, sizeof(list) - len, "%.255s ", node_name(node));
-	must(!setenv("OCM_TEST_NODES", list, 1));
 	state = shared_memory(sizeof(*state));
 	must(!atexit(clean_up));
 }

@@ -28,6 +28,8 @@
 
 static char *names[MAX_NODES];
 static int count;
+/* The first so many form the pool. The others may not have the module loaded. */
+static int members;
 
 /* The counters at pool_up(). A pool that the tests did not start may have other users. */
 static struct {
@@ -54,6 +56,7 @@ static __attribute__((constructor)) void read_nodes(void)
 		gethostname(list, sizeof(list));
 	while (count < MAX_NODES && (names[count] = strtok_r(rest, " \t\n", &rest)))
 		count++;
+	members = count;
 }
 
 int node_count(void)
@@ -184,7 +187,7 @@ uint64_t pool_lent(void)
 {
 	uint64_t lent = status_number(OCM_A_LENT);
 
-	for (int node = 1; node < count; node++)
+	for (int node = 1; node < members; node++)
 		lent += node_counter(node, "lent");
 	return lent;
 }
@@ -204,6 +207,18 @@ void require_nodes(int wanted)
 {
 	if (count < wanted)
 		ksft_exit_skip("OCM_TEST_NODES must name %d nodes\n", wanted);
+}
+
+void use_nodes(int wanted)
+{
+	char list[MAX_NODES * 256];
+	size_t len = 0;
+
+	require_nodes(wanted);
+	members = wanted;
+	for (int node = 0; node < members; node++)
+		len += snprintf(list + len, sizeof(list) - len, "%.255s ", names[node]);
+	must(!setenv("OCM_TEST_NODES", list, 1));
 }
 
 void require_disturb(void)

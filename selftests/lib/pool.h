@@ -38,6 +38,8 @@ bool pool_settles(void);
 
 /* These end the whole program as skipped. */
 void require_nodes(int count);
+/* Also leaves any further nodes out of the pool. */
+void use_nodes(int count);
 void require_disturb(void);
 void require_power(void);
 
