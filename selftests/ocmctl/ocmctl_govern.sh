@@ -172,6 +172,22 @@ test_upgrade_resumes_on_a_node_that_it_left_down() {
 	expect_eq "$(json '.names | map([.health, .expires_ms > 3000000])' ls)" '[["healthy",true]]'
 }
 
+test_upgrade_does_not_undo_a_down() {
+	local block=/run/modprobe.d/oncilla-test.conf
+
+	pool_up
+	mkdir -p ${block%/*}
+	echo 'options oncilla poll_us=wrong' >$block
+	defer rm -f $block /run/oncilla/upgrade
+	run 1 ocmctl upgrade --local --always --key "$POOL_KEY"
+	expect_match "$said" "left down"
+	rm $block
+	ocmctl down
+	run 0 ocmctl upgrade --local --always --key "$POOL_KEY"
+	expect_match "$said" "^Nothing to upgrade"
+}
+
 run_tests test_lend_drain_and_down test_caps_survive_a_reboot test_upgrade_refuses_before_it_drains \
 	test_upgrade_stops_at_a_mount_and_at_swap test_upgrade_undoes_a_drain_that_fails \
-	test_upgrade_waits_for_a_healthy_pool test_upgrade_resumes_on_a_node_that_it_left_down
+	test_upgrade_waits_for_a_healthy_pool test_upgrade_does_not_undo_a_down \
+	test_upgrade_resumes_on_a_node_that_it_left_down

@@ -3,8 +3,10 @@
 #include <errno.h>
 #include <inttypes.h>
 #include <sys/wait.h>
+#include <unistd.h>
 
 #include "../lib/kernel.h"
+#include "../upgrade/upgrade.h"
 #include "down.h"
 #include "swap.h"
 #include "targets.h"
@@ -55,7 +57,7 @@ static int check_unused(void)
 	return used ? EXIT_IN_USE : EXIT_SUCCESS;
 }
 
-static int down_here(bool force)
+static void down_here(bool force)
 {
 	struct nl_msg *request = request_new(OCM_CMD_DOWN, 0);
 	struct record status = {};
@@ -71,7 +73,6 @@ static int down_here(bool force)
 	}
 	if (error)
 		die("cannot leave the cluster: %s", kernel_error(error));
-	return EXIT_SUCCESS;
 }
 
 static bool is_in_use(const struct outcome *outcome)
@@ -137,9 +138,13 @@ static int run_down(int argc, char **argv)
 		return done ? EXIT_SUCCESS : EXIT_FAILURE;
 	}
 	targets_refuse_table_options();
-	if (!module_is_loaded())
-		return EXIT_SUCCESS;
-	return dry_run ? check_unused() : down_here(force);
+	if (dry_run)
+		return module_is_loaded() ? check_unused() : EXIT_SUCCESS;
+	if (module_is_loaded())
+		down_here(force);
+	/* Or the next upgrade would finish one that failed, by bringing the node up again. */
+	unlink(SAVED_PATH);
+	return EXIT_SUCCESS;
 }
 
 const struct command down_command = {
