@@ -93,7 +93,7 @@ test_upgrade_refuses_before_it_drains() {
 	expect_match "$said" "not the one that this node uses.*not drained.*stopped at $second"
 
 	# As for another kernel release.
-	module=$(modinfo -n oncilla)
+	module=$(on "$second" modinfo -n oncilla)
 	defer on "$second" umount "$module"
 	on "$second" "sed 's/vermagic=\(.*\)SMP/vermagic=\1XMP/' $module >/run/other.ko &&
 		mount --bind /run/other.ko $module && rm /run/other.ko"
