@@ -179,12 +179,10 @@ test_upgrade_does_not_undo_a_down() {
 	mkdir -p ${block%/*}
 	echo 'options oncilla poll_us=wrong' >$block
 	defer rm -f $block /run/oncilla/upgrade
-	run 1 ocmctl upgrade --local --always --key "$POOL_KEY"
-	expect_match "$said" "left down"
+	expect_failure "left down" ocmctl upgrade --local --always --key "$POOL_KEY"
 	rm $block
 	ocmctl down
-	run 0 ocmctl upgrade --local --always --key "$POOL_KEY"
-	expect_match "$said" "^Nothing to upgrade"
+	expect_match "$(ocmctl upgrade --local --always --key "$POOL_KEY")" "^Nothing to upgrade"
 }
 
 run_tests test_lend_drain_and_down test_caps_survive_a_reboot test_upgrade_refuses_before_it_drains \
