@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* This node encrypts, and borrows from mock donors whose memory the tests read and change. */
+#include <sys/utsname.h>
+
 #include "../lib/disk.h"
 #include "../lib/donors.h"
 #include "../lib/peer/mock.h"
@@ -405,6 +407,15 @@ TEST(the_swap_device_fails_the_read_until_the_page_is_written_again)
 	EXPECT_TRUE(eventually(!replicas()[0]));
 }
 
+/* A bio has one status. Up to 6.12 each page has its own; 7.3 reads up to 8 with one. */
+static unsigned int pages_in_a_swap_read(void)
+{
+	struct utsname kernel;
+
+	must(!uname(&kernel));
+	return strverscmp(kernel.release, "6.13") < 0 ? 1 : 8;
+}
+
 TEST(swap_reads_ahead_across_a_changed_page)
 {
 	const char *zeros = buffer(PAGE);
@@ -425,7 +436,8 @@ TEST(swap_reads_ahead_across_a_changed_page)
 		else
 			EXPECT_EQ(pattern_word(at, 1), word);
 	}
-	EXPECT_EQ(1, failures);
+	EXPECT_GE(failures, 1);
+	EXPECT_LE(failures, pages_in_a_swap_read());
 	munmap(anon, LENGTH);
 	disks_remove();
 	EXPECT_TRUE(eventually(!replicas()[0]));
