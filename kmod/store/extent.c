@@ -301,14 +301,14 @@ unsigned int ocm_extent_readable(struct ocm_extent *extent)
 	return count;
 }
 
-unsigned int ocm_extent_intact(struct ocm_extent *extent)
+unsigned int ocm_extent_intact(struct ocm_extent *extent, const struct ocm_replica *except)
 {
 	unsigned int i, count = 0;
 
 	lockdep_assert_held(&extent->lock);
 
 	for (i = 0; i < extent->nr_replicas; i++)
-		count += replica_is_intact(&extent->replica[i]);
+		count += &extent->replica[i] != except && replica_is_intact(&extent->replica[i]);
 	return count;
 }
 

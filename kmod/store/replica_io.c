@@ -32,8 +32,8 @@ static bool op_waits_for_replica(const struct ocm_op *op, const struct ocm_repli
 		return true;
 	if (!replica->good || ocm_loan_lost(replica->loan))
 		return false;
-	/* If those that answer are corrupt, it may have the last copy of some page. */
-	if (!ocm_extent_intact(op->extent))
+	/* If the others that answer are corrupt, it may have the last copy of some page. */
+	if (!ocm_extent_intact(op->extent, replica))
 		return true;
 	return !ocm_node_suspect(replica->loan->node) &&
 	       time_before(jiffies, op->started + ocm_suspicion());
