@@ -174,7 +174,7 @@ static int fault_lock_folio(struct ocm_fault *fault, struct folio *folio)
 	/* The read failed. The donor may yet come back before this fault's deadline. */
 	ocm_folio_remove(folio);
 	folio_unlock(folio);
-	if (ocm_store_is_lost(region->store, (u64)fault->index << PAGE_SHIFT, PAGE_SIZE))
+	if (ocm_store_is_unreadable(region->store, (u64)fault->index << PAGE_SHIFT))
 		return -EIO;
 	fault->deadline.strict = true;
 	err = ocm_deadline_pause(region, &fault->deadline, fault->read_failed ? REREAD_PAUSE : 0);

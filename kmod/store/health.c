@@ -73,6 +73,19 @@ bool ocm_store_is_lost(struct ocm_store *store, u64 offset, u32 length)
 	       store_any_piece(store, offset, length, ocm_extent_any_lost);
 }
 
+static bool page_is_untagged(struct ocm_extent *extent, u32 start, u32 end)
+{
+	struct ocm_tag tag;
+
+	return test_bit(PFN_DOWN(start), extent->written) && !ocm_tags_get(extent, start, &tag);
+}
+
+bool ocm_store_is_unreadable(struct ocm_store *store, u64 offset)
+{
+	return ocm_store_is_lost(store, offset, PAGE_SIZE) ||
+	       (store->cipher && store_any_piece(store, offset, PAGE_SIZE, page_is_untagged));
+}
+
 void ocm_store_lose_page(struct ocm_store *store, u64 offset)
 {
 	u32 start, index = ocm_geometry_find(&store->geo, offset, &start);

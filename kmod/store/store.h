@@ -195,6 +195,9 @@ u64 ocm_store_lost_bytes(struct ocm_store *store);
 /* Likewise. Whether I/O would wait, as some of the range is only on disconnected donors. */
 bool ocm_store_is_silent(struct ocm_store *store, u64 offset, u32 length);
 
+/* Likewise. Whether the page is lost, or is encrypted and its last write failed. */
+bool ocm_store_is_unreadable(struct ocm_store *store, u64 offset);
+
 /* Makes one more page lost, in an extent that has lost pages already. */
 void ocm_store_lose_page(struct ocm_store *store, u64 offset);
 

@@ -232,6 +232,7 @@ TEST(failed_puts_lose_nothing_outside_their_range)
 	char *data = noise(PAGE);
 	const struct ocm_ioc_xfer puts[] = { PUT(PAGE, data, PAGE), PUT(8, data, 8) };
 	struct ocm_ioc_completion ends[2];
+	uint64_t word;
 
 	round_trip(r, ATTRIBUTE);
 	ASSERT_EQ(0, region_range(r.fd, OCM_IOC_EVICT, PAGE, LENGTH - PAGE));
@@ -239,7 +240,8 @@ TEST(failed_puts_lose_nothing_outside_their_range)
 	set_timeout(1000);
 	submit_all(r.fd, puts, 2);
 	ASSERT_EQ(2, reap(r.fd, ends, 2, 2, -1));
-	set_timeout(30000);
+	/* Longer than the test may take: no access below may wait for it. */
+	set_timeout(600000);
 	path_restore(1);
 	EXPECT_EQ(EIO, ends[0].error);
 	EXPECT_EQ(EIO, ends[1].error);
@@ -247,6 +249,11 @@ TEST(failed_puts_lose_nothing_outside_their_range)
 	ASSERT_TRUE(eventually(region_health(&r) == OCM_HEALTHY));
 	/* Not zeros, which a snapshot would take for what was stored. */
 	EXPECT_EQ(EIO, transfer(r.fd, GET(PAGE, buffer(PAGE), PAGE)));
+	EXPECT_EQ(SIGBUS, try_load(r.p + PAGE, &word));
+	EXPECT_EQ(SIGBUS, try_store(r.p + PAGE, 1));
+	EXPECT_EQ(EIO, errno_of(pread(r.fd, &word, sizeof(word), PAGE)));
+	EXPECT_TRUE(pattern_ok(r.p, 2 * PAGE, PAGE, FIRST_SEED + ATTRIBUTE));
+	set_timeout(30000);
 	ASSERT_EQ(0, transfer(r.fd, puts[0]));
 	region_evict(&r);
 	EXPECT_TRUE(pattern_ok(r.p, 0, 8, FIRST_SEED + ATTRIBUTE));
