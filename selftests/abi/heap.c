@@ -124,7 +124,7 @@ TEST_F(heap, a_heap_that_fits_takes_nothing_from_donors_even_to_fork)
 	EXPECT_EQ(4 * SIZE, totals(fd).out_written);
 }
 
-/* The child's first touch is the kernel's, and it forks before it has touched anything. */
+/* The child comes from a raw clone(), and forks again. */
 TEST_F(heap, any_child_has_a_snapshot)
 {
 	pid_t child;
@@ -209,6 +209,38 @@ TEST_F(heap, a_child_can_exit_with_a_robust_mutex)
 		if (!fork())
 			_exit(!eventually(kill(self, 0))))));
 }
+
+#ifdef __x86_64__
+static _Atomic pid_t copier;
+
+/* Each time that the instruction is tried, it takes a read fault before its write fault. */
+static void *copy_first_word(void *page)
+{
+	char *from = page, *to = from + 8;
+
+	copier = gettid();
+	__asm__ volatile("movsq" : "+S"(from), "+D"(to) : : "memory");
+	return NULL;
+}
+
+TEST_F(heap, an_instruction_that_loads_and_stores_sleeps_while_its_page_is_frozen)
+{
+	pthread_t thread;
+	char status[64];
+	uint64_t *words;
+
+	attach(0);
+	words = (void *)heap_memory(SIZE, 1);
+	ASSERT_EQ(0, call(OCM_HEAP_FREEZE, words, SIZE));
+	ASSERT_EQ(0, pthread_create(&thread, NULL, copy_first_word, words));
+	ASSERT_TRUE(eventually(copier));
+	snprintf(status, sizeof(status), "/proc/self/task/%d/status", copier);
+	EXPECT_TRUE(eventually(read_number(status, "voluntary_ctxt_switches") > 20));
+	ASSERT_EQ(0, call(OCM_HEAP_FIND, words, SIZE));
+	ASSERT_EQ(0, pthread_join(thread, NULL));
+	EXPECT_EQ(pattern_word(0, 1), words[1]);
+}
+#endif
 
 TEST_F(heap, locked_memory_may_exceed_the_limit)
 {

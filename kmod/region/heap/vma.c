@@ -177,6 +177,9 @@ static vm_fault_t vma_page_mkwrite(struct vm_fault *vmf)
 	if (!(ret & VM_FAULT_LOCKED) || likely(!vma_page_is_frozen(vmf)))
 		return ret;
 	folio_unlock(page_folio(vmf->page));
+	/* An instruction that loads before it stores comes back here, and not as a write fault. */
+	if (!(vmf->flags & FAULT_FLAG_RETRY_NOWAIT))
+		schedule_timeout_killable(1);
 fault_again:
 	unmap_mapping_pages(vmf->vma->vm_file->f_mapping, vmf->pgoff, 1, false);
 	return VM_FAULT_NOPAGE;
