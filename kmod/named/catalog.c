@@ -68,6 +68,7 @@ int ocm_catalog_gather(struct ocm_query *query)
 		if (err == -EINTR)
 			return err;
 		peer->has_entry = !err && !(msg.entry.flags & OCM_CATALOG_REMOVED);
+		peer->has_expiry = peer->has_entry && msg.entry.version;
 		found |= peer->has_entry;
 		if (!err)
 			catalog_note_answer(query, &msg);

@@ -30,6 +30,7 @@ struct ocm_peer {
 	enum ocm_peer_status answer;
 	bool tried;			/* connecting to it has failed */
 	bool has_entry;			/* in its catalog */
+	bool has_expiry;		/* that entry's expiry has been set or cancelled */
 	bool dead;			/* another peer has found it silent for a lease */
 	uuid_t uuid;			/* of the region, when asked for a name */
 	u64 cursor;			/* of the last part that it gave a listing */

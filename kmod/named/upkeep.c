@@ -85,7 +85,7 @@ static bool upkeep_knows_expiry(const struct ocm_query *query)
 	const struct ocm_peer *peer;
 
 	ocm_for_each_peer(peer, query)
-		if (query->stable && peer->has_entry && ocm_peer_holds(query, peer))
+		if (query->stable && peer->has_expiry && ocm_peer_holds(query, peer))
 			return true;
 	return ocm_query_has_quorum(query) && ocm_query_proves_loss(query);
 }
