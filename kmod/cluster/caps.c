@@ -54,11 +54,11 @@ int ocm_cap_set(const struct ocm_cap_key *key, u64 limit)
 	}
 	if (old) {
 		hash_del(&old->entry);
-		nr_caps--;
+		WRITE_ONCE(nr_caps, nr_caps - 1);
 	}
 	if (new) {
 		hash_add(caps, &new->entry, cap_hash(key));
-		nr_caps++;
+		WRITE_ONCE(nr_caps, nr_caps + 1);
 	}
 	spin_unlock(&caps_lock);
 	kfree(old);
@@ -75,6 +75,11 @@ u64 ocm_cap_limit(const struct ocm_cap_key *key)
 	limit = cap ? cap->limit : OCM_NO_CAP;
 	spin_unlock(&caps_lock);
 	return limit;
+}
+
+bool ocm_caps_any(void)
+{
+	return READ_ONCE(nr_caps);
 }
 
 bool ocm_cap_at(unsigned int index, struct ocm_cap_key *key, u64 *limit)

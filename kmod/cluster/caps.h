@@ -26,6 +26,7 @@ struct ocm_cap_key {
 /* A @limit of OCM_NO_CAP removes the cap. -ENOSPC past OCM_MAX_CAPS. */
 int ocm_cap_set(const struct ocm_cap_key *key, u64 limit);
 u64 ocm_cap_limit(const struct ocm_cap_key *key);
+bool ocm_caps_any(void);
 
 /* Returns false if @index is past the last cap. */
 bool ocm_cap_at(unsigned int index, struct ocm_cap_key *key, u64 *limit);

@@ -210,6 +210,9 @@ void ocm_named_count_owned(void);
 /* Before the caller borrows: the same, but only if its user or one of its groups has a cap. */
 void ocm_named_count_for_caller(void);
 
+/* After a cap is set: the same at intervals, whenever a capped user or group has a thin store. */
+void ocm_named_count_later(void);
+
 int ocm_named_init(void);
 void ocm_named_exit(void);
 

@@ -161,6 +161,11 @@ static int named_count(void)
 	return 0;
 }
 
+void ocm_named_count_later(void)
+{
+	queue_delayed_work(ocm_named_wq, &recount_work, RECOUNT_INTERVAL);
+}
+
 /* A result is used again for a moment, so that a run of small regions is not mostly listings. */
 void ocm_named_count_owned(void)
 {
@@ -176,13 +181,14 @@ void ocm_named_count_owned(void)
 		count_good_until = jiffies + min_t(unsigned long, 2 * (jiffies - began), HZ);
 	}
 	mutex_unlock(&count_lock);
-	queue_delayed_work(ocm_named_wq, &recount_work, RECOUNT_INTERVAL);
 }
 
 static void named_recount_work(struct work_struct *work)
 {
 	if (ocm_quota_capped_may_grow())
 		ocm_named_count_owned();
+	if (ocm_caps_any())
+		ocm_named_count_later();
 }
 
 void ocm_named_count_for_caller(void)

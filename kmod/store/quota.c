@@ -12,7 +12,7 @@ struct ocm_charge {
 	unsigned int users;		/* the creator, and each extent charge */
 	u64 bytes;
 	u64 spare;			/* of @bytes, those in no extent charge */
-	bool began_empty;
+	bool grows;			/* as its store is written */
 	u64 uid;
 	kgid_t gid;
 	struct group_info *groups;	/* the supplementary ones, sorted */
@@ -114,7 +114,7 @@ bool ocm_quota_capped_may_grow(void)
 
 	mutex_lock(&charges_lock);
 	list_for_each_entry(charge, &charges, entry)
-		any = any || (charge->began_empty && ocm_quota_owner_is_capped(charge));
+		any = any || (charge->grows && ocm_quota_owner_is_capped(charge));
 	mutex_unlock(&charges_lock);
 	return any;
 }
@@ -228,7 +228,7 @@ static struct ocm_charge *charge_create_like(const struct ocm_charge *payer)
 	return charge;
 }
 
-struct ocm_charge *ocm_quota_charge(const struct ocm_charge *payer, u64 bytes)
+static struct ocm_charge *quota_charge(const struct ocm_charge *payer, u64 bytes, bool grows)
 {
 	struct ocm_charge *charge = payer ? charge_create_like(payer) : charge_create();
 	bool allowed;
@@ -236,7 +236,7 @@ struct ocm_charge *ocm_quota_charge(const struct ocm_charge *payer, u64 bytes)
 	if (!charge)
 		return ERR_PTR(-ENOMEM);
 
-	charge->began_empty = !bytes;
+	charge->grows = grows;
 	mutex_lock(&charges_lock);
 	allowed = charge_top_up(charge, bytes);
 	if (allowed)
@@ -247,6 +247,16 @@ struct ocm_charge *ocm_quota_charge(const struct ocm_charge *payer, u64 bytes)
 		return charge;
 	charge_free(charge);
 	return ERR_PTR(-EDQUOT);
+}
+
+struct ocm_charge *ocm_quota_charge(const struct ocm_charge *payer, u64 bytes)
+{
+	return quota_charge(payer, bytes, false);
+}
+
+struct ocm_charge *ocm_quota_charge_thin(void)
+{
+	return quota_charge(NULL, 0, true);
 }
 
 void ocm_quota_uncharge(struct ocm_charge *charge)

@@ -23,6 +23,8 @@ struct ocm_extent_charge {
  * or with NULL the caller's. -EDQUOT past any cap.
  */
 struct ocm_charge *ocm_quota_charge(const struct ocm_charge *payer, u64 bytes);
+/* An empty one of the caller's, for a store that takes memory as it is written. */
+struct ocm_charge *ocm_quota_charge_thin(void);
 /* What its extent charges took stays charged until they are put. */
 void ocm_quota_uncharge(struct ocm_charge *charge);
 /* Whether the caps would let @charge grow by @bytes now. */
@@ -52,7 +54,7 @@ void ocm_quota_set_owned(struct ocm_owned *owned);
 
 /* Has the user of @payer, or with NULL the caller's, a cap? Or one of that user's groups? */
 bool ocm_quota_owner_is_capped(const struct ocm_charge *payer);
-/* Is that so for any charge that began empty, to grow with its store? */
+/* Is that so for any charge from ocm_quota_charge_thin()? */
 bool ocm_quota_capped_may_grow(void);
 
 #endif

@@ -182,8 +182,8 @@ struct ocm_store *ocm_store_create(const struct ocm_store_params *params)
 		return store;
 	store->flags = params->flags;
 	store->copies = params->copies ?: READ_ONCE(ocm_settings.copies);
-	store->charge = ocm_quota_charge(NULL, ocm_store_is_thin(store) ? 0 :
-					       params->length * store->copies);
+	store->charge = ocm_store_is_thin(store) ? ocm_quota_charge_thin() :
+			ocm_quota_charge(NULL, params->length * store->copies);
 	err = PTR_ERR_OR_ZERO(store->charge);
 	if (!err && store_wants_cipher(store->flags))
 		err = store_set_cipher(store, ocm_cipher_create());
@@ -263,7 +263,7 @@ struct ocm_store *ocm_store_snapshot(struct ocm_store *source,
 	store->memcg = get_mem_cgroup_from_mm(current->mm);
 	store->snapshotted = true;
 	WRITE_ONCE(source->snapshotted, true);
-	store->charge = ocm_quota_charge(NULL, 0);
+	store->charge = ocm_quota_charge_thin();
 	err = PTR_ERR_OR_ZERO(store->charge);
 	if (!err && source->cipher)
 		err = store_set_cipher(store, ocm_cipher_get(source->cipher));

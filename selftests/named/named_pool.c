@@ -3,6 +3,7 @@
 #include "../lib/donors.h"
 #include "../lib/harness.h"
 #include "../lib/sharing.h"
+#include "../lib/thin.h"
 
 #define NODES	3
 #define SIZE	MiB
@@ -177,6 +178,30 @@ TEST(a_region_that_nobody_has_open_still_counts)
 	EXPECT_EQ(EDQUOT, create_error(PAGE, 1, 1));
 	ASSERT_EQ(0, node_run(1, "exec ocmctl cap --peer %s none >/dev/null", node_name(0)));
 	ASSERT_EQ(0, named_unlink("kept"));
+	ASSERT_TRUE(nothing_lent());
+}
+
+static bool is_refused_a_unit(int fd)
+{
+	int err = region_range(fd, OCM_IOC_RESERVE, 0, OCM_THIN_UNIT);
+
+	must(!region_range(fd, OCM_IOC_UNRESERVE, 0, OCM_THIN_UNIT));
+	return err == EDQUOT;
+}
+
+/* The region is older than the cap, and this node creates nothing later. */
+TEST(a_thin_region_learns_of_other_nodes_data_sets)
+{
+	struct region r = region_thin(OCM_THIN_UNIT, 1);
+
+	ASSERT_EQ(0, node_run(0, "exec ocmctl cap --runtime --user 0 %u >/dev/null", OCM_THIN_UNIT));
+	EXPECT_FALSE(is_refused_a_unit(r.fd));
+	EXPECT_LT(0, agent_call(&agents[2], do_open, .text = "theirs", .a = KEPT, .b = SIZE));
+	agent_call(&agents[2], do_close);
+	EXPECT_TRUE(eventually(is_refused_a_unit(r.fd)));
+	ASSERT_EQ(0, node_run(0, "exec ocmctl cap --runtime --user 0 none >/dev/null"));
+	ASSERT_EQ(0, named_unlink("theirs"));
+	region_free(&r);
 	ASSERT_TRUE(nothing_lent());
 }
 

@@ -7,6 +7,7 @@
 #include "cluster/cluster.h"
 #include "cluster/discover.h"
 #include "donor/donor.h"
+#include "named/named.h"
 
 #define DEFAULT_GRACE_MS	(3600 * MSEC_PER_SEC)
 
@@ -345,5 +346,7 @@ int ocm_nl_cap_set(struct sk_buff *skb, struct genl_info *info)
 	err = ocm_cap_set(&key, attrs[OCM_A_LIMIT] ? nla_get_u64(attrs[OCM_A_LIMIT]) : OCM_NO_CAP);
 	if (err == -ENOSPC)
 		GENL_SET_ERR_MSG(info, "more than " __stringify(OCM_MAX_CAPS) " caps");
+	else if (!err)
+		ocm_named_count_later();
 	return err;
 }

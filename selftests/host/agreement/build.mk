@@ -20,7 +20,7 @@ AGREEMENT_OBJS := $(patsubst %.c,$(AGREEMENT_OUT)/%.o,$(AGREEMENT_KMOD) $(AGREEM
 # Those files refer to these functions, but no run calls them.
 AGREEMENT_UNUSED := ocm_ask_serve ocm_stage_open ocm_stage_apply ocm_parts_patch \
 	ocm_patch_queue_submit ocm_lane_queue ocm_lane_kick ocm_memory_copy ocm_named_list \
-	ocm_charge_applies ocm_quota_set_owned ocm_quota_capped_may_grow
+	ocm_charge_applies ocm_quota_set_owned ocm_quota_capped_may_grow ocm_caps_any
 
 AGREEMENT_INCLUDES := -Ikmod -idirafter $(AGREEMENT_OUT)/include
 # Redzones around globals, and UBSan's messages, would be swapped with the module's variables.
