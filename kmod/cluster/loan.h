@@ -17,7 +17,7 @@ struct ocm_loan {
 	u64 id;
 	u32 length;
 	bool nic_atomics;		/* of a view: the donor leaves atomics to its device */
-	bool corrupt;			/* a page of it failed authentication; set by its user */
+	atomic64_t auth_failures;	/* kept by its user; see ocm_loan_corrupt() */
 
 	/* The node's lock protects the rest. */
 	struct list_head entry;		/* in loans or returning, until lost */
@@ -68,6 +68,12 @@ void ocm_loan_submit(struct ocm_access *access);
 static inline bool ocm_loan_lost(const struct ocm_loan *loan)
 {
 	return READ_ONCE(loan->lost);
+}
+
+/* Has a page of it failed authentication, which another replica has or may have? */
+static inline bool ocm_loan_corrupt(const struct ocm_loan *loan)
+{
+	return atomic64_read(&loan->auth_failures);
 }
 
 static inline bool ocm_loan_reachable(const struct ocm_loan *loan)

@@ -57,6 +57,7 @@ static int crypt_recover_page(struct ocm_op *op, struct ocm_verify *verify)
 {
 	struct ocm_extent *extent = op->extent;
 	struct ocm_store *store = op->store;
+	bool known = ocm_loan_corrupt(op->bounce->source);
 	int err = ocm_verify_other_replicas(extent, op->bounce->source, verify);
 
 	if (err == -EBADMSG) {
@@ -69,7 +70,8 @@ static int crypt_recover_page(struct ocm_op *op, struct ocm_verify *verify)
 		}
 		spin_unlock_bh(&extent->lock);
 	}
-	if (!err || err == -EIO)
+	/* Not at every retry of a read that waits for another replica. */
+	if (!known || !err || err == -EIO)
 		ocm_store_check_health(store);
 	return err == -EBADMSG ? -EAGAIN : err;
 }

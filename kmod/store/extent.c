@@ -122,7 +122,7 @@ static bool replica_is_readable(const struct ocm_replica *replica)
 
 static bool replica_is_intact(const struct ocm_replica *replica)
 {
-	return replica_is_readable(replica) && !READ_ONCE(replica->loan->corrupt);
+	return replica_is_readable(replica) && !ocm_loan_corrupt(replica->loan);
 }
 
 void ocm_extent_reserve(struct ocm_extent *extent, u32 start, u32 end)
@@ -301,14 +301,14 @@ unsigned int ocm_extent_readable(struct ocm_extent *extent)
 	return count;
 }
 
-unsigned int ocm_extent_intact(struct ocm_extent *extent, const struct ocm_replica *except)
+unsigned int ocm_extent_intact(struct ocm_extent *extent)
 {
 	unsigned int i, count = 0;
 
 	lockdep_assert_held(&extent->lock);
 
 	for (i = 0; i < extent->nr_replicas; i++)
-		count += &extent->replica[i] != except && replica_is_intact(&extent->replica[i]);
+		count += replica_is_intact(&extent->replica[i]);
 	return count;
 }
 

@@ -100,8 +100,8 @@ bool ocm_extent_end_repair(struct ocm_extent *extent);
 /* Counts the good replicas on donors that are connected. */
 unsigned int ocm_extent_readable(struct ocm_extent *extent);
 
-/* Counts those of them that are not corrupt, without @except, which may be NULL. */
-unsigned int ocm_extent_intact(struct ocm_extent *extent, const struct ocm_replica *except);
+/* Counts those of them that are not corrupt. */
+unsigned int ocm_extent_intact(struct ocm_extent *extent);
 
 /* Returns a readable one, picked by @choice and intact if any is, with a reference; or NULL. */
 struct ocm_loan *ocm_extent_source(struct ocm_extent *extent, unsigned int choice);

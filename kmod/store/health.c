@@ -160,7 +160,7 @@ void ocm_store_status(struct ocm_store *store, struct ocm_store_status *status)
 		spin_lock_bh(&extent->lock);
 		status->lost += PFN_PHYS(extent->nr_lost);
 		status->placed += extent->nr_replicas ? extent->length : 0;
-		if (extent->nr_replicas && ocm_extent_intact(extent, NULL) < store->copies)
+		if (extent->nr_replicas && ocm_extent_intact(extent) < store->copies)
 			status->degraded += extent->length - PFN_PHYS(extent->nr_lost);
 		spin_unlock_bh(&extent->lock);
 		cond_resched();

@@ -42,7 +42,7 @@ static void provision_clone(struct provision *prov)
 		struct ocm_loan *loan = before->replica[i].loan;
 
 		/* The clone of a corrupt replica could end up as the only one. */
-		if (!ocm_loan_reachable(loan) || READ_ONCE(loan->corrupt) ||
+		if (!ocm_loan_reachable(loan) || ocm_loan_corrupt(loan) ||
 		    fatal_signal_pending(current))
 			continue;
 		loan = ocm_loan_clone(loan);

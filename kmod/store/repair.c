@@ -43,7 +43,7 @@ struct repair_state {
 static bool replica_is_failing(const struct ocm_replica *replica)
 {
 	return ocm_loan_lost(replica->loan) || ocm_node_suspect(replica->loan->node) ||
-	       READ_ONCE(replica->loan->corrupt);
+	       ocm_loan_corrupt(replica->loan);
 }
 
 /* All replicas are good here: others exist only while repair builds them. */

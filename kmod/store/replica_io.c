@@ -24,16 +24,19 @@ static void op_free_legs(struct ocm_op *op)
 	}
 }
 
-/* A write waits for a good replica that is unreachable, but only for the suspicion time. */
-static bool op_waits_for_replica(const struct ocm_op *op, const struct ocm_replica *replica)
+/*
+ * A write waits for a good replica that is unreachable. It gives up after the suspicion time if
+ * it has an @intact one. If not, this may be the last copy of some page.
+ */
+static bool op_waits_for_replica(const struct ocm_op *op, const struct ocm_replica *replica,
+				 bool intact)
 {
 	/* Other nodes may still read it, so only a managed store's owner may drop it. */
 	if (op->store->ops)
 		return true;
 	if (!replica->good || ocm_loan_lost(replica->loan))
 		return false;
-	/* If the others that answer are corrupt, it may have the last copy of some page. */
-	if (!ocm_extent_intact(op->extent, replica))
+	if (!intact)
 		return true;
 	return !ocm_node_suspect(replica->loan->node) &&
 	       time_before(jiffies, op->started + ocm_suspicion());
@@ -46,17 +49,25 @@ static bool op_waits_for_replica(const struct ocm_op *op, const struct ocm_repli
 static bool op_finish_write(struct ocm_op *op)
 {
 	struct ocm_extent *extent = op->extent;
-	bool stored = false, wait = false;
+	bool stored = false, intact = false, wait = false;
 	struct ocm_replica *replica;
 	unsigned int i;
 
 	spin_lock_bh(&extent->lock);
 	for (i = 0; i < op->nr_legs; i++) {
 		replica = ocm_extent_find(extent, op->leg[i]->access.loan);
-		if (replica && op->leg[i]->error)
-			wait |= op_waits_for_replica(op, replica);
-		else if (replica)
-			stored |= replica->good && !ocm_loan_lost(replica->loan);
+		if (replica && !op->leg[i]->error && replica->good &&
+		    !ocm_loan_lost(replica->loan)) {
+			stored = true;
+			intact |= ocm_loan_reachable(replica->loan) &&
+				  !ocm_loan_corrupt(replica->loan);
+		}
+	}
+	for (i = 0; i < op->nr_legs; i++) {
+		if (!op->leg[i]->error)
+			continue;
+		replica = ocm_extent_find(extent, op->leg[i]->access.loan);
+		wait |= replica && op_waits_for_replica(op, replica, intact);
 	}
 	if (!stored || wait) {
 		spin_unlock_bh(&extent->lock);
@@ -197,7 +208,7 @@ static unsigned int op_choose_replicas(struct ocm_op *op, struct ocm_loan **loan
 		return 0;
 	for (i = 0; i < extent->nr_replicas; i++)
 		if (!ocm_loan_reachable(extent->replica[i].loan) &&
-		    op_waits_for_replica(op, &extent->replica[i]))
+		    op_waits_for_replica(op, &extent->replica[i], ocm_extent_intact(extent)))
 			return 0;
 	ocm_extent_reserve(extent, op->range.start, op->range.end);
 	/* Include unreachable replicas: their legs fail, and that gets them dropped. */

@@ -100,6 +100,8 @@ int ocm_verify_other_replicas(struct ocm_extent *extent, struct ocm_loan *bad,
 
 	do {
 		failed[nr_failed++] = loan;
+		/* Now, so that no write drops another replica for not answering meanwhile. */
+		atomic64_inc(&loan->auth_failures);
 		spin_lock_bh(&extent->lock);
 		loan = verify_next_replica(extent, failed, nr_failed);
 		spin_unlock_bh(&extent->lock);
@@ -111,8 +113,8 @@ int ocm_verify_other_replicas(struct ocm_extent *extent, struct ocm_loan *bad,
 		ocm_loan_put(loan);
 
 	while (nr_failed--) {
-		if (!err)
-			WRITE_ONCE(failed[nr_failed]->corrupt, true);
+		if (err == -EBADMSG || err == -ESTALE)
+			atomic64_dec(&failed[nr_failed]->auth_failures);
 		ocm_loan_put(failed[nr_failed]);
 	}
 	return err;

@@ -20,6 +20,8 @@
 static struct mock_donor {
 	_Atomic bool listening;
 	_Atomic bool draining;
+	_Atomic bool out_of_memory;	/* for ALLOC and GRANT */
+	_Atomic bool hanging_up;	/* at the next request; clear once the link is back */
 	struct slot {
 		char *bytes;
 		_Atomic uint32_t length;	/* 0 if it is free */
@@ -44,12 +46,21 @@ static void slot_free(struct slot *slot)
 	slot->length = 0;
 }
 
+static struct ocm_wire_msg grant(const struct ocm_wire_msg *request, const struct slot *slot)
+{
+	struct ocm_wire_msg msg = mock_answer(request, OCM_WIRE_REPLY, 1);
+
+	msg.reply.nr_keys = htole16(1);
+	msg.reply.key_shift = htole16(SLOT_SHIFT);
+	msg.reply.key[0] = htole32(slot->mr->rkey);
+	return msg;
+}
+
 /* Returns the reply to ALLOC, or with a @source to CLONE. */
 static struct ocm_wire_msg lend(struct mock_donor *donor, struct peer *peer,
 				const struct ocm_wire_msg *request, const struct slot *source)
 {
 	uint32_t length = source ? source->length : le32toh(request->alloc.length);
-	struct ocm_wire_msg msg = mock_answer(request, OCM_WIRE_REPLY, 1);
 	struct slot *slot = donor->slot;
 
 	while (slot->length)
@@ -65,11 +76,7 @@ static struct ocm_wire_msg lend(struct mock_donor *donor, struct peer *peer,
 	must(slot->mr);
 	slot->id = request->alloc.id;
 	slot->length = length;
-
-	msg.reply.nr_keys = htole16(1);
-	msg.reply.key_shift = htole16(SLOT_SHIFT);
-	msg.reply.key[0] = htole32(slot->mr->rkey);
-	return msg;
+	return grant(request, slot);
 }
 
 static uint64_t lent_by(const struct mock_donor *donor)
@@ -90,10 +97,16 @@ static void serve(struct mock_donor *donor, struct peer *peer)
 		struct ocm_wire_msg msg = mock_answer(&request, OCM_WIRE_REPLY, 0);
 		size_t ids = (le16toh(request.header.length) - sizeof(request.header)) / 8;
 
-		if (type == OCM_WIRE_ALLOC)
+		if (donor->hanging_up)
+			return;
+		if (donor->out_of_memory && (type == OCM_WIRE_ALLOC || type == OCM_WIRE_GRANT))
+			msg.reply.status = htole32(OCM_WIRE_NO_MEMORY);
+		else if (type == OCM_WIRE_ALLOC)
 			msg = lend(donor, peer, &request, NULL);
-		if (type == OCM_WIRE_CLONE)
+		else if (type == OCM_WIRE_CLONE)
 			msg = lend(donor, peer, &request, slot_of(donor, request.clone.source));
+		else if (type == OCM_WIRE_GRANT)
+			msg = grant(&request, slot_of(donor, request.grant.id));
 		while (type == OCM_WIRE_FREE && ids--)
 			slot_free(slot_of(donor, request.free.id[ids]));
 		if (donor->draining)
@@ -102,7 +115,7 @@ static void serve(struct mock_donor *donor, struct peer *peer)
 	}
 }
 
-static bool handshake(struct peer *peer, uint16_t port)
+static bool handshake(struct peer *peer, uint16_t port, bool resumed)
 {
 	struct ocm_wire_msg msg;
 
@@ -112,6 +125,7 @@ static bool handshake(struct peer *peer, uint16_t port)
 	if (!wire_send(peer->control, &msg) || wire_receive(peer->control, &msg) != OCM_WIRE_PROOF)
 		return false;
 	msg = mock_answer(&msg, OCM_WIRE_WELCOME, 0);
+	msg.welcome.flags = htole32(resumed ? OCM_WIRE_RESUMED : 0);
 	wire_mac(peer, OCM_WIRE_FOR_WELCOME, &msg.welcome, msg.welcome.mac);
 	return wire_send(peer->control, &msg);
 }
@@ -125,10 +139,11 @@ static _Noreturn void run_donor(struct mock_donor *donor, int rank)
 	for (;;) {
 		struct peer peer = mock_accept(listener);
 
-		if (handshake(&peer, FIRST_PORT + rank) && mock_accept_lanes(&peer, listener))
+		if (handshake(&peer, FIRST_PORT + rank, lent_by(donor)) &&
+		    mock_accept_lanes(&peer, listener)) {
+			donor->hanging_up = false;
 			serve(donor, &peer);
-		for (int i = 0; i < SLOTS; i++)
-			slot_free(&donor->slot[i]);
+		}
 		peer_close(&peer);
 	}
 }
@@ -198,13 +213,13 @@ FIXTURE_VARIANT_ADD(tampered, roll_back) { ROLL_BACK };
 
 FIXTURE_SETUP(tampered)
 {
-	for (int i = 0; i < MOCKS; i++)
-		mocks[i].draining = false;
 	ASSERT_TRUE(eventually(!replicas()[0]));
 }
 
 FIXTURE_TEARDOWN(tampered)
 {
+	for (int i = 0; i < MOCKS; i++)
+		mocks[i].draining = false;
 	region_free(&self->r);
 	EXPECT_TRUE(eventually(!replicas()[0]));
 }
@@ -305,6 +320,79 @@ TEST_F(tampered, draining_the_good_copy_does_not_spread_the_bad_one)
 	donor_of(self->copy[1])->draining = true;
 	ASSERT_TRUE(eventually(!self->copy[1]->length));
 	EXPECT_TRUE(region_holds(&self->r, 2));
+}
+
+static void set_suspicion(uint32_t ms)
+{
+	struct genl_msg msg;
+
+	genl_start(&msg, OCM_CMD_SET, 0);
+	genl_put_u32(&msg, OCM_A_SUSPICION_MS, ms);
+	must(!genl_call(&msg)->error);
+}
+
+FIXTURE(last_intact) {
+	struct region r;
+	uint32_t suspicion;
+};
+
+FIXTURE_VARIANT(last_intact) {
+	unsigned int copies;
+};
+
+FIXTURE_VARIANT_ADD(last_intact, copy) { 2 };
+FIXTURE_VARIANT_ADD(last_intact, two_copies) { 3 };
+
+static void set_out_of_memory(bool out_of_memory)
+{
+	for (int i = 0; i < MOCKS; i++)
+		mocks[i].out_of_memory = out_of_memory;
+}
+
+FIXTURE_SETUP(last_intact)
+{
+	/* It takes a heartbeat to tell that a mock has stopped draining. */
+	ASSERT_TRUE(eventually(!create_error(LENGTH, MOCKS, -1)));
+	ASSERT_TRUE(eventually(!replicas()[0]));
+	self->r = region_filled(LENGTH, variant->copies, -1, 1);
+	self->suspicion = status_number(OCM_A_SUSPICION_MS);
+}
+
+FIXTURE_TEARDOWN(last_intact)
+{
+	set_out_of_memory(false);
+	set_suspicion(self->suspicion);
+	region_free(&self->r);
+	EXPECT_TRUE(eventually(!replicas()[0]));
+}
+
+/* Their links are up, but they give no key. Beside an intact copy they would be dropped. */
+TEST_F(last_intact, a_write_waits_and_nothing_is_lost)
+{
+	const uint64_t failures = node_total(OCM_A_AUTH_FAILURES), brief = 1000;
+	char *data = buffer(LENGTH), *seen = buffer(LENGTH);
+	struct ocm_ioc_completion ends[2] = {};
+
+	pattern_fill(data, 0, LENGTH, 1);
+	pattern_fill(data, PAGE, PAGE, 2);
+	set_out_of_memory(true);
+	replicas()[0]->bytes[0] ^= 1;
+	for (unsigned int i = 1; i < variant->copies; i++) {
+		donor_of(replicas()[i])->hanging_up = true;
+		ASSERT_TRUE(eventually(!donor_of(replicas()[i])->hanging_up));
+	}
+	submit_all(self->r.fd, &GET(0, seen, PAGE), 1);
+	ASSERT_TRUE(eventually(node_total(OCM_A_AUTH_FAILURES) > failures));
+
+	set_suspicion(brief);
+	submit_all(self->r.fd, &PUT(PAGE, data + PAGE, PAGE), 1);
+	ASSERT_EQ(0, reap(self->r.fd, ends, 1, 1, 2 * brief));
+	set_suspicion(self->suspicion);
+	set_out_of_memory(false);
+	ASSERT_EQ(2, reap(self->r.fd, ends, 2, 2, -1));
+	EXPECT_EQ(0, ends[0].error | ends[1].error);
+	EXPECT_EQ(0, transfer(self->r.fd, GET(0, seen, LENGTH)));
+	EXPECT_TRUE(same(seen, data, LENGTH));
 }
 
 /* The source's newer page is authentic under the same key, but not for the snapshot. */
