@@ -333,7 +333,6 @@ static void set_suspicion(uint32_t ms)
 
 FIXTURE(last_intact) {
 	struct region r;
-	uint32_t suspicion;
 };
 
 FIXTURE_VARIANT(last_intact) {
@@ -355,13 +354,10 @@ FIXTURE_SETUP(last_intact)
 	ASSERT_TRUE(eventually(!create_error(LENGTH, MOCKS, -1)));
 	ASSERT_TRUE(eventually(!replicas()[0]));
 	self->r = region_filled(LENGTH, variant->copies, -1, 1);
-	self->suspicion = status_number(OCM_A_SUSPICION_MS);
 }
 
 FIXTURE_TEARDOWN(last_intact)
 {
-	set_out_of_memory(false);
-	set_suspicion(self->suspicion);
 	region_free(&self->r);
 	EXPECT_TRUE(eventually(!replicas()[0]));
 }
@@ -369,9 +365,11 @@ FIXTURE_TEARDOWN(last_intact)
 /* Their links are up, but they give no key. Beside an intact copy they would be dropped. */
 TEST_F(last_intact, a_write_waits_and_nothing_is_lost)
 {
-	const uint64_t failures = node_total(OCM_A_AUTH_FAILURES), brief = 1000;
+	const uint64_t failures = node_total(OCM_A_AUTH_FAILURES);
+	const uint32_t suspicion = status_number(OCM_A_SUSPICION_MS), brief = 1000;
 	char *data = buffer(LENGTH), *seen = buffer(LENGTH);
 	struct ocm_ioc_completion ends[2] = {};
+	int ended_early;
 
 	pattern_fill(data, 0, LENGTH, 1);
 	pattern_fill(data, PAGE, PAGE, 2);
@@ -386,9 +384,10 @@ TEST_F(last_intact, a_write_waits_and_nothing_is_lost)
 
 	set_suspicion(brief);
 	submit_all(self->r.fd, &PUT(PAGE, data + PAGE, PAGE), 1);
-	ASSERT_EQ(0, reap(self->r.fd, ends, 1, 1, 2 * brief));
-	set_suspicion(self->suspicion);
+	ended_early = reap(self->r.fd, ends, 1, 1, 2 * brief);
+	set_suspicion(suspicion);
 	set_out_of_memory(false);
+	ASSERT_EQ(0, ended_early);
 	ASSERT_EQ(2, reap(self->r.fd, ends, 2, 2, -1));
 	EXPECT_EQ(0, ends[0].error | ends[1].error);
 	EXPECT_EQ(0, transfer(self->r.fd, GET(0, seen, LENGTH)));
