@@ -104,6 +104,10 @@ static int upkeep_update(struct ocm_query *query)
 	if (ocm_catalog_expired(query->entry))
 		return upkeep_knows_expiry(query) ? ocm_query_unlink(query, 0, OCM_PART_OVERRIDE) :
 						    -EHOSTUNREACH;
+	/* A donor that was given this expiry would vouch for it later. */
+	if (query->entry->flags & OCM_CATALOG_EXPIRES && query->stable &&
+	    !upkeep_knows_expiry(query))
+		return -EHOSTUNREACH;
 	/* Such donors leave no trace of an unlinking, so this is not known to be a loss. */
 	if (query->entry->flags & OCM_CATALOG_OLD_DONORS && !query->state.nr_parts &&
 	    !query->nr_silent && ocm_query_proves_loss(query)) {
