@@ -74,7 +74,7 @@ static bool repair_drop_surplus(struct ocm_extent *extent, unsigned int wanted,
 				const struct ocm_loan *leaving)
 {
 	struct ocm_replica *victim = NULL;
-	unsigned int i;
+	unsigned int i, count;
 
 	lockdep_assert_held(&extent->lock);
 
@@ -85,7 +85,12 @@ static bool repair_drop_surplus(struct ocm_extent *extent, unsigned int wanted,
 			victim = &extent->replica[i];
 	/* With none failing or leaving, a silent one must have come back: drop the first. */
 	victim = victim ?: ocm_extent_find(extent, leaving) ?: extent->replica;
-	if (ocm_extent_readable(extent) <= ocm_loan_reachable(victim->loan))
+	/* A corrupt replica cannot stand in for one that may have the page that it failed. */
+	if (ocm_loan_lost(victim->loan) || ocm_loan_corrupt(victim->loan))
+		count = ocm_extent_readable(extent);
+	else
+		count = ocm_extent_intact(extent);
+	if (count <= ocm_loan_reachable(victim->loan))
 		return false;
 	ocm_extent_drop(extent, victim);
 	return true;

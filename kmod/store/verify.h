@@ -26,8 +26,8 @@ static inline int ocm_verify_page(struct ocm_verify *verify)
 
 /*
  * For a page from @bad that failed, while writes were kept out of it, as they still are. Reads
- * it from other replicas until one passes. Those that failed are marked as corrupt, unless all
- * did, which is -EBADMSG. Another error may pass.
+ * it from other replicas until one passes, and marks those that failed as corrupt. -EBADMSG:
+ * every replica failed, and this call marks none. Another error may pass.
  */
 int ocm_verify_other_replicas(struct ocm_extent *extent, struct ocm_loan *bad,
 			      struct ocm_verify *verify);
