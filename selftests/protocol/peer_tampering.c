@@ -153,6 +153,9 @@ static void start_mocks(void)
 {
 	struct genl_msg msg;
 
+	/* Any node may pass on an earlier test's data sets, and no mock can answer for those. */
+	require_disturb();
+	pool_unload();
 	require_donors(0);
 	donors_up("--encrypt 1 --suspicion %zu", scaled(8, 15));
 	genl_start(&msg, OCM_CMD_UP, 0);
